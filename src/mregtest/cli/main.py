@@ -1,0 +1,87 @@
+"""The `mregtest` command."""
+
+import importlib
+import signal
+import sys
+import traceback
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from mregtest._version import __version__
+from mregtest.model.errors import MregtestError, nearest
+
+# Each lives in the module of its name, as `command`, and is imported only when it is used.
+_COMMANDS = (
+    "mutate",
+    "replay",
+    "record",
+    "explain",
+    "show",
+    "accept",
+    "operators",
+    "scan",
+    "init",
+    "conform",
+    "cassettes",
+    "audit",
+    "merge",
+    "report",
+    "keygen",
+    "verify",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _COMMANDS:
+            ctx.fail(f"there is no command {cmd_name!r}.{nearest(cmd_name, _COMMANDS)}")
+        command: click.Command = importlib.import_module(f"mregtest.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mregtest")
+def _mregtest() -> None:
+    """Mutation testing for determinism regressions."""
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _fail(message: str, exit_code: int) -> int:
+    from mregtest.reports.text import printable
+
+    click.echo(f"mregtest: {printable(message)}", err=True)
+    return exit_code
+
+
+def _run() -> int:
+    """A command returns its exit code."""
+    try:
+        return int(_mregtest.main(prog_name="mregtest", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("interrupted. Finished verdicts are kept: run again to resume.", 130)
+    except MregtestError as error:
+        return _fail(str(error), error.exit_code)
+    except OSError as error:
+        return _fail(f"{error}. Check free disk space and permissions, then run again.", 70)
+    except Exception:
+        traceback.print_exc()
+        return _fail("this is a fault in mregtest. Please report it with the text above.", 70)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    sys.exit(_run())

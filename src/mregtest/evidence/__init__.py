@@ -1,0 +1,1 @@
+"""Audit history and evidence packets."""

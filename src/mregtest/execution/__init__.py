@@ -1,0 +1,1 @@
+"""Starting and bounding the processes that run the user's code."""

@@ -1,0 +1,1 @@
+"""Plain frozen data and pure functions over it. No I/O."""

@@ -1,0 +1,50 @@
+"""One operator applied at one place."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Lines count from 1. Columns count code points from 0, and the end is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mutant:
+    """Text here is decoded source with `\\n` line ends and no BOM. Only `diff` keeps the file's."""
+
+    id: str
+    operator: str
+    path: str  # With forward slashes; relative to the project root when inside it.
+    function: str  # The enclosing dotted name, or "<module>".
+    span: Span
+    original: str
+    replacement: str
+    imports: tuple[str, ...] = ()  # Module-level statements that the replacement needs.
+    import_line: int = 1  # They go in front of this line, which is never after `span.line`.
+    diff: str = ""
+    axes: tuple[str, ...] | None = None  # What it may come to depend on; None means every axis.
+    ignored: str | None = None  # The reason that a pragma or a filter gave.
+
+
+def splice(source: str, span: Span, replacement: str) -> str:
+    lines = source.split("\n")
+    before = lines[span.line - 1][: span.column]
+    after = lines[span.end_line - 1][span.end_column :]
+    lines[span.line - 1 : span.end_line] = [before + replacement + after]
+    return "\n".join(lines)
+
+
+def with_imports(source: str, imports: tuple[str, ...], line: int) -> str:
+    lines = source.split("\n")
+    lines[line - 1 : line - 1] = imports
+    return "\n".join(lines)
+
+
+def mutated_source(source: str, mutant: Mutant) -> str:
+    changed = splice(source, mutant.span, mutant.replacement)
+    return with_imports(changed, mutant.imports, mutant.import_line)

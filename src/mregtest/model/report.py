@@ -1,0 +1,178 @@
+"""The JSON report. Every other output format is drawn from it and from nothing else."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, NotRequired, TypedDict
+
+REPORT_FORMAT = 1
+
+CAUGHT = ("flagged", "timeout")
+MISSED = ("survived", "inert", "unreached")
+MUTANT_VERDICTS = (*CAUGHT, *MISSED, "ignored", "error")
+FAILING_SCENARIO_VERDICTS = ("unstable", "changed", "state-leak", "error")
+
+# How far `mutate` relies on a scenario: one trace for all worlds, one for each world,
+# its outcome alone, or not at all.
+Trust = Literal["trace", "world", "outcome", "left-out"]
+
+
+class DivergenceEntry(TypedDict):
+    run: int
+    event: int
+    field: str
+    expected: str
+    actual: str
+
+
+class FrameEntry(TypedDict):
+    path: str
+    line: int
+
+
+class SiteEntry(FrameEntry):
+    stack: list[FrameEntry]  # Innermost first.
+
+
+class ScenarioEntry(TypedDict):
+    name: str
+    kind: str  # "function", "test", "command" or "adapter".
+    verdict: str
+    hashes: list[str]  # One for each run, in the order of `worlds`.
+    worlds: list[str]  # "SEED:INDEX" of each run.
+    causes: list[str]
+    divergence: DivergenceEntry | None
+    sites: list[SiteEntry]
+    patch: str | None
+    reason: str | None  # The verdict in a sentence, where it needs one.
+    reproduce: str | None  # A command that shows a failure again.
+    trust: Trust | None  # Null outside `mutate` and `audit`.
+    seed: int
+    ignore: list[str]
+    pin: list[str]
+    missing_axes: list[str]  # Axes that could not be varied for this scenario.
+    cassette: str | None
+
+
+class MutantEntry(TypedDict):
+    id: str
+    operator: str
+    path: str
+    line: int
+    end_line: int
+    column: int  # Code points from 0.
+    end_column: int  # Exclusive.
+    function: str
+    original: str
+    replacement: str
+    diff: str
+    verdict: str | None  # Null under --list, and for what a budget left unrun.
+    how: str | None
+    by: str | None
+    world: str | None
+    baseline_hash: str | None
+    hash: str | None
+    divergence: DivergenceEntry | None
+    reason: str | None  # What to do about a miss; why it timed out, is ignored or is an error.
+
+
+class CheckEntry(TypedDict):
+    name: str
+    passed: bool | None
+    reason: str | None
+    actions: list[str]
+
+
+class SettingsEntry(TypedDict):
+    packages: list[str]
+    runs: int
+    seed: int | None
+    world_seed: int
+    oracle: str
+    isolation: str
+    pin: list[str]
+    live: list[str]
+    plugins: list[str]
+    since: str | None
+    fail_under: float | None
+
+
+class ShardEntry(TypedDict):
+    index: int  # From 1.
+    count: int
+    plan: str  # A digest of all that the shards of one run must share.
+    positions: list[int]  # Of this shard's mutants in the whole list.
+
+
+class TrendEntry(TypedDict):
+    id: int
+    time: str  # ISO 8601, UTC.
+    commit: str | None
+    score: float | None
+    caught: int
+    missed: int
+    passed: bool
+
+
+class MissEntry(TypedDict):
+    id: str
+    operator: str
+    path: str
+    line: int
+
+
+class AuditEntry(TypedDict):
+    id: int
+    time: str
+    commit: str | None
+    dirty: bool | None
+    passed: bool
+    fresh_world_seed: int
+    new: list[MissEntry]  # Missed now, and not when last checked.
+    fixed: list[MissEntry]  # Missed when last checked, and caught now.
+    unrun: int  # Left for a later audit by the budget.
+    trend: list[TrendEntry]  # Oldest first, ending with this audit.
+
+
+class Summary(TypedDict):
+    verdicts: dict[str, int]
+    caught: int
+    missed: int
+    score: float | None  # Percent caught; null when nothing counts.
+
+
+class Report(TypedDict):
+    format: int
+    version: str
+    command: str
+    argv: list[str]  # What followed `mregtest` on the command line.
+    exit_code: int
+    settings: SettingsEntry
+    few_runs: bool
+    warnings: list[str]
+    summary: Summary
+    scenarios: list[ScenarioEntry]
+    mutants: list[MutantEntry]
+    checks: list[CheckEntry]
+    operators: dict[str, str]  # Name to description, for each operator that was used.
+    sources: dict[str, str]  # Path to text, for each file that has a mutant.
+    stale_accepted: list[str]  # Ids of accepted misses that are gone or are now caught.
+    timings: dict[str, float]
+    work: dict[str, int]  # Mutants that were "run", "cached" or "pruned".
+    shard: NotRequired[ShardEntry]
+    audit: NotRequired[AuditEntry]
+
+
+def summarise(mutants: Iterable[MutantEntry]) -> Summary:
+    counts = Counter(mutant["verdict"] for mutant in mutants)
+    caught = sum(counts[verdict] for verdict in CAUGHT)
+    missed = sum(counts[verdict] for verdict in MISSED)
+    return {
+        "verdicts": {verdict: counts[verdict] for verdict in MUTANT_VERDICTS},
+        "caught": caught,
+        "missed": missed,
+        "score": 100 * caught / (caught + missed) if caught + missed else None,
+    }
+
+
+def fails_gate(scenario: ScenarioEntry) -> bool:
+    return scenario["verdict"] in FAILING_SCENARIO_VERDICTS

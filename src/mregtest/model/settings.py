@@ -1,0 +1,62 @@
+"""What the config and the command line asked for, merged."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+ENOUGH_RUNS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    argv: tuple[str, ...]
+    output: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    root: Path
+    packages: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
+    commands: dict[str, Command] = field(default_factory=dict)
+    plugins: tuple[str, ...] = ()
+    replays: str = "replays"
+
+    runs: int | None = None  # None leaves it to each scenario.
+    min_runs: int = 1
+    seed: int | None = None
+    world_seed: int = 1
+    world: tuple[int, int] | None = None
+    fresh_world_seed: int | None = None  # An audit adds worlds from this seed to the fixed ones.
+    pin: tuple[str, ...] = ()
+    live: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    jobs: int = 1
+    isolation: Literal["fork", "spawn"] = "spawn"
+
+    operators: tuple[str, ...] = ()
+    oracle: Literal["trace", "assertions"] = "trace"
+    since: str | None = None
+    shard: tuple[int, int] | None = None
+    scheduler: str | None = None
+    search: bool = False
+    fail_under: float | None = None
+    strict: bool = False
+    no_cache: bool = False
+    reference: bool = False
+    budget: float | None = None
+
+    step_limit: int = 500_000  # Steps that a mutant may take beyond its multiple of the baseline.
+    time_limit: float = 3.0  # Likewise in seconds.
+    memory_limit: int = 2048  # MiB that a mutant may add to its process.
+    timeout: float = 600.0  # Seconds for one unmutated run.
+
+    @property
+    def replays_folder(self) -> Path:
+        return self.root / self.replays
+
+    @property
+    def state_folder(self) -> Path:
+        return self.root / ".mregtest"

@@ -1,0 +1,27 @@
+"""A trace is one line of canonical JSON for each event: `["name",payload]` and a line feed."""
+
+from dataclasses import dataclass
+
+from blake3 import blake3
+
+TRACE_FORMAT = 1
+_DOMAIN = b"mregtest trace %d\n" % TRACE_FORMAT
+
+
+@dataclass(frozen=True, slots=True)
+class Divergence:
+    """The first place where two traces differ, with both values as a person would write them."""
+
+    run: int
+    event: int
+    field: str
+    expected: str
+    actual: str
+
+
+def trace_hasher() -> blake3:
+    return blake3(_DOMAIN)
+
+
+def trace_hash(trace: bytes) -> str:
+    return trace_hasher().update(trace).hexdigest()

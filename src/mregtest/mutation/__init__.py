@@ -1,0 +1,1 @@
+"""Discovery, selection and judging of mutants."""

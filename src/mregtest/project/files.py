@@ -1,0 +1,76 @@
+"""Reading and writing the user's files."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from mregtest.model.errors import UsageError
+
+
+def shown_path(path: Path | str, root: Path) -> str:
+    """Relative to the project root when inside it, else absolute."""
+    path = Path(path)
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def read_text(path: Path) -> str:
+    """The text of a config, record or report, however an editor or a checkout saved it."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_format(found: object, supported: int, what: Path | str) -> None:
+    if type(found) is int and found > supported:
+        raise UsageError(
+            f"{what} has format {found}, from a newer mregtest; this one reads up to "
+            f"{supported}. Upgrade mregtest."
+        )
+    if type(found) is not int or found < 1:
+        raise UsageError(f"{what} has no format version, so mregtest did not write it.")
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o644) -> Iterator[BinaryIO]:
+    """A stream that becomes `path` only once it is whole, so a kill or full disk loses nothing."""
+    partial = None
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout.
+            with path.open("wb") as device:
+                yield device
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        with os.fdopen(handle, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.chmod(partial, mode)
+        os.replace(partial, target)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {path}: {error.strerror}. Free some space or choose another place."
+        ) from error
+    finally:
+        if partial is not None:
+            with suppress(FileNotFoundError):
+                os.unlink(partial)
+
+
+def write_file(path: Path, content: str | bytes, *, mode: int = 0o644) -> None:
+    with replacing(path, mode=mode) as stream:
+        stream.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )

@@ -1,0 +1,109 @@
+"""The plugins of one command: from entry points, the config and `--plugin`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mregtest._axis import Axis
+from mregtest.model.errors import UsageError
+from mregtest.model.world import BUILT_IN_AXES
+from mregtest.runtime.plugin_loading import import_plugin, is_file_plugin
+
+if TYPE_CHECKING:
+    import pluggy
+
+_RUNTIME_HOOKS = ("mregtest_encode", "mregtest_axes")
+
+
+@contextmanager
+def blaming(plugin: str, doing: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into an error that names it."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"plugin {plugin} failed while {doing}: {type(error).__name__}: {error}. "
+            "Mend the plugin or stop loading it."
+        ) from error
+
+
+class Plugins:
+    """The user's plugins. The built-in packs are left to discovery, since they import libcst."""
+
+    def __init__(self, root: Path, requested: Sequence[str] = ()) -> None:
+        installed = sorted(point.value for point in entry_points(group="mregtest"))
+        given = [str(root / name) if is_file_plugin(name) else name for name in requested]
+        self.root = root
+        self.names = tuple(dict.fromkeys([*installed, *given]))
+
+    @cached_property
+    def loaded(self) -> dict[str, object]:
+        """Each plugin by its name, in a fixed order."""
+        if self.names and str(self.root) not in sys.path:
+            sys.path.append(str(self.root))
+        plugins: dict[str, object] = {}
+        for name in self.names:
+            if is_file_plugin(name) and not Path(name).is_file():
+                raise UsageError(f"there is no plugin file {name}. Check the path.")
+            with blaming(name, "loading"):
+                plugin = import_plugin(name)
+            if not any(plugin is other for other in plugins.values()):
+                plugins[name] = plugin
+        return plugins
+
+    @cached_property
+    def _manager(self) -> pluggy.PluginManager:
+        import pluggy
+
+        from mregtest import hookspecs
+
+        manager = pluggy.PluginManager("mregtest")
+        manager.add_hookspecs(hookspecs)
+        for name, plugin in self.loaded.items():
+            with blaming(name, "registering its hooks"):
+                manager.register(plugin, name)
+                manager.check_pending()
+        return manager
+
+    def implementing(self, hook: str) -> list[pluggy.HookImpl]:
+        return getattr(self._manager.hook, hook).get_hookimpls() if self.names else []
+
+    def call(self, hook: str, **arguments: object) -> Iterator[tuple[str, Any]]:
+        """Each plugin's name with its answer, leaving out None."""
+        for found in self.implementing(hook):
+            with blaming(found.plugin_name, f"running {hook}"):
+                answer = found.function(*(arguments[name] for name in found.argnames))
+                if isinstance(answer, Iterator):
+                    answer = list(answer)
+            if answer is not None:
+                yield found.plugin_name, answer
+
+    @cached_property
+    def axes(self) -> tuple[str, ...]:
+        """The names of all axes, the built-in ones first."""
+        owners = dict.fromkeys(BUILT_IN_AXES, "mregtest")
+        for plugin, axes in self.call("mregtest_axes"):
+            for axis in axes if isinstance(axes, list | tuple) else [axes]:
+                if not isinstance(axis, Axis):
+                    raise UsageError(f"plugin {plugin} gave {axis!r}; return mregtest.Axis values.")
+                if axis.name in owners:
+                    raise UsageError(
+                        f"plugin {plugin} adds the axis {axis.name!r}, a name that "
+                        f"{owners[axis.name]} already uses. Rename it."
+                    )
+                owners[axis.name] = plugin
+        return tuple(owners)
+
+    @cached_property
+    def for_runtime(self) -> tuple[str, ...]:
+        """The plugins that must also be loaded in the user's process."""
+        wanted = {found.plugin_name for hook in _RUNTIME_HOOKS for found in self.implementing(hook)}
+        return tuple(name for name in self.names if name in wanted)

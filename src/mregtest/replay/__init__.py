@@ -1,0 +1,1 @@
+"""Stability, records and explanation."""

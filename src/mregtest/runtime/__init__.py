@@ -1,0 +1,1 @@
+"""What runs inside the user's process. Never imports libcst, rich or click."""

@@ -1,0 +1,104 @@
+"""Running the real command in a throwaway project."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+MREGTEST = [sys.executable, "-m", "mregtest"]
+
+_WRITES_A_REPORT = {"mutate", "replay", "record", "explain", "conform", "audit", "merge"}
+
+
+@dataclass
+class Result:
+    code: int
+    output: str
+    report: dict | None
+
+    @property
+    def scenario(self):
+        (only,) = self.report["scenarios"]
+        return only
+
+    @property
+    def scenarios(self):
+        return {entry["name"].rpartition(":")[2]: entry for entry in self.report["scenarios"]}
+
+    @property
+    def mutants(self):
+        return self.report["mutants"]
+
+    @property
+    def verdicts(self):
+        """Verdicts by the function that holds the mutant, for functions that hold one each."""
+        found = {mutant["function"]: mutant["verdict"] for mutant in self.mutants}
+        assert len(found) == len(self.mutants), [mutant["diff"] for mutant in self.mutants]
+        return found
+
+
+def environment(**extra):
+    """Test-only pytest plugins are installed here; a project loads one by asking for it."""
+    inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    return {**inherited, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "200", **extra}
+
+
+@dataclass
+class Project:
+    root: Path
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, str):
+                content = textwrap.dedent(content).lstrip("\n").encode()
+            path.write_bytes(content)
+        return self
+
+    def copy(self, folder):
+        """Fill the project from a folder of this repository, such as `examples/link`."""
+        leftovers = shutil.ignore_patterns(".mregtest", "__pycache__")
+        shutil.copytree(REPOSITORY / folder, self.root, dirs_exist_ok=True, ignore=leftovers)
+        return self
+
+    def edit(self, name, old, new):
+        path = self.root / name
+        text = path.read_text(encoding="utf-8")
+        assert old in text
+        path.write_text(text.replace(old, new), encoding="utf-8")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *arguments]
+        return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)
+
+    def commit(self):
+        self.git("init", "-q")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "change")
+
+    def run(self, command, *arguments, expect=None, env=None):
+        report = self.root.parent / "report.json"
+        report.unlink(missing_ok=True)
+        wanted = command in _WRITES_A_REPORT and "--json" not in arguments
+        done = subprocess.run(
+            [*MREGTEST, command, *(["--json", report] if wanted else []), *map(str, arguments)],
+            cwd=self.root,
+            env=environment(**(env or {})),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=300,
+        )
+        assert "fault in mregtest" not in done.stdout, done.stdout
+        assert expect is None or done.returncode == expect, done.stdout
+        parsed = json.loads(report.read_bytes()) if report.exists() else None
+        return Result(done.returncode, done.stdout, parsed)
