@@ -1,0 +1,86 @@
+"""The options that write a report to files. Each passes its value under its format's name."""
+
+import importlib
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from mregtest.model.errors import UsageError
+from mregtest.model.report import Report
+from mregtest.project.files import write_file
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+# Each is a module in mregtest.reports with a function `render`.
+_DRAWN_FORMATS = {
+    "html": "Write a report for a browser, as one offline file.",
+    "sarif": "Write the findings as SARIF, for code scanning.",
+    "junit": "Write JUnit XML, for a CI test view.",
+    "markdown": "Write a Markdown summary, for a CI job page.",
+    "stryker": "Write mutation-testing-report-schema JSON.",
+}
+FORMATS = ("json", *_DRAWN_FORMATS)
+
+
+def json_option(command: _Command) -> _Command:
+    return click.option("--json", metavar="FILE", help="Write the full report as JSON.")(command)
+
+
+def report_options(command: _Command) -> _Command:
+    for name, text in reversed(_DRAWN_FORMATS.items()):
+        command = click.option(f"--{name}", metavar="FILE", help=text)(command)
+    return command
+
+
+def check_outputs(outputs: Mapping[str, str | None]) -> None:
+    """Refuse a place that cannot be written now, and not after an hour of work."""
+    taken: dict[str, str] = {}
+    for name, file in _wanted(outputs).items():
+        if problem := _problem(file):
+            raise UsageError(f"cannot write --{name} to {file!r}: {problem}. Choose another file.")
+        other = taken.setdefault(os.path.realpath(file), name)
+        if other != name and not _is_device(file):
+            raise UsageError(f"--{other} and --{name} both name {file}. Give each its own file.")
+
+
+def write_outputs(report: Report, outputs: Mapping[str, str | None]) -> None:
+    """A file that cannot be written does not cost the others."""
+    failures = []
+    for name, file in _wanted(outputs).items():
+        text = importlib.import_module(f"mregtest.reports.{name}").render(report)
+        try:
+            write_file(Path(file), text)
+        except UsageError as error:
+            failures.append(str(error))
+    if failures:
+        raise UsageError("\n".join(failures))
+
+
+def _wanted(outputs: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: file for name in FORMATS if (file := outputs.get(name)) is not None}
+
+
+def _is_device(file: str) -> bool:
+    return os.path.exists(file) and not os.path.isfile(file)
+
+
+def _problem(file: str) -> str | None:
+    # In `--json scenarios.py` or `--json --runs 3`, the FILE was most likely forgotten.
+    if not file or file.startswith("-"):
+        return "the option needs a file name"
+    if file.endswith(".py") or ".py:" in file:
+        return "that is Python source, and the option needs a file name of its own"
+    if os.path.isdir(file) or file.endswith(("/", os.sep)):
+        return "it is a folder"
+    if _is_device(file):
+        return None if os.access(file, os.W_OK) else "Permission denied"
+    folder = next(path for path in Path(os.path.realpath(file)).parents if os.path.exists(path))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return f"{folder}: {error.strerror}"
+    return None

@@ -1,0 +1,182 @@
+"""What a report amounts to, worked out and worded once for every format."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from mregtest.model.report import (
+    MISSED,
+    FrameEntry,
+    MutantEntry,
+    Report,
+    ScenarioEntry,
+    Summary,
+    fails_gate,
+    summarise,
+)
+from mregtest.model.settings import ENOUGH_RUNS
+
+MEANINGS = {
+    "flagged": "a hash moved",
+    "timeout": "it ran past its step, time or memory budget",
+    "survived": "it ran, and no hash moved",
+    "inert": "the line ran, but the change never mattered",
+    "unreached": "no scenario runs the line",
+    "ignored": "set aside by a pragma or accepted",
+    "error": "mregtest or pytest broke",
+}
+REDUCED_TRUST = {
+    "world": "compared world by world",
+    "outcome": "judged by outcome alone",
+    "left-out": "left out",
+}
+_NO_BASELINE = 3
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(score: float | None) -> str:
+    """Rounded down, so that 100% is never shown beside a miss."""
+    return "-" if score is None else f"{math.floor(round(score * 10, 6)) / 10:g}%"
+
+
+def place(entry: FrameEntry) -> str:
+    return f"{entry['path']}:{entry['line']}"
+
+
+def misses(report: Report) -> list[MutantEntry]:
+    return having(report, *MISSED)
+
+
+def having(report: Report, *verdicts: str | None) -> list[MutantEntry]:
+    return [mutant for mutant in report["mutants"] if mutant["verdict"] in verdicts]
+
+
+def only_lists(report: Report) -> bool:
+    """Whether this is the outcome of `--list`."""
+    mutants = report["mutants"]
+    unjudged = all(mutant["verdict"] in (None, "ignored") for mutant in mutants)
+    return bool(mutants) and unjudged and not report["scenarios"] and "audit" not in report
+
+
+def tallies(
+    mutants: Iterable[MutantEntry], by: Literal["operator", "path"]
+) -> list[tuple[str, int, Summary]]:
+    """The name, the number of mutants and the summary of each operator or file."""
+    groups = defaultdict(list)
+    for mutant in mutants:
+        groups[mutant[by]].append(mutant)
+    return [(name, len(group), summarise(group)) for name, group in sorted(groups.items())]
+
+
+def verdict_sentence(mutant: MutantEntry) -> str:
+    if mutant["reason"]:
+        return mutant["reason"]
+    if mutant["verdict"] is None:
+        return "it was not run"
+    if mutant["by"] and mutant["verdict"] == "flagged":
+        world = f" in world {mutant['world']}" if mutant["world"] else ""
+        return f"flagged by {mutant['by']}{world} ({mutant['how']})"
+    return MEANINGS.get(mutant["verdict"], mutant["verdict"])
+
+
+def failing_scenarios(report: Report) -> list[ScenarioEntry]:
+    """Those that fail the command. A test that is merely trusted less does so under --strict."""
+    failing = [entry for entry in report["scenarios"] if fails_gate(entry)]
+    blocking = [
+        entry
+        for entry in failing
+        if entry["kind"] != "test"
+        or entry["trust"] not in REDUCED_TRUST
+        or entry["verdict"] == "changed"
+    ]
+    return failing if not blocking and report["exit_code"] == _NO_BASELINE else blocking
+
+
+def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
+    """By level of trust. A skipped test flags nothing, but there is nothing wrong with it."""
+    groups = {
+        trust: [
+            entry
+            for entry in report["scenarios"]
+            if entry["trust"] == trust and entry["verdict"] != "skipped"
+        ]
+        for trust in REDUCED_TRUST
+    }
+    return {trust: entries for trust, entries in groups.items() if entries}
+
+
+def notices(report: Report) -> list[str]:
+    found = list(report["warnings"])
+    if report["few_runs"] and not any(f"{ENOUGH_RUNS} runs" in text for text in found):
+        found.append(f"fewer than {ENOUGH_RUNS} runs: rare differences can go unseen")
+    stale = report["stale_accepted"]
+    if stale and not any(stale[0] in text for text in found):
+        found.append(f"accepted, but now gone or caught: {', '.join(stale)}")
+    return found
+
+
+def audit_sentence(report: Report) -> str | None:
+    if "audit" not in report:
+        return None
+    audit = report["audit"]
+    changes = f"{counted(len(audit['new']), 'new miss', 'new misses')}, {len(audit['fixed'])} fixed"
+    sentence = f"Audit {audit['id']} {'passed' if audit['passed'] else 'failed'}: {changes}."
+    if audit["unrun"]:
+        total = counted(len(report["mutants"]), "mutant")
+        sentence += f" The budget left {audit['unrun']:,} of {total} for a later audit."
+    return sentence
+
+
+def result_sentence(report: Report) -> str:
+    """The whole report in one line."""
+    if only_lists(report):
+        files = len({mutant["path"] for mutant in report["mutants"]})
+        return f"{counted(len(report['mutants']), 'mutant')} in {counted(files, 'file')}, not run."
+    if report["checks"]:
+        return _checks_sentence(report)
+    if report["exit_code"] == _NO_BASELINE:
+        return "No usable baseline, so no mutant was judged."
+    if report["command"] not in ("mutate", "audit", "merge"):
+        return _scenarios_sentence(report)
+    sentence = _score_sentence(report)
+    if failing := failing_scenarios(report):
+        sentence += f" {counted(len(failing), 'scenario')} failed the replay gate."
+    return sentence
+
+
+def _score_sentence(report: Report) -> str:
+    summary = report["summary"]
+    apart = {
+        "ignored": summary["verdicts"].get("ignored", 0),
+        "in error": summary["verdicts"].get("error", 0),
+        "not run": len(having(report, None)),
+    }
+    rest = "".join(f", {number:,} {label}" for label, number in apart.items() if number)
+    if summary["score"] is None:
+        return f"No score: no mutant was judged{rest}."
+    judged = counted(summary["caught"] + summary["missed"], "mutant")
+    sentence = (
+        f"Score {percent(summary['score'])}: {summary['caught']:,} of {judged} caught, "
+        f"{summary['missed']:,} missed{rest}."
+    )
+    if (least := report["settings"]["fail_under"]) is not None:
+        sentence += f" That {'is below' if summary['score'] < least else 'meets'} {least:g}%."
+    return sentence
+
+
+def _scenarios_sentence(report: Report) -> str:
+    verdicts = [entry["verdict"] for entry in report["scenarios"]]
+    others = sorted(set(verdicts) - {"stable"})
+    rest = "".join(f", {verdicts.count(verdict):,} {verdict}" for verdict in others)
+    return f"{verdicts.count('stable'):,} of {counted(len(verdicts), 'scenario')} stable{rest}."
+
+
+def _checks_sentence(report: Report) -> str:
+    results = [check["passed"] for check in report["checks"]]
+    apart = {"failed": results.count(False), "not run": results.count(None)}
+    rest = "".join(f", {number} {label}" for label, number in apart.items() if number)
+    return f"{results.count(True)} of {counted(len(results), 'check')} passed{rest}."

@@ -1,0 +1,136 @@
+"""Progress on stderr: a live bar on a terminal, and a line now and then anywhere else."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from mregtest.reports.text import printable
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_BAR_SECONDS = 0.5  # Work that ends sooner never pays for importing rich.
+_LINE_SECONDS = 10.0
+
+
+class Progress:
+    """Any thread may report. Reporting only counts; `progress` draws at its own pace."""
+
+    def __init__(self, *, bar: bool, clock: Callable[[], float] = monotonic) -> None:
+        self._bar = bar
+        self._clock = clock
+        self._lock = threading.RLock()
+        self._live: Live | None = None
+        self._label = ""
+        self._done = self._total = 0
+        self._started = clock()
+        self._first: tuple[float, int] | None = None
+        self._written: tuple[str, int] | None = None
+
+    def stage(self, label: str, total: int) -> None:
+        with self._lock:
+            self._label, self._done, self._total = printable(label), 0, total
+            self._started, self._first = self._clock(), None
+            if total and not self._bar:
+                self.draw()
+
+    def advance(self, count: int = 1) -> None:
+        with self._lock:
+            self._done += count
+            self._first = self._first or (self._clock(), self._done)
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            if self._live:
+                self._live.console.out(printable(text), highlight=False)
+            else:
+                _write(printable(text))
+
+    def draw(self) -> None:
+        with self._lock:
+            if not self._label:
+                return
+            if self._bar:
+                self._draw_bar()
+            elif self._written != (self._label, self._done):
+                self._written = (self._label, self._done)
+                _write(f"{self._label}: {self._status()}")
+
+    def close(self) -> None:
+        with self._lock:
+            if self._live:
+                self._live.stop()
+                self._live = None
+
+    def _status(self) -> str:
+        if not self._total:
+            return _duration(self._clock() - self._started)
+        status = f"{min(self._done, self._total):,}/{self._total:,}"
+        # The pace counts from the first step, which may be start-up or a batch from the cache.
+        if self._first and self._first[1] < self._done < self._total:
+            pace = (self._clock() - self._first[0]) / (self._done - self._first[1])
+            status += f", {_duration(pace * (self._total - self._done))} left"
+        return status
+
+    def _draw_bar(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        if self._live is None:
+            self._live = Live(
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        row = Table.grid(padding=(0, 2))
+        row.add_row(
+            Text(self._label, "bold"),
+            ProgressBar(self._total or None, self._done, width=30, complete_style="cyan"),
+            Text(self._status()),
+        )
+        self._live.update(row, refresh=True)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    bar = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    shown = Progress(bar=bar)
+    finished = threading.Event()
+
+    def keep_drawing() -> None:
+        while not finished.wait(_BAR_SECONDS if bar else _LINE_SECONDS):
+            shown.draw()
+
+    drawer = threading.Thread(target=keep_drawing, name="mregtest-progress", daemon=True)
+    drawer.start()
+    try:
+        yield shown
+    finally:
+        finished.set()
+        drawer.join()
+        shown.close()
+
+
+def _write(line: str) -> None:
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except BrokenPipeError:  # Nobody is watching any more, which is no reason to stop the work.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def _duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(1, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h {minutes:02}m"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"

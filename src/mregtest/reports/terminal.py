@@ -1,0 +1,213 @@
+"""The report that every command prints."""
+
+import os
+import sys
+from collections import defaultdict
+
+import click
+
+from mregtest.model.report import (
+    MISSED,
+    MUTANT_VERDICTS,
+    MutantEntry,
+    Report,
+    ScenarioEntry,
+    Summary,
+)
+from mregtest.reports import findings
+from mregtest.reports.diagnosis import draw_mutant, draw_scenario, scenario_diagnosis
+from mregtest.reports.findings import counted, percent, place
+from mregtest.reports.screen import Screen, verdict_style
+
+__all__ = ["print_mutant", "print_report", "scenario_diagnosis"]
+
+_MOST_NAMED = 12  # More scenarios than this with nothing wrong are counted, not named.
+_SNIPPET_WIDTH = 48
+_CHECK_RESULTS = {True: ("passed", "green"), False: ("failed", "red"), None: ("not run", "yellow")}
+
+
+def print_report(report: Report) -> None:
+    screen = Screen(colour=_wants_colour())
+    if findings.only_lists(report):
+        _draw_list(screen, report["mutants"])
+    else:
+        _draw_audit(screen, report)
+        _draw_scenarios(screen, report)
+        _draw_trust(screen, report)
+        _draw_checks(screen, report)
+        _draw_mutants(screen, report)
+        _draw_operators(screen, report)
+    screen.gap()
+    for notice in findings.notices(report):
+        screen.line(("warning: ", "bold yellow"), notice)
+    screen.line(
+        (findings.result_sentence(report), "bold red" if report["exit_code"] else "bold green")
+    )
+    _print(screen)
+
+
+def print_mutant(entry: MutantEntry) -> None:
+    screen = Screen(colour=_wants_colour())
+    draw_mutant(screen, entry)
+    _print(screen)
+
+
+def _wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR"):
+        return True
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _print(screen: Screen) -> None:
+    try:
+        click.echo(str(screen), color=True)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. The files and the exit code still count.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
+    rows = [
+        [
+            (mutant["id"], "cyan"),
+            (place(mutant), ""),
+            (mutant["operator"], "bold"),
+            (
+                f"{_snippet(mutant['original'])}  ->  {_snippet(mutant['replacement'])}"
+                + (f"  (ignored: {mutant['reason']})" if mutant["verdict"] == "ignored" else ""),
+                "",
+            ),
+        ]
+        for mutant in mutants
+    ]
+    screen.table(rows, left=4)
+
+
+def _snippet(code: str) -> str:
+    text = " ".join(code.split()) or "(nothing)"
+    return text if len(text) <= _SNIPPET_WIDTH else text[: _SNIPPET_WIDTH - 3] + "..."
+
+
+def _draw_audit(screen: Screen, report: Report) -> None:
+    if sentence := findings.audit_sentence(report):
+        screen.heading(sentence)
+        audit = report["audit"]
+        for label, entries in (("new  ", audit["new"]), ("fixed", audit["fixed"])):
+            for miss in entries:
+                screen.line(
+                    (label, "green" if label == "fixed" else "red"),
+                    (f"  {miss['id']}", "cyan"),
+                    f"  {miss['operator']}  {place(miss)}",
+                    indent=2,
+                )
+
+
+def _draw_scenarios(screen: Screen, report: Report) -> None:
+    failing = findings.failing_scenarios(report)
+    elsewhere = {entry["name"] for entry in failing}
+    for entries in findings.less_trusted(report).values():
+        elsewhere.update(entry["name"] for entry in entries)
+    groups = defaultdict(list)
+    for entry in report["scenarios"]:
+        if entry["name"] not in elsewhere:
+            groups[entry["verdict"], entry["kind"] == "test"].append(entry)
+    screen.gap()
+    for (_, tests), entries in sorted(groups.items()):
+        if tests and (report["mutants"] or len(entries) > _MOST_NAMED):
+            _draw_tests_together(screen, entries)
+        else:
+            for entry in entries:
+                draw_scenario(screen, entry, report["sources"])
+    for entry in failing:
+        screen.gap()
+        draw_scenario(screen, entry, report["sources"])
+
+
+def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
+    verdict = tests[0]["verdict"]
+    runs = sorted({len(entry["hashes"]) for entry in tests})
+    span = f"{runs[0]} to " if len(runs) > 1 else ""
+    screen.line(
+        (verdict, f"bold {verdict_style(verdict)}"),
+        (f"  {counted(len(tests), 'test')}", "bold"),
+        (f"  {span}{counted(runs[-1], 'run')} each" if verdict == "stable" else "", "dim"),
+    )
+    if missing := sorted({axis for entry in tests for axis in entry["missing_axes"]}):
+        screen.field("not varied", ", ".join(missing))
+    for entry in tests:
+        if entry["divergence"]:  # A record that was replaced.
+            draw_scenario(screen, entry, {})
+
+
+def _draw_trust(screen: Screen, report: Report) -> None:
+    for trust, entries in findings.less_trusted(report).items():
+        screen.heading(f"{counted(len(entries), 'test')} {findings.REDUCED_TRUST[trust]}")
+        for entry in entries:
+            reason = (entry["reason"] or "").partition("\n")[0]
+            causes = ", ".join(entry["causes"])
+            why = reason or causes if trust == "left-out" else causes or reason
+            screen.line(entry["name"], (f"  {why}" if why else "", "dim"), indent=2)
+
+
+def _draw_checks(screen: Screen, report: Report) -> None:
+    screen.gap()
+    for check in report["checks"]:
+        word, style = _CHECK_RESULTS[check["passed"]]
+        screen.line((f"{word:9}", f"bold {style}"), check["name"])
+        if check["reason"]:
+            screen.line(check["reason"], indent=9, hang=0)
+        for number, action in enumerate(check["actions"], 1):
+            screen.line((f"{number:2}. ", "dim"), action, indent=9, hang=4)
+
+
+def _draw_mutants(screen: Screen, report: Report) -> None:
+    if timeouts := findings.having(report, "timeout"):
+        screen.heading(f"{counted(len(timeouts), 'mutant')} caught by a limit")
+        for mutant in timeouts:
+            screen.line(
+                (mutant["id"], "cyan"),
+                f"  {mutant['operator']}  {place(mutant)}  ",
+                (findings.verdict_sentence(mutant), "dim"),
+                indent=2,
+            )
+    unknown = [m for m in report["mutants"] if m["verdict"] not in (*MUTANT_VERDICTS, None)]
+    for title, mutants in (
+        ("missed", findings.misses(report)),
+        ("in error", findings.having(report, "error")),
+        ("with a verdict that this version does not know", unknown),
+    ):
+        if mutants:
+            screen.heading(f"{counted(len(mutants), 'mutant')} {title}")
+        for mutant in mutants:
+            screen.gap()
+            draw_mutant(screen, mutant)
+
+
+def _draw_operators(screen: Screen, report: Report) -> None:
+    if all(mutant["verdict"] is None for mutant in report["mutants"]):
+        return
+    overall = report["summary"]
+    verdicts = [
+        verdict
+        for verdict in MUTANT_VERDICTS
+        if verdict in ("flagged", *MISSED) or overall["verdicts"].get(verdict)
+    ]
+
+    def row(name: str, total: int, summary: Summary, style: str = "") -> list[tuple[str, str]]:
+        numbers = [(summary["verdicts"].get(verdict, 0), verdict) for verdict in verdicts]
+        return [
+            (name, style),
+            (f"{total:,}", style),
+            *((f"{n:,}", verdict_style(verdict) if n else "dim") for n, verdict in numbers),
+            (percent(summary["score"]), style),
+        ]
+
+    rows = [row(*tally) for tally in findings.tallies(report["mutants"], "operator")]
+    if len(rows) > 1:
+        rows.append(row("total", len(report["mutants"]), overall, "bold"))
+    screen.gap()
+    screen.table(
+        [[(title, "bold") for title in ("operator", "mutants", *verdicts, "score")], *rows]
+    )
