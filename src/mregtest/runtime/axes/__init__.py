@@ -1,0 +1,1 @@
+"""The built-in axes: what differs between worlds, and how it is made to."""

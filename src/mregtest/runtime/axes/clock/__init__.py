@@ -1,0 +1,1 @@
+"""The `clock` axis: one virtual timeline, and every clock, wait and file time read from it."""

@@ -1,0 +1,68 @@
+"""What a wait may be waiting for that virtual time cannot hurry."""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import weakref
+from contextlib import suppress
+from typing import Any
+
+from mregtest.runtime import audit, real
+
+
+class Outside:
+    def __init__(self) -> None:
+        self._called_out = False
+        self._spawned = False
+        self._sockets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        audit.listen("socket.bind", self._opened)
+        for event in ("socket.connect", "socket.sendto"):
+            audit.listen(event, self._reached_out)
+        if not hasattr(os, "waitid"):
+            for event in ("subprocess.Popen", "os.fork", "os.posix_spawn", "_winapi.CreateProcess"):
+                audit.listen(event, self._started_process)
+
+    def begin(self) -> None:
+        self._called_out = False
+
+    def may_act_within(self, seconds: float) -> bool:
+        return self._called_out or self._has_socket() or self._has_child() or _alarm_within(seconds)
+
+    def _opened(self, arguments: tuple[Any, ...]) -> None:
+        with suppress(TypeError):
+            self._sockets[id(arguments[0])] = arguments[0]
+
+    def _reached_out(self, arguments: tuple[Any, ...]) -> None:
+        # A refused connection leaves no socket, but the retry loop around it waits for a server.
+        self._called_out = True
+        self._opened(arguments)
+
+    def _started_process(self, arguments: tuple[Any, ...]) -> None:
+        self._spawned = True
+
+    def _has_socket(self) -> bool:
+        sockets = (reference() for reference in self._sockets.valuerefs())
+        return any(sock is not None and sock.fileno() != -1 for sock in sockets)
+
+    def _has_child(self) -> bool:
+        if not hasattr(os, "waitid"):
+            return self._spawned
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return False
+        return True
+
+
+def _alarm_within(seconds: float) -> bool:
+    if not hasattr(_signal, "getitimer"):
+        return False
+    return bool(0 < _signal.getitimer(_signal.ITIMER_REAL)[0] <= seconds)
+
+
+def is_runnable(native_id: int | None) -> bool:
+    """False only for a thread that the system reports as blocked."""
+    try:
+        with real.open(f"/proc/self/task/{native_id}/stat", "rb", buffering=0) as status:
+            return status.read().rpartition(b") ")[2][:1] != b"S"
+    except OSError:
+        return True

@@ -1,0 +1,219 @@
+"""Sleeps and timeouts of the standard library, put on the timeline."""
+
+import operator
+import threading
+import time
+from _thread import TIMEOUT_MAX
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from mregtest.runtime import real
+from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
+from mregtest.runtime.axes.seam import Seam
+from mregtest.runtime.patching import Function, after_import, replace, wrap
+
+_SELECTORS = ("SelectSelector", "_PollLikeSelector", "EpollSelector", "KqueueSelector")
+_READ, _WRITE = 1, 2
+
+
+class _Notice(Bell):
+    """Takes the place of the lock that `Condition.notify` releases."""
+
+    given = False
+
+    def release(self) -> None:
+        self.given = True
+        self.ring()
+
+    def was_given(self) -> bool:
+        return self.given
+
+
+class Waits:
+    def __init__(self, seam: Seam, timeline: Timeline) -> None:
+        self._seam = seam
+        self._timeline = timeline
+        self._select: Any = None
+        replace(time, "sleep", self._sleep)
+        wrap(threading.Condition, "wait", self._condition_wait)
+        wrap(threading.Thread, "join", self._join)
+        vars(threading)["_time"] = self._steady
+        after_import("queue", self._patch_queue)
+        after_import("select", self._patch_select)
+        after_import("selectors", self._patch_selectors)
+        after_import("subprocess", self._patch_subprocess)
+        for name in ("concurrent.futures._base", "multiprocessing.connection"):
+            after_import(name, self._use_steady_clock)
+
+    def _steady(self) -> float:
+        # A tick between two reads would shorten a timeout, and run.clock would differ by world.
+        return real.monotonic() if self._seam.is_outside() else self._timeline.steady()
+
+    def _use_steady_clock(self, module: Any) -> None:
+        module.time = SimpleNamespace(**{**vars(time), "monotonic": self._steady})
+
+    def _is_virtual(self, timeout: Any) -> bool:
+        """Polls and bad timeouts are left to the original, which knows how to answer them."""
+        if self._seam.is_outside() or self._timeline.is_waiting():
+            return False
+        if timeout is None:
+            return True
+        if not isinstance(timeout, int | float):
+            return False
+        if timeout <= 0:
+            self._timeline.polled()
+        return 0 < timeout <= TIMEOUT_MAX
+
+    def _sleep(self, seconds: Any, /) -> None:
+        if hasattr(seconds, "__index__"):
+            seconds = operator.index(seconds)
+        if seconds is not None and self._is_virtual(seconds):
+            self._timeline.sleep(seconds)
+        else:
+            real.sleep(seconds)
+
+    def _condition_wait(self, original: Function) -> Function:
+        native_lock = vars(threading)["_allocate_lock"]
+
+        def wait(condition: Any, timeout: float | None = None) -> Any:
+            # gevent and eventlet swap the lock for one that yields to their own scheduler.
+            green = vars(threading)["_allocate_lock"] is not native_lock
+            if green or not self._is_virtual(timeout) or not condition._is_owned():
+                return original(condition, timeout)
+            notice = _Notice()
+            condition._waiters.append(notice)
+            state = condition._release_save()
+            try:
+                return self._timeline.wait(timeout, notice.was_given, notice)
+            finally:
+                condition._acquire_restore(state)
+                if not notice.given and notice in condition._waiters:
+                    condition._waiters.remove(notice)
+
+        return wait
+
+    def _join(self, original: Function) -> Function:
+        def join(thread: threading.Thread, timeout: float | None = None) -> None:
+            runner = self._timeline.runners.get(id(thread))
+            ordinary = thread not in (threading.current_thread(), threading.main_thread())
+            if runner is None or not ordinary or not self._is_virtual(timeout):
+                original(thread, timeout)
+                return
+            bell = Bell()
+            runner.joiners.append(bell)
+            try:
+                if self._timeline.wait(timeout, lambda: runner.finished, bell):
+                    original(thread)
+            finally:
+                runner.joiners.remove(bell)
+
+        return join
+
+    def _patch_queue(self, queue: Any) -> None:
+        timeline, is_virtual = self._timeline, self._is_virtual
+        native: Any = queue.SimpleQueue
+
+        class SimpleQueue(native):  # type: ignore[misc]
+            """Idle pool workers wait here, and the original would hide that they are idle."""
+
+            __module__, __qualname__ = "queue", "SimpleQueue"
+
+            def put(self, item: Any, block: bool = True, timeout: Any = None) -> None:
+                native.put(self, item)
+                for bell in tuple(vars(self).get("_getters", ())):
+                    bell.ring()
+
+            def put_nowait(self, item: Any) -> None:
+                SimpleQueue.put(self, item)
+
+            def get(self, block: bool = True, timeout: Any = None) -> Any:
+                if not block or not is_virtual(timeout):
+                    return native.get(self, block, timeout)
+                deadline = None if timeout is None else timeline.steady() + timeout
+                bell = Bell()
+                getters = vars(self).setdefault("_getters", [])
+                getters.append(bell)
+                try:
+                    while True:
+                        try:
+                            return native.get_nowait(self)
+                        except queue.Empty:
+                            pass
+                        left = None if deadline is None else max(deadline - timeline.steady(), 0)
+                        if not timeline.wait(left, lambda: not native.empty(self), bell):
+                            raise queue.Empty
+                finally:
+                    getters.remove(bell)
+
+        queue.SimpleQueue = SimpleQueue
+        queue.time = self._steady
+
+    def _await_files(
+        self, timeout: float | None, files: Callable[[], Any], block: Callable[[Any], Any]
+    ) -> None:
+        def ready() -> bool:
+            try:
+                watched = files()
+                return any(watched) and any(self._select(*watched, 0))
+            except (OSError, ValueError, TypeError, RuntimeError, KeyError):
+                return False
+
+        # Events that the probe cannot see, as on descriptors above its limit, end the wait too.
+        seen: list[object] = []
+
+        def blocking(seconds: float | None) -> None:
+            if block(seconds):
+                seen.append(True)
+
+        if not block(0):
+            self._timeline.wait(timeout, lambda: bool(seen) or ready(), Bell(), blocking)
+
+    def _patch_select(self, module: Any) -> None:
+        self._select = original = module.select
+
+        def select(readers: Any, writers: Any, errors: Any, timeout: Any = None, /) -> Any:
+            if not self._is_virtual(timeout):
+                return original(readers, writers, errors, timeout)
+            files = (list(readers), list(writers), list(errors))
+            self._await_files(timeout, lambda: files, lambda left: any(original(*files, left)))
+            return original(*files, 0)
+
+        replace(module, "select", select)
+
+    def _patch_selectors(self, selectors: Any) -> None:
+        def selecting(original: Function) -> Function:
+            def select(selector: Any, timeout: float | None = None) -> Any:
+                if not self._is_virtual(timeout):
+                    return original(selector, timeout)
+
+                def files() -> Any:
+                    keys = list((selector.get_map() or {}).values())
+                    readers = [key.fd for key in keys if key.events & _READ]
+                    return readers, [key.fd for key in keys if key.events & _WRITE], []
+
+                self._await_files(timeout, files, lambda left: original(selector, left))
+                return original(selector, 0)
+
+            return select
+
+        for name in _SELECTORS:
+            if hasattr(selectors, name):
+                wrap(getattr(selectors, name), "select", selecting)
+
+    def _patch_subprocess(self, subprocess: Any) -> None:
+        def really_waiting(original: Function) -> Function:
+            # How often it polls depends on the machine, so only a timeout may move the clock.
+            def method(*args: Any, **kwargs: Any) -> Any:
+                try:
+                    with self._seam.without_world():
+                        return original(*args, **kwargs)
+                except subprocess.TimeoutExpired as expired:
+                    if not self._seam.is_outside():
+                        self._timeline.advance(microseconds(max(expired.timeout, 0)))
+                    raise
+
+            return method
+
+        wrap(subprocess.Popen, "wait", really_waiting)
+        wrap(subprocess.Popen, "communicate", really_waiting)

@@ -1,0 +1,61 @@
+"""The `address` axis: where objects lie in memory."""
+
+import random
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from mregtest.model.world import Draw
+
+_NO_RANDOMIZATION = 0x0040000
+_QUERY = 0xFFFFFFFF
+_BYTES_HEADER = sys.getsizeof(b"")
+_LARGEST_POOLED = 512
+
+# One maker for each size class of the allocator, for each type with a free list of its own,
+# and for a few sizes that go to malloc, as classes do.
+_MAKERS: tuple[Callable[[], object], ...] = (
+    object,
+    partial(complex, 0, 1),
+    partial(float, 1),
+    lambda: [],
+    lambda: {},
+    *(partial(tuple, [None] * length) for length in (1, 2, 3)),
+    *(partial(bytes, size - _BYTES_HEADER) for size in range(48, _LARGEST_POOLED + 1, 16)),
+    *(partial(bytes, size) for size in (600, 1000, 1700)),
+)
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._ballast: list[object] = []
+        self._held: list[object] = []
+
+    def shift(self, draw: Draw) -> None:
+        """Move the high bits of later addresses: fill some pools, and displace new arenas."""
+        pooled = _LARGEST_POOLED - _BYTES_HEADER
+        self._ballast = [bytes(pooled) for _ in range(draw.number("pools") % 2048)]
+        # Its pages are never touched, so it costs address space and no memory.
+        self._ballast.append(bytes((256 + draw.number("arenas") % 4096) * 4096))
+
+    def stir(self, draw: Draw, *purpose: object) -> None:
+        """Leave holes in every size class, to be filled in a shuffled order."""
+        chance = random.Random(draw.number(*purpose))
+        blocks = [make() for make in _MAKERS for _ in range(chance.randrange(12, 36))]
+        blocks.sort(key=lambda _: chance.random())
+        self._held = blocks[: len(blocks) // 3]
+
+
+def fix_addresses() -> bool:
+    """Turn address randomisation off for the processes that this thread starts, if possible."""
+    if sys.platform != "linux":
+        return False
+    try:
+        import ctypes
+
+        personality = ctypes.CDLL(None).personality
+    except (ImportError, OSError, AttributeError):
+        return False
+    personality.argtypes = [ctypes.c_ulong]
+    current = personality(_QUERY)
+    return bool(current != -1 and personality(current | _NO_RANDOMIZATION) != -1)

@@ -1,0 +1,1 @@
+"""The `schedule` axis: which thread runs first, and which task finishes first."""

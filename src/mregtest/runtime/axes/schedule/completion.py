@@ -1,0 +1,261 @@
+"""The order of `as_completed` and `imap_unordered`.
+
+A finished result is held back while the one that this world wants first may still come. A task
+can be waiting for the consumer, so the holding stops at the first sign that nothing will come.
+"""
+
+import heapq
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from mregtest.model.world import Draw
+from mregtest.runtime import real
+from mregtest.runtime.axes.clock.timeline import Bell, Timeline
+from mregtest.runtime.axes.seam import Seam, reverses
+from mregtest.runtime.patching import Function, after_import, wrap
+
+# Tasks are reordered in blocks, as an input can be endless.
+_BLOCK = 64
+_REAL_PATIENCE = 1.0
+_VIRTUAL_PATIENCE = 60.0
+_MOST_SLEEPS = 500
+
+
+def rank(draw: Draw, ordinal: int) -> int:
+    """Where the task that was submitted as `ordinal` comes in this world. No two ranks are equal."""
+    block, place = divmod(ordinal, _BLOCK)
+    if draw.plain:
+        shuffled = 0
+    else:
+        shuffled = _BLOCK - place if reverses(draw) else draw.number("rank", ordinal) % 2**32
+    return (block * 2**32 + shuffled) * _BLOCK + place
+
+
+def _in_order(draw: Draw, items: list[Any]) -> list[Any]:
+    return [items[at] for at in sorted(range(len(items)), key=lambda at: rank(draw, at))]
+
+
+class _Patience:
+    """How long one consumer can still be kept waiting."""
+
+    def __init__(self, timeline: Timeline | None) -> None:
+        self._timeline = timeline
+        self._spent = False
+
+    def hold(self, arrived: Callable[[], bool], timeout: float | None) -> None:
+        if self._spent or arrived():
+            return
+        timeline = self._timeline
+        # Half of a timeout is the most that the holding may use up.
+        virtual = _VIRTUAL_PATIENCE if timeout is None else timeout / 2
+        until = real.monotonic() + min(_REAL_PATIENCE, virtual)
+        sleeps = 0
+        while not arrived() and real.monotonic() < until and sleeps < _MOST_SLEEPS:
+            if timeline is not None:
+                timeline.take_turn()
+                waking = timeline.next_waking()
+                if arrived():
+                    break
+                if waking is not None and waking <= virtual:
+                    virtual -= waking
+                    sleeps += 1
+                    timeline.wait(waking, arrived, Bell())
+                    continue
+                if timeline.is_quiet():
+                    break
+            real.sleep(0.0005)
+        self._spent = not arrived()
+
+
+class Completion:
+    def __init__(self, seam: Seam, timeline: Timeline | None, submitted: Mapping[Any, int]) -> None:
+        self._seam = seam
+        self._timeline = timeline
+        self._submitted = submitted
+        after_import("concurrent.futures", self._patch_futures)
+        after_import("multiprocessing.pool", self._patch_pool)
+        after_import("asyncio", lambda module: wrap(module, "as_completed", self._awaited))
+
+    def _patch_futures(self, module: Any) -> None:
+        def reordering(original: Function) -> Function:
+            def as_completed(fs: Iterable[Any], timeout: float | None = None) -> Any:
+                draw = self._seam.consult("schedule")
+                return self._futures(original, draw, fs, timeout) if draw else original(fs, timeout)
+
+            return as_completed
+
+        wrap(module, "as_completed", reordering)
+
+    def _futures(
+        self, original: Function, draw: Draw, fs: Iterable[Any], timeout: float | None
+    ) -> Iterator[Any]:
+        futures = sorted(dict.fromkeys(fs), key=lambda future: self._submitted.get(future, 0))
+        wanted = dict.fromkeys(_in_order(draw, futures))
+        arrivals = original(futures, timeout)
+        del futures, fs
+        finished: list[Any] = []
+        patience = _Patience(self._timeline)
+        try:
+            for arrival in arrivals:
+                finished.append(arrival)
+                patience.hold(next(iter(wanted)).done, timeout)
+                chosen = next((f for f in itertools.islice(wanted, _BLOCK) if f.done()), None)
+                while chosen not in wanted:
+                    chosen = finished.pop()
+                del wanted[chosen]
+                yield chosen
+        except TimeoutError:
+            done = [future for future in wanted if future.done()]
+            yield from done
+            if len(done) < len(wanted):
+                raise
+
+    def _patch_pool(self, module: Any) -> None:
+        completion = self
+
+        class IMapUnorderedIterator(module.IMapUnorderedIterator):  # type: ignore[misc]
+            """The original counts the results and keeps the timeouts. This one picks."""
+
+            def __init__(self, *args: Any, **kwargs: Any) -> None:
+                self._draw = completion._seam.consult("schedule")
+                self._patience = _Patience(completion._timeline)
+                self._results: dict[int, Any] = {}
+                self._given: set[int] = set()
+                self._wanted: list[int] = []
+                self._blocks = itertools.count()
+                super().__init__(*args, **kwargs)
+
+            def _set(self, i: int, obj: Any) -> None:
+                if self._draw is not None:
+                    self._results[i] = obj
+                    obj = (True, None)
+                super()._set(i, obj)
+
+            def next(self, timeout: float | None = None) -> Any:
+                value = super().next(timeout)
+                draw = self._draw
+                if draw is None:
+                    return value
+                self._patience.hold(lambda: self._first(draw) in self._results, timeout)
+                index = self._first(draw)
+                if index not in self._results:
+                    waiting = list(self._results)[:_BLOCK]
+                    index = min(waiting, key=lambda at: rank(draw, at))
+                self._given.add(index)
+                success, value = self._results.pop(index)
+                if not success:
+                    raise value
+                return value
+
+            __next__ = next
+
+            def _first(self, draw: Draw) -> int:
+                with self._cond:
+                    while True:
+                        if not self._wanted:
+                            start = _BLOCK * self._blocks.__next__()
+                            block = range(start, start + _BLOCK)
+                            self._wanted = sorted(block, key=lambda at: -rank(draw, at))
+                        index = self._wanted[-1]
+                        exists = self._length is None or index < self._length
+                        if exists and index not in self._given:
+                            return index
+                        self._given.discard(self._wanted.pop())
+
+        module.IMapUnorderedIterator = IMapUnorderedIterator
+
+    def _awaited(self, original: Function) -> Function:
+        def as_completed(fs: Any, *, timeout: float | None = None) -> Any:
+            asyncio = sys.modules["asyncio"]
+            draw = self._seam.consult("schedule")
+            if draw is None or asyncio.isfuture(fs) or asyncio.iscoroutine(fs):
+                return original(fs, timeout=timeout)
+            return _Awaited(asyncio, draw, fs, timeout)
+
+        return as_completed
+
+
+class _Awaited:
+    """What `asyncio.as_completed` returns."""
+
+    def __init__(self, asyncio: Any, draw: Draw, fs: Iterable[Any], timeout: float | None) -> None:
+        self._asyncio = asyncio
+        self._loop = asyncio.get_event_loop()
+        tasks = [asyncio.ensure_future(f, loop=self._loop) for f in dict.fromkeys(fs)]
+        self._wanted = dict(enumerate(_in_order(draw, tasks)))
+        self._unclaimed = self._running = len(tasks)
+        self._finished: list[int] = []
+        self._changed = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
+        self._expired = False
+        self._patient = True
+        self._timer = None
+        if tasks and timeout is not None:
+            self._timer = self._loop.call_later(timeout, self._expire)
+        for place, task in self._wanted.items():
+            task.add_done_callback(lambda _, place=place: self._arrive(place))
+
+    def __iter__(self) -> "_Awaited":
+        return self
+
+    def __next__(self) -> Any:
+        self._claim(StopIteration)
+        return self._result()
+
+    if sys.version_info >= (3, 13):
+
+        def __aiter__(self) -> "_Awaited":
+            return self
+
+        async def __anext__(self) -> Any:
+            self._claim(StopAsyncIteration)
+            return await self._take()
+
+    def _claim(self, end: type[Exception]) -> None:
+        if not self._unclaimed:
+            raise end
+        self._unclaimed -= 1
+
+    def _arrive(self, place: int) -> None:
+        if not self._expired:
+            heapq.heappush(self._finished, place)
+            self._changed.set()
+        self._running -= 1
+        if not self._running and self._timer:
+            self._timer.cancel()
+
+    def _expire(self) -> None:
+        self._expired = True
+        self._changed.set()
+
+    async def _result(self) -> Any:
+        return (await self._take()).result()
+
+    async def _take(self) -> Any:
+        async with self._one_at_a_time:
+            while not self._finished:
+                if self._expired:
+                    raise TimeoutError
+                self._changed.clear()
+                await self._changed.wait()
+            first = next(iter(self._wanted))
+            if self._patient and not self._expired and self._finished[0] != first:
+                await self._asyncio.wait([self._wanted[first]], timeout=self._patience())
+                self._patient = self._wanted[first].done()
+            return self._wanted.pop(heapq.heappop(self._finished))
+
+    def _patience(self) -> float:
+        """Long enough for the tasks that sleep, and too short to let anyone's timeout run out."""
+        now = self._loop.time()
+        patience, limit = _REAL_PATIENCE, _VIRTUAL_PATIENCE
+        for timer in getattr(self._loop, "_scheduled", ()):
+            if timer.cancelled():
+                continue
+            left = timer.when() - now
+            if timer._callback is not self._asyncio.futures._set_result_unless_cancelled:
+                limit = min(limit, left / 2)
+            elif left < _VIRTUAL_PATIENCE:
+                patience = max(patience, left + _REAL_PATIENCE)
+        return max(min(patience, limit), 0)
