@@ -11,6 +11,7 @@ monotonic_ns = partial(time.monotonic_ns)
 
 sleep = time.sleep
 fork = getattr(os, "fork", None)
+getcwd = os.getcwd
 getpid = os.getpid
 getppid = os.getppid
 listdir = os.listdir

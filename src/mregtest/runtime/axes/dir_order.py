@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from os import fsencode
 from typing import Any
 
 from mregtest.model.world import Draw
@@ -34,7 +35,7 @@ class Listing:
 def install(seam: Seam) -> None:
     def ordered_names(original: Function) -> Function:
         def listdir(path: Any = None) -> list[Any]:
-            return _arranged(original(path), seam.consult("dir-order"), os.fsencode)
+            return _arranged(original(path), seam.consult("dir-order"), fsencode)
 
         return listdir
 
@@ -43,7 +44,7 @@ def install(seam: Seam) -> None:
             with original(path) as found:
                 entries = list(found)
             draw = seam.consult("dir-order")
-            return Listing(_arranged(entries, draw, lambda entry: os.fsencode(entry.name)))
+            return Listing(_arranged(entries, draw, lambda entry: fsencode(entry.name)))
 
         return scandir
 

@@ -2,6 +2,8 @@
 
 import os
 from contextlib import suppress
+from os import fsdecode
+from os.path import join
 from typing import Any
 
 from mregtest.runtime import audit, real
@@ -83,7 +85,7 @@ class FileTimes:
             return
         with suppress(OSError, TypeError, ValueError):
             if not isinstance(path, int):
-                path = os.path.abspath(path)
+                path = join(real.getcwd(), fsdecode(path))
             self._announced[path] = self._readings.peek()
             self._readings.tick(self._readings.own)
 

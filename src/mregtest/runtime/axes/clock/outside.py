@@ -8,6 +8,8 @@ from typing import Any
 
 from mregtest.runtime import audit, real
 
+_waitid = getattr(os, "waitid", None)
+
 
 class Outside:
     def __init__(self) -> None:
@@ -17,7 +19,7 @@ class Outside:
         audit.listen("socket.bind", self._opened)
         for event in ("socket.connect", "socket.sendto"):
             audit.listen(event, self._reached_out)
-        if not hasattr(os, "waitid"):
+        if _waitid is None:
             for event in ("subprocess.Popen", "os.fork", "os.posix_spawn", "_winapi.CreateProcess"):
                 audit.listen(event, self._started_process)
 
@@ -44,10 +46,10 @@ class Outside:
         return any(sock is not None and sock.fileno() != -1 for sock in sockets)
 
     def _has_child(self) -> bool:
-        if not hasattr(os, "waitid"):
+        if _waitid is None:
             return self._spawned
         try:
-            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            _waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except ChildProcessError:
             return False
         return True
@@ -59,10 +61,10 @@ def _alarm_within(seconds: float) -> bool:
     return bool(0 < _signal.getitimer(_signal.ITIMER_REAL)[0] <= seconds)
 
 
-def is_runnable(native_id: int | None) -> bool:
-    """False only for a thread that the system reports as blocked."""
+def is_blocked(native_id: int | None) -> bool:
+    """Whether the system reports the thread as blocked. False where it cannot tell."""
     try:
         with real.open(f"/proc/self/task/{native_id}/stat", "rb", buffering=0) as status:
-            return status.read().rpartition(b") ")[2][:1] != b"S"
+            return status.read().rpartition(b") ")[2][:1] == b"S"
     except OSError:
-        return True
+        return False

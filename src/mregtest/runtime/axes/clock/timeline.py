@@ -6,13 +6,13 @@ All times are whole microseconds since the call began.
 """
 
 import itertools
-import threading
 from _thread import RLock, allocate_lock, get_ident
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from threading import Thread, current_thread
 
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.outside import Outside, is_runnable
+from mregtest.runtime.axes.clock.outside import Outside, is_blocked
 
 SECOND = 1_000_000
 
@@ -69,7 +69,7 @@ class _Wait:
 class Runner:
     """A thread whose progress holds time back."""
 
-    thread: threading.Thread
+    thread: Thread
     finished: bool = False
     joiners: list[Bell] = field(default_factory=list)
     busy_since: float = field(default_factory=real.monotonic)
@@ -90,7 +90,7 @@ class Timeline:
         self._really_waits |= really_waits
         self._lock = RLock()
         self._waits: dict[int, _Wait] = {}
-        self._owner = Runner(threading.current_thread())
+        self._owner = Runner(current_thread())
         self.runners = {id(self._owner.thread): self._owner}
 
     def begin(self) -> None:
@@ -128,15 +128,17 @@ class Timeline:
         if self._polls > _FREE_POLLS:
             self.slip(_POLL_COST)
 
-    def add(self, thread: threading.Thread) -> Runner:
+    def add(self, thread: Thread) -> Runner:
         with self._lock:
-            self._busy_runners()  # forgets those that have ended
+            if len(self.runners) % 64 == 0:
+                self._busy_runners()  # forgets those that have ended
             runner = self.runners[id(thread)] = Runner(thread)
         return runner
 
     def finish(self, runner: Runner) -> None:
         with self._lock:
             runner.finished = True
+            runner.busy_since = real.monotonic()
             for bell in runner.joiners:
                 bell.ring()
             self._ring_earliest()
@@ -156,18 +158,17 @@ class Timeline:
 
         Whatever makes it ready rings `bell`, or ends the real wait `block(seconds)`.
         """
-        return self._run(self._timed(_Wait(ready, bell), seconds), block or bell.wait)
+        return self._run(self._timed(_Wait(ready, bell), seconds), block)
 
     def sleep(self, seconds: float) -> None:
-        wait = _Wait(_never, Bell(), is_sleep=True)
-        self._run(self._timed(wait, seconds), wait.bell.wait)
+        self._run(self._timed(_Wait(_never, Bell(), is_sleep=True), seconds))
 
     def take_turn(self, rank: int | None = None) -> None:
         """Let the other threads run until they are idle. Low ranks go first, and None last."""
         order = (2, next(self._sequence)) if rank is None else (0, rank)
         wait = _Wait(_never, Bell(), self.now, self.elapsed, order, is_turn=True)
         if not self.is_waiting():
-            self._run(wait, wait.bell.wait)
+            self._run(wait)
 
     def next_waking(self) -> float | None:
         """Seconds until a sleeper wakes, if that comes before any timeout."""
@@ -189,7 +190,7 @@ class Timeline:
             wait.order = (1, next(self._sequence))
         return wait
 
-    def _run(self, wait: _Wait, block: Callable[[float | None], object]) -> bool:
+    def _run(self, wait: _Wait, block: Callable[[float | None], object] | None = None) -> bool:
         ident = get_ident()
         pause = _SHORTEST_PAUSE
         try:
@@ -198,11 +199,14 @@ class Timeline:
                 self._ring_earliest()
             while not wait.ready():
                 if wait.deadline is None:
-                    block(None)
+                    (block or wait.bell.wait)(None)
+                elif block is None and not self._is_earliest(wait):
+                    wait.bell.wait(None)
+                    pause = _SHORTEST_PAUSE
                 elif self._runs_out(wait):
                     return False
                 else:
-                    woken = block(pause)
+                    woken = (block or wait.bell.wait)(pause)
                     pause = _SHORTEST_PAUSE if woken else min(pause * 2, _LONGEST_PAUSE)
             if wait.deadline is not None:
                 self._cut_short(wait, wait.deadline)
@@ -210,22 +214,29 @@ class Timeline:
         finally:
             with self._lock:
                 self._waits.pop(ident, None)
-                if runner := self.runners.get(id(threading.current_thread())):
+                if runner := self.runners.get(id(current_thread())):
                     runner.busy_since = real.monotonic()
+                if wait.deadline is not None:
+                    self._ring_earliest()
+
+    def _is_earliest(self, wait: _Wait) -> bool:
+        with self._lock:
+            return wait is self._earliest()
 
     def _runs_out(self, wait: _Wait) -> bool:
+        # Asked without the lock, since a thread that queues for it would look blocked.
+        blocked = self._blocked_runners() if 0 <= self._lateness(wait) < _GRACE else set()
         # No idle thread can leave its wait while the lock is held, so what is seen here holds.
         with self._lock:
             if wait.deadline is None or wait is not self._earliest():
                 return False
-            busy = self._busy_runners()
-            left = max(wait.deadline - self.now, 0) / SECOND
-            late = real.monotonic() - max(wait.since, self.moved_at) - left
-            if busy and (late < _TURN * wait.is_turn or _deserve_grace(busy, late)):
+            busy, late = self._busy_runners(), self._lateness(wait)
+            if any(_holds_back(runner, late, blocked=runner in blocked) for runner in busy):
                 return False
-            real_wait = late < 0 and not wait.is_turn
-            if real_wait and (self._really_waits or self.outside.may_act_within(left)):
-                return False
+            if late < 0 and not wait.is_turn:
+                left = (wait.deadline - self.now) / SECOND
+                if self._really_waits or self.outside.may_act_within(left):
+                    return False
             if wait.ready():
                 return False
             if not wait.is_turn:
@@ -233,6 +244,19 @@ class Timeline:
                 self._move(wait.deadline, 0 if self._owner in busy else wait.run_deadline)
             del self._waits[get_ident()]
             return True
+
+    def _lateness(self, wait: _Wait) -> float:
+        """Real seconds since the wait would have run out on a real clock."""
+        left = _TURN if wait.is_turn else max((wait.deadline or 0) - self.now, 0) / SECOND
+        return real.monotonic() - max(wait.since, self.moved_at) - left
+
+    def _blocked_runners(self) -> set[Runner]:
+        with self._lock:
+            busy = self._busy_runners()
+        # Twice, as a thread that has just been handed the GIL can look blocked for an instant.
+        for _ in range(2):
+            busy = [runner for runner in busy if is_blocked(runner.thread.native_id)]
+        return set(busy)
 
     def _cut_short(self, wait: _Wait, deadline: int) -> None:
         with self._lock:
@@ -275,18 +299,13 @@ class Timeline:
         return busy
 
 
-def _deserve_grace(busy: list[Runner], late: float) -> bool:
+def _holds_back(runner: Runner, late: float, *, blocked: bool) -> bool:
     if late < 0:
         return True
-    recent = real.monotonic() - _GRACE
-    fresh = [runner for runner in busy if runner.busy_since > recent]
-    return late < _GRACE and any(
-        # One that has only just woken or ended may still be queueing for a lock of ours.
-        runner.finished
-        or runner.busy_since > recent + _GRACE - _TURN
-        or is_runnable(runner.thread.native_id)
-        for runner in fresh
-    )
+    busy_for = real.monotonic() - runner.busy_since
+    if late >= _GRACE or busy_for >= _GRACE:
+        return False
+    return not blocked or runner.finished or busy_for < _TURN
 
 
 def _never() -> bool:

@@ -132,7 +132,7 @@ class Waits:
                     return native.get(self, block, timeout)
                 deadline = None if timeout is None else timeline.steady() + timeout
                 bell = Bell()
-                getters = vars(self).setdefault("_getters", [])
+                getters = self.__dict__.setdefault("_getters", [])
                 getters.append(bell)
                 try:
                     while True:

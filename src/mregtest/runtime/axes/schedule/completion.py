@@ -24,7 +24,7 @@ _MOST_SLEEPS = 500
 
 
 def rank(draw: Draw, ordinal: int) -> int:
-    """Where the task that was submitted as `ordinal` comes in this world. No two ranks are equal."""
+    """Where the task submitted as `ordinal` comes in this world. No two ranks are equal."""
     block, place = divmod(ordinal, _BLOCK)
     if draw.plain:
         shuffled = 0
@@ -61,7 +61,7 @@ class _Patience:
                 if waking is not None and waking <= virtual:
                     virtual -= waking
                     sleeps += 1
-                    timeline.wait(waking, arrived, Bell())
+                    timeline.wait(waking, lambda: False, Bell())
                     continue
                 if timeline.is_quiet():
                     break

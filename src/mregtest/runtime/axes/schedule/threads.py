@@ -4,6 +4,8 @@ import itertools
 import sys
 import threading
 from _thread import get_ident
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -110,7 +112,7 @@ class Schedule:
         def numbering(original: Function) -> Function:
             def initialise(future: Any) -> None:
                 original(future)
-                if type(future).__hash__ is object.__hash__:
+                with suppress(TypeError, AttributeError):  # a subclass may not be hashable yet
                     self._submitted[future] = next(self._tasks)
 
             return initialise
@@ -165,7 +167,7 @@ class Schedule:
                         self._hold_back(draw, ordinals.pop(id(task), _STEERED))
                     return task
 
-                pool._quick_put, pool._inqueue.get = put_task, get_task
+                pool._quick_put, pool._inqueue = put_task, SimpleNamespace(get=get_task, put=put)
 
             return setup_queues
 
