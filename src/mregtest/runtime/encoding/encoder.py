@@ -1,0 +1,70 @@
+"""Events as lines of a trace."""
+
+from collections.abc import Callable, Sequence
+from json import loads
+from sys import getrecursionlimit, setrecursionlimit
+
+from mregtest.runtime.encoding.paths import Ignore
+from mregtest.runtime.encoding.tree import Tree, dumps, quote
+from mregtest.runtime.encoding.walk import MAX_DEPTH, Unencodable, Walk
+
+_FRAMES_PER_LEVEL = 12
+
+
+class Encoder:
+    """Strict for declared scenarios; lenient for what unchanged tests happen to be handed.
+
+    It keeps nothing of an event, so threads may share one.
+    """
+
+    def __init__(
+        self,
+        *,
+        lenient: bool,
+        hook: Callable[[object], object | None] | None = None,
+        ignore: Sequence[str] = (),
+    ) -> None:
+        self._lenient = lenient
+        self._hook = hook
+        self._ignore = Ignore(ignore) if ignore else None
+
+    def unmatched(self) -> tuple[str, ...]:
+        """The `ignore` patterns that have matched nothing so far."""
+        return self._ignore.unmatched() if self._ignore else ()
+
+    def event(self, name: str, payload: object) -> bytes:
+        try:
+            try:
+                return self._line(name, payload)
+            except RecursionError:
+                # How deep the caller's stack happens to be must not change the line.
+                limit = getrecursionlimit()
+                setrecursionlimit(limit)  # Fails now if the limit could not be put back later.
+                setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_LEVEL)
+                try:
+                    return self._line(name, payload)
+                finally:
+                    setrecursionlimit(limit)
+        except Unencodable as error:
+            error.event = name
+            raise error.with_traceback(None) from error.__cause__
+        except Exception as error:
+            if self._lenient:
+                return f'[{quote(name)},{{"$cut":null}}]\n'.encode(errors="backslashreplace")
+            refusal = Unencodable(f"{type(error).__name__} while reading it. Emit plainer data.")
+            refusal.event = name
+            raise refusal from error
+
+    def _line(self, name: str, payload: object) -> bytes:
+        at = self._ignore.event(name) if self._ignore else None
+        if at is not None and at.ignored:
+            tree: Tree = {"$ignored": None}
+        else:
+            tree = Walk(self._lenient, self._hook).value(payload, at)
+        # Only the name of an event or a class can still hold a lone surrogate.
+        return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
+
+
+def plain(value: object) -> Tree:
+    """The JSON tree that a declared scenario's trace would hold for `value`."""
+    return loads(Encoder(lenient=False).event("value", value))[1]

@@ -1,0 +1,179 @@
+"""Choosing, once for each class, how its instances are encoded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import ref
+
+from mregtest.runtime.encoding import raw, scientific, standard
+from mregtest.runtime.encoding.tree import Tree
+
+if TYPE_CHECKING:
+    from mregtest.runtime.encoding.paths import Place
+    from mregtest.runtime.encoding.walk import Walk
+
+Handler: TypeAlias = Callable[["Walk", Any, "Place | None"], Tree]
+
+# What these hold describes the process and the test harness, not the result.
+_MACHINERY = (
+    *("threading", "_thread", "queue", "concurrent", "multiprocessing", "subprocess.Popen"),
+    *("_asyncio", "asyncio.events", "asyncio.locks", "asyncio.queues", "asyncio.transports"),
+    *("asyncio.streams", "selectors", "_socket", "ssl", "_io", "tempfile", "weakref"),
+    *("_weakrefset", "logging.Filterer", "logging.Manager", "unittest", "mock", "_pytest"),
+)
+_MACHINERY_PREFIXES = tuple(f"{name}." for name in _MACHINERY)
+# Their attributes are their content.
+_NAMESPACES = {
+    *("types.SimpleNamespace", "argparse.Namespace", "subprocess.CompletedProcess"),
+    *(f"collections.{name}" for name in ("ChainMap", "UserDict", "UserList", "UserString")),
+}
+
+# By id, as a metaclass may define `__hash__`; weakly, as tests may wait for a class to be freed.
+_handlers: dict[int, tuple[Handler, ref[type]]] = {}
+
+
+def handler_for(cls: type) -> Handler:
+    identity = id(cls)
+    known = _handlers.get(identity)
+    if known is None or known[1]() is not cls:
+        known = _handlers[identity] = (_choose(cls), ref(cls))
+    return known[0]
+
+
+def _choose(cls: type) -> Handler:
+    """Library classes are known by name, so none is imported and a patched module fools nothing."""
+    name = raw.class_name(cls)
+    places = [(raw.module_name(base), raw.class_name(base)) for base in raw.ancestors(cls)]
+    keys = [f"{module.partition('.')[0].lstrip('_')}.{base}" for module, base in places]
+    if "enum.Enum" in keys:
+        return _enum(cls, name, is_flag="enum.Flag" in keys)
+    if "builtins.BaseException" in keys:
+        return _exception(cls, name)
+    if "builtins.type" in keys:
+        return lambda walk, value, at: {"$class": raw.class_name(value)}
+    if "pydantic.BaseModel" in keys:
+        return _model(cls, name)
+    if "builtins.tuple" in keys and type(fields := raw.class_attribute(cls, "_fields")) is tuple:
+        return _named_tuple(name, fields)
+    for position, key in enumerate(keys):
+        if read := standard.FAMILIES.get(key) or scientific.FAMILIES.get(key):
+            return _through(position, read)
+        if read := standard.READERS.get(key):
+            return _subclass(cls, name, position, read) if position else _through(0, read)
+    if any(f"{module}.{base}.".startswith(_MACHINERY_PREFIXES) for module, base in places):
+        return lambda walk, value, at: walk.refuse(value)
+    if (declared := _declared_fields(cls)) is not None:
+        return _dataclass(cls, name, declared)
+    return _plain_object(cls, name, is_data=not _NAMESPACES.isdisjoint(keys))
+
+
+def _through(position: int, read: standard.Reader) -> Handler:
+    return lambda walk, value, at: read(walk, raw.ancestors(type(value))[position], value, at)
+
+
+def _subclass(cls: type, name: str, position: int, read: standard.Reader) -> Handler:
+    as_base = _through(position, read)
+    attributes = raw.attribute_reader(cls, raw.ancestors(cls)[position])
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        head = {"$object": name, "$value": as_base(walk, value, at)}
+        return walk.attributes(head, lambda: _without_typing(attributes(value)), at)
+
+    return encode
+
+
+def _without_typing(pairs: raw.Pairs) -> raw.Pairs:
+    """`Box[int]()` notes its alias on the instance, in a form that differs between Pythons."""
+    return [pair for pair in pairs if type(pair[0]) is not str or pair[0] != "__orig_class__"]
+
+
+def _by_name(pairs: raw.Pairs) -> dict[str, Any]:
+    return {name: value for name, value in pairs if type(name) is str}
+
+
+def _plain_object(cls: type, name: str, *, is_data: bool) -> Handler:
+    attributes = raw.attribute_reader(cls)
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        if is_data:
+            return walk.record({"$object": name}, _without_typing(attributes(value)), at)
+        if not walk.lenient:
+            return walk.refuse(value)
+        return walk.attributes({"$object": name}, lambda: _without_typing(attributes(value)), at)
+
+    return encode
+
+
+def _declared_fields(cls: type) -> list[str] | None:
+    if type(fields := raw.class_attribute(cls, "__dataclass_fields__")) is dict:
+        return [name for name, field in fields.items() if field._field_type.name == "_FIELD"]
+    if issubclass(type(fields := raw.class_attribute(cls, "__attrs_attrs__")), tuple):
+        return [field.name for field in fields]
+    return None
+
+
+def _dataclass(cls: type, name: str, declared: list[str]) -> Handler:
+    attributes = raw.attribute_reader(cls)
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        stored = _by_name(attributes(value))
+        if not walk.lenient:  # A field may be a class default or a descriptor.
+            absent = [field for field in declared if field not in stored]
+            stored |= {field: getattr(value, field) for field in absent if hasattr(value, field)}
+        fields = [(field, stored[field]) for field in declared if field in stored]
+        return walk.record({"$dataclass": name}, fields, at)
+
+    return encode
+
+
+def _model(cls: type, name: str) -> Handler:
+    attributes = raw.attribute_reader(cls)
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        stored = _by_name(attributes(value))
+        declared = raw.class_attribute(type(value), "__pydantic_fields__")
+        if type(declared) is not dict:  # Before Pydantic 2.10.
+            declared = [field for field in stored if not field.startswith("_")]
+        fields = [(field, stored[field]) for field in declared if field in stored]
+        extra = stored.get("__pydantic_extra__") or {}
+        return walk.record({"$model": name}, fields + raw.dict_pairs(extra), at)
+
+    return encode
+
+
+def _named_tuple(name: str, fields: tuple[object, ...]) -> Handler:
+    def encode(walk: Walk, value: Any, at: Place | None) -> Tree:
+        pairs = list(zip(fields, tuple.__iter__(value), strict=True))
+        return walk.record({"$namedtuple": name}, pairs, at)
+
+    return encode
+
+
+def _enum(cls: type, name: str, *, is_flag: bool) -> Handler:
+    attributes = raw.attribute_reader(cls)
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        stored = _by_name(attributes(value))
+        member, inner = stored["_name_"], stored["_value_"]
+        # The names of combined flags differ between Pythons.
+        tree = {"$enum": name if is_flag or type(member) is not str else f"{name}.{member}"}
+        if any(type(inner) is scalar for scalar in (int, str, float, bytes)):
+            tree["$value"] = walk.value(inner, None)
+        return tree
+
+    return encode
+
+
+def _exception(cls: type, name: str) -> Handler:
+    attributes = raw.attribute_reader(cls)
+
+    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+        fields = [("args", list(raw.slot(BaseException, "args", value)))]
+        if issubclass(type(value), OSError):
+            paths = [(part, raw.slot(OSError, part, value)) for part in ("filename", "filename2")]
+            fields += [pair for pair in paths if pair[1] is not None]
+        head = walk.record({"$exception": name}, fields, at)
+        return walk.attributes(head, lambda: attributes(value), at)
+
+    return encode

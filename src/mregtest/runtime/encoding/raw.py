@@ -1,0 +1,85 @@
+"""Reading classes and objects without running their code.
+
+`getattr`, `isinstance`, `vars` and even hashing a class can all reach a user's override.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from gc import get_referents
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any, TypeAlias
+
+Pairs: TypeAlias = list[tuple[Any, Any]]
+
+ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
+namespace: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
+_qualname = vars(type)["__qualname__"].__get__
+_module = vars(type)["__module__"].__get__
+
+
+def class_name(cls: type) -> str:
+    return str.__str__(_qualname(cls))
+
+
+def module_name(cls: type) -> str:
+    try:
+        name = _module(cls)
+    except AttributeError:
+        return ""
+    return name if type(name) is str else ""
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    return next((found[name] for found in map(namespace, ancestors(cls)) if name in found), None)
+
+
+def slot(base: type, name: str, value: object) -> Any:
+    """An attribute as `base` stores it, whatever a subclass puts in front of it."""
+    return class_attribute(base, name).__get__(value)
+
+
+def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs]:
+    """Reads an instance's `__dict__`, after the slots that `cls` adds to those of `base`."""
+    inherited = set(map(id, ancestors(base)))
+    # Positions stand for the descriptors, which would keep the class alive.
+    slots: list[tuple[int, str]] = []
+    dict_owner = None
+    for position, ancestor in reversed(list(enumerate(ancestors(cls)))):
+        members = namespace(ancestor)
+        kind: type = type(members.get("__dict__"))
+        if kind is GetSetDescriptorType or kind is MemberDescriptorType:
+            dict_owner = position
+        if "__slots__" in members and id(ancestor) not in inherited:
+            names = [name for name, item in members.items() if type(item) is MemberDescriptorType]
+            slots += [(position, name) for name in sorted(names)]
+
+    def read(value: object) -> Pairs:
+        classes = ancestors(type(value))
+        pairs = []
+        for position, name in slots:
+            try:
+                pairs.append((name, namespace(classes[position])[name].__get__(value)))
+            except AttributeError:
+                continue
+        if dict_owner is not None:
+            pairs += dict.items(namespace(classes[dict_owner])["__dict__"].__get__(value))
+        return pairs
+
+    return read
+
+
+def dict_pairs(value: Any) -> Pairs:
+    """The items of a dict or of any subclass, in the order that it iterates in."""
+    pairs = list(dict.items(value))
+    if not issubclass(type(value), OrderedDict):
+        return pairs
+    # Iterating an OrderedDict hashes its keys, which for most keys would run the user's code.
+    if all(type(key) is str or type(key) is int for key, _ in pairs):
+        keys = list(OrderedDict.__iter__(value))
+    else:
+        # The collector is shown the keys in their order, then each key and value again.
+        keys = get_referents(value)[-3 * len(pairs) : -2 * len(pairs)]
+    by_identity = {id(pair[0]): pair for pair in pairs}
+    if by_identity.keys() != set(map(id, keys)):
+        return pairs
+    return [by_identity[id(key)] for key in keys]

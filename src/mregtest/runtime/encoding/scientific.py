@@ -1,0 +1,128 @@
+"""NumPy and pandas. A value of theirs proves that they are imported, so nothing here loads them."""
+
+from __future__ import annotations
+
+from sys import modules
+from typing import TYPE_CHECKING, Any
+
+from mregtest.runtime.encoding import raw
+from mregtest.runtime.encoding.standard import Reader, leaf, zone_label
+from mregtest.runtime.encoding.tree import Tree
+
+if TYPE_CHECKING:
+    from mregtest.runtime.encoding.paths import Place
+    from mregtest.runtime.encoding.walk import Walk
+
+# A larger array of numbers is written as the digest of its bytes.
+LISTED_ELEMENTS = 1_000_000
+LENIENT_LISTED_ELEMENTS = 1_000
+
+
+def _dtype_name(dtype: Any) -> str:
+    """Byte order, padding and the width of text are storage, not value."""
+    if dtype.names is not None:
+        return "record"
+    return str({"U": "str", "T": "str", "S": "bytes"}.get(dtype.kind, dtype.name))
+
+
+def _elements(walk: Walk, array: Any, at: Place | None) -> Tree:
+    dtype = array.dtype
+    if dtype.names is not None:
+        return walk.mapping([(name, array[name]) for name in dtype.names], at)
+    is_extended = dtype.char in "gG"  # Its bytes include padding, and no Python number holds it.
+    if array.size > (LENIENT_LISTED_ELEMENTS if walk.lenient else LISTED_ELEMENTS):
+        if dtype.kind in "biufcmM" and not is_extended:
+            return walk.digest(array.astype(dtype.newbyteorder("<"), copy=False).tobytes())
+        if array.size > walk.left:
+            walk.spend(0 if walk.lenient else array.size)
+            array = array.flat[: max(walk.left, 0)]
+    if dtype.kind == "m":
+        array = array.astype("int64")
+    elif dtype.kind == "M" or is_extended:
+        array = array.astype(str)
+    return walk.value(array.tolist(), at)
+
+
+def _ndarray(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    array = base.view(value, type=base)
+    head = {"$ndarray": _dtype_name(array.dtype), "$value": _elements(walk, array, at)}
+    return walk.record(head, [("shape", list(array.shape))], at)
+
+
+def _masked(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    """What lies under the mask is often uninitialised."""
+    head = {"$masked": _dtype_name(value.dtype), "$value": walk.value(base.tolist(value), at)}
+    return walk.record(head, [("shape", list(value.shape))], at)
+
+
+def _scalar(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    array = modules["numpy"].asarray(value)
+    return {"$numpy": _dtype_name(array.dtype), "$value": _elements(walk, array, at)}
+
+
+def _column(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    """The values of a Series, an Index or an extension array."""
+    dtype = value.dtype
+    if isinstance(dtype, modules["numpy"].dtype):
+        return {"$column": _dtype_name(dtype), "$value": _elements(walk, value.to_numpy(), at)}
+    head = {"$column": str(dtype), "$value": _elements(walk, value.to_numpy(dtype=object), at)}
+    if dtype.name == "category":
+        fields = [("categories", dtype.categories.tolist()), ("ordered", dtype.ordered)]
+        return walk.record(head, fields, at)
+    return head
+
+
+def _index(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    names = list(value.names)
+    named = any(name is not None for name in names)
+    return walk.record(_column(walk, base, value, at), [("names", names)] if named else [], at)
+
+
+def _series(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    series = value if type(value) is base else base(value)
+    head = {"$object": "Series", "$value": _column(walk, base, series, at)}
+    return walk.record(head, [("name", series.name), ("index", series.index)], at)
+
+
+def _frame(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    """Columns are fields, so that `ignore` can name one."""
+    frame = value if type(value) is base else base(value)
+    columns = [(label, _values(column)) for label, column in frame.items()]
+    head = {"$object": "DataFrame", "$value": walk.mapping(columns, at)}
+    fields = [("index", frame.index)]
+    if any(name is not None for name in frame.columns.names):
+        fields.append(("names", list(frame.columns.names)))
+    return walk.record(head, fields, at)
+
+
+def _values(column: Any) -> object:
+    return column.to_numpy() if isinstance(column.dtype, modules["numpy"].dtype) else column.array
+
+
+def _timestamp(base: Any, value: Any) -> str:
+    label = "" if value.tzinfo is None else zone_label(value.tzinfo)
+    return str(base.isoformat(value)) + (f"[{label}]" if label else "")
+
+
+FAMILIES: dict[str, Reader] = {
+    "numpy.ndarray": _ndarray,
+    "numpy.MaskedArray": _masked,
+    "numpy.generic": _scalar,
+    # These two list a builtin before their NumPy ancestors.
+    "numpy.str_": _scalar,
+    "numpy.bytes_": _scalar,
+    "numpy.dtype": leaf("$dtype", lambda base, value: str(value)),
+    "pandas.DataFrame": _frame,
+    "pandas.Series": _series,
+    "pandas.Index": _index,
+    "pandas.ExtensionArray": _column,
+    "pandas.Timestamp": leaf("$timestamp", _timestamp),
+    "pandas.Timedelta": leaf("$duration", lambda base, value: base.isoformat(value)),
+    "pandas.Period": leaf("$period", lambda base, value: [str(value), value.freqstr]),
+    "pandas.Interval": leaf(
+        "$interval",
+        lambda base, value: [raw.slot(base, name, value) for name in ("left", "right", "closed")],
+    ),
+    "pandas.NaTType": leaf("$constant", lambda base, value: "NaT"),
+    "pandas.NAType": leaf("$constant", lambda base, value: "NA"),
+}

@@ -1,0 +1,57 @@
+"""The JSON tree that stands for a value.
+
+An object whose first key starts with `$` is tagged. It is a leaf (`{"$decimal":"1.50"}`), a
+container (`{"$tuple":[1,2]}`) or a record, which holds a name, then perhaps the `$value` that it
+wraps, then its fields (`{"$dataclass":"Point","x":1}`).
+"""
+
+import json.encoder
+from binascii import a2b_base64
+from typing import Any, TypeAlias
+
+Tree: TypeAlias = Any
+
+SEQUENCES = ("$tuple", "$set", "$frozenset")
+
+quote = json.encoder.encode_basestring
+# JSONEncoder builds this anew for every value, which costs more than encoding a small one.
+_chunks = vars(json.encoder)["c_make_encoder"](None, None, quote, None, ":", ",", *[False] * 3)
+
+
+def dumps(tree: Tree) -> str:
+    return "".join(_chunks(tree, 0))
+
+
+def tag_of(tree: Tree) -> str | None:
+    if type(tree) is dict:
+        first: str = next(iter(tree), "")
+        if first.startswith("$"):
+            return first
+    return None
+
+
+def text_of(tree: Tree) -> str | None:
+    if tag_of(tree) == "$str":
+        return "".join(part if type(part) is str else chr(part) for part in tree["$str"])
+    return tree if type(tree) is str else None
+
+
+def bytes_of(tree: Tree) -> bytes | None:
+    tag = tag_of(tree)
+    if tag == "$bytes" and (text := text_of(tree[tag])) is not None:
+        return text.encode()
+    return a2b_base64(tree[tag]) if tag == "$base64" else None
+
+
+def entries_of(tree: Tree) -> list[tuple[Tree, Tree]] | None:
+    """The keys and values of a dict, in order."""
+    tag = tag_of(tree)
+    if tag == "$dict":
+        return [(key, value) for key, value in tree[tag]]
+    return list(tree.items()) if tag is None and type(tree) is dict else None
+
+
+def fields_of(record: dict[str, Tree]) -> Tree:
+    if "$fields" in record:
+        return record["$fields"]
+    return {name: value for name, value in record.items() if not name.startswith("$")}
