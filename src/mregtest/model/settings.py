@@ -23,6 +23,7 @@ class Settings:
     commands: dict[str, Command] = field(default_factory=dict)
     plugins: tuple[str, ...] = ()
     replays: str = "replays"
+    outputs: dict[str, str] = field(default_factory=dict)  # An absolute path for each report flag.
 
     runs: int | None = None  # None leaves it to each scenario.
     min_runs: int = 1

@@ -1,0 +1,181 @@
+"""Settings from `[tool.mregtest]` and the command line, which has the last word."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mregtest.model.errors import UsageError, nearest
+from mregtest.model.settings import Command, Settings
+from mregtest.project import values
+from mregtest.project.pyproject import find_root, lookup, read_pyproject
+from mregtest.runtime.plugin_loading import is_file_plugin
+
+_T = TypeVar("_T")
+
+# By field of Settings. The key and the flag are the same name with hyphens.
+_CHECKS: dict[str, Callable[[object], Any]] = {
+    "packages": values.texts,
+    "scenarios": values.texts,
+    "plugins": values.texts,
+    "replays": values.text,
+    "runs": values.whole(1),
+    "min_runs": values.whole(1),
+    "seed": values.whole(),
+    "world_seed": values.whole(),
+    "world": values.world,
+    "fresh_world_seed": values.whole(),
+    "pin": values.names,
+    "live": values.names,
+    "ignore": values.patterns,
+    "jobs": values.whole(1),
+    "isolation": values.isolation,
+    "operators": values.names,
+    "oracle": values.one_of("trace", "assertions"),
+    "since": values.text,
+    "shard": values.shard,
+    "scheduler": values.text,
+    "search": values.switch,
+    "fail_under": values.percent,
+    "strict": values.switch,
+    "no_cache": values.switch,
+    "reference": values.switch,
+    "budget": values.duration,
+    "step_limit": values.whole(1),
+    "time_limit": values.duration,
+    "memory_limit": values.whole(1),
+    "timeout": values.duration,
+}
+REPORT_FLAGS = ("json", "html", "sarif", "junit", "markdown", "stryker")
+_ALIASES = {
+    "package": "packages",
+    "paths": "packages",
+    "scenario": "scenarios",
+    "plugin": "plugins",
+}
+_FIELDS = {name.replace("_", "-"): name for name in _CHECKS} | _ALIASES
+_COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
+    "run": values.command_line,
+    "output": values.texts,
+    "ignore": values.patterns,
+    "pin": values.names,
+}
+
+
+def load_settings(start: Path, overrides: Mapping[str, object]) -> Settings:
+    """`overrides` holds raw values by field. None, False and empty ones count as not given."""
+    root = find_root(start)
+    configured = _from_config(root)
+    given = _from_command_line(start.resolve(), overrides)
+    defaults = {"jobs": _usable_cpus(), "isolation": "fork" if sys.platform == "linux" else "spawn"}
+    merged: dict[str, Any] = {**defaults, **configured, **given}
+    merged["outputs"] = configured["outputs"] | given["outputs"]
+    for name in ("plugins", "ignore"):
+        merged[name] = _joined(configured.get(name, ()), given.get(name, ()))
+    for name, opposite in (("pin", "live"), ("live", "pin")):
+        kept = [axis for axis in configured.get(name, ()) if axis not in given.get(opposite, ())]
+        merged[name] = _joined(kept, given.get(name, ()))
+    for axis in merged["pin"]:
+        if axis in merged["live"]:
+            raise UsageError(f"the axis {axis!r} is both pinned and live. Choose one.")
+    return Settings(root=root, **merged)
+
+
+def _usable_cpus() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def _joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _checked(name: str, check: Callable[[object], _T], value: object) -> _T:
+    try:
+        return check(value)
+    except ValueError as error:
+        raise UsageError(f"{name} {error}") from None
+
+
+def _is_given(value: object) -> bool:
+    return bool(value) or type(value) in (int, float)
+
+
+def _from_command_line(cwd: Path, overrides: Mapping[str, object]) -> dict[str, Any]:
+    raw: dict[str, Any] = {name: value for name, value in overrides.items() if _is_given(value)}
+    raw |= {flag: path for flag, path in raw.pop("outputs", {}).items() if path}
+    given: dict[str, Any] = {"outputs": {}}
+    for name, value in raw.items():
+        flag = "--" + (name[:-1] if name in ("plugins", "scenarios") else name.replace("_", "-"))
+        if name in REPORT_FLAGS:
+            given["outputs"][name] = str(cwd / _checked(flag, values.text, value))
+        else:
+            given[name] = _checked(flag, _CHECKS[name], value)
+    plugins = given.get("plugins", ())
+    given["plugins"] = [str(cwd / name) if is_file_plugin(name) else name for name in plugins]
+    return given
+
+
+def _from_config(root: Path) -> dict[str, Any]:
+    path = root / "pyproject.toml"
+    where = f"[tool.mregtest] in {path}"
+    configured: dict[str, Any] = {"outputs": {}}
+    for key, value in _table(where, _own_table(read_pyproject(root), path)).items():
+        name = f"{key!r} of {where}"
+        if key == "commands":
+            commands = _table(name, value).items()
+            configured[key] = {title: _command(title, entry, path) for title, entry in commands}
+        elif key in REPORT_FLAGS:
+            configured["outputs"][key] = str(root / _checked(name, values.text, value))
+        elif field := _FIELDS.get(key):
+            checked = _checked(name, _CHECKS[field], value)
+            is_repeated = field in configured  # Through an alias.
+            configured[field] = _joined(configured[field], checked) if is_repeated else checked
+        else:
+            known = [*_FIELDS, *REPORT_FLAGS, "commands"]
+            hint = nearest(key.lower(), known) or " docs/config.md lists the keys."
+            raise UsageError(f"{where} has the unknown key {key!r}.{hint}")
+    return configured
+
+
+def _own_table(document: dict[str, Any], path: Path) -> object:
+    if (table := lookup(document, "tool.mregtest")) is not None:
+        return table
+    headers = [
+        f"{outer}.{inner}" if outer.lower().startswith("tool") else outer
+        for outer, tables in document.items()
+        if isinstance(tables, dict)
+        for inner in tables
+    ]
+    for header in headers:
+        name = header.rpartition(".")[2].lower()
+        # Other tools own the tables beside ours, so only a slip of a letter or so counts.
+        if name.startswith("m") and _is_close(name, "mregtest"):
+            raise UsageError(f"{path} has a table [{header}]. Did you mean [tool.mregtest]?")
+    return {}
+
+
+def _is_close(name: str, wanted: str) -> bool:
+    from difflib import SequenceMatcher
+
+    return SequenceMatcher(None, name, wanted).ratio() > 0.85
+
+
+def _table(name: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UsageError(f"{name} must be a table, not {value!r}. docs/config.md has examples.")
+    return value
+
+
+def _command(title: str, entry: object, path: Path) -> Command:
+    where = f"[tool.mregtest.commands.{title}] in {path}"
+    table = _table(where, {"run": entry} if isinstance(entry, str | list) else entry)
+    checked = {}
+    for key, value in table.items():
+        if key not in _COMMAND_CHECKS:
+            raise UsageError(f"{where} has the unknown key {key!r}.{nearest(key, _COMMAND_CHECKS)}")
+        checked[key] = _checked(f"{key!r} of {where}", _COMMAND_CHECKS[key], value)
+    if "run" not in checked:
+        raise UsageError(f"{where} has no command. Add one, such as run = ['python', 'build.py'].")
+    return Command(argv=checked.pop("run"), **checked)

@@ -1,0 +1,35 @@
+"""Finding the project's root and reading its `pyproject.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from mregtest.model.errors import UsageError
+from mregtest.project.files import read_text
+
+_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", ".git")
+
+
+def find_root(start: Path) -> Path:
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if any((folder / marker).exists() for marker in _ROOT_MARKERS):
+            return folder
+    return start
+
+
+def read_pyproject(root: Path) -> dict[str, Any]:
+    path = root / "pyproject.toml"
+    if not path.exists():
+        return {}
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Mend it and run again.") from error
+
+
+def lookup(table: object, dotted: str) -> Any:
+    """A nested value, or None."""
+    for key in dotted.split("."):
+        table = table.get(key) if isinstance(table, dict) else None
+    return table
