@@ -1,6 +1,7 @@
 """What a report amounts to, worked out and worded once for every format."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
@@ -31,6 +32,7 @@ REDUCED_TRUST = {
     "outcome": "judged by outcome alone",
     "left-out": "left out",
 }
+CHECK_RESULTS = {True: "passed", False: "failed", None: "not run"}
 _NO_BASELINE = 3
 
 
@@ -45,6 +47,17 @@ def percent(score: float | None) -> str:
 
 def place(entry: FrameEntry) -> str:
     return f"{entry['path']}:{entry['line']}"
+
+
+def code_pieces(sentence: str) -> list[tuple[str, bool]]:
+    """Each piece of a sentence, and whether backticks marked it as code."""
+    pieces = re.split(r"(?<!`)`([^`\n]+)`(?!`)", sentence)
+    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces)]
+
+
+def scenario_file(entry: ScenarioEntry) -> str | None:
+    found = re.match(r"(.+?\.py):", entry["name"])
+    return found[1] if found and entry["kind"] != "command" else None
 
 
 def misses(report: Report) -> list[MutantEntry]:

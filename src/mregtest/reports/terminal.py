@@ -23,7 +23,7 @@ __all__ = ["print_mutant", "print_report", "scenario_diagnosis"]
 
 _MOST_NAMED = 12  # More scenarios than this with nothing wrong are counted, not named.
 _SNIPPET_WIDTH = 48
-_CHECK_RESULTS = {True: ("passed", "green"), False: ("failed", "red"), None: ("not run", "yellow")}
+_CHECK_STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
 
 def print_report(report: Report) -> None:
@@ -154,8 +154,8 @@ def _draw_trust(screen: Screen, report: Report) -> None:
 def _draw_checks(screen: Screen, report: Report) -> None:
     screen.gap()
     for check in report["checks"]:
-        word, style = _CHECK_RESULTS[check["passed"]]
-        screen.line((f"{word:9}", f"bold {style}"), check["name"])
+        result = findings.CHECK_RESULTS[check["passed"]]
+        screen.line((f"{result:9}", _CHECK_STYLES[check["passed"]]), check["name"])
         if check["reason"]:
             screen.line(check["reason"], indent=9, hang=0)
         for number, action in enumerate(check["actions"], 1):

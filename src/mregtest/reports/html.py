@@ -1,0 +1,123 @@
+"""One offline page. The overview is plain HTML; scripts draw the long lists from embedded data."""
+
+import base64
+import hashlib
+import json
+import math
+import shlex
+from importlib import resources
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, TrendEntry
+from mregtest.reports import findings
+from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.reports.text import printable
+
+_STYLES = ("page.css", "mutants.css")
+_SCRIPTS = ("dom.js", "source.js", "mutants.js", "worlds.js", "page.js")
+_UNRUN = "unrun"
+_LONGEST_TREND = 60
+# The plot area inside the trend's 520 by 150 view box.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 506, 12, 124
+
+
+def render(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("mregtest.reports", "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(percent=findings.percent, number="{:,}".format)
+    style = _assets(_STYLES)
+    script = f'"use strict";\n{_assets(_SCRIPTS)}'
+    data = json.dumps(_data(report), separators=(",", ":")).replace("<", "\\u003c")
+    return environment.get_template("page.html").render(
+        report=report,
+        findings=findings,
+        diagnosis=scenario_diagnosis,
+        command=shlex.join(["mregtest", *report["argv"]]),
+        verdicts=_verdict_counts(report),
+        missed=MISSED,
+        trend=_trend(report["audit"]["trend"] if "audit" in report else []),
+        style=Markup(style),
+        script=Markup(script),
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=Markup(data),
+    )
+
+
+def _assets(names: tuple[str, ...]) -> str:
+    folder = resources.files("mregtest.reports") / "page"
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+
+
+def _verdict_counts(report: Report) -> dict[str, int]:
+    counts = dict.fromkeys(MUTANT_VERDICTS, 0)
+    for mutant in report["mutants"]:
+        verdict = mutant["verdict"] or _UNRUN
+        counts[verdict] = counts.get(verdict, 0) + 1
+    return {verdict: count for verdict, count in counts.items() if count}
+
+
+def _data(report: Report) -> dict[str, Any]:
+    new = {miss["id"] for miss in report["audit"]["new"]} if "audit" in report else set()
+    failing = {entry["name"] for entry in findings.failing_scenarios(report)}
+    mutants = [
+        {
+            **{name: value for name, value in mutant.items() if value is not None},
+            "verdict": mutant["verdict"] or _UNRUN,
+            "reason": findings.verdict_sentence(mutant),
+            "missed": mutant["verdict"] in MISSED,
+            "new": mutant["id"] in new,
+        }
+        for mutant in report["mutants"]
+    ]
+    scenarios = [
+        {
+            "name": entry["name"],
+            "verdict": entry["verdict"],
+            "worlds": entry["worlds"],
+            "hashes": [digest[:16] for digest in entry["hashes"]],
+            "causes": entry["causes"],
+            "trust": findings.REDUCED_TRUST.get(entry["trust"] or ""),
+            "fails": entry["name"] in failing,
+            "diagnosis": None if entry["verdict"] == "stable" else scenario_diagnosis(entry),
+        }
+        for entry in report["scenarios"]
+    ]
+    return {
+        "mutants": mutants,
+        "scenarios": scenarios,
+        "sources": report["sources"],
+        "operators": report["operators"],
+    }
+
+
+def _trend(audits: list[TrendEntry]) -> dict[str, Any] | None:
+    scored = [(audit, audit["score"]) for audit in audits if audit["score"] is not None]
+    scored = scored[-_LONGEST_TREND:]
+    if not scored:
+        return None
+    floor = min(80, 20 * math.floor(min(score for _, score in scored) / 20))
+
+    def height(score: float) -> float:
+        return round(_BOTTOM - (score - floor) / (100 - floor) * (_BOTTOM - _TOP), 1)
+
+    def across(index: int) -> float:
+        share = index / (len(scored) - 1) if len(scored) > 1 else 0.5
+        return round(_LEFT + share * (_RIGHT - _LEFT), 1)
+
+    return {
+        "left": _LEFT,
+        "right": _RIGHT,
+        "ticks": [(score, height(score)) for score in (floor, (floor + 100) // 2, 100)],
+        "points": [
+            (across(index), height(score), audit) for index, (audit, score) in enumerate(scored)
+        ],
+    }

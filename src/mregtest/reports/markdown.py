@@ -1,0 +1,124 @@
+"""A Markdown summary for a CI job page. Lists are cut short: GitHub refuses more than 1 MiB."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from mregtest.model.report import CheckEntry, MissEntry, MutantEntry, Report, ScenarioEntry
+from mregtest.reports import findings
+from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.reports.findings import CHECK_RESULTS, counted, percent, place
+from mregtest.reports.text import printable
+
+_T = TypeVar("_T")
+
+_MOST_ENTRIES = 40
+_LONGEST_BLOCK = 1500
+_LONGEST_LINE = 300
+
+
+def render(report: Report) -> str:
+    return "\n\n".join(_blocks(report)) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    outcome = "failed" if report["exit_code"] else "passed"
+    yield f"## mregtest {_text(report['command'])}: {outcome}"
+    yield f"**{_text(findings.result_sentence(report))}**"
+    new = set()
+    if sentence := findings.audit_sentence(report):
+        new = {miss["id"] for miss in report["audit"]["new"]}
+        yield _text(sentence)
+        yield from _section("New misses", report["audit"]["new"], _change)
+        yield from _section("Fixed", report["audit"]["fixed"], _change)
+    yield from _section("Failing scenarios", findings.failing_scenarios(report), _scenario, "\n\n")
+    yield from _section("Checks", report["checks"], _check, "\n\n")
+    if report["mutants"]:
+        yield _operators(report)
+    missed = sorted(findings.misses(report), key=lambda mutant: mutant["id"] not in new)
+    yield from _section("Missed mutants", missed, _mutant, "\n\n")
+    yield from _section("Errors", findings.having(report, "error"), _mutant, "\n\n")
+    for trust, tests in findings.less_trusted(report).items():
+        title = f"Tests {findings.REDUCED_TRUST[trust]}"
+        yield from _section(title, tests, lambda test: f"- {_code(test['name'])}")
+    yield from _section("Warnings", findings.notices(report), lambda text: f"- {_prose(text)}")
+
+
+def _section(
+    title: str, entries: Sequence[_T], draw: Callable[[_T], str], between: str = "\n"
+) -> Iterator[str]:
+    if entries:
+        yield f"### {title} ({len(entries):,})"
+        yield between.join(map(draw, entries[:_MOST_ENTRIES]))
+    if len(entries) > _MOST_ENTRIES:
+        yield f"And {len(entries) - _MOST_ENTRIES:,} more, in the HTML and JSON reports."
+
+
+def _operators(report: Report) -> str:
+    rows = [
+        f"| {_text(name)} | {total:,} | {summary['caught']:,} | {summary['missed']:,} "
+        f"| {percent(summary['score'])} |"
+        for name, total, summary in findings.tallies(report["mutants"], "operator")
+    ]
+    head = ["| Operator | Mutants | Caught | Missed | Score |", "|---|--:|--:|--:|--:|"]
+    return "\n".join(head + rows)
+
+
+def _change(miss: MissEntry) -> str:
+    return f"- {_code(place(miss))} {_text(miss['operator'])} {_code(miss['id'])}"
+
+
+def _scenario(entry: ScenarioEntry) -> str:
+    return _fenced(scenario_diagnosis(entry), "text")
+
+
+def _check(check: CheckEntry) -> str:
+    line = f"**{CHECK_RESULTS[check['passed']]}** {_code(check['name'])}"
+    if check["reason"]:
+        line += f": {_prose(check['reason'])}"
+    if check["actions"]:
+        line += "\n\n" + _fenced("\n".join(check["actions"]), "text")
+    return line
+
+
+def _mutant(mutant: MutantEntry) -> str:
+    return (
+        f"**{mutant['verdict']}** {_code(place(mutant))} {_text(mutant['operator'])} "
+        f"{_code(mutant['id'])}: {_prose(findings.verdict_sentence(mutant))}\n\n"
+        + _fenced(mutant["diff"], "diff")
+    )
+
+
+def _one_line(text: str) -> str:
+    text = printable(text).replace("\n", " ")
+    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."
+
+
+def _text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|~#!$@]", r"\\\g<0>", _one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _prose(text: str) -> str:
+    """A sentence in which backticks mark code."""
+    pieces = findings.code_pieces(_one_line(text))
+    return "".join(_code(piece) if is_code else _text(piece) for piece, is_code in pieces)
+
+
+def _code(text: str) -> str:
+    text = _one_line(text)
+    ticks = _more_backticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _fenced(text: str, language: str) -> str:
+    text = printable(text).removesuffix("\n")
+    if len(text) > _LONGEST_BLOCK:
+        rest = counted(len(text) - _LONGEST_BLOCK, "more character")
+        text = f"{text[:_LONGEST_BLOCK]}\n... {rest} in the HTML and JSON reports"
+    fence = _more_backticks(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _more_backticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,152 @@
+// The filters and the list of mutants. Only the rows in view are drawn.
+
+const ROW_HEIGHT = 50;
+const SPARE_ROWS = 10;
+
+class MutantList {
+  #box = byId("list");
+  #chips = [...byId("verdicts").children];
+  #source = new SourceView((id) => this.open(id));
+  #all = report.mutants;
+  #listed = [];
+  #index = -1;
+
+  constructor() {
+    for (const mutant of this.#all) {
+      const { id, operator, path, line, original, replacement, by } = mutant;
+      const words = [id, operator, `${path}:${line}`, mutant.function, original, replacement, by];
+      mutant.text = words.join("\n").toLowerCase();
+    }
+    for (const key of ["path", "operator"]) {
+      const names = [...new Set(this.#all.map((mutant) => mutant[key]))].sort();
+      byId(key).append(...names.map((name) => element("option", { value: name }, name)));
+      byId(key).addEventListener("change", () => this.#filter());
+    }
+    byId("search").addEventListener("input", () => this.#filter());
+    byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && this.#box.focus());
+    for (const chip of this.#chips) {
+      chip.addEventListener("click", () => {
+        chip.ariaPressed = chip.ariaPressed !== "true";
+        this.#filter();
+      });
+    }
+    this.#box.addEventListener("scroll", () => this.#drawRows());
+    this.#box.addEventListener("keydown", (event) => this.#onKey(event));
+    this.#box.addEventListener("click", ({ target }) => {
+      const row = target.closest(".row");
+      if (row) this.#choose(row.ariaPosInSet - 1);
+    });
+    addEventListener("resize", () => this.#drawRows());
+    this.#filter(this.#all.find((mutant) => mutant.new));
+  }
+
+  // Shows one mutant, and lifts the filters if they hide it.
+  open(id) {
+    const mutant = this.#all.find((one) => one.id === id);
+    if (!mutant) return false;
+    if (this.#listed.includes(mutant)) this.#choose(this.#listed.indexOf(mutant));
+    else {
+      this.#clearFields();
+      this.#chips.find((chip) => chip.dataset.verdict === mutant.verdict).ariaPressed = true;
+      this.#filter(mutant);
+    }
+    return true;
+  }
+
+  // Shows one file or operator: what the chips allow of it, or all of it if that is nothing.
+  narrow(key, name) {
+    this.#clearFields();
+    byId(key).value = name;
+    this.#filter();
+    if (this.#listed.length) return;
+    for (const chip of this.#chips) chip.ariaPressed = true;
+    this.#filter();
+  }
+
+  step(rows) {
+    this.#choose(Math.max(0, Math.min(this.#listed.length - 1, this.#index + rows)));
+  }
+
+  focus() {
+    byId("mutants").scrollIntoView();
+    this.#box.focus({ preventScroll: true });
+  }
+
+  #clearFields() {
+    for (const id of ["search", "path", "operator"]) byId(id).value = "";
+  }
+
+  #onKey(event) {
+    const page = Math.floor(this.#box.clientHeight / ROW_HEIGHT);
+    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    if (!(event.key in steps)) return;
+    event.preventDefault();
+    this.step(steps[event.key]);
+  }
+
+  #filter(keep = this.#listed[this.#index]) {
+    const [path, operator, matches] = [byId("path").value, byId("operator").value, matcher(byId("search").value)];
+    const found = this.#all.filter(
+      (mutant) =>
+        (!path || mutant.path === path) && (!operator || mutant.operator === operator) && matches(mutant.text),
+    );
+    const byVerdict = Map.groupBy(found, (mutant) => mutant.verdict);
+    const wanted = new Set();
+    for (const chip of this.#chips) {
+      chip.lastElementChild.textContent = number(byVerdict.get(chip.dataset.verdict)?.length ?? 0);
+      if (chip.ariaPressed === "true") wanted.add(chip.dataset.verdict);
+    }
+    this.#listed = found.filter((mutant) => wanted.has(mutant.verdict));
+    byId("count").textContent = `${number(this.#listed.length)} of ${number(this.#all.length)}`;
+    byId("rows").style.height = `${this.#listed.length * ROW_HEIGHT}px`;
+    this.#choose(Math.max(0, this.#listed.indexOf(keep)));
+  }
+
+  #choose(index) {
+    const box = this.#box;
+    const mutant = this.#listed[(this.#index = index)];
+    const top = index * ROW_HEIGHT;
+    box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + ROW_HEIGHT - box.clientHeight));
+    this.#drawRows();
+    if (mutant) {
+      box.setAttribute("aria-activedescendant", `row-${index}`);
+      this.#source.show(mutant, this.#listed);
+    } else {
+      box.removeAttribute("aria-activedescendant");
+      this.#source.clear();
+    }
+  }
+
+  #drawRows() {
+    const first = Math.max(0, Math.floor(this.#box.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const count = Math.ceil(this.#box.clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
+    const rows = this.#listed.slice(first, first + count);
+    byId("rows").replaceChildren(...rows.map((mutant, offset) => this.#row(mutant, first + offset)));
+  }
+
+  #row(mutant, index) {
+    const brief = (code) => code.slice(0, 200).replace(/\s+/g, " ");
+    const place = `${mutant.path.split("/").at(-1)}:${mutant.line}`;
+    return element(
+      "div",
+      {
+        id: `row-${index}`,
+        class: "row",
+        role: "option",
+        style: `top:${index * ROW_HEIGHT}px`,
+        title: `${mutant.path}:${mutant.line} in ${mutant.function}`,
+        "data-verdict": mutant.verdict,
+        "aria-selected": index === this.#index,
+        "aria-posinset": index + 1,
+        "aria-setsize": this.#listed.length,
+      },
+      element(
+        "div",
+        {},
+        element("span", {}, place, " ", element("span", { class: "muted" }, mutant.operator)),
+        element("span", { class: "verdict" }, mutant.new && "new, ", mutant.verdict),
+      ),
+      element("code", {}, `${brief(mutant.original)} \u2192 ${brief(mutant.replacement)}`),
+    );
+  }
+}

@@ -1,0 +1,138 @@
+"""SARIF 2.1.0, in the shape that GitHub code scanning accepts."""
+
+import hashlib
+import json
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+from urllib.parse import quote
+
+from mregtest.model.report import MutantEntry, Report, ScenarioEntry
+from mregtest.reports import findings
+from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.reports.text import printable
+
+_Json = dict[str, Any]
+
+_GATE = "mregtest/replay-gate"
+_GATE_SUMMARY = "A scenario does not replay to one hash."
+_GATE_HELP = "Run `mregtest explain` on the scenario for the cause and the source line."
+_MISS_HELP = (
+    "No scenario noticed this change, so the same mistake could ship. Add a scenario that "
+    "depends on the code, or keep the miss with `mregtest accept ID --reason TEXT`."
+)
+
+
+def render(report: Report) -> str:
+    operators = sorted({*report["operators"], *(m["operator"] for m in report["mutants"])})
+    rules = [
+        _rule(name, report["operators"].get(name) or f"The operator {name}.", _MISS_HELP)
+        for name in operators
+    ]
+    results = [_miss(mutant) for mutant in findings.misses(report)]
+    if "audit" in report:
+        new = {miss["id"] for miss in report["audit"]["new"]}
+        for result in results:
+            result["baselineState"] = "new" if result["properties"]["id"] in new else "unchanged"
+    if failing := findings.failing_scenarios(report):
+        rules.append(_rule(_GATE, _GATE_SUMMARY, _GATE_HELP))
+        results[:0] = map(_failing_scenario, failing)
+    run = {
+        "tool": {"driver": {"name": "mregtest", "version": report["version"], "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [_invocation(report)],
+        "results": results,
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(name: str, description: str, advice: str) -> _Json:
+    return {
+        "id": name,
+        "shortDescription": _message(description.partition("\n")[0]),
+        "fullDescription": _message(description),
+        "help": _message(advice),
+        "properties": {"tags": ["reliability", "testing"]},
+    }
+
+
+def _miss(mutant: MutantEntry) -> _Json:
+    text = (
+        f"Mutant {mutant['id']} was missed ({mutant['verdict']}): "
+        f"{findings.verdict_sentence(mutant)}\n\n"
+        f"Original: {mutant['original']}\nMutant: {mutant['replacement']}"
+    )
+    return {
+        "ruleId": mutant["operator"],
+        "level": "warning",
+        "message": _message(text),
+        "locations": [_span(mutant)],
+        "partialFingerprints": _fingerprint(mutant["id"]),
+        "properties": {"id": mutant["id"], "verdict": mutant["verdict"], "diff": mutant["diff"]},
+    }
+
+
+def _failing_scenario(entry: ScenarioEntry) -> _Json:
+    # GitHub refuses a whole file over one result without a place, so the config stands in.
+    path, line = findings.scenario_file(entry) or "pyproject.toml", 1
+    if entry["sites"]:
+        path, line = entry["sites"][0]["path"], entry["sites"][0]["line"]
+    name = hashlib.sha256(printable(entry["name"]).encode()).hexdigest()[:16]
+    return {
+        "ruleId": _GATE,
+        "level": "error",
+        "message": _message(scenario_diagnosis(entry)),
+        "locations": [_location(path, {"startLine": line})],
+        "partialFingerprints": _fingerprint(name),
+    }
+
+
+def _invocation(report: Report) -> _Json:
+    errors = [
+        {
+            "level": "error",
+            "message": _message(f"Mutant {mutant['id']}: {findings.verdict_sentence(mutant)}"),
+            "locations": [_span(mutant)],
+        }
+        for mutant in findings.having(report, "error")
+    ]
+    warnings = [
+        {"level": "warning", "message": _message(text)} for text in findings.notices(report)
+    ]
+    return {
+        "executionSuccessful": report["exit_code"] in (0, 1),
+        "exitCode": report["exit_code"],
+        "toolExecutionNotifications": errors + warnings,
+    }
+
+
+def _span(mutant: MutantEntry) -> _Json:
+    region = {
+        "startLine": mutant["line"],
+        "startColumn": mutant["column"] + 1,
+        "endLine": mutant["end_line"],
+        "endColumn": mutant["end_column"] + 1,
+    }
+    return _location(mutant["path"], region)
+
+
+def _location(path: str, region: _Json) -> _Json:
+    if PureWindowsPath(path).drive:
+        artifact = {"uri": f"file:///{quote(path, safe='/:', errors='surrogateescape')}"}
+    elif PurePosixPath(path).is_absolute():
+        artifact = {"uri": f"file://{quote(path, errors='surrogateescape')}"}
+    else:
+        artifact = {"uri": quote(path, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
+
+
+def _fingerprint(identity: str) -> _Json:
+    return {"primaryLocationLineHash": f"{identity}:1"}
+
+
+def _message(text: str) -> _Json:
+    """In SARIF, `{0}` is a placeholder and `[a](1)` is a link."""
+    text = printable(text).replace("{", "{{").replace("}", "}}")
+    if "](" in text:
+        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": text}

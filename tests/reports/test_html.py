@@ -1,0 +1,155 @@
+"""The HTML report in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+
+from mregtest.reports import html
+from reports.builders import HOSTILE, every_verdict, hostile, mutant, report, scenario
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), ""
+)
+DRIVER = shutil.which("chromedriver")
+pytestmark = pytest.mark.skipif(
+    not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver on PATH"
+)
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def press(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    @property
+    def chosen(self):
+        return self.texts("#detail .title a")[0]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = CHROMIUM
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in (
+        "--headless",
+        "--window-size=1300,900",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ):
+        options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
+        yield driver
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    def open_page(given, fragment=""):
+        path = tmp_path / "report.html"
+        path.write_text(html.render(given), encoding="utf-8")
+        browser.get(path.as_uri() + fragment)
+        return Page(browser)
+
+    yield open_page
+    assert browser.get_log("browser") == []  # No script error, and nothing fetched or refused.
+
+
+def test_the_overview_of_an_audit(visit):
+    page = visit(every_verdict())
+    assert page.texts("#score") == ["40%"]
+    assert page.find("#trend").get_attribute("aria-label") == "Score by audit: 100%, 50%, 75%"
+    heights = [page.find(f"#trend circle:nth-of-type({n})").rect["y"] for n in (1, 3, 2)]
+    assert heights == sorted(heights)
+    assert "hash-order" in page.texts("#failing pre")[0]
+    assert page.chosen == mutant("inert")["id"]
+    page.find("#changes section + section a").click()
+    page.find("#detail[data-verdict=flagged]")
+    assert page.texts("#detail dd")[:3] == ["run 2, event 17, field ack.window", "40", "41"]
+    assert page.texts(".code mark") == ["min(load, 40)"]
+    assert page.texts(".diff mark") == ["min(load, 40)", "load"]
+
+
+def test_the_grid_puts_instability_first(visit):
+    page = visit(every_verdict())
+    assert page.texts("#grid thead th")[2:] == ["1:0", "1:1", "1:2", "1:3"]
+    assert page.texts("#grid tbody tr:first-child td") == ["unstable", "A", "A", "B", "C"]
+    assert page.texts("#grid tbody tr:last-child td") == ["stable", "A", "A", "A", "A"]
+    page.find("#scenario-search").send_keys("clock")
+    assert page.texts("#grid summary small") == ["clock; compared world by world"]
+
+
+def test_filters_tables_and_markers(visit):
+    page = visit(every_verdict())
+    assert page.texts(".row .verdict") == ["survived", "new, inert", "unreached", "error"]
+    page.find(".marker[data-verdict=unreached]").click()
+    assert page.chosen == mutant("unreached")["id"]
+    page.find(".chip[data-verdict=survived]").click()
+    assert len(page.texts(".marker")) == len(page.texts(".row")) == 3
+    page.find("#by-operator thead button").send_keys(Keys.ENTER, Keys.ENTER)
+    assert page.texts("#by-operator .link") == ["drop-sort", "drop-clamp"]
+    page.find("#by-operator .link").send_keys(Keys.ENTER)
+    assert page.texts(".row .verdict") == ["quarantined"]
+    page.press("/", "no such code")
+    assert page.texts("#source") == ["No mutant matches these filters."]
+
+
+def test_light_and_dark(visit):
+    page = visit(every_verdict())
+    before = page.find("body").value_of_css_property("background-color")
+    page.find("#theme").send_keys(Keys.SPACE)
+    after = page.find("body").value_of_css_property("background-color")
+    assert {before, after} == {"rgba(244, 245, 247, 1)", "rgba(15, 18, 24, 1)"}
+
+
+def test_project_text_stays_text(visit):
+    given = hostile()
+    page = visit(given, f"#mutant-{given['mutants'][1]['id']}")
+    markup = HOSTILE.partition("\x1b")[0]
+    for selector in (
+        "#source .line:last-child",
+        "#detail dd .bad",
+        "#failing pre",
+        "#grid summary",
+    ):
+        assert markup in page.texts(selector)[0]
+    assert not {"\x1b", "\u202e"} & set(page.texts("main")[0])
+    page.find("#by-path .link").send_keys(Keys.ENTER)
+    assert page.texts("#count") == ["2 of 2"]
+    assert page.texts("img") == []
+    assert page.browser.title == "pkg: mregtest report"
+
+
+def test_ten_thousand_mutants_by_keyboard_with_a_small_page(visit):
+    one = mutant("survived")
+    mutants = [{**one, "id": f"m{n:05}", "path": f"pkg/m{n // 200}.py"} for n in range(10_000)]
+    tests = [scenario(f"tests/test_a.py::test_{n}") for n in range(2000)]
+    page = visit(report(mutants, tests))
+    page.press("j", "j", "k", Keys.DOWN)
+    assert page.chosen == "m00002"
+    page.press(Keys.END)
+    assert page.chosen == "m09999"
+    assert page.find(".row[aria-selected=true]").is_displayed()
+    assert page.browser.execute_script("return document.querySelectorAll('*').length") < 3000
+    page.press("/", "m04321", Keys.ENTER)
+    assert (page.chosen, page.texts("#count")) == ("m04321", ["1 of 10,000"])
+    page.find("#more").click()
+    assert len(page.texts("#grid tbody tr")) == 100
