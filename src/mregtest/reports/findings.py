@@ -144,7 +144,7 @@ def audit_sentence(report: Report) -> str | None:
     return sentence
 
 
-def result_sentence(report: Report) -> str:
+def result_sentence(report: Report, *, with_score: bool = True) -> str:
     """The whole report in one line."""
     if only_lists(report):
         files = len({mutant["path"] for mutant in report["mutants"]})
@@ -155,13 +155,15 @@ def result_sentence(report: Report) -> str:
         return "No usable baseline, so no mutant was judged."
     if report["command"] not in ("mutate", "audit", "merge"):
         return _scenarios_sentence(report)
-    sentence = _score_sentence(report)
+    sentence = _mutants_sentence(report)
+    if with_score and (score := report["summary"]["score"]) is not None:
+        sentence = f"Score {percent(score)}: {sentence}"
     if failing := failing_scenarios(report):
         sentence += f" {counted(len(failing), 'scenario')} failed the replay gate."
     return sentence
 
 
-def _score_sentence(report: Report) -> str:
+def _mutants_sentence(report: Report) -> str:
     summary = report["summary"]
     apart = {
         "ignored": summary["verdicts"].get("ignored", 0),
@@ -172,10 +174,7 @@ def _score_sentence(report: Report) -> str:
     if summary["score"] is None:
         return f"No score: no mutant was judged{rest}."
     judged = counted(summary["caught"] + summary["missed"], "mutant")
-    sentence = (
-        f"Score {percent(summary['score'])}: {summary['caught']:,} of {judged} caught, "
-        f"{summary['missed']:,} missed{rest}."
-    )
+    sentence = f"{summary['caught']:,} of {judged} caught, {summary['missed']:,} missed{rest}."
     if (least := report["settings"]["fail_under"]) is not None:
         sentence += f" That {'is below' if summary['score'] < least else 'meets'} {least:g}%."
     return sentence
