@@ -1,0 +1,152 @@
+"""Stored hashes and traces. A record is one file, a JSON header and then its trace."""
+
+import hashlib
+import io
+import json
+import re
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field
+from itertools import dropwhile, takewhile
+from pathlib import Path
+from typing import Any
+
+from mregtest.model.errors import MregtestError, UsageError
+from mregtest.model.trace import trace_hasher
+from mregtest.project.files import check_format, replacing
+
+RECORD_FORMAT = 1
+_SUFFIX = ".trace"
+_CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_SLUG_LENGTH = 70
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    hash: str
+    seed: int
+    packages: tuple[str, ...]
+    platform: str
+    machine: str
+    python: str
+    constants: dict[str, str] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+
+
+class DamagedRecord(UsageError):
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(
+            f"the record {path} {fault}. Restore it from version control, or delete it and run "
+            "`mregtest record` again."
+        )
+
+
+class RecordStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, name: str) -> Path:
+        """The slug is for people; the digest keeps apart names that any disk would confuse."""
+        slug = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-") or "scenario"
+        if len(slug) > _SLUG_LENGTH:
+            slug = f"{slug[: _SLUG_LENGTH // 2]}--{slug[-_SLUG_LENGTH // 2 :]}"
+        digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:12]
+        return self._folder / f"{slug}-{digest}{_SUFFIX}"
+
+    def names(self) -> list[str]:
+        return sorted({_header(path).name for path in self._folder.glob(f"[!.]*{_SUFFIX}")})
+
+    def read(self, name: str) -> Record | None:
+        """The record, once its trace has been checked against its hash."""
+        path = self.path(name)
+        if not path.exists():
+            return None
+        record = _header(path)
+        if record.name != name:
+            raise DamagedRecord(path, f"is for {record.name!r}, not {name!r}")
+        hasher = trace_hasher()
+        for line in _events(path):
+            hasher.update(line)
+        if hasher.hexdigest() != record.hash:
+            raise DamagedRecord(path, "has a trace that does not match its hash")
+        return record
+
+    def trace_lines(self, name: str) -> Iterator[bytes]:
+        """Checked as a whole first, since the reader may stop at the first line that differs."""
+        if self.read(name) is None:
+            raise UsageError(f"there is no record of {name}. Run `mregtest record` first.")
+        return _events(self.path(name))
+
+    def write(self, record: Record, trace: Iterable[bytes]) -> None:
+        """Replaces a damaged record, but not one from a newer version."""
+        with suppress(DamagedRecord):
+            if self.read(record.name) == record:
+                return
+        fields = {"format": RECORD_FORMAT, **asdict(record)}
+        header = json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False)
+        hasher = trace_hasher()
+        with replacing(self.path(record.name)) as stream:
+            stream.write(header.encode(errors="backslashreplace") + b"\n")
+            for line in trace:
+                hasher.update(line)
+                stream.write(line)
+            if hasher.hexdigest() != record.hash:
+                raise MregtestError(f"the trace of {record.name} does not match its hash.")
+
+
+def _lines(path: Path) -> Generator[bytes]:
+    """Each line as mregtest wrote it, whatever an editor or a checkout has done to its ends."""
+    try:
+        with path.open("rb") as stream:
+            is_wide = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
+            with io.TextIOWrapper(stream, encoding="utf-16" if is_wide else "utf-8-sig") as text:
+                for number, raw in enumerate(text, 1):
+                    line = raw.encode().strip()
+                    if line.startswith(_CONFLICT_MARKERS):
+                        raise DamagedRecord(path, f"has a merge conflict at line {number}")
+                    if line:
+                        yield line + b"\n"
+    except UnicodeError as error:
+        raise DamagedRecord(path, "is not UTF-8") from error
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Check the file.") from error
+
+
+def _is_header(line: bytes) -> bool:
+    return not line.startswith(b'["')
+
+
+def _events(path: Path) -> Iterator[bytes]:
+    with closing(_lines(path)) as lines:
+        yield from dropwhile(_is_header, lines)
+
+
+def _header(path: Path) -> Record:
+    with closing(_lines(path)) as lines:
+        text = b"".join(takewhile(_is_header, lines)).decode()
+    try:
+        # A newer format may put anything after its header.
+        fields, end = json.JSONDecoder().raw_decode(text)
+        version = fields["format"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise DamagedRecord(path, "has no readable header") from None
+    check_format(version, RECORD_FORMAT, f"the record {path}")
+    if text[end:].strip():
+        raise DamagedRecord(path, "has text that is neither header nor trace")
+
+    def checked(name: str, kind: type) -> Any:
+        value: Any = fields.get(name)
+        if type(value) is kind:
+            parts = value.values() if kind is dict else value if kind is list else ()
+            if all(type(part) is str for part in parts):
+                return tuple(value) if kind is list else value
+        raise DamagedRecord(path, f"has no valid {name!r} in its header")
+
+    return Record(
+        **{name: checked(name, str) for name in ("name", "hash", "platform", "machine", "python")},
+        **{name: checked(name, list) for name in ("packages", "ignore", "pin")},
+        seed=checked("seed", int),
+        constants=checked("constants", dict),
+    )
