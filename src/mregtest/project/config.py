@@ -55,6 +55,7 @@ _ALIASES = {
     "plugin": "plugins",
 }
 _FIELDS = {name.replace("_", "-"): name for name in _CHECKS} | _ALIASES
+del _FIELDS["fresh-world-seed"]  # Configured, it would be fresh no longer.
 _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
     "run": values.command_line,
     "output": values.texts,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 from mregtest.model.errors import UsageError, nearest
@@ -26,6 +27,7 @@ _NOT_CODE = re.compile(
 )
 _USES_MREGTEST = re.compile(rb"^[ \t]*(?:import|from) mregtest\b", re.M)
 _IMPORTS = re.compile(rb"^[ \t]*(?:import|from)[ \t]+(\w+)", re.M)
+_MOST_FILES_READ = 5000  # With no project around it, the root may be a whole home folder.
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def _python_files(location: Path) -> Iterator[Path]:
     if location.is_file():
         yield location
     for folder, subfolders, names in os.walk(location):
-        subfolders[:] = [name for name in subfolders if _may_hold_code(Path(folder, name))]
-        for name in names:
+        subfolders[:] = sorted(name for name in subfolders if _may_hold_code(Path(folder, name)))
+        for name in sorted(names):
             path = Path(folder, name)
             if name.endswith(".py") and not name.startswith(".") and path.is_file():
                 yield path
@@ -156,20 +158,22 @@ class _Tree:
 
     @cached_property
     def _imported(self) -> set[str]:
-        """The top-level names that the project imports. They tell a namespace from a mere folder."""
-        found = {
-            name for path in _python_files(self._root) for name in _IMPORTS.findall(_head(path))
-        }
-        return {name.decode() for name in found}
+        """The top-level names that the project imports, which tell a namespace from a folder."""
+        files = islice(_python_files(self._root), _MOST_FILES_READ)
+        return {name.decode() for path in files for name in _IMPORTS.findall(_head(path))}
 
     @cached_property
     def _source_folders(self) -> list[Path]:
         """Folders other than the root whose every child is top-level."""
         folders = [folder for folder in self._declared.folders if folder != self._root]
         src = self._root / "src"
-        if not folders and src.is_dir() and "src" not in self._imported:
-            return [src]
-        return folders
+        if folders or not src.is_dir():
+            return folders
+        # Some projects write `from src.shop import ...`, which makes `src` their package.
+        is_package = "src" in self._imported and not any(
+            _is_regular(child) and child.name in self._imported for child in _children(src)
+        )
+        return [] if is_package else [src]
 
     @cached_property
     def packages(self) -> list[Package]:
@@ -223,6 +227,8 @@ class _Tree:
 
     def resolve(self, target: str, cwd: Path) -> list[tuple[Package, Path]]:
         """Each package that the target touches, with the part of it that is meant."""
+        if not target.strip():
+            raise UsageError("a target is empty. Name a package, folder or .py file.")
         written = os.path.expanduser(target.replace("\\", "/"))
         paths = [base / written for base in (cwd, self._root) if os.path.exists(base / written)]
         for path in paths:
@@ -263,7 +269,11 @@ class _Tree:
             return [(package, path) for package in touched]
         if (top := self._top(path)) is not None:
             return [(_package(top), path)]
+        if is_test_file(f"{path.name}/"):
+            return []
         inside = self._candidates(path / "src") or self._flat(path)
+        if not inside and path != self._root:
+            inside = _children(path)
         return [(_package(location), path) for location in inside]
 
     def _top(self, path: Path) -> Path | None:

@@ -134,9 +134,13 @@ def isolation(value: object) -> str:
 
 def command_line(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
+        lexer = shlex.shlex(value, posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        lexer.whitespace += "\N{NO-BREAK SPACE}"  # As pasted from a web page.
+        if os.name == "nt":
+            lexer.escape = ""  # A backslash in a path is no escape.
         try:
-            # A backslash in a Windows path is no escape.
-            words = shlex.split(value.replace("\\", "\\\\") if os.name == "nt" else value)
+            words = list(lexer)
         except ValueError:
             raise _wrong("a command with its quotes closed", value) from None
         if syntax := sorted(_SHELL_SYNTAX.intersection(words)):

@@ -125,7 +125,7 @@ def _events(path: Path) -> Iterator[bytes]:
 
 def _header(path: Path) -> Record:
     with closing(_lines(path)) as lines:
-        text = b"".join(takewhile(_is_header, lines)).decode()
+        text = "".join(line.decode() for line in takewhile(_is_header, lines))
     try:
         # A newer format may put anything after its header.
         fields, end = json.JSONDecoder().raw_decode(text)
@@ -136,7 +136,7 @@ def _header(path: Path) -> Record:
     if text[end:].strip():
         raise DamagedRecord(path, "has text that is neither header nor trace")
 
-    def checked(name: str, kind: type) -> Any:
+    def checked(name: str, kind: Any) -> Any:
         value: Any = fields.get(name)
         if type(value) is kind:
             parts = value.values() if kind is dict else value if kind is list else ()

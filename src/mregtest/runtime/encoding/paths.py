@@ -21,6 +21,7 @@ _TOKEN = (
 )
 _ANY_DEPTH, _ANY_STEP, _ANY_INDEX = object(), object(), object()
 _REMEMBERED_STEPS = 4096
+_LONGEST_NAME = 160
 
 
 def key_step(key: Tree) -> Step:
@@ -36,6 +37,8 @@ def format_path(event: str, steps: Iterable[Step]) -> str:
 
 def _format_step(step: Step) -> str:
     if isinstance(step, str):
+        if len(step) > _LONGEST_NAME:
+            step = step[:_LONGEST_NAME] + "..."
         return f".{step}" if re.fullmatch(_NAME, step) else f"[{quote(step)}]"
     return f"[{step if isinstance(step, int) else step[0]}]"
 

@@ -52,7 +52,8 @@ def _pieces(tree: Tree, width: int) -> Iterator[str]:
 
 def _call(tag: str, tree: Tree, width: int) -> Iterator[str]:
     named = tag in _RECORDS or tag == "$enum"
-    arguments = [] if named else [_pieces(tree[tag], width)]
+    leading = [] if named else tree[tag] if type(tree[tag]) is list else [tree[tag]]
+    arguments = [_pieces(argument, width) for argument in leading[:width]]
     if "$value" in tree:
         arguments.append(_pieces(tree["$value"], width))
     for name, item in entries_of(fields_of(tree)) or ():
