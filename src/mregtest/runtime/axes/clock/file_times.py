@@ -36,8 +36,9 @@ class FileTimes:
         self._watched: list[Any] = []
         self._stamps: dict[tuple[int, int], tuple[tuple[int, int], Moment]] = {}
         audit.listen("open", self._opening)
-        for event in ("os.mkdir", "os.truncate", "os.utime"):
+        for event in ("os.truncate", "os.utime"):
             audit.listen(event, lambda arguments: self._announce(arguments[0]))
+        audit.listen("os.mkdir", self._making_folder)
         audit.listen("os.rename", lambda _: self._settle())
         for name in ("stat", "lstat", "fstat"):
             wrap(os, name, self._stat)
@@ -79,6 +80,12 @@ class FileTimes:
         path, _, flags = arguments
         if flags & _WRITING and not isinstance(path, int):
             self._announce(path)
+
+    def _making_folder(self, arguments: tuple[Any, ...]) -> None:
+        try:
+            real.stat(arguments[0])
+        except (OSError, ValueError):
+            self._announce(arguments[0])
 
     def _announce(self, path: Any) -> None:
         if self._seam.is_outside() or (imports_under_way and "__pycache__" in str(path)):

@@ -2,6 +2,7 @@
 
 import _signal  # type: ignore[import-not-found]
 import os
+import sys
 import weakref
 from contextlib import suppress
 from typing import Any
@@ -52,7 +53,29 @@ class Outside:
             _waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except ChildProcessError:
             return False
-        return True
+        return not _only_idle_helpers()
+
+
+def _only_idle_helpers() -> bool:
+    """multiprocessing keeps two helper processes for good. They never act by themselves."""
+    tracker, server, process = (
+        sys.modules.get(f"multiprocessing.{name}")
+        for name in ("resource_tracker", "forkserver", "process")
+    )
+    if tracker is None or getattr(process, "_children", None):
+        return False
+    helpers = {
+        getattr(getattr(tracker, "_resource_tracker", None), "_pid", None),
+        getattr(getattr(server, "_forkserver", None), "_forkserver_pid", None),
+    }
+    try:
+        for task in real.listdir("/proc/self/task"):
+            with real.open(f"/proc/self/task/{task}/children", "rb") as children:
+                if not helpers.issuperset(map(int, children.read().split())):
+                    return False
+    except OSError:
+        return False
+    return True
 
 
 def _alarm_within(seconds: float) -> bool:

@@ -6,10 +6,9 @@ All times are whole microseconds since the call began.
 """
 
 import itertools
-from _thread import RLock, allocate_lock, get_ident
+from _thread import RLock, allocate_lock, get_ident, get_native_id
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from threading import Thread, current_thread
 
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.outside import Outside, is_blocked
@@ -29,6 +28,8 @@ _FREE_SECONDS = 0.5
 # A loop that only polls gets time moving after this many polls, at about their real cost.
 _FREE_POLLS = 5000
 _POLL_COST = 10
+# No real sleep is shorter. Without it, threads that poll would take more turns than they can.
+_SHORTEST_SLEEP = 100
 
 
 def microseconds(seconds: float) -> int:
@@ -69,7 +70,10 @@ class _Wait:
 class Runner:
     """A thread whose progress holds time back."""
 
-    thread: Thread
+    # A thread lives on for a moment after its work is finished.
+    is_alive: Callable[[], bool] = lambda: False
+    ident: int | None = None
+    native_id: int | None = None
     finished: bool = False
     joiners: list[Bell] = field(default_factory=list)
     busy_since: float = field(default_factory=real.monotonic)
@@ -90,8 +94,10 @@ class Timeline:
         self._really_waits |= really_waits
         self._lock = RLock()
         self._waits: dict[int, _Wait] = {}
-        self._owner = Runner(current_thread())
-        self.runners = {id(self._owner.thread): self._owner}
+        self._runners: list[Runner] = []
+        self._running: dict[int | None, Runner] = {}
+        self._owner = self.add(Runner())
+        self.enter(self._owner)
 
     def begin(self) -> None:
         with self._lock:
@@ -128,20 +134,29 @@ class Timeline:
         if self._polls > _FREE_POLLS:
             self.slip(_POLL_COST)
 
-    def add(self, thread: Thread) -> Runner:
+    def add(self, runner: Runner) -> Runner:
+        """Call it before the thread starts. The thread itself calls `enter` and `finish`."""
         with self._lock:
-            if len(self.runners) % 64 == 0:
-                self._busy_runners()  # forgets those that have ended
-            runner = self.runners[id(thread)] = Runner(thread)
+            if len(self._runners) % 64 == 63:
+                self._forget_ended()
+            self._runners.append(runner)
         return runner
+
+    def enter(self, runner: Runner) -> None:
+        runner.ident, runner.native_id = get_ident(), get_native_id()
+        self._running[runner.ident] = runner
 
     def finish(self, runner: Runner) -> None:
         with self._lock:
             runner.finished = True
+            self._running.pop(runner.ident, None)
             runner.busy_since = real.monotonic()
             for bell in runner.joiners:
                 bell.ring()
             self._ring_earliest()
+
+    def find(self, is_alive: Callable[[], bool]) -> Runner | None:
+        return next((runner for runner in self._runners if runner.is_alive == is_alive), None)
 
     def is_waiting(self) -> bool:
         """True inside a wait, as a signal handler is. A second wait there has to be real."""
@@ -158,15 +173,17 @@ class Timeline:
 
         Whatever makes it ready rings `bell`, or ends the real wait `block(seconds)`.
         """
-        return self._run(self._timed(_Wait(ready, bell), seconds), block)
+        # An event loop works out its timeouts from deadlines, and has to meet them exactly.
+        shortest = 1 if block else _SHORTEST_SLEEP
+        return self._run(self._timed(_Wait(ready, bell), seconds, shortest), block)
 
     def sleep(self, seconds: float) -> None:
         self._run(self._timed(_Wait(_never, Bell(), is_sleep=True), seconds))
 
-    def take_turn(self, rank: int | None = None) -> None:
+    def take_turn(self, rank: int | None = None, *, after: float = 0) -> None:
         """Let the other threads run until they are idle. Low ranks go first, and None last."""
         order = (2, next(self._sequence)) if rank is None else (0, rank)
-        wait = _Wait(_never, Bell(), self.now, self.elapsed, order, is_turn=True)
+        wait = _Wait(_never, Bell(), self.now + microseconds(after), order=order, is_turn=True)
         if not self.is_waiting():
             self._run(wait)
 
@@ -176,16 +193,16 @@ class Timeline:
             wait = self._earliest()
             if wait is None or wait.deadline is None or not wait.is_sleep:
                 return None
-            return max(wait.deadline - self.now, 1) / SECOND
+            return max(wait.deadline - self.now, 0) / SECOND
 
     def is_quiet(self) -> bool:
         with self._lock:
             return not self._busy_runners() and not self.outside.may_act_within(0)
 
-    def _timed(self, wait: _Wait, seconds: float | None) -> _Wait:
+    def _timed(self, wait: _Wait, seconds: float | None, shortest: int = _SHORTEST_SLEEP) -> _Wait:
         if seconds is not None:
             duration = microseconds(seconds)
-            wait.deadline = self.now + max(duration, 1)
+            wait.deadline = self.now + max(duration, shortest)
             wait.run_deadline = self.elapsed + duration
             wait.order = (1, next(self._sequence))
         return wait
@@ -214,7 +231,7 @@ class Timeline:
         finally:
             with self._lock:
                 self._waits.pop(ident, None)
-                if runner := self.runners.get(id(current_thread())):
+                if runner := self._running.get(ident):
                     runner.busy_since = real.monotonic()
                 if wait.deadline is not None:
                     self._ring_earliest()
@@ -252,10 +269,11 @@ class Timeline:
 
     def _blocked_runners(self) -> set[Runner]:
         with self._lock:
-            busy = self._busy_runners()
+            recent = real.monotonic() - _GRACE
+            busy = [runner for runner in self._busy_runners() if runner.busy_since > recent]
         # Twice, as a thread that has just been handed the GIL can look blocked for an instant.
         for _ in range(2):
-            busy = [runner for runner in busy if is_blocked(runner.thread.native_id)]
+            busy = [runner for runner in busy if is_blocked(runner.native_id)]
         return set(busy)
 
     def _cut_short(self, wait: _Wait, deadline: int) -> None:
@@ -282,20 +300,20 @@ class Timeline:
         if self._waits and (wait := self._earliest()):
             wait.bell.ring()
 
+    def _forget_ended(self) -> None:
+        self._runners = [r for r in self._runners if not r.finished or r.is_alive()]
+
     def _busy_runners(self) -> list[Runner]:
+        self._forget_ended()
         busy = []
         me = get_ident()
-        for key, runner in list(self.runners.items()):
-            ident = runner.thread.ident
-            if runner.finished and not runner.thread.is_alive():
-                self.runners.pop(key, None)
-            elif runner.finished or ident != me:
-                wait = None if runner.finished else self._waits.get(ident or 0)
-                if wait is None:
-                    busy.append(runner)
-                elif wait.ready():
-                    runner.busy_since = real.monotonic()
-                    busy.append(runner)
+        for runner in self._runners:
+            wait = None if runner.finished else self._waits.get(runner.ident or 0)
+            if runner.ident == me or (wait and not wait.ready()):
+                continue
+            if wait:
+                runner.busy_since = real.monotonic()
+            busy.append(runner)
         return busy
 
 

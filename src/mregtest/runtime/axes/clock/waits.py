@@ -3,8 +3,10 @@
 import operator
 import threading
 import time
-from _thread import TIMEOUT_MAX
+from _thread import TIMEOUT_MAX, get_ident
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -95,8 +97,8 @@ class Waits:
 
     def _join(self, original: Function) -> Function:
         def join(thread: threading.Thread, timeout: float | None = None) -> None:
-            runner = self._timeline.runners.get(id(thread))
-            ordinary = thread not in (threading.current_thread(), threading.main_thread())
+            runner = self._timeline.find(thread.is_alive)
+            ordinary = thread.ident not in (None, get_ident())
             if runner is None or not ordinary or not self._is_virtual(timeout):
                 original(thread, timeout)
                 return
@@ -114,6 +116,13 @@ class Waits:
         timeline, is_virtual = self._timeline, self._is_virtual
         native: Any = queue.SimpleQueue
 
+        def getters(simple: Any) -> Any:
+            return vars(simple).get("_getters") or vars(simple).setdefault("_getters", deque())
+
+        def wake_one(simple: Any) -> None:
+            with suppress(IndexError):
+                getters(simple).popleft().release()
+
         class SimpleQueue(native):  # type: ignore[misc]
             """Idle pool workers wait here, and the original would hide that they are idle."""
 
@@ -121,8 +130,7 @@ class Waits:
 
             def put(self, item: Any, block: bool = True, timeout: Any = None) -> None:
                 native.put(self, item)
-                for bell in tuple(vars(self).get("_getters", ())):
-                    bell.ring()
+                wake_one(self)
 
             def put_nowait(self, item: Any) -> None:
                 SimpleQueue.put(self, item)
@@ -131,20 +139,20 @@ class Waits:
                 if not block or not is_virtual(timeout):
                     return native.get(self, block, timeout)
                 deadline = None if timeout is None else timeline.steady() + timeout
-                bell = Bell()
-                getters = self.__dict__.setdefault("_getters", [])
-                getters.append(bell)
-                try:
-                    while True:
-                        try:
-                            return native.get_nowait(self)
-                        except queue.Empty:
-                            pass
-                        left = None if deadline is None else max(deadline - timeline.steady(), 0)
-                        if not timeline.wait(left, lambda: not native.empty(self), bell):
-                            raise queue.Empty
-                finally:
-                    getters.remove(bell)
+                while True:
+                    with suppress(queue.Empty):
+                        return native.get_nowait(self)
+                    left = None if deadline is None else deadline - timeline.steady()
+                    if left is not None and left <= 0:
+                        raise queue.Empty
+                    notice = _Notice()
+                    getters(self).append(notice)
+                    try:
+                        if native.empty(self):
+                            timeline.wait(left, notice.was_given, notice)
+                    finally:
+                        with suppress(ValueError, IndexError):
+                            getters(self).remove(notice)
 
         queue.SimpleQueue = SimpleQueue
         queue.time = self._steady

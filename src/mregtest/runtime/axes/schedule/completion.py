@@ -12,7 +12,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.timeline import Bell, Timeline
+from mregtest.runtime.axes.clock.timeline import Timeline
 from mregtest.runtime.axes.seam import Seam, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
@@ -61,7 +61,7 @@ class _Patience:
                 if waking is not None and waking <= virtual:
                     virtual -= waking
                     sleeps += 1
-                    timeline.wait(waking, lambda: False, Bell())
+                    timeline.take_turn(after=waking)
                     continue
                 if timeline.is_quiet():
                     break
@@ -95,15 +95,17 @@ class Completion:
         wanted = dict.fromkeys(_in_order(draw, futures))
         arrivals = original(futures, timeout)
         del futures, fs
-        finished: list[Any] = []
+        finished: dict[Any, None] = {}
         patience = _Patience(self._timeline)
         try:
             for arrival in arrivals:
-                finished.append(arrival)
+                if arrival in wanted:
+                    finished[arrival] = None
                 patience.hold(next(iter(wanted)).done, timeout)
                 chosen = next((f for f in itertools.islice(wanted, _BLOCK) if f.done()), None)
-                while chosen not in wanted:
-                    chosen = finished.pop()
+                if chosen is None:
+                    chosen = next(iter(finished))
+                finished.pop(chosen, None)
                 del wanted[chosen]
                 yield chosen
         except TimeoutError:

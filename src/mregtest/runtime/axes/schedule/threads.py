@@ -1,5 +1,6 @@
 """The order in which threads and the tasks of thread pools start."""
 
+import _thread
 import itertools
 import sys
 import threading
@@ -11,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.timeline import Timeline
+from mregtest.runtime.axes.clock.timeline import Runner, Timeline
 from mregtest.runtime.axes.schedule.completion import Completion, rank
 from mregtest.runtime.axes.seam import Seam
 from mregtest.runtime.patching import Function, after_import, wrap
@@ -35,6 +36,7 @@ class Schedule:
         self._submitted: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self.begin()
         wrap(threading.Thread, "start", self._starting)
+        wrap(_thread, "start_new_thread", self._starting_bare)
         if draw := seam.draws["schedule"]:
             self.follow(draw)
             Completion(seam, timeline, self._submitted)
@@ -76,7 +78,7 @@ class Schedule:
             steered = not outside and not _is_pool_thread(thread)
             ordinal = next(self._starts) if steered else _STEERED
             timeline = None if outside else self._timeline
-            runner = timeline.add(thread) if timeline else None
+            runner = timeline.add(Runner(thread.is_alive)) if timeline else None
             body, own = thread.run, vars(thread).get("run")
 
             def restore() -> None:
@@ -88,6 +90,8 @@ class Schedule:
                 restore()
                 if outside:
                     self._seam.outside.add(get_ident())
+                if timeline and runner:
+                    timeline.enter(runner)
                 try:
                     self._hold_back(draw, ordinal)
                     body()
@@ -107,6 +111,31 @@ class Schedule:
             self._give_way(draw, ordinal)
 
         return start
+
+    def _starting_bare(self, original: Function) -> Function:
+        """Threads that bypass `threading` are not steered, but time has to wait for them too."""
+
+        def start_new_thread(function: Function, *rest: Any) -> Any:
+            timeline = self._timeline
+            if self._seam.is_outside() or timeline is None or not callable(function):
+                return original(function, *rest)
+            self._seam.touched.add("schedule")
+            runner = timeline.add(Runner())
+
+            def run(*args: Any, **kwargs: Any) -> None:
+                timeline.enter(runner)
+                try:
+                    function(*args, **kwargs)
+                finally:
+                    timeline.finish(runner)
+
+            try:
+                return original(run, *rest)
+            except (RuntimeError, TypeError):
+                timeline.finish(runner)
+                raise
+
+        return start_new_thread
 
     def _number_futures(self, base: Any) -> None:
         def numbering(original: Function) -> Function:
