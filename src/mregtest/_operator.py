@@ -1,17 +1,105 @@
 """How a plugin declares a mutation operator."""
 
-from typing import Any
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    import libcst as cst
 
 
-class Site:
-    """Where an operator was matched."""
+class Site(Protocol):
+    """Where an operator was matched. The methods take nodes of the same file."""
+
+    @property
+    def path(self) -> str:
+        """The file, relative to the project root when inside it."""
+
+    @property
+    def function(self) -> str:
+        """The dotted name of the enclosing function or class, or `<module>`."""
+
+    def resolve(self, node: cst.CSTNode) -> str | None:
+        """What a name or attribute stands for, such as `numpy.clip` or `builtins.sorted`.
+
+        It is None for anything that is neither imported nor built in.
+        """
+
+    def use(self, name: str) -> str:
+        """Code that means `module.attribute` here. The mutant gets the import if it needs one.
+
+        Write `module:attribute.attribute` to go deeper, as in `datetime:datetime.now`.
+        """
+
+    def code(self, node: cst.CSTNode) -> str:
+        """The node as source text."""
+
+    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
+        """The node that holds this one, or None for the module."""
+
+    def walk(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+        """The node and all inside it, without whitespace and punctuation."""
+
+    def bindings(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+        """The places that set this variable, or this attribute of `self`."""
+
+    def reads(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+        """The places that read this variable, or this attribute of `self`."""
 
 
+Mutate = Callable[[Any, Site], Iterable[Any] | None]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Operator:
     """A named way to change code."""
 
     name: str
+    mutate: Mutate
+    matches: object
+    examples: Mapping[str, tuple[str, ...]]
+    axes: tuple[str, ...] | None
+    description: str
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
 
 
-def operator(name: str, **options: Any) -> Any:
-    raise NotImplementedError
+def operator(
+    name: str,
+    *,
+    matches: object,
+    examples: Mapping[str, str | Sequence[str]] | None = None,
+    axes: Sequence[str] | None = None,
+) -> Callable[[Mutate], Operator]:
+    """Make an operator of a function `(node, site)` that yields replacements for `node`.
+
+    `matches` is a libcst matcher, a node class or a tuple of node classes. A replacement is a
+    node or source text. `examples` maps code to its mutant, or to a list of all its mutants.
+    `axes` names the axes that the mutants may come to depend on; left out, it means all.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"an operator needs a name such as 'drop-rounding', not {name!r}")
+    if isinstance(axes, str):
+        raise TypeError(f"operator {name!r} needs a list of axes: write axes=[{axes!r}]")
+
+    def declare(mutate: Mutate) -> Operator:
+        from inspect import cleandoc
+
+        return Operator(
+            name=name,
+            mutate=mutate,
+            matches=matches,
+            examples={
+                code: (mutants,) if isinstance(mutants, str) else tuple(mutants)
+                for code, mutants in (examples or {}).items()
+            },
+            axes=None if axes is None else tuple(axes),
+            description=cleandoc(mutate.__doc__ or name),
+        )
+
+    return declare

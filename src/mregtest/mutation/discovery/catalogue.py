@@ -1,0 +1,105 @@
+"""All operators, from the built-in packs and the user's plugins."""
+
+import importlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mregtest._operator import Operator
+from mregtest.model.errors import UsageError, nearest
+from mregtest.project.plugins import Plugins
+
+PACKS = ("determinism", "classic")
+
+
+@dataclass(frozen=True)
+class Entry:
+    operator: Operator
+    owner: str  # A built-in pack, or a plugin.
+    is_built_in: bool
+
+    @property
+    def kinds(self) -> tuple[type, ...]:
+        return _node_classes(self.operator.matches)
+
+    def accepts(self, node: cst.CSTNode) -> bool:
+        if isinstance(self.operator.matches, type | tuple):
+            return True
+        from libcst import matchers  # Slow to import, and the built-in packs do without it.
+
+        return matchers.matches(node, self.operator.matches)  # type: ignore[arg-type]
+
+
+def _node_classes(matches: object) -> tuple[type, ...]:
+    """The classes that a node must be among to match; none if this is no matcher."""
+    if isinstance(matches, type | tuple):
+        kinds = matches if isinstance(matches, tuple) else (matches,)
+        valid = all(isinstance(kind, type) and issubclass(kind, cst.CSTNode) for kind in kinds)
+        return kinds if valid else ()
+    if not type(matches).__module__.startswith("libcst.matchers"):
+        return ()
+    if type(matches).__name__ == "OneOf":
+        return tuple(kind for option in matches.options for kind in _node_classes(option))  # type: ignore[attr-defined]
+    return (getattr(cst, type(matches).__name__, cst.CSTNode),)
+
+
+def operators_of(plugin: object) -> list[Operator]:
+    """Those at the top level of a plugin."""
+    return [found for found in getattr(plugin, "__dict__", {}).values() if type(found) is Operator]
+
+
+class Catalogue:
+    def __init__(self, plugins: Plugins) -> None:
+        self.entries: dict[str, Entry] = {}
+        for pack in PACKS:
+            module = importlib.import_module(f"mregtest_mutators.{pack}")
+            self._add(pack, module.mregtest_operators(), plugins, is_built_in=True)
+        for name, plugin in plugins.loaded.items():
+            self._add(name, operators_of(plugin), plugins)
+        for name, found in plugins.call("mregtest_operators"):
+            self._add(name, found if isinstance(found, Iterable) else [found], plugins)
+
+    def _add(
+        self, owner: str, operators: Iterable[object], plugins: Plugins, is_built_in: bool = False
+    ) -> None:
+        for operator in operators:
+            if not isinstance(operator, Operator):
+                raise UsageError(
+                    f"plugin {owner} gave {operator!r} as an operator. "
+                    "Decorate the function with @mregtest.operator."
+                )
+            name, entry = operator.name, Entry(operator, owner, is_built_in)
+            earlier = self.entries.setdefault(name, entry)
+            if name in PACKS or earlier.operator is not operator:
+                user = "mregtest" if name in PACKS or earlier.is_built_in else earlier.owner
+                raise UsageError(
+                    f"plugin {owner} adds the operator {name!r}, a name that {user} "
+                    "already uses. Rename it."
+                )
+            if not entry.kinds:
+                raise UsageError(
+                    f"operator {name!r} of plugin {owner} has matches={operator.matches!r}. "
+                    "Give a libcst matcher such as m.Call(), or a node class such as libcst.Call."
+                )
+            for axis in operator.axes or ():
+                if axis not in plugins.axes:
+                    raise UsageError(
+                        f"operator {name!r} of plugin {owner} names the unknown axis {axis!r}."
+                        f"{nearest(axis, plugins.axes)}"
+                    )
+
+    def select(self, names: Sequence[str]) -> list[Entry]:
+        """With no names, the determinism pack and the user's own operators."""
+        for name in names:
+            if name not in self.entries and name not in PACKS:
+                raise UsageError(
+                    f"there is no operator or pack {name!r}."
+                    f"{nearest(name, [*self.entries, *PACKS])}"
+                )
+        packs = names or PACKS[:1]
+        return [
+            entry
+            for name, entry in self.entries.items()
+            if name in names or (entry.owner in packs if entry.is_built_in else not names)
+        ]

@@ -1,0 +1,134 @@
+"""A source file as text, and diffs against the bytes that it came from."""
+
+import codecs
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from functools import cached_property
+
+from mregtest.model.mutant import Span
+
+_CONTEXT = 3
+_BOM = "\ufeff"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_PATCH_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+# The first line and the one past the last, counted from 0, and what takes their place.
+_Edit = tuple[int, int, list[str]]
+
+
+class Source:
+    """Raises SyntaxError or UnicodeError for bytes that Python could not read either."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        head = io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        encoding, _ = tokenize.detect_encoding(head.readline)
+        self._is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+        self._raw = data.decode("utf-8" if self._is_utf8 else encoding)
+        self.text = self._raw.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _raw_lines(self) -> list[str]:
+        return _LINE.findall(self._raw)
+
+    @cached_property
+    def _has_bare_returns(self) -> bool:
+        return self._raw.count("\r") != self._raw.count("\r\n")
+
+    def at(self, span: Span) -> str:
+        lines = self.lines[span.line - 1 : span.end_line]
+        lines[-1] = lines[-1][: span.end_column]
+        return "\n".join(lines)[span.column :]
+
+    def diff(self, span: Span, replacement: str, imports: Iterable[str], import_line: int) -> str:
+        old = self._raw_lines
+        edits = self._edits(span, replacement, list(imports), import_line)
+        if self._has_bare_returns:  # They end a line for Python, but not for `patch`.
+            new = list(old)
+            for start, end, lines in reversed(edits):
+                new[start:end] = lines
+            old = _PATCH_LINE.findall(self._raw)
+            edits = [(0, len(old), _PATCH_LINE.findall("".join(new)))]
+        header = f"--- {_patch_name('a', self.path)}\n+++ {_patch_name('b', self.path)}\n"
+        return header + _hunks(old, edits, self._context(old, edits))
+
+    def _edits(self, span: Span, replacement: str, imports: list[str], line: int) -> list[_Edit]:
+        old = self._raw_lines
+        first, last = span.line - 1, span.end_line - 1
+        newline = _ending(old[first]) or _ending(old[0]) or "\n"
+        text = self.lines[first][: span.column] + replacement + self.lines[last][span.end_column :]
+        changed = _LINE.findall(text.replace("\n", newline) + _ending(old[last]))
+        added = [statement + newline for statement in imports]
+        has_bom = old[0].startswith(_BOM)
+        edits = [(first, last + 1, changed)]
+        if added and line == span.line:
+            changed[:0] = added
+        elif added and line == 1 and has_bom:
+            edits.insert(0, (0, 1, [*added, old[0].removeprefix(_BOM)]))
+        elif added:
+            edits.insert(0, (line - 1, line - 1, added))
+        if has_bom and edits[0][0] == 0:
+            edits[0][2][0] = _BOM + edits[0][2][0]
+        return [_trimmed(old, edit) for edit in edits]
+
+    def _context(self, old: list[str], edits: list[_Edit]) -> int:
+        """A diff is saved as UTF-8, so it leaves out context that other encodings spell apart."""
+        size = _CONTEXT
+        while size and not self._is_utf8:
+            shown = (old[max(0, start - size) : end + size] for start, end, _ in edits)
+            if all(line.isascii() for lines in shown for line in lines):
+                break
+            size -= 1
+        return size
+
+
+def _ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def _trimmed(old: list[str], edit: _Edit) -> _Edit:
+    start, end, lines = edit
+    first, last = 0, len(lines)
+    while start < end and first < last and old[start] == lines[first]:
+        start, first = start + 1, first + 1
+    while start < end and first < last and old[end - 1] == lines[last - 1]:
+        end, last = end - 1, last - 1
+    return start, end, lines[first:last]
+
+
+def _patch_name(side: str, path: str) -> str:
+    name = f"{side}/{path.lstrip('/')}"
+    if re.search(r'["\\\x00-\x1f]', name):
+        return '"' + re.sub(r'["\\\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", name) + '"'
+    return name + "\t" if " " in name else name
+
+
+def _hunks(old: list[str], edits: list[_Edit], context: int) -> str:
+    apart = len(edits) == 2 and edits[1][0] - edits[0][1] > 2 * context
+    out, shift = [], 0
+    for group in [edits[:1], edits[1:]] if apart else [edits]:
+        top, bottom = max(0, group[0][0] - context), min(len(old), group[-1][1] + context)
+        body, at, growth = [], top, 0
+        for start, end, lines in group:
+            body += [" " + line for line in old[at:start]]
+            body += ["-" + line for line in old[start:end]] + ["+" + line for line in lines]
+            at, growth = end, growth + len(lines) - (end - start)
+        body += [" " + line for line in old[at:bottom]]
+        size = bottom - top
+        out.append(f"@@ -{_range(top, size)} +{_range(top + shift, size + growth)} @@\n")
+        out += [
+            line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
+            for line in body
+        ]
+        shift += growth
+    return "".join(out)
+
+
+def _range(start: int, size: int) -> str:
+    return f"{start + 1 if size else start},{size}"

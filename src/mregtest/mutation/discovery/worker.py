@@ -1,0 +1,102 @@
+"""The process that parses files, since libcst is slow to import and can crash."""
+
+import gc
+import hashlib
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import libcst as cst
+
+from mregtest.model.errors import MregtestError
+from mregtest.mutation.discovery.catalogue import PACKS, Catalogue
+from mregtest.mutation.discovery.mutating import find_mutants
+from mregtest.mutation.discovery.pool import FileResult
+from mregtest.mutation.discovery.pragmas import Pragmas
+from mregtest.mutation.discovery.site import FileSite
+from mregtest.mutation.discovery.source import Source
+from mregtest.mutation.discovery.tree import Tree
+from mregtest.project.plugins import Plugins
+
+
+class _Tasks:
+    def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
+        before = set(sys.modules)
+        catalogue = Catalogue(Plugins(root, plugins))
+        self._plugin_modules = sorted(set(sys.modules) - before)
+        self._entries = catalogue.select(selection)
+        self._known_names = {*catalogue.entries, *PACKS}
+
+    def operators(self) -> dict[str, str]:
+        return {entry.operator.name: entry.operator.summary for entry in self._entries}
+
+    def plugin_digest(self) -> str:
+        """Covers all that loading the plugins imported, their own helpers included."""
+        digest = hashlib.blake2b()
+        for name in self._plugin_modules:
+            if file := getattr(sys.modules.get(name), "__file__", None):
+                with suppress(OSError):
+                    digest.update(Path(file).read_bytes())
+        return digest.hexdigest()
+
+    def examine(self, task: str, path: str, identity: str, data: bytes) -> FileResult[Any]:
+        try:
+            site = FileSite(Tree(Source(path, data)))
+            pragmas = Pragmas(site.tree)
+            notes = pragmas.warnings(self._known_names)
+            return FileResult(find_mutants(site, self._entries, pragmas, identity, notes), notes)
+        except SyntaxError as error:
+            problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"
+        except (ValueError, LookupError) as error:
+            problem = f"it cannot be read as Python ({error})"
+        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+            problem = f"libcst cannot parse it ({' '.join(str(error).split()[:20])})"
+        except (RecursionError, MemoryError):
+            problem = "it is nested too deeply"
+        return FileResult.skipping(path, problem)
+
+
+def _receive(stream: Any, requests: "queue.SimpleQueue[Any]") -> None:
+    """The controller's end of the pipe closes however it dies, and that ends this process."""
+    try:
+        while True:
+            requests.put(pickle.load(stream))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # What a plugin prints must stay out of the replies.
+    sys.setrecursionlimit(12_000)
+    gc.freeze()
+    gc.set_threshold(200_000, 10, 10)  # A tree is many small objects, none of them garbage.
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(incoming, requests), daemon=True).start()
+    setup, tasks = requests.get(), None
+    while True:
+        method, *arguments = requests.get()
+        try:
+            tasks = tasks or _Tasks(*setup)
+            reply = getattr(tasks, method)(*arguments)
+        except MregtestError as error:
+            reply = error
+        except Exception:
+            reply = MregtestError(f"this is a fault in mregtest.\n{traceback.format_exc()}")
+        sys.stdout.flush()
+        pickle.dump(reply, outgoing)
+        outgoing.flush()
+
+
+if __name__ == "__main__":
+    main()
