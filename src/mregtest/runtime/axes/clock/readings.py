@@ -18,7 +18,7 @@ _HEAD_START = 400_000
 _STILL_READS = 5000
 _HURRIED_TICK = 100
 # A slow loop makes too few reads for that. After this many real seconds, real time counts.
-_STILL_SECONDS = 5.0
+_STILL_SECONDS = 10.0
 
 
 class Pace(NamedTuple):
@@ -45,7 +45,7 @@ _PINNED = Pace(START, 0, 0, 0)
 _PLAIN = Pace(START, 100_000 * SECOND, SECOND, 1)
 
 
-def _pace(draw: Draw) -> Pace:
+def pace_of(draw: Draw) -> Pace:
     if draw.plain:
         return _PLAIN
     # Strides from a start that the runs share, so that a few runs cover many values.
@@ -77,7 +77,7 @@ class Readings:
         self._timeline = timeline
         self.pinned = pinned
         self._plain = _PINNED if pinned else _PLAIN
-        self.own = _PINNED if pinned else _pace(seam.draws["clock"] or Draw("clock", 0, 0))
+        self.own = _PINNED if pinned else pace_of(seam.draws["clock"] or Draw("clock", 0, 0))
         self._begun = False
         self._head_start = self._reads = self._spent = self._import_reads = 0
         self._stand_still()

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from types import FrameType
 from typing import Any
 
 from mregtest.runtime import real
@@ -15,6 +16,8 @@ from mregtest.runtime.patching import Function, after_import, wrap
 
 _CPU_CLOCKS = ("CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID")
 _MONOTONIC_CLOCKS = ("CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME", "CLOCK_UPTIME_RAW")
+# These time every test and every garbage collection. Their reads must not move the clock.
+_BYSTANDERS = frozenset({"_pytest.timing", "hypothesis.internal.conjecture.junkdrawer"})
 # uuid never goes back behind the last time that it used.
 _UUID_MEMORY = ("_last_timestamp", "_last_timestamp_v6", "_last_timestamp_v7")
 
@@ -41,9 +44,7 @@ class VirtualTime:
 
     def _wall_ns(self) -> int:
         readings = self._readings
-        caller = sys._getframe().f_back
-        # pytest times every test. That is not the test reading the clock.
-        if caller and caller.f_globals.get("__name__") == "_pytest.timing":
+        if _is_bystander(sys._getframe().f_back):
             return readings.peek().wall(readings.own) * 1000
         pace = readings.consult()
         if pace is None:
@@ -70,18 +71,24 @@ class VirtualTime:
             self._patch_clock("clock_gettime" + suffix, by_id, convert)
 
     def _patch_clock(self, name: str, kinds: dict[Any, Function], convert: Function) -> None:
-        consult = self._readings.consult
+        readings = self._readings
 
         def reading(original: Function) -> Function:
             def read(*clock_id: int) -> Any:
                 kind = kinds.get(clock_id[0] if clock_id else None)
-                if kind is None or (pace := consult()) is None:
+                if kind is not None and _is_bystander(sys._getframe().f_back):
+                    return convert(readings.own.monotonic + readings.passed())
+                if kind is None or (pace := readings.consult()) is None:
                     return original(*clock_id)
                 return convert(kind(pace))
 
             return read
 
         wrap(time, name, reading)
+
+
+def _is_bystander(caller: FrameType | None) -> bool:
+    return caller is not None and caller.f_globals.get("__name__") in _BYSTANDERS
 
 
 def _rebind_sched(sched: Any) -> None:

@@ -5,18 +5,15 @@ import threading
 import time
 from _thread import TIMEOUT_MAX, get_ident
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from mregtest.runtime import real
+from mregtest.runtime.axes.clock.selecting import Selecting
 from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
 from mregtest.runtime.axes.seam import Seam
 from mregtest.runtime.patching import Function, after_import, replace, wrap
-
-_SELECTORS = ("SelectSelector", "_PollLikeSelector", "EpollSelector", "KqueueSelector")
-_READ, _WRITE = 1, 2
 
 
 class _Notice(Bell):
@@ -36,14 +33,12 @@ class Waits:
     def __init__(self, seam: Seam, timeline: Timeline) -> None:
         self._seam = seam
         self._timeline = timeline
-        self._select: Any = None
         replace(time, "sleep", self._sleep)
         wrap(threading.Condition, "wait", self._condition_wait)
         wrap(threading.Thread, "join", self._join)
         vars(threading)["_time"] = self._steady
         after_import("queue", self._patch_queue)
-        after_import("select", self._patch_select)
-        after_import("selectors", self._patch_selectors)
+        Selecting(timeline, self._is_virtual)
         after_import("subprocess", self._patch_subprocess)
         for name in ("concurrent.futures._base", "multiprocessing.connection"):
             after_import(name, self._use_steady_clock)
@@ -156,58 +151,6 @@ class Waits:
 
         queue.SimpleQueue = SimpleQueue
         queue.time = self._steady
-
-    def _await_files(
-        self, timeout: float | None, files: Callable[[], Any], block: Callable[[Any], Any]
-    ) -> None:
-        def ready() -> bool:
-            try:
-                watched = files()
-                return any(watched) and any(self._select(*watched, 0))
-            except (OSError, ValueError, TypeError, RuntimeError, KeyError):
-                return False
-
-        # Events that the probe cannot see, as on descriptors above its limit, end the wait too.
-        seen: list[object] = []
-
-        def blocking(seconds: float | None) -> None:
-            if block(seconds):
-                seen.append(True)
-
-        if not block(0):
-            self._timeline.wait(timeout, lambda: bool(seen) or ready(), Bell(), blocking)
-
-    def _patch_select(self, module: Any) -> None:
-        self._select = original = module.select
-
-        def select(readers: Any, writers: Any, errors: Any, timeout: Any = None, /) -> Any:
-            if not self._is_virtual(timeout):
-                return original(readers, writers, errors, timeout)
-            files = (list(readers), list(writers), list(errors))
-            self._await_files(timeout, lambda: files, lambda left: any(original(*files, left)))
-            return original(*files, 0)
-
-        replace(module, "select", select)
-
-    def _patch_selectors(self, selectors: Any) -> None:
-        def selecting(original: Function) -> Function:
-            def select(selector: Any, timeout: float | None = None) -> Any:
-                if not self._is_virtual(timeout):
-                    return original(selector, timeout)
-
-                def files() -> Any:
-                    keys = list((selector.get_map() or {}).values())
-                    readers = [key.fd for key in keys if key.events & _READ]
-                    return readers, [key.fd for key in keys if key.events & _WRITE], []
-
-                self._await_files(timeout, files, lambda left: original(selector, left))
-                return original(selector, 0)
-
-            return select
-
-        for name in _SELECTORS:
-            if hasattr(selectors, name):
-                wrap(getattr(selectors, name), "select", selecting)
 
     def _patch_subprocess(self, subprocess: Any) -> None:
         def really_waiting(original: Function) -> Function:

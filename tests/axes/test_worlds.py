@@ -1,0 +1,167 @@
+"""Worlds repeat exactly, and differ from each other."""
+
+import os
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from mregtest.model.world import BUILT_IN_AXES, World
+from mregtest.runtime.axes.clock.readings import pace_of
+from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
+from mregtest.runtime.axes.heap import fix_addresses
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, TZ or locales")
+
+
+@pytest.fixture
+def value(in_world):
+    def get(name, world, **options):
+        if hasattr(world, "__index__"):
+            world = World(1, world)
+        file, _, function = name.rpartition(":")
+        result = in_world(file or "samples.py", world, *[function][: bool(file)], **options)
+        assert "error" not in result[function], result[function]["error"]
+        return result[function]["value"]
+
+    return get
+
+
+@pytest.mark.parametrize("name", ["clock", "entropy", "temporary_name", "host", "thread_order"])
+def test_a_world_repeats_and_another_differs(value, name):
+    assert value(name, 3) == value(name, 3, attempt=1)
+    assert value(name, 0) != value(name, 1)
+
+
+def test_a_call_does_not_depend_on_what_ran_before(value):
+    first, second = value("repeated", 3)
+    assert first == second
+
+
+def test_pinned_axes_have_the_plain_values(value):
+    pinned = World(1, 1, pinned=BUILT_IN_AXES)
+    for name in ("entropy", "listing", "temporary_name", "host", "encoding", "zone"):
+        assert value(name, pinned) == value(name, 0)
+    assert value("run_clock", pinned) == ["2020-01-02T00:00:00.500000+00:00", 0]
+
+
+def test_two_of_anything_come_in_both_orders_by_run_1(value):
+    assert [value("listing", run) for run in (0, 1)] == [["ab", "ab"], ["ba", "ba"]]
+    assert [value("thread_order", run) for run in (0, 1)] == [[0, 1, 2], [2, 1, 0]]
+    assert value("completion_order", 0) == [[2, 1, 3]] * 2
+    assert value("completion_order", 1) == [[3, 1, 2]] * 2
+
+
+def test_the_heap_is_stirred(value):
+    assert len({tuple(value("layout", run)) for run in (0, 1, 3)}) == 3
+
+
+def test_shaking_reorders_the_plain_world(value):
+    assert value("shaken", 0) == [[0, 1, 2], [2, 1, 0]]
+
+
+@posix
+def test_zone_and_encoding_reach_the_process(value):
+    assert value("zone", 0) == 0 != value("zone", 1)
+    assert value("encoding", 0).upper() == "UTF-8" != value("encoding", 1).upper()
+
+
+def test_touched_names_the_axes_that_were_consulted(in_world):
+    touched = {name: got["touched"] for name, got in in_world("samples.py", World(1, 0)).items()}
+    assert touched["global_generator"] == touched["entropy"] == ["entropy"]
+    assert touched["seeded"] == touched["layout"] == []
+    assert touched["temporary_name"] == ["path"]
+    assert touched["host"] == ["host"]
+    assert touched["thread_order"] == ["schedule"]
+
+
+def test_a_seed_set_at_import_is_kept(value):
+    assert value("special.py:seeded_at_import", 1) == random.Random(7).random()
+
+
+def test_numpy_follows_the_world(value):
+    first, second, untouched, touched = value("special.py:numpy_sources", 0)
+    other = value("special.py:numpy_sources", 1)[0]
+    assert first == second and first[0] != other[0] and first[1] != other[1]
+    assert (untouched, touched) == ([], ["entropy"])
+
+
+@posix
+def test_our_fork_keeps_the_world_and_a_users_fork_gets_its_own(value):
+    seen = value("special.py:forks", 1)
+    assert seen == value("special.py:forks", 1, attempt=1)
+    assert seen["own"] == seen["parent"]
+    assert seen["first"][1] == seen["second"][1] == seen["parent"][0]
+    for fact in (0, 2, 3):
+        assert len({seen[process][fact] for process in ("parent", "first", "second")}) == 3
+
+
+def test_a_child_really_sleeps(value):
+    assert value("special.py:real_sleep", 1, role="child", lineage="/a")
+
+
+def test_live_axes_are_the_real_machine(value):
+    world = World(1, 1, live=("clock", "host"))
+    assert value("special.py:live", world) == [[2, 1, 0], True, True]
+
+
+def test_an_observer_hands_single_callers_the_plain_value(value):
+    plain, own, callers = value("special.py:observed", 5)
+    assert plain == value("special.py:observed", 0)[0]
+    assert plain[0] == 2020 != own
+    assert callers == [
+        ["plain", "clock"],
+        ["plain", "entropy"],
+        ["plain", "host"],
+        ["own", "clock"],
+    ]
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_ten_runs_spread_over_the_calendar(seed):
+    paces = [pace_of(World(seed, run).draw("clock")) for run in range(10)]
+    origins = [datetime.fromtimestamp(pace.wall / 1e6, UTC) for pace in paces]
+    assert min(origins).year < 2019 and max(origins).year > 2025
+    assert len({origin.weekday() for origin in origins}) == 7
+    for field, least in (("second", 10), ("hour", 8), ("month", 4), ("year", 5)):
+        assert len({getattr(origin, field) for origin in origins}) >= least
+    assert len({pace.tick for pace in paces}) == 10
+
+
+def test_variables_follow_their_own_axis(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/cache")
+    runs = [world_variables(World(1, run), "scratch", command=True) for run in range(10)]
+    assert len({run["PYTHONHASHSEED"] for run in runs}) == 10
+    assert len({scratch_name(World(1, run)) for run in range(10)}) == 10
+    assert runs[1]["XDG_CACHE_HOME"] is None
+    assert runs[1]["HOME"] == os.path.join("scratch", "home")
+    live = world_variables(World(1, 1, live=BUILT_IN_AXES), "scratch", command=True)
+    assert live == {"PYTHONHASHSEED": None}
+
+
+@posix
+def test_a_zone_that_is_not_installed_becomes_a_rule(monkeypatch, tmp_path):
+    monkeypatch.setenv("TZDIR", str(tmp_path))
+    assert world_variables(World(1, 0), "scratch", command=True)["TZ"] == "UTC0"
+
+
+@posix
+def test_other_commands_miss_the_axes_that_need_python():
+    assert missing_axes(python=True) == ()
+    carried = set(BUILT_IN_AXES) - set(missing_axes(python=False))
+    assert carried == {"hash-order", "timezone", "locale", "path"}
+
+
+def test_fixed_addresses_repeat():
+    def addresses():
+        command = [sys.executable, "-S", "-c", "print(id(None))"]
+        return fix_addresses() and {subprocess.check_output(command) for _ in range(3)}
+
+    with ThreadPoolExecutor(1) as own_thread:
+        seen = own_thread.submit(addresses).result()
+    if not seen:
+        pytest.skip("this system does not let a process turn address randomisation off")
+    assert len(seen) == 1
