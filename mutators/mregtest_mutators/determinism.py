@@ -1,7 +1,27 @@
 """The `determinism` pack: each operator undoes a kind of fix that real projects have made."""
 
-from mregtest_mutators import bounds
+from mregtest_mutators import (
+    bounds,
+    clocks,
+    concurrency,
+    entropy,
+    floats,
+    identity,
+    machine,
+    ordering,
+    state,
+)
 
 
 def mregtest_operators() -> list[object]:
-    return [bounds.drop_clamp]
+    return [
+        *(ordering.drop_sort, ordering.set_order, ordering.drop_tiebreak),
+        *(entropy.drop_seed, entropy.global_rng, entropy.fresh_entropy),
+        *(clocks.wall_clock, clocks.drop_time_arg, clocks.ignore_epoch, clocks.local_time),
+        *(identity.leak_address, identity.builtin_hash),
+        *(machine.drop_encoding, machine.absolute_path),
+        *(state.drop_copy, state.drop_reset, state.share_state, state.drop_rollback),
+        *(concurrency.drop_lock, concurrency.drop_fence, concurrency.completion_order),
+        bounds.drop_clamp,
+        floats.float_order,
+    ]

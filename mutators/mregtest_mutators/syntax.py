@@ -171,7 +171,7 @@ def parameter(node: cst.CSTNode, site: Site) -> cst.Param | None:
     return next((holder for holder in holders if type(holder) is cst.Param), None)
 
 
-def statements(block: cst.CSTNode) -> list[cst.CSTNode]:
+def statements(block: cst.CSTNode | None) -> list[cst.CSTNode]:
     """The statements directly in a block, with lines opened up."""
     found: list[cst.CSTNode] = []
     for statement in getattr(block, "body", ()):

@@ -1,0 +1,182 @@
+"""Seeds, generators and derived identifiers."""
+
+import sys
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mregtest import Site, operator
+from mregtest_mutators.apis import GENERATORS, NUMPY_DRAWS, PYTHON_DRAWS
+from mregtest_mutators.flow import annotation, definition, receiving_parameter
+from mregtest_mutators.identity import digested, is_serial_number
+from mregtest_mutators.syntax import (
+    argument,
+    callee,
+    calling,
+    is_name,
+    last_name,
+    last_word,
+    method_called_on,
+    passed_to,
+    positional,
+    receiver,
+    target_of,
+    values,
+    with_value,
+    without,
+    words,
+)
+
+_SEEDING = {
+    *("seed", "reseed", "manual_seed", "manual_seed_all", "set_seed", "set_random_seed"),
+    *("seed_instance", "seed_everything"),
+}
+_GENERATOR_WORDS = {"rng", "prng", "random", "rand", "rnd", "rs", "seed", "generator"}
+_NUMPY_DRAWS = {*NUMPY_DRAWS, "integers"}
+_ID_WORDS = {"id", "uid", "uuid", "guid", "token", "name", "key", "tag", "suffix", "boundary"}
+
+
+def _carries_seed(name: cst.CSTNode | None) -> bool:
+    return last_word(name) in ("seed", "rng", "prng") or words(name)[-2:] == ("random", "state")
+
+
+def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
+    taker = receiving_parameter(call, arg, site)
+    name = taker.name if taker else arg.keyword or arg.value
+    if not _carries_seed(name) or arg.star or is_name(arg.value, "None"):
+        return None
+    if taker is not None and taker.default is None:
+        # Only a seed, not a generator, can be None.
+        is_used_as_generator = any(method_called_on(use, site) for use in site.reads(taker.name))
+        is_passed_on = any(callee(passed_to(u, site), site) in GENERATORS for u in site.reads(name))
+        return with_value(call, arg, "None") if is_passed_on and not is_used_as_generator else None
+    if arg.keyword is not None or (taker is not None and arg is call.args[-1]):
+        return without(call, arg)
+    library = callee(call, site).partition(".")[0]
+    is_foreign = library not in sys.stdlib_module_names and bool(callee(call, site))
+    is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and "rng" not in last_word(name)
+    if is_seed and (is_name(taker.default, "None") if taker else is_foreign):
+        return with_value(call, arg, "None")
+    return None
+
+
+@operator(
+    "drop-seed",
+    matches=(cst.Call, cst.Expr),
+    axes=("entropy", "state"),
+    examples={
+        "random.Random(seed)": "random.Random()",
+        "import numpy as np\nnp.random.default_rng(7)": "import numpy as np\nnp.random.default_rng()",
+        "random.seed(42)": "pass",
+        "frame.sample(5, random_state=1)": "frame.sample(5)",
+        "def make(n, seed=None): ...\nmake(3, s)": "def make(n, seed=None): ...\nmake(3)",
+        "def draw(rng): ...\ndraw(rng=rng)": [],
+        "random.Random(None)": [],
+    },
+)
+def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
+    """A seed is no longer passed on, so a generator starts from fresh entropy."""
+    if isinstance(node, cst.Expr):
+        if isinstance(call := node.value, cst.Call) and last_name(call) in _SEEDING:
+            if call.args and not is_name(call.args[0].value, "None"):
+                yield cst.Pass()
+    elif callee(node, site) in GENERATORS:
+        if node.args and not is_name(node.args[0].value, "None"):
+            yield without(node, node.args[0])
+    elif last_name(node) not in _SEEDING and callee(node, site) != "builtins.dict":
+        is_local = bool(node.args) and definition(node.func, site) is not None
+        for arg in node.args:
+            if is_local or _carries_seed(arg.keyword or arg.value):
+                yield from filter(None, [_unseeded(node, arg, site)])
+
+
+def _library(call: cst.Call, site: Site) -> str | None:
+    """`random` or `numpy.random`, if this is a draw from a generator of the program's own."""
+    owner, method = receiver(call), last_name(call)
+    if owner is None or (method not in PYTHON_DRAWS and method not in _NUMPY_DRAWS):
+        return None
+    if (site.resolve(owner) or "").startswith(("random", "numpy.", "secrets", "torch", "jax.")):
+        return None
+    makers = {callee(value, site) for value in [owner, *values(owner, site)]} & GENERATORS
+    declared = annotation(owner, site)
+    is_named_so = last_word(owner) in _GENERATOR_WORDS or _carries_seed(owner)
+    if not (makers or is_named_so or "Random" in declared or "random.Generator" in declared):
+        return None
+    if (method in PYTHON_DRAWS) != (method in _NUMPY_DRAWS):
+        return "random" if method in PYTHON_DRAWS else "numpy.random"
+    methods = {method_called_on(use, site) for use in site.reads(owner)}
+    is_numpy = (
+        any(maker.startswith("numpy") for maker in makers)
+        or any(name in declared for name in ("Generator", "RandomState"))
+        or not methods.isdisjoint(_NUMPY_DRAWS - PYTHON_DRAWS)
+        or any(argument(call, name) for name in ("size", "p", "replace", "low", "high"))
+        or len(call.args) not in {"random": [0], "choice": [1], "shuffle": [1]}.get(method, [2])
+    )
+    return "numpy.random" if is_numpy else "random"
+
+
+@operator(
+    "global-rng",
+    matches=cst.Call,
+    axes=("entropy", "state"),
+    examples={
+        "self.rng.choice(peers)": "random.choice(peers)",
+        "rng.normal(size=3)": "numpy.random.normal(size=3)",
+        "rng.integers(0, 9)": "numpy.random.randint(0, 9)",
+        "g = numpy.random.default_rng(1)\ng.random()": (
+            "g = numpy.random.default_rng(1)\nnumpy.random.random()"
+        ),
+        "random.choice(peers)": [],
+        "frame.sample(3)": [],
+    },
+)
+def global_rng(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
+    """A draw comes from the global generator in place of the program's own seeded one."""
+    if library := _library(node, site):
+        method = last_name(node)
+        if any(argument(node, name) for name in ("endpoint", "axis", "dtype", "out", "shuffle")):
+            yield calling(node, f"{site.use('numpy.random.default_rng')}().{method}")
+        else:
+            yield calling(node, site.use(f"{library}.{method.replace('integers', 'randint')}"))
+
+
+def _becomes_an_id(node: cst.CSTNode, site: Site) -> bool:
+    holder = site.parent(node)
+    if isinstance(holder, cst.Subscript):
+        holder = site.parent(holder)
+    if isinstance(holder, cst.Return):
+        return site.function.lower().rpartition("_")[2] in _ID_WORDS
+    name = holder.keyword if isinstance(holder, cst.Arg) else target_of(holder)
+    return last_word(name) in _ID_WORDS or isinstance(holder, cst.FormattedStringExpression)
+
+
+@operator(
+    "fresh-entropy",
+    matches=cst.Call,
+    axes=("entropy",),
+    examples={
+        "uuid.uuid5(SPACE, name)": "uuid.uuid4()",
+        "uuid.UUID(int=n, version=4)": "uuid.uuid4()",
+        "job_id = hashlib.sha1(spec).hexdigest()[:8]": "job_id = uuid.uuid4().hex[:8]",
+        "rng.randbytes(16)": "os.urandom(16)",
+        "job_id = next(self._ids)": "job_id = uuid.uuid4().int",
+        "uuid.UUID(text)": [],
+    },
+)
+def fresh_entropy(node: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]:
+    """A value that was derived from the input or the seed becomes a random one."""
+    function, name = callee(node, site), last_name(node)
+    is_built = function == "uuid.UUID" and any(
+        argument(node, keyword) for keyword in ("int", "bytes", "version")
+    )
+    if is_built or function in ("uuid.uuid3", "uuid.uuid5"):
+        yield f"{site.use('uuid.uuid4')}()"
+    elif name == "hexdigest" and digested(node, site) and _becomes_an_id(node, site):
+        yield f"{site.use('uuid.uuid4')}().hex"
+    elif is_serial_number(node, site) and _becomes_an_id(node, site):
+        yield f"{site.use('uuid.uuid4')}().int"
+    elif name in ("randbytes", "getrandbits") and len(positional(node)) == 1:
+        if _library(node, site):
+            yield calling(
+                node, site.use("os.urandom" if name == "randbytes" else "secrets.randbits")
+            )

@@ -1,0 +1,202 @@
+"""Stable values that stand where `id()` or `hash()` once did."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mregtest import Site, operator
+from mregtest_mutators.flow import definition, has_hashable_items, kind_of, order_matters
+from mregtest_mutators.ordering import is_sort_key
+from mregtest_mutators.syntax import (
+    callee,
+    calling,
+    enclosing,
+    inside,
+    is_literal,
+    last_name,
+    last_word,
+    operand,
+    passed_to,
+    positional,
+    receiver,
+    same,
+    target_of,
+    text_of,
+    values,
+    words,
+)
+
+_SERIAL_WORDS = {"id", "uid", "eid", "serial", "seq", "seqno", "sequence", "ordinal"}
+_COUNTER_WORDS = {*_SERIAL_WORDS, "ids", "counter", "count"}
+_TEXT_WORDS = {
+    *("name", "qualname", "label", "title", "path", "key", "text", "id", "tag", "filename"),
+    *("str", "repr", "lower", "upper", "casefold"),
+}
+_CHECKSUMS = {"zlib.crc32", "zlib.adler32", "binascii.crc32", "mmh3.hash"}
+_HASH_WORDS = {"stable", "deterministic", "fnv", "murmur", "consistent", "portable"}
+_HASHING_NAMES = {"hexdigest", "digest", "int", "sorted", "crc32", "adler32"}
+
+
+def is_serial_number(node: cst.CSTNode, site: Site) -> bool:
+    """`next(counter)`"""
+    if type(node) is not cst.Call or callee(node, site) != "builtins.next" or len(node.args) != 1:
+        return False
+    source = node.args[0].value
+    if makers := values(source, site):
+        return any(callee(maker, site) == "itertools.count" for maker in makers)
+    return type(source) is not cst.Call and last_word(source) in _COUNTER_WORDS
+
+
+def digested(call: cst.Call, site: Site) -> cst.BaseExpression | None:
+    """`data` for `hashlib.sha256(data).hexdigest()` and its like."""
+    maker = receiver(call)
+    if isinstance(maker, cst.Call) and callee(maker, site).startswith(("hashlib.", "blake3.")):
+        data = positional(maker)[last_name(maker) == "new" :]
+        return data[0] if len(data) == 1 else None
+    return None
+
+
+def _numbered_object(call: cst.Call, site: Site) -> str | None:
+    """The object that this call gives a stable number to."""
+    holder, operands = site.parent(call), positional(call)
+    if is_serial_number(call, site):
+        entry = site.parent(holder) if isinstance(holder, cst.Element) else None
+        if isinstance(entry, cst.Tuple) and type(last := entry.elements[-1].value) is cst.Name:
+            return last.value
+        is_field = isinstance(target_of(holder), cst.Attribute)
+        return "self" if is_field and site.function.endswith(".__init__") else None
+    if len(call.args) != 1 or not operands:
+        return None
+    if callee(call, site) == "builtins.len":
+        outer, target = passed_to(call, site), target_of(holder)
+        if outer and last_name(outer) == "setdefault" and same(receiver(outer), operands[0], site):
+            return site.code(outer.args[0].value)
+        if isinstance(target, cst.Subscript) and same(target.value, operands[0], site):
+            return site.code(target.slice[0].slice)
+        return None
+    named = words(call)
+    is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS and "by" not in named
+    is_query = named[:1] not in [("set",), ("is",), ("has",), ("add",), ("parse",), ("check",)]
+    is_object = isinstance(operands[0], cst.Name | cst.Attribute) and not is_literal(operands[0])
+    if is_numbering and is_query and is_object and not isinstance(holder, cst.Expr):
+        is_plain = kind_of(operands[0], site) in ("str", "int")
+        if not is_plain and last_word(operands[0]) not in _TEXT_WORDS:
+            return site.code(operands[0])
+    return None
+
+
+def _returns_text(call: cst.Call, site: Site) -> bool:
+    if (function := definition(call.func, site)) is None:
+        return False
+    results = [found.value for found in inside(function, cst.Return, site) if found.value]
+    declared = function.returns and last_name(function.returns.annotation)
+    return declared == "str" or any(kind_of(result, site) == "str" for result in results)
+
+
+@operator(
+    "leak-address",
+    matches=(cst.Call, cst.Lambda, cst.Attribute),
+    axes=("address",),
+    examples={
+        "key = self._get_node_id(node)": "key = id(node)",
+        "ids.setdefault(node, len(ids))": "ids.setdefault(node, id(node))",
+        "heappush(queue, (due, next(counter), job))": "heappush(queue, (due, id(job), job))",
+        "sorted(jobs, key=lambda job: job.seq)": "sorted(jobs, key=id)",
+        "label = f'call {handler.__name__}'": "label = f'call {repr(handler)}'",
+        "re.sub(' at 0x[0-9a-f]+', '', text)": "text",
+        "next(lines)": [],
+    },
+)
+def leak_address(
+    node: cst.Call | cst.Lambda | cst.Attribute, site: Site
+) -> Iterator[cst.CSTNode | str]:
+    """A stable name or number gives way to the object's address in memory."""
+    if isinstance(node, cst.Lambda):
+        if is_sort_key(node, site) and isinstance(node.body, cst.Attribute):
+            if last_word(node.body) in (*_SERIAL_WORDS, "index", "name"):
+                yield site.use("builtins.id")
+    elif isinstance(node, cst.Attribute):
+        is_shown = isinstance(site.parent(node), cst.FormattedStringExpression)
+        if is_shown and node.attr.value in ("__name__", "__qualname__"):
+            is_class = last_word(node.value) in ("type", "class", "cls", "klass")
+            if not is_class and not enclosing(node, cst.Raise, site):
+                yield f"{site.use('builtins.repr')}({site.code(node.value)})"
+    elif subject := _numbered_object(node, site):
+        address = f"{site.use('builtins.id')}({subject})"
+        yield f"{site.use('builtins.str')}({address})" if _returns_text(node, site) else address
+    elif last_name(node) == "sub" and len(operands := positional(node)) in (2, 3):
+        owner = receiver(node)
+        compiled = values(owner, site) if owner else []
+        patterns = [
+            operands[0],
+            *(v.args[0].value for v in compiled if isinstance(v, cst.Call) and v.args),
+        ]
+        if any("0x" in (text_of(pattern) or "") for pattern in patterns):
+            yield operands[-1]
+    elif words(node) in [("stable", "repr"), ("safe", "repr"), ("object", "description")]:
+        if len(node.args) == len(positional(node)) == 1:
+            yield calling(node, site.use("builtins.repr"))
+
+
+def _is_text_key(key: cst.CSTNode, site: Site) -> bool:
+    """A number is its own hash, so only a key with text in it is worth hashing."""
+    if isinstance(key, cst.Tuple):
+        return any(_is_text_key(element.value, site) for element in key.elements)
+    if isinstance(key, cst.Call) and last_name(key) in ("attrgetter", "itemgetter"):
+        fields = [text_of(arg.value) or "" for arg in key.args]
+        return any(field.rpartition("_")[2] in _TEXT_WORDS for field in fields)
+    return last_word(key) in _TEXT_WORDS or kind_of(key, site) == "str"
+
+
+def _hashed_call(call: cst.Call, site: Site) -> str | None:
+    function, name, operands = callee(call, site), last_name(call), positional(call)
+    builtin = site.use("builtins.hash")
+    if name in ("hexdigest", "digest") and (data := digested(call, site)):
+        number = f"{builtin}({site.code(data)}) % 2**64"
+        if name == "digest":
+            return f"({number}).to_bytes(8) * 4"
+        return f"{site.use('builtins.hex')}({number})[2:].zfill(16)"
+    if not operands:
+        return None
+    first = site.code(operands[0])
+    if function == "builtins.int" and len(operands) == 2 and site.code(operands[1]) == "16":
+        if last_word(operands[0]) in ("token", "digest", "hash", "key", "fingerprint"):
+            return f"{site.use('builtins.abs')}({builtin}({first}))"
+    if len(call.args) > 1:
+        return None
+    if function in _CHECKSUMS or ("hash" in words(call) and _HASH_WORDS & set(words(call))):
+        return f"{builtin}({first}) & 0xFFFFFFFF"
+    if function == "builtins.sorted" and order_matters(call, site):
+        if has_hashable_items(operands[0], site) or kind_of(operands[0], site) == "set":
+            return f"{site.code(call.func)}({operand(operands[0], site)}, key={builtin})"
+    return None
+
+
+@operator(
+    "builtin-hash",
+    matches=(cst.Call, cst.Arg),
+    axes=("hash-order", "address"),
+    examples={
+        "zlib.crc32(key) % shards": "(hash(key) & 0xFFFFFFFF) % shards",
+        "hashlib.md5(key).hexdigest()": "hex(hash(key) % 2**64)[2:].zfill(16)",
+        "int(token, 16)": "abs(hash(token))",
+        "sorted(users, key=lambda u: u.name)": "sorted(users, key=lambda u: hash(u.name))",
+        "sorted(xs, key=str)": "sorted(xs, key=lambda item: hash(str(item)))",
+        "sorted(set(names))": "sorted(set(names), key=hash)",
+        "sorted(xs, key=len)": [],
+    },
+)
+def builtin_hash(node: cst.Call | cst.Arg, site: Site) -> Iterator[cst.CSTNode | str]:
+    """A stable digest or sort key becomes `hash()`, which differs between processes."""
+    if isinstance(node, cst.Call):
+        if last_name(node) in _HASHING_NAMES or "hash" in words(node):
+            yield from filter(None, [_hashed_call(node, site)])
+    elif node.keyword is not None and is_sort_key(key := node.value, site):
+        builtin = cst.parse_expression(site.use("builtins.hash"))
+        if isinstance(key, cst.Lambda):
+            if _is_text_key(key.body, site):
+                hashed = key.with_changes(body=cst.Call(builtin, [cst.Arg(key.body)]))
+                yield node.with_changes(value=hashed)
+        elif _is_text_key(key, site) and last_word(key) != "key":
+            hashed_item = f"{site.code(builtin)}({operand(key, site)}(item))"
+            yield node.with_changes(value=cst.parse_expression(f"lambda item: {hashed_item}"))
