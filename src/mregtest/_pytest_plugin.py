@@ -1,1 +1,37 @@
-"""The pytest plugin."""
+"""Replays tests marked `@pytest.mark.mregtest` under plain pytest. Others never import the rest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from mregtest._scenario import Run
+
+MARKER_HELP = "mregtest(runs=10, ...): replay this test in many worlds and require one hash"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", MARKER_HELP)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if item.get_closest_marker("mregtest"):
+            # The runs happen in their own processes, so the body does not run in this one.
+            item.runtest = lambda item=item: _replay(item)  # type: ignore[method-assign,misc]
+
+
+def _replay(item: pytest.Item) -> None:
+    from mregtest.cli.marked import replay_marked
+
+    replay_marked(item)
+
+
+@pytest.fixture
+def mregtest_run(request: pytest.FixtureRequest) -> Run:
+    """The test's `Run`. Outside a replay it has its seed and clock, and its events go nowhere."""
+    from mregtest.cli.marked import standalone_run
+
+    return standalone_run(request.node)

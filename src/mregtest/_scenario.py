@@ -94,7 +94,7 @@ def checked_options(**given: Any) -> ScenarioOptions:
 def _names(option: str, given: Any) -> tuple[str, ...]:
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     # Modules may stand for their names.
-    names = tuple(getattr(item, "__name__", item) for item in items)
+    names: tuple[Any, ...] = tuple(getattr(item, "__name__", item) for item in items)
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"{option} must be a list of strings, not {given!r}")
     return names

@@ -4,6 +4,7 @@ import importlib
 import signal
 import sys
 import traceback
+import warnings
 from types import FrameType
 from typing import NoReturn
 
@@ -81,6 +82,8 @@ def _run() -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _interrupt)
+    # The user's source is parsed here only to be read, and Python warns when it is run.
+    warnings.filterwarnings("ignore", category=SyntaxWarning)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

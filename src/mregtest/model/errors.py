@@ -21,6 +21,10 @@ class BaselineError(MregtestError):
     exit_code = 3
 
 
+class SourceChangedError(BaseException):
+    """A file no longer holds the text of its mutant. The user's code must not catch this."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that points from a wrong name to a right one."""
     import difflib

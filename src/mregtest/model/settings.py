@@ -25,9 +25,12 @@ class Settings:
     replays: str = "replays"
     outputs: dict[str, str] = field(default_factory=dict)  # An absolute path for each report flag.
 
-    runs: int | None = None  # None leaves it to each scenario.
+    # The command line outranks a scenario's own runs and seed, which outrank the config's.
+    runs: int | None = None
+    default_runs: int = ENOUGH_RUNS
     min_runs: int = 1
     seed: int | None = None
+    default_seed: int = 0
     world_seed: int = 1
     world: tuple[int, int] | None = None
     fresh_world_seed: int | None = None  # An audit adds worlds from this seed to the fixed ones.

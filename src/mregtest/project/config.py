@@ -68,6 +68,8 @@ def load_settings(start: Path, overrides: Mapping[str, object]) -> Settings:
     """`overrides` holds raw values by field. None, False and empty ones count as not given."""
     root = find_root(start)
     configured = _from_config(root)
+    for name in configured.keys() & {"runs", "seed"}:
+        configured[f"default_{name}"] = configured.pop(name)
     given = _from_command_line(start.resolve(), overrides)
     defaults = {"jobs": _usable_cpus(), "isolation": "fork" if sys.platform == "linux" else "spawn"}
     merged: dict[str, Any] = {**defaults, **configured, **given}

@@ -52,6 +52,12 @@ def find_packages(root: Path, names: Sequence[str]) -> list[Package]:
     return select_sources(root, root, names)[0]
 
 
+def audited_files(root: Path, packages: Sequence[Package]) -> dict[str, str]:
+    """The real path of each of their source files, to the path that reports show."""
+    files = (file for package in packages for file in package.files())
+    return {os.path.realpath(file): shown_path(file, root) for file in files}
+
+
 def select_sources(
     root: Path, cwd: Path, targets: Sequence[str]
 ) -> tuple[list[Package], list[Path]]:

@@ -1,0 +1,26 @@
+"""What `replay`, `record` and `explain` have in common."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mregtest.cli.options import deliver, prepare, typed_command
+from mregtest.model.progress import Progress
+from mregtest.model.report import Report
+from mregtest.model.settings import Settings
+from mregtest.model.source import Source
+from mregtest.project.plugins import Plugins
+from mregtest.replay.targets import resolve
+from mregtest.reports.progress import progress
+
+GateCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
+
+
+def run_gate(work: GateCommand, options: dict[str, Any]) -> int:
+    targets = options.pop("targets")
+    command = typed_command(options.pop("argv"), options.pop("output"))
+    settings, plugins = prepare(options)
+    sources = resolve(settings, Path.cwd(), targets, command)
+    with progress() as shown:
+        report = work(settings, sources, plugins, shown)
+    return deliver(report, settings, plugins)

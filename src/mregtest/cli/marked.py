@@ -1,0 +1,48 @@
+"""The pytest plugin's side of a replay: a marked test in, a pass or a diagnosis out."""
+
+import warnings
+
+import pytest
+
+from mregtest._scenario import Run, checked_options
+from mregtest.model.errors import MregtestError
+from mregtest.model.progress import Silent
+from mregtest.model.report import fails_gate
+from mregtest.model.source import Source
+from mregtest.project.config import load_settings
+from mregtest.project.plugins import Plugins
+from mregtest.replay.replaying import replay
+from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.runtime.axes.clock.run_clock import LiveClock
+
+
+def replay_marked(item: pytest.Item) -> None:
+    config = item.config
+    _, separator, node = item.nodeid.partition("::")
+    arguments = [f"--rootdir={config.rootpath}", f"{item.path}{separator}{node}"]
+    if config.inipath is not None:
+        arguments.append(f"--config-file={config.inipath}")
+    try:
+        settings = load_settings(config.rootpath, {})
+        source = Source(
+            kind="test",
+            label="pytest",
+            cwd=str(config.invocation_params.dir),
+            arguments=tuple(arguments),
+        )
+        report = replay(settings, [source], Plugins(settings.root, settings.plugins), Silent())
+    except MregtestError as error:
+        raise pytest.fail.Exception(f"mregtest: {error}", pytrace=False) from None
+    for warning in report["warnings"]:
+        warnings.warn(f"mregtest: {warning}", stacklevel=1)
+    for entry in report["scenarios"]:
+        if fails_gate(entry):
+            pytest.fail(scenario_diagnosis(entry), pytrace=False)
+        if entry["verdict"] == "skipped":
+            pytest.skip(entry["reason"] or "")
+
+
+def standalone_run(item: pytest.Item) -> Run:
+    marker = item.get_closest_marker("mregtest")
+    seed = checked_options(**marker.kwargs).seed if marker else None
+    return Run(seed=seed or 0, clock=LiveClock(), input=None, sink=lambda name, fields: None)

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
+from mregtest.mutation.brief import Brief, briefed
+from mregtest.mutation.mutating import mutate
+from mregtest.replay.targets import resolve
+from mregtest.reports.progress import progress
+
+
+@contextmanager
+def brief_from(options: dict[str, Any]) -> Iterator[Brief]:
+    paths, targets = options.pop("paths"), options.pop("targets")
+    typed = typed_command(options.pop("argv"), options.pop("output"))
+    settings, plugins = prepare(options)
+    sources = resolve(settings, Path.cwd(), targets, typed)
+    with (
+        progress() as shown,
+        briefed(settings, Path.cwd(), paths, sources, plugins, shown) as brief,
+    ):
+        yield brief
+
+
+@click.command("mutate", cls=TakesCommand)
+@mutation_options
+def command(list_only: bool, **options: Any) -> int:
+    """Inject regressions into a package, and require each to be flagged."""
+    with brief_from(options) as brief:
+        report = mutate(brief, list_only=list_only)
+    return deliver(report, brief.settings, brief.plugins)

@@ -1,0 +1,14 @@
+from typing import Any
+
+import click
+
+from mregtest.cli.gate import run_gate
+from mregtest.cli.options import TakesCommand, target_options
+from mregtest.replay.replaying import replay
+
+
+@click.command("replay", cls=TakesCommand)
+@target_options
+def command(**options: Any) -> int:
+    """Run scenarios in many worlds and require one hash: the recorded one, if there is a record."""
+    return run_gate(replay, options)

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import click
+
+from mregtest.mutation.lookup import find_mutant
+from mregtest.project.config import load_settings
+from mregtest.reports.terminal import print_mutant
+
+
+@click.command("show")
+@click.argument("mutant", metavar="ID")
+def command(mutant: str) -> int:
+    """Show a mutant of the last run: its diff, its verdict and the evidence."""
+    print_mutant(find_mutant(load_settings(Path.cwd(), {}), mutant))
+    return 0

@@ -1,0 +1,90 @@
+"""What a worker is started with."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
+from os.path import join
+
+from mregtest.model.protocol import Boot, ForkPoint, Probes
+from mregtest.model.settings import Settings
+from mregtest.model.source import Source
+from mregtest.model.world import World
+from mregtest.project.layout import Package
+from mregtest.runtime.axes.environment import world_variables
+from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE
+
+# What a surrounding test run, coverage run or mregtest run has left in the environment.
+_NOT_INHERITED = (
+    "PYTEST_CURRENT_TEST",
+    "PYTEST_XDIST_",
+    "COV_CORE_",
+    "COVERAGE_PROCESS_",
+    LINEAGE_VARIABLE,
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the workers of one command share."""
+
+    settings: Settings
+    packages: Sequence[Package] = ()
+    plugins: Sequence[str] = ()
+    audited: dict[str, str] = field(default_factory=dict)
+    values: bool = True
+
+
+@dataclass(frozen=True)
+class Posting:
+    """Which worker a request needs."""
+
+    source: Source
+    world: World
+    fork_point: ForkPoint = "never"
+    probes: Probes = "none"
+
+
+def boot_for(
+    setup: Setup, posting: Posting, *, scratch: str, canonical: str, workspace: str, desk: str
+) -> Boot:
+    source, settings = posting.source, setup.settings
+    is_command = source.kind == "command"
+    needs_instruments = posting.probes != "none" or source.kind == "test"
+    return {
+        "root": str(settings.root),
+        "cwd": source.cwd,
+        "kind": source.kind,
+        "target": source.target,
+        "arguments": list(source.arguments),
+        "outputs": list(source.outputs),
+        "command_variables": (
+            world_variables(posting.world, scratch, command=True) if is_command else {}
+        ),
+        "world": list(astuple(posting.world)),
+        "fork_point": "never" if is_command else posting.fork_point,
+        "probes": posting.probes,
+        "values": setup.values,
+        "audited": setup.audited if needs_instruments else {},
+        "packages": [[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
+        "plugins": list(setup.plugins),
+        "replays": str(settings.replays_folder),
+        "ignore": [*settings.ignore, *source.ignore],
+        "scratch": scratch,
+        "canonical_scratch": canonical,
+        "workspace": workspace,
+        "desk": desk,
+    }
+
+
+def environment_for(boot: Boot, world: World) -> dict[str, str]:
+    variables: dict[str, str | None] = {
+        name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)
+    }
+    if boot["kind"] != "command":
+        variables |= world_variables(world, boot["scratch"], command=False)
+    variables |= {
+        DESK_VARIABLE: boot["desk"],
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["scratch"], "home", ".hypothesis"),
+    }
+    return {name: value for name, value in variables.items() if value is not None}

@@ -1,0 +1,21 @@
+"""What one worker loads: a file of scenarios, a selection of tests, or a command."""
+
+from dataclasses import dataclass
+
+from mregtest.model.protocol import Kind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    kind: Kind
+    label: str  # How reports name it, wherever the project lies.
+    cwd: str
+    target: str = ""  # The absolute path of a file, or a module's name.
+    arguments: tuple[str, ...] = ()  # Function names, pytest arguments, or argv.
+    outputs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+    selector: tuple[str, ...] = ()  # For a command: the arguments that select it again.
+
+    def full_name(self, name: str) -> str:
+        return name if self.kind in ("test", "command") else f"{self.label}:{name}"

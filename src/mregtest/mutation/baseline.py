@@ -1,0 +1,209 @@
+"""What the unmutated code does in each world, and how far each scenario can be trusted."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mregtest.model.progress import Progress
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
+from mregtest.model.report import Trust
+from mregtest.model.settings import Settings
+from mregtest.model.source import Source
+from mregtest.model.verdicts import Skipped, Stable
+from mregtest.replay.gate import Judged, judge_stability
+from mregtest.replay.replaying import nothing_to_run
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.survey import Group, survey
+
+_STEP_FACTOR = 20
+_TIME_FACTOR = 10
+_SHAKES = 6
+# A test that draws on these may feed the code other values in another world, unseen by its trace.
+_INPUT_AXES = frozenset({"entropy", "dir-order"})
+
+
+@dataclass(frozen=True)
+class Reliance:
+    trust: Trust | None  # None for a test that pytest skips.
+    reason: str | None = None
+
+
+class Reference:
+    """One group's run in one world. A position is an index into its sequence of calls."""
+
+    def __init__(self, suite: "Suite", run: WorldRun, settings: Settings) -> None:
+        self.suite = suite
+        self.run = run
+        self.world = run.world
+        self.results = [it for it in run.sequence if it["outcome"] != "died"]
+        self.load_hits = frozenset(run.loaded["hits"] if run.loaded else ())
+        self.load_problems = set(run.loaded["problems"] if run.loaded else ())
+        self.load_steps = settings.step_limit + _STEP_FACTOR * (run.loaded or {"steps": 0})["steps"]
+        self.load_seconds = settings.time_limit + _TIME_FACTOR * max(1.0, run.load_seconds)
+        self._settings = settings
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        # Whichever test comes first pays for the session's fixtures, so each may cost the most.
+        spare_steps = self._settings.step_limit + max(it["steps"] for it in self.results)
+        spare_time = self._settings.time_limit + 2 * max(it["seconds"] for it in self.results)
+        return [
+            Step(
+                it["name"],
+                self.suite.expectation(it),
+                spare_steps + _STEP_FACTOR * it["steps"],
+                round(spare_time + _TIME_FACTOR * it["seconds"], 1),
+            )
+            for it in self.results
+        ]
+
+    @cached_property
+    def positions_of(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, result in enumerate(self.results):
+            positions[result["name"]].append(position)
+        return positions
+
+    def index(self, probes: set[str]) -> dict[str, list[int]]:
+        """The positions that hit each of these probes."""
+        positions = defaultdict(list)
+        for position, result in enumerate(self.results):
+            for probe in probes.intersection(result["hits"]):
+                positions[probe].append(position)
+        return dict(positions)
+
+    @cached_property
+    def novel(self) -> set[str]:
+        """Scenarios that may show here what they did not in the first world."""
+        first = self.suite.references[0].run.calls
+        return {
+            it["name"]
+            for it in self.results
+            if it["name"] not in first
+            or _behaviour(it) != _behaviour(first[it["name"]][0])
+            or any(self.world.varies(axis) for axis in _INPUT_AXES.intersection(it["touched"]))
+        }
+
+
+def _behaviour(result: Result) -> object:
+    return result["hash"], result["hits"]
+
+
+class Suite:
+    def __init__(
+        self, group: Group, reliance: dict[str, Reliance], settings: Settings, *, values: bool
+    ) -> None:
+        self.group = group
+        self.source = group.source
+        self.reliance = reliance
+        self.is_tests = group.source.kind == "test"
+        self._values = values
+        self.references = [Reference(self, run, settings) for run in group.runs]
+        finished = [run.finished for run in group.runs if run.finished]
+        self.lingering = {probe for it in finished for probe in it["lingering"]}
+        # Without the scout's report, nothing is known about what lingers.
+        self.all_lingers = self.is_tests and group.runs[0].interrupted
+        self.reads = {read for it in finished for read in it["reads"]}
+        if any(run.interrupted for run in group.runs):
+            self.reads.add("tree:")  # A process died without saying what it had read.
+        self.writers = {it["name"] for run in group.runs for it in run.sequence if it["shared"]}
+        self.bounds = [it["bounds"] for it in finished]
+
+    def expectation(self, result: Result) -> str:
+        trust = self.reliance[result["name"]].trust
+        if not self.is_tests:
+            return result["hash"]
+        if trust in (None, "left-out") or result["outcome"] != "passed":
+            return ANYTHING
+        return OUTCOME_ONLY if trust == "outcome" or not self._values else result["hash"]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    judged: list[Judged]
+    suites: list[Suite]
+    refusal: str | None  # Why no mutant can be judged against it.
+
+    @cached_property
+    def reliance(self) -> dict[str, Reliance]:
+        return {
+            suite.source.full_name(name): reliance
+            for suite in self.suites
+            for name, reliance in suite.reliance.items()
+        }
+
+
+def take_baseline(
+    runner: Runner, sources: Sequence[Source], axes: Sequence[str], progress: Progress
+) -> Baseline:
+    settings, values = runner.settings, runner.crew.setup.values
+    groups = survey(runner, sources, axes, progress, scout=True)
+    judged = judge_stability(runner, groups, axes, diagnose_tests=False)
+    suites = []
+    for group in groups:
+        if group.source.kind == "test":
+            reliance = _rely_on_tests(runner, group, progress)
+        else:
+            reliance = dict.fromkeys(group.scenarios, Reliance("trace"))
+        suites.append(Suite(group, reliance, settings, values=values))
+    return Baseline(judged, suites, _refusal(settings, judged, suites))
+
+
+def _refusal(settings: Settings, judged: list[Judged], suites: list[Suite]) -> str | None:
+    if not judged:
+        return nothing_to_run([suite.group for suite in suites])
+    for one in judged:
+        declared = one.scenario.group.source.kind != "test"
+        if declared and not isinstance(one.verdict, Stable | Skipped):
+            causes = ", ".join(getattr(one.verdict, "causes", ()))
+            return (
+                f"{one.scenario.name} is {one.verdict.name}{f' ({causes})' if causes else ''} "
+                "before any mutant is in place. Mend that first: `mregtest explain` can help."
+            )
+    trusts = [it.trust for suite in suites for it in suite.reliance.values()]
+    if all(trust in (None, "left-out") for trust in trusts):
+        return "no test passes in every world before any mutant is in place. Mend the tests first."
+    doubted = sum(trust not in (None, "trace") for trust in trusts)
+    doubted += sum(len(suite.references[0].load_problems) for suite in suites)
+    if settings.strict and doubted:
+        return f"--strict refuses the {doubted} tests or test files that cannot be trusted fully."
+    return None
+
+
+def _rely_on_tests(runner: Runner, group: Group, progress: Progress) -> dict[str, Reliance]:
+    reliance = {name: _first_look(name, group.runs) for name in group.scenarios}
+    varying = [name for name, it in reliance.items() if it.trust == "world"]
+    for name in _wavering(runner, group, varying, progress):
+        reliance[name] = Reliance("outcome", "its trace differs within one world.")
+    return reliance
+
+
+def _first_look(name: str, runs: Sequence[WorldRun]) -> Reliance:
+    calls = [(run.world, run.calls[name]) for run in runs if name in run.calls]
+    for world, (first, *_) in calls:
+        if first["outcome"] not in ("passed", "skipped"):
+            return Reliance("left-out", f"it fails in world {world}: {first['detail']}")
+    passes = [results for _, results in calls if results[0]["outcome"] == "passed"]
+    if not passes:
+        return Reliance(None)
+    if any(result["outcome"] != "passed" for results in passes for result in results):
+        return Reliance("world", "it fails when run again, so only its first run is used.")
+    if len({result["hash"] for results in passes for result in results}) > 1:
+        return Reliance("world", "its trace depends on the world.")
+    return Reliance("trace")
+
+
+def _wavering(runner: Runner, group: Group, names: list[str], progress: Progress) -> set[str]:
+    """Which of these tests differ when only the heap and the schedule do."""
+    if not names:
+        return set()
+    worlds = [group.runs[0].world, group.runs[-1].world]
+    progress.stage("Repeating tests that vary", len(worlds))
+    jobs = [Job(group.source, world, tuple(names), group.request) for world in worlds]
+    hashes = defaultdict(set)
+    for job, runs in zip(jobs, runner.shaken(jobs, _SHAKES, progress.advance), strict=True):
+        for run in runs:
+            for name, calls in run.calls.items():
+                hashes[name, job.world].add(calls[0]["hash"])
+    return {name for (name, _), found in hashes.items() if len(found) > 1}

@@ -1,0 +1,150 @@
+"""The stages of one mutation run: discovery, baseline, judging and the report."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from time import monotonic
+
+from mregtest.execution.crew import Crew
+from mregtest.execution.setup import Setup
+from mregtest.execution.workspace import Workspace
+from mregtest.model.errors import UsageError
+from mregtest.model.mutant import Mutant
+from mregtest.model.report import Report
+from mregtest.model.verdicts import Ignored
+from mregtest.mutation.baseline import Baseline, take_baseline
+from mregtest.mutation.brief import Brief
+from mregtest.mutation.cache import TrialCache
+from mregtest.mutation.discovery import Discovery, discover
+from mregtest.mutation.entries import mutant_entry
+from mregtest.mutation.judging import Judge, Judgement
+from mregtest.mutation.planning import subject_of
+from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
+from mregtest.replay.replaying import load_problems
+from mregtest.replay.runs import Runner
+from mregtest.replay.survey import has_few_runs
+from mregtest.runtime.axes.environment import missing_axes
+
+
+@contextmanager
+def campaign(brief: Brief, *, keep_traces: bool = False) -> Iterator["Campaign"]:
+    """With `keep_traces`, the workspace holds both traces of each flagged mutant."""
+    with ExitStack() as resources:
+        yield Campaign(brief, resources, keep_traces)
+
+
+class Campaign:
+    """Each stage is carried out when it is first needed."""
+
+    def __init__(self, brief: Brief, resources: ExitStack, keep_traces: bool) -> None:
+        self.brief = brief
+        self.settings = brief.settings
+        self.timings: dict[str, float] = {}
+        self._resources = resources
+        self._keep_traces = keep_traces
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = monotonic()
+        yield
+        self.timings[stage] = round(self.timings.get(stage, 0) + monotonic() - started, 3)
+
+    @cached_property
+    def discovery(self) -> Discovery:
+        brief, settings = self.brief, self.settings
+        with self._timed("discovery"):
+            brief.progress.stage("Finding mutants", 0)
+            found = discover(
+                brief.files,
+                root=settings.root,
+                operators=settings.operators,
+                plugins=brief.plugins,
+                jobs=settings.jobs,
+                memo=None if settings.no_cache else brief.store,
+            )
+            return replace(found, mutants=[self._filtered(mutant) for mutant in found.mutants])
+
+    def _filtered(self, mutant: Mutant) -> Mutant:
+        if mutant.ignored is None and self.brief.plugins.names:
+            answers = self.brief.plugins.call("mregtest_filter_mutant", mutant=mutant_entry(mutant))
+            for plugin, reason in answers:
+                if not isinstance(reason, str) or not reason:
+                    raise UsageError(
+                        f"plugin {plugin} answered {reason!r} from mregtest_filter_mutant. "
+                        "Return a reason to ignore the mutant, or None to keep it."
+                    )
+                return replace(mutant, ignored=reason)
+        return mutant
+
+    @cached_property
+    def runner(self) -> Runner:
+        brief, by_trace = self.brief, self.settings.oracle == "trace"
+        setup = Setup(
+            self.settings, brief.packages, brief.plugins.for_runtime, brief.audited, by_trace
+        )
+        workspace = self._resources.enter_context(Workspace())
+        crew = self._resources.enter_context(Crew(workspace, setup))
+        # Plain pytest runs each test once.
+        return Runner(crew, probes="statements", later_calls=by_trace)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        brief = self.brief
+        with self._timed("baseline"):
+            return take_baseline(self.runner, brief.sources, brief.plugins.axes, brief.progress)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        brief = self.brief
+        cache = TrialCache(brief.memory, brief.basis) if brief.may_cache else None
+        crew, keep = self.runner.crew, self._keep_traces
+        return Judge(crew, self.baseline, cache, brief.progress, keep_traces=keep)
+
+    def judge(self, mutants: Sequence[Mutant]) -> Judgement:
+        """It may be called again with other mutants. The baseline must not have been refused."""
+        fingerprints, judge = self.brief.fingerprints, self._judge
+        with self._timed("mutants"):
+            live = [mutant for mutant in mutants if mutant.ignored is None]
+            judgement = judge.judge([subject_of(it, fingerprints.anatomy(it.path)) for it in live])
+        for mutant in mutants:
+            if mutant.ignored is not None:
+                judgement.verdicts[mutant.id] = Ignored(mutant.ignored)
+        if not fingerprints.is_current():
+            raise UsageError("the code under audit was edited during the run. Run again.")
+        return judgement
+
+    def listing(self, command: str, mutants: Sequence[Mutant]) -> Report:
+        report = new_report(self.settings, command, [it.name for it in self.brief.packages])
+        paths = {mutant.path for mutant in mutants}
+        report["mutants"] = [mutant_entry(mutant) for mutant in mutants]
+        report["operators"] = self.discovery.operators
+        report["sources"] = {k: text for k, text in self.discovery.sources.items() if k in paths}
+        report["warnings"] = list(self.discovery.warnings)
+        report["timings"] = self.timings
+        return report
+
+    def report(self, command: str, mutants: Sequence[Mutant], judgement: Judgement) -> Report:
+        """Mutants that were not judged have no verdict. The report is not yet scored."""
+        baseline, report = self.baseline, self.listing(command, mutants)
+        groups = [suite.group for suite in baseline.suites]
+        report["mutants"] = [mutant_entry(it, judgement.verdicts.get(it.id)) for it in mutants]
+        for judged in baseline.judged:
+            entry = scenario_entry(self.settings, judged)
+            reliance = baseline.reliance[entry["name"]]
+            entry["trust"], entry["reason"] = reliance.trust, reliance.reason or entry["reason"]
+            report["scenarios"].append(entry)
+        report["work"] = {kind: judgement.work[kind] for kind in ("run", "cached", "pruned")}
+        report["few_runs"] = has_few_runs(self.settings, groups)
+        warnings = report["warnings"]
+        warnings += [FEW_RUNS_WARNING] * report["few_runs"] + load_problems(groups)
+        warnings += [
+            f"{name} differed from its baseline with no mutant in place, so it was not believed."
+            for name in sorted(judgement.flaky)
+        ]
+        if missing := missing_axes(python=True):
+            warnings.append(f"This system cannot vary {', '.join(missing)}.")
+        if baseline.refusal is not None:
+            report["exit_code"] = 3
+            warnings.append(f"No usable baseline: {baseline.refusal}")
+        return report

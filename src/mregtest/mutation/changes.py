@@ -1,0 +1,96 @@
+"""Prepares a mutant for a worker, with its function compiled so that a child only swaps it in."""
+
+import marshal
+from binascii import b2a_base64
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from types import CodeType
+
+from mregtest.model.mutant import Mutant, splice
+from mregtest.model.protocol import Change
+from mregtest.mutation.anatomy import Anatomy, Unit
+from mregtest.runtime.instrument import Instruments, instrumented
+
+
+def identity_of(mutant: Mutant) -> Mutant:
+    return replace(mutant, replacement=mutant.original, imports=())
+
+
+class Changes:
+    def __init__(self, anatomy: Anatomy, file: str) -> None:
+        self._anatomy = anatomy
+        self._file = file
+        self._unchanged: dict[tuple[Unit, bool], list[CodeType]] = {}
+
+    def for_import(self, mutant: Mutant) -> Change:
+        return {
+            "file": self._file,
+            "span": list(astuple(mutant.span)),
+            "original": mutant.original,
+            "replacement": mutant.replacement,
+            "imports": list(mutant.imports),
+            "import_line": mutant.import_line,
+        }
+
+    def for_swap(self, mutant: Mutant, unit: Unit, *, boundary: bool) -> Change | None:
+        """None if the function cannot be compiled apart from its module."""
+        first, last = unit.lines
+        if mutant.span.end_line > last:
+            return None
+        text = "\n".join(self._anatomy.lines[first - 1 : last])
+        span = replace(
+            mutant.span,
+            line=mutant.span.line - first + 1,
+            end_line=mutant.span.end_line - first + 1,
+        )
+        try:
+            new = self._compile(splice(text, span, mutant.replacement), unit, boundary)
+            if (unit, boundary) not in self._unchanged:
+                self._unchanged[unit, boundary] = self._compile(text, unit, boundary)
+        except SyntaxError:
+            return None
+        code = b2a_base64(
+            marshal.dumps(_paired(self._unchanged[unit, boundary], new)), newline=False
+        ).decode()
+        return {**self.for_import(mutant), "unit": [first, last], "code": code}
+
+    def _compile(self, text: str, unit: Unit, boundary: bool) -> list[CodeType]:
+        # Its classes are named again, for private names and for `super()`.
+        indent = text[: len(text) - len(text.lstrip(" \t"))]
+        heads = [f"class {name}:" for name in unit.classes] or ["if 1:"] * bool(indent)
+        opening = "".join(f"{indent[:depth]}{head}\n" for depth, head in enumerate(heads))
+        padding = "\n" * (unit.lines[0] - 1 - len(heads))
+        module = instrumented(
+            f"{padding}{opening}{text}\n",
+            self._file,
+            self._anatomy.shown,
+            Instruments("functions", boundary),
+            mutated=True,
+            fragment_flags=self._anatomy.future_flags,
+        )
+        return list(_nested(module))[len(unit.classes) :]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _paired(old: list[CodeType], new: list[CodeType]) -> dict[tuple[str, int], CodeType]:
+    """Each new code object, by the name and line of the one that it replaces without doubt."""
+    before: dict[str, list[CodeType]] = defaultdict(list)
+    after: dict[str, list[CodeType]] = defaultdict(list)
+    for codes, by_name in ((old, before), (new, after)):
+        for code in codes:
+            by_name[code.co_qualname].append(code)
+    uses = Counter((code.co_qualname, code.co_firstlineno) for code in old)
+    return {
+        (name, was.co_firstlineno): now
+        for name, codes in before.items()
+        if len(codes) == len(after[name])
+        for was, now in zip(codes, after[name], strict=True)
+        if uses[name, was.co_firstlineno] == 1
+    }

@@ -1,0 +1,31 @@
+"""Mutants and their verdicts as the JSON report holds them."""
+
+from mregtest.model.mutant import Mutant
+from mregtest.model.report import MutantEntry
+from mregtest.model.verdicts import Flagged, MutantVerdict
+from mregtest.replay.entries import divergence_entry
+
+
+def mutant_entry(mutant: Mutant, verdict: MutantVerdict | None = None) -> MutantEntry:
+    flag = verdict if isinstance(verdict, Flagged) else None
+    return {
+        "id": mutant.id,
+        "operator": mutant.operator,
+        "path": mutant.path,
+        "line": mutant.span.line,
+        "end_line": mutant.span.end_line,
+        "column": mutant.span.column,
+        "end_column": mutant.span.end_column,
+        "function": mutant.function,
+        "original": mutant.original,
+        "replacement": mutant.replacement,
+        "diff": mutant.diff,
+        "verdict": verdict.name if verdict else None,
+        "how": flag.how if flag else None,
+        "by": flag.by if flag else None,
+        "world": flag.world if flag else None,
+        "baseline_hash": flag.baseline_hash if flag else None,
+        "hash": flag.hash if flag else None,
+        "divergence": divergence_entry(flag.divergence) if flag else None,
+        "reason": None if verdict is None or isinstance(verdict, Flagged) else verdict.reason,
+    }

@@ -1,0 +1,104 @@
+"""Reads what a run of a mutant showed, and turns it into a verdict with its evidence."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from mregtest.execution.worker import Execution
+from mregtest.execution.workspace import Workspace
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step
+from mregtest.model.trace import trace_hash
+from mregtest.model.verdicts import Flagged, TimedOut
+from mregtest.mutation.baseline import Reference
+from mregtest.replay.divergence import event_divergence, first_divergence
+from mregtest.replay.runs import ending_trace
+
+_PASSED = b'["outcome","passed"]\n'
+_EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
+
+How = Literal["trace", "assertion", "exception"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The first sign that a run was not the baseline's."""
+
+    position: int  # Among the steps that were asked for; -1 is loading.
+    step: Step
+    limit: str | None = None
+    event: int = 0
+    actual: bytes | None = None  # The event that differed.
+    digest: str | None = None  # Or the whole trace, of a scenario that is not a test.
+
+
+def finding_in(execution: Execution, steps: Sequence[Step], reference: Reference) -> Finding | None:
+    first = next((step for step in steps if step.expected != ANYTHING), steps[0])
+    problems = execution.loaded["problems"] if execution.loaded else {}
+    if fresh := [problems[where] for where in sorted(problems.keys() - reference.load_problems)]:
+        names = _EXCEPTION_NAME.findall(fresh[0]) or _EXCEPTION_NAME.findall(execution.log)
+        line = json.dumps(["exception", {"at import": names[-1] if names else "an error"}])
+        if not execution.limit:
+            return Finding(-1, first, actual=line.encode() + b"\n")
+    if found := execution.difference:
+        at, actual = found["position"], found["actual"]
+        step = steps[at] if at < len(steps) else Step(found["name"], OUTCOME_ONLY)
+        line_bytes = None if actual is None else actual.encode(errors="surrogatepass")
+        return Finding(at, step, event=found["event"], actual=line_bytes)
+    if execution.limit or execution.died:
+        at = min(execution.position, len(steps) - 1)
+        step = steps[at] if at >= 0 else first
+        return Finding(at, step, execution.limit, actual=ending_trace(execution))
+    for at, (result, step) in enumerate(zip(execution.results, steps, strict=False)):
+        if result["hash"] != step.expected:
+            return Finding(at, step, digest=result["hash"])
+    return None
+
+
+def verdict_of(
+    finding: Finding, reference: Reference, workspace: Workspace, *, keep_traces: bool
+) -> Flagged | TimedOut:
+    name = reference.suite.source.full_name(finding.step.name)
+    world, expected = reference.world, finding.step.expected
+    if finding.limit:
+        where = "importing it" if finding.position < 0 else name
+        return TimedOut(
+            f"{where} ran past its {finding.limit.removesuffix('s')} limit in world {world}."
+        )
+    assert expected is not None
+    if not reference.suite.is_tests:
+        digest = finding.digest or workspace.store_trace(finding.actual or b"")
+        divergence = first_divergence(
+            workspace.trace_lines(expected), workspace.trace_lines(digest), run=world.index
+        )
+        assert divergence is not None
+        was, now = (
+            next(islice(workspace.trace_lines(it), divergence.event, None), None)
+            for it in (expected, digest)
+        )
+        return Flagged(_how(was, now), name, str(world), expected, digest, divergence)
+    lines = [_PASSED] if expected in (OUTCOME_ONLY, ANYTHING) else workspace.trace_lines(expected)
+    prefix = list(islice(lines, finding.event + 1))
+    was = prefix[finding.event] if finding.event < len(prefix) else None
+    digest_of = workspace.store_trace if keep_traces else trace_hash
+    return Flagged(
+        _how(was, finding.actual),
+        name,
+        str(world),
+        digest_of(b"".join(prefix)),
+        digest_of(b"".join([*prefix[: finding.event], finding.actual or b""])),
+        event_divergence(was, finding.actual, run=world.index, event=finding.event),
+    )
+
+
+def _how(expected: bytes | None, actual: bytes | None) -> How:
+    if actual is None:
+        return "trace"
+    if actual.startswith(b'["outcome",') and b"failed" in actual:
+        return "assertion" if b'"AssertionError"' in actual else "exception"
+    for opening in (b'["raise",', b'["exception",'):
+        if actual.startswith(opening) and not (expected or b"").startswith(opening):
+            return "assertion" if b'"AssertionError"' in actual[:200] else "exception"
+    return "exception" if actual.startswith(b'["exit",') else "trace"

@@ -1,0 +1,198 @@
+"""Which scenarios each mutant must face, in which worlds and in what order.
+
+A plan depends on the baseline alone, so neither the number of jobs nor a cache can change it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mregtest.model.mutant import Mutant
+from mregtest.model.protocol import ANYTHING
+from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
+from mregtest.mutation.anatomy import Anatomy, Place
+from mregtest.mutation.baseline import Reference, Suite
+from mregtest.mutation.inertia import Witness, advice, witness_for
+
+_PICKS = 8
+_SLOW_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A mutant, and what is known about it before it runs."""
+
+    mutant: Mutant
+    anatomy: Anatomy
+    place: Place
+    witness: Witness | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One mutant against one suite in one world."""
+
+    subject: Subject
+    reference: Reference
+    likely: tuple[int, ...]  # Positions to try first, in order.
+    whole: bool  # If those pass, every scenario must run too.
+    at_import: bool
+
+
+def subject_of(mutant: Mutant, anatomy: Anatomy) -> Subject:
+    place = anatomy.place(mutant)
+    return Subject(mutant, anatomy, place, witness_for(anatomy, place, mutant))
+
+
+class Planner:
+    def __init__(self, suites: Sequence[Suite], subjects: Sequence[Subject]) -> None:
+        self._suites = suites
+        wanted = {subject.place.anchor for subject in subjects}
+        for anatomy in {subject.anatomy for subject in subjects}:
+            wanted.update(unit.probe for unit in anatomy.units)
+        for witness in filter(None, (subject.witness for subject in subjects)):
+            wanted.update(witness.doubts, [witness.seen])
+        self._references = [it for suite in suites for it in suite.references if it.results]
+        self._wanted = wanted
+        self._indexes: dict[Reference, dict[str, list[int]]] = {}
+        self._hit = {probe for it in self._references for probe in it.load_hits & wanted}
+        for hits in {result["hits"] for it in self._references for result in it.results}:
+            self._hit |= wanted.intersection(hits)
+
+    def rounds(self) -> Iterator[list[Reference]]:
+        """Most mutants fall in the first world, so each suite has a round of its own there."""
+        firsts = [suite.references[0] for suite in self._suites]
+        yield from ([it] for it in firsts if it.results)
+        later = [it for it in self._references if it not in firsts]
+        yield sorted(later, key=lambda it: it.suite.references.index(it))
+
+    def plan_everything(self, subject: Subject, reference: Reference) -> Plan:
+        return Plan(subject, reference, (), whole=True, at_import=True)
+
+    def plan(self, subject: Subject, reference: Reference, touched: set[str]) -> Plan | None:
+        """`touched` holds the axes that the mutant consulted in the first world."""
+        suite, witness = reference.suite, self._witness(subject)
+        probes = witness.doubts if witness and witness.droppable else (subject.place.anchor,)
+        if self._hit.isdisjoint(probes):
+            return None
+        at_import = not reference.load_hits.isdisjoint(probes)
+        reaching = self._reaching(reference, probes)
+        if not at_import and not reaching:
+            return None
+        opens = self._opens(subject.mutant, reference, touched)
+        if reference is not suite.references[0] and not opens:
+            pool = range(len(reference.results)) if at_import else reaching
+            novel = [at for at in pool if reference.results[at]["name"] in reference.novel]
+            if not suite.is_tests:
+                return Plan(subject, reference, (), True, at_import) if novel else None
+            likely = self._ordered(subject, reference, novel)
+            return Plan(subject, reference, likely, False, at_import) if likely else None
+        if not suite.is_tests:
+            return Plan(subject, reference, (), True, at_import)
+        if at_import:
+            nearby = _in_one_file(reference, reaching or self._nearby(subject, reference))
+            return Plan(subject, reference, self._ordered(subject, reference, nearby), True, True)
+        axes = subject.mutant.axes
+        lingers = suite.all_lingers or not suite.lingering.isdisjoint(probes)
+        whole = lingers or axes is None or "state" in axes
+        likely = self._ordered(subject, reference, reaching)
+        return Plan(subject, reference, likely, whole, False) if likely or lingers else None
+
+    def _witness(self, subject: Subject) -> Witness | None:
+        witness = subject.witness
+        return witness if witness and witness.seen in self._hit else None
+
+    def _reaching(self, reference: Reference, probes: Sequence[str]) -> list[int]:
+        if reference not in self._indexes:
+            self._indexes[reference] = reference.index(self._wanted)
+        index = self._indexes[reference]
+        return sorted({position for probe in probes for position in index.get(probe, ())})
+
+    @staticmethod
+    def _opens(mutant: Mutant, reference: Reference, touched: set[str]) -> bool:
+        if mutant.axes is None:
+            return True
+        world = reference.world
+        # A sorted listing hides the most, so any mutant that lists a folder sees other orders.
+        axes = {*mutant.axes, *touched.intersection({"dir-order"})}
+        return any(world.calls > 1 if axis == "state" else world.varies(axis) for axis in axes)
+
+    def _nearby(self, subject: Subject, reference: Reference) -> list[int]:
+        """For code that only runs at import: the tests of the next function that any test runs."""
+        line = subject.mutant.span.line
+        units = sorted(subject.anatomy.units, key=lambda unit: unit.lines[1] < line)
+        reaching = (self._reaching(reference, [unit.probe]) for unit in units)
+        return next(filter(None, reaching), [])
+
+    @staticmethod
+    def _ordered(subject: Subject, reference: Reference, reaching: list[int]) -> tuple[int, ...]:
+        """A few unlike tests that seem to be about this code, then the rest in their own order."""
+        results, steps = reference.results, reference.steps
+        names = {results[at]["name"] for at in reaching if steps[at].expected != ANYTHING}
+        firsts = sorted(reference.positions_of[name][0] for name in names)
+        word = subject.mutant.function.rpartition(".")[2].strip("_").lower()
+
+        def promise(at: int) -> tuple[bool, bool, int]:
+            result = results[at]
+            costly = "schedule" in result["touched"] or result["steps"] > _SLOW_STEPS
+            return (
+                costly or result["python"],
+                word not in result["name"].lower(),
+                len(result["hits"]),
+            )
+
+        families: dict[str, int] = {}
+        for at in sorted(firsts, key=promise):
+            families.setdefault(results[at]["name"].partition("[")[0], at)
+            if len(families) == _PICKS:
+                break
+        picks = list(families.values())
+        rest = (at for name in names for at in reference.positions_of[name] if at not in picks)
+        return (*picks, *sorted(rest))
+
+    def missed(self, subject: Subject, *, ran: bool) -> MutantVerdict:
+        """The verdict of a mutant that nothing caught."""
+        anchor, witness = subject.place.anchor, self._witness(subject)
+        if anchor not in self._hit:
+            return Unreached("no scenario runs this line; add one that does.")
+        if not ran and not self._is_trusted(anchor):
+            return Unreached("only tests that were left out run this line; mend them.")
+        if witness and self._hit.isdisjoint(witness.marks):
+            return Inert(advice(witness, [it for suite in self._suites for it in suite.bounds]))
+        if not ran:
+            return Inert("only tests that were left out make this change matter; mend them.")
+        return Survived(self._survival(subject))
+
+    def _is_trusted(self, probe: str) -> bool:
+        return any(
+            probe in it.load_hits
+            or any(it.steps[at].expected != ANYTHING for at in self._reaching(it, [probe]))
+            for it in self._references
+        )
+
+    def _survival(self, subject: Subject) -> str:
+        anchor = subject.place.anchor
+        names = {
+            it.suite.source.full_name(it.results[at]["name"]): None
+            for it in self._references
+            if it is it.suite.references[0]
+            for at in self._reaching(it, [anchor])
+        }
+        if not names:
+            return "no scenario notices this change; add one whose output depends on this line."
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        return (
+            f"{next(iter(names))}{others} ran this line and noticed nothing; "
+            "return, emit or assert what it affects."
+        )
+
+
+def _in_one_file(reference: Reference, positions: list[int]) -> list[int]:
+    """Those of the file that has most of them, since a fresh import must collect it again."""
+    files = [file_of(reference.results[at]["name"]) for at in positions]
+    best = Counter(files).most_common(1)
+    return [at for at, file in zip(positions, files, strict=True) if file == best[0][0]]
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]

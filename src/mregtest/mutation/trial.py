@@ -1,0 +1,242 @@
+"""Carries out one plan. Nothing counts against a mutant unless a control run is clean."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mregtest.execution.crew import Crew, Seat
+from mregtest.execution.setup import Posting
+from mregtest.execution.worker import Execution, WorkerFault
+from mregtest.model.mutant import Mutant, mutated_source
+from mregtest.model.protocol import (
+    ANYTHING,
+    MUTANT_RAN,
+    OUTCOME_ONLY,
+    Change,
+    ForkPoint,
+    Request,
+    Step,
+)
+from mregtest.model.verdicts import Errored, Flagged, TimedOut
+from mregtest.mutation.anatomy import Anatomy
+from mregtest.mutation.baseline import Suite
+from mregtest.mutation.changes import Changes, identity_of
+from mregtest.mutation.findings import Finding, finding_in, verdict_of
+from mregtest.mutation.planning import Plan, file_of
+
+_CONTROLS_WHEN_UNSURE = 4
+_RUNS_THAT_SHOW_STABILITY = 5
+_MOST_SET_ASIDE = 25
+
+
+@dataclass
+class Outcome:
+    verdict: Flagged | TimedOut | Errored | None = None  # None: nothing caught it here.
+    touched: set[str] = field(default_factory=set)
+    rests_on: set[str] = field(default_factory=set)  # What it ran and read.
+    set_aside: list[str] = field(default_factory=list)  # Tests that proved flaky.
+    ran_whole: bool = False
+
+
+@dataclass(frozen=True)
+class _Stage:
+    steps: tuple[Step, ...]
+    fork_point: ForkPoint
+    whole: bool
+
+
+class Court:
+    """What the trials of one command share."""
+
+    def __init__(self, crew: Crew, *, keep_traces: bool) -> None:
+        self.workspace = crew.workspace
+        self.setup = crew.setup
+        self.settings = crew.setup.settings
+        self.keep_traces = keep_traces
+        self.clean_controls: set[object] = set()
+        self._files = {shown: file for file, shown in crew.setup.audited.items()}
+        self._changes: dict[Anatomy, Changes] = {}
+        self._known: dict[Suite, str] = {}
+
+    def changes(self, anatomy: Anatomy) -> Changes:
+        if anatomy not in self._changes:
+            self._changes[anatomy] = Changes(anatomy, self._files[anatomy.shown])
+        return self._changes[anatomy]
+
+    def write(self, text: str) -> str:
+        path = self.workspace.new_path()
+        Path(path).write_bytes(text.encode())
+        return path
+
+    def known_tests(self, suite: Suite) -> str:
+        if suite not in self._known:
+            self._known[suite] = self.write(json.dumps(list(suite.group.scenarios)))
+        return self._known[suite]
+
+    def try_plan(self, seat: Seat, plan: Plan) -> Outcome:
+        trial = _Trial(self, seat, plan)
+        try:
+            trial.outcome.verdict = trial.run()
+        except WorkerFault as fault:
+            trial.outcome.verdict = Errored(str(fault))
+        return trial.outcome
+
+
+class _Trial:
+    def __init__(self, court: Court, seat: Seat, plan: Plan) -> None:
+        self._court = court
+        self._seat = seat
+        self._plan = plan
+        self._reference = plan.reference
+        self._suite = plan.reference.suite
+        self._mutant = plan.subject.mutant
+        self._proven = False
+        self.outcome = Outcome()
+        forks = court.settings.isolation == "fork" and not court.settings.reference
+        self._cold: ForkPoint = "cold" if forks else "never"
+        self._point: ForkPoint = "warm" if forks and not plan.at_import else self._cold
+
+    def run(self) -> Flagged | TimedOut | Errored | None:
+        plan, steps = self._plan, self._reference.steps
+        if plan.likely:
+            stage, finding = self._attempt(tuple(steps[at] for at in plan.likely), whole=False)
+            if finding and self._is_confirmed(stage, finding):
+                return self._verdict(finding)
+            # A test that differs without the mutant needs the tests that ran before it.
+            if not finding and self._proven and not plan.whole:
+                return None
+        return self._run_whole(list(steps))
+
+    def _run_whole(self, steps: list[Step]) -> Flagged | TimedOut | Errored | None:
+        self.outcome.ran_whole = True
+        while len(self.outcome.set_aside) < _MOST_SET_ASIDE:
+            stage, finding = self._attempt(tuple(steps), whole=True)
+            if finding is None and self._proven:
+                return None
+            if finding and self._is_confirmed(stage, finding):
+                return self._verdict(finding)
+            if self._point != "never":
+                self._point = "never"  # Just as the baseline was run.
+            elif finding is None:
+                return Errored("the scenarios did not load the mutated file.")
+            elif self._suite.is_tests and 0 <= finding.position < len(steps):
+                self._set_aside(steps, finding)
+            else:
+                break
+        return Errored("the unmutated code no longer behaves as it did in the baseline.")
+
+    def _set_aside(self, steps: list[Step], finding: Finding) -> None:
+        name, expected = finding.step.name, finding.step.expected
+        self.outcome.set_aside.append(name)
+        if expected == ANYTHING or finding.limit:
+            steps[:] = [step for step in steps if step.name != name]
+        else:
+            less = ANYTHING if expected == OUTCOME_ONLY else OUTCOME_ONLY
+            steps[finding.position] = finding.step._replace(expected=less)
+
+    def _attempt(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Stage, Finding | None]:
+        stage = _Stage(steps, self._point, whole)
+        execution = self._execute(stage, self._mutant)
+        if execution is None or execution.unswappable:
+            self._point = self._cold
+            return self._attempt(steps, whole=whole)
+        outcome, finished = self.outcome, execution.finished
+        if finished is None:
+            outcome.rests_on.add("code:")  # It could not say what it ran.
+        else:
+            self._proven = MUTANT_RAN in finished["hits"]
+            outcome.touched.update(finished["touched"])
+            outcome.rests_on.update(f"code:{hit}" for hit in finished["hits"] if "::" in hit)
+            outcome.rests_on.update(finished["reads"])
+        return stage, finding_in(execution, steps, self._reference)
+
+    def _change(self, mutant: Mutant, point: ForkPoint) -> Change | None:
+        court, subject = self._court, self._plan.subject
+        changes = court.changes(subject.anatomy)
+        if point == "warm" and subject.place.unit is not None:
+            boundary = self._suite.is_tests and court.setup.values
+            return changes.for_swap(mutant, subject.place.unit, boundary=boundary)
+        change = changes.for_import(mutant)
+        if court.settings.reference:
+            change["copy"] = court.write(mutated_source(subject.anatomy.source, mutant))
+        return change
+
+    def _execute(self, stage: _Stage, mutant: Mutant, shake: int = 0) -> Execution | None:
+        change = self._change(mutant, stage.fork_point)
+        if change is None:
+            return None
+        reference, settings = self._reference, self._court.settings
+        request: Request = {
+            **self._suite.group.request,
+            "steps": list(stage.steps),
+            "change": change,
+            "shake": shake,
+            "memory": settings.memory_limit,
+            "load_steps": reference.load_steps,
+        }
+        if settings.seed is not None:
+            request["seed"] = settings.seed
+        if not self._suite.is_tests:
+            request["watch"] = reference is self._suite.references[0] and self._can("state")
+        elif self._plan.at_import and stage.whole:
+            request["known"] = self._court.known_tests(self._suite)
+        elif self._plan.at_import:
+            request["files"] = sorted({file_of(step.name) for step in stage.steps})
+        return self._seat.run(
+            Posting(self._suite.source, reference.world, stage.fork_point, "functions"),
+            request,
+            alone=not self._suite.writers.isdisjoint(step.name for step in stage.steps),
+            load_seconds=reference.load_seconds,
+        )
+
+    def _can(self, axis: str) -> bool:
+        return self._reference.world.varies(axis) and self._court.setup.values
+
+    def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
+        self._court.workspace.check_disk()
+        kept = max(finding.position, 0) + 1
+        before = replace(stage, steps=stage.steps[:kept]) if self._suite.is_tests else stage
+        if not all(self._control_is_clean(before, shake) for shake in self._shakes(finding)):
+            return False
+        if finding.limit or not self._may_be_luck(finding):
+            return True
+        again = self._execute(stage, self._mutant)
+        repeated = again and finding_in(again, stage.steps, self._reference)
+        return repeated is not None and repeated.position <= finding.position
+
+    def _shakes(self, finding: Finding) -> Sequence[int]:
+        suite, world = self._suite, self._reference.world
+        if not suite.is_tests and not (world.varies("address") and world.varies("schedule")):
+            return [0]
+        reliance = suite.reliance.get(finding.step.name)
+        by_trace = suite.is_tests and finding.step.expected != OUTCOME_ONLY
+        shown_stable = len(suite.references) >= _RUNS_THAT_SHOW_STABILITY
+        sure = not by_trace or (shown_stable and reliance and reliance.trust == "trace")
+        return [1] if sure else range(1, 1 + _CONTROLS_WHEN_UNSURE)
+
+    def _control_is_clean(self, stage: _Stage, shake: int) -> bool:
+        subject = self._plan.subject
+        loading = subject.place.unit if stage.fork_point == "warm" else subject.anatomy
+        key = (self._reference, loading, self._plan.at_import, shake, hash(stage))
+        if key not in self._court.clean_controls:
+            execution = self._execute(stage, identity_of(self._mutant), shake)
+            if execution is None or execution.unswappable:
+                return False
+            if finding_in(execution, stage.steps, self._reference):
+                return False
+            self._court.clean_controls.add(key)
+        return True
+
+    def _may_be_luck(self, finding: Finding) -> bool:
+        """Whether to see the mutant fall twice. One that opens a race need not fall each time."""
+        if "schedule" in (self._mutant.axes or ()) and "schedule" in self.outcome.touched:
+            return False
+        calls = self._reference.run.calls.get(finding.step.name, ())
+        risky = any("schedule" in it["touched"] or it["python"] or it["shared"] for it in calls)
+        died = "code:" in self.outcome.rests_on
+        return risky or died or bool(self._reference.world.live) or len(self._suite.references) > 1
+
+    def _verdict(self, finding: Finding) -> Flagged | TimedOut:
+        court = self._court
+        return verdict_of(finding, self._reference, court.workspace, keep_traces=court.keep_traces)

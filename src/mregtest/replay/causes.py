@@ -1,0 +1,170 @@
+"""Names the axes that make a scenario unstable, by experiment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mregtest.execution.crew import Seat
+from mregtest.execution.setup import Posting
+from mregtest.model.protocol import Request, Step
+from mregtest.model.world import World
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.shrinking import smallest
+from mregtest.replay.survey import Group, Observed
+
+_OTHER_HEAPS = (101, 102, 103)
+_MORE_HEAPS = (104, 105, 106, 107, 108, 109)
+_REPEATS = 4
+_WORLDS_CHECKED = 4
+_TWINS = 3
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    causes: tuple[str, ...]
+    repeatable: bool  # Whether the same world always gives the same hash.
+
+
+class Lab:
+    """Runs experiments once for all the unstable scenarios of a group."""
+
+    def __init__(self, runner: Runner, group: Group, names: tuple[str, ...] | None) -> None:
+        self._runner = runner
+        self._group = group
+        self._names = names
+        self._done: dict[tuple[World, int], WorldRun] = {}
+        if names is None or set(names) == set(group.scenarios):
+            self._done = {(run.world, 0): run for run in reversed(group.runs)}
+
+    def hashes(self, name: str, trials: Sequence[tuple[World, int]]) -> list[str]:
+        """A trial is a world and a repeat number."""
+        new = [trial for trial in dict.fromkeys(trials) if trial not in self._done]
+        jobs = [Job(self._group.source, it, self._names, self._group.request) for it, _ in new]
+        self._done.update(zip(new, self._runner.run(jobs), strict=True))
+        return [self._runner.last_call(self._done[trial], name)["hash"] for trial in trials]
+
+    def twins(self, name: str, world: World, shakes: Sequence[int]) -> list[str]:
+        """Forks of one process share a heap, even where the system lays each out at random."""
+        posting = Posting(self._group.source, world, "cold")
+        request: Request = {**self._group.request, "steps": [Step(name)]}
+        if self._runner.settings.seed is not None:
+            request["seed"] = self._runner.settings.seed
+
+        def work(seat: Seat, _: object) -> list[str]:
+            executions = [seat.run(posting, {**request, "shake": shake}) for shake in shakes]
+            seat.close()
+            return [result["hash"] for it in executions for result in it.results]
+
+        return self._runner.crew.map(work, [None])[0]
+
+
+def diagnose(runner: Runner, unstable: Sequence[Observed], axes: Sequence[str]) -> list[Diagnosis]:
+    """The scenarios are of one group."""
+    group = unstable[0].group
+    few = Lab(runner, group, tuple(it.description["name"] for it in unstable))
+    everything = Lab(runner, group, None) if group.whole else few
+    found = []
+    for scenario in unstable:
+        # A test may differ only after the tests that ran before it.
+        attempts = (_Inquiry(lab, scenario, axes, runner).causes() for lab in (few, everything))
+        found.append(next(filter(None, attempts), None) or _by_elimination(scenario))
+    return found
+
+
+def _touched(scenario: Observed) -> set[str]:
+    return {axis for result in scenario.results for axis in result["touched"]}
+
+
+def _by_elimination(scenario: Observed) -> Diagnosis:
+    racing = "schedule" in _touched(scenario)
+    return Diagnosis(("schedule" if racing else "unknown",), repeatable=False)
+
+
+class _Inquiry:
+    def __init__(self, lab: Lab, scenario: Observed, axes: Sequence[str], runner: Runner) -> None:
+        self._lab = lab
+        self._scenario = scenario
+        self._name = scenario.description["name"]
+        self._plain, *others = scenario.worlds
+        first, *rest = (result["hash"] for result in scenario.results)
+        self._differing = [it for it, digest in zip(others, rest, strict=True) if digest != first]
+        self._threads = "schedule" in _touched(scenario)
+        likely = ["schedule"] * self._threads + ["hash-order", *sorted(_touched(scenario))]
+        self._axes = [it for it in dict.fromkeys([*likely, *axes]) if self._plain.varies(it)]
+        self._can_fork = (
+            runner.settings.isolation == "fork" and scenario.group.source.kind != "command"
+        )
+
+    def _hashes(self, worlds: Sequence[World]) -> list[str]:
+        return self._lab.hashes(self._name, [(world, 0) for world in worlds])
+
+    def _is_steady(self, world: World, repeats: int = _REPEATS) -> bool:
+        return len(set(self._lab.hashes(self._name, [(world, n) for n in range(repeats)]))) == 1
+
+    def _moves_with_heap(self, world: World, heaps: Sequence[int]) -> bool:
+        # Pinned or not: every other axis moves the heap too, so it is the first to rule out.
+        free = replace(world, pinned=tuple(it for it in world.pinned if it != "address"))
+        stirred = [free.borrowing({"address": heap}) for heap in heaps]
+        return len(set(self._hashes([world, *stirred]))) > 1
+
+    def causes(self) -> Diagnosis | None:
+        """None if the experiments do not show the difference again."""
+        if self._moves_with_heap(self._plain, _OTHER_HEAPS):
+            return self._within_one_world(self._plain)
+        causes: list[str] = []
+        witness = None
+        worlds = self._differing[:_WORLDS_CHECKED]
+        for index, world in enumerate(worlds):
+            if index == 1:  # The rest in parallel, since most will only confirm what is known.
+                self._hashes([self._with(it, self._besides(causes)) for it in worlds[1:]])
+            while found := self._next_causes(world, causes):
+                causes += found
+                witness = witness or self._with(world, found)
+        if witness is None:
+            return None
+        doubtful = self._threads or len(causes) > 1 or causes[0] not in self._expected()
+        if doubtful and self._moves_with_heap(witness, _MORE_HEAPS):
+            return self._within_one_world(witness)
+        if doubtful and self._moves_with_heap(self._plain, _MORE_HEAPS):
+            return self._within_one_world(self._plain)
+        if "path" in causes and "state" in causes:
+            causes.remove("state")  # A later call only gets other temporary names.
+        return Diagnosis(tuple(sorted(causes)), repeatable="schedule" not in causes)
+
+    def _expected(self) -> set[str]:
+        """Axes that leave a sign when they are consulted must have left it."""
+        signed = {"clock", "entropy", "dir-order", "schedule", "address"}
+        return (set(self._axes) - signed) | _touched(self._scenario)
+
+    def _besides(self, causes: Sequence[str]) -> list[str]:
+        return [axis for axis in self._axes if axis not in causes]
+
+    def _with(self, world: World, axes: Sequence[str]) -> World:
+        """The plain world, but for these axes."""
+        return world.borrowing({axis: 0 for axis in self._axes if axis not in axes})
+
+    def _next_causes(self, world: World, known: Sequence[str]) -> list[str]:
+        def differs(axes: Sequence[str]) -> bool:
+            return len(set(self._hashes([self._plain, self._with(world, axes)]))) > 1
+
+        suspects = self._besides(known)
+        if not suspects or not differs(suspects):
+            return []
+        self._hashes([self._with(world, suspects[:1]), self._with(world, suspects[1:])])
+        return suspects[:1] if differs(suspects[:1]) else smallest(suspects, differs)
+
+    def _within_one_world(self, world: World) -> Diagnosis:
+        if self._is_steady(world, 2 * _REPEATS if self._threads else _REPEATS):
+            return Diagnosis(("address",), repeatable=True)
+        if world.live and (live := self._live_causes(world)):
+            return Diagnosis(tuple(live), repeatable=False)
+        if self._can_fork and not self._threads:
+            hashes = self._lab.twins(self._name, world, [0] * (1 + _TWINS) + [*_MORE_HEAPS])[1:]
+            if len(set(hashes[:_TWINS])) == 1 and len(set(hashes)) > 1:
+                return Diagnosis(("address",), repeatable=False)
+        return _by_elimination(self._scenario)
+
+    def _live_causes(self, world: World) -> list[str]:
+        def wavers(live: Sequence[str]) -> bool:
+            return not self._is_steady(replace(world, live=tuple(live)))
+
+        return [] if wavers(()) else smallest(world.live, wavers)

@@ -1,0 +1,156 @@
+"""The `replay` and `record` commands."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from mregtest.execution.crew import Crew
+from mregtest.execution.setup import Setup
+from mregtest.execution.workspace import Workspace
+from mregtest.model.errors import UsageError
+from mregtest.model.progress import Progress
+from mregtest.model.report import Report, fails_gate
+from mregtest.model.settings import Settings
+from mregtest.model.source import Source
+from mregtest.model.verdicts import Changed, Stable
+from mregtest.project.layout import audited_files, find_packages
+from mregtest.project.plugins import Plugins
+from mregtest.replay.constants import constants_in
+from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
+from mregtest.replay.gate import Judged, judge_against_record, judge_stability
+from mregtest.replay.records import DamagedRecord, Record, RecordStore
+from mregtest.replay.runs import Runner
+from mregtest.replay.survey import Group, has_few_runs, survey
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """Scenarios that have been run and judged, while their traces are still at hand."""
+
+    runner: Runner
+    groups: list[Group]
+    judged: list[Judged]
+
+
+@contextmanager
+def replayed(
+    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+) -> Iterator[Replayed]:
+    packages = find_packages(settings.root, settings.packages)
+    has_tests = any(source.kind == "test" for source in sources)
+    audited = audited_files(settings.root, packages) if has_tests else {}
+    setup = Setup(settings, packages, plugins.for_runtime, audited)
+    with Workspace() as workspace, Crew(workspace, setup) as crew:
+        runner = Runner(crew)
+        groups = survey(runner, sources, plugins.axes, progress)
+        if not any(group.scenarios for group in groups):
+            raise UsageError(nothing_to_run(groups))
+        progress.stage("Comparing runs", 0)
+        yield Replayed(runner, groups, judge_stability(runner, groups, plugins.axes))
+
+
+def load_problems(groups: Sequence[Group]) -> list[str]:
+    problems = {
+        f"pytest could not collect {where}: {why}": None
+        for group in groups
+        for run in group.runs
+        if group.whole and run.loaded
+        for where, why in run.loaded["problems"].items()
+    }
+    return list(problems)
+
+
+def nothing_to_run(groups: Sequence[Group]) -> str:
+    logs = [group.runs[0].log for group in groups if group.runs[0].log]
+    if logs:
+        return f"pytest collected no tests. Mend what it reports:\n{logs[0]}"
+    return (
+        "there are no scenarios and pytest found no tests. Name one as FILE.py:NAME, "
+        "or run `mregtest init`."
+    )
+
+
+def gate_report(command: str, done: Replayed, judged: Sequence[Judged]) -> Report:
+    settings, setup = done.runner.settings, done.runner.crew.setup
+    report = new_report(settings, command, [package.name for package in setup.packages])
+    report["scenarios"] = [scenario_entry(settings, it) for it in judged]
+    report["few_runs"] = has_few_runs(settings, done.groups)
+    problems = load_problems(done.groups)
+    report["warnings"] = [FEW_RUNS_WARNING] * report["few_runs"] + problems
+    if not setup.packages and any(group.whole for group in done.groups):
+        report["warnings"].append(
+            "No package was found, so the traces of tests hold only their output and outcome. "
+            "Set `packages` in [tool.mregtest]."
+        )
+    report["exit_code"] = int(bool(problems) or any(map(fails_gate, report["scenarios"])))
+    return report
+
+
+def against_records(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
+    settings = runner.settings
+    store = RecordStore(settings.replays_folder)
+
+    def check(one: Judged) -> Judged:
+        record = store.read(one.scenario.name) if settings.seed is not None else None
+        if record and record.seed != settings.seed and isinstance(one.verdict, Stable):
+            return Judged(
+                one.scenario, Stable(f"not compared with its record of seed {record.seed}.")
+            )
+        return judge_against_record(runner.crew.workspace, store, one)
+
+    return [check(one) for one in judged]
+
+
+def replay(
+    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+) -> Report:
+    with replayed(settings, sources, plugins, progress) as done:
+        return gate_report("replay", done, against_records(done.runner, done.judged))
+
+
+def record(
+    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+) -> Report:
+    """Stable scenarios are stored. The others keep whatever record they had."""
+    if settings.world is not None:
+        raise UsageError("a record needs all its runs. Leave out --world.")
+    store = RecordStore(settings.replays_folder)
+    with replayed(settings, sources, plugins, progress) as done:
+        judged = [_recorded(done.runner, store, one, progress) for one in done.judged]
+        return gate_report("record", done, judged)
+
+
+def _recorded(runner: Runner, store: RecordStore, one: Judged, progress: Progress) -> Judged:
+    if not isinstance(one.verdict, Stable):
+        return one
+    scenario, workspace = one.scenario, runner.crew.workspace
+    result = scenario.results[0]
+    try:
+        old = store.read(scenario.name)
+        verdict = judge_against_record(workspace, store, one).verdict
+    except DamagedRecord as damage:
+        old, verdict = None, one.verdict
+        progress.note(f"Replacing a damaged record: {damage}")
+    if isinstance(verdict, Changed) and old and (at := verdict.divergence):
+        progress.note(
+            f"Replacing the record of {scenario.name} ({old.hash[:12]}): at event {at.event}, "
+            f"{at.field} was {at.expected} and is now {at.actual}"
+        )
+    store.write(
+        Record(
+            name=scenario.name,
+            hash=result["hash"],
+            seed=result["seed"],
+            packages=tuple(package.name for package in runner.crew.setup.packages),
+            platform=platform.system(),
+            machine=platform.machine(),
+            python=platform.python_version(),
+            constants=constants_in(workspace.trace_lines(result["hash"])),
+            ignore=tuple(scenario_entry(runner.settings, one)["ignore"]),
+            pin=scenario.worlds[0].pinned,
+        ),
+        workspace.trace_lines(result["hash"]),
+    )
+    replaced = old is not None and old.hash != result["hash"]
+    return Judged(scenario, Stable("recorded, in place of another hash." if replaced else None))

@@ -1,0 +1,184 @@
+"""Running unmutated scenarios, each time in a fresh process."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from time import monotonic
+
+from mregtest.execution.crew import Crew, Seat
+from mregtest.execution.setup import Posting
+from mregtest.execution.worker import Execution
+from mregtest.model.errors import UsageError
+from mregtest.model.protocol import Finished, ForkPoint, Loaded, Probes, Request, Result, Step
+from mregtest.model.source import Source
+from mregtest.model.world import World
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    world: World
+    names: tuple[str, ...] | None  # None is every test.
+    request: Request = field(default_factory=lambda: Request())
+
+
+@dataclass
+class WorldRun:
+    """What some scenarios did in one world."""
+
+    world: World
+    sequence: list[Result]  # In the order that they ran, later calls included.
+    loaded: Loaded | None
+    finished: Finished | None
+    log: str = ""
+    load_seconds: float = 0.0
+    interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
+
+    def __post_init__(self) -> None:
+        self.calls: dict[str, list[Result]] = {}
+        for result in self.sequence:
+            self.calls.setdefault(result["name"], []).append(result)
+
+    @property
+    def shared(self) -> bool:
+        return any(result["shared"] for result in self.sequence)
+
+
+def ending_trace(execution: Execution) -> bytes:
+    """What stands for the trace of a run that ended before it could finish one."""
+    return json.dumps(["exit", execution.ending], separators=(",", ":")).encode() + b"\n"
+
+
+class Runner:
+    def __init__(self, crew: Crew, *, probes: Probes = "none", later_calls: bool = True) -> None:
+        self.crew = crew
+        self.settings = crew.setup.settings
+        self._probes: Probes = probes
+        self._later_calls = later_calls
+        self._writes_to_project: set[Source] = set()
+        # Hashes and probes repeat from world to world, so each is kept once.
+        self._pool: dict[object, object] = {}
+
+    def describe(self, sources: Sequence[Source], world: World) -> list[Execution]:
+        def load(seat: Seat, source: Source) -> Execution:
+            execution = seat.run(Posting(source, world), {"describe": True})
+            if execution.loaded and execution.loaded["usage"]:
+                raise UsageError(execution.loaded["usage"])
+            return execution
+
+        return self.crew.map(load, sources)
+
+    def run(
+        self, jobs: Sequence[Job], on_done: Callable[[], None] = lambda: None
+    ) -> list[WorldRun]:
+        """Runs that turn out to write to the project are done again, one at a time."""
+        alone = set(self._writes_to_project)
+
+        def work(seat: Seat, job: Job) -> WorldRun:
+            found = self._run(seat, job, alone=job.source in alone)
+            on_done()
+            return found
+
+        runs = self.crew.map(work, jobs)
+        self._writes_to_project |= {
+            job.source
+            for job, run in zip(jobs, runs, strict=True)
+            if run.shared and job.source.kind != "command"
+        }
+        disturbed = [
+            at for at, job in enumerate(jobs) if job.source in self._writes_to_project - alone
+        ]
+        if self.settings.jobs > 1 and len(disturbed) > 1:
+            for at, run in zip(disturbed, self.run([jobs[at] for at in disturbed]), strict=True):
+                runs[at] = run
+        return runs
+
+    def shaken(
+        self, jobs: Sequence[Job], times: int, on_done: Callable[[], None]
+    ) -> list[list[WorldRun]]:
+        """Each job several times over, with the heap and the schedule different each time."""
+        point: ForkPoint = "warm" if self.settings.isolation == "fork" else "never"
+
+        def work(seat: Seat, job: Job) -> list[WorldRun]:
+            repeats = [
+                replace(job, request={**job.request, "shake": shake, "calls": 1})
+                for shake in range(1, times + 1)
+            ]
+            alone = job.source in self._writes_to_project
+            runs = [self._run(seat, it, alone=alone, point=point) for it in repeats]
+            on_done()
+            return runs
+
+        return self.crew.map(work, jobs)
+
+    def _run(self, seat: Seat, job: Job, *, alone: bool, point: ForkPoint = "never") -> WorldRun:
+        posting = Posting(job.source, job.world, point, self._probes)
+        repeats = self._later_calls and job.source.kind != "command"
+        request: Request = {"calls": job.world.calls if repeats else 1, **job.request}
+        calls = request["calls"]
+        if self.settings.seed is not None:
+            request.setdefault("seed", self.settings.seed)
+        planned = None if job.names is None else list(job.names) * calls
+        sequence: list[Result] = []
+        loaded, interrupted, started = None, False, monotonic()
+        while True:
+            if planned is not None:
+                request["steps"] = [Step(name) for name in planned]
+            execution = seat.run(posting, request, alone=alone)
+            loaded = loaded or execution.loaded
+            sequence += map(self._compact, execution.results)
+            if planned is None:
+                planned = [it["name"] for it in loaded["scenarios"]] * calls if loaded else []
+            if execution.finished and not execution.limit:
+                break
+            # One test that ends the process must not cost the tests after it.
+            self.crew.workspace.check_disk()
+            at, interrupted = execution.position, True
+            lost = planned[at : at + 1] if at >= 0 else planned
+            sequence += [self._cut_short(name, execution) for name in lost]
+            planned = [name for name in planned[at + 1 :] if name not in lost]
+            request.pop("scout", None)
+            if at < 0 or not planned:
+                break
+        loading = monotonic() - started - sum(result["seconds"] for result in sequence)
+        return WorldRun(
+            job.world, sequence, loaded, execution.finished, execution.log, loading, interrupted
+        )
+
+    def _compact(self, result: Result) -> Result:
+        for key in ("name", "hash", "outcome", "hits"):
+            result[key] = self._pool.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
+        return result
+
+    def _cut_short(self, name: str, execution: Execution) -> Result:
+        advice = " Raise `timeout` if it needs longer." if execution.limit == "time" else ""
+        return self.stand_in(
+            name, "died", f"it {execution.ending}.{advice}", ending_trace(execution)
+        )
+
+    def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> Result:
+        """The result of a call that could not report its own."""
+        return {
+            "name": name,
+            "hash": self.crew.workspace.store_trace(trace),
+            "outcome": outcome,
+            "detail": detail,
+            "seed": 0,
+            "steps": 0,
+            "seconds": 0.0,
+            "hits": (),
+            "touched": [],
+            "shared": False,
+            "python": True,
+            "unmatched": [],
+            "leak": None,
+        }
+
+    def last_call(self, run: WorldRun, name: str) -> Result:
+        """The call that counts. A scenario that did not load has a stand-in."""
+        if calls := run.calls.get(name):
+            return calls[-1]
+        problems = run.loaded["problems"].values() if run.loaded else ()
+        detail = next(iter(problems), "it was not collected in this world")
+        trace = json.dumps(["exception", detail], separators=(",", ":")).encode() + b"\n"
+        return self.stand_in(name, "absent", detail, trace)

@@ -1,0 +1,178 @@
+"""Every scenario in every world."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mregtest.model.errors import UsageError, nearest
+from mregtest.model.progress import Progress
+from mregtest.model.protocol import Description, Request, Result
+from mregtest.model.settings import ENOUGH_RUNS, Settings
+from mregtest.model.source import Source
+from mregtest.model.world import World
+from mregtest.replay.records import RecordStore
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.runtime.descriptions import describe
+
+_FRESH_WORLDS = 4
+
+
+@dataclass(frozen=True)
+class Group:
+    """Scenarios that run in one process: one declared scenario, or a selection of tests."""
+
+    source: Source
+    scenarios: dict[str, Description]
+    runs: list[WorldRun]
+    request: Request  # What every run of it is sent.
+    whole: bool = False  # It is all that its source collects.
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One scenario of a group, with the call that counts from each world."""
+
+    group: Group
+    description: Description
+    results: list[Result]
+
+    @property
+    def name(self) -> str:
+        return self.group.source.full_name(self.description["name"])
+
+    @property
+    def worlds(self) -> list[World]:
+        return [run.world for run in self.group.runs]
+
+
+def check_axes(names: Sequence[str], axes: Sequence[str]) -> None:
+    for name in names:
+        if name not in axes:
+            raise UsageError(f"there is no axis {name!r}.{nearest(name, axes)}")
+
+
+def worlds_for(settings: Settings, runs: int | None, pin: Sequence[str]) -> list[World]:
+    """`--world` is run beside the plain world, since one run alone shows no difference."""
+    if settings.world is not None:
+        chosen = [(settings.world[0], 0), settings.world]
+    else:
+        count = settings.runs or runs or settings.default_runs
+        if count < settings.min_runs:
+            raise UsageError(
+                f"{count} runs is fewer than min-runs = {settings.min_runs} in the config. "
+                f"Ask for at least {settings.min_runs}."
+            )
+        chosen = [(settings.world_seed, index) for index in range(count)]
+        if settings.fresh_world_seed is not None:
+            chosen += [(settings.fresh_world_seed, 1 + index) for index in range(_FRESH_WORLDS)]
+    live = tuple(sorted(settings.live))
+    return [World(*it, live=live).pinning([*settings.pin, *pin]) for it in chosen]
+
+
+def has_few_runs(settings: Settings, groups: Sequence[Group]) -> bool:
+    return settings.world is None and any(len(group.runs) < ENOUGH_RUNS for group in groups)
+
+
+def observed(runner: Runner, group: Group) -> list[Observed]:
+    return [
+        Observed(group, description, [runner.last_call(run, name) for run in group.runs])
+        for name, description in group.scenarios.items()
+    ]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    source: Source
+    description: Description | None  # None is every test.
+    worlds: list[World]
+    request: Request
+
+
+def survey(
+    runner: Runner,
+    sources: Sequence[Source],
+    axes: Sequence[str],
+    progress: Progress,
+    *,
+    scout: bool = False,
+) -> list[Group]:
+    """`scout` is for mutation, where marked tests stay with the rest of their suite."""
+    settings = runner.settings
+    check_axes([*settings.pin, *settings.live], axes)
+    plans = _plans(runner, sources, axes)
+    groups = _execute(runner, plans, progress, scout)
+    if scout:
+        return groups
+    apart = [
+        _plan(settings, group.source, description, axes)
+        for group in groups
+        for description in group.scenarios.values()
+        if group.whole and (description["pin"] or description["runs"])
+    ]
+    moved = {plan.description["name"] for plan in apart if plan.description}
+    groups = [
+        replace(it, scenarios={name: d for name, d in it.scenarios.items() if name not in moved})
+        if it.whole
+        else it
+        for it in groups
+    ]
+    return groups + _execute(runner, apart, progress, scout)
+
+
+def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
+    settings = runner.settings
+    declaring = [source for source in sources if source.kind not in ("test", "command")]
+    plain = worlds_for(settings, settings.min_runs, ())[0]
+    loads = dict(zip(declaring, runner.describe(declaring, plain), strict=True))
+    plans = []
+    for source in sources:
+        if source.kind == "test":
+            plans.append(_Plan(source, None, worlds_for(settings, None, source.pin), {}))
+            continue
+        loaded = loads[source].loaded if source in loads else None
+        # What does not load here is still run in every world, to see whether it ever does.
+        names = [source.label] if source.kind == "command" else source.arguments or ["*"]
+        described = (loaded and loaded["scenarios"]) or [describe(name, None) for name in names]
+        plans += [_plan(settings, source, description, axes) for description in described]
+    return plans
+
+
+def _plan(
+    settings: Settings, source: Source, description: Description, axes: Sequence[str]
+) -> _Plan:
+    pin = [*source.pin, *description["pin"]]
+    check_axes(pin, axes)
+    record = RecordStore(settings.replays_folder).read(source.full_name(description["name"]))
+    request: Request = {"default_seed": record.seed if record else settings.default_seed}
+    return _Plan(source, description, worlds_for(settings, description["runs"], pin), request)
+
+
+def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool) -> list[Group]:
+    jobs = []
+    for plan in plans:
+        names = (plan.description["name"],) if plan.description else None
+        request: Request = {"default_seed": runner.settings.default_seed, **plan.request}
+        first: Request = {**request, "scout": scout, "watch": plan.worlds[0].varies("state")}
+        jobs += [
+            Job(plan.source, world, names, request if index else first)
+            for index, world in enumerate(plan.worlds)
+        ]
+    if jobs:
+        progress.stage("Replaying", len(jobs))
+    finished = iter(zip(jobs, runner.run(jobs, progress.advance), strict=True))
+    groups = []
+    for plan in plans:
+        own, runs = zip(*(next(finished) for _ in plan.worlds), strict=True)
+        scenarios = {plan.description["name"]: plan.description} if plan.description else {}
+        for run in runs:
+            if plan.description is None and run.loaded:
+                scenarios = {**{it["name"]: it for it in run.loaded["scenarios"]}, **scenarios}
+                run.loaded["scenarios"] = []
+        if plan.description is None:
+            scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
+        request = {"default_seed": own[0].request["default_seed"]}
+        groups.append(Group(plan.source, scenarios, [*runs], request, plan.description is None))
+    return groups
+
+
+def _in_running_order(runs: Sequence[WorldRun], known: dict[str, Description]) -> list[str]:
+    return [name for name in dict.fromkeys(n for run in runs for n in run.calls) if name in known]

@@ -1,0 +1,120 @@
+"""From what the user typed or configured to the sources that workers load."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mregtest.model.errors import UsageError, nearest
+from mregtest.model.layout import is_test_file
+from mregtest.model.settings import Command, Settings
+from mregtest.model.source import Source
+from mregtest.project.files import shown_path
+
+_NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
+_DECLARES_SCENARIOS = re.compile(rb"^\s*@\s*(?:\w+\.)?scenario\b", re.MULTILINE)
+
+
+def resolve(
+    settings: Settings,
+    cwd: Path,
+    targets: Sequence[str] = (),
+    command: Command | None = None,
+) -> list[Source]:
+    """With nothing given: the configured scenarios and commands, else the pytest suite."""
+    if not targets and command is None:
+        targets, cwd = [*settings.scenarios, *settings.commands], settings.root
+        if not targets:
+            return [_tests(settings.root, ())]
+    sources = [_source(settings, cwd, target) for target in dict.fromkeys(targets)]
+    if command is not None:
+        sources.append(_typed_command(settings.root, cwd, command))
+    return _merged(sources)
+
+
+def _merged(sources: list[Source]) -> list[Source]:
+    """Scenarios of one file share a process's imports, and all tests share one collection."""
+    merged: dict[tuple[str, str], Source] = {}
+    for source in sources:
+        key = (source.kind, source.label)
+        earlier = merged.setdefault(key, source)
+        if earlier is not source and source.kind != "command":
+            both = earlier.arguments and source.arguments
+            arguments = dict.fromkeys(earlier.arguments + source.arguments) if both else ()
+            merged[key] = replace(earlier, arguments=tuple(arguments))
+    return sorted(merged.values(), key=lambda source: source.kind == "test")
+
+
+def _tests(root: Path, arguments: tuple[str, ...]) -> Source:
+    return Source(kind="test", label="pytest", cwd=str(root), arguments=arguments)
+
+
+def _source(settings: Settings, cwd: Path, target: str) -> Source:
+    root = settings.root
+    if target in settings.commands:
+        return _command(root, root, settings.commands[target], target, (target,))
+    named = None if "::" in target else _NAMED.fullmatch(target)
+    if named and not named["where"].endswith(".py") and not (cwd / target).exists():
+        where = named["where"]
+        if not all(part.isidentifier() for part in where.split(".")):
+            raise UsageError(f"{target!r} names no file or module. Write it as FILE.py:NAME.")
+        return Source(
+            kind="function", label=where, cwd=str(cwd), target=where, arguments=(named["name"],)
+        )
+    written, separator, node = (named["where"] if named else target).partition("::")
+    path = _existing(settings, cwd, written)
+    label = shown_path(path, root)
+    if named or _declares_scenarios(path):
+        names = (named["name"],) if named else (node,) if node else ()
+        return Source(kind="function", label=label, cwd=str(cwd), target=str(path), arguments=names)
+    return _tests(root, (f"{path}{separator}{node}",))
+
+
+def _declares_scenarios(path: Path) -> bool:
+    if path.suffix != ".py" or not path.is_file() or is_test_file(path.name):
+        return False
+    return bool(_DECLARES_SCENARIOS.search(path.read_bytes()))
+
+
+def _existing(settings: Settings, cwd: Path, written: str) -> Path:
+    # Reports name scenarios from the root, and those names should work from any folder.
+    for base in (cwd, settings.root):
+        if (path := Path(os.path.abspath(base / written))).exists():
+            return path
+    folder = (cwd / written).parent
+    siblings = [it.name for it in folder.iterdir()] if folder.is_dir() else []
+    known = [*(str(Path(written).with_name(name)) for name in siblings), *settings.commands]
+    hint = nearest(written, known)
+    raise UsageError(
+        f"there is no scenario, test or command {written!r}."
+        + (hint if "Did you" in hint else " Give FILE.py:NAME, a pytest path, or -- COMMAND.")
+    )
+
+
+def _typed_command(root: Path, cwd: Path, command: Command) -> Source:
+    outputs = [word for output in command.output for word in ("--output", output)]
+    return _command(root, cwd, command, shlex.join(command.argv), (*outputs, "--", *command.argv))
+
+
+def _command(
+    root: Path, cwd: Path, command: Command, label: str, selector: tuple[str, ...]
+) -> Source:
+    outputs = [(cwd / output).resolve() for output in command.output]
+    for output in outputs:
+        if root.is_relative_to(output) or cwd.is_relative_to(output):
+            raise UsageError(
+                f"--output {output} holds the project itself. Name the files or the folder that "
+                "the command writes."
+            )
+    return Source(
+        kind="command",
+        label=label,
+        cwd=str(cwd),
+        arguments=command.argv,
+        outputs=tuple(map(str, outputs)),
+        ignore=command.ignore,
+        pin=command.pin,
+        selector=selector,
+    )

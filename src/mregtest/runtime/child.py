@@ -1,0 +1,89 @@
+"""The start of a Python process that a scenario started, or that is a command scenario."""
+
+import json
+import os
+import sys
+from os.path import join
+from typing import Any
+
+from mregtest.model.protocol import Boot, Request
+from mregtest.runtime.axes.ambient import install
+from mregtest.runtime.boundary import Boundary
+from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, reach_children
+from mregtest.runtime.code_cache import read_bytes
+from mregtest.runtime.effects import Effects
+from mregtest.runtime.journal import JournalWriter
+from mregtest.runtime.loader import Loader
+from mregtest.runtime.probes import Probes
+from mregtest.runtime.witness import Witnesses
+from mregtest.runtime.worlds import world_of
+
+_RUN_SCRIPT = (
+    "import os, runpy, sys; del sys.argv[0]; "
+    "sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0])); "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
+
+def _local(path: str) -> str:
+    """A path as this process spells it, which under an ASCII locale is not as the parent does."""
+    return os.fsdecode(path.encode(errors="surrogateescape"))
+
+
+def _read(desk: str) -> tuple[Boot, Request]:
+    boot: Any = json.loads(read_bytes(join(desk, "boot")))
+    request: Any = json.loads(read_bytes(join(desk, "request")))
+    for key in ("root", "scratch", "workspace"):
+        boot[key] = _local(boot[key])
+    boot["audited"] = {_local(path): shown for path, shown in boot["audited"].items()}
+    boot["packages"] = [[*map(_local, package)] for package in boot["packages"]]
+    if "change" in request:
+        request["change"]["file"] = _local(request["change"]["file"])
+    request["overlay"] = {_local(path): text for path, text in request.get("overlay", {}).items()}
+    return boot, request
+
+
+def join_world() -> None:
+    desk = os.environ[DESK_VARIABLE]
+    try:
+        boot, request = _read(desk)
+    except (OSError, ValueError):
+        return  # The run that it belonged to is over.
+    loader = Loader(boot, boundary=False)
+    loader.change, loader.overlay = request.get("change"), request["overlay"]
+    _restart_script_through(loader)
+
+    probes = Probes(lambda: None)  # The time limit bounds a child process.
+    Witnesses(probes, settles=False)
+    Boundary()
+    journal = JournalWriter(desk)
+    journal.add("python")
+    lineage = os.environ.get(LINEAGE_VARIABLE)
+    ambient = install(
+        world_of(boot),
+        role="command" if lineage is None else "child",
+        # Processes that a shell starts have one lineage, so their arguments tell them apart.
+        lineage=ascii((lineage, sys.argv[1:])).replace(ascii(boot["scratch"])[1:-1], ""),
+    )
+    if shake := request.get("shake"):
+        ambient.shake(shake)
+    Effects(boot).report_to(journal)
+    reach_children(boot["workspace"], desk, ambient.next_lineage)
+    loader.on_load = lambda path: journal.add("read", f"file:{path}")
+    loader.install()
+
+
+def _restart_script_through(loader: Loader) -> None:
+    """The interpreter compiles a script itself, so one that we must load is run by runpy."""
+    script = sys.argv[0] if getattr(sys, "argv", None) else ""
+    real_path = os.path.realpath(script)
+    if script.endswith(".py") and (loader.audits(real_path) or real_path in loader.overlay):
+        options = sys.orig_argv[1 : -len(sys.argv)]
+        command = [sys.executable, *options, "-c", _RUN_SCRIPT, *sys.argv]
+        if sys.platform != "win32":
+            os.execv(sys.executable, command)
+        import subprocess
+
+        os._exit(subprocess.call(command))
+    if os.path.isfile(script):
+        JournalWriter(os.environ[DESK_VARIABLE]).add("read", f"file:{real_path}")

@@ -1,0 +1,80 @@
+"""Carries the world and the mutant into Python processes that the user's code starts."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import wraps
+from os.path import join
+from typing import Any
+
+from mregtest.runtime.patching import after_import
+
+DESK_VARIABLE = "MREGTEST_DESK"
+LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
+_WORLD_VARIABLES = ("PYTHONHASHSEED", "TZ")
+_ENV_POSITION = 10  # Among the positional arguments of Popen.
+
+# Written to a folder that leads PYTHONPATH. It must not disturb a Python that lacks mregtest.
+SITECUSTOMIZE = f"""\
+import os
+import sys
+
+_here = os.path.dirname(__file__)
+_this = sys.modules.pop("sitecustomize")
+sys.path[:] = [entry for entry in sys.path if entry != _here]
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = _this
+if {DESK_VARIABLE!r} in os.environ:
+    try:
+        from mregtest.runtime.child import join_world
+    except Exception:
+        pass
+    else:
+        join_world()
+"""
+
+
+def with_startup_folder(python_path: str | None, workspace: str) -> str:
+    startup = join(workspace, "startup")
+    others = [
+        entry for entry in (python_path or "").split(os.pathsep) if entry and entry != startup
+    ]
+    return os.pathsep.join([startup, *others])
+
+
+def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -> None:
+    os.environ[DESK_VARIABLE] = desk
+    os.environ[LINEAGE_VARIABLE] = "child"
+    os.environ["PYTHONPATH"] = with_startup_folder(os.environ.get("PYTHONPATH"), workspace)
+    world = {name: os.environ[name] for name in _WORLD_VARIABLES if name in os.environ}
+
+    def carrying(given: Mapping[Any, Any] | None) -> dict[str, str]:
+        # Tests clear os.environ, or pass an environment of their own.
+        source = os.environ if given is None else given
+        variables = {**world, **{os.fsdecode(k): os.fsdecode(v) for k, v in source.items()}}
+        variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
+        return {**variables, DESK_VARIABLE: desk, LINEAGE_VARIABLE: next_lineage()}
+
+    def hook_popen(subprocess: Any) -> None:
+        usual = subprocess.Popen.__init__
+
+        @wraps(usual)
+        def start(self: object, *arguments: Any, **options: Any) -> None:
+            if len(arguments) <= _ENV_POSITION:
+                options["env"] = carrying(options.get("env"))
+            usual(self, *arguments, **options)
+
+        subprocess.Popen.__init__ = start
+
+    def hook_multiprocessing(util: Any) -> None:
+        usual = util.spawnv_passfds
+
+        def spawn(*arguments: Any) -> Any:
+            os.putenv(LINEAGE_VARIABLE, next_lineage())
+            return usual(*arguments)
+
+        util.spawnv_passfds = spawn
+
+    after_import("subprocess", hook_popen)
+    after_import("multiprocessing.util", hook_multiprocessing)

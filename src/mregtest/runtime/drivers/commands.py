@@ -1,0 +1,135 @@
+"""Runs a command scenario. The world is for the command, so this process takes on none."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from os.path import join
+from typing import BinaryIO, NoReturn
+
+from blake3 import blake3
+
+from mregtest.model.protocol import Boot, Finished, Request, Result, Step
+from mregtest.runtime.channel import Channel
+from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, with_startup_folder
+from mregtest.runtime.encoding import Encoder
+from mregtest.runtime.journal import JournalReader
+from mregtest.runtime.limits import limit_resources
+from mregtest.runtime.recorder import Recording, canonical_paths
+from mregtest.runtime.worlds import load_plugins
+
+_WHOLE_UP_TO = 16 << 20  # Larger output is traced as one digest for each block.
+_BLOCK = 1 << 20
+
+
+def drive(boot: Boot, channel: Channel) -> NoReturn:
+    channel.send("ready", False)
+    channel.wait()
+    request: Request = channel.receive()
+    load_plugins(boot)
+    step = Step(*request["steps"][0])
+    channel.at(0, step.seconds)
+    if "memory" in request:
+        limit_resources(request["memory"])
+
+    encoder = Encoder(lenient=False, ignore=boot["ignore"])
+    recording, rewrite = Recording(boot["workspace"]), canonical_paths(boot)
+    started = time.monotonic()
+    before = {path: _signature(path) for path in _output_files(boot)}
+    with open(join(boot["desk"], "stdout"), "w+b") as stdout:
+        outcome, detail, code = _run(boot, stdout)
+        seconds = time.monotonic() - started
+        for name, payload in _events(boot, code, stdout):
+            recording.add(rewrite(encoder.event(name, payload)))
+    untouched = all(before.get(path) == _signature(path) for path in _output_files(boot))
+    if boot["outputs"] and outcome == "passed" and untouched:
+        outcome = "error"
+        detail = (
+            f"the command wrote nothing under {', '.join(boot['outputs'])}. Check --output, "
+            "and remove the files of an earlier build if it keeps them."
+        )
+
+    entries: dict[str, set[str]] = {}
+    for kind, text in JournalReader(boot["desk"]).new_entries():
+        entries.setdefault(kind, set()).add(text)
+    result: Result = {
+        "name": step.name,
+        "hash": recording.close(),
+        "outcome": outcome,
+        "detail": detail,
+        "seed": request.get("seed", 0),
+        "steps": 0,
+        "seconds": seconds,
+        "hits": sorted(entries.get("hit", ())),
+        "touched": [],
+        "shared": True,  # There is no telling what a command writes.
+        "python": "python" in entries,
+        "unmatched": list(encoder.unmatched()),
+        "leak": None,
+    }
+    channel.send("result", result)
+    finished: Finished = {
+        "hits": list(result["hits"]),
+        "reads": ["tree:", *entries.get("read", ())],
+        "touched": [],
+        "lingering": [],
+        "bounds": {},
+    }
+    channel.leave("finished", finished)
+
+
+def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
+    variables = {
+        **os.environ,
+        **boot["command_variables"],
+        DESK_VARIABLE: boot["desk"],
+        LINEAGE_VARIABLE: None,
+        "PYTHONPATH": with_startup_folder(os.environ.get("PYTHONPATH"), boot["workspace"]),
+    }
+    environment = {name: value for name, value in variables.items() if value is not None}
+    try:
+        code = subprocess.call(boot["arguments"], stdout=stdout, env=environment)
+    except OSError as error:
+        reason = f"cannot start {boot['arguments'][0]!r}: {error.strerror}. Check the command."
+        return "error", reason, None
+    return ("passed", "", code) if code == 0 else ("failed", f"exit code {code}", code)
+
+
+def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[str, object]]:
+    yield "exit", code
+    if not boot["values"]:
+        return
+    yield "stdout", _content(stdout)
+    for path in _output_files(boot):
+        name = os.path.relpath(path).replace(os.sep, "/")
+        if os.path.islink(path):
+            yield "file", {name: {"link": os.readlink(path)}}
+        elif os.path.isfile(path):
+            with open(path, "rb") as stream:
+                yield "file", {name: _content(stream)}
+
+
+def _output_files(boot: Boot) -> list[str]:
+    found = [path for path in boot["outputs"] if os.path.isfile(path)]
+    for output in boot["outputs"]:
+        for folder, _, names in os.walk(output):
+            found += [join(folder, name) for name in names]
+    return sorted(set(found))
+
+
+def _signature(path: str) -> tuple[int, int, int]:
+    status = os.lstat(path)
+    return status.st_ino, status.st_ctime_ns, status.st_mtime_ns
+
+
+def _content(stream: BinaryIO) -> object:
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    if size > _WHOLE_UP_TO:
+        blocks = iter(lambda: stream.read(_BLOCK), b"")
+        return {"size": size, "mebibytes": [blake3(block).hexdigest(16) for block in blocks]}
+    data = stream.read()
+    try:
+        return data if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return data

@@ -1,0 +1,76 @@
+"""Starts real pytest with the user's own configuration, less what would disturb a replay."""
+
+import os
+from collections.abc import Generator
+from os.path import join
+from typing import Any
+
+import pytest
+
+from mregtest._pytest_plugin import MARKER_HELP
+from mregtest.model.protocol import Boot
+
+# Set on the parsed options, since blocking a plugin would make the user's `addopts` invalid.
+_NEUTRAL_OPTIONS: dict[str, object] = {
+    "cov_source": [],
+    "no_cov": True,
+    "numprocesses": 0,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "looponfail": False,
+    "randomly_reorganize": False,
+    "randomly_reset_seed": False,
+    "randomly_seed": 0,
+    "random_order_enabled": False,
+    "random_order_bucket": "default:module",
+    "random_order_seed": "default:0",
+    "reruns": 0,
+    "testmon": False,
+    "timeout": 0,
+    "usepdb": False,
+    "trace": False,
+    "stepwise": False,
+    "collectonly": False,
+    "maxfail": 0,
+    "xmlpath": None,
+    "htmlpath": None,
+    "log_file": os.devnull,
+}
+
+
+def pytest_arguments(boot: Boot) -> list[str]:
+    temporary = join(boot["scratch"], "tmp")
+    return [
+        # Rewriting only improves messages, and costs more than collecting does.
+        "--assert=plain",
+        "--capture=fd",
+        "--tb=line",
+        "--continue-on-collection-errors",
+        f"--basetemp={join(temporary, 'pytest')}",
+        f"--override-ini=cache_dir={join(temporary, 'cache')}",
+        "-pno:mregtest",
+        *boot["arguments"],
+    ]
+
+
+class Neutraliser:
+    @staticmethod
+    def _neutralise(options: Any) -> None:
+        for name, value in _NEUTRAL_OPTIONS.items():
+            if hasattr(options, name):
+                setattr(options, name, value)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        self._neutralise(early_config.known_args_namespace)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        self._neutralise(config.option)
+        config.option.no_header = True
+        return (yield)
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.addinivalue_line("markers", MARKER_HELP)

@@ -1,0 +1,71 @@
+"""Finds reach that outlasts a test: through caches, wide fixtures, globals or threads.
+
+A later test may then depend on a line without running it, so a mutant there can only be called
+a survivor after the whole suite has run.
+"""
+
+import sys
+import threading
+from collections.abc import Generator, Iterable
+from os.path import realpath
+from typing import Any
+
+import pytest
+
+from mregtest.runtime.session import Session
+from mregtest.runtime.state import module_state
+
+
+class Scout:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._first_hits: dict[str, set[str]] = {}
+        self._threads = threading.active_count()
+        self._namespaces: dict[str, dict[str, Any]] = {}
+        self._states: dict[int, dict[str, object]] = {}
+        for module in list(sys.modules.values()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and (shown := session.boot["audited"].get(realpath(file))):
+                self._namespaces[shown] = vars(module)
+        self._has_changed(self._namespaces.values())
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
+        if fixturedef.scope == "function":
+            return (yield)
+        probes = self._session.probes
+        earlier = probes.take_hits()
+        try:
+            return (yield)
+        finally:
+            self._session.hear_children()
+            self._session.lingering |= probes.hits
+            probes.hits |= earlier
+
+    def before(self, item: pytest.Item) -> None:
+        self._has_changed(_own_namespace(item))
+
+    def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
+        self._first_hits[name] = set(hits)
+        reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
+        namespaces = [self._namespaces[shown] for shown in reached & self._namespaces.keys()]
+        threads, self._threads = self._threads, threading.active_count()
+        if self._has_changed(namespaces + _own_namespace(item)) or self._threads > threads:
+            self._session.lingering.update(hits)
+
+    def after_repeat(self, name: str, hits: Iterable[str]) -> None:
+        """What a test ran once and not again, or only the second time, lies behind a cache."""
+        self._session.lingering |= self._first_hits[name].symmetric_difference(hits)
+
+    def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
+        changed = False
+        for namespace in namespaces:
+            state = module_state(namespace, depth=2, width=20)
+            changed |= self._states.get(id(namespace), state) != state
+            self._states[id(namespace)] = state
+        return changed
+
+
+def _own_namespace(item: pytest.Item) -> list[dict[str, Any]]:
+    module = item.module if isinstance(item, pytest.Function) else None
+    return [vars(module)] if module is not None else []

@@ -1,0 +1,129 @@
+"""The trace and outcome of one run of one test."""
+
+import re
+from collections.abc import Callable
+
+import pytest
+
+from mregtest._scenario import Run, ScenarioOptions
+from mregtest.model.errors import SourceChangedError
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
+from mregtest.runtime.drivers.functions import constants_of, simplest_input
+from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.encoding import Encoder, Unencodable
+from mregtest.runtime.recorder import Comparison, Recording
+from mregtest.runtime.session import Session
+
+_LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
+_STREAMS = ("stdout", "stderr")
+
+
+def stop_at(session: Session, position: int, step: Step, event: int, line: bytes | None) -> None:
+    actual = None if line is None else line.decode(errors="surrogatepass")
+    found: Difference = {"position": position, "name": step.name, "event": event, "actual": actual}
+    session.stop("difference", found)
+
+
+class TracedTest:
+    def __init__(
+        self,
+        session: Session,
+        position: int,
+        step: Step,
+        options: ScenarioOptions,
+        encoder: Encoder,
+        mask: Callable[[bytes], bytes],
+    ) -> None:
+        self._session = session
+        self._position = position
+        self._step = step
+        self.options = options
+        self._encoders = [encoder]
+        self._mask = mask
+        self._outcome, self._detail = "passed", ""
+        self._last_event: object = "passed"
+        self._trace: Recording | Comparison | None = None
+        workspace = session.boot["workspace"]
+        if step.expected is None:
+            self._trace = Recording(workspace)
+        elif step.expected not in (OUTCOME_ONLY, ANYTHING):
+            self._trace = Comparison(workspace, step.expected, self._differs)
+        self._tracing = self._trace is not None and session.boot["values"]
+        if self._tracing:
+            if options.constants:
+                self._emit("constants", constants_of(options))
+            session.boundary.sink = self._emit
+
+    def _differs(self, event: int, line: bytes | None) -> None:
+        stop_at(self._session, self._position, self._step, event, line)
+
+    def _emit(self, name: str, payload: object, encoder: Encoder | None = None) -> None:
+        if self._trace is not None and not self._session.stopping:
+            self._trace.add(self._mask((encoder or self._encoders[0]).event(name, payload)))
+
+    def run(self, strict: Encoder) -> Run:
+        self._encoders.append(strict)
+
+        def sink(name: str, payload: object) -> None:
+            if self._tracing:
+                self._emit(name, payload, strict)
+
+        return Run(
+            seed=self._session.seed_for(self.options),
+            clock=self._session.ambient.clock,
+            input=simplest_input(self.options),
+            sink=sink,
+        )
+
+    def printed(self, out: str | bytes | None, err: str | bytes | None) -> None:
+        for stream, text in (("stdout", out), ("stderr", err)):
+            if text and self._tracing:
+                readable = text if isinstance(text, str) else text.decode(errors="backslashreplace")
+                # Warnings and tracebacks name lines, which move when a mutant adds an import.
+                self._emit(stream, _LINE_NUMBER.sub("N", readable))
+
+    def hear(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        if isinstance(error, SourceChangedError):
+            raise error
+        if self._outcome != "passed":
+            return
+        if report.failed:
+            self._outcome = "error" if isinstance(error, Unencodable) else "failed"
+            self._last_event = {"failed": _failure_name(error)}
+            if self._step.expected is None:
+                self._detail = summary(error) if error else str(report.longrepr)
+            elif isinstance(error, MemoryError):
+                self._session.stop("limit", "memory")
+            elif self._step.expected == OUTCOME_ONLY:
+                self._differs(0, self._encoders[0].event("outcome", self._last_event))
+            else:
+                self._emit("outcome", self._last_event)
+        elif report.skipped or hasattr(report, "wasxfail"):
+            self._outcome = self._last_event = "skipped"
+
+    def close(self, item: pytest.Item) -> Result | None:
+        session = self._session
+        session.boundary.sink = None
+        if self._trace is None:
+            session.hear_children()
+            return None
+        sections = item._report_sections
+        self.printed(*("".join(it[2] for it in sections if it[1] == key) for key in _STREAMS))
+        self._emit("outcome", self._last_event)
+        digest = self._trace.close()
+        if self._step.expected is not None:
+            session.hear_children()
+            return None
+        seed = session.seed_for(self.options)
+        result = session.result(self._step, digest, self._outcome, self._detail, seed)
+        unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))
+        return {**result, "unmatched": sorted(unmatched)}
+
+
+def _failure_name(error: BaseException | None) -> str:
+    """Every way in which a test says that a result is wrong is called an AssertionError."""
+    if cause := getattr(error, "exc_info", None):  # A doctest's unexpected exception.
+        error = cause[1]
+    name = type(error).__name__
+    checked = error is None or isinstance(error, AssertionError | pytest.fail.Exception)
+    return "AssertionError" if checked or "DoctestFail" in name or "DocTestFail" in name else name

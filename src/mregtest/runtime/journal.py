@@ -1,0 +1,50 @@
+"""How processes that the user's code starts report back. Each line is written at once."""
+
+import os
+from collections.abc import Iterator
+from os import O_APPEND, O_RDONLY, O_WRONLY, close, read, write
+from os import open as open_descriptor
+from os.path import join
+
+from mregtest.runtime.probes import helpers
+
+_BINARY = getattr(os, "O_BINARY", 0)
+
+
+class JournalWriter:
+    def __init__(self, desk: str) -> None:
+        self._path = join(desk, "journal")
+        self._written: set[str] = set()
+        self._hits: set[str] = set()
+        helpers["__mreg_hit__"] = self._hit
+
+    def _hit(self, probe: str) -> None:
+        if probe not in self._hits:
+            self._hits.add(probe)
+            self.add("hit", probe)
+
+    def add(self, kind: str, text: str = "") -> None:
+        line = f"{kind} {text}"
+        if line in self._written or "\n" in line:
+            return
+        self._written.add(line)
+        # Opened each time, since daemons and pools close descriptors that they do not know.
+        try:
+            descriptor = open_descriptor(self._path, O_WRONLY | O_APPEND | _BINARY)
+        except OSError:
+            return
+        write(descriptor, line.encode(errors="surrogateescape") + b"\n")
+        close(descriptor)
+
+
+class JournalReader:
+    def __init__(self, desk: str) -> None:
+        self._descriptor = open_descriptor(join(desk, "journal"), O_RDONLY | _BINARY)
+        self._unfinished = b""
+
+    def new_entries(self) -> Iterator[tuple[str, str]]:
+        while chunk := read(self._descriptor, 1 << 14):
+            *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
+            for line in lines:
+                kind, _, text = line.decode(errors="surrogateescape").partition(" ")
+                yield kind, text

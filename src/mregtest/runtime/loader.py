@@ -1,0 +1,124 @@
+"""Loads the user's modules: instrumented, mutated or patched, and never from a stale `.pyc`."""
+
+import linecache
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from importlib.machinery import PathFinder, SourceFileLoader
+from importlib.util import decode_source
+from os.path import basename, realpath
+from types import CodeType
+from typing import Any
+
+from mregtest.model.errors import SourceChangedError
+from mregtest.model.mutant import Span, splice, with_imports
+from mregtest.model.protocol import Boot, Change
+from mregtest.runtime.code_cache import CodeCache, read_bytes
+from mregtest.runtime.places import is_library
+
+# Turns a file's text and name into code, or gives None to leave the file alone.
+Rewrite = Callable[[str, str], CodeType | None]
+
+
+def changed_source(source: str, change: Change) -> str:
+    if "copy" in change:
+        return read_bytes(change["copy"]).decode()
+    span = Span(*change["span"])
+    if splice(source, span, change["original"]) != source:
+        raise SourceChangedError(f"{change['file']} was edited during the run. Run again.")
+    text = splice(source, span, change["replacement"])
+    return with_imports(text, tuple(change["imports"]), change["import_line"])
+
+
+class Loader:
+    """Hooks the one method that every way of importing a source file goes through."""
+
+    def __init__(self, boot: Boot, *, boundary: bool) -> None:
+        self._boot = boot
+        self._audited = boot["audited"]
+        self._names = {basename(path) for path in self._audited}
+        self._boundary = boundary
+        self.cache = CodeCache(boot["workspace"])
+        self.change: Change | None = None
+        self.overlay: dict[str, str] = {}
+        self.rewrite: Rewrite | None = None
+        self.before_audited: Callable[[], None] | None = None
+        self.on_load: Callable[[str], None] = lambda path: None
+
+    def install(self) -> None:
+        self.cache.install()
+        usual = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            path = loader.get_filename(name)
+            self.on_load(path)
+            return usual(loader, name) if self._leaves_alone(path) else self.code(path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+        self._hook_scripts()
+        self._prefer_audited_copies()
+
+    def _hook_scripts(self) -> None:
+        usual = runpy._get_code_from_file  # type: ignore[attr-defined]
+
+        def get_code_from_file(*arguments: Any) -> Any:
+            path = os.path.abspath(os.fsdecode(arguments[-1]))
+            if not path.endswith(".py") or self._leaves_alone(path):
+                return usual(*arguments)
+            # Before 3.12.4 it also takes a run name, and gives the file name back.
+            return (self.code(path), arguments[-1]) if len(arguments) == 2 else self.code(path)
+
+        runpy._get_code_from_file = get_code_from_file  # type: ignore[attr-defined]
+
+    def _prefer_audited_copies(self) -> None:
+        """An installed copy, or one that pytest or mregtest imported, must not shadow them."""
+        for name, location, import_root in self._boot["packages"]:
+            if self._audited:
+                for module in [it for it in sys.modules if it.partition(".")[0] == name]:
+                    del sys.modules[module]
+            found = PathFinder.find_spec(name)
+            places = [*(found.submodule_search_locations or [found.origin or ""])] if found else []
+            if not places or realpath(places[0]) != realpath(location):
+                sys.path.insert(0, import_root)
+
+    def _leaves_alone(self, path: str) -> bool:
+        if self.rewrite is not None or not is_library(path):
+            return False
+        if not self.overlay and basename(path) not in self._names:
+            return True
+        real_path = realpath(path)
+        return real_path not in self._audited and real_path not in self.overlay
+
+    def audits(self, real_path: str) -> bool:
+        return real_path in self._audited
+
+    def code(self, path: str) -> CodeType:
+        real_path = realpath(path)
+        shown = self._audited.get(real_path)
+        if shown is not None and self.before_audited is not None:
+            self.before_audited()
+        source: str | bytes = read_bytes(path)
+        mutated = self.change is not None and self.change["file"] == real_path
+        if real_path in self.overlay or mutated or self.rewrite is not None:
+            assert isinstance(source, bytes)
+            source = self.overlay.get(real_path) or decode_source(source)
+            if self.change is not None and mutated:
+                source = changed_source(source, self.change)
+            # So that tracebacks and inspect.getsource show the text that really runs.
+            lines = [line + "\n" for line in source.removesuffix("\n").split("\n")]
+            linecache.cache[path] = (len(source), None, lines, path)
+            if self.rewrite is not None and (rewritten := self.rewrite(source, path)):
+                return rewritten
+        if shown is None:
+            return self.cache.compiled(source, path)
+
+        def build() -> CodeType:
+            from mregtest.runtime.instrument import Instruments, instrumented
+
+            instruments = Instruments(self._boot["probes"], self._boundary)
+            return instrumented(source, path, shown, instruments, mutated=mutated)
+
+        if mutated:
+            return build()
+        return self.cache.get(source, path, f"{self._boot['probes']} {self._boundary}", build)

@@ -1,0 +1,98 @@
+"""Collects the events of one call: into a stored trace, or against an expected one."""
+
+import re
+from collections.abc import Callable, Iterator
+from json import dumps
+from os import replace
+from os.path import exists, join
+from typing import BinaryIO
+
+from mregtest.model.protocol import Boot
+from mregtest.model.trace import trace_hasher
+from mregtest.runtime import real
+
+_HELD_IN_MEMORY = 1 << 20
+
+
+def _as_encoded(path: str) -> bytes:
+    return dumps(path, ensure_ascii=False)[1:-1].encode(errors="surrogatepass")
+
+
+def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
+    """Hides which of several parallel folders a run got. The world's own path still shows."""
+    actual, canonical = _as_encoded(boot["scratch"]), _as_encoded(boot["canonical_scratch"])
+    return lambda line: line.replace(actual, canonical)
+
+
+def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
+    """For tests, which were not written to keep their temporary paths to themselves."""
+    scratch, root = _as_encoded(boot["scratch"]), _as_encoded(boot["root"])
+    made_up = re.compile(re.escape(scratch) + rb"(?:[/\\]+tmp(?:[/\\]+pytest)?[/\\]+[\w.-]+)?")
+
+    def mask(line: bytes) -> bytes:
+        if scratch in line:
+            line = made_up.sub(b"<tmp>", line)
+        return line.replace(root, b"<root>") if len(root) > 4 else line
+
+    return mask
+
+
+class Recording:
+    """Stores a trace under its hash, spilling to disk as it grows."""
+
+    def __init__(self, workspace: str) -> None:
+        self._folder = join(workspace, "traces")
+        self._hasher = trace_hasher()
+        self._held = bytearray()
+        self._spill: BinaryIO | None = None
+        self._owner = real.getpid()
+
+    def add(self, line: bytes) -> None:
+        self._held += line
+        if len(self._held) > _HELD_IN_MEMORY and real.getpid() == self._owner:
+            self._hasher.update(self._held)
+            self._write()
+
+    def _write(self) -> BinaryIO:
+        if self._spill is None:
+            self._spill = real.open(join(self._folder, f"partial-{self._owner}"), "wb")
+        self._spill.write(self._held)
+        self._spill.flush()
+        self._held.clear()
+        return self._spill
+
+    def close(self) -> str:
+        digest = self._hasher.update(self._held).hexdigest()
+        path = join(self._folder, digest)
+        if self._spill is not None or not exists(path):
+            spill = self._write()
+            spill.close()
+            replace(spill.name, path)
+        return digest
+
+
+class Comparison:
+    """Calls `differs` with the first event that is not the expected one."""
+
+    def __init__(
+        self, workspace: str, expected: str, differs: Callable[[int, bytes | None], None]
+    ) -> None:
+        self._digest = expected
+        self._file = real.open(join(workspace, "traces", expected), "rb", 1 << 13)
+        self._expected: Iterator[bytes] = iter(self._file)
+        self._differs = differs
+        self._count = 0
+
+    def add(self, line: bytes) -> None:
+        if self._file.closed:
+            return
+        if line != next(self._expected, None):
+            self._file.close()
+            self._differs(self._count, line)
+        self._count += 1
+
+    def close(self) -> str:
+        if not self._file.closed and next(self._expected, None) is not None:
+            self._differs(self._count, None)
+        self._file.close()
+        return self._digest

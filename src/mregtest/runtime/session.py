@@ -1,0 +1,236 @@
+"""The life of a worker process: its instruments, its request, and what it reports."""
+
+import atexit
+import os
+from os import _exit
+from typing import NoReturn
+
+from mregtest._scenario import ScenarioOptions
+from mregtest.model.protocol import (
+    Boot,
+    Description,
+    Finished,
+    ForkPoint,
+    Loaded,
+    Request,
+    Result,
+    Step,
+)
+from mregtest.runtime import forking, real
+from mregtest.runtime.axes.ambient import install
+from mregtest.runtime.boundary import Boundary
+from mregtest.runtime.channel import Channel
+from mregtest.runtime.children import reach_children
+from mregtest.runtime.effects import Effects
+from mregtest.runtime.journal import JournalReader, JournalWriter
+from mregtest.runtime.limits import limit_resources
+from mregtest.runtime.loader import Loader
+from mregtest.runtime.probes import Probes
+from mregtest.runtime.swap import LiveCode
+from mregtest.runtime.witness import Witnesses
+from mregtest.runtime.worlds import load_plugins, world_of
+
+_STEPS_FOR_TEARDOWN = 100_000
+
+
+class OutOfSteps(BaseException):
+    """Unwinds a runaway mutant, so that the user's teardown can still run."""
+
+
+class ControllerDone(BaseException):
+    """Unwinds a waiting parent, for the same reason."""
+
+
+class Session:
+    def __init__(self, boot: Boot, channel: Channel) -> None:
+        self.boot = boot
+        self.channel = channel
+        self.request: Request = {}
+        self.stopping = False
+        self.lingering: set[str] = set()
+        self._has_request = False
+        self._forking = False
+        self._all_hits: set[str] = set()
+        self._all_touched: set[str] = set()
+        self._started = 0.0
+        self._python = False
+
+        self.probes = Probes(self._out_of_steps)
+        self.witnesses = Witnesses(self.probes)
+        self.boundary = Boundary()
+        self.ambient = install(world_of(boot), role="scenario")
+        self.effects = Effects(boot)
+        self._journal = JournalReader(boot["desk"])
+        self.loader = Loader(boot, boundary=boot["kind"] == "test" and boot["values"])
+        self.loader.on_load = lambda path: self.effects.note(f"file:{path}")
+        self.loader.install()
+        self.loader.before_audited = lambda: self.pass_point("cold")
+        reach_children(boot["workspace"], boot["desk"], self.ambient.next_lineage)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._after_fork)
+        self.pass_point("never")
+        self.encoding_hook = load_plugins(boot)
+
+    def pass_point(self, point: ForkPoint) -> None:
+        """If this worker waits here, carry on once for each request, in a new child."""
+        if self._has_request or self.boot["fork_point"] != point:
+            return
+        live = LiveCode(self.boot["audited"]) if point == "warm" else None
+        if point != "never" and forking.can_fork():
+            self._has_request = self._forking = True
+            self.probes.hits.clear()
+            self.effects.reads.clear()
+            self._all_hits.clear()
+            if not forking.serve(self.channel, self.ambient.fork):
+                if self.effects.needs_cleanup:
+                    raise ControllerDone
+                _exit(0)
+            self._forking = False
+            self._accept()
+        else:
+            self.await_request()
+        if live is not None and "change" in self.request and not live.swap(self.request["change"]):
+            self.channel.leave("unswappable")
+
+    def await_request(self) -> None:
+        """Take one request without forking, unless there is one already."""
+        if not self._has_request:
+            self._has_request = True
+            self.channel.send("ready", False)
+            if not self.channel.wait():
+                _exit(0)
+            self._accept()
+
+    def _accept(self) -> None:
+        request = self.request = self.channel.receive()
+        self.channel.at(-1, None)
+        self.loader.change = request.get("change")
+        self.loader.overlay = request.get("overlay", {})
+        self.probes.allow(request.get("load_steps"))
+        if "memory" in request:
+            limit_resources(request["memory"])
+        if shake := request.get("shake"):
+            self.ambient.shake(shake)
+
+    def _after_fork(self) -> None:
+        if not self._forking:
+            self.channel.abandon()
+            self.probes.allow(None)
+            self.boundary.sink = None
+            self.witnesses.settles = False
+            journal = JournalWriter(self.boot["desk"])
+            journal.add("forked")
+            self.effects.report_to(journal)
+
+    def loaded(
+        self, scenarios: list[Description], problems: dict[str, str], usage: str | None = None
+    ) -> None:
+        """The user's imports are done. In a warm worker, what follows happens in each child."""
+        self.pass_point("cold")
+        self.ambient.loaded()
+        steps = self.probes.steps
+        hits = self._take_hits()
+        self.pass_point("warm")
+        self.await_request()
+        listing = "steps" not in self.request
+        if listing or problems or usage or self.boot["probes"] == "statements":
+            loaded: Loaded = {
+                "scenarios": scenarios if listing else [],
+                "problems": problems,
+                "usage": usage,
+                "steps": steps,
+                "hits": sorted(hits),
+            }
+            self.channel.send("loaded", loaded)
+        if self.request.get("describe") or usage:
+            self.finish()
+
+    def seed_for(self, options: ScenarioOptions) -> int:
+        own = self.request.get("default_seed", 0) if options.seed is None else options.seed
+        return self.request.get("seed", own)
+
+    def begin(self, position: int, step: Step) -> None:
+        self.channel.at(position, step.seconds)
+        self.probes.allow(step.steps)
+        self.effects.shared = self._python = False
+        self._all_touched |= self.ambient.touched
+        self.ambient.begin(step.name)
+        self._started = real.monotonic()
+
+    def hear_children(self) -> bool:
+        """Take in what child processes reported. True if one ran the code under audit."""
+        ran = False
+        for kind, text in self._journal.new_entries():
+            if kind == "hit":
+                ran = True
+                self.probes.hits.add(text)
+            elif kind == "read":
+                self.effects.note(text)
+            elif kind == "shared":
+                self.effects.note_shared()
+            elif kind == "python":
+                self._python = True
+        return ran
+
+    def _take_hits(self) -> set[str]:
+        self.hear_children()
+        self.witnesses.settle()
+        hits = self.probes.take_hits()
+        self._all_hits |= hits
+        return hits
+
+    def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> Result:
+        hits = self._take_hits()
+        return {
+            "name": step.name,
+            "hash": digest,
+            "outcome": outcome,
+            "detail": detail,
+            "seed": seed,
+            "steps": self.probes.steps,
+            "seconds": real.monotonic() - self._started,
+            "hits": sorted(hits),
+            "touched": sorted(self.ambient.touched),
+            "shared": self.effects.shared,
+            "python": self._python,
+            "unmatched": [],
+            "leak": None,
+        }
+
+    def stop(self, kind: str, body: object) -> None:
+        """Say why the run is over. Returns only if the user's teardown has work to do."""
+        if not self.stopping:
+            self.stopping = True
+            self.boundary.sink = None
+            self.hear_children()
+            self.channel.send(kind, body)
+        if not self.effects.needs_cleanup:
+            self.finish()
+
+    def _out_of_steps(self) -> None:
+        if self.stopping:
+            self.finish()
+        self.probes.allow(_STEPS_FOR_TEARDOWN)
+        self.stop("limit", "steps")
+        raise OutOfSteps
+
+    def _summary(self) -> Finished:
+        return {
+            "hits": [*self._all_hits, *self.probes.hits],
+            "reads": [*self.effects.reads],
+            "touched": [*self._all_touched, *self.ambient.touched],
+            "lingering": [*self.lingering],
+            "bounds": self.witnesses.bounds,
+        }
+
+    def report(self) -> None:
+        self.channel.send("finished", self._summary())
+
+    def finish(self) -> NoReturn:
+        self.report()
+        self.leave()
+
+    def leave(self) -> NoReturn:
+        if self.effects.needs_cleanup and self.boot["fork_point"] == "never":
+            atexit._run_exitfuncs()
+        _exit(0)

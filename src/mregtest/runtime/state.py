@@ -1,0 +1,71 @@
+"""Fingerprints of what a module keeps between calls."""
+
+import itertools
+import random
+from collections import deque
+from functools import _lru_cache_wrapper
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+_SCALARS = frozenset({int, str, bytes, bool, type(None)})
+_CODE = frozenset(
+    {ModuleType, BuiltinFunctionType, MethodType, property, classmethod, staticmethod}
+)
+_SEQUENCES = (list, tuple, deque, bytearray)
+
+
+def module_state(namespace: dict[str, Any], *, depth: int, width: int) -> dict[str, object]:
+    """Globals, class attributes, defaults and closures by name. None of the user's code runs."""
+    state: dict[str, object] = {}
+    module = namespace.get("__name__")
+    pending = [("", namespace)]
+    for prefix, scope in pending:
+        for name, value in tuple(scope.items()):
+            kind = type(value)
+            if kind in _CODE or type(name) is not str or name[:2] == "__" == name[-2:]:
+                continue
+            if issubclass(kind, type):
+                own = type.__getattribute__(value, "__dict__")
+                if not prefix and own.get("__module__") == module:
+                    pending.append((f"{name}.", own))
+            elif kind is not FunctionType or value.__globals__ is namespace or value.__closure__:
+                state[prefix + name] = _shape(value, depth, width)
+    return state
+
+
+def _shape(value: Any, depth: int, width: int) -> object:
+    kind = type(value)
+    if kind in _SCALARS:
+        return value
+    if kind is float or kind is itertools.count:
+        return repr(value)
+    if kind is _lru_cache_wrapper:
+        return value.cache_info().currsize
+    if depth < 0 or kind in _CODE or issubclass(kind, type):
+        return kind
+    items: Any
+    if kind is FunctionType:
+        if not (value.__closure__ or value.__defaults__ or value.__dict__):
+            return kind
+        items = [*map(_content, value.__closure__ or ()), value.__defaults__, value.__dict__]
+    elif issubclass(kind, dict):
+        items = [*itertools.islice(dict.values(value), width), dict.__len__(value)]
+    elif issubclass(kind, set | frozenset):
+        return (set if issubclass(kind, set) else frozenset).__len__(value)
+    elif base := next((it for it in _SEQUENCES if issubclass(kind, it)), None):
+        items = [*itertools.islice(base.__iter__(value), width), base.__len__(value)]
+    elif issubclass(kind, random.Random):
+        return hash(random.Random.getstate(value))
+    else:
+        try:
+            items = tuple(object.__getattribute__(value, "__dict__").values())
+        except AttributeError:
+            return kind
+    return [_shape(item, depth - 1, width) for item in items]
+
+
+def _content(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None

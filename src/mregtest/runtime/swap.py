@@ -1,0 +1,60 @@
+"""Puts a mutant into a process that has already imported the code, where that is exact."""
+
+import gc
+import marshal
+from binascii import a2b_base64
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from os.path import realpath
+from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
+
+from mregtest.model.protocol import Change
+
+_SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
+
+
+class LiveCode:
+    """Every function of the code under audit that exists once imports are done."""
+
+    def __init__(self, audited: Iterable[str]) -> None:
+        wanted = set(audited)
+        resolve = cache(realpath)
+        self._functions: dict[str, list[tuple[int, FunctionType]]] = defaultdict(list)
+        self._suspended: dict[str, list[int]] = defaultdict(list)
+        for thing in gc.get_objects():
+            kind = type(thing)
+            if kind is FunctionType:
+                code = thing.__code__
+                if (file := resolve(code.co_filename)) in wanted:
+                    self._functions[file].append((code.co_firstlineno, thing))
+            elif kind in _SUSPENDED:
+                code = getattr(thing, _SUSPENDED[kind])
+                self._suspended[resolve(code.co_filename)].append(code.co_firstlineno)
+
+    def swap(self, change: Change) -> bool:
+        """False means that only a fresh import can load this mutant."""
+        if "unit" not in change:
+            return True
+        first, last = change["unit"]
+        if any(first <= line <= last for line in self._suspended[change["file"]]):
+            return False
+        codes: dict[tuple[str, int], CodeType] = marshal.loads(a2b_base64(change["code"]))
+        for line, function in self._functions[change["file"]]:
+            if not first <= line <= last:
+                continue
+            old = function.__code__
+            new = codes.get((old.co_qualname, line))
+            if new is None or new.co_freevars != old.co_freevars or new.co_flags != old.co_flags:
+                return False
+            function.__code__ = _from_file(new, old.co_filename)
+            for statement in change["imports"]:
+                exec(statement, function.__globals__)
+        return True
+
+
+def _from_file(code: CodeType, filename: str) -> CodeType:
+    if code.co_filename == filename:
+        return code
+    inner = [_from_file(it, filename) if type(it) is CodeType else it for it in code.co_consts]
+    return code.replace(co_filename=filename, co_consts=tuple(inner))
