@@ -49,17 +49,35 @@ def _boundness(node: cst.BaseExpression, site: Site) -> int:
     return 2 if callee(node, site) == "builtins.len" or _BOUND_WORDS & set(words(node)) else 1
 
 
+def _are_peers(sides: list[cst.BaseExpression], site: Site) -> bool:
+    """The shorter of two lengths, or the lower of two entries, is a choice and no limit."""
+    match sides:
+        case [cst.Call(left), cst.Call(right)] if callee(sides[0], site) not in _EXTREMES:
+            return same(left, right, site)
+        case [cst.Subscript(left), cst.Subscript(right)]:
+            return same(left, right, site) and not any(map(last_name, sides))
+    return False
+
+
+def _limited(
+    sides: list[cst.BaseExpression], target: cst.CSTNode | None, site: Site
+) -> list[cst.BaseExpression]:
+    """Which of two operands is held in range; both, when nothing tells them apart."""
+    lowest = min(_boundness(side, site) for side in sides)
+    found = [side for side in sides if _boundness(side, site) == lowest and not is_literal(side)]
+    steps = [
+        side
+        for side in found
+        if isinstance(side, cst.BinaryOperation) and same(side.left, target, site)
+    ]
+    return steps or found
+
+
 def _unclamped(call: cst.Call, site: Site) -> Iterator[cst.BaseExpression]:
     operands = positional(call)
     if callee(call, site) in _EXTREMES:
-        if len(operands) == len(call.args) == 2:
-            target = target_of(site.parent(call))
-            # In `best = max(best, x)` neither is a limit, and keeping `best` would do nothing.
-            ranks = [_boundness(side, site) for side in operands]
-            for side, rank in zip(operands, ranks, strict=True):
-                is_running = same(side, target, site) and ranks[0] == ranks[1]
-                if rank == min(ranks) < 4 and not is_running:
-                    yield side
+        if len(operands) == len(call.args) == 2 and not _are_peers(operands, site):
+            yield from _limited(operands, target_of(site.parent(call)), site)
     elif words(call)[:1] == words(call)[-1:] and _CLAMP_WORDS & set(words(call)):
         owner = receiver(call)
         limits = [arg for arg in call.args if last_name(arg.keyword) in _LIMIT_KEYWORDS]
@@ -101,6 +119,7 @@ def _is_clamp(test: cst.CSTNode, value: cst.CSTNode | None, limit: cst.CSTNode, 
         "hi if x > hi else x": "x",
         "collections.deque(maxlen=8)": "collections.deque(maxlen=None)",
         "max(scores)": [],
+        "min(len(a), len(b))": [],
         "def f(min): return min(x, 1)": [],
     },
 )
@@ -113,9 +132,7 @@ def drop_clamp(node: cst.Call | cst.If | cst.IfExp, site: Site) -> Iterator[cst.
                 yield with_value(node, limit, "None")
     elif isinstance(node, cst.IfExp):
         if _is_clamp(node.test, node.body, node.orelse, site):
-            sides = (node.body, node.orelse)
-            lowest = min(_boundness(side, site) for side in sides)
-            yield from (side for side in sides if _boundness(side, site) == lowest)
+            yield from _limited([node.body, node.orelse], None, site)
     else:
         match statements(node.body):
             case [cst.Assign(value=value) as step] if _is_clamp(

@@ -1,6 +1,7 @@
 """The `classic` pack: plain changes to comparisons, arithmetic, logic, constants and statements."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import libcst as cst
 
@@ -18,12 +19,14 @@ from mregtest_mutators.syntax import (
     without,
 )
 
+_T = TypeVar("_T")
 
-def _both_ways(*pairs: tuple[type, type]) -> dict[type, type]:
+
+def _both_ways(*pairs: tuple[_T, _T]) -> dict[_T, _T]:
     return {**dict(pairs), **{second: first for first, second in pairs}}
 
 
-_COMPARISONS = _both_ways(
+_COMPARISONS: dict[type, type] = _both_ways(
     (cst.LessThan, cst.LessThanEqual),
     (cst.GreaterThan, cst.GreaterThanEqual),
     (cst.Equal, cst.NotEqual),
@@ -38,13 +41,11 @@ _ARITHMETIC: dict[type, type] = {
     cst.Power: cst.Multiply,
     cst.BitXor: cst.BitAnd,
 }
-_OPPOSITE_METHODS = {
-    **{"lower": "upper", "upper": "lower", "lstrip": "rstrip", "rstrip": "lstrip"},
-    **{"find": "rfind", "rfind": "find", "ljust": "rjust", "rjust": "ljust"},
-    **{"startswith": "endswith", "endswith": "startswith"},
-    **{"partition": "rpartition", "rpartition": "partition"},
-}
-_OPPOSITE_BUILTINS = {"min": "max", "max": "min", "any": "all", "all": "any"}
+_OPPOSITE_METHODS = _both_ways(
+    *(("lower", "upper"), ("lstrip", "rstrip"), ("find", "rfind"), ("ljust", "rjust")),
+    *(("startswith", "endswith"), ("partition", "rpartition")),
+)
+_OPPOSITE_BUILTINS = _both_ways(("min", "max"), ("any", "all"))
 _TYPE_MAKERS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
 
 
@@ -61,9 +62,9 @@ def _is_declaration(node: cst.CSTNode, site: Site) -> bool:
         if type(parent) is cst.Call and last_name(parent) in (*_TYPE_MAKERS, "cast"):
             if last_name(parent) != "cast" or child is parent.args[0]:
                 return callee(parent, site).startswith("typing")
-        elif type(parent) is cst.Comparison and is_name(parent.left, "__name__"):
-            return True
-        elif is_name(target_of(parent), "__all__", "__slots__"):
+        elif (type(parent) is cst.Comparison and is_name(parent.left, "__name__")) or is_name(
+            target_of(parent), "__all__", "__slots__"
+        ):
             return True
         elif type(parent) is cst.IndentedBlock:
             break

@@ -56,8 +56,16 @@ def _is_standard(node: cst.CSTNode, site: Site) -> bool:
     return bool(dot) and (root in sys.stdlib_module_names or root in ("pandas", "numpy"))
 
 
+def reads_clock(call: cst.Call, site: Site) -> bool:
+    function = callee(call, site)
+    if function in DEFAULTS_TO_NOW:
+        given = argument(call, *DEFAULTS_TO_NOW[function])
+        return is_name(given.value, "None") if given else not any(arg.star for arg in call.args)
+    return function in CLOCK_READS or function in TIMERS
+
+
 def _reads_real_clock(node: cst.CSTNode, site: Site) -> bool:
-    return any(callee(call, site) in CLOCK_READS | TIMERS for call in inside(node, cst.Call, site))
+    return any(reads_clock(call, site) for call in inside(node, cst.Call, site))
 
 
 def _plain_name(node: cst.CSTNode) -> str:
@@ -156,7 +164,12 @@ def _is_passed_in_time(node: cst.Name | cst.Attribute, site: Site) -> bool:
         is_given = parameter(node, site) is not None and not values(node, site)
         return is_given and not (is_callable or is_vague or kind_of(node, site) == "str")
     is_method = (found := definition(node, site)) is not None and not found.decorators
-    return _plain_name(node) in _NOW_NAMES and not is_method and not _is_standard(node, site)
+    is_setting = last_word(node.value) in ("config", "settings", "options", "args")
+    return (
+        _plain_name(node) in _NOW_NAMES
+        and not (is_method or is_setting)
+        and not _is_standard(node, site)
+    )
 
 
 def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
@@ -189,7 +202,7 @@ def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
     ),
     axes=("clock", "timezone"),
     examples={
-        "self.clock.time()": "time.time()",
+        "start = self.clock.time()": "start = time.time()",
         "self._timer() + ttl": "time.time() + ttl",
         "env.now + delay": "time.time() + delay",
         "def age(born, now): return now - born": "def age(born, now): return time.time() - born",

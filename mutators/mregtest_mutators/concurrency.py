@@ -12,6 +12,7 @@ from mregtest_mutators.syntax import (
     enclosing,
     inside,
     is_literal,
+    is_name,
     last_name,
     last_word,
     method_called_on,
@@ -74,13 +75,15 @@ def _is_fence(comparison: cst.Comparison, site: Site) -> bool:
         is_literal(side)
         or isinstance(side, cst.Tuple)
         or last_name(side).isupper()
-        or last_name(side).startswith("__")
+        or last_name(side).startswith(("__", "Version", "parse"))
         for side in sides
     ):
         return False
     tables = [side.value for side in sides if isinstance(side, cst.Subscript)]
     is_stored = any(isinstance(side, cst.Attribute | cst.Subscript | cst.Call) for side in sides)
-    return is_stored and any(map(_is_named_as_a_fence, [*sides, *tables]))
+    named = [node for node in (*sides, *tables) if _is_named_as_a_fence(node)]
+    is_own = any(is_name(part, "self") for part in site.walk(comparison))
+    return is_stored and len(named) >= (1 if is_own else 2)
 
 
 def _is_named_as_a_fence(node: cst.CSTNode) -> bool:
@@ -147,7 +150,8 @@ def _unordered_map(call: cst.Call, pool: cst.BaseExpression, site: Site) -> cst.
         return f"{site.use('builtins.list')}({site.code(unordered)})"
     if kind == "executor" and len(operands) >= 2:
         work, *inputs = (operand(value, site) for value in operands)
-        submitted = f"{owner}.submit({work}, *_args) for _args in {site.use('builtins.zip')}({', '.join(inputs)})"
+        rows = f"{site.use('builtins.zip')}({', '.join(inputs)})"
+        submitted = f"{owner}.submit({work}, *_args) for _args in {rows}"
         completed = f"{site.use('concurrent.futures.as_completed')}([{submitted}])"
         return f"(_done.result() for _done in {completed})"
     return None

@@ -66,7 +66,7 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
     axes=("entropy", "state"),
     examples={
         "random.Random(seed)": "random.Random()",
-        "import numpy as np\nnp.random.default_rng(7)": "import numpy as np\nnp.random.default_rng()",
+        "import numpy as np\nnp.random.PCG64(7)": "import numpy as np\nnp.random.PCG64()",
         "random.seed(42)": "pass",
         "frame.sample(5, random_state=1)": "frame.sample(5)",
         "def make(n, seed=None): ...\nmake(3, s)": "def make(n, seed=None): ...\nmake(3)",

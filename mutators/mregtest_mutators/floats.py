@@ -7,7 +7,15 @@ import libcst as cst
 from mregtest import Site, operator
 from mregtest_mutators.apis import ORDER_AXES
 from mregtest_mutators.flow import annotation
-from mregtest_mutators.syntax import callee, calling, last_word, positional, values, with_value
+from mregtest_mutators.syntax import (
+    as_argument,
+    callee,
+    calling,
+    last_word,
+    positional,
+    values,
+    with_value,
+)
 
 _FLOAT_WORDS = {
     *("float", "weight", "price", "prob", "probability", "probabilitie", "score", "loss"),
@@ -48,10 +56,7 @@ def float_order(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
         return
     terms = node.args[0]
     if function == "math.fsum":
-        value = terms.value
-        if isinstance(value, cst.GeneratorExp) and not value.lpar:
-            value = value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-        plain = node.with_changes(args=[cst.Arg(value), cst.Arg(cst.Float("0.0"))])
+        plain = node.with_changes(args=[as_argument(terms.value), cst.Arg(cst.Float("0.0"))])
         yield calling(plain, site.use("builtins.sum"))
     elif _has_floats(terms.value, site):
         backward = f"{site.use('builtins.list')}({site.code(terms.value)})[::-1]"

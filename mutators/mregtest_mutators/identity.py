@@ -8,6 +8,7 @@ from mregtest import Site, operator
 from mregtest_mutators.flow import definition, has_hashable_items, kind_of, order_matters
 from mregtest_mutators.ordering import is_sort_key
 from mregtest_mutators.syntax import (
+    as_argument,
     callee,
     calling,
     enclosing,
@@ -26,8 +27,8 @@ from mregtest_mutators.syntax import (
     words,
 )
 
-_SERIAL_WORDS = {"id", "uid", "eid", "serial", "seq", "seqno", "sequence", "ordinal"}
-_COUNTER_WORDS = {*_SERIAL_WORDS, "ids", "counter", "count"}
+_SERIAL_WORDS = {"id", "uid", "eid", "serial", "seq", "seqno", "ordinal"}
+_COUNTER_WORDS = {*_SERIAL_WORDS, "ids", "sequence", "counter", "count"}
 _TEXT_WORDS = {
     *("name", "qualname", "label", "title", "path", "key", "text", "id", "tag", "filename"),
     *("str", "repr", "lower", "upper", "casefold"),
@@ -61,8 +62,10 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
     holder, operands = site.parent(call), positional(call)
     if is_serial_number(call, site):
         entry = site.parent(holder) if isinstance(holder, cst.Element) else None
-        if isinstance(entry, cst.Tuple) and type(last := entry.elements[-1].value) is cst.Name:
-            return last.value
+        if isinstance(entry, cst.Tuple):  # The item comes right after its tie-break.
+            after = entry.elements[entry.elements.index(holder) + 1 :]
+            item = after[0].value if after else None
+            return item.value if isinstance(item, cst.Name) and not is_literal(item) else None
         is_field = isinstance(target_of(holder), cst.Attribute)
         return "self" if is_field and site.function.endswith(".__init__") else None
     if len(call.args) != 1 or not operands:
@@ -75,7 +78,7 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
             return site.code(target.slice[0].slice)
         return None
     named = words(call)
-    is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS and "by" not in named
+    is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS - {"seq"} and "by" not in named
     is_query = named[:1] not in [("set",), ("is",), ("has",), ("add",), ("parse",), ("check",)]
     is_object = isinstance(operands[0], cst.Name | cst.Attribute) and not is_literal(operands[0])
     if is_numbering and is_query and is_object and not isinstance(holder, cst.Expr):
@@ -119,7 +122,8 @@ def leak_address(
         is_shown = isinstance(site.parent(node), cst.FormattedStringExpression)
         if is_shown and node.attr.value in ("__name__", "__qualname__"):
             is_class = last_word(node.value) in ("type", "class", "cls", "klass")
-            if not is_class and not enclosing(node, cst.Raise, site):
+            is_looked_up = last_name(enclosing(node, cst.Call, site)).endswith("attr")
+            if not (is_class or is_looked_up or enclosing(node, cst.Raise, site)):
                 yield f"{site.use('builtins.repr')}({site.code(node.value)})"
     elif subject := _numbered_object(node, site):
         address = f"{site.use('builtins.id')}({subject})"
@@ -164,11 +168,20 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
             return f"{site.use('builtins.abs')}({builtin}({first}))"
     if len(call.args) > 1:
         return None
-    if function in _CHECKSUMS or ("hash" in words(call) and _HASH_WORDS & set(words(call))):
+    if function in _CHECKSUMS:
         return f"{builtin}({first}) & 0xFFFFFFFF"
+    if "hash" in words(call) and _HASH_WORDS & set(words(call)):
+        as_text = site.use("builtins.str")
+        number = f"{builtin}({as_text}({first})) & 0xFFFFFFFF"
+        if _returns_text(call, site):
+            return f"{as_text}({number})"
+        is_number = definition(call.func, site) or isinstance(
+            site.parent(call), cst.BinaryOperation
+        )
+        return number if is_number else None
     if function == "builtins.sorted" and order_matters(call, site):
         if has_hashable_items(operands[0], site) or kind_of(operands[0], site) == "set":
-            return f"{site.code(call.func)}({operand(operands[0], site)}, key={builtin})"
+            return f"{site.code(call.func)}({site.code(as_argument(operands[0]))}, key={builtin})"
     return None
 
 
@@ -195,8 +208,8 @@ def builtin_hash(node: cst.Call | cst.Arg, site: Site) -> Iterator[cst.CSTNode |
         builtin = cst.parse_expression(site.use("builtins.hash"))
         if isinstance(key, cst.Lambda):
             if _is_text_key(key.body, site):
-                hashed = key.with_changes(body=cst.Call(builtin, [cst.Arg(key.body)]))
+                hashed = key.with_changes(body=cst.Call(builtin, [as_argument(key.body)]))
                 yield node.with_changes(value=hashed)
-        elif _is_text_key(key, site) and last_word(key) != "key":
+        elif _is_text_key(key, site) and last_word(key) not in ("key", "id"):
             hashed_item = f"{site.code(builtin)}({operand(key, site)}(item))"
             yield node.with_changes(value=cst.parse_expression(f"lambda item: {hashed_item}"))

@@ -9,6 +9,7 @@ from mregtest_mutators.apis import ORDER_AXES
 from mregtest_mutators.flow import has_hashable_items, kind_of, order_matters
 from mregtest_mutators.syntax import (
     argument,
+    as_argument,
     callee,
     calling,
     enclosing,
@@ -36,6 +37,8 @@ _DEDUPLICATORS = {
     *("unique", "uniq", "uniquify", "unique_everseen", "unique_list", "dedup", "dedupe"),
     *("deduplicate", "remove_duplicates", "ordered_unique", "stable_unique", "dedup_list"),
 }
+# In these, order and repeats are the content, so nobody would reach for a set.
+_SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens", "stack", "path"}
 _OUTPUTS = {"append", "extend", "write", "writeline", "print", "emit", "send", "put"}
 RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "natsorted"}
 
@@ -88,7 +91,7 @@ def drop_sort(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode | s
 
 
 def _through_set(items: cst.BaseExpression, site: Site) -> cst.Call:
-    return cst.Call(parsed(site.use("builtins.set")), [cst.Arg(items)])
+    return cst.Call(parsed(site.use("builtins.set")), [as_argument(items)])
 
 
 def _tests_membership(test: cst.CSTNode, item: cst.CSTNode, site: Site) -> bool:
@@ -102,7 +105,8 @@ def _tests_membership(test: cst.CSTNode, item: cst.CSTNode, site: Site) -> bool:
 
 def _can_be_a_set(items: cst.CSTNode, site: Site) -> bool:
     is_plain = isinstance(items, cst.Name | cst.Attribute | cst.List | cst.Tuple)
-    return (is_plain or last_name(items) == "keys") and kind_of(items, site) not in ("set", "str")
+    is_sequence = last_word(items) in _SEQUENCE_WORDS or kind_of(items, site) in ("set", "str")
+    return (is_plain or last_name(items) == "keys") and not is_sequence
 
 
 def _loop_is_ordered(loop: cst.For, site: Site) -> bool:
@@ -155,6 +159,7 @@ def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]
         "', '.join(table.keys())": "', '.join(set(table.keys()))",
         "unique_everseen(xs)": "unique_everseen(list(set(xs)))",
         "def f(xs, x):\n    seen = dict.fromkeys(xs)\n    return x in seen": [],
+        "for k in 'a', 'b': print(k)": "for k in set(('a', 'b')): print(k)",
         "[row for row in rows]": [],
     },
 )

@@ -6,7 +6,7 @@ import libcst as cst
 
 from mregtest import Site, operator
 from mregtest_mutators.apis import GENERATORS
-from mregtest_mutators.flow import is_changed, is_local, kind_of
+from mregtest_mutators.flow import annotation, is_changed, is_local, kind_of
 from mregtest_mutators.syntax import (
     ancestors,
     callee,
@@ -74,7 +74,8 @@ def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Si
         return False
     target = target_of(holder)
     is_live = isinstance(source, cst.Attribute) and is_name(source.value, "self")
-    if not known and (kind == "set" or (kind == "list" and same(target, source, site))):
+    converts = same(target, source, site) or annotation(source, site) or "iter" in last_word(source)
+    if not known and (kind == "set" or (kind == "list" and converts)):
         return False
     if target is not None and is_changed(target, site):
         return True
@@ -164,7 +165,7 @@ def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
     is_named_so = not _RESET_WORDS.isdisjoint(words(function.name))
     if _is_fresh(step.value, site):
         return True
-    is_zero = isinstance(step.value, cst.BaseNumber) and step.value.value in ("0", "0.0")
+    is_zero = isinstance(step.value, cst.Integer | cst.Float) and step.value.value in ("0", "0.0")
     return (is_zero and is_changed(target, site)) or (is_named_so and is_literal(step.value))
 
 
@@ -179,7 +180,7 @@ def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
         "class A:\n    notes = None\n    def run(self): self.notes = []": (
             "class A:\n    notes = None\n    def run(self): pass"
         ),
-        "n = 0\ndef reset():\n    global n\n    n = 0": "n = 0\ndef reset():\n    global n\n    pass",
+        "n = 0\ndef reset(): global n; n = 0": "n = 0\ndef reset(): global n; pass",
         "class A:\n    def __init__(self): self.notes = []": [],
         "def run():\n    notes = []": [],
     },
@@ -276,6 +277,8 @@ def _puts_back(target: cst.CSTNode | None, value: cst.CSTNode, site: Site) -> bo
 
 def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
     is_handler = isinstance(path, cst.ExceptHandler)
+    if isinstance(path, cst.ExceptHandler) and last_name(path.type) == "StopIteration":
+        return False
     match step:
         case cst.Expr(cst.Call() as call) | cst.Expr(cst.Await(cst.Call() as call)):
             if not _UNDO_WORDS.isdisjoint(words(call)) and callee(call, site) != "os.abort":
@@ -304,7 +307,8 @@ def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
                 inside(attempt.body, cst.AugAssign, site) if isinstance(attempt, cst.Try) else []
             )
             is_reversal = any(same(change.target, target, site) for change in changes)
-            return not is_local(target, site) and (is_passed_on or is_reversal)
+            is_state = not is_local(target, site) and last_name(target) != "args"
+            return is_state and (is_passed_on or is_reversal)
     return False
 
 
@@ -317,7 +321,7 @@ def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
         "was = self.mode\ntry: apply()\nfinally: self.mode = was": (
             "was = self.mode\ntry: apply()\nfinally: pass"
         ),
-        "try: send()\nexcept Error: self.credit += 1; raise": "try: send()\nexcept Error: pass; raise",
+        "try: send()\nexcept Full: self.n += 1; raise": "try: send()\nexcept Full: pass; raise",
         "if not ok: self.restore(saved)": "if not ok: pass",
         "try: apply()\nexcept Error: log('failed')": [],
     },

@@ -107,6 +107,12 @@ def calling(call: cst.Call, function: str) -> cst.Call:
     return call.with_changes(func=parsed(function))
 
 
+def as_argument(node: cst.BaseExpression) -> cst.Arg:
+    if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield) and not node.lpar:
+        node = node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+    return cst.Arg(node)
+
+
 def parsed(code: str) -> cst.BaseExpression:
     return cst.parse_expression(code)
 

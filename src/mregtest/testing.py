@@ -43,8 +43,8 @@ def _operators(plugin: Operator | ModuleType | str | os.PathLike[str]) -> list[O
     if isinstance(plugin, Operator):
         return [plugin]
     if isinstance(plugin, ModuleType):
-        hooked = getattr(plugin, "mregtest_operators", list)() or ()
-        return list(dict.fromkeys([*operators_of(plugin), *hooked]))
+        hook = getattr(plugin, "mregtest_operators", None)
+        return list(dict.fromkeys([*operators_of(plugin), *((hook and hook()) or ())]))
     plugins = Plugins(Path.cwd(), [os.fspath(plugin)])
     names = {os.fspath(plugin), str(Path.cwd() / plugin)}
     return [entry.operator for entry in Catalogue(plugins).entries.values() if entry.owner in names]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from mregtest._version import __version__
+from mregtest.model.catalogue import OperatorPage
 from mregtest.model.mutant import Mutant, Span
 from mregtest.mutation.discovery.pool import FileResult, Pool, read_files
 from mregtest.mutation.discovery.source import Source
@@ -68,6 +69,13 @@ def discover(
     )
 
 
+def describe_operators(names: Sequence[str], plugins: Plugins) -> list[OperatorPage]:
+    """The operators and packs that are named, or else all."""
+    with Pool(plugins, names) as pool:
+        pages: list[OperatorPage] = pool.ask("catalogue")
+        return pages
+
+
 def _digest(*parts: object) -> str:
     return "discovery:" + hashlib.blake2b(ascii(parts).encode(), digest_size=20).hexdigest()
 
@@ -103,4 +111,5 @@ def _row(mutant: Mutant) -> dict[str, Any]:
 
 def _mutant(row: dict[str, Any]) -> Mutant:
     row = {name: tuple(value) if type(value) is list else value for name, value in row.items()}
-    return Mutant(**row | {"span": Span(*row["span"])})
+    row["span"] = Span(*row["span"])
+    return Mutant(**row)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from mregtest._operator import Operator
+from mregtest.model.catalogue import OperatorPage
 from mregtest.model.errors import UsageError, nearest
 from mregtest.project.plugins import Plugins
 
@@ -22,6 +23,11 @@ class Entry:
     @property
     def kinds(self) -> tuple[type, ...]:
         return _node_classes(self.operator.matches)
+
+    def page(self) -> OperatorPage:
+        found = self.operator
+        examples = dict(found.examples)
+        return OperatorPage(found.name, self.owner, found.description, found.axes, examples)
 
     def accepts(self, node: cst.CSTNode) -> bool:
         if isinstance(self.operator.matches, type | tuple):

@@ -79,8 +79,10 @@ class FileSite:
         return None
 
     def _has_run(self, bound: cst.Name) -> bool:
-        """Whether this import comes first, always runs, and alone gives the name its meaning."""
-        if self.names.lookup(bound.value, self.node).bindings != [bound]:
+        """Whether this import comes first, always runs, and nothing gives the name another meaning."""
+        bindings, imports = self.names.lookup(bound.value, self.node).bindings, self.names.imports
+        meanings = {imports[id(other)][1] if id(other) in imports else None for other in bindings}
+        if bound not in bindings or len(meanings) > 1:
             return False
         line, here = self.tree.outermost(bound), self.tree.outermost(self.node)
         order = self.tree.top_level

@@ -16,15 +16,18 @@ from typing import Any
 
 import libcst as cst
 
+from mregtest.model.catalogue import OperatorPage
 from mregtest.model.errors import MregtestError
 from mregtest.mutation.discovery.catalogue import PACKS, Catalogue
 from mregtest.mutation.discovery.mutating import find_mutants
 from mregtest.mutation.discovery.pool import FileResult
 from mregtest.mutation.discovery.pragmas import Pragmas
+from mregtest.mutation.discovery.scanning import find_hazards
 from mregtest.mutation.discovery.site import FileSite
 from mregtest.mutation.discovery.source import Source
 from mregtest.mutation.discovery.tree import Tree
 from mregtest.project.plugins import Plugins
+from mregtest_mutators.hazards import RULES
 
 
 class _Tasks:
@@ -33,10 +36,14 @@ class _Tasks:
         catalogue = Catalogue(Plugins(root, plugins))
         self._plugin_modules = sorted(set(sys.modules) - before)
         self._entries = catalogue.select(selection)
-        self._known_names = {*catalogue.entries, *PACKS}
+        self._described = self._entries if selection else list(catalogue.entries.values())
+        self._known_names = {*catalogue.entries, *PACKS, *(rule.name for rule in RULES)}
 
     def operators(self) -> dict[str, str]:
         return {entry.operator.name: entry.operator.summary for entry in self._entries}
+
+    def catalogue(self) -> list[OperatorPage]:
+        return [entry.page() for entry in self._described]
 
     def plugin_digest(self) -> str:
         """Covers all that loading the plugins imported, their own helpers included."""
@@ -52,6 +59,8 @@ class _Tasks:
             site = FileSite(Tree(Source(path, data)))
             pragmas = Pragmas(site.tree)
             notes = pragmas.warnings(self._known_names)
+            if task == "scan":
+                return FileResult(find_hazards(site, pragmas), notes)
             return FileResult(find_mutants(site, self._entries, pragmas, identity, notes), notes)
         except SyntaxError as error:
             problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"

@@ -1,0 +1,220 @@
+"""The rules of `mregtest scan`: what the operators would inject, already in the source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import libcst as cst
+
+from mregtest import Site
+from mregtest_mutators import apis
+from mregtest_mutators.clocks import reads_clock
+from mregtest_mutators.flow import definition, is_local, kind_of, order_matters
+from mregtest_mutators.ordering import is_sort_key
+from mregtest_mutators.syntax import (
+    ancestors,
+    callee,
+    inside,
+    is_name,
+    last_name,
+    method_called_on,
+    passed_to,
+    receiver,
+    target_of,
+    text_of,
+)
+
+_ORDER_TAKERS = {
+    *(f"builtins.{name}" for name in ("list", "tuple", "enumerate", "zip", "iter", "map")),
+    *("builtins.filter", "builtins.str", "builtins.repr", "builtins.print", "collections.deque"),
+    *("builtins.dict.fromkeys", "itertools.chain", "numpy.array"),
+}
+_SET_LIKE_METHODS = {"add", "discard", "remove", "get", "setdefault", "pop"}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    operator: str  # The one that injects this hazard; a pragma may name either.
+    message: str
+    kinds: tuple[type[cst.CSTNode], ...]
+    finds: Callable[[Any, Site], bool]
+
+
+def _is_set(node: cst.CSTNode, site: Site) -> bool:
+    if isinstance(node, cst.Set) and len(node.elements) == 1:
+        return isinstance(node.elements[0], cst.StarredElement)
+    if isinstance(node, cst.Call) and (function := definition(node.func, site)):
+        declared = site.code(function.returns.annotation) if function.returns else ""
+        return declared.lower().partition("[")[0] in ("set", "frozenset")
+    return kind_of(node, site) == "set"
+
+
+def _shows_set_order(node: cst.BaseExpression, site: Site) -> bool:
+    parent, call = site.parent(node), passed_to(node, site)
+    if call is not None:
+        is_joined = last_name(call) in ("join", "extend", "writelines") and receiver(call)
+        is_taken = bool(is_joined) or callee(call, site) in _ORDER_TAKERS
+    elif isinstance(parent, cst.For | cst.CompFor):
+        is_taken = parent.iter is node
+    elif isinstance(parent, cst.StarredElement):
+        whole = site.parent(parent) or parent
+        is_taken = not isinstance(whole, cst.Set) and order_matters(whole, site)
+    else:
+        is_taken = isinstance(parent, cst.FormattedStringExpression | cst.From)
+        is_taken = is_taken or method_called_on(node, site) == "pop"
+    return is_taken and _is_set(node, site) and order_matters(node, site)
+
+
+def _is_sorted_in_place(variable: cst.CSTNode, site: Site) -> bool:
+    return any(method_called_on(use, site) == "sort" for use in site.reads(variable))
+
+
+def _walk_is_sorted(call: cst.Call, site: Site) -> bool:
+    """The folders must be sorted in place, or the whole walk; the files before they are used."""
+    is_whole_sorted = not order_matters(call, site)
+    match site.parent(call):
+        case cst.For(cst.Tuple([_, folders, files, *_]), body=body):
+            is_replaced = any(
+                isinstance(target := target_of(step), cst.Subscript)
+                and site.code(target.value) == site.code(folders.value)
+                and callee(step.value, site) == "builtins.sorted"
+                for step in inside(body, cst.Assign, site)
+            )
+            are_files_safe = _is_sorted_in_place(files.value, site) or not any(
+                order_matters(use, site) for use in site.reads(files.value)
+            )
+            is_descent_sorted = is_replaced or _is_sorted_in_place(folders.value, site)
+            return is_whole_sorted or (is_descent_sorted and are_files_safe)
+    return is_whole_sorted
+
+
+def _is_unsorted_listing(call: cst.Call, site: Site) -> bool:
+    function = callee(call, site)
+    if function in apis.WALKS:
+        return not _walk_is_sorted(call, site)
+    is_method = last_name(call) in apis.LISTING_METHODS and receiver(call) is not None
+    if function not in apis.LISTING_FUNCTIONS and not is_method:
+        return False
+    match site.parent(call):
+        case cst.WithItem(asname=cst.AsName(name)):
+            return any(order_matters(use, site) for use in site.reads(name))
+        case parent if (target := target_of(parent)) and _is_sorted_in_place(target, site):
+            return False
+    return order_matters(call, site)
+
+
+def _is_wall_clock(call: cst.Call, site: Site) -> bool:
+    function = callee(call, site)
+    if function in apis.TIMERS or not reads_clock(call, site):
+        return False
+    if function == "gzip.GzipFile":
+        modes = [text_of(arg.value) for arg in call.args]
+        return any(mode in ("w", "wb", "a", "ab", "x", "xb") for mode in modes)
+    # Falling back on the clock is how SOURCE_DATE_EPOCH is meant to be used.
+    holders = [up for up in ancestors(call, site) if isinstance(up, cst.BaseStatement)]
+    scope = next((up for up in holders if isinstance(up, cst.FunctionDef)), holders[-1])
+    return "SOURCE_DATE_EPOCH" not in map(text_of, inside(scope, cst.SimpleString, site))
+
+
+def _is_unseeded(call: cst.Call, site: Site) -> bool:
+    function = callee(call, site)
+    if function in apis.GENERATORS or function in ("random.seed", "numpy.random.seed"):
+        target = target_of(site.parent(call))
+        uses = site.reads(target) if target else ()
+        is_seeded_later = any(method_called_on(use, site) in ("seed", "setstate") for use in uses)
+        return not is_seeded_later and all(is_name(arg.value, "None") for arg in call.args)
+    return function == "random.SystemRandom"
+
+
+def _can_reach_output(node: cst.CSTNode, site: Site, depth: int = 3) -> bool:
+    """A value that only serves as a key, or is compared for equality, stays inside."""
+    parent, call = site.parent(node), passed_to(node, site)
+    if call is not None:
+        is_key = last_name(call) in _SET_LIKE_METHODS and call.args[0].value is node
+        return not is_key
+    match parent:
+        case cst.Index() | cst.Set() | cst.SetComp() | cst.Expr():
+            return False
+        case cst.DictElement(key) | cst.DictComp(key):
+            return key is not node
+        case cst.Comparison(comparisons=[test, *_]) | (cst.ComparisonTarget() as test):
+            return "Than" in type(test.operator).__name__
+        case cst.Element():
+            return _can_reach_output(site.parent(parent) or parent, site, depth)
+    if depth and (target := target_of(parent)) and is_local(target, site):
+        return any(_can_reach_output(use, site, depth - 1) for use in site.reads(target))
+    return True
+
+
+def _leaks(builtin: str) -> Callable[[cst.Name, Site], bool]:
+    def finds(name: cst.Name, site: Site) -> bool:
+        if name.value != builtin or site.resolve(name) != f"builtins.{builtin}":
+            return False
+        if not isinstance(call := site.parent(name), cst.Call):
+            return is_sort_key(name, site)
+        is_number = any(kind_of(arg.value, site) in ("int", "float") for arg in call.args)
+        is_protocol = site.function.endswith("__hash__")
+        return not is_protocol and not is_number and _can_reach_output(call, site)
+
+    return finds
+
+
+RULES = (
+    Rule(
+        "set-order",
+        "drop-sort",
+        "the order of a set differs between processes. Sort it, or use dict.fromkeys.",
+        (cst.Name, cst.Attribute, cst.Call, cst.Set, cst.SetComp, cst.BinaryOperation),
+        _shows_set_order,
+    ),
+    Rule(
+        "unsorted-listing",
+        "drop-sort",
+        "the order of a listing depends on the file system. Sort it.",
+        (cst.Call,),
+        _is_unsorted_listing,
+    ),
+    Rule(
+        "wall-clock",
+        "drop-time-arg",
+        "this reads the real clock. Pass in a clock or a time.",
+        (cst.Call,),
+        _is_wall_clock,
+    ),
+    Rule(
+        "global-rng",
+        "global-rng",
+        "this draws from the global generator. Pass in a seeded one.",
+        (cst.Call,),
+        lambda call, site: callee(call, site) in apis.GLOBAL_DRAWS,
+    ),
+    Rule(
+        "unseeded-rng",
+        "drop-seed",
+        "this generator starts from fresh entropy. Give it a seed.",
+        (cst.Call,),
+        _is_unseeded,
+    ),
+    Rule(
+        "fresh-entropy",
+        "fresh-entropy",
+        "this identifier is new in every run. Derive it from the input or the seed.",
+        (cst.Call,),
+        lambda call, site: callee(call, site) in apis.FRESH_IDS,
+    ),
+    Rule(
+        "builtin-hash",
+        "builtin-hash",
+        "hash() differs between processes and may reach the output. Use hashlib or zlib.crc32.",
+        (cst.Name,),
+        _leaks("hash"),
+    ),
+    Rule(
+        "leak-address",
+        "leak-address",
+        "id() differs between runs and may reach the output. Use a counter or a name.",
+        (cst.Name,),
+        _leaks("id"),
+    ),
+)

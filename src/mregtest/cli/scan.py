@@ -1,0 +1,26 @@
+"""`mregtest scan`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mregtest.cli.options import plugin_option, prepare
+from mregtest.mutation.scan import scan
+from mregtest.project.files import write_file
+from mregtest.reports.hazards import render_json, render_text
+
+
+@click.command("scan")
+@click.argument("paths", nargs=-1, metavar="[PATH|PACKAGE]...")
+@click.option("--jobs", metavar="N", help="Processes at a time (default: one for each CPU).")
+@click.option("--json", "json_file", metavar="FILE", help="Also write the hazards as JSON.")
+@plugin_option
+def command(paths: tuple[str, ...], json_file: str | None, **options: Any) -> int:
+    """Find hazards that are already in the source, without running it."""
+    settings, plugins = prepare(options)
+    result = scan(paths, Path.cwd(), settings, plugins)
+    click.echo(render_text(result))
+    if json_file:
+        write_file(Path(json_file), render_json(result))
+    return 1 if result.findings else 0
