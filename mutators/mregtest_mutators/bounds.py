@@ -65,7 +65,7 @@ def _limited(
     """Which of two operands is held in range; both, when nothing tells them apart."""
     lowest = min(_boundness(side, site) for side in sides)
     found = [side for side in sides if _boundness(side, site) == lowest and not is_literal(side)]
-    steps = [
+    steps: list[cst.BaseExpression] = [
         side
         for side in found
         if isinstance(side, cst.BinaryOperation) and same(side.left, target, site)
@@ -127,9 +127,12 @@ def drop_clamp(node: cst.Call | cst.If | cst.IfExp, site: Site) -> Iterator[cst.
     """A limit is removed, so a value can leave its range."""
     if isinstance(node, cst.Call):
         yield from _unclamped(node, site)
-        if callee(node, site) == "collections.deque" and (limit := argument(node, "maxlen", 1)):
-            if not is_literal(limit.value) or site.code(limit.value) not in ("0", "1"):
-                yield with_value(node, limit, "None")
+        if (
+            callee(node, site) == "collections.deque"
+            and (limit := argument(node, "maxlen", 1))
+            and (not is_literal(limit.value) or site.code(limit.value) not in ("0", "1"))
+        ):
+            yield with_value(node, limit, "None")
     elif isinstance(node, cst.IfExp):
         if _is_clamp(node.test, node.body, node.orelse, site):
             yield from _limited([node.body, node.orelse], None, site)

@@ -62,10 +62,10 @@ def _is_declaration(node: cst.CSTNode, site: Site) -> bool:
         if type(parent) is cst.Call and last_name(parent) in (*_TYPE_MAKERS, "cast"):
             if last_name(parent) != "cast" or child is parent.args[0]:
                 return callee(parent, site).startswith("typing")
-        elif (type(parent) is cst.Comparison and is_name(parent.left, "__name__")) or is_name(
-            target_of(parent), "__all__", "__slots__"
-        ):
+        elif type(parent) is cst.Comparison and is_name(parent.left, "__name__"):
             return True
+        elif (target := target_of(parent)) is not None:
+            return is_name(target, "__all__", "__slots__")
         elif type(parent) is cst.IndentedBlock:
             break
         child = parent
@@ -146,9 +146,12 @@ def boolean(
     elif isinstance(node, cst.UnaryOperation):
         if isinstance(node.operator, cst.Not):
             yield node.expression
-    elif isinstance(node.test, cst.Name | cst.Attribute | cst.Call | cst.Subscript):
-        if last_name(node.test) != "TYPE_CHECKING" and not is_literal(node.test):
-            yield node.with_changes(test=cst.UnaryOperation(cst.Not(), node.test))
+    elif (
+        isinstance(node.test, cst.Name | cst.Attribute | cst.Call | cst.Subscript)
+        and last_name(node.test) != "TYPE_CHECKING"
+        and not is_literal(node.test)
+    ):
+        yield node.with_changes(test=cst.UnaryOperation(cst.Not(), node.test))
 
 
 @operator(

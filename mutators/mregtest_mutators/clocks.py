@@ -179,9 +179,7 @@ def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
             return right if _reads_real_clock(right, site) else None
         case cst.IfExp(body=body, orelse=other):
             reads = [side for side in (body, other) if _reads_real_clock(side, site)]
-            return (
-                reads[0] if len(reads) == 1 and not is_literal(body) + is_literal(other) else None
-            )
+            return reads[0] if len(reads) == 1 and not any(map(is_literal, (body, other))) else None
         case cst.If(test=cst.Comparison(given) | cst.UnaryOperation(cst.Not(), given)):
             for step in statements(node.body):
                 if same(target_of(step), given, site) and _reads_real_clock(step, site):
@@ -228,10 +226,14 @@ def wall_clock(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
             yield _real_clock(node, site)
     elif isinstance(node, cst.Assign):
         target = target_of(node)
-        if isinstance(target, cst.Attribute) and not _reads_real_clock(node, site):
-            if target.attr.value == "mtime" and not is_name(target.value, "self"):
-                now = f"{site.use('builtins.int')}({site.use('time.time')}())"
-                yield node.with_changes(value=cst.parse_expression(now))
+        if (
+            isinstance(target, cst.Attribute)
+            and not _reads_real_clock(node, site)
+            and target.attr.value == "mtime"
+            and not is_name(target.value, "self")
+        ):
+            now = f"{site.use('builtins.int')}({site.use('time.time')}())"
+            yield node.with_changes(value=cst.parse_expression(now))
     elif changed := _falling_back(node, site):
         yield changed
 
@@ -291,9 +293,13 @@ def drop_time_arg(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
             yield with_value(node, pinned, f"{site.use('time.localtime')}()[:6]")
     elif not _is_standard(node.func, site):
         for arg in node.args:
-            if not arg.star and _optional_time(node, arg, site):
-                if not is_name(arg.value, "None") and not _reads_real_clock(arg, site):
-                    yield without(node, arg)
+            if (
+                not arg.star
+                and _optional_time(node, arg, site)
+                and not is_name(arg.value, "None")
+                and not _reads_real_clock(arg, site)
+            ):
+                yield without(node, arg)
 
 
 def _is_epoch(node: cst.CSTNode, site: Site) -> bool:

@@ -181,15 +181,24 @@ def completion_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | st
     """Results are gathered in the order they finish, not the order they were asked for."""
     is_used = not isinstance(site.parent(node), cst.Expr)
     if isinstance(node, cst.Call):
-        if last_name(node) in ("map", "imap") and (pool := receiver(node)) and is_used:
-            if order_matters(node, site):
-                yield from filter(None, [_unordered_map(node, pool, site)])
+        if (
+            last_name(node) in ("map", "imap")
+            and (pool := receiver(node))
+            and is_used
+            and order_matters(node, site)
+        ):
+            yield from filter(None, [_unordered_map(node, pool, site)])
     elif isinstance(node, cst.Await):
         call = node.expression
-        if isinstance(call, cst.Call) and callee(call, site) == "asyncio.gather" and is_used:
-            if not any(arg.keyword for arg in call.args) and order_matters(node, site):
-                jobs = ", ".join(f"{arg.star}{operand(arg.value, site)}" for arg in call.args)
-                yield f"[await _done for _done in {site.use('asyncio.as_completed')}([{jobs}])]"
+        if (
+            isinstance(call, cst.Call)
+            and callee(call, site) == "asyncio.gather"
+            and is_used
+            and not any(arg.keyword for arg in call.args)
+            and order_matters(node, site)
+        ):
+            jobs = ", ".join(f"{arg.star}{operand(arg.value, site)}" for arg in call.args)
+            yield f"[await _done for _done in {site.use('asyncio.as_completed')}([{jobs}])]"
     elif isinstance(node, cst.For | cst.ListComp | cst.GeneratorExp):
         loop = node if isinstance(node, cst.For) else node.for_in
         waits = any(

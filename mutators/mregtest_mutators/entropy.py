@@ -77,9 +77,13 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
 def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
     """A seed is no longer passed on, so a generator starts from fresh entropy."""
     if isinstance(node, cst.Expr):
-        if isinstance(call := node.value, cst.Call) and last_name(call) in _SEEDING:
-            if call.args and not is_name(call.args[0].value, "None"):
-                yield cst.Pass()
+        if (
+            isinstance(call := node.value, cst.Call)
+            and last_name(call) in _SEEDING
+            and call.args
+            and not is_name(call.args[0].value, "None")
+        ):
+            yield cst.Pass()
     elif callee(node, site) in GENERATORS:
         if node.args and not is_name(node.args[0].value, "None"):
             yield without(node, node.args[0])
@@ -175,8 +179,7 @@ def fresh_entropy(node: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]:
         yield f"{site.use('uuid.uuid4')}().hex"
     elif is_serial_number(node, site) and _becomes_an_id(node, site):
         yield f"{site.use('uuid.uuid4')}().int"
-    elif name in ("randbytes", "getrandbits") and len(positional(node)) == 1:
-        if _library(node, site):
-            yield calling(
-                node, site.use("os.urandom" if name == "randbytes" else "secrets.randbits")
-            )
+    elif (
+        name in ("randbytes", "getrandbits") and len(positional(node)) == 1 and _library(node, site)
+    ):
+        yield calling(node, site.use("os.urandom" if name == "randbytes" else "secrets.randbits"))

@@ -17,6 +17,7 @@ from mregtest_mutators.syntax import (
     inside,
     is_name,
     last_name,
+    last_word,
     method_called_on,
     passed_to,
     receiver,
@@ -154,7 +155,10 @@ def _leaks(builtin: str) -> Callable[[cst.Name, Site], bool]:
         if not isinstance(call := site.parent(name), cst.Call):
             return is_sort_key(name, site)
         is_number = any(kind_of(arg.value, site) in ("int", "float") for arg in call.args)
-        is_protocol = site.function.endswith("__hash__")
+        is_kept_for_later = last_word(target_of(site.parent(call))) == "hash"
+        is_protocol = site.function.endswith("__hash__") or (
+            is_kept_for_later and site.function.endswith(("__init__", "__setstate__"))
+        )
         return not is_protocol and not is_number and _can_reach_output(call, site)
 
     return finds

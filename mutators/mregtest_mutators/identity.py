@@ -115,9 +115,12 @@ def leak_address(
 ) -> Iterator[cst.CSTNode | str]:
     """A stable name or number gives way to the object's address in memory."""
     if isinstance(node, cst.Lambda):
-        if is_sort_key(node, site) and isinstance(node.body, cst.Attribute):
-            if last_word(node.body) in (*_SERIAL_WORDS, "index", "name"):
-                yield site.use("builtins.id")
+        if (
+            is_sort_key(node, site)
+            and isinstance(node.body, cst.Attribute)
+            and last_word(node.body) in (*_SERIAL_WORDS, "index", "name")
+        ):
+            yield site.use("builtins.id")
     elif isinstance(node, cst.Attribute):
         is_shown = isinstance(site.parent(node), cst.FormattedStringExpression)
         if is_shown and node.attr.value in ("__name__", "__qualname__"):
@@ -137,9 +140,11 @@ def leak_address(
         ]
         if any("0x" in (text_of(pattern) or "") for pattern in patterns):
             yield operands[-1]
-    elif words(node) in [("stable", "repr"), ("safe", "repr"), ("object", "description")]:
-        if len(node.args) == len(positional(node)) == 1:
-            yield calling(node, site.use("builtins.repr"))
+    elif (
+        words(node) in [("stable", "repr"), ("safe", "repr"), ("object", "description")]
+        and len(node.args) == len(positional(node)) == 1
+    ):
+        yield calling(node, site.use("builtins.repr"))
 
 
 def _is_text_key(key: cst.CSTNode, site: Site) -> bool:
@@ -163,9 +168,13 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
     if not operands:
         return None
     first = site.code(operands[0])
-    if function == "builtins.int" and len(operands) == 2 and site.code(operands[1]) == "16":
-        if last_word(operands[0]) in ("token", "digest", "hash", "key", "fingerprint"):
-            return f"{site.use('builtins.abs')}({builtin}({first}))"
+    if (
+        function == "builtins.int"
+        and len(operands) == 2
+        and site.code(operands[1]) == "16"
+        and last_word(operands[0]) in ("token", "digest", "hash", "key", "fingerprint")
+    ):
+        return f"{site.use('builtins.abs')}({builtin}({first}))"
     if len(call.args) > 1:
         return None
     if function in _CHECKSUMS:
@@ -175,13 +184,14 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
         number = f"{builtin}({as_text}({first})) & 0xFFFFFFFF"
         if _returns_text(call, site):
             return f"{as_text}({number})"
-        is_number = definition(call.func, site) or isinstance(
-            site.parent(call), cst.BinaryOperation
-        )
-        return number if is_number else None
-    if function == "builtins.sorted" and order_matters(call, site):
-        if has_hashable_items(operands[0], site) or kind_of(operands[0], site) == "set":
-            return f"{site.code(call.func)}({site.code(as_argument(operands[0]))}, key={builtin})"
+        is_operand = isinstance(site.parent(call), cst.BinaryOperation)
+        return number if is_operand or definition(call.func, site) else None
+    if (
+        function == "builtins.sorted"
+        and order_matters(call, site)
+        and (has_hashable_items(operands[0], site) or kind_of(operands[0], site) == "set")
+    ):
+        return f"{site.code(call.func)}({site.code(as_argument(operands[0]))}, key={builtin})"
     return None
 
 

@@ -111,9 +111,12 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
 def absolute_path(node: cst.Call | cst.Attribute, site: Site) -> Iterator[cst.CSTNode | str]:
     """A relative path or a bare file name becomes the full path."""
     if isinstance(node, cst.Attribute):
-        if node.attr.value == "name" and _is_path(node.value, site):
-            if _can_reach_output(node, site):
-                yield f"{site.use('builtins.str')}({site.code(node.value)})"
+        if (
+            node.attr.value == "name"
+            and _is_path(node.value, site)
+            and _can_reach_output(node, site)
+        ):
+            yield f"{site.use('builtins.str')}({site.code(node.value)})"
         return
     name, owner, operands = last_name(node), receiver(node), positional(node)
     if name in ("write", "add") and (member := argument(node, "arcname")):

@@ -39,6 +39,7 @@ _DEDUPLICATORS = {
 }
 # In these, order and repeats are the content, so nobody would reach for a set.
 _SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens", "stack", "path"}
+_TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", "choice", "random_element"}
 _OUTPUTS = {"append", "extend", "write", "writeline", "print", "emit", "send", "put"}
 RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "natsorted"}
 
@@ -73,9 +74,10 @@ def drop_sort(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode | s
         return
     name, function, operands = last_name(node), callee(node, site), positional(node)
     for arg in node.args:
-        if last_name(arg.keyword) in ("sort_keys", "sort", "sort_dicts", "sort_index"):
-            if is_name(arg.value, "True"):
-                yield with_value(node, arg, "False")
+        if last_name(arg.keyword) in ("sort_keys", "sort", "sort_dicts", "sort_index") and is_name(
+            arg.value, "True"
+        ):
+            yield with_value(node, arg, "False")
     is_helper = name in _SORTING_HELPERS and (function or receiver(node) is None)
     if (function == "builtins.sorted" or is_helper) and operands:
         is_in_order = callee(operands[0], site) == "builtins.range" and len(node.args) == 1
@@ -126,7 +128,8 @@ def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]
     name, function, operands = last_name(call), callee(call, site), positional(call)
     if name in _ORDERED_SETS and len(call.args) == len(operands) <= 1:
         yield calling(call, site.use("builtins.set"))
-    if not operands or kind_of(items := operands[0], site) == "set":
+    is_known = name in _TAKING_ITEMS or name.lstrip("_") in _DEDUPLICATORS
+    if not is_known or not operands or kind_of(items := operands[0], site) == "set":
         return
     as_set = _through_set(items, site)
     as_list = cst.Call(parsed(site.use("builtins.list")), [cst.Arg(as_set)])
@@ -177,11 +180,12 @@ def set_order(
         is_filter = same(node.elt, loop.target, site) and any(
             _tests_membership(condition, loop.target, site) for condition in loop.ifs
         )
-        if _can_be_a_set(loop.iter, site) and (is_filter or has_hashable_items(loop.iter, site)):
-            if order_matters(node, site):
-                yield node.with_changes(
-                    for_in=loop.with_changes(iter=_through_set(loop.iter, site))
-                )
+        if (
+            _can_be_a_set(loop.iter, site)
+            and (is_filter or has_hashable_items(loop.iter, site))
+            and order_matters(node, site)
+        ):
+            yield node.with_changes(for_in=loop.with_changes(iter=_through_set(loop.iter, site)))
 
 
 def is_sort_key(node: cst.CSTNode, site: Site) -> bool:

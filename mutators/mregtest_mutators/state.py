@@ -130,9 +130,12 @@ def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | st
         elif function == "numpy.array" and (target := target_of(site.parent(node))):
             if operands and is_changed(target, site) and kind_of(source, site) == "":
                 yield calling(node, site.use("numpy.asarray"))
-        elif last_name(node) in ("copy", "deepcopy", "clone") and not operands:
-            if all(last_name(arg.keyword) == "deep" for arg in node.args):
-                yield source
+        elif (
+            last_name(node) in ("copy", "deepcopy", "clone")
+            and not operands
+            and all(last_name(arg.keyword) == "deep" for arg in node.args)
+        ):
+            yield source
 
 
 def _is_fresh(value: cst.CSTNode | None, site: Site) -> bool:
@@ -154,7 +157,8 @@ def _function_name(node: cst.CSTNode, site: Site) -> str:
 
 def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
     target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
-    if target is None or function is None or is_local(target, site):
+    is_blank = is_literal(step.value) or _is_fresh(step.value, site)
+    if target is None or function is None or not is_blank or is_local(target, site):
         return False
     # Without a first value elsewhere, removing this one would only crash.
     if not any(
@@ -243,19 +247,23 @@ def share_state(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
             yield from filter(None, [_shared_default(node, site)])
     elif isinstance(node, cst.Call):
         for arg in node.args:
-            if last_name(arg.keyword) in ("default_factory", "factory"):
-                if is_name(arg.value, *_CONTAINERS):
-                    yield with_value(node, arg, f"lambda shared={site.code(arg.value)}(): shared")
+            if last_name(arg.keyword) in ("default_factory", "factory") and is_name(
+                arg.value, *_CONTAINERS
+            ):
+                yield with_value(node, arg, f"lambda shared={site.code(arg.value)}(): shared")
     elif isinstance(target := target_of(node), cst.Attribute) and is_name(target.value, "self"):
         assert isinstance(node, cst.Assign | cst.AnnAssign) and node.value
-        if _function_name(node, site) in _CONSTRUCTORS and _is_fresh(node.value, site):
-            if callee(node.value, site) in GENERATORS or is_changed(target, site):
-                owner = site.function.rpartition(".")[0].replace(".", "_")
-                key = f"_{owner}_{target.attr.value}"
-                shared = (
-                    f"{site.use('builtins.globals')}().setdefault({key!r}, {site.code(node.value)})"
-                )
-                yield node.with_changes(value=cst.parse_expression(shared))
+        if (
+            _function_name(node, site) in _CONSTRUCTORS
+            and _is_fresh(node.value, site)
+            and (callee(node.value, site) in GENERATORS or is_changed(target, site))
+        ):
+            owner = site.function.rpartition(".")[0].replace(".", "_")
+            key = f"_{owner}_{target.attr.value}"
+            shared = (
+                f"{site.use('builtins.globals')}().setdefault({key!r}, {site.code(node.value)})"
+            )
+            yield node.with_changes(value=cst.parse_expression(shared))
 
 
 def _failure_path(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:

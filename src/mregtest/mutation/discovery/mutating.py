@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from operator import attrgetter
 
 import libcst as cst
 
@@ -21,7 +21,7 @@ from mregtest.mutation.discovery.splicing import (
     make_splice,
 )
 
-_ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
+_place = attrgetter("line", "column", "end_line", "end_column")
 
 
 def find_mutants(
@@ -31,7 +31,7 @@ def find_mutants(
     tree = site.tree
     with warnings.catch_warnings(action="ignore"):
         found = [(change, entry) for entry in entries for change in _changes(site, entry, notes)]
-    found.sort(key=lambda pair: (*astuple(pair[0].span), pair[1].operator.name))
+    found.sort(key=lambda pair: (*_place(pair[0].span), pair[1].operator.name))
     twins: Counter[tuple[str, ...]] = Counter()
     mutants, seen = [], set()
     for change, entry in found:
@@ -65,16 +65,12 @@ def find_mutants(
 
 
 def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]:
-    """The nodes of these classes that run and are no assignment target. Moves the site to each."""
-    inactive = site.tree.inactive
-    for kind, nodes in site.tree.by_kind.items():
+    """Moves the site to each running node of these classes."""
+    for kind in site.tree.by_kind:
         if issubclass(kind, kinds):
-            for node in nodes:
-                if id(node) not in inactive and (
-                    kind not in _ASSIGNABLE or site.names.role(node) == "read"
-                ):
-                    site.node = node
-                    yield node
+            for node in site.running(kind):
+                site.node = node
+                yield node
 
 
 def _changes(site: FileSite, entry: Entry, notes: list[str]) -> Iterator[Splice]:
@@ -85,10 +81,10 @@ def _changes(site: FileSite, entry: Entry, notes: list[str]) -> Iterator[Splice]
                 continue
             results = operator.mutate(node, site) or ()
             for result in [results] if isinstance(results, str | cst.CSTNode) else results:
-                change = make_splice(tree, node, result)
+                change = make_splice(site, node, result)
                 if change.replacement == change.original:
                     continue
-                if compiles_in_place(tree, change):
+                if compiles_in_place(site, change):
                     yield change
                 # Before Python 3.12, much that is valid elsewhere cannot go in an f-string.
                 elif not entry.is_built_in and not is_in_format_string(tree, node):
@@ -96,7 +92,7 @@ def _changes(site: FileSite, entry: Entry, notes: list[str]) -> Iterator[Splice]
         except RecursionError:
             raise
         except (Exception, SystemExit) as error:
-            place = f"{site.path}:{1 if node is tree.module else tree.span(node).line}"
+            place = f"{site.path}:{1 if node is tree.module else site.positions.span(node).line}"
             if isinstance(error, InvalidReplacement):
                 fault = f"yielded invalid code at {place}: {error}"
             else:

@@ -13,7 +13,6 @@ from mregtest.mutation.discovery.tree import Tree
 Role = Literal["read", "bind", "label"]
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
-_UNPACKING = (cst.Element, cst.StarredElement, cst.Tuple, cst.List)
 _BINDING_FIELDS: dict[type, str] = {
     **dict.fromkeys((cst.AssignTarget, cst.AnnAssign, cst.AugAssign, cst.NamedExpr), "target"),
     **dict.fromkeys((cst.For, cst.CompFor, cst.Del), "target"),
@@ -46,6 +45,7 @@ class Names:
         self._tree = tree
         self._variables: dict[str, dict[int, Variable]] = {}
         self._members: dict[tuple[int, str], Variable] = {}
+        self._with_reads: set[str] = set()
         self._resolved: dict[int, str | None] = {}
 
     @cached_property
@@ -57,11 +57,20 @@ class Names:
         return dict(found)
 
     @cached_property
-    def _import_roles(self) -> dict[int, Role]:
+    def _roles(self) -> dict[int, Role]:
+        """Every role but the common one."""
         roles: dict[int, Role] = {}
-        for kind in (cst.Import, cst.ImportFrom):
-            for statement in self._tree.by_kind.get(kind, ()):
-                roles.update((id(node), "label") for node in self._tree.walk(statement)[1:])
+        holders = self._tree.by_kind
+        for kind, name in _LABEL_FIELDS.items():
+            roles.update((id(getattr(node, name)), "label") for node in holders.get(kind, ()))
+        for kind, name in _BINDING_FIELDS.items():
+            targets = [getattr(node, name) for node in holders.get(kind, ())]
+            for target in targets:
+                roles[id(target)] = "bind"
+                if type(target) in (cst.Tuple, cst.List):
+                    targets += [element.value for element in target.elements]
+        for statement in (*holders.get(cst.Import, ()), *holders.get(cst.ImportFrom, ())):
+            roles.update((id(node), "label") for node in self._tree.walk(statement)[1:])
         roles.update(dict.fromkeys(self.imports, "bind"))
         return roles
 
@@ -84,17 +93,7 @@ class Names:
         return found
 
     def role(self, node: cst.CSTNode) -> Role:
-        if role := self._import_roles.get(id(node)):
-            return role
-        for child, parent in self._tree.lineage(node):
-            kind = type(parent)
-            if kind in _LABEL_FIELDS and getattr(parent, _LABEL_FIELDS[kind]) is child:
-                return "label"
-            if kind in _BINDING_FIELDS and getattr(parent, _BINDING_FIELDS[kind]) is child:
-                return "bind"
-            if kind not in _UNPACKING:
-                break
-        return "read"
+        return self._roles.get(id(node), "read")
 
     def scopes(self, node: cst.CSTNode) -> list[cst.CSTNode]:
         """Where a name at this place is looked up, innermost first."""
@@ -126,21 +125,31 @@ class Names:
 
     def _collect(self, name: str) -> dict[int, Variable]:
         variables = {id(self._tree.module): Variable()}
-        places = [(node, self.role(node), self.scopes(node)) for node in self.spelled.get(name, ())]
         passed_on = set()
-        for node, _, scopes in places:
-            if type(item := self._tree.parent(node)) is cst.NameItem:
-                passed_on.add(id(scopes[0]))
+        for item in self._tree.by_kind.get(cst.NameItem, ()):
+            if type(item) is cst.NameItem and item.name.value == name:
+                passed_on.add(scope := id(self.scopes(item)[0]))
                 if type(self._tree.parent(item)) is cst.Global:
-                    variables[id(scopes[0])] = variables[id(self._tree.module)]
-        for _, role, scopes in places:
-            if role == "bind" and id(scopes[0]) not in passed_on:
+                    variables[scope] = variables[id(self._tree.module)]
+        bindings = self._places(name, "bind")
+        for _, scopes in bindings:
+            if id(scopes[0]) not in passed_on:
                 variables.setdefault(id(scopes[0]), Variable())
-        for node, role, scopes in places:
-            if role != "label":
-                variable = _visible(variables, scopes)
-                (variable.bindings if role == "bind" else variable.reads).append(node)
+        for node, scopes in bindings:
+            _visible(variables, scopes).bindings.append(node)
         return variables
+
+    def _places(self, name: str, role: Role) -> list[tuple[cst.Name, list[cst.CSTNode]]]:
+        nodes = self.spelled.get(name, ())
+        return [(node, self.scopes(node)) for node in nodes if self.role(node) == role]
+
+    def reads(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        variable = self.variable(node)
+        if type(node) is cst.Name and node.value not in self._with_reads:
+            self._with_reads.add(node.value)
+            for read, scopes in self._places(node.value, "read"):
+                _visible(self._variables[node.value], scopes).reads.append(read)
+        return variable.reads
 
     def variable(self, node: cst.CSTNode) -> Variable:
         if type(node) is cst.Name:

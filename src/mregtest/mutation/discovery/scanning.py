@@ -12,7 +12,7 @@ def find_hazards(site: FileSite, pragmas: Pragmas) -> list[Hazard]:
     for rule in RULES:
         for node in candidates(site, rule.kinds):
             if rule.finds(node, site):
-                span = site.tree.span(node)
+                span = site.positions.span(node)
                 hazards.append(
                     Hazard(
                         path=site.path,

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import libcst as cst
 
 from mregtest.mutation.discovery.names import Names
+from mregtest.mutation.discovery.positions import Positions
 from mregtest.mutation.discovery.tree import Tree
+
+_ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
 
 
 class FileSite:
@@ -15,9 +18,11 @@ class FileSite:
     def __init__(self, tree: Tree, *, is_example: bool = False) -> None:
         self.tree = tree
         self.names = Names(tree)
+        self.positions = Positions(tree)
         self.node: cst.CSTNode = tree.module
         self._is_example = is_example  # Examples leave out their imports.
         self._added: dict[str, str] = {}
+        self._running: dict[type, list[cst.CSTNode]] = {}
 
     @property
     def path(self) -> str:
@@ -26,6 +31,16 @@ class FileSite:
     @property
     def function(self) -> str:
         return self.tree.function(self.node)
+
+    def running(self, kind: type[cst.CSTNode]) -> list[cst.CSTNode]:
+        """The nodes of one class that are evaluated, as annotations and targets are not."""
+        if kind not in self._running:
+            inactive = self.tree.inactive
+            nodes = [node for node in self.tree.by_kind[kind] if id(node) not in inactive]
+            if kind in _ASSIGNABLE:
+                nodes = [node for node in nodes if self.names.role(node) == "read"]
+            self._running[kind] = nodes
+        return self._running[kind]
 
     def resolve(self, node: cst.CSTNode) -> str | None:
         return self.names.resolve(node)
@@ -43,7 +58,7 @@ class FileSite:
         return self.names.variable(node).bindings
 
     def reads(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
-        return self.names.variable(node).reads
+        return self.names.reads(node)
 
     def use(self, name: str) -> str:
         module, _, attribute = name.partition(":") if ":" in name else name.rpartition(".")
@@ -79,12 +94,11 @@ class FileSite:
         return None
 
     def _has_run(self, bound: cst.Name) -> bool:
-        """Whether this import comes first, always runs, and nothing gives the name another meaning."""
+        """Whether this import comes first, always runs, and is all that the name can mean."""
         bindings, imports = self.names.lookup(bound.value, self.node).bindings, self.names.imports
         meanings = {imports[id(other)][1] if id(other) in imports else None for other in bindings}
         if bound not in bindings or len(meanings) > 1:
             return False
         line, here = self.tree.outermost(bound), self.tree.outermost(self.node)
-        order = self.tree.top_level
-        is_earlier = order[id(line)].lineno < order[id(here)].lineno
+        is_earlier = self.positions.span(line).line < self.positions.span(here).line
         return isinstance(line, cst.SimpleStatementLine) and is_earlier

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 import libcst as cst
 
 from mregtest.model.mutant import Span, splice
+from mregtest.mutation.discovery.site import FileSite
 from mregtest.mutation.discovery.tree import Tree
 
 _STATEMENTS = (cst.BaseStatement, cst.BaseSmallStatement)
@@ -52,9 +53,10 @@ class Splice:
     replacement: str
 
 
-def make_splice(tree: Tree, node: cst.CSTNode, yielded: object) -> Splice:
+def make_splice(site: FileSite, node: cst.CSTNode, yielded: object) -> Splice:
+    tree = site.tree
     node, new = _aligned(tree, node, _as_node(node, yielded))
-    span = tree.span(node)
+    span = site.positions.span(node)
     line = tree.source.lines[span.line - 1]
     if isinstance(node, cst.BaseExpression):
         assert isinstance(new, cst.BaseExpression)
@@ -219,9 +221,9 @@ def is_in_format_string(tree: Tree, node: cst.CSTNode) -> bool:
     return any(type(up).__name__.endswith("StringExpression") for _, up in tree.lineage(node))
 
 
-def compiles_in_place(tree: Tree, change: Splice) -> bool:
+def compiles_in_place(site: FileSite, change: Splice) -> bool:
     """Compiles as little as decides it, or a long function would cost its length squared."""
-    text, node = change.replacement, change.node
+    tree, text, node = site.tree, change.replacement, change.node
     unbinds = cst.Nonlocal in tree.by_kind
     if text == "pass" and not unbinds:
         return True
@@ -233,9 +235,8 @@ def compiles_in_place(tree: Tree, change: Splice) -> bool:
         and type(tree.parent(node)) is not cst.ConcatenatedString
     ):
         return compiles(f"({text})")
-    statement = tree.top_level[id(tree.outermost(node))]
-    span, first = change.span, tree.first_line(statement)
-    last = max(span.end_line, tree.span(tree.outermost(node)).end_line)
-    code = "\n".join(tree.source.lines[first - 1 : last])
+    span, whole = change.span, site.positions.span(tree.outermost(node))
+    first = whole.line
+    code = "\n".join(tree.source.lines[first - 1 : whole.end_line])
     moved = Span(span.line - first + 1, span.column, span.end_line - first + 1, span.end_column)
     return compiles(splice(code, moved, text))

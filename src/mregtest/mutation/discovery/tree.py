@@ -1,16 +1,14 @@
-"""One parsed file: its nodes, who holds whom, and where each lies."""
+"""One parsed file: its nodes, and who holds whom."""
 
 import ast
 import dataclasses
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache, cached_property
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from mregtest.model.mutant import Span
 from mregtest.mutation.discovery.source import Source
 
 _PUNCTUATION = {
@@ -45,7 +43,6 @@ class Tree:
         self.by_kind: dict[type[cst.CSTNode], list[cst.CSTNode]] = defaultdict(list)
         self._parents: dict[int, cst.CSTNode] = {}
         self._extents: dict[int, slice] = {}
-        self._positions: dict[int, tuple[Mapping[cst.CSTNode, CodeRange], list[str], int]] = {}
         self._index(self.module)
 
     def _index(self, node: cst.CSTNode) -> None:
@@ -91,43 +88,9 @@ class Tree:
                 roots += filter(None, map(_inactive_part, nodes))
         return {id(node) for root in roots for node in self.walk(root)}
 
-    @cached_property
-    def top_level(self) -> dict[int, ast.stmt]:
-        """Python's own view of each top-level statement, which knows its true lines."""
-        found, index = {}, 0
-        for statement in self.module.body:
-            found[id(statement)] = self.statements[index]
-            index += len(statement.body) if isinstance(statement, cst.SimpleStatementLine) else 1
-        return found
-
     def outermost(self, node: cst.CSTNode) -> cst.CSTNode:
         *_, (statement, _) = self.lineage(node)
         return statement
-
-    def span(self, node: cst.CSTNode) -> Span:
-        """Without the node's own parentheses, but with its decorators."""
-        positions, printed, offset = self._positions_in(self.outermost(node))
-        decorators = getattr(node, "decorators", None)
-        start, end = positions[decorators[0] if decorators else node].start, positions[node].end
-        first, last = (self.source.lines[at.line + offset - 1] for at in (start, end))
-        return Span(
-            start.line + offset,
-            _column(printed[start.line - 1], first, start.column, is_end=False),
-            end.line + offset,
-            _column(printed[end.line - 1], last, end.column, is_end=True),
-        )
-
-    def _positions_in(
-        self, statement: cst.CSTNode
-    ) -> tuple[Mapping[cst.CSTNode, CodeRange], list[str], int]:
-        if id(statement) not in self._positions:
-            alone = self.module.with_changes(
-                body=[statement], header=(), footer=(), has_trailing_newline=True
-            )
-            positions = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
-            offset = self.top_level[id(statement)].lineno - positions[statement].start.line
-            self._positions[id(statement)] = positions, alone.code.split("\n"), offset
-        return self._positions[id(statement)]
 
     def first_line(self, statement: ast.stmt) -> int:
         decorators = getattr(statement, "decorator_list", None)
@@ -165,12 +128,3 @@ def _inactive_part(node: cst.CSTNode) -> cst.CSTNode | None:
         ):
             return node
     return None
-
-
-def _column(printed: str, actual: str, column: int, *, is_end: bool) -> int:
-    """libcst prints some whitespace, such as form feeds, differently from how it read it."""
-    if printed == actual:
-        return column
-    visible = [index for index, character in enumerate(actual) if not character.isspace()]
-    before = len("".join(printed[:column].split()))
-    return visible[before - 1] + 1 if is_end else visible[before]
