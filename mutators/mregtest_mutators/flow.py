@@ -158,8 +158,8 @@ def order_matters(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bool:
 
 
 def _is_sorted_next(assignment: cst.CSTNode, site: Site) -> bool:
-    line = site.parent(assignment)
-    steps = statements(site.parent(line)) if line else []
+    holder = site.parent(assignment)
+    steps = statements(site.parent(holder) if type(holder) is cst.SimpleStatementLine else holder)
     following = steps[steps.index(assignment) + 1 :][:1] if assignment in steps else []
     match following:
         case [cst.Expr(cst.Call(cst.Attribute(owner, cst.Name("sort")), []))]:

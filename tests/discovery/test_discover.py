@@ -1,0 +1,242 @@
+import ast
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from mregtest.model.errors import UsageError
+from mregtest.model.mutant import mutated_source, splice
+from mregtest.mutation.discovery import discover
+from mregtest.project.plugins import Plugins
+
+PROGRAM = '''"""Docs."""
+from __future__ import annotations
+
+
+def stamp(names, clock):
+    label = "é"; when = clock.time()
+    if not names:
+        return None
+    elif len(names) > 9:
+        names = sorted(
+            names,  # all of them
+            key=len,
+        )
+    return label, when, 2 * min(len(names) + 1, 5)
+'''
+BARE = "def f(clock): return clock.time()\n"
+
+SPELLINGS = {
+    "plain.py": PROGRAM.encode(),
+    "crlf.py": PROGRAM.replace("\n", "\r\n").encode(),
+    "cr.py": PROGRAM.replace("\n", "\r").encode(),
+    "bom.py": PROGRAM.encode("utf-8-sig"),
+    "bom_first_line.py": BARE.encode("utf-8-sig"),
+    "bom_second_line.py": ("x = y\n" + BARE).encode("utf-8-sig"),
+    "tabs.py": PROGRAM.replace("    ", "\t").encode(),
+    "form_feed.py": PROGRAM.replace("\ndef", "\f\n\fdef")
+    .replace("    return l", "\f    return l")
+    .encode(),
+    "unended.py": PROGRAM.rstrip().encode(),
+    "a folder/naïve name.py": PROGRAM.replace("names", "nämes").encode(),
+    "latin.py": ("# coding: latin-1\n# é\n" + BARE + "# é\n").encode("latin-1"),
+    "separators.py": ("s = '\u2028\x1c'\n" + BARE).encode(),
+}
+
+
+class Memo(dict):
+    put = dict.__setitem__
+
+
+def found(project, operators=(), *, plugins=(), memo=None, jobs=1):
+    root = project.root
+    files = [path for path in root.rglob("*.py") if path.name not in plugins]
+    loaded = Plugins(root, plugins)
+    return discover(files, root=root, operators=operators, plugins=loaded, jobs=jobs, memo=memo)
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
+def test_diffs_apply_and_give_the_mutated_program(project):
+    result = found(project.write(SPELLINGS), ["determinism", "comparison"])
+    assert result.warnings == []
+    assert set(result.sources) == set(SPELLINGS)
+    for mutant in result.mutants:
+        patch = ["patch", "-p1", "--fuzz=0"]
+        done = subprocess.run(
+            patch, cwd=project.root, input=mutant.diff.encode(), capture_output=True
+        )
+        assert done.returncode == 0 and b"offset" not in done.stdout, mutant.diff
+        patched = (project.root / mutant.path).read_bytes()
+        source = result.sources[mutant.path]
+        assert ast.dump(ast.parse(patched)) == ast.dump(ast.parse(mutated_source(source, mutant)))
+        assert patched != SPELLINGS[mutant.path]
+        project.write({mutant.path: SPELLINGS[mutant.path]})
+    changes = {}
+    for mutant in result.mutants:
+        changes.setdefault(mutant.path, []).append("".join(mutant.original.split()))
+    for name in ("crlf.py", "cr.py", "bom.py", "tabs.py", "form_feed.py", "unended.py"):
+        assert changes[name] == changes["plain.py"]
+
+
+def test_every_mutant_of_real_code_compiles_and_keeps_precedence(project):
+    import graphlib
+    import sched
+
+    for module in (graphlib, sched):
+        shutil.copy(module.__file__, project.root / f"copy_of_{module.__name__}.py")
+    result = found(project, ["determinism", "classic"])
+    assert len(result.mutants) > 150 and result.warnings == []
+    for mutant in result.mutants:
+        source = result.sources[mutant.path]
+        compile(mutated_source(source, mutant), mutant.path, "exec")
+        if mutant.operator in ("arithmetic", "comparison", "call") and "= " not in mutant.original:
+            plain, guarded = (
+                ast.dump(ast.parse(splice(source, mutant.span, text)))
+                for text in (mutant.replacement, f"({mutant.replacement})")
+            )
+            assert plain == guarded
+
+
+def test_ids_survive_moves_line_ends_and_edits_elsewhere(project, tmp_path):
+    twins = "def f(a):\n    print(sorted(a))\n    print(sorted(a))\n"
+    before = found(project.write({"m.py": twins})).mutants
+    project.root = tmp_path / "elsewhere"
+    after = found(project.write({"m.py": ("x = 1\n" + twins).replace("\n", "\r\n").encode()}))
+    assert [mutant.id for mutant in before] == [mutant.id for mutant in after.mutants]
+    assert len({mutant.id for mutant in before}) == 2
+
+
+def test_an_added_import_collides_with_nothing(project):
+    code = """
+        import time
+        _time = "taken"
+        def f(clock, time, list):
+            return clock.time(), sorted(list)
+        def g(clock):
+            return clock.time()
+        """
+    result = found(project.write({"m.py": code}))
+    assert [mutant.imports for mutant in result.mutants] == [
+        ("import time as _time_",),
+        ("import builtins as _builtins",),
+        (),
+    ]
+    namespace = {}
+    exec(mutated_source(result.sources["m.py"], result.mutants[0]), namespace)
+    assert namespace["f"](None, None, [2, 1])[0] > 0 and namespace["_time"] == "taken"
+
+
+def test_pragmas(project):
+    code = """
+        a = sorted(x)  # mregtest: ignore[drop-sort, drop-clamp] only logged
+        b = sorted(x)  # mregtest: ignore[drop-clamp] another operator
+        c = sorted(x)  # noqa  # mregtest: ignore
+        # mregtest: ignore[determinism] from above
+        d = sorted(x)
+        e = sorted(x), "# mregtest: ignore"
+        f = [
+            sorted(x),  # mregtest: ignore[drop-sort] this line
+            sorted(x),
+        ]
+        def g():  # mregtest: ignore[drop-sort] whole body
+            return sorted(x)
+        h = sorted(x)  # mregtest: ignore[drop-srot] a slip
+        """
+    result = found(project.write({"m.py": code}))
+    assert [mutant.ignored for mutant in result.mutants] == [
+        *("only logged", None, "ignored by a pragma", "from above", None),
+        *("this line", None, "whole body", None),
+    ]
+    (warning,) = result.warnings
+    assert "m.py:13" in warning and "Did you mean 'drop-sort'" in warning
+
+
+def test_a_bad_file_is_named_and_costs_no_other(project):
+    files = {
+        "a_syntax.py": "def f(:\n",
+        "b_bytes.py": b"x = '\xff'\n",
+        "c_deep.py": "x = " + " + ".join(["a"] * 20_000),
+        "d_codec.py": "# coding: nonsense\n",
+        "e_empty.py": "",
+        "f_long.py": "if a: pass\n" + "elif a: pass\n" * 450 + "else: y = sorted(x)\n",
+    }
+    result = found(project.write(files))
+    assert [warning.split()[0] for warning in result.warnings] == list(files)[:4]
+    assert [mutant.path for mutant in result.mutants] == ["f_long.py"]
+
+
+SPY = """
+    import os, libcst, mregtest
+
+    @mregtest.operator("spy", matches=libcst.Integer)
+    def spy(node, site):
+        with open({log!r}, "a") as log:
+            print(site.path, os.getpid(), file=log)
+        print("noise")
+        if node.value == "13":
+            os._exit(1)
+        while node.value == "99":
+            pass
+        yield "0"
+    """
+
+
+def test_a_crash_costs_one_file_and_the_memo_spares_the_unchanged(project, tmp_path):
+    log, memo = tmp_path / "log", Memo()
+    spy = SPY.format(log=str(log))
+    project.write({"spy.py": spy, "a.py": "x = 13", "b.py": "x = 1", "c.py": "x = 2"})
+
+    def parsed():
+        log.write_text("")
+        return found(project, plugins=["spy.py"], memo=memo), log.read_text().split()[::2]
+
+    first, _ = parsed()
+    assert first.warnings == ["a.py is left out: the parser crashed on it."]
+    project.write({"a.py": "x = 3"})
+    second, files = parsed()
+    assert files == ["a.py"] and second.mutants[1:] == first.mutants
+    project.write({"spy.py": spy.replace('yield "0"', 'yield "77"')})
+    assert parsed()[1] == ["a.py", "b.py", "c.py"]
+
+
+def test_a_worker_ends_with_its_killed_controller(project, tmp_path):
+    log = tmp_path / "log"
+    project.write({"spy.py": SPY.format(log=str(log)), "a.py": "x = 99"})
+    script = (
+        "from pathlib import Path; from mregtest.mutation.discovery import discover, Plugins;"
+        "discover([Path('a.py')], root=Path.cwd(), operators=[], jobs=1,"
+        " plugins=Plugins(Path.cwd(), ['spy.py']))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], cwd=project.root) as controller:
+        while not (log.exists() and log.read_text()) and controller.poll() is None:
+            time.sleep(0.05)
+        worker = psutil.Process(int(log.read_text().split()[1]))
+        controller.kill()
+    try:
+        for _ in range(600):
+            if worker.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.05)
+    except psutil.NoSuchProcess:
+        return
+    worker.kill()
+    pytest.fail("the worker is still running")
+
+
+def test_workers_share_a_big_tree_and_agree_with_one(project):
+    padding = "#" * 80_000 + "\n"
+    project.write({f"m{number}.py": padding + "y = sorted(x)\n" for number in range(4)})
+    assert found(project, jobs=2) == found(project, jobs=1)
+
+
+def test_a_wrong_name_gets_the_nearest(project):
+    with pytest.raises(UsageError, match="Did you mean 'classic'"):
+        found(project, ["clasic"])
+
+
+def test_the_controller_does_without_libcst():
+    script = "import sys, mregtest.mutation.discovery; sys.exit('libcst' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
