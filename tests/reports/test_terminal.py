@@ -94,10 +94,21 @@ def test_many_stable_tests_take_one_line(printed):
     ]
 
 
+def test_a_remark_on_many_tests_is_made_once(printed):
+    tests = [scenario(f"tests/test_a.py::test_{index}", reason="replaced") for index in range(50)]
+    text = printed(report([], tests, command="record", warnings=["not collected"]))
+    assert text.count("replaced") == 1
+    assert "    and 38 more\n" in text
+    assert text.endswith("50 scenarios recorded. The run failed all the same: see the warnings.\n")
+
+
 def test_less_trusted_tests_are_listed_and_diagnosed_only_when_they_stop_the_run(printed):
-    tests = [unstable("tests/test_a.py::test_order", trust="world")]
+    tests = [unstable("tests/test_a.py::test_order", trust="world", reason="it varies")]
     lenient = printed(report([mutant("flagged")], tests, exit_code=0))
-    assert "1 test compared world by world\n  tests/test_a.py::test_order  hash-order" in lenient
+    assert (
+        "1 test compared world by world\n  it varies\n    tests/test_a.py::test_order  hash"
+        in lenient
+    )
     assert "reproduce" not in lenient
     strict = printed(report([], tests, exit_code=3))
     assert "reproduce" in strict

@@ -184,7 +184,11 @@ def _scenarios_sentence(report: Report) -> str:
     verdicts = [entry["verdict"] for entry in report["scenarios"]]
     others = sorted(set(verdicts) - {"stable"})
     rest = "".join(f", {verdicts.count(verdict):,} {verdict}" for verdict in others)
-    return f"{verdicts.count('stable'):,} of {counted(len(verdicts), 'scenario')} stable{rest}."
+    good = "recorded" if report["command"] == "record" else "stable"
+    sentence = f"{verdicts.count('stable'):,} of {counted(len(verdicts), 'scenario')} {good}{rest}."
+    if report["exit_code"] and report["warnings"] and not failing_scenarios(report):
+        sentence += " The run failed all the same: see the warnings."
+    return sentence
 
 
 def _checks_sentence(report: Report) -> str:

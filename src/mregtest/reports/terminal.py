@@ -136,19 +136,28 @@ def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
     )
     if missing := sorted({axis for entry in tests for axis in entry["missing_axes"]}):
         screen.field("not varied", ", ".join(missing))
-    for entry in tests:
-        if entry["divergence"]:  # A record that was replaced.
-            draw_scenario(screen, entry, {})
+    if verdict != "skipped":
+        _draw_by_reason(screen, [entry for entry in tests if entry["reason"]], most=_MOST_NAMED)
 
 
 def _draw_trust(screen: Screen, report: Report) -> None:
     for trust, entries in findings.less_trusted(report).items():
         screen.heading(f"{counted(len(entries), 'test')} {findings.REDUCED_TRUST[trust]}")
-        for entry in entries:
-            reason = (entry["reason"] or "").partition("\n")[0]
-            causes = ", ".join(entry["causes"])
-            why = reason or causes if trust == "left-out" else causes or reason
-            screen.line(entry["name"], (f"  {why}" if why else "", "dim"), indent=2)
+        _draw_by_reason(screen, entries, most=len(entries))
+
+
+def _draw_by_reason(screen: Screen, tests: list[ScenarioEntry], *, most: int) -> None:
+    groups = defaultdict(list)
+    for entry in tests:
+        groups[(entry["reason"] or "").partition("\n")[0]].append(entry)
+    for reason, entries in groups.items():
+        if reason:
+            screen.line((reason, "yellow"), indent=2)
+        for entry in entries[:most]:
+            causes = f"  {', '.join(entry['causes'])}" if entry["causes"] else ""
+            screen.line(entry["name"], (causes, "dim"), indent=4)
+        if len(entries) > most:
+            screen.line((f"and {len(entries) - most:,} more", "dim"), indent=4)
 
 
 def _draw_checks(screen: Screen, report: Report) -> None:
