@@ -33,6 +33,7 @@ class Execution:
     difference: Difference | None = None
     limit: str | None = None  # "steps", "time" or "memory".
     unswappable: bool = False
+    notes: list[Any] = field(default_factory=list)  # What an experiment or a cassette found.
     finished: Finished | None = None  # None if the process ended before its time.
     position: int = -1  # The step that was running last; -1 is loading.
     exit_code: int = 0
@@ -177,6 +178,8 @@ class Worker:
             execution.difference = body
         elif kind == "limit" and not decided:
             execution.limit = body
+        elif kind == "note":
+            execution.notes.append(body)
         elif kind == "unswappable":
             execution.unswappable = True
         elif kind == "finished":

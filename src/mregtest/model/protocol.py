@@ -82,6 +82,9 @@ class Request(TypedDict, total=False):
     seed: int  # Outranks the scenario's own.
     default_seed: int
     watch: bool
+    experiment: dict[str, Any]  # For `explain`.
+    cassette: dict[str, Any]  # For recording, and for asking the live service.
+    input: dict[str, Any]  # For a drawn input or action sequence.
     known: str  # A file of test names. Any other test that is collected is run last.
 
 

@@ -16,6 +16,7 @@ from mregtest.model.source import Source
 from mregtest.model.verdicts import Changed, Stable
 from mregtest.project.layout import audited_files, find_packages
 from mregtest.project.plugins import Plugins
+from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.constants import constants_in
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.gate import Judged, judge_against_record, judge_stability
@@ -47,7 +48,8 @@ def replayed(
         if not any(group.scenarios for group in groups):
             raise UsageError(nothing_to_run(groups))
         progress.stage("Comparing runs", 0)
-        yield Replayed(runner, groups, judge_stability(runner, groups, plugins.axes))
+        judged = judge_stability(runner, groups, plugins.axes)
+        yield Replayed(runner, groups, judge_across_inputs(runner, judged, plugins.axes))
 
 
 def load_problems(groups: Sequence[Group]) -> list[str]:

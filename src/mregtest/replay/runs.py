@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
+from typing import Any
 
 from mregtest.execution.crew import Crew, Seat
 from mregtest.execution.setup import Posting
@@ -31,6 +32,7 @@ class WorldRun:
     loaded: Loaded | None
     finished: Finished | None
     log: str = ""
+    notes: list[Any] = field(default_factory=list)
     load_seconds: float = 0.0
     interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
 
@@ -142,7 +144,14 @@ class Runner:
                 break
         loading = monotonic() - started - sum(result["seconds"] for result in sequence)
         return WorldRun(
-            job.world, sequence, loaded, execution.finished, execution.log, loading, interrupted
+            job.world,
+            sequence,
+            loaded,
+            execution.finished,
+            execution.log,
+            execution.notes,
+            loading,
+            interrupted,
         )
 
     def _compact(self, result: Result) -> Result:

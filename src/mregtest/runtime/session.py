@@ -2,6 +2,8 @@
 
 import atexit
 import os
+from collections.abc import Callable
+from importlib import import_module
 from os import _exit
 from typing import NoReturn
 
@@ -47,6 +49,8 @@ class Session:
         self.channel = channel
         self.request: Request = {}
         self.stopping = False
+        self.before_call: list[Callable[[Step], None]] = []
+        self.after_call: list[Callable[[Step], None]] = []
         self.lingering: set[str] = set()
         self._has_request = False
         self._forking = False
@@ -111,6 +115,8 @@ class Session:
             limit_resources(request["memory"])
         if shake := request.get("shake"):
             self.ambient.shake(shake)
+        if "experiment" in request:
+            import_module("mregtest.runtime.experiments").start(self, request["experiment"])
 
     def _after_fork(self) -> None:
         if not self._forking:
@@ -156,6 +162,8 @@ class Session:
         self._all_touched |= self.ambient.touched
         self.ambient.begin(step.name)
         self._started = real.monotonic()
+        for listener in self.before_call:
+            listener(step)
 
     def hear_children(self) -> bool:
         """Take in what child processes reported. True if one ran the code under audit."""
@@ -180,6 +188,8 @@ class Session:
         return hits
 
     def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> Result:
+        for listener in self.after_call:
+            listener(step)
         hits = self._take_hits()
         return {
             "name": step.name,

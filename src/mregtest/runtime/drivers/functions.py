@@ -1,7 +1,7 @@
 """Runs function scenarios."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -10,6 +10,8 @@ from mregtest.model.errors import SourceChangedError, UsageError, nearest
 from mregtest.model.protocol import Result, Step
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.importing import import_target, summary
+from mregtest.runtime.drivers.inputs import input_for
+from mregtest.runtime.drivers.surroundings import surrounded
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.recorder import Recording, canonical_paths
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
@@ -88,20 +90,8 @@ def _takes_run(function: Scenario) -> bool:
     raise UsageError(f"a scenario takes nothing or one Run, not {signature}.")
 
 
-def simplest_input(options: ScenarioOptions) -> object:
-    if options.inputs is None:
-        return None
-    import hypothesis
-
-    quiet = hypothesis.settings(database=None, derandomize=True, deadline=None)
-    return hypothesis.find(options.inputs, lambda _: True, settings=quiet)
-
-
-def constants_of(options: ScenarioOptions) -> dict[str, object]:
-    constants = options.constants() if options.constants else {}
-    if not isinstance(constants, Mapping) or not all(type(name) is str for name in constants):
-        raise UsageError("`constants` must return a dict that names each value with a string.")
-    return dict(sorted(constants.items()))
+def _discard(name: str, payload: object) -> None:
+    pass
 
 
 class _Call:
@@ -110,7 +100,7 @@ class _Call:
         self._function = function
         self._options = options_of(function)
         self._seed = session.seed_for(self._options)
-        self._input = simplest_input(self._options)
+        self._input = input_for(session, self._options)
         self._rewrite = canonical_paths(session.boot)
         self._recording = Recording(session.boot["workspace"])
         self._refusal: str | None = None
@@ -125,9 +115,8 @@ class _Call:
         session.begin(position, step)
         outcome, detail, leak = "passed", "", None
         try:
-            if constants := constants_of(self._options):
-                self._emit("constants", constants)
-            self._emit("result", self._invoke(self._emit))
+            with surrounded(session, self._options, self._emit):
+                self._emit("result", self._invoke(self._emit))
         except MemoryError:
             session.stop("limit", "memory")
         except (UsageError, Unencodable) as error:
@@ -174,7 +163,8 @@ class _Call:
     def _watch(self, step: Step) -> str | None:
         def call_again() -> None:
             self._session.ambient.begin(step.name)
-            self._invoke(lambda name, payload: None)
+            with surrounded(self._session, self._options, _discard):
+                self._invoke(_discard)
 
         entry = getattr(inspect.unwrap(self._function), "__code__", None)
         try:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
 from mregtest.model.errors import SourceChangedError
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
-from mregtest.runtime.drivers.functions import constants_of, simplest_input
 from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.inputs import input_for
+from mregtest.runtime.drivers.surroundings import surrounded
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.recorder import Comparison, Recording
 from mregtest.runtime.session import Session
@@ -49,9 +51,10 @@ class TracedTest:
         elif step.expected not in (OUTCOME_ONLY, ANYTHING):
             self._trace = Comparison(workspace, step.expected, self._differs)
         self._tracing = self._trace is not None and session.boot["values"]
+        self._surroundings = ExitStack()
+        emit = self._emit if self._tracing else lambda name, payload: None
+        self._surroundings.enter_context(surrounded(session, options, emit))
         if self._tracing:
-            if options.constants:
-                self._emit("constants", constants_of(options))
             session.boundary.sink = self._emit
 
     def _differs(self, event: int, line: bytes | None) -> None:
@@ -71,7 +74,7 @@ class TracedTest:
         return Run(
             seed=self._session.seed_for(self.options),
             clock=self._session.ambient.clock,
-            input=simplest_input(self.options),
+            input=input_for(self._session, self.options),
             sink=sink,
         )
 
@@ -104,6 +107,7 @@ class TracedTest:
     def close(self, item: pytest.Item) -> Result | None:
         session = self._session
         session.boundary.sink = None
+        self._surroundings.close()
         if self._trace is None:
             session.hear_children()
             return None
