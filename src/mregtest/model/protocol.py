@@ -121,6 +121,7 @@ class Result(TypedDict):
     touched: list[str]
     shared: bool  # It changed something outside its own folders.
     python: bool  # Whether a command ran any Python that took on the world.
+    cut: NotRequired[bool]  # A test's trace reached its limit.
     unmatched: list[str]  # `ignore` patterns.
     leak: str | None
 

@@ -11,7 +11,7 @@ from mregtest.model.report import Trust
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Skipped, Stable
-from mregtest.replay.gate import Judged, judge_stability
+from mregtest.replay.gate import CUT_SHORT, Judged, judge_stability
 from mregtest.replay.replaying import nothing_to_run
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.replay.survey import Group, survey
@@ -191,7 +191,7 @@ def _first_look(name: str, runs: Sequence[WorldRun]) -> Reliance:
         return Reliance("world", "it fails when run again, so only its first run is used.")
     if len({result["hash"] for results in passes for result in results}) > 1:
         return Reliance("world", "its trace depends on the world.")
-    return Reliance("trace")
+    return Reliance("trace", CUT_SHORT if passes[0][0].get("cut") else None)
 
 
 def _wavering(runner: Runner, group: Group, names: list[str], progress: Progress) -> set[str]:

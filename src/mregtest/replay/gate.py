@@ -23,6 +23,8 @@ from mregtest.replay.records import Record, RecordStore
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import Group, Observed, observed
 
+CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -79,6 +81,8 @@ def _without_experiment(scenario: Observed, unused: set[str]) -> ScenarioVerdict
         return None
     if leak := next((call["leak"] for call in _first_calls(scenario) if call["leak"]), None):
         return StateLeak(scenario.worlds[0], None, leak)
+    if results[0].get("cut"):
+        return Stable(CUT_SHORT)
     return Stable(f"every run ends with {results[0]['detail']}." if may_fail else None)
 
 

@@ -15,6 +15,10 @@ from mregtest.runtime.probes import helpers
 
 Sink = Callable[[str, object], None]
 
+# A stress test can make millions of calls. Past either limit, only its outcome is compared.
+MOST_EVENTS = 10_000
+MOST_BYTES = 2 << 20
+
 
 @cache
 def _only_passes_calls_on(filename: str) -> bool:
@@ -30,6 +34,8 @@ class Boundary:
     def __init__(self) -> None:
         self.sink: Sink | None = None
         self._thread = get_ident()
+        self._events = self._bytes = 0
+        self.is_cut = False
         self._busy = False
         self._collecting = False
         self._inside: dict[object, dict[str, Any]] = {}
@@ -42,6 +48,17 @@ class Boundary:
             __mreg_raise__=self._raised,
             __mreg_delegate__=self._delegate,
         )
+
+    def begin(self) -> None:
+        self._events = self._bytes = 0
+        self.is_cut = False
+
+    def spend(self, size: int) -> None:
+        """Count an event of this many bytes against the test's limits."""
+        self._events += 1
+        self._bytes += size
+        if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
+            self.sink, self.is_cut = None, True
 
     def _on_collection(self, phase: str, info: object) -> None:
         # Finalisers and weak reference callbacks run whenever the collector happens to.

@@ -158,6 +158,7 @@ class Session:
     def begin(self, position: int, step: Step) -> None:
         self.channel.at(position, step.seconds)
         self.probes.allow(step.steps)
+        self.boundary.begin()
         self.effects.shared = self._python = False
         self._all_touched |= self.ambient.touched
         self.ambient.begin(step.name)
@@ -203,6 +204,7 @@ class Session:
             "touched": sorted(self.ambient.touched),
             "shared": self.effects.shared,
             "python": self._python,
+            "cut": self.boundary.is_cut,
             "unmatched": [],
             "leak": None,
         }

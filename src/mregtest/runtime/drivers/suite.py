@@ -52,13 +52,18 @@ class _Driver:
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
         self._doctest_names: dict[str, dict[str, object]] = {}
-        self._mask = masked_paths(session.boot)
+        self._mask_paths = masked_paths(session.boot)
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
         self.problems: dict[str, str] = {}
         self.started = False
         if session.boot["values"]:
             self._trace_captured_output()
+
+    def _mask(self, line: bytes) -> bytes:
+        masked = self._mask_paths(line)
+        self._session.boundary.spend(len(masked))
+        return masked
 
     def _encoder(self, *, lenient: bool, ignore: tuple[str, ...]) -> Encoder:
         patterns = [*self._session.boot["ignore"], *ignore]
