@@ -2,32 +2,48 @@
 
 import json
 import sys
+from typing import NamedTuple
 
 from mregtest.model.errors import UsageError, nearest
-from mregtest.model.report import MutantEntry
+from mregtest.model.report import MutantEntry, Report
 from mregtest.model.settings import Settings
 from mregtest.project.store import Store
 
-_JUDGED, _LISTED = "last judged mutants", "last listed mutants"
+_JUDGED, _LISTED = "last run", "last listing"
+_NO_RUN = "there are no mutants yet. Run `mregtest mutate` first."
 
 
-def remember_mutants(store: Store, mutants: list[MutantEntry], *, judged: bool) -> None:
-    store.put(_JUDGED if judged else _LISTED, json.dumps(mutants).encode())
+class LastRun(NamedTuple):
+    mutants: list[MutantEntry]
+    stale: list[str]
 
 
-def last_mutants(settings: Settings, *, judged: bool = True) -> list[MutantEntry]:
-    with Store(settings.state_folder, lambda notice: print(notice, file=sys.stderr)) as store:
-        stored = store.get(_JUDGED if judged else _LISTED) if store.path.exists() else None
-    mutants: list[MutantEntry] = json.loads(stored or "[]")
-    return mutants
+def open_store(settings: Settings) -> Store:
+    """For commands that show no progress, and so give their notices straight to the terminal."""
+    return Store(settings.state_folder, lambda notice: print(notice, file=sys.stderr))
+
+
+def remember_mutants(store: Store, report: Report, *, judged: bool) -> None:
+    run = LastRun(report["mutants"], report["stale_accepted"])
+    store.put(_JUDGED if judged else _LISTED, json.dumps(run).encode())
+
+
+def _recall(settings: Settings, *keys: str) -> list[LastRun]:
+    with open_store(settings) as store:
+        stored = [store.get(key) for key in keys] if store.path.exists() else []
+    if not any(stored):
+        raise UsageError(_NO_RUN)
+    return [LastRun(*json.loads(value)) for value in stored if value]
+
+
+def last_run(settings: Settings) -> LastRun:
+    return _recall(settings, _JUDGED)[0]
 
 
 def find_mutant(settings: Settings, wanted: str) -> MutantEntry:
     """The start of an id is enough, if no other id starts so."""
-    known = {it["id"]: it for it in last_mutants(settings, judged=False) + last_mutants(settings)}
-    if not known:
-        raise UsageError("there are no mutants yet. Run `mregtest mutate` first.")
-    matches = [entry for name, entry in known.items() if name.startswith(wanted)]
+    known = {it["id"]: it for run in _recall(settings, _LISTED, _JUDGED) for it in run.mutants}
+    matches = [entry for name, entry in known.items() if wanted and name.startswith(wanted)]
     if len(matches) > 1:
         raise UsageError(f"{len(matches)} mutants have an id that starts {wanted!r}. Give more.")
     if not matches:

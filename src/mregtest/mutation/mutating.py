@@ -1,66 +1,97 @@
-"""The `mutate` command."""
+"""The `mutate` command, and the steps of it that `audit` shares."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mregtest.model.errors import UsageError
+from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
+from mregtest.mutation.accepted import apply_accepted, read_accepted
 from mregtest.mutation.brief import Brief
 from mregtest.mutation.fingerprints import digest, settings_digest
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.scoring import score
+from mregtest.mutation.selection import Selection
+
+# An unchanged rerun needs neither, and is short enough for the import to show.
+if TYPE_CHECKING:
+    from mregtest.mutation.campaign import Campaign
+    from mregtest.mutation.judging import Judgement
 
 
 def mutate(brief: Brief, *, list_only: bool = False) -> Report:
     settings = brief.settings
+    accepted = {} if list_only else read_accepted(settings)
+    selection = Selection(brief)
     # What --since selects depends on git, and what --search finds is not stored.
     reusable = brief.may_cache and not (list_only or settings.since or settings.search)
     key = "run:" + digest(
         brief.basis, settings_digest(settings, selection=True), brief.files, brief.sources
     )
-    report: Report | None = brief.memory.recall(key) if reusable else None
-    if report is None:
-        report, rests_on = _run(brief, list_only)
-        if reusable and rests_on:
-            brief.memory.remember(key, rests_on, report)
-    else:
+    report: Report
+    if reusable and (known := brief.memory.recall(key)):
+        report, found = known
         work = report["work"]
         report["work"] = {**work, "run": 0, "cached": work["run"] + work["cached"]}
         report["timings"] = {}
         report["settings"]["fail_under"] = settings.fail_under
+    else:
+        report, found, rests_on = _run(selection, list_only)
+        if reusable and rests_on:
+            brief.memory.remember(key, rests_on, [report, found])
     if not list_only:
+        apply_accepted(report, accepted, selection.brief, found)
         score(report)
-    remember_mutants(brief.store, report["mutants"], judged=not list_only)
+    remember_mutants(brief.store, report, judged=not list_only)
     return report
 
 
-def _run(brief: Brief, list_only: bool) -> tuple[Report, set[str] | None]:
-    """The report, and all that it rests on if it may be used again."""
-    # An unchanged rerun needs none of this, and is short enough for the import to show.
+def _run(selection: Selection, list_only: bool) -> tuple[Report, list[str], set[str] | None]:
+    """The report, the id of each mutant that was found, and what a reusable report rests on."""
     from mregtest.mutation.campaign import campaign
     from mregtest.mutation.judging import Judgement
 
-    with campaign(brief) as stages:
-        mutants = stages.discovery.mutants
-        if not mutants:
-            raise UsageError(_no_mutants(brief, stages.discovery.warnings))
-        if list_only:
-            return stages.listing("mutate", mutants), None
-        if stages.baseline.refusal is not None:
-            return stages.report("mutate", mutants, Judgement()), None
-        judgement = stages.judge(mutants)
-        report = stages.report("mutate", mutants, judgement)
-        if any(entry["verdict"] == "error" for entry in report["mutants"]):
-            return report, None
-        reads = [read for suite in stages.baseline.suites for read in suite.reads]
-        return report, {
-            "code:",
-            f"folder:{brief.settings.replays_folder}",
-            *reads,
-            *judgement.reads,
-        }
+    settings, rests_on = selection.brief.settings, None
+    with campaign(selection.brief) as stages:
+        mutants = chosen_mutants(stages, selection)
+        # Even an empty shard takes the baseline, so that `merge` can compare it with the others.
+        if list_only or not (mutants or settings.shard):
+            report = stages.listing("mutate", mutants)
+        elif stages.baseline.refusal is not None:
+            report = stages.report("mutate", mutants, Judgement())
+        else:
+            judgement = judge(stages, mutants)
+            search_misses(stages, mutants, judgement)
+            report = stages.report("mutate", mutants, judgement)
+            # What the mutants read on other machines is not known here.
+            if not settings.scheduler and all(it["verdict"] != "error" for it in report["mutants"]):
+                reads = [read for suite in stages.baseline.suites for read in suite.reads]
+                rests_on = {"code:", f"folder:{settings.replays_folder}", *reads, *judgement.reads}
+        found = stages.discovery.mutants
+    selection.mark(report, found)
+    return report, [mutant.id for mutant in found], rests_on
 
 
-def _no_mutants(brief: Brief, warnings: list[str]) -> str:
-    count = len(brief.files)
-    advice = "Try other files, or more operators: --operators determinism,classic."
-    return "\n".join(
-        [f"no operator matches in the {count} file{'s' * (count != 1)}. {advice}", *warnings]
-    )
+def chosen_mutants(stages: "Campaign", selection: Selection) -> list[Mutant]:
+    found, settings = stages.discovery, stages.settings
+    if not (found.mutants or settings.since or settings.shard):
+        count = len(stages.brief.files)
+        problem = f"no operator matches in the {count} file{'s' * (count != 1)}."
+        advice = "Try other files, or more operators: --operators determinism,classic."
+        raise UsageError("\n".join([f"{problem} {advice}", *found.warnings]))
+    return selection.pick(found.mutants)
+
+
+def judge(stages: "Campaign", mutants: Sequence[Mutant]) -> "Judgement":
+    if stages.settings.scheduler and mutants:
+        from mregtest.mutation.cluster import judge_on_cluster
+
+        return judge_on_cluster(stages, mutants)
+    return stages.judge(mutants)
+
+
+def search_misses(stages: "Campaign", mutants: Sequence[Mutant], judgement: "Judgement") -> None:
+    if stages.settings.search:
+        from mregtest.mutation.search import search
+
+        search(stages, mutants, judgement)

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from mregtest.model.errors import UsageError
+from mregtest.mutation import accepting
+from mregtest.mutation.accepted import accepted_file
+from mregtest.project.config import load_settings
+from mregtest.project.files import shown_path
+from mregtest.reports.findings import counted
+from mregtest.reports.text import printable
+
+
+@click.command("accept")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--all", "everything", is_flag=True, help="Accept every miss of the last run.")
+@click.option("--reason", metavar="TEXT", default="", help="Why the miss can stay.")
+@click.option("--prune", is_flag=True, help="Remove those that the last run found stale.")
+def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) -> int:
+    """Keep known misses, with a reason, so that they fail no run."""
+    if bool(ids) + everything + prune != 1:
+        raise UsageError("give either the ids of misses, or --all, or --prune.")
+    if not (prune or (reason := reason.strip())):
+        raise UsageError("an accepted miss needs a reason. Add --reason TEXT.")
+    settings = load_settings(Path.cwd(), {})
+    if prune:
+        entries = accepting.prune(settings)
+    elif everything:
+        entries = accepting.accept_all(settings, reason)
+    else:
+        entries = accepting.accept(settings, ids, reason)
+    for entry in entries:
+        click.echo(printable(f"{entry.id}  {entry.operator}  {entry.path}  {entry.function}"))
+    misses = counted(len(entries), "miss", "misses")
+    file = shown_path(accepted_file(settings), settings.root)
+    done = f"Removed {misses} from {file}." if prune else f"Accepted {misses} in {file}."
+    click.echo(printable(done) + " Commit that file." * bool(entries))
+    return 0

@@ -1,0 +1,84 @@
+"""Which mutants a run takes: those in changed code under `--since`, a share under `--shard`."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mregtest.model.mutant import Mutant
+from mregtest.model.report import Report
+from mregtest.mutation.brief import Brief
+from mregtest.mutation.fingerprints import digest
+from mregtest.project.files import shown_path
+
+# The settings that can change a verdict and do not depend on the machine.
+_SHARED_SETTINGS = (
+    *("runs", "default_runs", "min_runs", "seed", "default_seed", "world_seed", "world"),
+    *("oracle", "strict", "reference", "search", "step_limit", "time_limit", "memory_limit"),
+)
+
+
+class Selection:
+    def __init__(self, brief: Brief) -> None:
+        self.brief = brief  # Narrowed to the files that need to be searched for mutants.
+        self._changed: dict[str, list[range]] | None = None
+        root, since = brief.settings.root, brief.settings.since
+        if since is not None:
+            from mregtest.project.git import changed_lines  # Slow to import, for a cached run.
+
+            changed = changed_lines(root, since, brief.files)
+            self._changed = {shown_path(file, root): lines for file, lines in changed.items()}
+            self.brief = replace(brief, files=list(changed))
+
+    def pick(self, found: Sequence[Mutant]) -> list[Mutant]:
+        whole = self._whole(found)
+        return [whole[position] for position in self._positions(len(whole))]
+
+    def mark(self, report: Report, found: Sequence[Mutant]) -> None:
+        """Give the report of a shard what `merge` needs to put it in its place."""
+        if shard := self.brief.settings.shard:
+            whole = self._whole(found)
+            report["shard"] = {
+                "index": shard[0],
+                "count": shard[1],
+                "plan": self._plan(whole, report),
+                "positions": list(self._positions(len(whole))),
+            }
+
+    def _whole(self, found: Sequence[Mutant]) -> list[Mutant]:
+        if self._changed is None:
+            return list(found)
+        return [
+            mutant
+            for mutant in found
+            if any(
+                lines.start <= mutant.span.end_line and mutant.span.line < lines.stop
+                for lines in self._changed[mutant.path]
+            )
+        ]
+
+    def _positions(self, total: int) -> range:
+        # Neighbours cost about the same, so dealing them out in turn balances the time too.
+        index, count = self.brief.settings.shard or (1, 1)
+        return range(index - 1, total, count)
+
+    def _plan(self, whole: Sequence[Mutant], report: Report) -> str:
+        """It holds no absolute path, since each shard may have its own."""
+        brief, settings = self.brief, self.brief.settings
+        named = (re.match(r"(.+?\.py):", entry["name"]) for entry in report["scenarios"])
+        scenario_files = {settings.root / found[1] for found in named if found}
+        return digest(
+            report["version"],
+            sys.version_info[:2],
+            [mutant.id for mutant in whole],
+            [getattr(settings, name) for name in _SHARED_SETTINGS],
+            [sorted(names) for names in (settings.pin, settings.live, settings.ignore)],
+            sorted(settings.commands.items()),
+            sorted(Path(name).name for name in settings.plugins),
+            sorted(_text_digest(file) for file in {*map(Path, brief.audited), *scenario_files}),
+        )
+
+
+def _text_digest(file: Path) -> str:
+    return digest(file.read_bytes().replace(b"\r\n", b"\n")) if file.is_file() else ""
