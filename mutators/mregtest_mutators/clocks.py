@@ -180,7 +180,10 @@ def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
         case cst.IfExp(body=body, orelse=other):
             reads = [side for side in (body, other) if _reads_real_clock(side, site)]
             return reads[0] if len(reads) == 1 and not any(map(is_literal, (body, other))) else None
-        case cst.If(test=cst.Comparison(given) | cst.UnaryOperation(cst.Not(), given)):
+        case cst.If(
+            test=cst.Comparison(given, [cst.ComparisonTarget(cst.Is())])
+            | cst.UnaryOperation(cst.Not(), given)
+        ):
             for step in statements(node.body):
                 if same(target_of(step), given, site) and _reads_real_clock(step, site):
                     return node.with_changes(test=cst.Name("True"))

@@ -22,6 +22,7 @@ from mregtest_mutators.syntax import (
 )
 
 _DEPTH = 4  # How many assignments are followed.
+_STRINGS = re.compile(r"(\w+\.)?(list|sequence|iterable|tuple)\[str(\]|, \.\.\.)", re.IGNORECASE)
 _LITERAL_KINDS: dict[type, str] = {
     **dict.fromkeys((cst.List, cst.ListComp), "list"),
     **dict.fromkeys((cst.Dict, cst.DictComp), "dict"),
@@ -39,7 +40,7 @@ _NAMED_KINDS = {
     **dict.fromkeys(("iterable", "iterator", "sequence", "collection", "range"), "iterable"),
     "sorted": "list",
 }
-SET_OPERATIONS = {"union", "intersection", "difference", "symmetric_difference"}
+_SET_OPERATIONS = {"union", "intersection", "difference", "symmetric_difference"}
 _SET_OPERATORS = (cst.BitOr, cst.BitAnd, cst.BitXor, cst.Subtract)
 _CHANGES = {
     *("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft"),
@@ -78,7 +79,7 @@ def kind_of(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> str:
         if callee(node, site).startswith(("builtins.", "collections.")):
             return _NAMED_KINDS.get(last_name(node).lower(), "")
         owner = receiver(node)
-        if owner is not None and last_name(node) in (*SET_OPERATIONS, "copy"):
+        if owner is not None and last_name(node) in (*_SET_OPERATIONS, "copy"):
             return kind_of(owner, site, depth - 1)
         return ""
     if type(node) is cst.BinaryOperation and isinstance(node.operator, _SET_OPERATORS):
@@ -190,7 +191,7 @@ def has_hashable_items(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bo
         return len(texts) == len(node.elements) > 1
     if type(node) is cst.Call and last_name(node) == "keys":
         return not node.args
-    if re.search(r"(list|sequence|iterable|tuple)\[str(\]|, \.\.\.)", annotation(node, site), re.I):
+    if _STRINGS.match(annotation(node, site)):
         return True
     if kind_of(node, site) == "dict":
         return True

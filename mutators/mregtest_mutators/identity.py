@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mregtest import Site, operator
-from mregtest_mutators.flow import definition, has_hashable_items, kind_of, order_matters
+from mregtest_mutators.flow import annotation, definition, kind_of, order_matters
 from mregtest_mutators.ordering import is_sort_key
 from mregtest_mutators.syntax import (
     as_argument,
@@ -126,7 +126,8 @@ def leak_address(
         if is_shown and node.attr.value in ("__name__", "__qualname__"):
             is_class = last_word(node.value) in ("type", "class", "cls", "klass")
             is_looked_up = last_name(enclosing(node, cst.Call, site)).endswith("attr")
-            if not (is_class or is_looked_up or enclosing(node, cst.Raise, site)):
+            is_compared = enclosing(node, cst.Comparison, site) is not None
+            if not (is_class or is_looked_up or is_compared or enclosing(node, cst.Raise, site)):
                 yield f"{site.use('builtins.repr')}({site.code(node.value)})"
     elif subject := _numbered_object(node, site):
         address = f"{site.use('builtins.id')}({subject})"
@@ -155,6 +156,12 @@ def _is_text_key(key: cst.CSTNode, site: Site) -> bool:
         fields = [text_of(arg.value) or "" for arg in key.args]
         return any(field.rpartition("_")[2] in _TEXT_WORDS for field in fields)
     return last_word(key) in _TEXT_WORDS or kind_of(key, site) == "str"
+
+
+def _may_hold_text(items: cst.CSTNode, site: Site) -> bool:
+    if declared := annotation(items, site):
+        return "[str" in declared
+    return kind_of(items, site) == "set" or last_word(items).removesuffix("s") in _TEXT_WORDS
 
 
 def _hashed_call(call: cst.Call, site: Site) -> str | None:
@@ -189,7 +196,7 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
     if (
         function == "builtins.sorted"
         and order_matters(call, site)
-        and (has_hashable_items(operands[0], site) or kind_of(operands[0], site) == "set")
+        and _may_hold_text(operands[0], site)
     ):
         return f"{site.code(call.func)}({site.code(as_argument(operands[0]))}, key={builtin})"
     return None

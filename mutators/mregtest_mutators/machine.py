@@ -32,7 +32,7 @@ _TEXT_FUNCTIONS = {
     "io.TextIOWrapper": 1,
     "codecs.open": 2,
 }
-_TEXT_METHODS = {"read_text": 0, "write_text": 1, "open": 2, "read": None}
+_TEXT_METHODS = {"read_text": 0, "write_text": 1, "open": None, "read": None}
 _PATH_WORDS = {"path", "file", "filepath", "dir", "directory", "folder"}
 _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
 
@@ -47,6 +47,7 @@ _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
         "subprocess.run(cmd, encoding='utf-8')": "subprocess.run(cmd, text=True)",
         "data.decode(encoding='utf-8')": [],
         "open(path, encoding=None)": [],
+        "os.open(path, flags, 0o600)": [],
     },
 )
 def drop_encoding(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
@@ -57,7 +58,8 @@ def drop_encoding(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
     elif function.startswith("subprocess."):
         named = argument(node, "encoding")
     elif name in _TEXT_METHODS and receiver(node) and not function.startswith("tarfile."):
-        named = argument(node, "encoding", None if function.count(".") > 1 else _TEXT_METHODS[name])
+        position = None if function.startswith("importlib") else _TEXT_METHODS[name]
+        named = argument(node, "encoding", position)
     else:
         return
     if named is None or is_name(named.value, "None") or text_of(named.value) == "locale":
@@ -87,9 +89,9 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
     if isinstance(parent, cst.Attribute):
         return parent.attr.value not in ("startswith", "endswith", "name", "stem", "suffix")
     if isinstance(parent, cst.BinaryOperation):
-        return not isinstance(parent.operator, cst.Divide)
+        return not isinstance(parent.operator, cst.Divide) and _can_reach_output(parent, site)
     is_tested = isinstance(parent, cst.Comparison | cst.ComparisonTarget | cst.Expr | cst.If)
-    is_joined = last_name(passed_to(node, site)) in ("join", "joinpath", "with_name", "match")
+    is_joined = last_name(passed_to(node, site)) in ("join", "joinpath", "with_name", "open")
     return not (is_tested or is_joined or enclosing(node, cst.Raise, site))
 
 

@@ -41,7 +41,7 @@ _DEDUPLICATORS = {
 _SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens", "stack", "path"}
 _TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", "choice", "random_element"}
 _OUTPUTS = {"append", "extend", "write", "writeline", "print", "emit", "send", "put"}
-RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "natsorted"}
+_RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "natsorted"}
 
 
 @operator(
@@ -191,7 +191,7 @@ def set_order(
 def is_sort_key(node: cst.CSTNode, site: Site) -> bool:
     holder = site.parent(node)
     is_key = type(holder) is cst.Arg and last_name(holder.keyword) == "key"
-    return is_key and last_name(passed_to(node, site)) in RANKERS
+    return is_key and last_name(passed_to(node, site)) in _RANKERS
 
 
 def _is_key_result(node: cst.CSTNode, site: Site) -> bool:

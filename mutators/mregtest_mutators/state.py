@@ -23,6 +23,7 @@ from mregtest_mutators.syntax import (
     positional,
     receiver,
     same,
+    statements,
     target_of,
     value_bound,
     values,
@@ -33,6 +34,7 @@ from mregtest_mutators.syntax import (
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__setstate__")
 _CONTAINERS = ("list", "dict", "set", "deque")
+_COPY_METHODS = ("copy", "deepcopy", "clone")
 _RESET_WORDS = {"reset", "clear", "restart", "reinit", "begin", "start", "flush"}
 _UNDO_WORDS = {"rollback", "restore", "undo", "revert", "abort", "unwind", "refund"}
 _SAVED_WORDS = {
@@ -89,6 +91,20 @@ def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Si
     return (is_kept or target is not None) and bool(known) and is_changed(source, site)
 
 
+def _merged_in_place(copy: cst.CSTNode, source: cst.BaseExpression, site: Site) -> Iterator[str]:
+    """A copy that is merged with a longer-lived dict protects that one too."""
+    target, function = target_of(site.parent(copy)), enclosing(copy, cst.FunctionDef, site)
+    for use in site.reads(target) if target and function else ():
+        match site.parent(site.parent(use) or use):
+            case cst.Call(
+                cst.Attribute(attr=cst.Name("update")),
+                [cst.Arg(cst.Name() as other, None, star="")],
+            ):
+                owners = {enclosing(bound, cst.FunctionDef, site) for bound in site.bindings(other)}
+                if owners and function not in owners:
+                    yield f"{other.value}.update({site.code(source)}) or {other.value}"
+
+
 @operator(
     "drop-copy",
     matches=(cst.Call, cst.Subscript, cst.Dict, cst.List),
@@ -97,6 +113,10 @@ def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Si
         "options = defaults.copy()": "options = defaults",
         "saved = copy.deepcopy(state)": ["saved = state", "saved = copy.copy(state)"],
         "d = dict(base)\nd.update(extra)": "d = base\nd.update(extra)",
+        "BASE = {}\ndef f(given): d = dict(given); d.update(BASE)": [
+            "BASE = {}\ndef f(given): d = given; d.update(BASE)",
+            "BASE = {}\ndef f(given): d = BASE.update(given) or BASE; d.update(BASE)",
+        ],
         "def f(self, xs): self.xs = xs[:]": "def f(self, xs): self.xs = xs",
         "class A:\n    log = []\n    def snapshot(self): return list(self.log)": (
             "class A:\n    log = []\n    def snapshot(self): return self.log"
@@ -112,16 +132,18 @@ def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | st
     if rebuilt := _rebuilt(node, site):
         if _protects(node, *rebuilt, site):
             yield rebuilt[0]
+            yield from _merged_in_place(node, rebuilt[0], site)
     elif isinstance(node, cst.Dict):
         match node.elements:
             case [cst.StarredDictElement(base), cst.StarredDictElement(extra)]:
                 if _is_variable(base):
                     shared = operand(base, site)
                     yield f"{shared}.update({site.code(extra)}) or {shared}"
-    elif isinstance(node, cst.Call) and not isinstance(site.parent(node), cst.For | cst.CompFor):
+    elif type(node) is cst.Call and not isinstance(site.parent(node), cst.For | cst.CompFor):
         function, operands = callee(node, site), positional(node)
         source = operands[0] if operands else receiver(node)
-        if source is None or not _is_variable(source) or kind_of(source, site) in ("str", "int"):
+        is_copy = function.startswith(("copy.", "numpy.")) or last_name(node) in _COPY_METHODS
+        if source is None or not is_copy or not _is_variable(source):
             return
         if function in ("copy.copy", "copy.deepcopy", "numpy.copy") and operands:
             yield source
@@ -131,7 +153,7 @@ def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | st
             if operands and is_changed(target, site) and kind_of(source, site) == "":
                 yield calling(node, site.use("numpy.asarray"))
         elif (
-            last_name(node) in ("copy", "deepcopy", "clone")
+            last_name(node) in _COPY_METHODS
             and not operands
             and all(last_name(arg.keyword) == "deep" for arg in node.args)
         ):
@@ -310,7 +332,7 @@ def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
             return _puts_back(target, value, site)
         case cst.AugAssign(target) | cst.Del(target) if is_handler and path is not None:
             attempt = site.parent(path)
-            is_passed_on = bool(inside(path, cst.Raise, site))
+            is_passed_on = isinstance(statements(getattr(path, "body", None))[-1], cst.Raise)
             changes = (
                 inside(attempt.body, cst.AugAssign, site) if isinstance(attempt, cst.Try) else []
             )

@@ -13,6 +13,7 @@ from mregtest.mutation.discovery.tree import Tree
 Role = Literal["read", "bind", "label"]
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_SCOPING = {cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.CompFor, *_COMPREHENSIONS}
 _BINDING_FIELDS: dict[type, str] = {
     **dict.fromkeys((cst.AssignTarget, cst.AnnAssign, cst.AugAssign, cst.NamedExpr), "target"),
     **dict.fromkeys((cst.For, cst.CompFor, cst.Del), "target"),
@@ -103,6 +104,8 @@ class Names:
         is_walrus = type(holder) is cst.NamedExpr and holder.target is node
         outside = False  # The first iterable of a comprehension is evaluated outside it.
         for child, parent in self._tree.lineage(node):
+            if type(parent) not in _SCOPING:
+                continue
             if type(parent) is cst.FunctionDef or type(parent) is cst.Lambda:
                 if child is parent.body or is_parameter:
                     found.append(parent)
