@@ -1,0 +1,69 @@
+"""A planted bug of each shape is caught and blamed on its axis, and its clean twin is stable.
+
+Every shape is run in ten worlds. Replaying one takes about 30 processes, so only the first of each
+axis goes through `mregtest replay`, unless MREGTEST_EVERY_SHAPE=1 is set (several minutes).
+"""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from mregtest.model.world import BUILT_IN_AXES, World
+from mregtest.runtime.axes.environment import missing_axes
+
+SOURCE = (Path(__file__).parent / "projects" / "planted.py").read_text(encoding="utf-8")
+NAMES = re.findall(r"@scenario\n(?:async )?def (\w+)", SOURCE)
+EVERY_SHAPE = os.environ.get("MREGTEST_EVERY_SHAPE") == "1"
+
+
+def axis_of(name):
+    return name.partition("__")[0].replace("_", "-")
+
+
+AXES = [axis for axis in BUILT_IN_AXES if axis not in missing_axes(python=True)]
+BUGS = [name for name in NAMES if not name.endswith("_clean") and axis_of(name) in AXES]
+FIRST = {axis: next(name for name in BUGS if axis_of(name) == axis) for axis in AXES}
+
+
+@pytest.fixture
+def seen(in_world):
+    def calls(name, world):
+        result = in_world("planted_values.py", world)["values"]
+        assert "error" not in result, result["error"]
+        return result["value"][name]
+
+    return lambda name, *worlds: {value for world in worlds for value in calls(name, world)}
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_a_bug_differs_in_ten_worlds_and_its_twin_does_not(seen, name):
+    worlds = [World(1, run) for run in range(10)]
+    assert len(seen(name, *worlds)) > 1
+    assert len(seen(f"{name}_clean", *worlds)) == 1
+
+
+# Addresses move with every axis, and a state leak shows within one world.
+@pytest.mark.parametrize("name", [n for n in BUGS if axis_of(n) not in ("address", "state")])
+def test_no_other_axis_moves_a_bug(seen, name):
+    assert len(seen(name, World(1, 0), World(1, 3).borrowing({axis_of(name): 0}))) == 1
+
+
+@pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else FIRST.values())
+def test_replay_blames_a_bug_on_its_axis(project, name):
+    names, runs = ([name, f"{name}_clean"], 10) if EVERY_SHAPE else ([name], 3)
+    project.write({"planted.py": SOURCE})
+    result = project.run("replay", *(f"planted.py:{n}" for n in names), "--runs", runs, expect=1)
+    axis, scenarios = axis_of(name), result.scenarios
+    bug = scenarios.pop(name)
+    verdict = "state-leak" if axis == "state" else "unstable"
+    assert (bug["verdict"], bug["causes"]) == (verdict, [axis])
+    assert all(twin["verdict"] == "stable" for twin in scenarios.values())
+    if EVERY_SHAPE or axis == "entropy":
+        command = re.search(rf"mregtest (replay planted.py:{name} .*)", result.output)
+        again = project.run(*shlex.split(command[1]), expect=1).scenario
+        assert again["verdict"] == verdict
+        # Addresses and races need not come out the same way twice.
+        assert axis in ("address", "schedule") or again["divergence"] == bug["divergence"]
