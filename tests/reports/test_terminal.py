@@ -143,6 +143,12 @@ def test_a_list_has_one_line_for_each_mutant(printed):
     ]
 
 
+def test_a_list_keeps_the_change_in_view_in_long_code(printed):
+    start = "merge(" + "left, " * 20
+    entry = {**mutant(None), "original": f"{start}1)", "replacement": f"{start}2)"}
+    assert "...ft, left, 1)  ->  ...ft, left, 2)" in printed(report([entry], []))
+
+
 def test_warnings_include_few_runs_and_stale_acceptances(printed):
     text = printed(report(warnings=["no fork"], few_runs=True, stale_accepted=["abc123"]))
     no_fork, few, stale = [line for line in text.splitlines() if line.startswith("warning: ")]

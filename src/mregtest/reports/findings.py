@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Literal
 
 from mregtest.model.report import (
@@ -34,6 +35,7 @@ REDUCED_TRUST = {
 }
 CHECK_RESULTS = {True: "passed", False: "failed", None: "not run"}
 _NO_BASELINE = 3
+_LEAD_IN = 10
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -49,6 +51,17 @@ def place(entry: FrameEntry) -> str:
     return f"{entry['path']}:{entry['line']}"
 
 
+def brief_change(mutant: MutantEntry, width: int) -> tuple[str, str]:
+    """The code before and after. Where it must be cut, the first difference stays in view."""
+    sides = [" ".join(code.split()) for code in (mutant["original"], mutant["replacement"])]
+    shared = takewhile(lambda pair: pair[0] == pair[1], zip(*sides, strict=False))
+    skip = sum(1 for _ in shared) - _LEAD_IN
+    if max(map(len, sides)) > width and skip > len("..."):
+        sides = ["..." + side[skip:] for side in sides]
+    before, after = (side if len(side) <= width else side[: width - 3] + "..." for side in sides)
+    return before, after or "(nothing)"
+
+
 def code_pieces(sentence: str) -> list[tuple[str, bool]]:
     """Each piece of a sentence, and whether backticks marked it as code."""
     pieces = re.split(r"(?<!`)`([^`\n]+)`(?!`)", sentence)
@@ -56,7 +69,7 @@ def code_pieces(sentence: str) -> list[tuple[str, bool]]:
 
 
 def scenario_file(entry: ScenarioEntry) -> str | None:
-    found = re.match(r"(.+?\.py):", entry["name"])
+    found = re.match(r"(.+?\.py(?=:)|.+?(?=::))", entry["name"])
     return found[1] if found and entry["kind"] != "command" else None
 
 
@@ -142,6 +155,12 @@ def audit_sentence(report: Report) -> str | None:
         total = counted(len(report["mutants"]), "mutant")
         sentence += f" The budget left {audit['unrun']:,} of {total} for a later audit."
     return sentence
+
+
+def outcome(report: Report) -> str:
+    """A finding must not read as if the command had broken."""
+    word = {0: "passed", 1: "found problems"}.get(report["exit_code"], "failed")
+    return f"{report['command']} {word}"
 
 
 def result_sentence(report: Report, *, with_score: bool = True) -> str:

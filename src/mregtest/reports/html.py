@@ -19,6 +19,7 @@ from mregtest.reports.text import printable
 _STYLES = ("page.css", "mutants.css")
 _SCRIPTS = ("dom.js", "source.js", "mutants.js", "worlds.js", "page.js")
 _UNRUN = "unrun"
+_SNIPPET_WIDTH = 22
 _LONGEST_TREND = 60
 # The plot area inside the trend's 520 by 150 view box.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 506, 12, 124
@@ -73,6 +74,7 @@ def _data(report: Report) -> dict[str, Any]:
             **{name: value for name, value in mutant.items() if value is not None},
             "verdict": mutant["verdict"] or _UNRUN,
             "reason": findings.verdict_sentence(mutant),
+            "brief": " \u2192 ".join(findings.brief_change(mutant, _SNIPPET_WIDTH)),
             "missed": mutant["verdict"] in MISSED,
             "new": mutant["id"] in new,
         }

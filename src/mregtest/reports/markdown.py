@@ -22,8 +22,7 @@ def render(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    outcome = "failed" if report["exit_code"] else "passed"
-    yield f"## mregtest {_text(report['command'])}: {outcome}"
+    yield f"## mregtest {_text(findings.outcome(report))}"
     yield f"**{_text(findings.result_sentence(report))}**"
     new = set()
     if sentence := findings.audit_sentence(report):

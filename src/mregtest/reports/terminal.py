@@ -75,7 +75,7 @@ def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
             (place(mutant), ""),
             (mutant["operator"], "bold"),
             (
-                f"{_snippet(mutant['original'])}  ->  {_snippet(mutant['replacement'])}"
+                "  ->  ".join(findings.brief_change(mutant, _SNIPPET_WIDTH))
                 + (f"  (ignored: {mutant['reason']})" if mutant["verdict"] == "ignored" else ""),
                 "",
             ),
@@ -83,11 +83,6 @@ def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
         for mutant in mutants
     ]
     screen.table(rows, left=4)
-
-
-def _snippet(code: str) -> str:
-    text = " ".join(code.split()) or "(nothing)"
-    return text if len(text) <= _SNIPPET_WIDTH else text[: _SNIPPET_WIDTH - 3] + "..."
 
 
 def _draw_audit(screen: Screen, report: Report) -> None:

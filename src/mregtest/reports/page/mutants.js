@@ -125,7 +125,6 @@ class MutantList {
   }
 
   #row(mutant, index) {
-    const brief = (code) => code.slice(0, 200).replace(/\s+/g, " ");
     const place = `${mutant.path.split("/").at(-1)}:${mutant.line}`;
     return element(
       "div",
@@ -146,7 +145,7 @@ class MutantList {
         element("span", {}, place, " ", element("span", { class: "muted" }, mutant.operator)),
         element("span", { class: "verdict" }, mutant.new && "new, ", mutant.verdict),
       ),
-      element("code", {}, `${brief(mutant.original)} \u2192 ${brief(mutant.replacement)}`),
+      element("code", {}, mutant.brief),
     );
   }
 }

@@ -135,7 +135,8 @@ class SourceView {
   }
 
   show(mutant, listed) {
-    if (this.#path !== mutant.path) this.#load(mutant.path);
+    const fresh = this.#path !== mutant.path;
+    if (fresh) this.#load(mutant.path);
     if (this.#marked !== listed) this.#mark(listed);
     if (this.#opened) this.#drawSpan(this.#opened, false);
     this.#drawSpan((this.#opened = mutant), true);
@@ -146,7 +147,7 @@ class SourceView {
     const last = this.#lines[mutant.end_line - 1];
     if (last) last.after(card);
     else this.#pane.prepend(card);
-    this.#reveal(this.#lines[mutant.line - 1] ?? card, card);
+    this.#reveal(this.#lines[mutant.line - 1] ?? card, card, fresh);
   }
 
   #load(path) {
@@ -157,7 +158,6 @@ class SourceView {
       element("div", { class: "line", "data-line": index + 1 }, codeLine(tokens)),
     );
     this.#pane.replaceChildren(element("div", {}, this.#lines));
-    this.#pane.scrollTop = 0;
   }
 
   #mark(listed) {
@@ -192,10 +192,10 @@ class SourceView {
   }
 
   // Scrolls the pane alone, and only when it must, so that the page holds still.
-  #reveal(first, card) {
+  #reveal(first, card, always) {
     const { scrollTop, clientHeight } = this.#pane;
     const [top, bottom] = [first.offsetTop, card.offsetTop + card.offsetHeight];
-    if (top >= scrollTop && bottom <= scrollTop + clientHeight) return;
+    if (!always && top >= scrollTop && bottom <= scrollTop + clientHeight) return;
     const wanted = Math.max(top - clientHeight / 5, bottom + 12 - clientHeight);
     this.#pane.scrollTop = Math.min(wanted, card.offsetTop - 20);
   }
