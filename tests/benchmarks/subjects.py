@@ -1,0 +1,73 @@
+"""Real packages with their own tests, downloaded when they are first needed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(
+    os.environ.get("MREGTEST_SUBJECTS") or Path(tempfile.gettempdir(), "mregtest_subjects")
+)
+
+_SEMVER_FOR_MUTMUT = """
+[tool.mutmut]
+source_paths = ["src/semver"]
+pytest_add_cli_args_test_selection = [
+    "tests", "-k", "not test_main_file_should_run_package_directly"
+]
+pytest_add_cli_args = ["--no-cov"]
+also_copy = [".pytest.ini"]
+process_isolation = "forkserver"
+"""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    version: str = ""
+    mutmut_config: str = ""
+    local: Path | None = None  # A project on this disk, in place of a download.
+
+    def __str__(self):
+        return f"{self.name} {self.version}".strip()
+
+    def unpacked(self, folder):
+        tree = self.local or folder / f"{self.name}-{self.version}"
+        if tree.is_dir():
+            return tree
+        archive = folder / f"{tree.name}.tar.gz"
+        if not archive.exists():
+            only_source = ["--no-deps", "--no-binary", self.name, f"{self.name}=={self.version}"]
+            download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
+            subprocess.run([*download, *only_source], check=True)
+        with tempfile.TemporaryDirectory(dir=folder) as partial, tarfile.open(archive) as files:
+            files.extractall(partial, filter="data")
+            Path(partial, tree.name).rename(tree)
+        return tree
+
+    def copy(self, folder, parent):
+        """A fresh copy, in a folder of the package's name, as mutmut needs for a flat layout."""
+        leftovers = shutil.ignore_patterns("__pycache__", ".mregtest", "mutants")
+        return shutil.copytree(self.unpacked(folder), parent / self.name, ignore=leftovers)
+
+
+SUBJECTS = {
+    subject.name: subject
+    for subject in (
+        Subject("inflection", "0.6.1"),
+        Subject("semver", "3.2.2", _SEMVER_FOR_MUTMUT),
+        Subject("cachetools", "8.0.5"),
+        Subject("simpy", "4.1.2"),
+    )
+}
+NETWORKX = Subject("networkx", "3.6.1")
+
+
+def environment_in(root):
+    """As if the copy at `root` were installed editable, with nothing left in the interpreter."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
+    return {**kept, "PYTHONPATH": str(root / "src" if (root / "src").is_dir() else root)}
