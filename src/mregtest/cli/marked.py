@@ -14,6 +14,7 @@ from mregtest.project.plugins import Plugins
 from mregtest.replay.replaying import replay
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.runtime.axes.clock.run_clock import LiveClock
+from mregtest.runtime.drivers.drawing import simplest
 
 
 def replay_marked(item: pytest.Item) -> None:
@@ -44,5 +45,8 @@ def replay_marked(item: pytest.Item) -> None:
 
 def standalone_run(item: pytest.Item) -> Run:
     marker = item.get_closest_marker("mregtest")
-    seed = checked_options(**marker.kwargs).seed if marker else None
-    return Run(seed=seed or 0, clock=LiveClock(), input=None, sink=lambda name, fields: None)
+    options = checked_options(**(marker.kwargs if marker else {}))
+    value = None if options.inputs is None else simplest(options.inputs)
+    return Run(
+        seed=options.seed or 0, clock=LiveClock(), input=value, sink=lambda name, fields: None
+    )

@@ -42,6 +42,7 @@ class Posting:
     world: World
     fork_point: ForkPoint = "never"
     probes: Probes = "none"
+    preload: tuple[str, ...] = field(default=(), compare=False)
 
 
 def boot_for(
@@ -67,6 +68,7 @@ def boot_for(
         "audited": setup.audited if needs_instruments else {},
         "packages": [[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
         "plugins": list(setup.plugins),
+        "preload": list(posting.preload),
         "replays": str(settings.replays_folder),
         "ignore": [*settings.ignore, *source.ignore],
         "scratch": scratch,

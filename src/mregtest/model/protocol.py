@@ -22,6 +22,10 @@ OUTCOME_ONLY = "outcome"  # The test must not fail.
 ANYTHING = "anything"  # It runs only because it ran in the baseline.
 
 
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
 class Boot(TypedDict):
     root: str
     cwd: str
@@ -37,6 +41,7 @@ class Boot(TypedDict):
     audited: dict[str, str]  # The real path of each file under audit, to its shown path.
     packages: list[list[str]]  # Name, location and import root.
     plugins: list[str]
+    preload: list[str]  # Standard modules that a cold parent imports for its children.
     replays: str
     ignore: list[str]
     scratch: str
@@ -99,6 +104,9 @@ class Description(TypedDict):
     cassette: str | None
     same_platform: bool
     marked: bool
+    kind: NotRequired[Kind]  # Where it is not that of its source.
+    bare: NotRequired[bool]  # It takes no Run, so no seed or input can reach it.
+    dealt: NotRequired[dict[str, Any]]  # Its simplest input or its action sequences, drawn once.
 
 
 class Loaded(TypedDict):
@@ -137,5 +145,8 @@ class Finished(TypedDict):
     hits: list[str]  # All of the process.
     reads: list[str]  # What it depends on outside the code under audit, as "kind:name".
     touched: list[str]
-    lingering: list[str]  # Probes whose effect may outlast the test that hit them.
+    # Probes whose effect may outlast the test that hit them: within one test file, or under "".
+    lingering: dict[str, list[str]]
+    fragile: list[str]  # Tests that fail out of their usual order.
+    standard_modules: NotRequired[list[str]]  # Those imported, after a scout's run.
     bounds: dict[str, list[str | None]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step, file_of
 from mregtest.model.report import Trust
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
@@ -65,6 +65,14 @@ class Reference:
             positions[result["name"]].append(position)
         return positions
 
+    @cached_property
+    def positions_in(self) -> dict[str, list[int]]:
+        """By test file."""
+        positions = defaultdict(list)
+        for position, result in enumerate(self.results):
+            positions[file_of(result["name"])].append(position)
+        return positions
+
     def index(self, probes: set[str]) -> dict[str, list[int]]:
         """The positions that hit each of these probes."""
         positions = defaultdict(list)
@@ -101,7 +109,12 @@ class Suite:
         self._values = values
         self.references = [Reference(self, run, settings) for run in group.runs]
         finished = [run.finished for run in group.runs if run.finished]
-        self.lingering = {probe for it in finished for probe in it["lingering"]}
+        scouted = group.runs[0].finished
+        self.lingering = (
+            {it: set(scouted["lingering"][it]) for it in scouted["lingering"]} if scouted else {}
+        )
+        self.preload = tuple(scouted.get("standard_modules", ()) if scouted else ())
+        self.fragile = set(scouted["fragile"] if scouted else ())
         # Without the scout's report, nothing is known about what lingers.
         self.all_lingers = self.is_tests and group.runs[0].interrupted
         self.reads = {read for it in finished for read in it["reads"]}

@@ -42,7 +42,7 @@ class Campaign:
         self.settings = brief.settings
         self.timings: dict[str, float] = {}
         self._resources = resources
-        self._keep_traces = keep_traces
+        self.keep_traces = keep_traces
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -98,7 +98,7 @@ class Campaign:
     def _judge(self) -> Judge:
         brief = self.brief
         cache = TrialCache(brief.memory, brief.basis) if brief.may_cache else None
-        crew, keep = self.runner.crew, self._keep_traces
+        crew, keep = self.runner.crew, self.keep_traces
         return Judge(crew, self.baseline, cache, brief.progress, keep_traces=keep)
 
     def judge(self, mutants: Sequence[Mutant]) -> Judgement:

@@ -3,17 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from mregtest.execution.crew import Crew, Seat
 from mregtest.model.progress import Progress
 from mregtest.model.verdicts import Flagged, MutantVerdict
 from mregtest.mutation.baseline import Baseline, Reference
-from mregtest.mutation.cache import TrialCache
 from mregtest.mutation.planning import Plan, Planner, Subject
 from mregtest.mutation.trial import Court, Outcome
 
 # Starting a world costs about as much as this many trials, so fewer are not shared out.
 _TRIALS_WORTH_A_WORKER = 40
+
+
+class Trials(Protocol):
+    """Where the outcomes of trials are kept."""
+
+    def recall(self, plan: Plan) -> Outcome | None: ...
+    def remember(self, plan: Plan, outcome: Outcome) -> None: ...
 
 
 @dataclass
@@ -53,7 +60,7 @@ class Judge:
         self,
         crew: Crew,
         baseline: Baseline,
-        cache: TrialCache | None,
+        cache: Trials | None,
         progress: Progress,
         *,
         keep_traces: bool = False,

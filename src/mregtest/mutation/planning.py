@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.protocol import ANYTHING
+from mregtest.model.protocol import ANYTHING, file_of
 from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
 from mregtest.mutation.anatomy import Anatomy, Place
 from mregtest.mutation.baseline import Reference, Suite
@@ -90,13 +90,27 @@ class Planner:
         if not suite.is_tests:
             return Plan(subject, reference, (), True, at_import)
         if at_import:
-            nearby = _in_one_file(reference, reaching or self._nearby(subject, reference))
-            return Plan(subject, reference, self._ordered(subject, reference, nearby), True, True)
+            return self._plan_import(subject, reference, reaching)
         axes = subject.mutant.axes
-        lingers = suite.all_lingers or not suite.lingering.isdisjoint(probes)
+        scopes = {scope for scope, hits in suite.lingering.items() if not hits.isdisjoint(probes)}
+        lingers = suite.all_lingers or "" in scopes
         whole = lingers or axes is None or "state" in axes
-        likely = self._ordered(subject, reference, reaching)
+        neighbours = [at for scope in scopes for at in reference.positions_in.get(scope, ())]
+        likely = self._ordered(subject, reference, reaching, neighbours)
         return Plan(subject, reference, likely, whole, False) if likely or lingers else None
+
+    def _plan_import(self, subject: Subject, reference: Reference, reaching: list[int]) -> Plan:
+        """Collecting is the cost here, so one test file goes first unless it is most of them."""
+        every = range(len(reference.results))
+        nearby = reaching or self._nearby(subject, reference)
+        files = Counter(file_of(reference.results[at]["name"]) for at in nearby or every)
+        neighbours = reference.positions_in[files.most_common(1)[0][0]]
+        if 2 * len(neighbours) > len(every):
+            likely = self._ordered(subject, reference, reaching or list(every), every)
+            return Plan(subject, reference, likely, whole=False, at_import=True)
+        first = sorted(set(nearby).intersection(neighbours))
+        likely = self._ordered(subject, reference, first, neighbours)
+        return Plan(subject, reference, likely, whole=True, at_import=True)
 
     def _witness(self, subject: Subject) -> Witness | None:
         witness = subject.witness
@@ -125,11 +139,13 @@ class Planner:
         return next(filter(None, reaching), [])
 
     @staticmethod
-    def _ordered(subject: Subject, reference: Reference, reaching: list[int]) -> tuple[int, ...]:
+    def _ordered(
+        subject: Subject, reference: Reference, reaching: list[int], also: Sequence[int] = ()
+    ) -> tuple[int, ...]:
         """A few unlike tests that seem to be about this code, then the rest in their own order."""
         results, steps = reference.results, reference.steps
         names = {results[at]["name"] for at in reaching if steps[at].expected != ANYTHING}
-        firsts = sorted(reference.positions_of[name][0] for name in names)
+        firsts = sorted(reference.positions_of[name][0] for name in names - reference.suite.fragile)
         word = subject.mutant.function.rpartition(".")[2].strip("_").lower()
 
         def promise(at: int) -> tuple[bool, bool, int]:
@@ -147,8 +163,8 @@ class Planner:
             if len(families) == _PICKS:
                 break
         picks = list(families.values())
-        rest = (at for name in names for at in reference.positions_of[name] if at not in picks)
-        return (*picks, *sorted(rest))
+        rest = {at for name in names for at in reference.positions_of[name]}.union(also)
+        return (*picks, *sorted(rest.difference(picks)))
 
     def missed(self, subject: Subject, *, ran: bool) -> MutantVerdict:
         """The verdict of a mutant that nothing caught."""
@@ -185,14 +201,3 @@ class Planner:
             f"{next(iter(names))}{others} ran this line and noticed nothing; "
             "return, emit or assert what it affects."
         )
-
-
-def _in_one_file(reference: Reference, positions: list[int]) -> list[int]:
-    """Those of the file that has most of them, since a fresh import must collect it again."""
-    files = [file_of(reference.results[at]["name"]) for at in positions]
-    best = Counter(files).most_common(1)
-    return [at for at, file in zip(positions, files, strict=True) if file == best[0][0]]
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]

@@ -17,13 +17,14 @@ from mregtest.model.protocol import (
     ForkPoint,
     Request,
     Step,
+    file_of,
 )
 from mregtest.model.verdicts import Errored, Flagged, TimedOut
 from mregtest.mutation.anatomy import Anatomy
 from mregtest.mutation.baseline import Suite
 from mregtest.mutation.changes import Changes, identity_of
 from mregtest.mutation.findings import Finding, finding_in, verdict_of
-from mregtest.mutation.planning import Plan, file_of
+from mregtest.mutation.planning import Plan
 
 _CONTROLS_WHEN_UNSURE = 4
 _RUNS_THAT_SHOW_STABILITY = 5
@@ -154,9 +155,11 @@ class _Trial:
     def _change(self, mutant: Mutant, point: ForkPoint) -> Change | None:
         court, subject = self._court, self._plan.subject
         changes = court.changes(subject.anatomy)
-        if point == "warm" and subject.place.unit is not None:
+        if point != "never" and subject.place.unit is not None:
             boundary = self._suite.is_tests and court.setup.values
-            return changes.for_swap(mutant, subject.place.unit, boundary=boundary)
+            compiled = changes.for_swap(mutant, subject.place.unit, boundary=boundary)
+            if compiled is not None or point == "warm":
+                return compiled
         change = changes.for_import(mutant)
         if court.settings.reference:
             change["copy"] = court.write(mutated_source(subject.anatomy.source, mutant))
@@ -179,12 +182,18 @@ class _Trial:
             request["seed"] = settings.seed
         if not self._suite.is_tests:
             request["watch"] = reference is self._suite.references[0] and self._can("state")
-        elif self._plan.at_import and stage.whole:
+        elif self._plan.at_import and (stage.whole or not self._plan.whole):
             request["known"] = self._court.known_tests(self._suite)
         elif self._plan.at_import:
             request["files"] = sorted({file_of(step.name) for step in stage.steps})
         return self._seat.run(
-            Posting(self._suite.source, reference.world, stage.fork_point, "functions"),
+            Posting(
+                self._suite.source,
+                reference.world,
+                stage.fork_point,
+                "functions",
+                self._suite.preload,
+            ),
             request,
             alone=not self._suite.writers.isdisjoint(step.name for step in stage.steps),
             load_seconds=reference.load_seconds,
@@ -217,7 +226,9 @@ class _Trial:
 
     def _control_is_clean(self, stage: _Stage, shake: int) -> bool:
         subject = self._plan.subject
-        loading = subject.place.unit if stage.fork_point == "warm" else subject.anatomy
+        loading: object = subject.place.unit or subject.anatomy
+        if stage.steps[-1].expected == OUTCOME_ONLY:
+            loading = None  # Which function was loaded anew can move a trace, but not an outcome.
         key = (self._reference, loading, self._plan.at_import, shake, hash(stage))
         if key not in self._court.clean_controls:
             execution = self._execute(stage, identity_of(self._mutant), shake)

@@ -37,7 +37,7 @@ def scenario_entry(settings: Settings, judged: Judged) -> ScenarioEntry:
     missing = missing_axes(python=source.kind != "command" or scenario.results[0]["python"])
     return {
         "name": scenario.name,
-        "kind": source.kind,
+        "kind": scenario.description.get("kind", source.kind),
         "verdict": verdict.name,
         "hashes": [result["hash"] for result in scenario.results],
         "worlds": [str(world) for world in scenario.worlds],

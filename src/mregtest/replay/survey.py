@@ -100,6 +100,12 @@ def survey(
     check_axes([*settings.pin, *settings.live], axes)
     plans = _plans(runner, sources, axes)
     groups = _execute(runner, plans, progress, scout)
+    # Only a call shows that a function is a factory of adapters. It then runs again, as one.
+    for at, group in enumerate(groups):
+        for note in group.runs[0].notes:
+            if isinstance(note, dict) and "adapter" in note:
+                plan = _plan(settings, group.source, note["adapter"], axes)
+                (groups[at],) = _execute(runner, [plan], progress, scout)
     if scout:
         return groups
     apart = [
@@ -143,6 +149,8 @@ def _plan(
     check_axes(pin, axes)
     record = RecordStore(settings.replays_folder).read(source.full_name(description["name"]))
     request: Request = {"default_seed": record.seed if record else settings.default_seed}
+    if "dealt" in description:
+        request["input"] = description["dealt"]
     return _Plan(source, description, worlds_for(settings, description["runs"], pin), request)
 
 
@@ -169,7 +177,7 @@ def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
                 run.loaded["scenarios"] = []
         if plan.description is None:
             scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
-        request = {"default_seed": own[0].request["default_seed"]}
+        request = {**plan.request, "default_seed": own[0].request["default_seed"]}
         groups.append(Group(plan.source, scenarios, [*runs], request, plan.description is None))
     return groups
 

@@ -20,6 +20,7 @@ _CHANGES = {
     "shutil.rmtree": (0, 1),
 }
 _NOT_THE_USERS = ("/dev/", "/proc/", "/sys/")
+_GO_BETWEENS = ("mregtest.runtime", "pathlib", "glob", "contextlib")
 _COLLECTORS = ("_pytest.", "importlib", "_frozen_importlib")
 
 
@@ -133,9 +134,9 @@ class Effects:
 
 
 def _caller(depth: int) -> str:
-    """The module of the first frame outside mregtest, from `depth` up."""
+    """The module of the first frame that does more than pass the call on, from `depth` up."""
     frame = _getframe(depth)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mregtest.runtime"):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
         frame = frame.f_back
     return str(frame.f_globals.get("__name__", ""))
 

@@ -4,7 +4,9 @@ import linecache
 import os
 import runpy
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from os.path import basename, realpath
@@ -15,7 +17,8 @@ from mregtest.model.errors import SourceChangedError
 from mregtest.model.mutant import Span, splice, with_imports
 from mregtest.model.protocol import Boot, Change
 from mregtest.runtime.code_cache import CodeCache, read_bytes
-from mregtest.runtime.places import is_library
+from mregtest.runtime.places import STANDARD_LIBRARY, is_library
+from mregtest.runtime.swap import graft
 
 # Turns a file's text and name into code, or gives None to leave the file alone.
 Rewrite = Callable[[str, str], CodeType | None]
@@ -59,6 +62,21 @@ class Loader:
         self._hook_scripts()
         self._prefer_audited_copies()
 
+    @staticmethod
+    def standard_modules() -> list[str]:
+        return [
+            name
+            for name, module in sys.modules.copy().items()
+            if name.partition(".")[0] in sys.stdlib_module_names
+            and str(getattr(module, "__file__", "")).startswith(STANDARD_LIBRARY)
+        ]
+
+    @staticmethod
+    def preload(names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                __import__(name)
+
     def _hook_scripts(self) -> None:
         usual = runpy._get_code_from_file  # type: ignore[attr-defined]
 
@@ -100,6 +118,8 @@ class Loader:
             self.before_audited()
         source: str | bytes = read_bytes(path)
         mutated = self.change is not None and self.change["file"] == real_path
+        if mutated and shown is not None and (grafted := self._grafted(source, path, shown)):
+            return grafted
         if real_path in self.overlay or mutated or self.rewrite is not None:
             assert isinstance(source, bytes)
             source = self.overlay.get(real_path) or decode_source(source)
@@ -112,13 +132,23 @@ class Loader:
                 return rewritten
         if shown is None:
             return self.cache.compiled(source, path)
+        return self._instrumented(source, path, shown, mutated=mutated)
 
+    def _instrumented(
+        self, source: str | bytes, path: str, shown: str, *, mutated: bool = False
+    ) -> CodeType:
         def build() -> CodeType:
             from mregtest.runtime.instrument import Instruments, instrumented
 
             instruments = Instruments(self._boot["probes"], self._boundary)
             return instrumented(source, path, shown, instruments, mutated=mutated)
 
-        if mutated:
-            return build()
-        return self.cache.get(source, path, f"{self._boot['probes']} {self._boundary}", build)
+        way = f"{self._boot['probes']} {self._boundary}"
+        return build() if mutated else self.cache.get(source, path, way, build)
+
+    def _grafted(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
+        """The file's usual code with one function replaced, which spares compiling it again."""
+        change = self.change
+        if change is None or "code" not in change or change["imports"]:
+            return None
+        return graft(self._instrumented(source, path, shown), change)

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
 from os import _exit
@@ -48,16 +49,18 @@ class Session:
         self.boot = boot
         self.channel = channel
         self.request: Request = {}
-        self.stopping = False
+        self.stopping = self.is_forked = False
         self.before_call: list[Callable[[Step], None]] = []
         self.after_call: list[Callable[[Step], None]] = []
-        self.lingering: set[str] = set()
+        self.lingering: dict[str, set[str]] = defaultdict(set)
+        self.fragile: list[str] = []
         self._has_request = False
         self._forking = False
         self._all_hits: set[str] = set()
         self._all_touched: set[str] = set()
         self._started = 0.0
         self._python = False
+        self._standard_modules: list[str] = []
 
         self.probes = Probes(self._out_of_steps)
         self.witnesses = Witnesses(self.probes)
@@ -79,6 +82,8 @@ class Session:
         """If this worker waits here, carry on once for each request, in a new child."""
         if self._has_request or self.boot["fork_point"] != point:
             return
+        if point == "cold":
+            self.loader.preload(self.boot["preload"])
         live = LiveCode(self.boot["audited"]) if point == "warm" else None
         if point != "never" and forking.can_fork():
             self._has_request = self._forking = True
@@ -89,7 +94,7 @@ class Session:
                 if self.effects.needs_cleanup:
                     raise ControllerDone
                 _exit(0)
-            self._forking = False
+            self._forking, self.is_forked = False, True
             self._accept()
         else:
             self.await_request()
@@ -134,6 +139,8 @@ class Session:
         """The user's imports are done. In a warm worker, what follows happens in each child."""
         self.pass_point("cold")
         self.ambient.loaded()
+        if self.request.get("scout"):
+            self._standard_modules = self.loader.standard_modules()
         steps = self.probes.steps
         hits = self._take_hits()
         self.pass_point("warm")
@@ -231,8 +238,10 @@ class Session:
             "hits": [*self._all_hits, *self.probes.hits],
             "reads": [*self.effects.reads],
             "touched": [*self._all_touched, *self.ambient.touched],
-            "lingering": [*self.lingering],
+            "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
+            "fragile": self.fragile,
             "bounds": self.witnesses.bounds,
+            "standard_modules": self._standard_modules,
         }
 
     def report(self) -> None:

@@ -6,6 +6,7 @@ from binascii import a2b_base64
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from inspect import CO_OPTIMIZED
 from os.path import realpath
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
@@ -51,6 +52,25 @@ class LiveCode:
             for statement in change["imports"]:
                 exec(statement, function.__globals__)
         return True
+
+
+def graft(module: CodeType, change: Change) -> CodeType | None:
+    """A module's code with the mutated function in it, if it fits."""
+    codes: dict[tuple[str, int], CodeType] = marshal.loads(a2b_base64(change["code"]))
+    first, grafts = change["unit"][0], []
+
+    def rebuilt(code: CodeType) -> CodeType:
+        new = codes.get((code.co_qualname, code.co_firstlineno))
+        if new is not None and code.co_firstlineno == first:
+            grafts.append(new.co_freevars == code.co_freevars)
+            return _from_file(new, code.co_filename)
+        if code.co_firstlineno > first or (code.co_flags & CO_OPTIMIZED):
+            return code
+        inner = [rebuilt(it) if type(it) is CodeType else it for it in code.co_consts]
+        return code.replace(co_consts=tuple(inner))
+
+    grafted = rebuilt(module)
+    return grafted if grafts == [True] else None
 
 
 def _from_file(code: CodeType, filename: str) -> CodeType:

@@ -72,7 +72,8 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "hits": list(result["hits"]),
         "reads": ["tree:", *entries.get("read", ())],
         "touched": [],
-        "lingering": [],
+        "lingering": {},
+        "fragile": [],
         "bounds": {},
     }
     channel.leave("finished", finished)

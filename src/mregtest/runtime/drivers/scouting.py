@@ -1,7 +1,7 @@
 """Finds reach that outlasts a test: through caches, wide fixtures, globals or threads.
 
 A later test may then depend on a line without running it, so a mutant there can only be called
-a survivor after the whole suite has run.
+a survivor after those tests have run too.
 """
 
 import sys
@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from mregtest.model.protocol import file_of
 from mregtest.runtime.session import Session
 from mregtest.runtime.state import module_state
 
@@ -19,6 +20,7 @@ from mregtest.runtime.state import module_state
 class Scout:
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._file = ""
         self._first_hits: dict[str, set[str]] = {}
         self._threads = threading.active_count()
         self._namespaces: dict[str, dict[str, Any]] = {}
@@ -39,10 +41,12 @@ class Scout:
             return (yield)
         finally:
             self._session.hear_children()
-            self._session.lingering |= probes.hits
+            in_one_file = fixturedef.scope in ("class", "module")
+            self._session.lingering[self._file if in_one_file else ""] |= probes.hits
             probes.hits |= earlier
 
     def before(self, item: pytest.Item) -> None:
+        self._file = file_of(item.nodeid)
         self._has_changed(_own_namespace(item))
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
@@ -50,18 +54,27 @@ class Scout:
         reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
         namespaces = [self._namespaces[shown] for shown in reached & self._namespaces.keys()]
         threads, self._threads = self._threads, threading.active_count()
-        if self._has_changed(namespaces + _own_namespace(item)) or self._threads > threads:
-            self._session.lingering.update(hits)
+        if self._has_changed(namespaces) or self._threads > threads:
+            self._session.lingering[""].update(hits)
+        if self._has_changed(_own_namespace(item)):
+            self._session.lingering[self._file].update(hits)
 
-    def after_repeat(self, name: str, hits: Iterable[str]) -> None:
+    def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
         """What a test ran once and not again, or only the second time, lies behind a cache."""
-        self._session.lingering |= self._first_hits[name].symmetric_difference(hits)
+        if passed:
+            self._session.lingering[""] |= self._first_hits[name].symmetric_difference(hits)
+        else:
+            self._session.fragile.append(name)
 
     def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
         changed = False
         for namespace in namespaces:
             state = module_state(namespace, depth=2, width=20)
-            changed |= self._states.get(id(namespace), state) != state
+            before = self._states.get(id(namespace), state)
+            # A new, empty container holds nothing yet: unittest leaves one on every class.
+            changed |= before != state and before != {
+                name: shape for name, shape in state.items() if name in before or shape != [0]
+            }
             self._states[id(namespace)] = state
         return changed
 

@@ -1,5 +1,6 @@
 """Runs unchanged tests under real pytest, and traces them."""
 
+import gc
 import json
 import re
 import subprocess
@@ -16,8 +17,10 @@ from mregtest.model.errors import UsageError
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
 from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.descriptions import describe
+from mregtest.runtime.drivers.phases import has_only_quiet_plugins, run_quietly
 from mregtest.runtime.drivers.pytest_setup import Neutraliser, pytest_arguments
 from mregtest.runtime.drivers.scouting import Scout
+from mregtest.runtime.drivers.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.tracing import TracedTest, stop_at
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.recorder import masked_paths
@@ -56,7 +59,7 @@ class _Driver:
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
         self.problems: dict[str, str] = {}
-        self.started = False
+        self.started = self._failed = False
         if session.boot["values"]:
             self._trace_captured_output()
 
@@ -74,7 +77,13 @@ class _Driver:
         self._session.pass_point("cold")
         if files := self._session.request.get("files"):
             session.config.args = [str(session.config.rootpath / file) for file in files]
-        return (yield)
+        # Collection makes many objects and next to no garbage.
+        gc.disable()
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -85,6 +94,7 @@ class _Driver:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.started = True
         self._index(session.items)
+        take_shortcuts(session)
         described = [describe(name, options) for name, options in self._options.items()]
         self._session.loaded(described, self.problems)
         request = self._session.request
@@ -144,7 +154,8 @@ class _Driver:
         padded = [Step("")] * first_position + steps
         for position, step in enumerate(steps, first_position):
             self._run_one(position, step, padded)
-            scout.after_repeat(step.name, self._session.result(step, "", "", "", 0)["hits"])
+            hits = self._session.result(step, "", "", "", 0)["hits"]
+            scout.after_repeat(step.name, hits, passed=not self._failed)
 
     def _run_one(self, position: int, step: Step, steps: list[Step]) -> Result | None:
         item = self._items[step.name]
@@ -153,10 +164,9 @@ class _Driver:
         if step.name in self._doctest_names:  # A doctest clears its names when it is done.
             item.dtest.globs = self._doctest_names[step.name].copy()  # type: ignore[attr-defined]
         item._report_sections.clear()
-        # Formatting a traceback costs more than running most tests.
-        item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"  # type: ignore[method-assign,assignment]
         options = self._options[step.name] or _NO_OPTIONS
         encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
+        self._failed = False
         self._session.begin(position, step)
         test = self._test = TracedTest(
             self._session, position, step, options, encoder or self._lenient, self._mask
@@ -171,7 +181,11 @@ class _Driver:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
         # Answering first keeps rerun plugins out, and not logging saves the reporters' time.
-        runtestprotocol(item, log=False, nextitem=nextitem)
+        plain = isinstance(item, pytest.Function) and has_only_quiet_plugins(item.config)
+        if plain and self._session.is_forked and "change" in self._session.request:
+            run_quietly(item, nextitem)  # type: ignore[arg-type]
+        else:
+            runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -179,6 +193,7 @@ class _Driver:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        self._failed |= report.failed
         if self._test is not None:
             self._test.hear(report, call.excinfo.value if call.excinfo else None)
         return report
