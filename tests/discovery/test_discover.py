@@ -160,11 +160,12 @@ def test_a_bad_file_is_named_and_costs_no_other(project):
         "b_bytes.py": b"x = '\xff'\n",
         "c_deep.py": "x = " + " + ".join(["a"] * 20_000),
         "d_codec.py": "# coding: nonsense\n",
+        "d_stray.py": "return sorted(x)",
         "e_empty.py": "",
         "f_long.py": "if a: pass\n" + "elif a: pass\n" * 450 + "else: y = sorted(x)\n",
     }
     result = found(project.write(files))
-    assert [warning.split()[0] for warning in result.warnings] == list(files)[:4]
+    assert [warning.split()[0] for warning in result.warnings] == list(files)[:5]
     assert [mutant.path for mutant in result.mutants] == ["f_long.py"]
 
 

@@ -239,4 +239,5 @@ def compiles_in_place(site: FileSite, change: Splice) -> bool:
     first = whole.line
     code = "\n".join(tree.source.lines[first - 1 : whole.end_line])
     moved = Span(span.line - first + 1, span.column, span.end_line - first + 1, span.end_column)
-    return compiles(splice(code, moved, text))
+    # An example may be a fragment, such as a lone `return`.
+    return compiles(splice(code, moved, text)) or not compiles(code)

@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -61,7 +62,11 @@ class _Tasks:
             notes = pragmas.warnings(self._known_names)
             if task == "scan":
                 return FileResult(find_hazards(site, pragmas), notes)
-            return FileResult(find_mutants(site, self._entries, pragmas, identity, notes), notes)
+            mutants = find_mutants(site, self._entries, pragmas, identity, notes)
+            if mutants:  # Some errors, such as a stray `return`, get past the parser.
+                with warnings.catch_warnings(action="ignore"):
+                    compile(site.tree.source.text, path, "exec", dont_inherit=True)
+            return FileResult(mutants, notes)
         except SyntaxError as error:
             problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"
         except (ValueError, LookupError) as error:
