@@ -1,23 +1,30 @@
-"""Runs function scenarios."""
+"""Runs function scenarios, and adapters as scenarios."""
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from mregtest._scenario import OPTIONS_ATTRIBUTE, Run, ScenarioOptions
 from mregtest.model.errors import SourceChangedError, UsageError, nearest
-from mregtest.model.protocol import Result, Step
+from mregtest.model.hands import Deck, Hand, Played
+from mregtest.model.protocol import Description, Result, Step
+from mregtest.model.trace import trace_hash
 from mregtest.runtime.descriptions import describe
+from mregtest.runtime.drivers.adapters import SEQUENCES_IN_A_SCENARIO, build, deck_for, is_adapter
 from mregtest.runtime.drivers.importing import import_target, summary
-from mregtest.runtime.drivers.inputs import input_for
+from mregtest.runtime.drivers.inputs import dealing, next_hand, simplest_hand, value_of
+from mregtest.runtime.drivers.playing import CheckedPlay, Play, settled
 from mregtest.runtime.drivers.surroundings import surrounded
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.recorder import Recording, canonical_paths
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
 from mregtest.runtime.watch import find_leak
+from mregtest.runtime.worlds import world_of
 
 Scenario = Callable[..., Any]
+Emit = Callable[[str, object], None]
 
 
 def drive(session: Session) -> NoReturn:
@@ -39,7 +46,7 @@ def drive(session: Session) -> NoReturn:
             scenarios = _find(module, session.boot["arguments"])
         except UsageError as error:
             usage = f"{target}: {error}"
-    descriptions = [describe(name, options_of(it)) for name, it in scenarios.items()]
+    descriptions = [_describe(session, name, it) for name, it in scenarios.items()]
     session.loaded(descriptions, problems, usage)
     if not problems:
         for position, entry in enumerate(session.request["steps"]):
@@ -55,9 +62,33 @@ def options_of(function: object) -> ScenarioOptions:
     return options
 
 
+def _describe(session: Session, name: str, function: Scenario) -> Description:
+    """What is drawn here is handed to every world and every mutant, so all get the same."""
+    options = options_of(function)
+    description = describe(name, options)
+    if session.request.get("describe"):
+        with suppress(UsageError):  # Its runs will fail in the same way, and say why.
+            if is_adapter(function):
+                return _describe_adapter(session, name, function, build(function))
+            description["bare"] = not _takes_run(function)
+            if options.inputs is not None:
+                description["dealt"] = {"hands": [simplest_hand(session, options)]}
+    return description
+
+
+def _describe_adapter(session: Session, name: str, factory: Scenario, adapter: Any) -> Description:
+    count = session.request.get("input", {}).get("deck", SEQUENCES_IN_A_SCENARIO)
+    with dealing(session):
+        deck = dict(deck_for(adapter, count))
+    description = describe(name, options_of(factory))
+    return {**description, "kind": "adapter", "bare": True, "inputs": False, "dealt": deck}
+
+
 def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
     functions: dict[str, Scenario] = {
-        name: it for name, it in vars(module).items() if inspect.isfunction(it)
+        name: it
+        for name, it in vars(module).items()
+        if inspect.isfunction(it) or (inspect.isclass(it) and is_adapter(it))
     }
     if not names:
         marked = {name: it for name, it in functions.items() if hasattr(it, OPTIONS_ATTRIBUTE)}
@@ -70,8 +101,9 @@ def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
         for part in name.split("."):
             value = getattr(value, part, None)
         if not callable(value):
-            raise UsageError(f"there is no function {name!r}.{nearest(name, functions)}")
-        _takes_run(value)
+            raise UsageError(f"there is no function or class {name!r}.{nearest(name, functions)}")
+        if not is_adapter(value):
+            _takes_run(value)
         found[name] = value
     return found
 
@@ -90,7 +122,7 @@ def _takes_run(function: Scenario) -> bool:
     raise UsageError(f"a scenario takes nothing or one Run, not {signature}.")
 
 
-def _discard(name: str, payload: object) -> None:
+def _discard(*_: object) -> None:
     pass
 
 
@@ -99,8 +131,9 @@ class _Call:
         self._session = session
         self._function = function
         self._options = options_of(function)
-        self._seed = session.seed_for(self._options)
-        self._input = input_for(session, self._options)
+        self._given = session.request.get("input", {})
+        self._hand: Hand = next_hand(session, self._options)
+        self._seed = self._hand.get("seed", session.seed_for(self._options))
         self._rewrite = canonical_paths(session.boot)
         self._recording = Recording(session.boot["workspace"])
         self._refusal: str | None = None
@@ -116,7 +149,7 @@ class _Call:
         outcome, detail, leak = "passed", "", None
         try:
             with surrounded(session, self._options, self._emit):
-                self._emit("result", self._invoke(self._emit))
+                self._perform(step.name, self._emit, self._record)
         except MemoryError:
             session.stop("limit", "memory")
         except (UsageError, Unencodable) as error:
@@ -133,21 +166,57 @@ class _Call:
         result = session.result(step, self._recording.close(), outcome, detail, self._seed)
         return {**result, "unmatched": list(self._encoder.unmatched()), "leak": leak}
 
-    def _invoke(self, sink: Callable[[str, object], None]) -> object:
-        clock = self._session.ambient.clock
-        run = Run(seed=self._seed, clock=clock, input=self._input, sink=sink)
-        result = self._function(run) if _takes_run(self._function) else self._function()
-        if inspect.iscoroutine(result):
-            import asyncio
+    def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
+        if "sequences" in self._given:
+            self._play(cast(Deck, self._given), record)
+        elif "deck" in self._given or is_adapter(self._function):
+            self._announce(name, build(self._function))
+        elif _takes_run(self._function):
+            clock = self._session.ambient.clock
+            run = Run(seed=self._seed, clock=clock, input=self._input(), sink=emit)
+            emit("result", settled(self._function(run)))
+        elif is_adapter(result := settled(self._function())):
+            self._announce(name, build(lambda: result))
+        else:
+            emit("result", result)
 
-            return asyncio.run(result)
-        return result
+    def _input(self) -> object:
+        if self._options.inputs is None:
+            return None
+        if "value" not in self._hand:
+            self._hand = simplest_hand(self._session, self._options)
+        return value_of(self._hand)
+
+    def _announce(self, name: str, adapter: Any) -> None:
+        """The first world draws the sequences, and the controller starts again with them."""
+        if world_of(self._session.boot).index == 0:
+            description = _describe_adapter(self._session, name, self._function, adapter)
+            self._session.channel.send("note", {"adapter": description})
+
+    def _play(self, deck: Deck, record: Callable[[bytes], None]) -> None:
+        for sequence in deck["sequences"]:
+            adapter, actions = build(self._function), [deck["actions"][at] for at in sequence]
+            if not self._given.get("check"):
+                Play(adapter, self._encoder, record).run(actions)
+                continue
+            lines: list[bytes] = []
+            play = CheckedPlay(adapter, self._encoder, lines.append)
+            play.run(actions)
+            trace = b"".join(lines)
+            record(trace)
+            digest = trace_hash(self._rewrite(trace))
+            played: Played = {"hash": digest, "faults": play.faults, "ran": sorted(play.ran)}
+            self._session.channel.send("note", {"played": played})
+
+    def _record(self, lines: bytes) -> None:
+        if self._session.boot["values"]:
+            self._recording.add(self._rewrite(lines))
 
     def _emit(self, name: str, payload: object) -> None:
         if not self._session.boot["values"]:
             return
         try:
-            self._recording.add(self._rewrite(self._encoder.event(name, payload)))
+            self._record(self._encoder.event(name, payload))
         except (UsageError, Unencodable) as error:
             self._refusal = str(error)  # Kept, in case the scenario swallows the exception.
             raise
@@ -164,7 +233,7 @@ class _Call:
         def call_again() -> None:
             self._session.ambient.begin(step.name)
             with surrounded(self._session, self._options, _discard):
-                self._invoke(_discard)
+                self._perform(step.name, _discard, _discard)
 
         entry = getattr(inspect.unwrap(self._function), "__code__", None)
         try:

@@ -1,13 +1,119 @@
-"""The value that a scenario gets as `run.input`."""
+"""The value that a scenario gets as `run.input`.
+
+A request's "input" holds "hands", one for each call, or asks this worker to "deal" some.
+"""
+
+import io
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, Flag
+from itertools import count
+from json import loads
+from typing import Any, NoReturn
 
 from mregtest._scenario import ScenarioOptions
+from mregtest.model.errors import UsageError
+from mregtest.model.hands import Hand
+from mregtest.runtime.drivers.drawing import hunt, simplest
+from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.session import Session
+
+_LARGEST_SEED = 9999
+_LABEL_WIDTH = 1000
 
 
 def input_for(session: Session, options: ScenarioOptions) -> object:
     if options.inputs is None:
         return None
-    import hypothesis
+    hand = next_hand(session, options)
+    with dealing(session):
+        return value_of(hand) if "value" in hand else simplest(options.inputs)
 
-    quiet = hypothesis.settings(database=None, derandomize=True, deadline=None)
-    return hypothesis.find(options.inputs, lambda _: True, settings=quiet)
+
+def next_hand(session: Session, options: ScenarioOptions) -> Hand:
+    """The last one stays for all the calls that follow."""
+    given = session.request.get("input", {})
+    if "deal" in given:
+        _deal(session, options.inputs, **given["deal"])
+    hands: list[Hand] = given.get("hands", [{}])
+    return hands.pop(0) if len(hands) > 1 else hands[0]
+
+
+def simplest_hand(session: Session, options: ScenarioOptions) -> Hand:
+    with dealing(session):
+        value = simplest(options.inputs)
+        return hand_of(value, _as_source(value))
+
+
+@contextmanager
+def dealing(session: Session) -> Iterator[None]:
+    """What a strategy does is no part of a trace, and no business of the world's."""
+    sink, session.boundary.sink = session.boundary.sink, None
+    try:
+        with session.ambient.without_world():
+            yield
+    finally:
+        session.boundary.sink = sink
+
+
+def _deal(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoReturn:
+    """The controller says of each hand whether it is wanted, and Hypothesis shrinks from there."""
+    from hypothesis import strategies as st
+
+    asked = count()
+
+    def is_wanted(drawn: tuple[Any, int | None]) -> object:
+        value, seed = drawn
+        hand = hand_of(value, _as_source(value))
+        session.channel.at(next(asked), None)  # The time limit is for one answer.
+        session.channel.send("question", hand if seed is None else {**hand, "seed": seed})
+        return session.channel.receive()
+
+    seed = st.none() | st.integers(0, _LARGEST_SEED) if seeds else st.none()
+    try:
+        with dealing(session):
+            hunt(st.tuples(inputs, seed), is_wanted, examples, mine=True)
+    except UsageError as error:
+        session.channel.send("note", {"undealt": str(error)})
+    session.finish()
+
+
+def hand_of(value: object, shown: str) -> Hand:
+    import pickle
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, obj: object) -> Any:
+            # By name, since a mutant may change a member's value.
+            by_name = isinstance(obj, Enum) and not isinstance(obj, Flag)
+            return (getattr, (type(obj), obj.name)) if by_name else NotImplemented  # type: ignore[attr-defined]
+
+    stream = io.BytesIO()
+    try:
+        Pickler(stream).dump(value)
+        pickle.loads(stream.getvalue())
+    except Exception as error:
+        raise UsageError(
+            f"the drawn value {shown[:80]} cannot be pickled, so it cannot be handed to each "
+            f"world: {error}. Draw plain data, and build the rest from it."
+        ) from error
+    return {"value": b2a_base64(stream.getvalue(), newline=False).decode(), "shown": shown}
+
+
+def value_of(hand: Hand) -> object:
+    """A new copy each time, since the user's code may change it."""
+    import pickle
+
+    return pickle.loads(a2b_base64(hand["value"]))
+
+
+def label_of(value: object) -> str:
+    """Text that holds no address, and no order that a hash decides."""
+    return show(loads(Encoder(lenient=True).event("value", value))[1], _LABEL_WIDTH)
+
+
+def _as_source(value: object) -> str:
+    from hypothesis.vendor.pretty import pretty
+
+    text = " ".join(line.strip() for line in pretty(value).split("\n"))
+    return label_of(value) if " at 0x" in text and " object" in text else text

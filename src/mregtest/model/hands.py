@@ -1,0 +1,33 @@
+"""Drawn values on their way from the one process that draws them to every world."""
+
+from typing import NotRequired, TypedDict
+
+CHECKS = (
+    "snapshot-isolation",
+    "reset-idempotent",
+    "determinism",
+    "atomicity",
+    "result-contract",
+    "model-alignment",
+)
+
+
+class Hand(TypedDict):
+    """One input or one action. It is pickled, but only ever unpickled within the same command."""
+
+    value: NotRequired[str]  # Left out where a scenario has no `inputs`.
+    shown: NotRequired[str]
+    seed: NotRequired[int]  # Left out for the scenario's own.
+
+
+class Deck(TypedDict):
+    actions: list[Hand]  # Distinct, and the simplest first.
+    sequences: list[list[int]]  # Positions in `actions`.
+
+
+class Played(TypedDict):
+    """What the conformance checks saw in one action sequence."""
+
+    hash: str
+    faults: dict[str, str]  # By check.
+    ran: list[str]  # The checks that had something to look at.

@@ -1,0 +1,1 @@
+"""The `conform` command: six checks of a stateful system behind an adapter."""

@@ -1,0 +1,77 @@
+"""Recognises an adapter, and draws the action sequences that it is driven with."""
+
+import inspect
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+from mregtest.model.errors import UsageError
+from mregtest.model.hands import Deck, Hand
+from mregtest.runtime.drivers.drawing import examples
+from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.inputs import hand_of, label_of
+
+SEQUENCES_IN_A_SCENARIO = 48
+
+_MEMBERS = ("actions", "apply", "snapshot", "reset")
+_SHORTEST_DRAWN = 10
+_REMIX_LENGTH = 30
+# How many actions a remix may choose from. With few, one key or one limit is hit again and again.
+_REMIX_CHOICES = (4, 12, 40)
+
+
+def is_adapter(thing: object) -> bool:
+    """A class may lack one member, since `__init__` may set it."""
+    missing = sum(inspect.getattr_static(thing, name, None) is None for name in _MEMBERS)
+    return missing <= inspect.isclass(thing)
+
+
+def build(factory: Callable[[], Any]) -> Any:
+    try:
+        adapter = factory()
+    except Exception as error:
+        raise UsageError(
+            f"making the adapter fails: {summary(error)}. It is called with no arguments."
+        ) from error
+    if missing := [name for name in _MEMBERS if getattr(adapter, name, None) is None]:
+        raise UsageError(
+            f"{type(adapter).__name__} is not an adapter: it has no {', '.join(missing)}. "
+            "docs/conformance.md lists what one needs."
+        )
+    return adapter
+
+
+def deck_for(adapter: Any, count: int) -> Deck:
+    """Each sequence that Hypothesis draws is followed by remixes of all the drawn actions."""
+    from hypothesis import strategies as st
+
+    strategy = adapter.actions() if inspect.isroutine(adapter.actions) else adapter.actions
+    if not isinstance(strategy, st.SearchStrategy):
+        raise UsageError(
+            f"`actions` must be a Hypothesis strategy, not {type(strategy).__name__}. "
+            "For a fixed list, use st.sampled_from(...)."
+        )
+    rounds = count // (1 + len(_REMIX_CHOICES))
+    drawn = examples(st.lists(strategy, min_size=_SHORTEST_DRAWN), rounds)
+    hands: dict[str, Hand] = {}
+    runs = [[_enter(hands, action) for action in actions] for actions in drawn]
+    order = sorted(hands, key=lambda key: (len(hands[key]["shown"]), hands[key]["shown"]))
+    position = {key: at for at, key in enumerate(order)}
+    everything = [position[key] for run in runs for key in run]
+    # Only `random()` is promised to give the same numbers in every version of Python.
+    random = Random(0).random
+
+    def some(pool: list[int], size: int) -> list[int]:
+        return [pool[int(random() * len(pool))] for _ in range(size)]
+
+    sequences = []
+    for run in runs:
+        sequences.append([position[key] for key in run])
+        sequences += [some(some(everything, size), _REMIX_LENGTH) for size in _REMIX_CHOICES]
+    return {"actions": [hands[key] for key in order], "sequences": sequences}
+
+
+def _enter(hands: dict[str, Hand], action: object) -> str:
+    hand = hand_of(action, label_of(action))
+    hands.setdefault(hand["value"], hand)
+    return hand["value"]

@@ -1,0 +1,243 @@
+"""Plays one action sequence on a fresh adapter: for its trace, and for the conformance checks."""
+
+import copy
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from json import loads
+from types import UnionType
+from typing import Any, NamedTuple
+
+from mregtest.model.errors import UsageError
+from mregtest.model.hands import Hand
+from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.inputs import value_of
+from mregtest.runtime.drivers.scribbling import scribbled
+from mregtest.runtime.encoding import Encoder, Unencodable, show
+from mregtest.runtime.encoding.tree import Tree, dumps
+
+_SHOWN_WIDTH = 200
+
+
+def settled(value: object) -> Any:
+    """What a call comes to, whether or not it was async."""
+    if inspect.iscoroutine(value):
+        import asyncio
+
+        return asyncio.run(value)
+    return value
+
+
+class _State(NamedTuple):
+    value: object
+    line: bytes  # As it was when it was taken.
+
+
+class Play:
+    """Leaves a trace. The methods that do nothing here are where `CheckedPlay` looks on."""
+
+    def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
+        self._adapter = adapter
+        self._encoder = encoder
+        self._record = record
+        self._duty = "result-contract"  # The check that an exception would fail just now.
+
+    def run(self, actions: Sequence[Hand]) -> None:
+        states = [self._state()]
+        self._record(states[0].line)
+        for action in actions:
+            states.append(self._step(states[-1], action))
+        self._duty = "snapshot-isolation"
+        self._look_for_aliases(states)
+        self._duty = "reset-idempotent"
+        for times in ("one reset", "two resets"):
+            settled(self._adapter.reset())
+            state = self._state()
+            self._record(state.line)
+            self._after_reset(times, states[0], state)
+
+    def _state(self) -> _State:
+        value = settled(self._adapter.snapshot())
+        return _State(value, self._encoder.event("state", value))
+
+    def _step(self, before: _State, action: Hand) -> _State:
+        self._record(self._encoder.event("action", action["shown"]))
+        self._before_action(before, action)
+        value, rejection = value_of(action), None
+        try:
+            result = settled(self._adapter.apply(value))
+        except MemoryError:
+            raise
+        except Exception as error:
+            rejection = error
+            told = {"error": type(error).__qualname__, "message": str(error)}
+            self._record(self._encoder.event("rejected", told))
+        else:
+            self._applied(result)
+        after = self._state()
+        self._record(after.line)
+        self._after_action(before, after, rejection)
+        return after
+
+    def _applied(self, result: object) -> None:
+        self._record(self._encoder.event("applied", result))
+
+    def _look_for_aliases(self, states: list[_State]) -> None:
+        for state in states:
+            if (now := self._encoder.event("state", state.value)) != state.line:
+                change = f"from {_shown(state.line)} to {_shown(now)}"
+                return self._aliased(f"later actions changed a snapshot {change}.")
+        last = self._state()
+        if last.line != states[-1].line:
+            return None  # It moves by itself, so nothing can be laid to the scribbling.
+        with scribbled(last.value):
+            try:
+                now = self._state().line
+            except Exception as error:
+                now = self._encoder.event("state", {"snapshot() raised": type(error).__name__})
+        if now != last.line and self._state().line == last.line:
+            change = f"from {_shown(last.line)} to {_shown(now)}"
+            self._aliased(f"changing a snapshot changed the system {change}.")
+        return None
+
+    def _aliased(self, reason: str) -> None:
+        self._record(self._encoder.event("aliased", reason))
+
+    def _before_action(self, before: _State, action: Hand) -> None:
+        pass
+
+    def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        pass
+
+    def _after_reset(self, times: str, fresh: _State, state: _State) -> None:
+        pass
+
+
+class CheckedPlay(Play):
+    def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
+        super().__init__(adapter, encoder, record)
+        self.faults: dict[str, str] = {}
+        self.ran: set[str] = set()
+        self._model = getattr(adapter, "model", None)
+        self._predicted: _State | Exception | None = None
+
+    def run(self, actions: Sequence[Hand]) -> None:
+        try:
+            super().run(actions)
+        except Unencodable as error:
+            self._note(self._duty, f"snapshot(): {error}")
+        except (UsageError, MemoryError):
+            raise
+        except Exception as error:
+            self._note(self._duty, f"snapshot() or reset() raised {summary(error)}.")
+
+    def _note(self, check: str, fault: str | None = None) -> None:
+        self.ran.add(check)
+        if fault is not None:
+            self.faults.setdefault(check, fault)
+
+    def _applied(self, result: object) -> None:
+        wanted, fault = getattr(self._adapter, "result_type", None), None
+        if wanted is not None and not _is_instance(result, wanted):
+            name = wanted.__name__ if inspect.isclass(wanted) else wanted
+            fault = f"apply returned {type(result).__name__}, and result_type is {name}."
+        try:
+            super()._applied(result)
+        except Unencodable as error:
+            fault = fault or str(error)
+        self._note("result-contract", fault)
+
+    def _look_for_aliases(self, states: list[_State]) -> None:
+        self._note("snapshot-isolation")
+        super()._look_for_aliases(states)
+
+    def _aliased(self, reason: str) -> None:
+        self._note("snapshot-isolation", reason)
+
+    def _before_action(self, before: _State, action: Hand) -> None:
+        if self._model is None:
+            return
+        state = before.value
+        with suppress(Exception):  # What cannot be copied is mostly read-only.
+            state = copy.deepcopy(state)  # A model may change what it is given.
+        try:
+            value = settled(self._model(state, value_of(action)))
+            self._predicted = _State(value, self._encoder.event("state", value))
+        except Exception as error:
+            self._predicted = error
+
+    def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        if rejection is not None:
+            if not _is_same(before.line, after.line):
+                change = f"from {_shown(before.line)} to {_shown(after.line)}"
+                fault = f"the last action raised {type(rejection).__name__}, but the state went"
+                # One fault should fail one check, so the model has no say here.
+                return self._note("atomicity", f"{fault} {change}.")
+            self._note("atomicity")
+        if self._predicted is not None:
+            self._note("model-alignment", _misprediction(self._predicted, after, rejection))
+        return None
+
+    def _after_reset(self, times: str, fresh: _State, state: _State) -> None:
+        self._note("reset-idempotent")
+        if not _is_same(fresh.line, state.line):
+            self._note(
+                "reset-idempotent",
+                f"after {times} the state is {_shown(state.line)}, "
+                f"and that of a fresh adapter is {_shown(fresh.line)}.",
+            )
+
+
+def _misprediction(
+    predicted: _State | Exception, after: _State, rejection: Exception | None
+) -> str | None:
+    if isinstance(predicted, Exception):
+        if rejection is not None:
+            return None
+        return f"apply accepted the last action, and model raised {summary(predicted)}."
+    if _is_same(predicted.line, after.line):
+        return None
+    with suppress(Exception):  # Arrays, for one, do not say whether they are equal.
+        if predicted.value == after.value:
+            return None
+    raised = "" if rejection is None else f"apply raised {type(rejection).__name__} and "
+    return (
+        f"model predicts {_shown(predicted.line)}, but {raised}the state is {_shown(after.line)}."
+    )
+
+
+def _shown(line: bytes) -> str:
+    return show(loads(line)[1], _SHOWN_WIDTH)
+
+
+def _is_same(one: bytes, other: bytes) -> bool:
+    """A key that was taken out and put back leaves an equal dict, though not an equal hash."""
+    return one == other or dumps(_unordered(loads(one))) == dumps(_unordered(loads(other)))
+
+
+def _unordered(tree: Tree) -> Tree:
+    if isinstance(tree, list):
+        return [_unordered(item) for item in tree]
+    if not isinstance(tree, dict) or tree.get("$object") == "OrderedDict":
+        return tree
+    if "$dict" in tree:
+        return {"$dict": sorted(_unordered(tree["$dict"]), key=dumps)}
+    return {key: _unordered(tree[key]) for key in sorted(tree)}
+
+
+def _is_instance(value: object, wanted: Any) -> bool:
+    """Of `list[int]` and the like, only the container is checked."""
+    origin = typing.get_origin(wanted)
+    if isinstance(wanted, tuple) or origin in (typing.Union, UnionType):
+        return any(_is_instance(value, it) for it in typing.get_args(wanted) or wanted)
+    if origin is typing.Literal:
+        return value in typing.get_args(wanted)
+    if wanted is None or wanted is Any:
+        return wanted is Any or value is None
+    try:
+        return isinstance(value, dict if typing.is_typeddict(wanted) else origin or wanted)
+    except TypeError:
+        raise UsageError(
+            f"result_type must be a type, or a union or tuple of types, not {wanted!r}."
+        ) from None
