@@ -67,7 +67,7 @@ BILLING = {
                 self.total = Decimal(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
                 self.printed = time.time()
         """,
-    "shop/debug.py": "def show(names):\n    print(sorted(names))\n",
+    "shop/debug.py": "def show(rows):\n    print(sorted(rows))\n",
     "check.py": "import shop\ndef run():\n    return shop.Invoice('1.005')\n",
 }
 
