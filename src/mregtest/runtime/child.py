@@ -51,7 +51,8 @@ def join_world() -> None:
         return  # The run that it belonged to is over.
     loader = Loader(boot, boundary=False)
     loader.change, loader.overlay = request.get("change"), request["overlay"]
-    _restart_script_through(loader)
+    experiment = request.get("experiment")
+    _restart_script_through(loader, always=bool(experiment and experiment["method"] == "ordering"))
 
     probes = Probes(lambda: None)  # The time limit bounds a child process.
     Witnesses(probes, settles=False)
@@ -71,13 +72,19 @@ def join_world() -> None:
     reach_children(boot["workspace"], desk, ambient.next_lineage)
     loader.on_load = lambda path: journal.add("read", f"file:{path}")
     loader.install()
+    if experiment:
+        from mregtest.runtime.experiments import set_up
+        from mregtest.runtime.experiments.bench import Bench
+
+        set_up(Bench(experiment, boot, ambient, loader))
 
 
-def _restart_script_through(loader: Loader) -> None:
+def _restart_script_through(loader: Loader, *, always: bool) -> None:
     """The interpreter compiles a script itself, so one that we must load is run by runpy."""
     script = sys.argv[0] if getattr(sys, "argv", None) else ""
     real_path = os.path.realpath(script)
-    if script.endswith(".py") and (loader.audits(real_path) or real_path in loader.overlay):
+    wanted = always or loader.audits(real_path) or real_path in loader.overlay
+    if script.endswith(".py") and wanted:
         options = sys.orig_argv[1 : -len(sys.argv)]
         command = [sys.executable, *options, "-c", _RUN_SCRIPT, *sys.argv]
         if sys.platform != "win32":

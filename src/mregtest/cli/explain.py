@@ -1,0 +1,16 @@
+from functools import partial
+from typing import Any
+
+import click
+
+from mregtest.cli.gate import run_gate
+from mregtest.cli.options import TakesCommand, target_options
+from mregtest.replay.explain.explaining import explain
+
+
+@click.command("explain", cls=TakesCommand)
+@target_options
+@click.option("--apply", is_flag=True, help="Write the patch to the source files.")
+def command(apply: bool, **options: Any) -> int:
+    """Find the source lines that make a scenario unstable, and a patch that is shown to work."""
+    return run_gate(partial(explain, apply=apply), options)

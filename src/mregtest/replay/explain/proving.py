@@ -1,0 +1,45 @@
+"""Replays patched code in all the worlds of a scenario."""
+
+from dataclasses import replace
+
+from mregtest.replay.explain.patches import Patch
+from mregtest.replay.runs import Job, Runner
+from mregtest.replay.survey import Group, Observed, observed
+
+
+class Prover:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._patched: dict[tuple[int, Patch], Group] = {}  # Tests often share a group and a patch.
+
+    def objection(self, scenario: Observed, patch: Patch) -> str | None:
+        """Why the patch is not good enough. None if it is."""
+        before = observed(self._runner, scenario.group)
+        after = observed(self._runner, self._replayed(scenario.group, patch))
+        for old, new in zip(before, after, strict=True):
+            if old.name != scenario.name:
+                if _outcomes(old) == {"passed"} != _outcomes(new):
+                    return f"makes {old.name} fail"
+            elif len({result["hash"] for result in new.results}) > 1:
+                return "leaves it unstable"
+            elif _outcomes(new) != {"passed"} and not _fails_as_before(old, new):
+                return "makes it fail"
+        return None
+
+    def _replayed(self, group: Group, patch: Patch) -> Group:
+        key = (id(group), patch)
+        if key not in self._patched:
+            names = None if group.whole else tuple(group.scenarios)
+            request = group.request | {"overlay": patch.overlay}
+            jobs = [Job(group.source, run.world, names, request) for run in group.runs]
+            self._patched[key] = replace(group, runs=self._runner.run(jobs), request=request)
+        return self._patched[key]
+
+
+def _outcomes(scenario: Observed) -> set[str]:
+    return {result["outcome"] for result in scenario.results}
+
+
+def _fails_as_before(old: Observed, new: Observed) -> bool:
+    """A command may end with an exit code other than 0 on purpose."""
+    return len({result["detail"] for result in [*old.results, *new.results]}) == 1

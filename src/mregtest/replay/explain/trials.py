@@ -1,0 +1,102 @@
+"""Runs one unstable scenario under experiments."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mregtest.model.world import World
+from mregtest.replay.explain.sites import Note
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.survey import Observed
+
+_LEAST_SECONDS = 60
+_SLOWDOWN = 50
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    hashes: list[str]  # Of each call. The last one counts.
+    notes: list[Note]
+
+    @property
+    def hash(self) -> str:
+        return self.hashes[-1]
+
+    def noted(self, kind: str) -> list[Note]:
+        return [note for note in self.notes if note["kind"] == kind]
+
+
+class Subject:
+    def __init__(
+        self, runner: Runner, scenario: Observed, causes: Sequence[str], axes: Sequence[str]
+    ) -> None:
+        self.runner = runner
+        self.scenario = scenario
+        self.name = scenario.description["name"]
+        self._axes = axes
+        # A cause that was pinned or live is handed back to the worlds, where it can be steered.
+        self.plain, *self._others = (
+            replace(
+                world,
+                pinned=tuple(it for it in world.pinned if it not in causes),
+                live=tuple(it for it in world.live if it not in causes),
+            )
+            for world in scenario.worlds
+        )
+        slowest = max(
+            run.load_seconds + sum(result["seconds"] for result in run.sequence)
+            for run in scenario.group.runs
+        )
+        self._seconds = _LEAST_SECONDS + round(_SLOWDOWN * slowest)
+
+    @property
+    def differing(self) -> list[World]:
+        first, *rest = (result["hash"] for result in self.scenario.results)
+        return [world for world, digest in zip(self._others, rest, strict=True) if digest != first]
+
+    def worlds_for(self, axis: str) -> list[World]:
+        """Worlds that are plain but for one axis. Those that differed come first."""
+        plain_axes = {other: 0 for other in self._axes if other != axis}
+        return [it.borrowing(plain_axes) for it in dict.fromkeys([*self.differing, *self._others])]
+
+    @cached_property
+    def _names(self) -> tuple[str, ...] | None:
+        """A test runs alone, unless it differs only after the tests before it."""
+        group, alone = self.scenario.group, (self.name,)
+        if not group.whole or len(group.scenarios) == 1 or not self.differing:
+            return alone
+        worlds = [self.plain, *self.differing[:2]]
+        runs = self.runner.run([Job(group.source, it, alone, group.request) for it in worlds])
+        return alone if len({self._hashes(run)[-1] for run in runs}) > 1 else None
+
+    def _hashes(self, run: WorldRun) -> list[str]:
+        results = run.calls.get(self.name) or [self.runner.last_call(run, self.name)]
+        return [result["hash"] for result in results]
+
+    def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[Trial]:
+        group, workspace = self.scenario.group, self.runner.crew.workspace
+        files = [Path(workspace.new_path()) for _ in plans]
+        jobs = []
+        for (world, spec), file in zip(plans, files, strict=True):
+            file.touch()
+            experiment = {**spec, "notes": str(file), "seconds": self._seconds * calls}
+            request = group.request | {"experiment": experiment, "calls": calls}
+            jobs.append(Job(group.source, world, self._names, request))
+        runs = self.runner.run(jobs)
+        return [
+            Trial(self._hashes(run), _take(file)) for run, file in zip(runs, files, strict=True)
+        ]
+
+    def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> Trial:
+        return self.run([(world, spec)], calls=calls)[0]
+
+
+def _take(file: Path) -> list[Note]:
+    lines = file.read_bytes().split(b"\n")[:-1]  # A killed run may leave half a line.
+    file.unlink()
+    return [json.loads(line) for line in lines]

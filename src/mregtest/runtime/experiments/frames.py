@@ -1,0 +1,64 @@
+"""Naming places in the code that the user can change."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from itertools import islice
+from os import fsencode
+from types import CodeType, FrameType
+from typing import Any
+
+from mregtest.runtime.places import STANDARD_LIBRARY
+
+_OWN = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+_TOOLS = tuple(f"{os.sep}{it}{os.sep}" for it in ("_pytest", "pytest", "pluggy", "time_machine"))
+_DEEPEST = 16
+
+Stack = list[tuple[str, int]]
+Tracer = Callable[[FrameType, str, Any], Any]
+
+
+@cache
+def is_suspect(filename: str) -> bool:
+    """All but the standard library, mregtest and what they run scenarios with."""
+    if filename.startswith(("<", _OWN)) or any(tool in filename for tool in _TOOLS):
+        return False
+    below = filename.removeprefix(STANDARD_LIBRARY)
+    return below == filename or below.startswith(("site-packages", "dist-packages"))
+
+
+@cache
+def portable(filename: str) -> str:
+    """The same spelling under every locale."""
+    return fsencode(filename).decode(errors="surrogateescape")
+
+
+def nearest_suspect(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and not is_suspect(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def stack_of(frame: FrameType | None) -> Stack:
+    """Innermost first."""
+    stack: Stack = []
+    while len(stack) < _DEEPEST and (frame := nearest_suspect(frame)):
+        place = (portable(frame.f_code.co_filename), frame.f_lineno or 1)
+        if place not in stack[-1:]:  # A comprehension may have a frame of its own.
+            stack.append(place)
+        frame = frame.f_back
+    return stack
+
+
+@cache
+def span_at(code: CodeType, offset: int) -> tuple[int, ...]:
+    """Line, column, end line and end column of an instruction, as `ast` counts them."""
+    line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
+    return (line or 0, column or 0, end_line or 0, end_column or 0)
+
+
+def trace_all_threads(tracer: Tracer | None) -> None:
+    threading.settrace(tracer)
+    sys.settrace(tracer)

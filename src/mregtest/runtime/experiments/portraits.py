@@ -1,0 +1,116 @@
+"""Short texts for values, which depend on neither hash order nor addresses.
+
+They run none of the user's code, and consume nothing.
+"""
+
+import io
+import re
+from collections import deque
+from enum import Enum
+from functools import cache
+from itertools import islice
+from pathlib import PurePath
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
+from typing import Any
+from zlib import crc32
+
+ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}")
+SCALARS = frozenset({str, bytes, int, float, complex, bool, type(None)})
+
+_LARGEST_SET = 200
+_LARGEST_BUFFER = 1 << 20
+_DIGESTS = frozenset({"_hashlib", "_blake2", "_md5", "_sha1", "_sha2", "_sha256"})
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode(errors="surrogatepass"))
+
+
+def portrait(value: object, room: int = 60) -> str:
+    """`room` is about how many of its parts are looked at."""
+    try:
+        return _drawn(value, room)
+    except Exception:  # Closed, half built, or changed by another thread.
+        return type(value).__name__
+
+
+def _drawn(value: Any, room: int) -> str:
+    kind = type(value)
+    if kind is str:
+        return ADDRESS.sub("", value) if " at 0x" in value else value
+    if kind in SCALARS:
+        return repr(value)
+    if issubclass(kind, type | FunctionType | MethodType):
+        return f"{value.__module__}.{value.__qualname__}"
+    if issubclass(kind, Enum):
+        return f"{kind.__name__}.{value._name_}"
+    if issubclass(kind, PurePath):
+        return PurePath.__str__(value)
+    if kind in (io.StringIO, io.BytesIO):
+        return portrait(value.getvalue())
+    if kind.__module__ in _DIGESTS:
+        return str(value.hexdigest())
+    if kind.__module__ == "numpy" and hasattr(kind, "tobytes"):
+        whole = value.nbytes <= _LARGEST_BUFFER and not value.dtype.hasobject
+        return f"array {value.shape} {crc32(value.tobytes()) if whole else ''}"
+    if room < 1 or issubclass(kind, ModuleType):
+        return str(kind.__name__)
+    return f"{kind.__name__}({','.join(_parts(value, room))})"
+
+
+def _parts(value: Any, room: int) -> list[str]:
+    kind = type(value)
+    for unordered in (set, frozenset):
+        if issubclass(kind, unordered):
+            members: list[object] = [*islice(unordered.__iter__(value), _LARGEST_SET + 1)]
+            if len(members) > _LARGEST_SET:
+                return [str(unordered.__len__(value))]
+            return sorted(portrait(member, room // (len(members) + 1)) for member in members)
+    if issubclass(kind, dict):
+        return _ends(dict.keys(value), room // 2) + _ends(dict.values(value), room // 2)
+    for ordered in (list, tuple, deque):
+        if issubclass(kind, ordered):
+            return _ends(value if kind is ordered else [*ordered.__iter__(value)], room)
+    own = fields(value)
+    if not own and type(kind.__repr__) is WrapperDescriptorType:
+        return [portrait(repr(value))]
+    # A cached hash is the one field that is expected to differ.
+    return _ends([field for name, field in own.items() if "hash" not in name], room)
+
+
+def _ends(items: Any, room: int) -> list[str]:
+    """The first and the last items, since that is where containers change."""
+    half = room // 2 + 1
+    many = len(items) > 2 * half
+    shown = [*islice(items, half), *islice(reversed(items), half)] if many else [*items]
+    return [str(len(items)), *(portrait(item, room // (len(shown) + 1)) for item in shown)]
+
+
+def fields(value: object) -> dict[str, Any]:
+    """An object's own attributes, in its dictionary or in slots."""
+    found = dict(own_dictionary(value) or ())
+    for name, slot in slots_of(type(value)).items():
+        try:
+            found[name] = slot.__get__(value)
+        except AttributeError:
+            continue
+    return found
+
+
+def own_dictionary(value: object) -> dict[str, Any] | None:
+    try:
+        found = object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):
+        return None
+    return found if type(found) is dict else None
+
+
+@cache
+def slots_of(kind: Any) -> dict[str, MemberDescriptorType]:
+    return {
+        name: slot
+        for base in kind.__mro__
+        if "__slots__" in vars(base)
+        for name, slot in vars(base).items()
+        if type(slot) is MemberDescriptorType
+    }
