@@ -54,7 +54,7 @@ class Selection:
             for mutant in found
             if any(
                 lines.start <= mutant.span.end_line and mutant.span.line < lines.stop
-                for lines in self._changed[mutant.path]
+                for lines in self._changed.get(mutant.path, ())
             )
         ]
 
@@ -66,19 +66,26 @@ class Selection:
     def _plan(self, whole: Sequence[Mutant], report: Report) -> str:
         """It holds no absolute path, since each shard may have its own."""
         brief, settings = self.brief, self.brief.settings
-        named = (re.match(r"(.+?\.py):", entry["name"]) for entry in report["scenarios"])
-        scenario_files = {settings.root / found[1] for found in named if found}
+        files = {*map(Path, brief.audited), *scenario_files(settings.root, report)}
         return digest(
             report["version"],
             sys.version_info[:2],
             [mutant.id for mutant in whole],
             [getattr(settings, name) for name in _SHARED_SETTINGS],
             [sorted(names) for names in (settings.pin, settings.live, settings.ignore)],
-            sorted(settings.commands.items()),
+            [
+                (it.kind, it.ignore, it.pin, [Path(word).name for word in it.arguments])
+                for it in brief.sources
+            ],
             sorted(Path(name).name for name in settings.plugins),
-            sorted(_text_digest(file) for file in {*map(Path, brief.audited), *scenario_files}),
+            sorted(_text_digest(file) for file in files),
         )
 
 
+def scenario_files(root: Path, report: Report) -> set[Path]:
+    named = (re.match(r"(.+?\.py):", entry["name"]) for entry in report["scenarios"])
+    return {file for file in {root / found[1] for found in named if found} if file.is_file()}
+
+
 def _text_digest(file: Path) -> str:
-    return digest(file.read_bytes().replace(b"\r\n", b"\n")) if file.is_file() else ""
+    return digest(file.read_bytes().replace(b"\r\n", b"\n"))

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import click
+
+from mregtest.evidence.archive import Rejected
+from mregtest.evidence.keys import read_public_key
+from mregtest.evidence.verifying import Verified, verify
+from mregtest.reports.findings import counted
+from mregtest.reports.progress import progress
+from mregtest.reports.text import printable
+
+_MOST_SHOWN = 20
+
+
+@click.command("verify")
+@click.argument("packet")
+@click.option("--key", metavar="FILE.pub", required=True, help="The public key that you trust.")
+@click.option("--rerun", "again", is_flag=True, help="Also execute the claims in this checkout.")
+def command(packet: str, key: str, again: bool) -> int:
+    """Check a packet's seal, its members, and that its claims follow from its evidence."""
+    verified = verify(Path(packet), read_public_key(Path(key)))
+    click.echo(printable("\n".join(_account(verified))))
+    if again:
+        from mregtest.evidence.rerun import rerun
+
+        with progress() as shown:
+            failures = rerun(verified, Path.cwd(), shown)
+        if failures:
+            heading = "the seal holds, but the rerun does not bear the packet out:"
+            raise Rejected("\n  ".join([heading, *_some(failures)]))
+        click.echo("Rerun: each scenario has its hash again, and each caught mutant is caught.")
+    click.echo(printable(f"Verified {packet}."))
+    return 0
+
+
+def _account(verified: Verified) -> list[str]:
+    claims, provenance = verified.claims, verified.provenance
+    packages = ", ".join(verified.report["settings"]["packages"])
+    commit = f", commit {provenance['commit']}" if provenance["commit"] else ""
+    return [
+        f"Audit of {packages} at {provenance['time']}{commit}",
+        f"SHA-256: {verified.sha256}",
+        f"The signature is good, and so are the {verified.members:,} members that it covers.",
+        f"The evidence shows {counted(len(claims['stable']), 'stable scenario')}, "
+        f"{counted(len(claims['flagged']), 'flagged mutant')} and no miss that is not accepted.",
+        "Not established:",
+        *(f"  {limit}" for limit in _some(provenance["not_established"])),
+    ]
+
+
+def _some(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_SHOWN
+    return [*lines[:_MOST_SHOWN], *[f"and {more:,} more"] * (more > 0)]

@@ -1,0 +1,109 @@
+"""The `audit` command."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+
+from mregtest.evidence.budget import by_urgency, judge_until
+from mregtest.evidence.gate import apply_gate, run_gate, warn_of_few_runs
+from mregtest.evidence.history import History, unchecked_warning
+from mregtest.evidence.packet import Order, Written, sealing_obstacles, write_packet
+from mregtest.model.errors import UsageError
+from mregtest.model.mutant import Mutant
+from mregtest.model.report import Report
+from mregtest.model.settings import Settings
+from mregtest.model.verdicts import Flagged
+from mregtest.mutation.accepted import apply_accepted, read_accepted
+from mregtest.mutation.brief import Brief
+from mregtest.mutation.campaign import Campaign, campaign
+from mregtest.mutation.judging import Judgement
+from mregtest.mutation.lookup import remember_mutants
+from mregtest.mutation.mutating import chosen_mutants, judge, search_misses
+from mregtest.mutation.scoring import score_audit
+from mregtest.mutation.selection import Selection
+from mregtest.project.git import checkout_of
+
+
+def audit(
+    brief: Brief, argv: Sequence[str], order: Order | None = None
+) -> tuple[Report, Written | None]:
+    started, seed = monotonic(), _fresh_seed(brief.settings)
+    settings = replace(brief.settings, fresh_world_seed=seed)
+    accepted, history = read_accepted(settings), History(brief.store)
+    ours = [*settings.outputs.values(), *(order.files if order else ())]
+    checkout = checkout_of(settings.root, apart_from=ours)
+    selection = Selection(replace(brief, settings=settings))
+    with campaign(selection.brief, keep_traces=order is not None) as stages:
+        mutants, found = chosen_mutants(stages, selection), stages.discovery.mutants
+        gated, judgement, unrun = run_gate(stages), Judgement(), 0
+        if stages.baseline.refusal is None:
+            judgement = _judge(stages, mutants, history, started)
+            unrun = len(mutants) - len(judgement.verdicts)
+        if order and settings.scheduler:
+            _fetch_traces(stages, mutants, judgement)
+        report = stages.report("audit", mutants, judgement)
+        apply_gate(report, gated)
+        warn_of_few_runs(report)
+        selection.mark(report, found)
+        apply_accepted(report, accepted, selection.brief, {mutant.id for mutant in found})
+        score_audit(report)
+        unchecked = [
+            it for it in history.describe(report, checkout, seed, unrun) if it not in accepted
+        ]
+        if not settings.shard:
+            report["warnings"] += unchecked_warning(unchecked)
+        obstacles = sealing_obstacles(report, stages, unchecked) if order else []
+        if order and order.key and obstacles:
+            report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
+            report["exit_code"] = report["exit_code"] or 1
+        report["argv"] = list(argv)
+        report["timings"]["total"] = round(monotonic() - started, 3)
+        remember_mutants(brief.store, report, judged=True)
+        if settings.shard:
+            brief.progress.note("A shard is not kept in the history until `mregtest merge`.")
+        else:
+            history.add(report)
+        return report, write_packet(order, report, stages, obstacles) if order else None
+
+
+def _fresh_seed(settings: Settings) -> int:
+    if settings.fresh_world_seed == settings.world_seed:
+        raise UsageError("--fresh-world-seed equals the seed of the fixed worlds. Choose another.")
+    if settings.fresh_world_seed is not None:
+        return settings.fresh_world_seed
+    return abs(settings.world_seed) + 1 + secrets.randbelow(10**9)
+
+
+def _judge(stages: Campaign, mutants: list[Mutant], history: History, started: float) -> Judgement:
+    budget = stages.settings.budget
+    if budget is None:
+        judgement = judge(stages, mutants)
+    else:
+        queue = _queue(stages, mutants, history)
+        judgement = judge_until(started + budget, queue, partial(judge, stages))
+    if budget is None or monotonic() < started + budget:
+        search_misses(stages, [it for it in mutants if it.id in judgement.verdicts], judgement)
+    return judgement
+
+
+def _queue(stages: Campaign, mutants: list[Mutant], history: History) -> list[Mutant]:
+    ledger = history.standings(stages.listing("audit", mutants))
+    if not history.points():
+        # With no audit to compare with, git may still know what was changed last.
+        for ref in ("HEAD~", "HEAD"):
+            with suppress(UsageError):
+                recent = replace(stages.settings, since=ref, shard=None)
+                for mutant in Selection(replace(stages.brief, settings=recent)).pick(mutants):
+                    ledger[mutant.id] = ledger[mutant.id]._replace(changed=True)
+                break
+    return by_urgency(mutants, ledger)
+
+
+def _fetch_traces(stages: Campaign, mutants: list[Mutant], judgement: Judgement) -> None:
+    """A cluster returns verdicts alone, and a packet needs the traces behind them."""
+    flagged = [it for it in mutants if isinstance(judgement.verdicts.get(it.id), Flagged)]
+    if flagged:
+        judgement.verdicts |= stages.judge(flagged).verdicts
