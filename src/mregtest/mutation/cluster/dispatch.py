@@ -50,7 +50,7 @@ class Dispatch:
         self._losses: Counter[str] = Counter()
         self._results: queue.SimpleQueue[tuple[Batch, Transcript]] = queue.SimpleQueue()
         self._threads: dict[str, threading.Thread] = {}
-        self._dropped: dict[str, str] = {}  # Why, by the worker's address.
+        self._dropped: set[str] = set()
         self._left = len(mutants)
 
     def results(self) -> Generator[tuple[Batch, Transcript]]:
@@ -79,11 +79,11 @@ class Dispatch:
 
     def _enlist(self) -> list[str]:
         present = self._cluster.roll_call()
-        for address in self._dropped.copy().keys() - present:
+        for address in self._dropped.difference(present):
             self._threads.pop(address, None)  # A new worker may come to have that address.
         for address in present:
             if address not in self._threads:
-                self._dropped.pop(address, None)
+                self._dropped.discard(address)
                 line = Line(self._cluster, address)
                 self._threads[address] = threading.Thread(
                     target=self._serve, args=(line,), daemon=True
@@ -95,14 +95,9 @@ class Dispatch:
         if self._results.empty() and self._cluster.roll_call() == present:
             address = self._cluster.address
             raise UsageError(
-                "\n".join(
-                    [
-                        f"the Dask scheduler at {address} has no usable worker. Start one with "
-                        f"`dask worker {address}`, with the same Python and packages as here, "
-                        "then run again to resume.",
-                        *self._dropped.values(),
-                    ]
-                )
+                f"the Dask scheduler at {address} has no usable worker. Start one with "
+                f"`dask worker {address}`, with the same Python and packages as here, then run "
+                "again to resume."
             )
 
     def _serve(self, line: Line) -> None:
@@ -135,7 +130,7 @@ class Dispatch:
     def _drop(self, line: Line, why: str) -> None:
         if not self._cluster.closing.is_set():
             self._note(why)
-        self._dropped[line.address] = why
+        self._dropped.add(line.address)
 
     def _take(self, line: Line) -> Batch:
         """Batches shrink towards the end, so that the workers finish together."""

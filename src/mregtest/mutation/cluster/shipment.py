@@ -55,10 +55,13 @@ class Shipment:
 
 def pack(brief: Brief) -> Shipment:
     modules = list(_plugin_modules(brief))
+    plugins = [
+        os.path.abspath(it) if is_file_plugin(it) else it for it in brief.plugins.for_runtime
+    ]
     wanted = {
         brief.settings.root,
         *(package.location for package in brief.packages),
-        *(Path(name) for name in brief.plugins.for_runtime if is_file_plugin(name)),
+        *(Path(name) for name in plugins if is_file_plugin(name)),
         *(path for source in brief.sources for path in _paths_of(source)),
         *modules,
     }
@@ -69,7 +72,7 @@ def pack(brief: Brief) -> Shipment:
         settings=brief.settings,
         packages=brief.packages,
         sources=list(brief.sources),
-        plugins=list(brief.plugins.for_runtime),
+        plugins=plugins,
         tops=tops,
         items=_items(tops, {*map(Path, brief.settings.outputs.values())}),
         import_path=[*map(str, searched), *(str(module.parent) for module in modules)],
