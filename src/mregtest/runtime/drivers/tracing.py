@@ -7,11 +7,17 @@ from contextlib import ExitStack
 import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
-from mregtest.model.errors import SourceChangedError
+from mregtest.model.errors import SourceChangedError, UsageError
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
-from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.inputs import input_for
-from mregtest.runtime.drivers.surroundings import surrounded
+from mregtest.runtime.drivers.surroundings import (
+    Trace,
+    discreet_result,
+    discreet_trace,
+    failure,
+    surrounded,
+)
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.recorder import Comparison, Recording
 from mregtest.runtime.session import Session
@@ -44,16 +50,26 @@ class TracedTest:
         self._mask = mask
         self._outcome, self._detail = "passed", ""
         self._last_event: object = "passed"
-        self._trace: Recording | Comparison | None = None
+        self._trace: Trace | None = None
         workspace = session.boot["workspace"]
         if step.expected is None:
-            self._trace = Recording(workspace)
+            self._trace = discreet_trace(options, Recording(workspace))
         elif step.expected not in (OUTCOME_ONLY, ANYTHING):
-            self._trace = Comparison(workspace, step.expected, self._differs)
+            self._trace = discreet_trace(
+                options, Comparison(workspace, step.expected, self._differs)
+            )
         self._tracing = self._trace is not None and session.boot["values"]
         self._surroundings = ExitStack()
         emit = self._emit if self._tracing else lambda name, payload: None
-        self._surroundings.enter_context(surrounded(session, options, emit))
+        self._refusal: Exception | None = None
+        try:
+            self._surroundings.enter_context(surrounded(session, options, emit))
+        except Exception as error:  # `constants` is the user's code, and may raise anything.
+            self._refusal = error
+            if options.cassette is not None:
+                from mregtest.runtime.cassettes.deck import refusing
+
+                self._surroundings.enter_context(refusing())
         if self._tracing:
             session.boundary.sink = self._emit
 
@@ -94,7 +110,7 @@ class TracedTest:
             self._outcome = "error" if isinstance(error, Unencodable) else "failed"
             self._last_event = {"failed": _failure_name(error)}
             if self._step.expected is None:
-                self._detail = summary(error) if error else str(report.longrepr)
+                self._detail = failure(error) if error else str(report.longrepr)
             elif isinstance(error, MemoryError):
                 self._session.stop("limit", "memory")
             elif self._step.expected == OUTCOME_ONLY:
@@ -104,10 +120,26 @@ class TracedTest:
         elif report.skipped or hasattr(report, "wasxfail"):
             self._outcome = self._last_event = "skipped"
 
+    def _leave_surroundings(self) -> None:
+        """What went wrong around a test outranks whatever the test made of it."""
+        error = self._refusal
+        try:
+            self._surroundings.close()
+        except CassetteMiss as miss:
+            error = miss
+        if error is None:
+            return
+        refused = isinstance(error, UsageError)
+        self._outcome = "error" if refused else "failed"
+        self._detail = str(error) if refused else failure(error)
+        self._last_event = {"failed": _failure_name(error)}
+        if self._step.expected == OUTCOME_ONLY:
+            self._differs(0, self._encoders[0].event("outcome", self._last_event))
+
     def close(self, item: pytest.Item) -> Result | None:
         session = self._session
         session.boundary.sink = None
-        self._surroundings.close()
+        self._leave_surroundings()
         if self._trace is None:
             session.hear_children()
             return None
@@ -121,7 +153,7 @@ class TracedTest:
         seed = session.seed_for(self.options)
         result = session.result(self._step, digest, self._outcome, self._detail, seed)
         unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))
-        return {**result, "unmatched": sorted(unmatched)}
+        return discreet_result(self.options, {**result, "unmatched": sorted(unmatched)})
 
 
 def _failure_name(error: BaseException | None) -> str:

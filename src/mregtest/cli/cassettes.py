@@ -1,0 +1,91 @@
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mregtest.cli.options import plugin_option, prepare
+from mregtest.cli.outputs import json_option
+from mregtest.model.progress import Progress
+from mregtest.project.files import write_file
+from mregtest.replay.cassettes.checking import check
+from mregtest.replay.cassettes.drift import drift
+from mregtest.replay.cassettes.entries import CassetteReport
+from mregtest.replay.cassettes.recording import record
+from mregtest.replay.cassettes.users import Users, find_users, single_runner
+from mregtest.replay.runs import Runner
+from mregtest.replay.targets import resolve
+from mregtest.reports.cassettes import as_json, as_text
+from mregtest.reports.progress import progress
+from mregtest.reports.terminal import _wants_colour
+from mregtest.runtime.cassettes.shelf import Shelf
+
+_Callback = Callable[..., int]
+
+
+@click.group("cassettes")
+def command() -> None:
+    """Record HTTP for replay, and check what was recorded."""
+
+
+def _targets(callback: _Callback) -> _Callback:
+    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(
+        plugin_option(json_option(callback))
+    )
+
+
+def _live_options(callback: _Callback) -> _Callback:
+    for flag, name, metavar, text in (
+        ("--timeout", "timeout", "SECONDS", "The limit on one run (default 600)."),
+        ("--live", "live", "AXIS", "Hand a further axis to the real machine."),
+        ("--pin", "pin", "AXIS", "Hold an axis still."),
+        ("--seed", "seed", "N", "The seed of run.seed and run.rng (default 0)."),
+    ):
+        repeats = metavar == "AXIS"
+        callback = click.option(flag, name, metavar=metavar, multiple=repeats, help=text)(callback)
+    return callback
+
+
+@command.command("record")
+@_targets
+@_live_options
+def _record(**options: Any) -> int:
+    """Run scenarios against the real service, and store what it says."""
+    return _run("record", partial(record, everything=not options["targets"]), options)
+
+
+@command.command("check")
+@_targets
+def _check(**options: Any) -> int:
+    """Fail if a cassette is edited, missing or unlisted."""
+
+    def work(runner: Runner, users: Users, shown: Progress) -> CassetteReport:
+        return check(Shelf(runner.settings.replays_folder), users)
+
+    return _run("check", work, options)
+
+
+@command.command("drift")
+@_targets
+@_live_options
+@click.option("--ignore", multiple=True, metavar="FIELD", help="Leave out a field: body.id.")
+def _drift(ignore: tuple[str, ...], **options: Any) -> int:
+    """Ask the real service again, and show what changed. Nothing is written."""
+    return _run("drift", partial(drift, ignore=ignore), options)
+
+
+def _run(
+    verb: str, work: Callable[[Runner, Users, Progress], CassetteReport], options: dict[str, Any]
+) -> int:
+    targets = options.pop("targets")
+    settings, plugins = prepare(options)
+    sources = resolve(settings, Path.cwd(), targets)
+    with progress() as shown, single_runner(settings, plugins) as runner:
+        report = work(runner, find_users(runner, sources), shown)
+    try:
+        if options["json"]:
+            write_file(Path(options["json"]), as_json(report, f"cassettes {verb}"))
+    finally:
+        click.echo(as_text(report, colour=_wants_colour()))
+    return report.exit_code

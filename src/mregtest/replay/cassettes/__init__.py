@@ -1,0 +1,1 @@
+"""The `cassettes` commands: record, check and drift."""

@@ -1,0 +1,61 @@
+"""Runs scenarios against the real service. Nothing leaves this module with a secret in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from mregtest.model.errors import UsageError
+from mregtest.model.progress import Progress
+from mregtest.replay.cassettes.users import User, failure_in, job_for
+from mregtest.replay.runs import Runner
+from mregtest.runtime.cassettes.errors import NEEDS_EXTRA
+from mregtest.runtime.cassettes.exchanges import Exchange
+from mregtest.runtime.cassettes.redaction import scrubbed
+from mregtest.runtime.cassettes.secrets import Secrets
+
+
+@dataclass(frozen=True)
+class Take:
+    exchanges: list[Exchange]
+    gaps: list[str]  # Why some of what the scenario asked is not among them.
+    failure: str | None
+    skipped: bool
+
+
+def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> list[Take]:
+    if find_spec("vcr") is None:
+        raise UsageError(NEEDS_EXTRA)
+    progress.stage("Asking the service", len(users))
+    runs = runner.run([job_for(runner.settings, it, live=True) for it in users], progress.advance)
+    calls = [[note["cassette"] for note in run.notes if "cassette" in note] for run in runs]
+    # What one scenario shows to be secret, another may have met under no name.
+    secrets = Secrets(value for own in calls for call in own for value in call["secrets"])
+    takes = []
+    for user, run, own in zip(users, runs, calls, strict=True):
+        heard = [
+            [scrubbed(Exchange.restore(it), secrets) for it in call["exchanges"]] for call in own
+        ]
+        gaps = dict.fromkeys(secrets.scrub_message(it) for call in own for it in call["problems"])
+        failure = failure_in(runner, run, user)
+        takes.append(
+            Take(
+                merged(heard),
+                list(gaps),
+                failure and secrets.scrub_message(failure),
+                runner.last_call(run, user.name)["outcome"] == "skipped",
+            )
+        )
+    return takes
+
+
+def merged(calls: Sequence[Sequence[Exchange]]) -> list[Exchange]:
+    """Enough to answer any one of the calls. The first answer to a request is the one kept."""
+    kept: dict[tuple[str, int], Exchange] = {}
+    for call in calls:
+        asked: Counter[str] = Counter()
+        for exchange in call:
+            key = exchange.question.key
+            asked[key] += 1
+            kept.setdefault((key, asked[key]), exchange)
+    return list(kept.values())

@@ -1,0 +1,18 @@
+"""What code sees when it asks for more than its cassette holds.
+
+Their text is the same on every run, since it may end up in a trace.
+"""
+
+NEEDS_EXTRA = "cassettes need vcrpy. Install it with: pip install 'mregtest[http]'"
+
+
+class NotRecorded(Exception):
+    """Raised into an HTTP client, in place of a response."""
+
+
+class NetworkClosed(ConnectionRefusedError):
+    """Raised in place of a connection."""
+
+
+class CassetteMiss(Exception):
+    """Ends a call that met either, whatever the call made of it. Its cause is the diagnosis."""
