@@ -1,0 +1,121 @@
+import json
+import sqlite3
+import zipfile
+from contextlib import closing
+from types import SimpleNamespace
+
+from mregtest.evidence.budget import judge_until
+from mregtest.mutation.judging import Judgement
+from support import REPOSITORY
+
+SAMPLES = REPOSITORY / "tests/samples/evidence"
+
+
+def judged(result):
+    return [mutant["function"] for mutant in result.mutants if mutant["verdict"]]
+
+
+def page_of(packet):
+    return zipfile.Path(packet, "index.html").read_text(encoding="utf-8")
+
+
+def test_three_audits_show_a_new_miss_and_then_its_fix(limits):
+    limits.commit()
+    clean = limits.run("audit", expect=0)
+    limits.edit("scenarios.py", "cap(100)", "cap(10)")
+    weakened = limits.run("audit", expect=1)
+    limits.edit("scenarios.py", "cap(10)", "cap(99)")
+    limits.commit()
+    mended = limits.run("audit", expect=0)
+
+    first, second, third = (it.report["audit"] for it in (clean, weakened, mended))
+    (miss,) = second["new"]
+    assert (miss["path"], miss["line"]) == ("limits/__init__.py", 2)
+    assert weakened.output.index(f"new    {miss['id']}") < weakened.output.index("stable")
+    assert (first["new"], second["fixed"], third["new"], third["fixed"]) == ([], [], [], [miss])
+    assert [(it["missed"], it["passed"]) for it in third["trend"]] == [
+        (0, True),
+        (1, False),
+        (0, True),
+    ]
+    assert [it["dirty"] for it in (first, second, third)] == [False, True, False]
+    assert third["commit"] == limits.git("rev-parse", "HEAD").stdout.strip()
+    assert len({it["fresh_world_seed"] for it in (first, second, third)}) == 3
+    assert {"1:0", f"{third['fresh_world_seed']}:1"} <= set(mended.scenario["worlds"])
+
+    limits.run("report", "2", "--json", "again.json", "--html", "again.html", expect=0)
+    assert json.loads((limits.root / "again.json").read_text()) == weakened.report
+    assert 'id="trend"' in (limits.root / "again.html").read_text(encoding="utf-8")
+    assert "Audit 3 passed" in limits.run("report", expect=0).output
+    assert len(limits.run("report", "--list", expect=0).output.splitlines()) == 3
+    assert "no audit 4" in limits.run("report", "4", expect=2).output
+
+
+def test_a_changed_or_unstable_scenario_fails_the_audit(limits):
+    limits.run("record", expect=0)
+    limits.edit("limits/__init__.py", "40", "41")
+    changed = limits.run("audit", "--oracle", "assertions", "--fail-under", "0", expect=1)
+    assert changed.scenario["verdict"] == "changed"
+    assert changed.scenario["divergence"]["actual"] == "41"
+
+    limits.edit("scenarios.py", "cap(100)", "__import__('time').time()")
+    unstable = limits.run("audit", expect=1)
+    assert (unstable.scenario["verdict"], unstable.scenario["causes"]) == ("unstable", ["clock"])
+    assert judged(unstable) == []
+    assert not unstable.report["audit"]["passed"]
+
+
+def test_a_test_that_depends_on_the_world_is_used_as_far_as_it_can_be(limits):
+    tests = """
+        import time
+        from limits import cap, floor, width
+
+        def test_clamps():
+            assert [cap(100), floor(0), width(50)] == [40, 2, 9]
+
+        def test_prints_the_time():
+            print(time.time())
+    """
+    limits.write({"tests/test_limits.py": tests, "conftest.py": ""})
+    result = limits.run("audit", "--scenario", "tests", "--packet", "p.zip", expect=0)
+    assert result.scenarios["test_prints_the_time"]["trust"] == "world"
+    assert set(result.verdicts.values()) == {"flagged"}
+    assert "a seal needs at least 10 runs, and the baseline has 1." in page_of(
+        limits.root / "p.zip"
+    )
+
+
+def test_a_budget_takes_changed_code_first_and_then_the_longest_unchecked(limits):
+    def night():
+        return limits.run("audit", "--budget", "0.001", expect=0)
+
+    first = night()
+    assert (judged(first), first.report["audit"]["unrun"]) == (["cap"], 2)
+    assert "left 2 of 3" in first.output
+    limits.edit("limits/__init__.py", "2 * load", "3 * load")
+    assert [judged(night()) for _ in range(2)] == [["width"], ["floor"]]
+
+
+def test_a_budget_is_used_up_and_overrun_by_one_mutant_at_most():
+    now = 0
+
+    def judge(batch):
+        nonlocal now
+        now += 3 * len(batch)
+        judgement = Judgement({mutant.id: None for mutant in batch})
+        judgement.work["run"] = len(batch)
+        return judgement
+
+    mutants = [SimpleNamespace(id=number, ignored=None) for number in range(1000)]
+    assert list(judge_until(1000, mutants, judge, lambda: now).verdicts) == list(range(334))
+    assert len(judge_until(10**6, mutants, judge, lambda: now).verdicts) == 1000
+
+
+def test_the_sample_history_opens_and_a_newer_one_says_so(project):
+    assert "no audits yet" in project.run("report", expect=2).output
+    (project.root / ".mregtest").mkdir()
+    with closing(sqlite3.connect(project.root / ".mregtest/mregtest.sqlite")) as store:
+        store.executescript((SAMPLES / "history-1.sql").read_text())
+        assert "Audit 1 passed" in project.run("report", expect=0).output
+        store.executescript("UPDATE audits SET format = 2")
+    assert "newer mregtest" in project.run("report", expect=2).output

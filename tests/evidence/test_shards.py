@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+
+from mregtest.evidence.merging import merge
+from mregtest.model.errors import UsageError
+from mregtest.model.settings import Settings
+from support import Project
+
+
+def run_shards(folder, files, command, count, *options, history=None):
+    """Each in a checkout of its own, as on separate machines."""
+    reports = []
+    for index in range(1, count + 1):
+        project = Project(folder / f"machine-{index}" / "checkout").write(files)
+        if history:
+            shutil.copytree(history, project.root / ".mregtest")
+        project.run(command, "--shard", f"{index}/{count}", *options)
+        reports.append(project.root.parent / "report.json")
+    return reports
+
+
+@pytest.fixture(scope="module")
+def weak_files(limits_files):
+    weakened = limits_files["scenarios.py"].replace("floor(0)", "floor(5)")
+    return {**limits_files, "scenarios.py": weakened}
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory, weak_files):
+    return run_shards(tmp_path_factory.mktemp("shards"), weak_files, "mutate", 4)
+
+
+def test_merged_shards_equal_one_run(project, weak_files, shards):
+    whole = project.write(weak_files).run("mutate", expect=1).report
+    merged = project.run("merge", *reversed(shards), expect=1).report
+    for part in ("mutants", "scenarios", "summary", "sources", "warnings"):
+        assert merged[part] == whole[part]
+    assert [len(json.loads(it.read_text())["mutants"]) for it in shards] == [1, 1, 1, 0]
+    project.run("merge", *shards, "--fail-under", "60", expect=0)
+
+
+def test_missing_and_repeated_shards_are_refused(project, shards):
+    assert "missing: 4/4" in project.run("merge", *shards[:3], expect=2).output
+    with pytest.raises(UsageError, match="shard 2/4 is repeated"):
+        merge(Settings(root=project.root), [*shards, shards[1]], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("limits/__init__.py", "2 * load", "3 * load"),
+        ("scenarios.py", "100", "101"),
+    ],
+)
+def test_a_shard_of_another_run_is_refused(project, weak_files, shards, file, old, new):
+    project.write(weak_files).edit(file, old, new)
+    project.run("mutate", "--shard", "4/4", "--json", "other.json", expect=0)
+    with pytest.raises(UsageError, match="differ in their code, scenarios"):
+        merge(Settings(root=project.root), [*shards[:3], project.root / "other.json"], [])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda report: report.pop("shard"), "not the report of a shard"),
+        (lambda report: report["settings"].update(runs=2), "differ in --runs"),
+        (lambda report: report.update(format=2), "newer mregtest"),
+        (lambda report: report["mutants"][0].update(line="2"), "mutants.0.line is not of type"),
+        (lambda report: report["mutants"].clear(), "not those of its shard"),
+        (lambda report: report["shard"].update(positions=[1]), "each mutant once"),
+    ],
+)
+def test_a_damaged_shard_is_refused(project, shards, change, message):
+    change(report := json.loads(shards[0].read_text()))
+    project.write({"damaged.json": json.dumps(report)})
+    with pytest.raises(UsageError, match=message):
+        merge(Settings(root=project.root), [project.root / "damaged.json", *shards[1:]], [])
+
+
+def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
+    moved = {}
+    for index, shard in enumerate(shards):
+        installed = f"/env{index}/site-packages/limits/__init__.py"
+        moved[f"{index}.json"] = shard.read_text().replace("limits/__init__.py", installed)
+    project.write(moved)
+    merged = merge(Settings(root=project.root), [project.root / name for name in moved], [])
+    paths = {mutant["path"] for mutant in merged["mutants"]}
+    assert paths == set(merged["sources"]) == {"/env0/site-packages/limits/__init__.py"}
+
+
+def test_sharded_audits_keep_one_history(project, tmp_path, limits_files, weak_files):
+    first = run_shards(tmp_path / "monday", weak_files, "audit", 2)
+    monday = project.run("merge", *first, expect=1).report["audit"]
+    assert project.run("merge", *first, expect=1).report["audit"] == monday
+
+    history = project.root / ".mregtest"
+    second = run_shards(tmp_path / "tuesday", limits_files, "audit", 2, history=history)
+    tuesday = project.run("merge", *second, expect=0)
+    assert tuesday.report["audit"]["fixed"] == monday["new"] != []
+    assert [point["caught"] for point in tuesday.report["audit"]["trend"]] == [2, 3]
+    assert len(tuesday.scenario["worlds"]) == 1 + 2 * 4
