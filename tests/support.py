@@ -102,3 +102,9 @@ class Project:
         assert expect is None or done.returncode == expect, done.stdout
         parsed = json.loads(report.read_bytes()) if report.exists() else None
         return Result(done.returncode, done.stdout, parsed)
+
+
+def files_of(root):
+    """The content of each file of a project, apart from mregtest's own folder."""
+    files = (path for path in root.rglob("*") if path.is_file() and ".mregtest" not in path.parts)
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}

@@ -114,8 +114,8 @@ def deliver(report: Report, settings: Settings, plugins: Plugins) -> int:
     """Files come first, so that a closed pipe or a broken plugin loses no result."""
     from mregtest.reports.terminal import print_report
 
-    report["argv"] = sys.argv[1:]
-    report["timings"]["total"] = round(monotonic() - _STARTED, 3)
+    report["argv"] = report["argv"] or sys.argv[1:]
+    report["timings"].setdefault("total", round(monotonic() - _STARTED, 3))
     try:
         write_outputs(report, settings.outputs)
     finally:

@@ -39,7 +39,9 @@ def report_options(command: _Command) -> _Command:
 def check_outputs(outputs: Mapping[str, str | None]) -> None:
     """Refuse a place that cannot be written now, and not after an hour of work."""
     taken: dict[str, str] = {}
-    for name, file in _wanted(outputs).items():
+    for name, file in outputs.items():
+        if file is None:
+            continue
         if problem := _problem(file):
             raise UsageError(f"cannot write --{name} to {file!r}: {problem}. Choose another file.")
         other = taken.setdefault(os.path.realpath(file), name)

@@ -5,7 +5,6 @@ import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -28,9 +27,13 @@ class Cluster:
         self.closing = threading.Event()
         self.threads: dict[str, int] = {}  # Of each worker, by its address, at the last roll call.
 
+    @property
+    def is_connected(self) -> bool:
+        return bool(self.client.status == "running")
+
     def roll_call(self) -> list[str]:
         try:
-            if self.client.status != "running":
+            if not self.is_connected:
                 raise ConnectionError("the connection closed")
             self.threads = self.client.nthreads()
         except Exception as error:  # Dask has no one type for a broken connection.
@@ -83,16 +86,14 @@ class Line:
         while not done.wait(_POLL_SECONDS):
             if self._cluster.closing.is_set() or self.address not in self._cluster.threads:
                 raise WorkerLost("it left the cluster")
-        try:
-            error = future.exception()
-        except CancelledError:
-            raise WorkerLost("it left the cluster") from None
-        if error is not None:
+        if future.status in ("cancelled", "lost"):
+            raise WorkerLost("it left the cluster")
+        if (error := future.exception()) is not None:
             raise WorkerLost(str(error))
 
     def close(self) -> None:
         """Returns once the worker is clean."""
-        if self._deputy is not None and self._client.status == "running":
+        if self._deputy is not None and self._cluster.is_connected:
             with suppress(Exception):  # If the worker has gone, its process has seen that.
                 if self.address in self._cluster.threads:
                     key = self._cluster.key

@@ -25,9 +25,14 @@ class Deck(TypedDict):
     sequences: list[list[int]]  # Positions in `actions`.
 
 
+class Fault(TypedDict):
+    text: str
+    states: NotRequired[list[str]]  # Two events. `text` then has a {field}, an {old} and a {new}.
+
+
 class Played(TypedDict):
     """What the conformance checks saw in one action sequence."""
 
     hash: str
-    faults: dict[str, str]  # By check.
+    faults: dict[str, Fault]  # By check.
     ran: list[str]  # The checks that had something to look at.

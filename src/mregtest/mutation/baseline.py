@@ -83,19 +83,22 @@ class Reference:
 
     @cached_property
     def novel(self) -> set[str]:
-        """Scenarios that may show here what they did not in the first world."""
-        first = self.suite.references[0].run.calls
+        """Scenarios that may show here what they did in no earlier world."""
+        references = self.suite.references
+        earlier = [it.run.calls for it in references[: references.index(self)]]
         return {
             it["name"]
-            for it in self.results
-            if it["name"] not in first
-            or _behaviour(it) != _behaviour(first[it["name"]][0])
-            or any(self.world.varies(axis) for axis in _INPUT_AXES.intersection(it["touched"]))
+            for it, step in zip(self.results, self.steps, strict=True)
+            if step.expected != ANYTHING and (self._draws_input(it) or _is_new(it, earlier))
         }
 
+    def _draws_input(self, result: Result) -> bool:
+        return any(map(self.world.varies, _INPUT_AXES.intersection(result["touched"])))
 
-def _behaviour(result: Result) -> object:
-    return result["hash"], result["hits"]
+
+def _is_new(result: Result, earlier: Sequence[dict[str, list[Result]]]) -> bool:
+    seen = (it for calls in earlier for it in calls.get(result["name"], ()))
+    return not any(it["hash"] == result["hash"] and it["hits"] == result["hits"] for it in seen)
 
 
 class Suite:

@@ -27,7 +27,7 @@ _NOT_COLLECTED = (".json", ".html", ".xml", ".sarif", ".zip", ".sha256", ".log",
 _HASHED_UP_TO = 32 << 20
 # These choose which mutants are judged, or how fast; they never change a verdict.
 _IDLE_SETTINGS = ("jobs", "outputs", "fail_under", "scheduler", "no_cache", "budget", "search")
-_SELECTING_SETTINGS = ("operators", "since", "shard", "strict")
+_SELECTING_SETTINGS = ("operators", "since", "shard", "strict", "fresh_world_seed")
 
 
 def digest(*parts: object) -> str:

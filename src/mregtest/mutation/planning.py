@@ -37,6 +37,7 @@ class Plan:
     likely: tuple[int, ...]  # Positions to try first, in order.
     whole: bool  # If those pass, every scenario must run too.
     at_import: bool
+    narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
 
 
 def subject_of(mutant: Mutant, anatomy: Anatomy) -> Subject:
@@ -107,7 +108,7 @@ class Planner:
         neighbours = reference.positions_in[files.most_common(1)[0][0]]
         if 2 * len(neighbours) > len(every):
             likely = self._ordered(subject, reference, reaching or list(every), every)
-            return Plan(subject, reference, likely, whole=False, at_import=True)
+            return Plan(subject, reference, likely, whole=False, at_import=True, narrow=False)
         first = sorted(set(nearby).intersection(neighbours))
         likely = self._ordered(subject, reference, first, neighbours)
         return Plan(subject, reference, likely, whole=True, at_import=True)

@@ -182,7 +182,7 @@ class _Trial:
             request["seed"] = settings.seed
         if not self._suite.is_tests:
             request["watch"] = reference is self._suite.references[0] and self._can("state")
-        elif self._plan.at_import and (stage.whole or not self._plan.whole):
+        elif self._plan.at_import and (stage.whole or not self._plan.narrow):
             request["known"] = self._court.known_tests(self._suite)
         elif self._plan.at_import:
             request["files"] = sorted({file_of(step.name) for step in stage.steps})
@@ -229,7 +229,14 @@ class _Trial:
         loading: object = subject.place.unit or subject.anatomy
         if stage.steps[-1].expected == OUTCOME_ONLY:
             loading = None  # Which function was loaded anew can move a trace, but not an outcome.
-        key = (self._reference, loading, self._plan.at_import, shake, hash(stage))
+        key = (
+            self._reference,
+            loading,
+            self._plan.at_import,
+            self._plan.narrow,
+            shake,
+            hash(stage),
+        )
         if key not in self._court.clean_controls:
             execution = self._execute(stage, identity_of(self._mutant), shake)
             if execution is None or execution.unswappable:

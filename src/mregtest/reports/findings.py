@@ -18,6 +18,7 @@ from mregtest.model.report import (
     summarise,
 )
 from mregtest.model.settings import ENOUGH_RUNS
+from mregtest.mutation.scoring import blocks_audit
 
 MEANINGS = {
     "flagged": "a hash moved",
@@ -112,13 +113,7 @@ def verdict_sentence(mutant: MutantEntry) -> str:
 def failing_scenarios(report: Report) -> list[ScenarioEntry]:
     """Those that fail the command. A test that is merely trusted less does so under --strict."""
     failing = [entry for entry in report["scenarios"] if fails_gate(entry)]
-    blocking = [
-        entry
-        for entry in failing
-        if entry["kind"] != "test"
-        or entry["trust"] not in REDUCED_TRUST
-        or entry["verdict"] == "changed"
-    ]
+    blocking = list(filter(blocks_audit, failing))
     return failing if not blocking and report["exit_code"] == _NO_BASELINE else blocking
 
 

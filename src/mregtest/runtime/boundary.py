@@ -16,7 +16,7 @@ from mregtest.runtime.probes import helpers
 Sink = Callable[[str, object], None]
 
 # A stress test can make millions of calls. Past either limit, only its outcome is compared.
-MOST_EVENTS = 10_000
+MOST_EVENTS = 5_000
 MOST_BYTES = 2 << 20
 
 

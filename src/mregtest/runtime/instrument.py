@@ -34,7 +34,7 @@ class Instruments:
 
 
 def instrumented(
-    source: str | bytes,
+    source: str | bytes | ast.Module,
     filename: str,
     shown: str,
     instruments: Instruments,
@@ -43,14 +43,14 @@ def instrumented(
     fragment_flags: int | None = None,
 ) -> CodeType:
     """`fragment_flags` are the future imports of the file that `source` is one function of."""
-    tree = ast.parse(source, filename)
+    tree = source if isinstance(source, ast.Module) else ast.parse(source, filename)
     whole = fragment_flags is None
     _Rewriter(shown, instruments, mark_functions=mutated and not whole).module(tree, mutated, whole)
     try:
         code: CodeType = compile(tree, filename, "exec", fragment_flags or 0, dont_inherit=True)
         return code
     except SyntaxError as error:
-        if not instruments.boundary or "statically nested" not in error.msg:
+        if tree is source or not instruments.boundary or "statically nested" not in error.msg:
             raise
     untraced = Instruments(instruments.probes, boundary=False)
     return instrumented(

@@ -50,6 +50,7 @@ class Session:
         self.channel = channel
         self.request: Request = {}
         self.stopping = self.is_forked = False
+        self.call = ""  # The scenario that is running.
         self.before_call: list[Callable[[Step], None]] = []
         self.after_call: list[Callable[[Step], None]] = []
         self.lingering: dict[str, set[str]] = defaultdict(set)
@@ -138,6 +139,9 @@ class Session:
     ) -> None:
         """The user's imports are done. In a warm worker, what follows happens in each child."""
         self.pass_point("cold")
+        if any(it["cassette"] is not None for it in scenarios):
+            # vcrpy is slow to import, so a warm parent does it for all its children.
+            import_module("mregtest.runtime.cassettes.preloading").preload()
         self.ambient.loaded()
         if self.request.get("scout"):
             self._standard_modules = self.loader.standard_modules()
@@ -163,6 +167,7 @@ class Session:
         return self.request.get("seed", own)
 
     def begin(self, position: int, step: Step) -> None:
+        self.call = step.name
         self.channel.at(position, step.seconds)
         self.probes.allow(step.steps)
         self.boundary.begin()

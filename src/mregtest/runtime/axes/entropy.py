@@ -27,12 +27,12 @@ class _SharedGenerator:
         self.kept = False
         self.seeded_by_user = False
         self._untouched: object = None
-        self._plain: Any = None
+        self._stream = Stream(seam)
 
     def begin(self) -> None:
+        self._stream.restart()
         if not self.kept:
             self.seeded_by_user = False
-            self._plain = None
             self._reseed(self._generator, self._seed_from(self._seam.draws["entropy"] or _PLAIN))
             self._untouched = self._fingerprint()
 
@@ -56,11 +56,11 @@ class _SharedGenerator:
     def _routed(self, name: str, original: Function) -> Function:
         def routed(*args: Any, **kwargs: Any) -> Any:
             draw = None if self.seeded_by_user else self._seam.consult("entropy")
-            if draw is None or draw == self._seam.draws["entropy"]:
+            if draw is None:
                 return original(*args, **kwargs)
-            if self._plain is None:
-                self._plain = type(self._generator)(self._seed_from(_PLAIN))
-            return getattr(self._plain, name)(*args, **kwargs)
+            # A generator for each use, so that no use depends on how the others were answered.
+            own = type(self._generator)(int.from_bytes(self._stream.take(draw, 4)))
+            return getattr(own, name)(*args, **kwargs)
 
         return routed
 

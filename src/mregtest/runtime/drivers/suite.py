@@ -78,12 +78,14 @@ class _Driver:
         if files := self._session.request.get("files"):
             session.config.args = [str(session.config.rootpath / file) for file in files]
         # Collection makes many objects and next to no garbage.
+        collecting = gc.isenabled()
         gc.disable()
         try:
             return (yield)
         finally:
             gc.freeze()
-            gc.enable()
+            if collecting:
+                gc.enable()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

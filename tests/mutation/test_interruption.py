@@ -1,0 +1,129 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from support import MREGTEST, environment, files_of
+
+FUNCTIONS = 8
+
+
+@pytest.fixture
+def slow(project):
+    """Each run of a test waits in real time, and leaves a child that would outlive it."""
+    functions = [
+        f"def rank{n}(items):\n    return sorted(items)[: {n % 2 * 9}]\n" for n in range(FUNCTIONS)
+    ]
+    return project.write(
+        {
+            "pyproject.toml": "[tool.mregtest]\nruns = 1\njobs = 2\noperators = 'drop-sort'\n",
+            "ranks/__init__.py": "\n".join(functions),
+            "test_ranks.py": f"""
+                import os
+                import select
+                import pytest
+                import ranks
+
+                @pytest.mark.parametrize("n", range({FUNCTIONS}))
+                def test_rank(n):
+                    if os.fork() == 0:
+                        os.setsid()
+                        select.poll().poll(600_000)
+                    select.poll().poll(60)
+                    assert getattr(ranks, f"rank{{n}}")([2, 1]) is not None
+                """,
+        }
+    )
+
+
+def start(project, *arguments):
+    temporary = project.root.parent / "tmp"
+    temporary.mkdir(exist_ok=True)
+    return subprocess.Popen(
+        [*MREGTEST, "mutate", *map(str, arguments)],
+        cwd=project.root,
+        env=environment(TMPDIR=str(temporary)),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def leftovers(project):
+    def in_project(process):
+        try:
+            return process.cwd() == str(project.root)
+        except psutil.Error:
+            return False
+
+    folders = [it for it in (project.root.parent / "tmp").glob("mregtest-*/*") if it.is_dir()]
+    return [*filter(in_project, psutil.process_iter()), *folders]
+
+
+def assert_cleans_up(project):
+    deadline = time.monotonic() + 60
+    while leftovers(project) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not leftovers(project)
+
+
+def stored_trials(project):
+    from mregtest.project.store import Store
+
+    with Store(project.root / ".mregtest", print) as store:
+        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'trial:%'")[0][0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
+    before = files_of(slow.root)
+    process = start(slow)
+    while process.poll() is None and stored_trials(slow) < 1:
+        time.sleep(0.01)
+    process.send_signal(number)
+    output = process.communicate()[1]
+    assert process.returncode == (-number if number == signal.SIGKILL else 130), output
+    assert "Traceback" not in output
+    assert_cleans_up(slow)
+    assert files_of(slow.root) == before
+
+    resumed = slow.run("mutate", expect=1)
+    assert list(resumed.verdicts.values()) == ["survived", "flagged"] * (FUNCTIONS // 2)
+    assert resumed.report["work"]["cached"] >= 1
+
+
+def test_two_runs_at_once_agree(slow):
+    reports = [slow.root.parent / f"{name}.json" for name in "ab"]
+    processes = [start(slow, "--json", report) for report in reports]
+    outputs = [process.communicate()[1] for process in processes]
+    assert [process.returncode for process in processes] == [1, 1], outputs
+    first, second = (json.loads(report.read_text())["mutants"] for report in reports)
+    assert first == second
+    assert_cleans_up(slow)
+
+
+def test_kills_at_random_moments_end_in_the_verdicts_of_an_undisturbed_run(slow):
+    started = time.monotonic()
+    undisturbed = slow.run("mutate", "--no-cache")
+    length, moments = time.monotonic() - started, random.Random(1)
+    for _ in range(int(os.environ.get("MREGTEST_KILLS", 1))):
+        for stored in (slow.root / ".mregtest").glob("*.sqlite*"):
+            stored.unlink()
+        process = start(slow)
+        time.sleep(moments.uniform(0, length))
+        process.kill()
+        process.communicate()
+        assert slow.run("mutate").mutants == undisturbed.mutants
+        assert_cleans_up(slow)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a device that is always full")
+def test_a_report_that_does_not_fit_is_an_error_and_the_verdicts_are_kept(project):
+    project.copy("tests/projects/src_layout")
+    assert "No space left" in project.run("mutate", "--json", "/dev/full", expect=2).output
+    assert project.run("mutate", expect=0).report["work"]["run"] == 0

@@ -1,0 +1,148 @@
+import pytest
+
+QUICK = ("--runs", 2)
+
+
+@pytest.fixture
+def link(project):
+    return project.copy("examples/link")
+
+
+@pytest.fixture
+def meter(project):
+    return project.copy("tests/projects/flat_layout")
+
+
+def test_every_mutant_of_the_link_example_is_flagged_with_its_evidence(link):
+    result = link.run("mutate", expect=0)
+    (clamp,) = [it for it in result.mutants if it["operator"] == "drop-clamp"]
+    assert (clamp["verdict"], clamp["how"], clamp["world"]) == ("flagged", "trace", "1:0")
+    assert clamp["by"] == "scenarios.py:acks"
+    assert clamp["baseline_hash"] == result.scenario["hashes"][0] != clamp["hash"]
+    assert (clamp["divergence"]["field"], clamp["divergence"]["expected"]) == ("ack.window", "8")
+    assert {"wall-clock", "global-rng"} <= {it["operator"] for it in result.mutants}
+
+    shown = link.run("show", clamp["id"][:8], expect=0)
+    assert "min(self.window + packets, MAX_WINDOW)" in shown.output
+    assert "no mutant" in link.run("show", "zzz", expect=2).output
+
+
+@pytest.mark.parametrize("seed", [0, 2, 77, 123456])
+def test_dropping_the_clamp_is_flagged_on_other_seeds(link, seed):
+    result = link.run("mutate", "--operators", "drop-clamp", "--seed", seed, "--runs", 1)
+    assert result.verdicts == {"Link.on_ack": "flagged"}
+
+
+def test_a_miss_says_what_to_do_and_fails_unless_the_score_is_enough(meter):
+    result = meter.run("mutate", expect=1)
+    assert "no scenario takes `load` above 40" in result.output
+    assert result.report["work"] == {"run": 3, "cached": 0, "pruned": 4}
+    assert meter.run("mutate", "--fail-under", 25).code == 0
+    assert meter.run("mutate", "--fail-under", 30).code == 1
+
+
+def test_listing_runs_nothing(meter):
+    meter.write({"tests/conftest.py": "open('ran', 'w')"})
+    result = meter.run("mutate", "--list", expect=0)
+    assert {it["verdict"] for it in result.mutants} == {None}
+    assert not (meter.root / "ran").exists()
+
+
+def test_a_mutant_that_the_plain_world_hides_is_flagged_in_another(project):
+    project.write(
+        {
+            "shelf.py": """
+                import os
+
+                def titles(folder):
+                    return sorted(os.listdir(folder))
+                """,
+            "books/a": "",
+            "books/b": "",
+            "scenario.py": "import shelf\ndef titles(): return shelf.titles('books')",
+        }
+    )
+    arguments = ["shelf.py", "--scenario", "scenario.py:titles", "--operators", "drop-sort"]
+    (mutant,) = project.run("mutate", *arguments, "--runs", 4, expect=0).mutants
+    assert mutant["world"] != "1:0"
+    pinned = project.run("mutate", *arguments, *QUICK, "--pin", "dir-order", expect=1)
+    assert pinned.verdicts == {"titles": "inert"}
+
+
+def test_mutants_reach_a_command(project):
+    project.write(
+        {
+            "tool/__init__.py": "",
+            "tool/__main__.py": """
+                import pathlib
+
+                def page(words):
+                    return " ".join(sorted(words))
+
+                def unused(words):
+                    return " ".join(sorted(words))
+
+                pathlib.Path("site").mkdir()
+                pathlib.Path("site/index").write_text(page(["b", "a"]))
+                """,
+        }
+    )
+    command = ["--output", "site", "--", "python", "-m", "tool"]
+    result = project.run("mutate", "tool", "--operators", "drop-sort", *QUICK, *command)
+    assert result.verdicts == {"page": "flagged", "unused": "unreached"}
+    assert not (project.root / "site").exists()
+
+
+def test_an_unstable_scenario_stops_the_run_with_its_cause(link):
+    link.edit("scenarios.py", "at=step.at", "at=__import__('time').time()")
+    result = link.run("mutate", *QUICK, expect=3)
+    assert result.scenario["causes"] == ["clock"]
+    assert {it["verdict"] for it in result.mutants} == {None}
+
+
+def test_a_suite_with_no_passing_test_is_no_baseline(meter):
+    meter.write({"tests/test_meter.py": "def test_it(): assert False"})
+    assert "no test passes" in meter.run("mutate", expect=3).output
+
+
+def test_a_conftest_that_does_not_import_is_shown(meter):
+    meter.write({"tests/conftest.py": "import not_installed_here"})
+    assert "not_installed_here" in meter.run("mutate", expect=3).output
+
+
+def test_no_mutants_is_a_usage_error(meter):
+    assert "no operator matches" in meter.run("mutate", "--operators", "drop-lock", expect=2).output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "suggestion"),
+    [
+        (["--operators", "drop-srot"], "drop-sort"),
+        (["--pin", "clok"], "clock"),
+        (["--scenario", "scenario.py"], "scenarios.py"),
+        (["--scenario", "scenarios.py:akcs"], "acks"),
+        (["lnik"], "link"),
+    ],
+)
+def test_a_misspelt_name_gets_the_nearest_right_one(link, arguments, suggestion):
+    assert f"Did you mean '{suggestion}'" in link.run("mutate", *arguments, expect=2).output
+
+
+def test_a_change_that_keeps_the_meaning_is_never_flagged(project):
+    project.copy("tests/projects/code_shapes").write(
+        {
+            "same.py": '''
+                import libcst as cst
+                import libcst.matchers as m
+                import mregtest
+
+                @mregtest.operator("same", matches=m.Call(func=m.Name("sorted")), axes=[])
+                def same(node, site):
+                    """The call is wrapped, and gives what it gave."""
+                    yield f"[{cst.Module([]).code_for_node(node)}][0]"
+                '''
+        }
+    )
+    result = project.run("mutate", "--plugin", "same.py", "--operators", "same", "--runs", 1)
+    assert len(result.mutants) > 15
+    assert {it["verdict"] for it in result.mutants} == {"survived"}

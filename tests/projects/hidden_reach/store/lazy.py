@@ -1,0 +1,3 @@
+from store import RAW
+
+ORDER = sorted(RAW)  # => flagged

@@ -1,0 +1,5 @@
+from podium import ranked
+
+
+def test_keeps_every_score():
+    assert len(ranked([3, 1, 2])) == 3
