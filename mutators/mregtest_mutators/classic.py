@@ -47,6 +47,11 @@ _OPPOSITE_METHODS = _both_ways(
 )
 _OPPOSITE_BUILTINS = _both_ways(("min", "max"), ("any", "all"))
 _TYPE_MAKERS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
+_TYPE_MODULES = ("typing.", "typing_extensions.", "collections.abc.")
+_METADATA = ("version", "author", "maintainer", "email", "copyright", "license", "description")
+_DECLARED_NAMES = [
+    f"__{name}__" for name in ("all", "slots", "credits", "title", *_METADATA)
+]
 
 
 def _swapped(old: cst.CSTNode, kind: type) -> cst.CSTNode:
@@ -55,8 +60,13 @@ def _swapped(old: cst.CSTNode, kind: type) -> cst.CSTNode:
     return new
 
 
+def _is_type(node: cst.CSTNode, site: Site) -> bool:
+    generic = site.resolve(node.value) if type(node) is cst.Subscript else None
+    return generic is not None and generic.startswith(_TYPE_MODULES)
+
+
 def _is_declaration(node: cst.CSTNode, site: Site) -> bool:
-    """Types, export lists and the main guard describe the program and are no part of its logic."""
+    """Types, export lists, metadata and the main guard describe the program, not its logic."""
     child = node
     for parent in ancestors(child, site):
         if type(parent) is cst.Call and last_name(parent) in (*_TYPE_MAKERS, "cast"):
@@ -65,7 +75,9 @@ def _is_declaration(node: cst.CSTNode, site: Site) -> bool:
         elif type(parent) is cst.Comparison and is_name(parent.left, "__name__"):
             return True
         elif (target := target_of(parent)) is not None:
-            return is_name(target, "__all__", "__slots__")
+            return is_name(target, *_DECLARED_NAMES) or _is_type(child, site)
+        elif _is_type(parent, site):
+            return True
         elif type(parent) is cst.IndentedBlock:
             break
         child = parent
@@ -164,6 +176,8 @@ def boolean(
         "on = True": "on = False",
         "s = 'ab'": ["s = 'XXabXX'", "s = 'AB'"],
         "__all__ = ['a']": [],
+        "__version__ = '1.0'": [],
+        "from typing import Optional\nMaybe = Optional['Node']": [],
         "def f(x: 'int'):\n    'Docs.'": [],
     },
 )

@@ -1,15 +1,8 @@
 """Replays tests marked `@pytest.mark.mregtest` under plain pytest. Others never import the rest."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import pytest
 
-if TYPE_CHECKING:
-    from mregtest._scenario import Run
-
-MARKER_HELP = "mregtest(runs=10, ...): replay this test in many worlds and require one hash"
+from mregtest._scenario import MARKER_HELP, Run
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 OPTIONS_ATTRIBUTE = "__mregtest_scenario__"
+MARKER_HELP = "mregtest(runs=10, ...): replay this test in many worlds and require one hash"
 
 
 class Clock(Protocol):

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 QUICK = ("--runs", 2)
@@ -146,3 +148,12 @@ def test_a_change_that_keeps_the_meaning_is_never_flagged(project):
     result = project.run("mutate", "--plugin", "same.py", "--operators", "same", "--runs", 1)
     assert len(result.mutants) > 15
     assert {it["verdict"] for it in result.mutants} == {"survived"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is the default on Linux alone")
+def test_mutants_inside_functions_need_no_fresh_import(meter, tmp_path):
+    imports = tmp_path / "imports"
+    meter.write({"tests/conftest.py": f"with open({str(imports)!r}, 'a') as log: log.write('.')"})
+    result = meter.run("mutate", "--runs", 1, "--jobs", 1)
+    assert result.report["work"]["run"] == 3
+    assert imports.read_text() == ".."  # The baseline, and one waiting parent.

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from mregtest._pytest_plugin import MARKER_HELP
+from mregtest._scenario import MARKER_HELP
 from mregtest.model.protocol import Boot
 
 # Set on the parsed options, since blocking a plugin would make the user's `addopts` invalid.
