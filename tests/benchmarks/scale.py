@@ -71,11 +71,14 @@ def with_mutants(count):
 def with_tests(count):
     """The one mutant survives, so it has to face every test."""
     return {
-        "grown/__init__.py": "def size(items):\n    return len(sorted(items))\n",
+        "grown/__init__.py": (
+            "def _add(items):\n    return sum(items)\n"
+            "def total(items):\n    return _add(sorted(items))\n"
+        ),
         "test_grown.py": (
             "import grown, pytest\n"
             f"@pytest.mark.parametrize('n', range({count}))\n"
-            "def test_size(n):\n    assert grown.size([n + 1, n]) == 2\n"
+            "def test_total(n):\n    assert grown.total([n + 1, n]) == 2 * n + 1\n"
         ),
     }
 

@@ -30,6 +30,7 @@ class Subject:
     name: str
     version: str = ""
     mutmut_config: str = ""
+    pytest_arguments: tuple[str, ...] = ()  # What plain pytest needs in order to pass.
     local: Path | None = None  # A project on this disk, in place of a download.
 
     def __str__(self):
@@ -61,7 +62,8 @@ SUBJECTS = {
         Subject("inflection", "0.6.1"),
         Subject("semver", "3.2.2", _SEMVER_FOR_MUTMUT),
         Subject("cachetools", "8.0.5"),
-        Subject("simpy", "4.1.2"),
+        # The conftest of its docs imports a private name that pytest no longer has.
+        Subject("simpy", "4.1.2", pytest_arguments=("--ignore=docs",)),
     )
 }
 NETWORKX = Subject("networkx", "3.6.1")

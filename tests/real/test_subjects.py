@@ -71,7 +71,7 @@ class Copy:
             subprocess.run(["patch", "-sp1", "--binary"], cwd=root, input=diff.encode(), check=True)
         try:
             done = subprocess.run(
-                [*PYTEST, "--no-cov"],
+                [*PYTEST, "--no-cov", *self.subject.pytest_arguments],
                 cwd=root,
                 env=environment_in(root) | {"PYTHONHASHSEED": "0", "TZ": "UTC"},
                 stdout=subprocess.DEVNULL,

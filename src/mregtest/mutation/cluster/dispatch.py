@@ -74,7 +74,7 @@ class Dispatch:
                 self._change.notify_all()
             deadline = monotonic() + _SECONDS_WITHOUT_WORKERS
             for thread in self._threads.values():
-                if self._cluster.client.status == "running":
+                if self._cluster.is_connected:
                     thread.join(max(0, deadline - monotonic()))
 
     def _enlist(self) -> list[str]:
@@ -128,7 +128,7 @@ class Dispatch:
             raise _Refused(found)
 
     def _drop(self, line: Line, why: str) -> None:
-        if not self._cluster.closing.is_set():
+        if self._cluster.is_connected and not self._cluster.closing.is_set():
             self._note(why)
         self._dropped.add(line.address)
 
