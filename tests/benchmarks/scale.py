@@ -100,7 +100,7 @@ def with_events(count):
 
 
 GROWING = {
-    "mutants": (with_mutants, 80),
+    "mutants": (with_mutants, 40),
     "tests": (with_tests, 300),
     "events": (with_events, 20_000),
 }
