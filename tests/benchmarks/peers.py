@@ -71,8 +71,7 @@ def run_mregtest(subject, fresh_copy):
     yield "classic again", figures(*measure_mutate(root, *CLASSIC))
     edit_one_function(root, report["mutants"])
     yield "classic edited", figures(*measure_mutate(root, *CLASSIC))
-    if subject.name in MUCH_RUNS_AT_IMPORT:
-        yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *INSIDE_FUNCTIONS))
+    yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *INSIDE_FUNCTIONS))
     root = fresh_copy()
     yield "plain", figures(*measure_mutate(root))
     yield "plain again", figures(*measure_mutate(root))
@@ -140,10 +139,9 @@ def rate(run):
 def print_ratios(results):
     rows, speedups = [], []
     for subject, runs in results.items():
-        speedups.append(rate(runs.get("functions", runs["classic"])) / rate(runs["mutmut"]))
-        speed = f"{speedups[-1]:.1f}x"
-        if "functions" in runs:
-            speed += f" ({rate(runs['classic']) / rate(runs['mutmut']):.1f}x with import time)"
+        every, inside = (rate(runs[it]) / rate(runs["mutmut"]) for it in ("classic", "functions"))
+        speedups.append(inside if subject.name in MUCH_RUNS_AT_IMPORT else every)
+        speed = f"{every:.1f}x ({inside:.1f}x inside functions)"
         share, memory = runs["plain"]["wall"] / runs["mutmut"]["wall"], runs["plain"]["pss"]
         plain = [f"{share:.0%}", f"{memory:.0f} MB"]
         if subject.name in PLAIN_RUN_HAS_GOALS:

@@ -17,9 +17,11 @@ from blake3 import blake3
 
 import mregtest
 from mregtest.model.settings import Settings
+from mregtest.model.world import World
 from mregtest.mutation.anatomy import Anatomy, start_of
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
+from mregtest.runtime.axes.environment import world_variables
 from mregtest.runtime.places import is_library
 
 _DERIVED = frozenset({".mregtest", "__pycache__", ".git", ".hypothesis"})
@@ -116,6 +118,7 @@ class Fingerprints:
         self._audited = audited
         self._bytes = {shown: Path(file).read_bytes() for file, shown in audited.items()}
         self._reports = set(settings.outputs.values())
+        self._set_by_worlds = world_variables(World(0, 0), "", command=False).keys()
         self._real_path = cache(os.path.realpath)
         self.of = cache(self._of)
         self.anatomy = cache(self._anatomy)
@@ -144,7 +147,7 @@ class Fingerprints:
             case "modules":  # A folder as pytest or the import system looks through it.
                 return [it for it in _names(what) if self._may_be_collected(what, it)]
             case "variable":
-                return digest(os.environ.get(what))
+                return None if what in self._set_by_worlds else digest(os.environ.get(what))
             case "tree":
                 files = _files_under(str(self._settings.root))
                 return digest([(it, _content(it)) for it in files if it not in self._reports])

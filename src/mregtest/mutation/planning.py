@@ -95,18 +95,20 @@ class Planner:
         axes = subject.mutant.axes
         scopes = {scope for scope, hits in suite.lingering.items() if not hits.isdisjoint(probes)}
         lingers = suite.all_lingers or "" in scopes
-        whole = lingers or axes is None or "state" in axes
+        # State that a mutant leaks may be read by a test that never runs its line.
+        leaks = (axes is None or "state" in axes) and reference is suite.references[0]
+        whole = lingers or leaks
         neighbours = [at for scope in scopes for at in reference.positions_in.get(scope, ())]
         likely = self._ordered(subject, reference, reaching, neighbours)
         return Plan(subject, reference, likely, whole, False) if likely or lingers else None
 
     def _plan_import(self, subject: Subject, reference: Reference, reaching: list[int]) -> Plan:
-        """Collecting is the cost here, so one test file goes first unless it is most of them."""
+        """Collecting costs most here, so one file goes first unless most tests are as likely."""
         every = range(len(reference.results))
         nearby = reaching or self._nearby(subject, reference)
         files = Counter(file_of(reference.results[at]["name"]) for at in nearby or every)
         neighbours = reference.positions_in[files.most_common(1)[0][0]]
-        if 2 * len(neighbours) > len(every):
+        if 2 * max(len(neighbours), len(reaching)) > len(every):
             likely = self._ordered(subject, reference, reaching or list(every), every)
             return Plan(subject, reference, likely, whole=False, at_import=True, narrow=False)
         first = sorted(set(nearby).intersection(neighbours))

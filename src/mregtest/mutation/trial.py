@@ -23,12 +23,14 @@ from mregtest.model.verdicts import Errored, Flagged, TimedOut
 from mregtest.mutation.anatomy import Anatomy
 from mregtest.mutation.baseline import Suite
 from mregtest.mutation.changes import Changes, identity_of
+from mregtest.mutation.controls import CleanRuns
 from mregtest.mutation.findings import Finding, finding_in, verdict_of
 from mregtest.mutation.planning import Plan
 
 _CONTROLS_WHEN_UNSURE = 4
 _RUNS_THAT_SHOW_STABILITY = 5
 _MOST_SET_ASIDE = 25
+_STEPS_AHEAD = 3  # A control goes on a little, for the next mutant's sake.
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Outcome:
 class _Stage:
     steps: tuple[Step, ...]
     fork_point: ForkPoint
-    whole: bool
+    files: tuple[str, ...] = ()  # To collect after a fresh import; none means all.
 
 
 class Court:
@@ -55,7 +57,7 @@ class Court:
         self.setup = crew.setup
         self.settings = crew.setup.settings
         self.keep_traces = keep_traces
-        self.clean_controls: set[object] = set()
+        self.clean_runs = CleanRuns()
         self._files = {shown: file for file, shown in crew.setup.audited.items()}
         self._changes: dict[Anatomy, Changes] = {}
         self._known: dict[Suite, str] = {}
@@ -137,7 +139,9 @@ class _Trial:
             steps[finding.position] = finding.step._replace(expected=less)
 
     def _attempt(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Stage, Finding | None]:
-        stage = _Stage(steps, self._point, whole)
+        narrow = self._plan.at_import and self._plan.narrow and not whole
+        files = sorted({file_of(step.name) for step in steps} if narrow else ())
+        stage = _Stage(steps, self._point, tuple(files))
         execution = self._execute(stage, self._mutant)
         if execution is None or execution.unswappable:
             self._point = self._cold
@@ -169,7 +173,7 @@ class _Trial:
         change = self._change(mutant, stage.fork_point)
         if change is None:
             return None
-        reference, settings = self._reference, self._court.settings
+        reference, suite, settings = self._reference, self._suite, self._court.settings
         request: Request = {
             **self._suite.group.request,
             "steps": list(stage.steps),
@@ -182,18 +186,12 @@ class _Trial:
             request["seed"] = settings.seed
         if not self._suite.is_tests:
             request["watch"] = reference is self._suite.references[0] and self._can("state")
-        elif self._plan.at_import and (stage.whole or not self._plan.narrow):
-            request["known"] = self._court.known_tests(self._suite)
+        elif stage.files:
+            request["files"] = list(stage.files)
         elif self._plan.at_import:
-            request["files"] = sorted({file_of(step.name) for step in stage.steps})
+            request["known"] = self._court.known_tests(self._suite)
         return self._seat.run(
-            Posting(
-                self._suite.source,
-                reference.world,
-                stage.fork_point,
-                "functions",
-                self._suite.preload,
-            ),
+            Posting(suite.source, reference.world, stage.fork_point, "functions", suite.preload),
             request,
             alone=not self._suite.writers.isdisjoint(step.name for step in stage.steps),
             load_seconds=reference.load_seconds,
@@ -204,9 +202,8 @@ class _Trial:
 
     def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
         self._court.workspace.check_disk()
-        kept = max(finding.position, 0) + 1
-        before = replace(stage, steps=stage.steps[:kept]) if self._suite.is_tests else stage
-        if not all(self._control_is_clean(before, shake) for shake in self._shakes(finding)):
+        needed = max(finding.position, 0) + 1 if self._suite.is_tests else len(stage.steps)
+        if not all(self._control_is_clean(stage, needed, it) for it in self._shakes(finding)):
             return False
         if finding.limit or not self._may_be_luck(finding):
             return True
@@ -224,27 +221,20 @@ class _Trial:
         sure = not by_trace or (shown_stable and reliance and reliance.trust == "trace")
         return [1] if sure else range(1, 1 + _CONTROLS_WHEN_UNSURE)
 
-    def _control_is_clean(self, stage: _Stage, shake: int) -> bool:
-        subject = self._plan.subject
-        loading: object = subject.place.unit or subject.anatomy
-        if stage.steps[-1].expected == OUTCOME_ONLY:
-            loading = None  # Which function was loaded anew can move a trace, but not an outcome.
-        key = (
-            self._reference,
-            loading,
-            self._plan.at_import,
-            self._plan.narrow,
-            shake,
-            hash(stage),
-        )
-        if key not in self._court.clean_controls:
-            execution = self._execute(stage, identity_of(self._mutant), shake)
+    def _control_is_clean(self, stage: _Stage, needed: int, shake: int) -> bool:
+        subject, prefix, clean = self._plan.subject, stage.steps[:needed], self._court.clean_runs
+        # Which function was loaded anew can move a trace, but not an outcome.
+        by_outcome = prefix[-1].expected == OUTCOME_ONLY
+        loaded = None if by_outcome else subject.place.unit or subject.anatomy
+        manner = (self._reference, loaded, stage.fork_point, stage.files, shake)
+        if not clean.cover(manner, prefix):
+            control = replace(stage, steps=stage.steps[: needed + _STEPS_AHEAD])
+            execution = self._execute(control, identity_of(self._mutant), shake)
             if execution is None or execution.unswappable:
                 return False
-            if finding_in(execution, stage.steps, self._reference):
-                return False
-            self._court.clean_controls.add(key)
-        return True
+            finding = finding_in(execution, control.steps, self._reference)
+            clean.add(manner, control.steps[: max(finding.position, 0) if finding else None])
+        return clean.cover(manner, prefix)
 
     def _may_be_luck(self, finding: Finding) -> bool:
         """Whether to see the mutant fall twice. One that opens a race need not fall each time."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mregtest.execution.crew import Seat
 from mregtest.execution.setup import Posting
-from mregtest.model.protocol import Request, Step
+from mregtest.model.protocol import ForkPoint, Request, Step
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.replay.shrinking import smallest
@@ -42,9 +42,9 @@ class Lab:
         self._done.update(zip(new, self._runner.run(jobs), strict=True))
         return [self._runner.last_call(self._done[trial], name)["hash"] for trial in trials]
 
-    def twins(self, name: str, world: World, shakes: Sequence[int]) -> list[str]:
+    def twins(self, name: str, world: World, point: ForkPoint, shakes: Sequence[int]) -> list[str]:
         """Forks of one process share a heap, even where the system lays each out at random."""
-        posting = Posting(self._group.source, world, "cold")
+        posting = Posting(self._group.source, world, point)
         request: Request = {**self._group.request, "steps": [Step(name)]}
         if self._runner.settings.seed is not None:
             request["seed"] = self._runner.settings.seed
@@ -157,8 +157,11 @@ class _Inquiry:
             return Diagnosis(("address",), repeatable=True)
         if world.live and (live := self._live_causes(world)):
             return Diagnosis(tuple(live), repeatable=False)
-        if self._can_fork and not self._threads:
-            hashes = self._lab.twins(self._name, world, [0] * (1 + _TWINS) + [*_MORE_HEAPS])[1:]
+        # Imports may lay the heap out anew each time, or may be where the address is read.
+        points: list[ForkPoint] = ["warm", "cold"] if self._can_fork and not self._threads else []
+        for point in points:
+            shakes = [0] * (1 + _TWINS) + [*_MORE_HEAPS]
+            hashes = self._lab.twins(self._name, world, point, shakes)[1:]
             if len(set(hashes[:_TWINS])) == 1 and len(set(hashes)) > 1:
                 return Diagnosis(("address",), repeatable=False)
         return _by_elimination(self._scenario)
