@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from cassettes.kit import ONLY_URLLIB
+
 CHAT = """
     import json
     import os
@@ -54,7 +56,7 @@ CASSETTE, LOCK = "replays/cassettes/chat.json", "replays/cassettes.lock"
 @pytest.fixture
 def chat(project, service):
     files = {"scenarios.py": SCENARIO, "test_chat.py": TEST, "pyproject.toml": CONFIG}
-    return project.write({"chat/__init__.py": CHAT, **files})
+    return project.write({"chat/__init__.py": CHAT, **files, **ONLY_URLLIB})
 
 
 def stored(project):
@@ -153,7 +155,7 @@ def test_the_cassette_is_part_of_the_cache_key(chat, service):
 
 
 def test_other_connections_are_refused(project, service):
-    project.write(
+    project.write(ONLY_URLLIB).write(
         {
             "scenarios.py": f"""
             import socket
@@ -177,7 +179,7 @@ def test_other_connections_are_refused(project, service):
 
 
 def test_recording_has_the_real_clock_and_the_usual_run_clock(project, service):
-    project.write(
+    project.write(ONLY_URLLIB).write(
         {
             "scenarios.py": """
             import os, pathlib, time, urllib.request
@@ -204,3 +206,14 @@ def test_without_the_extra_the_error_says_what_to_install(chat):
     entry = chat.run("replay", "scenarios.py", "--runs", 1, expect=1).scenario
     assert entry["verdict"] == "error"
     assert "pip install 'mregtest[http]'" in entry["reason"]
+
+
+def test_a_drawn_input_that_the_cassette_lacks_is_no_error(chat, service):
+    chat.edit("scenarios.py", '"chat")', '"chat", inputs=st.sampled_from(["owls", "elks"]))')
+    chat.edit("scenarios.py", "import mregtest", "import mregtest, hypothesis.strategies as st")
+    chat.edit(
+        "scenarios.py", 'talk():\n    return ask(["owls"', "talk(run):\n    return ask([run.input"
+    )
+    chat.run("cassettes", "record", "scenarios.py", expect=0, env=service.env)
+    entry = chat.run("replay", "scenarios.py", "--runs", 1, expect=0, env=service.env).scenario
+    assert "the cassette lacks" in entry["reason"]

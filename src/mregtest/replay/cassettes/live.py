@@ -1,6 +1,5 @@
 """Runs scenarios against the real service. Nothing leaves this module with a secret in it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -33,29 +32,15 @@ def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> li
     secrets = Secrets(value for own in calls for call in own for value in call["secrets"])
     takes = []
     for user, run, own in zip(users, runs, calls, strict=True):
-        heard = [
-            [scrubbed(Exchange.restore(it), secrets) for it in call["exchanges"]] for call in own
-        ]
+        heard = [Exchange.restore(it) for call in own for it in call["exchanges"]]
         gaps = dict.fromkeys(secrets.scrub_message(it) for call in own for it in call["problems"])
         failure = failure_in(runner, run, user)
         takes.append(
             Take(
-                merged(heard),
+                [scrubbed(exchange, secrets) for exchange in heard],
                 list(gaps),
                 failure and secrets.scrub_message(failure),
                 runner.last_call(run, user.name)["outcome"] == "skipped",
             )
         )
     return takes
-
-
-def merged(calls: Sequence[Sequence[Exchange]]) -> list[Exchange]:
-    """Enough to answer any one of the calls. The first answer to a request is the one kept."""
-    kept: dict[tuple[str, int], Exchange] = {}
-    for call in calls:
-        asked: Counter[str] = Counter()
-        for exchange in call:
-            key = exchange.question.key
-            asked[key] += 1
-            kept.setdefault((key, asked[key]), exchange)
-    return list(kept.values())

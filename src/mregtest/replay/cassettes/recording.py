@@ -7,7 +7,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.project.files import write_file
 from mregtest.replay.cassettes.entries import CassetteEntry, CassetteReport
-from mregtest.replay.cassettes.live import Take, ask_service, merged
+from mregtest.replay.cassettes.live import Take, ask_service
 from mregtest.replay.cassettes.users import User, Users, failure_in, job_for
 from mregtest.replay.runs import Runner
 from mregtest.runtime.cassettes.exchanges import Exchange
@@ -66,7 +66,7 @@ def _store(
     new: Takes = {}
     for user, take in taken:
         if not take.skipped:
-            new[user.name] = merged([new.get(user.name, []), take.exchanges])
+            new.setdefault(user.name, []).extend(take.exchanges)
     if not new:
         return CassetteEntry(name, "failed", details=["pytest skips every test that uses it."])
     in_use = {user.name for user, _ in taken}

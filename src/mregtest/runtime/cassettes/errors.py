@@ -4,6 +4,7 @@ Their text is the same on every run, since it may end up in a trace.
 """
 
 NEEDS_EXTRA = "cassettes need vcrpy. Install it with: pip install 'mregtest[http]'"
+NO_ANSWER = "there is no answer in the cassette"  # How the diagnosis of a miss begins.
 
 
 class NotRecorded(Exception):
@@ -16,3 +17,7 @@ class NetworkClosed(ConnectionRefusedError):
 
 class CassetteMiss(Exception):
     """Ends a call that met either, whatever the call made of it. Its cause is the diagnosis."""
+
+
+class Memoised(Exception):
+    """Ends a watched call that did without the requests that an earlier one made."""

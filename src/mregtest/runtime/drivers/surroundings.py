@@ -24,9 +24,10 @@ def surrounded(
     """A UsageError from here gives the scenario the verdict `error`. A CassetteMiss fails it."""
     constants, cassette = _constants_of(options), None
     if options.cassette is not None:
-        from mregtest.runtime.cassettes.deck import Deck
+        from mregtest.runtime.cassettes.cassette import Cassette
 
-        cassette = Deck(session, options.cassette)
+        watched = options.watch and session.request.get("watch") and session.boot["kind"] != "test"
+        cassette = Cassette(session, options.cassette, watched=bool(watched))
         constants[f"cassette {options.cassette}"] = cassette.digest
     if constants:
         emit("constants", dict(sorted(constants.items())))

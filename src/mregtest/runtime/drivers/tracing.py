@@ -67,7 +67,7 @@ class TracedTest:
         except Exception as error:  # `constants` is the user's code, and may raise anything.
             self._refusal = error
             if options.cassette is not None:
-                from mregtest.runtime.cassettes.deck import refusing
+                from mregtest.runtime.cassettes.cassette import refusing
 
                 self._surroundings.enter_context(refusing())
         if self._tracing:

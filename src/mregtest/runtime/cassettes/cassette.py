@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any, cast
 from mregtest.model.errors import UsageError
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.run_clock import VirtualClock
-from mregtest.runtime.cassettes.errors import NEEDS_EXTRA, CassetteMiss, NotRecorded
+from mregtest.runtime.cassettes.errors import (
+    NEEDS_EXTRA,
+    NO_ANSWER,
+    CassetteMiss,
+    Memoised,
+    NotRecorded,
+)
 from mregtest.runtime.cassettes.exchanges import Exchange, Question
 from mregtest.runtime.cassettes.guard import network_closed
 from mregtest.runtime.cassettes.playback import Playback
@@ -24,14 +30,15 @@ if TYPE_CHECKING:
     from mregtest.runtime.axes.clock.timeline import Timeline
 
 _REDACTOR = Redactor(SEEN)
+_have_asked: set[str] = set()  # The scenarios that made a request earlier in this process.
 
 
 def _redacted(request: Any) -> Question:
     return _REDACTOR.question(question_of(request), header_pairs(request.headers))
 
 
-class Deck:
-    def __init__(self, session: Session, name: str) -> None:
+class Cassette:
+    def __init__(self, session: Session, name: str, *, watched: bool) -> None:
         check_name(name)
         try:
             from mregtest.runtime.cassettes.clients import intercepted
@@ -40,7 +47,7 @@ class Deck:
         _REDACTOR.learn_environment()
         self._session = session
         self._live = bool(session.request.get("cassette", {}).get("live"))
-        self._service = _Recorder(session) if self._live else _Player(session, name)
+        self._service = _Recorder(session) if self._live else _Player(session, name, watched)
         self._intercepted = intercepted
         self.digest = self._service.digest
 
@@ -66,9 +73,10 @@ def _record_command(session: Session) -> str:
 
 
 class _Player:
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(self, session: Session, name: str, watched: bool) -> None:
         self._session = session
         self._name = name
+        self._watched = watched
         self._command = _record_command(session)
         shelf = Shelf(Path(session.boot["replays"]))
         content = shelf.intact(name, self._command)
@@ -101,6 +109,13 @@ class _Player:
             self._own_up()
             raise
         self._own_up()
+        if len(self._playback.unasked) < len(self._playback.questions):
+            _have_asked.add(self._session.call)
+        elif self._watched and self._session.call in _have_asked:
+            raise Memoised(
+                "a later call handed back a memoised result without making any request. "
+                "Clear the cache at the start of the scenario, or build its objects anew."
+            )
 
     def _own_up(self) -> None:
         if self._session.stopping:
@@ -108,7 +123,7 @@ class _Player:
         if self._missed:
             question = scrubbed_question(self._missed[0], SEEN)
             lines = [
-                f"the cassette {self._name!r} has no answer to {question}",
+                f"{NO_ANSWER} {self._name!r} to {question}",
                 *self._playback.explain(question),
                 f"If the change is intended, record again: {self._command}",
             ]
