@@ -1,5 +1,6 @@
 """The kernel behind an adapter, and four adapters that each break one promise."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -9,10 +10,16 @@ from kernel.capsules import Authority
 
 PLANT = Authority("plant", b"an example key")
 STRANGER = Authority("stranger", b"another example key")
+VALVES = st.sampled_from(["inlet", "drain", "vent"])
 
 
 def works():
     pass
+
+
+def dawdles():
+    """Gives the other thread time to get in, if the kernel would let it."""
+    time.sleep(0.001)
 
 
 def jams():
@@ -23,8 +30,8 @@ class KernelAdapter:
     """One client of the kernel. It keeps its last token and its last capsule."""
 
     actions = st.one_of(
-        st.tuples(st.just("move"), st.sampled_from(["inlet", "drain"]), st.integers(0, 8)),
-        st.tuples(st.just("jam"), st.sampled_from(["inlet", "drain"]), st.integers(0, 8)),
+        st.tuples(st.just("move"), VALVES, st.integers(0, 8)),
+        st.tuples(st.just("jam"), VALVES, st.integers(0, 8)),
         st.tuples(st.sampled_from(["grant", "revoke", "export", "race"])),
         st.tuples(st.just("restore"), st.sampled_from(["intact", "tampered", "foreign"])),
     )
@@ -57,7 +64,8 @@ class KernelAdapter:
                 return self.capsule.seal
             case ("race",):
                 with ThreadPoolExecutor(2) as pool:
-                    return f"{sum(pool.map(self.kernel.claim, [self.kernel.epoch] * 2))} won"
+                    wins = pool.map(self.kernel.claim, [self.kernel.epoch] * 2, [dawdles] * 2)
+                    return f"{sum(wins)} won"
             case ("restore", "intact"):
                 self.kernel.restore(self.capsule)
             case ("restore", "tampered"):

@@ -32,11 +32,12 @@ class Kernel:
         """Every token granted so far is refused from now on."""
         self.generation += 1
 
-    def claim(self, epoch: int) -> bool:
+    def claim(self, epoch: int, announce: Callable[[], None]) -> bool:
         """Of all who saw this epoch, exactly one moves it on."""
         with self._lock:
             if epoch != self.epoch:
                 return False
+            announce()
             self.epoch = epoch + 1
             return True
 

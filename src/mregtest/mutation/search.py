@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from mregtest.model.errors import UsageError
 from mregtest.model.hands import Hand
@@ -114,16 +115,17 @@ class _Hunt:
     def _finds(self, subject: Subject, hands: list[Hand]) -> Iterator[Hand]:
         # The second world varies every axis, and calls the scenario twice.
         references = self._suite.references[: 1 if subject.mutant.axes == () else 2]
-        for reference in references:
-            self._learn(reference.world, hands)
+        if not self._table.forks:  # All in one process, then.
+            for reference in references:
+                self._learn(reference.world, hands)
 
         def flags(hand: Hand) -> bool:
             return self._is_promising(subject, hand, references) and any(
                 self._differs(subject, hand, it) for it in references
             )
 
-        promising = [it for it in hands if self._is_promising(subject, it, references)]
-        for hand in filter(flags, promising[: _TRIES[self._table.forks]]):
+        promising = (it for it in hands if self._is_promising(subject, it, references))
+        for hand in filter(flags, islice(promising, _TRIES[self._table.forks])):
             if "value" in hand:
                 at = self._drawn.index(hand)
                 smallest = self._table.shrink(self._drawn, at, flags, _INPUTS, seeds=self._seeds)
@@ -194,10 +196,10 @@ class _Hunt:
     def _advice(self, hand: Hand) -> str:
         description, name = self._description, self._description["name"]
         options = [f"seed={hand.get('seed', self._suite.references[0].results[0]['seed'])}"]
-        imports = []
+        imports = ["import mregtest"]
         if "value" in hand:
             options.append(f"inputs=st.just({hand['shown']})")
-            imports = ["from hypothesis import strategies as st", ""]
+            imports.append("from hypothesis import strategies as st")
         kept = {key: dict(description)[key] for key in ("ignore", "pin", "watch", "cassette")}
         options += [f"{key}={value!r}" for key, value in kept.items() if value]
         return "\n".join(
@@ -205,6 +207,7 @@ class _Hunt:
                 f"--search: {_phrase(hand)} flags it. Add this to {self._suite.source.label}:",
                 "",
                 *imports,
+                "",
                 f"@mregtest.scenario({', '.join(options)})",
                 f"def {name.replace('.', '_')}_{digest(options)[:6]}(run):",
                 f"    return {name}(run)",

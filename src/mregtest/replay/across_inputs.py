@@ -15,6 +15,7 @@ from mregtest.replay.divergence import first_divergence
 from mregtest.replay.gate import Judged, judge_stability
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import Observed
+from mregtest.runtime.cassettes.errors import NO_ANSWER
 
 _INPUTS = 50
 _WORLDS = 10
@@ -34,13 +35,20 @@ def _across_inputs(runner: Runner, one: Judged, axes: Sequence[str]) -> Judged:
     with Table(runner, scenario.group, scenario.description["name"]) as table:
         try:
             drawn = table.draw(_INPUTS)
-            return _Inquiry(runner, table, scenario, axes).judge(drawn) if drawn else one
+            return (
+                _Inquiry(runner, table, scenario, axes).judge(drawn, one.verdict) if drawn else one
+            )
         except UsageError as error:
             return Judged(scenario, Errored(str(error)))
 
 
 def _fails(result: Result) -> bool:
-    return result["outcome"] not in ("passed", "skipped")
+    return result["outcome"] not in ("passed", "skipped") and not _is_unanswered(result)
+
+
+def _is_unanswered(result: Result) -> bool:
+    """A cassette holds the requests of the simplest input, and may lack those of another."""
+    return result["detail"].startswith(NO_ANSWER)
 
 
 def _named(hand: Hand) -> str:
@@ -59,7 +67,7 @@ class _Inquiry:
         self._worlds = scenario.worlds[:_WORLDS]
         self._plain = self._worlds[0]
 
-    def judge(self, drawn: list[Hand]) -> Judged:
+    def judge(self, drawn: list[Hand], ordinary: Stable) -> Judged:
         hands = list({key_of(hand): hand for hand in drawn}.values())
 
         def play(_: Seat, world: World) -> list[Result]:
@@ -77,14 +85,15 @@ class _Inquiry:
         for hand, first, *_ in rows:
             if _fails(first):
                 return self._failing(drawn, hand, first)
-        count = f"{len(hands)} input{'s' * (len(hands) != 1)}"
-        return Judged(self._scenario, Stable(f"so are the {count} that were drawn."))
+        unanswered = sum(_is_unanswered(first) for _, first, *_ in rows)
+        checked = len(hands) - unanswered
+        reason = f"also checked with {checked} drawn input{'s' * (checked != 1)}."
+        if unanswered:
+            reason += f" {unanswered} more could not be, as the cassette lacks their requests."
+        return Judged(self._scenario, Stable(ordinary.reason or reason))
 
     def _judge_with(self, hand: Hand) -> Judged:
         group = self._table.regroup({"hands": [hand]}, self._worlds)
-        # Which `ignore` patterns match was settled by the ordinary run.
-        for result in (it for run in group.runs for it in run.sequence):
-            result["unmatched"] = []
         return judge_stability(self._runner, [group], self._axes)[0]
 
     def _divergence(self, first: Result, other: Result, world: World) -> Divergence | None:

@@ -133,7 +133,10 @@ class Table:
         group, request = self._group, Request({**self._group.request, "input": given})
         jobs = [Job(group.source, world, (self._name,), request) for world in worlds]
         scenarios = {self._name: group.scenarios[self._name]}
-        return Group(group.source, scenarios, self._runner.run(jobs), request)
+        runs = self._runner.run(jobs)
+        for result in (it for run in runs for it in run.sequence):
+            result["unmatched"] = []  # One small input need not lead to every ignored field.
+        return Group(group.source, scenarios, runs, request)
 
 
 def notes_of(execution: Execution, kind: str) -> list[Any]:

@@ -6,13 +6,14 @@ from typing import Any
 
 from mregtest.execution.crew import Seat
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import CHECKS, Deck, Played
+from mregtest.model.hands import CHECKS, Deck, Fault, Played
 from mregtest.model.progress import Progress
 from mregtest.model.report import CheckEntry
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.model.world import World
 from mregtest.replay.conformance.shortening import Actions, shortest
 from mregtest.replay.dealing import Table, notes_of
+from mregtest.replay.divergence import event_divergence
 from mregtest.replay.gate import judge_stability
 from mregtest.replay.runs import Runner
 
@@ -120,8 +121,10 @@ class Examination:
             return [fault is not None for fault in faults]
 
         if (actions := self._shortest(suspects, failing)) is None:
-            return _entry(name, False, reasons[suspects[0]] + _NOT_ALONE, self._labels(suspects[0]))
-        return _entry(name, False, reasons[actions], self._labels(actions))
+            return _entry(
+                name, False, _told(reasons[suspects[0]]) + _NOT_ALONE, self._labels(suspects[0])
+            )
+        return _entry(name, False, _told(reasons[actions]), self._labels(actions))
 
     def _determinism(self, plain: list[Played], others: list[list[Played]]) -> CheckEntry:
         for world, played in zip(self._worlds[1:], others, strict=True):
@@ -140,8 +143,6 @@ class Examination:
         actions = self._shortest(suspects, failing)
         shown = self._sequences[:_SEQUENCES_IN_OTHER_WORLDS] if actions is None else [actions]
         group = self._table.regroup(self._given(shown), [self._plain, world])
-        for result in (it for run in group.runs for it in run.sequence):
-            result["unmatched"] = []  # A short sequence need not hold every ignored field.
         verdict = judge_stability(self._runner, [group], self._axes)[0].verdict
         reason = f"world {world} differed from the plain one, though not every time."
         if isinstance(verdict, Unstable | StateLeak) and (at := verdict.divergence):
@@ -153,6 +154,14 @@ class Examination:
         if actions is None:
             return _entry("determinism", False, reason + _NOT_ALONE, self._labels(suspects[0]))
         return _entry("determinism", False, reason, self._labels(actions))
+
+
+def _told(fault: Fault) -> str:
+    if "states" not in fault:
+        return fault["text"]
+    old, new = (line.encode() for line in fault["states"])
+    at = event_divergence(old, new, run=0, event=0)
+    return fault["text"].format(field=at.field, old=at.expected, new=at.actual)
 
 
 def _entry(

@@ -13,7 +13,7 @@ _TRIES_FOR_ONE_VALUE = 100
 
 
 def simplest(strategy: Any) -> object:
-    """Unlike the values that follow it, this one does not move with the version of Hypothesis."""
+    """Unless a filter rejects the first value, it does not move with the version of Hypothesis."""
     return hunt(strategy, lambda _: True, _TRIES_FOR_ONE_VALUE, mine=False)[0]
 
 

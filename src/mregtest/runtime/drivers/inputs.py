@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from enum import Enum, Flag
 from itertools import count
 from json import loads
+from os.path import join
 from typing import Any, NoReturn
 
 from mregtest._scenario import ScenarioOptions
@@ -49,12 +50,17 @@ def simplest_hand(session: Session, options: ScenarioOptions) -> Hand:
 @contextmanager
 def dealing(session: Session) -> Iterator[None]:
     """What a strategy does is no part of a trace, and no business of the world's."""
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    # Its Unicode tables take seconds to build, so the workers of a command share them.
+    set_hypothesis_home_dir(join(session.boot["workspace"], "hypothesis"))
     sink, session.boundary.sink = session.boundary.sink, None
     try:
         with session.ambient.without_world():
             yield
     finally:
         session.boundary.sink = sink
+        set_hypothesis_home_dir(None)
 
 
 def _deal(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoReturn:

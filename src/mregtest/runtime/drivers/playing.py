@@ -10,14 +10,14 @@ from types import UnionType
 from typing import Any, NamedTuple
 
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import Hand
+from mregtest.model.hands import Fault, Hand
 from mregtest.runtime.drivers.importing import summary
 from mregtest.runtime.drivers.inputs import value_of
 from mregtest.runtime.drivers.scribbling import scribbled
-from mregtest.runtime.encoding import Encoder, Unencodable, show
+from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.encoding.tree import Tree, dumps
 
-_SHOWN_WIDTH = 200
+_CHANGE = "{field} went from {old} to {new}."
 
 
 def settled(value: object) -> Any:
@@ -86,23 +86,20 @@ class Play:
     def _look_for_aliases(self, states: list[_State]) -> None:
         for state in states:
             if (now := self._encoder.event("state", state.value)) != state.line:
-                change = f"from {_shown(state.line)} to {_shown(now)}"
-                return self._aliased(f"later actions changed a snapshot {change}.")
+                self._aliased("later actions changed a snapshot", state.line, now)
+                return
         last = self._state()
-        if last.line != states[-1].line:
-            return None  # It moves by itself, so nothing can be laid to the scribbling.
         with scribbled(last.value):
             try:
                 now = self._state().line
             except Exception as error:
                 now = self._encoder.event("state", {"snapshot() raised": type(error).__name__})
-        if now != last.line and self._state().line == last.line:
-            change = f"from {_shown(last.line)} to {_shown(now)}"
-            self._aliased(f"changing a snapshot changed the system {change}.")
-        return None
+        # A state that moves by itself does not move back when the scribbles are undone.
+        if now != last.line and states[-1].line == last.line == self._state().line:
+            self._aliased("changing a snapshot changed the system", last.line, now)
 
-    def _aliased(self, reason: str) -> None:
-        self._record(self._encoder.event("aliased", reason))
+    def _aliased(self, how: str, was: bytes, now: bytes) -> None:
+        self._record(self._encoder.event("aliased", how) + now)
 
     def _before_action(self, before: _State, action: Hand) -> None:
         pass
@@ -117,7 +114,7 @@ class Play:
 class CheckedPlay(Play):
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         super().__init__(adapter, encoder, record)
-        self.faults: dict[str, str] = {}
+        self.faults: dict[str, Fault] = {}
         self.ran: set[str] = set()
         self._model = getattr(adapter, "model", None)
         self._predicted: _State | Exception | None = None
@@ -132,10 +129,20 @@ class CheckedPlay(Play):
         except Exception as error:
             self._note(self._duty, f"snapshot() or reset() raised {summary(error)}.")
 
-    def _note(self, check: str, fault: str | None = None) -> None:
+    def _note(self, check: str, text: str | None = None, *states: bytes) -> None:
         self.ran.add(check)
-        if fault is not None:
+        if text is not None:
+            fault: Fault = {"text": text}
+            if states:
+                fault["states"] = [line.decode() for line in states]
             self.faults.setdefault(check, fault)
+
+    def _require_same(self, check: str, text: str, old: bytes, new: bytes) -> bool:
+        """A key that was taken out and put back leaves an equal dict, though not an equal hash."""
+        if old != new:
+            old, new = (dumps(_unordered(loads(line))).encode() for line in (old, new))
+        self._note(check, None if old == new else text, old, new)
+        return old == new
 
     def _applied(self, result: object) -> None:
         wanted, fault = getattr(self._adapter, "result_type", None), None
@@ -152,8 +159,8 @@ class CheckedPlay(Play):
         self._note("snapshot-isolation")
         super()._look_for_aliases(states)
 
-    def _aliased(self, reason: str) -> None:
-        self._note("snapshot-isolation", reason)
+    def _aliased(self, how: str, was: bytes, now: bytes) -> None:
+        self._note("snapshot-isolation", f"{how}: {_CHANGE}", was, now)
 
     def _before_action(self, before: _State, action: Hand) -> None:
         if self._model is None:
@@ -168,52 +175,30 @@ class CheckedPlay(Play):
             self._predicted = error
 
     def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        raised = ""
         if rejection is not None:
-            if not _is_same(before.line, after.line):
-                change = f"from {_shown(before.line)} to {_shown(after.line)}"
-                fault = f"the last action raised {type(rejection).__name__}, but the state went"
-                # One fault should fail one check, so the model has no say here.
-                return self._note("atomicity", f"{fault} {change}.")
-            self._note("atomicity")
-        if self._predicted is not None:
-            self._note("model-alignment", _misprediction(self._predicted, after, rejection))
-        return None
+            raised = f"the last action raised {type(rejection).__name__}, and "
+            if not self._require_same("atomicity", raised + _CHANGE, before.line, after.line):
+                return  # One fault should fail one check, so the model has no say here.
+        predicted = self._predicted
+        if isinstance(predicted, Exception):
+            fault = f"apply accepted the last action, and model raised {summary(predicted)}."
+            self._note("model-alignment", fault if rejection is None else None)
+        elif predicted is not None:
+            line = after.line if _is_equal(predicted.value, after.value) else predicted.line
+            text = raised + "{field} is {new}, where model predicts {old}."
+            self._require_same("model-alignment", text, line, after.line)
 
     def _after_reset(self, times: str, fresh: _State, state: _State) -> None:
-        self._note("reset-idempotent")
-        if not _is_same(fresh.line, state.line):
-            self._note(
-                "reset-idempotent",
-                f"after {times} the state is {_shown(state.line)}, "
-                f"and that of a fresh adapter is {_shown(fresh.line)}.",
-            )
+        text = f"after {times}, " + "{field} is {new}, where a fresh adapter has {old}."
+        self._require_same("reset-idempotent", text, fresh.line, state.line)
 
 
-def _misprediction(
-    predicted: _State | Exception, after: _State, rejection: Exception | None
-) -> str | None:
-    if isinstance(predicted, Exception):
-        if rejection is not None:
-            return None
-        return f"apply accepted the last action, and model raised {summary(predicted)}."
-    if _is_same(predicted.line, after.line):
-        return None
-    with suppress(Exception):  # Arrays, for one, do not say whether they are equal.
-        if predicted.value == after.value:
-            return None
-    raised = "" if rejection is None else f"apply raised {type(rejection).__name__} and "
-    return (
-        f"model predicts {_shown(predicted.line)}, but {raised}the state is {_shown(after.line)}."
-    )
-
-
-def _shown(line: bytes) -> str:
-    return show(loads(line)[1], _SHOWN_WIDTH)
-
-
-def _is_same(one: bytes, other: bytes) -> bool:
-    """A key that was taken out and put back leaves an equal dict, though not an equal hash."""
-    return one == other or dumps(_unordered(loads(one))) == dumps(_unordered(loads(other)))
+def _is_equal(one: object, other: object) -> bool:
+    try:
+        return bool(one == other)
+    except Exception:  # Arrays, for one, do not say.
+        return False
 
 
 def _unordered(tree: Tree) -> Tree:
