@@ -32,6 +32,8 @@ class Malformed(UsageError):
 
 
 def read_report(path: Path) -> Report:
+    if path.suffix == ".zip":
+        raise UsageError(f"{path} is a packet, not a report. Unpack it, and name its report.json.")
     return parse_report(read_text(path), path)
 
 
@@ -62,11 +64,12 @@ def _fault(value: Any, hint: Any) -> str | None:
     if origin in (Union, UnionType):
         is_absent = value is None and NoneType in arguments
         return None if is_absent else _fault(value, arguments[0])
-    kind = dict if is_typeddict(hint) else str if origin is Literal else origin or hint
+    kind: Any = dict if is_typeddict(hint) else str if origin is Literal else origin or hint
     if kind is float:
         return None if type(value) in (int, float) and abs(value) < _ABSURD else " is no number"
-    if type(value) is not kind:
+    if kind is not type(value):
         return f" is not of type {kind.__name__}"
+    parts: list[tuple[object, Any, Any]]
     if is_typeddict(hint):
         if missing := hint.__required_keys__ - value.keys():
             return f".{min(missing)} is missing"

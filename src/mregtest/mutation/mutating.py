@@ -79,7 +79,10 @@ def chosen_mutants(stages: "Campaign", selection: Selection) -> list[Mutant]:
         problem = f"no operator matches in the {count} file{'s' * (count != 1)}."
         advice = "Try other files, or more operators: --operators determinism,classic."
         raise UsageError("\n".join([f"{problem} {advice}", *found.warnings]))
-    return selection.pick(found.mutants)
+    mutants = selection.pick(found.mutants)
+    if settings.since and not (mutants or settings.shard):
+        stages.brief.progress.note(f"No mutant lies in code that changed since {settings.since}.")
+    return mutants
 
 
 def judge(stages: "Campaign", mutants: Sequence[Mutant]) -> "Judgement":
