@@ -42,7 +42,7 @@ def explain(
         report = gate_report("explain", done, judged)
         entries = zip(judged, report["scenarios"], strict=True)
         unstable = [(one.scenario, entry) for one, entry in entries if entry["causes"]]
-        prover = Prover(done.runner)
+        prover = Prover(done.runner, plugins.axes)
         patched: list[tuple[Observed, ScenarioEntry, Patch]] = []
         if unstable:
             progress.stage("Explaining", len(unstable))

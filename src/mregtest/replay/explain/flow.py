@@ -1,7 +1,7 @@
 """Follows a difference back from the trace, through the statements that passed it on.
 
-A value is known by the pair of its checksums in two runs. The statement that made it is the
-first that has the pair among its outputs and not among its inputs.
+A value is known by the pair of its checksums in two runs. It comes from the first statement
+in which that pair appears.
 """
 
 from collections import Counter
@@ -32,6 +32,8 @@ class _Step(NamedTuple):
     inputs: list[_Value]  # Only those that differ.
     made: list[_Value]
     forks: bool  # The runs go on to different statements.
+    number: int
+    since: int  # The steps with numbers between the two ran inside this one.
 
 
 def carriers(plain: Sequence[Note], other: Sequence[Note], *, paths: bool) -> list[Stack]:
@@ -74,35 +76,45 @@ def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_
         if twin is not None:
             inputs = _differing(twin["inputs"], note["inputs"])
             made = [it for it in _differing(twin["outputs"], note["outputs"]) if it not in inputs]
-            steps.append(_Step(key[:2], inputs, made, plain_next.get(key) != other_next[key]))
+            forks = plain_next.get(key) != other_next[key]
+            steps.append(_Step(key[:2], inputs, made, forks, note["number"], note["since"]))
     return steps
 
 
 def _chain(steps: Sequence[_Step]) -> list[_Step]:
     """From where the difference begins to where it is last seen."""
-    makers: dict[_Value, int] = {}
+    origins: dict[_Value, int] = {}
     for at, step in enumerate(steps):
-        for value in step.made:
-            makers.setdefault(value, at)
-    chain, current = [], _last_sighting(steps)
+        for value in [*step.inputs, *step.made]:
+            origins.setdefault(value, at)
+    chain, current = [], _last_sighting(steps, range(len(steps)))
     while current is not None:
-        step = steps[current]
-        chain.append(step)
-        known = [value for value in step.inputs if makers.get(value, current) < current]
-        if known:
-            current = makers[max(known, key=lambda it: (it.marked, it.kind != "c", makers[it]))]
-        elif step.inputs:  # Made on a branch that only one of the runs took.
-            current = next((at for at in reversed(range(current)) if steps[at].forks), None)
-        else:
-            current = None
+        chain.append(steps[current])
+        current = _predecessor(steps, origins, current)
     return chain[::-1]
 
 
-def _last_sighting(steps: Sequence[_Step]) -> int | None:
+def _predecessor(steps: Sequence[_Step], origins: dict[_Value, int], current: int) -> int | None:
+    step = steps[current]
+    known = [value for value in step.inputs if origins[value] < current]
+    source = max(known, key=lambda it: (it.marked, it.kind != "c", origins[it]), default=None)
+    # What the step called may have changed a value in place, and returned nothing.
+    inside = [at for at in range(current) if step.since < steps[at].number < step.number]
+    marked = source is not None and source.marked
+    changers = [at for at in inside if any(it.marked or not marked for it in steps[at].made)]
+    changer = _last_sighting(steps, changers)
+    if source is not None and (changer is None or origins[source] in inside):
+        return origins[source]
+    if changer is None and step.inputs:  # Made on a branch that only one of the runs took.
+        return next((at for at in reversed(range(current)) if steps[at].forks), None)
+    return changer
+
+
+def _last_sighting(steps: Sequence[_Step], among: Sequence[int]) -> int | None:
     def weight(at: int) -> tuple[bool, bool, int]:
         values = [*steps[at].inputs, *steps[at].made]
         # With no value to go by, the first fork is the one that explains the rest.
         return any(value.marked for value in values), bool(values), at if values else -at
 
-    sightings = [at for at, step in enumerate(steps) if step.inputs or step.made or step.forks]
+    sightings = [at for at in among if steps[at].inputs or steps[at].made or steps[at].forks]
     return max(sightings, key=weight, default=None)

@@ -26,8 +26,9 @@ def locate(subject: Subject, axis: str, *, thorough: bool = False) -> Finding:
         finding = _by_restoring(subject)
     else:
         finding = Finding()
+    finding.complete &= bool(finding.stacks)
     # Where threads are started says less than the line on which their results meet.
-    if not (finding.complete and finding.stacks) or axis == "schedule":
+    if not finding.complete or axis == "schedule":
         finding.stacks = distinct([*finding.stacks, *_by_following(subject, axis)])
     return finding
 

@@ -1,14 +1,19 @@
 """Replays patched code in all the worlds of a scenario."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from mregtest.model.verdicts import Stable
+from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.explain.patches import Patch
+from mregtest.replay.gate import Judged
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.survey import Group, Observed, observed
 
 
 class Prover:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, axes: Sequence[str]) -> None:
+        self._axes = axes
         self._runner = runner
         self._patched: dict[tuple[int, Patch], Group] = {}  # Tests often share a group and a patch.
 
@@ -24,7 +29,15 @@ class Prover:
                 return "leaves it unstable"
             elif _outcomes(new) != {"passed"} and not _fails_as_before(old, new):
                 return "makes it fail"
+            elif not self._holds_across_inputs(new):
+                return "does not hold for other inputs"
         return None
+
+    def _holds_across_inputs(self, patched: Observed) -> bool:
+        request = patched.group.request.copy()
+        request.pop("input", None)
+        anew = Judged(replace(patched, group=replace(patched.group, request=request)), Stable())
+        return isinstance(judge_across_inputs(self._runner, [anew], self._axes)[0].verdict, Stable)
 
     def _replayed(self, group: Group, patch: Patch) -> Group:
         key = (id(group), patch)

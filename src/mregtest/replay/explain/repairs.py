@@ -164,11 +164,12 @@ class _Mender:
         if call is not None and _called(call) in _LISTINGS | _WALKS:
             return self._sort_call(call)
         statements = [it for it in self._nodes if isinstance(it, ast.stmt)]
-        statement = [it for it in statements if it.lineno <= line <= (it.end_lineno or 0)][-1:]
-        if not statement:
+        around = [it for it in statements if it.lineno <= line <= (it.end_lineno or 0)]
+        if not around:
             return []
-        head: ast.AST = statement[0].iter if isinstance(statement[0], ast.For) else statement[0]
-        scope: ast.AST = statement[0]
+        statement = max(around, key=lambda it: it.lineno)
+        head: ast.AST = statement.iter if isinstance(statement, ast.For) else statement
+        scope: ast.AST = statement
         while not isinstance(scope, _SCOPES):
             scope = self._parents[scope]
         names = {node.id for node in ast.walk(head) if isinstance(node, ast.Name)}

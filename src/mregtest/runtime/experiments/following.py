@@ -1,11 +1,12 @@
 """Notes the values that go into and come out of each statement, for comparing two runs.
 
-A value is noted as a letter for its kind (path, scalar or container), `!` if it holds the text
+A value is noted as a letter for its kind (path, scalar or text, container), `!` if it holds the text
 that the trace differs by, and a checksum.
 """
 
 import builtins
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from inspect import CO_VARARGS, CO_VARKEYWORDS
@@ -34,6 +35,7 @@ _ABSENT = object()
 class _Visit:
     statement: Statement
     noted: bool
+    since: int  # How many steps had been noted when it began.
     inputs: dict[str, str] = field(default_factory=dict)
     calls: int = 0
 
@@ -54,8 +56,13 @@ class _Follower:
         self._bench = bench
         self._mark: str = bench.spec["mark"]
         self._scratch = bench.boot["scratch"], bench.boot["canonical_scratch"]
+        # In the portrait of a container, an item follows a comma.
+        self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
         self._visits: dict[FrameType, _Visit] = {}
+        # A `with` or `finally` runs between a return statement and the return itself.
+        self._returning: dict[FrameType, _Visit] = {}
         self._counts: Counter[tuple[str, int]] = Counter()
+        self._steps = 0
 
     def before_call(self, step: Step) -> None:
         wanted = step.name == self._bench.spec["name"]
@@ -71,7 +78,8 @@ class _Follower:
         if issubclass(kind, PurePath) or (kind is str and os.path.isabs(text) and "\n" not in text):
             letter = "p"
         else:
-            letter = "s" if kind in SCALARS or kind in (StringIO, BytesIO) else "c"
+            scalar = kind in SCALARS or kind in (StringIO, BytesIO)
+            letter = "s" if scalar or self._path_within_text.search(text) else "c"
         return f"{letter}{'!' * bool(self._mark and self._mark in text)}{checksum(text)}"
 
     def _values(self, frame: FrameType, statement: Statement) -> dict[str, str]:
@@ -111,12 +119,16 @@ class _Follower:
             with self._bench.ambient.without_world():
                 statement = statements_of(frame.f_code.co_filename).get(frame.f_lineno)
             if visit is None or visit.statement is not statement:
+                if visit is not None and visit.statement.returns:
+                    self._returning[frame] = visit
                 self._leave(frame, {})
                 self._enter(frame, statement)
         elif event == "return":
-            noted = visit is not None and visit.noted
-            result = {"<result>": self._value(argument)} if noted else {}
-            self._leave(frame, result)
+            giver = self._returning.pop(frame, visit)
+            result = {"<result>": self._value(argument)} if giver and giver.noted else {}
+            self._leave(frame, result if giver is visit else {})
+            if result and giver and giver is not visit:
+                self._note(frame, giver, "<return>", result)
             if result and (found := self._caller(frame)):
                 found[1].inputs[f"<result {found[1].calls}>"] = result["<result>"]
         elif visit is not None and visit.noted and argument[0] is not StopIteration:
@@ -128,7 +140,8 @@ class _Follower:
             return
         place = (frame.f_code.co_filename, statement.line)
         self._counts[place] += 1
-        visit = self._visits[frame] = _Visit(statement, self._counts[place] <= _MOST_VISITS)
+        noted = self._counts[place] <= _MOST_VISITS
+        visit = self._visits[frame] = _Visit(statement, noted, self._steps)
         if visit.noted:
             before = self._values(frame, statement)
             read = {".".join(name) for name in statement.read}
@@ -143,8 +156,11 @@ class _Follower:
 
     def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
         """`part` names the function that the statement calls, or is empty when it is done."""
+        self._steps += 1
         self._bench.note(
             "step",
+            number=self._steps,
+            since=visit.since,
             place=(portable(frame.f_code.co_filename), visit.statement.line, part),
             inputs=visit.inputs,
             outputs=outputs,

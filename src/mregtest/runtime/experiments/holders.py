@@ -50,7 +50,7 @@ def _names_of(owner: Any) -> dict[str, Any]:
 def _bind(owner: Any, name: str, value: object) -> None:
     own = own_dictionary(owner)
     base: Any = type if issubclass(type(owner), type) else object
-    if own is None or name in slots_of(type(owner)):
+    if own is None or name in slots_of(owner):
         base.__delattr__(owner, name) if value is _ABSENT else base.__setattr__(owner, name, value)
     elif value is _ABSENT:
         del own[name]
@@ -198,7 +198,7 @@ def _contents(value: Any) -> Iterator[tuple[str, object]]:
             if type(part) not in SCALARS:
                 yield f"[{name!r}]" if type(name) is str else f"[item {at}]", part
     elif base := next((it for it in (list, tuple, deque) if issubclass(kind, it)), None):
-        parts: list[object] = [*base.__iter__(value)]  # type: ignore[attr-defined]
+        parts: list[object] = [*base.__iter__(value)]
         yield from ((f"[{at}]", it) for at, it in enumerate(parts) if type(it) not in SCALARS)
     elif kind is FunctionType:
         yield ".__defaults__", value.__defaults__
@@ -227,7 +227,7 @@ def _refill_cell(cell: CellType, then: list[Any]) -> None:
         cell.cell_contents = then[0]
 
 
-def _refill(base: Any, container: object, then: list[Any]) -> None:
+def _refill(base: Any, container: Any, then: list[Any]) -> None:
     base.clear(container)
     (base.update if base is set else base.extend)(container, then)
 

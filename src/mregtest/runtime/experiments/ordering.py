@@ -58,7 +58,7 @@ def _sort_key(members: list[Any]) -> str:
         return "lambda member: member.name"
     if kinds <= {frozenset}:
         return "sorted"
-    if len(kinds) == 1 and type(members[0]).__lt__ is not object.__lt__:  # type: ignore[attr-defined]
+    if len(kinds) == 1 and type(members[0]).__lt__ is not vars(object)["__lt__"]:
         return ""
     attributes = [fields(member) for member in members]
     for name in sorted(attributes[0], key=lambda name: name != "name"):

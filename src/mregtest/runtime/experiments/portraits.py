@@ -89,7 +89,7 @@ def _ends(items: Any, room: int) -> list[str]:
 def fields(value: object) -> dict[str, Any]:
     """An object's own attributes, in its dictionary or in slots."""
     found = dict(own_dictionary(value) or ())
-    for name, slot in slots_of(type(value)).items():
+    for name, slot in slots_of(value).items():
         try:
             found[name] = slot.__get__(value)
         except AttributeError:
@@ -105,8 +105,13 @@ def own_dictionary(value: object) -> dict[str, Any] | None:
     return found if type(found) is dict else None
 
 
+def slots_of(value: object) -> dict[str, MemberDescriptorType]:
+    kind: Any = type(value)
+    return _slots(kind)
+
+
 @cache
-def slots_of(kind: Any) -> dict[str, MemberDescriptorType]:
+def _slots(kind: Any) -> dict[str, MemberDescriptorType]:
     return {
         name: slot
         for base in kind.__mro__

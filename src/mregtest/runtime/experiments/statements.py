@@ -15,6 +15,7 @@ class Statement(NamedTuple):
     line: int
     read: frozenset[tuple[str, ...]]  # Dotted names, in parts.
     mentioned: tuple[tuple[str, ...], ...]
+    returns: bool
 
 
 @cache
@@ -34,6 +35,7 @@ def statements_of(filename: str) -> dict[int, Statement]:
                 node.lineno,
                 frozenset(name for name, part in names if updates or not _is_stored(part)),
                 tuple(dict.fromkeys(name for name, _ in names)),
+                isinstance(node, ast.Return),
             )
             ends = [getattr(part, "end_lineno", None) or 0 for part in parts]
             found |= dict.fromkeys(range(node.lineno, max([node.lineno, *ends]) + 1), statement)

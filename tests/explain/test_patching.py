@@ -1,0 +1,73 @@
+"""A patch is printed only when the patched code is stable, and written only when asked."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+BUILD = """\
+# coding: latin-1
+import gzip, os
+
+WORDS = {"ash", "beech", "cedar", "elm", "fir", "oak"}  # forêt
+count = len([word for word in WORDS])
+print(",".join(WORDS), count)
+for top, folders, files in os.walk("data"):
+    print(files)
+print(gzip.GzipFile("out.gz", "wb").close() or open("out.gz", "rb").read())
+"""
+MENDED = (
+    BUILD.replace("join(WORDS)", "join(sorted(WORDS))")
+    .replace("    print(files)", "    folders.sort()\n    files.sort()\n    print(files)")
+    .replace('"wb")', '"wb", mtime=0)')
+)
+
+
+def as_saved(text):
+    return text.replace("\n", "\r\n").encode("latin-1")
+
+
+def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(project, tmp_path):
+    project.write({"build.py": as_saved(BUILD), "data/a": "", "data/b": ""})
+    (project.root / "build.py").chmod(0o755)
+    mode = (project.root / "build.py").stat().st_mode
+    command = ["--", sys.executable, "build.py"]
+    result = project.run("explain", "--runs", 2, "--apply", *command, expect=0)
+    assert result.scenario["causes"] == ["clock", "dir-order", "hash-order"]
+    assert {site["line"] for site in result.scenario["sites"]} == {6, 7, 9}
+    assert (project.root / "build.py").read_bytes() == as_saved(MENDED)
+    assert (project.root / "build.py").stat().st_mode == mode
+    if shutil.which("patch"):
+        (tmp_path / "build.py").write_bytes(as_saved(BUILD))
+        diff = result.scenario["patch"].encode()
+        subprocess.run(["patch", "--binary", "-p1"], input=diff, cwd=tmp_path, check=True)
+        assert (tmp_path / "build.py").read_bytes() == as_saved(MENDED)
+
+
+def test_a_passing_test_is_explained_and_its_files_are_left_alone(project):
+    source = "def tags(text):\n    return list(set(text.split()))\n"
+    test = "from notes import tags\n\ndef test_tags():\n    assert len(tags('a b c d e f')) == 6\n"
+    project.write({"notes/__init__.py": source, "tests/test_notes.py": test})
+    entry = project.run("explain", "--runs", 2, expect=1).scenario
+    assert entry["sites"][0]["stack"] == [
+        {"path": "notes/__init__.py", "line": 2},
+        {"path": "tests/test_notes.py", "line": 4},
+    ]
+    assert "+    return sorted(set(text.split()))\n" in entry["patch"]
+    assert (project.root / "notes/__init__.py").read_text(encoding="utf-8") == source
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the locale is not varied")
+def test_a_fix_that_does_not_work_is_neither_printed_nor_written(project):
+    source = (
+        "def load(path):\n"
+        "    return open(path).read()\n"
+        "def scenario():\n"
+        "    return load('menu'), load.__code__.co_consts.count('utf-8') and 1 / 0\n"
+    )
+    project.write({"menu.py": source, "menu": "crêpe"})
+    entry = project.run("explain", "menu.py:scenario", "--runs", 2, "--apply", expect=1).scenario
+    assert (entry["sites"][0]["line"], entry["patch"]) == (2, None)
+    assert "makes it fail" in entry["reason"]
+    assert (project.root / "menu.py").read_text(encoding="utf-8") == source
