@@ -23,13 +23,13 @@ def shop(project):
                 def prices(items):
                     return sorted(items)[: int(os.environ.get("PRICES_SHOWN", 9))]
                 """,
-            "names.txt": "b a",
+            "shop/names.txt": "b a",
             "test_shop.py": """
-                import pathlib
+                import pkgutil
                 import shop
 
                 def test_names():
-                    assert shop.names(pathlib.Path("names.txt").read_text().split())
+                    assert shop.names(pkgutil.get_data("shop", "names.txt").decode().split())
 
                 def test_prices():
                     assert shop.prices([2, 1]) is not None
@@ -62,7 +62,7 @@ def test_data_variables_and_new_tests_all_count(shop):
     shop.run("mutate", expect=0)
     hidden = shop.run("mutate", env={"PRICES_SHOWN": "0"})
     assert hidden.verdicts == {"names": "flagged", "prices": "survived"}
-    shop.write({"names.txt": "a b"})
+    shop.write({"shop/names.txt": "a b"})
     assert shop.run("mutate").verdicts["names"] == "inert"
     shop.write({"test_more.py": "import shop\ndef test_more(): assert shop.names('ba')"})
     assert shop.run("mutate").verdicts["names"] == "flagged"

@@ -275,3 +275,39 @@ def test_init_writes_a_config_and_a_scenario_that_passes(project):
     project.run("init", expect=0)
     assert project.run("replay", *QUICK, expect=0).scenario["name"] == "scenarios.py:first"
     assert "already has" in project.run("init", expect=2).output
+
+
+def test_running_a_test_again_does_not_make_a_leak_of_its_own(project):
+    project.write(
+        {
+            "pytest.ini": "[pytest]\nlog_cli = true\nlog_cli_level = INFO\n",
+            "sums/__init__.py": """
+                import functools, logging
+
+                @functools.lru_cache(maxsize=8)
+                def square(n):
+                    return n * n
+
+                def take(items):
+                    logging.warning("taking")
+                    return items.pop()
+                """,
+            "test_sums.py": """
+                import pytest
+                from sums import square, take
+
+                def test_cached():
+                    assert square(3) == 9 and square.cache_info().currsize == 1
+
+                @pytest.mark.parametrize("items", [[1, 2]])
+                def test_changes_its_parameter(items):
+                    assert take(items) == 2
+
+                class TestInstance:
+                    def test_is_new(self):
+                        assert not vars(self)
+                        self.used = True
+                """,
+        }
+    )
+    assert len(project.run("replay", *QUICK, expect=0).scenarios) == 3

@@ -50,20 +50,21 @@ class TrialCache:
         stored = self._memory.recall(self._key(plan))
         if stored is None:
             return None
-        every, fields, touched, set_aside, rests_on = stored
+        every, fields, touched, rests_on = stored
         if every and every != self._step_digests(plan.reference)[1]:
             return None
-        return Outcome(_verdict(fields), set(touched), set(rests_on), set_aside)
+        return Outcome(_verdict(fields), set(touched), set(rests_on))
 
     def remember(self, plan: Plan, outcome: Outcome) -> None:
-        if isinstance(outcome.verdict, Errored):
+        # A test that proved flaky may be sound next time, and may then catch the mutant.
+        if isinstance(outcome.verdict, Errored) or outcome.set_aside:
             return
         fingerprints, known = self._memory.fingerprints, plan.reference.suite.reads
         reads = {it for it in outcome.rests_on - known if not fingerprints.is_audited(it)}
         every = outcome.ran_whole and self._step_digests(plan.reference)[1]
         fields = outcome.verdict and asdict(outcome.verdict)
         extra = [it for it in reads if not it.startswith("code:")]
-        value = [every, fields, sorted(outcome.touched), outcome.set_aside, extra]
+        value = [every, fields, sorted(outcome.touched), extra]
         self._memory.remember(self._key(plan), reads, value)
 
 

@@ -4,7 +4,7 @@ import gc
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import _lru_cache_wrapper, cache, wraps
 from sys import _getframe
 from types import CoroutineType, FrameType
 from typing import Any
@@ -44,6 +44,7 @@ class Boundary:
             __mreg_enter__=self._enter,
             __mreg_return__=self._passing("return"),
             __mreg_yield__=self._passing("yield"),
+            __mreg_cached__=self._cached,
             __mreg_made__=self._made,
             __mreg_raise__=self._raised,
             __mreg_delegate__=self._delegate,
@@ -80,6 +81,28 @@ class Boundary:
             return value
 
         return passing
+
+    def _cached(self, name: str, decorator: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A cache hands its caller a value without running the function that would trace it."""
+
+        def decorate(function: Any) -> Any:
+            cached = decorator(function)
+            if type(cached) is not _lru_cache_wrapper:
+                return cached
+
+            @wraps(cached)
+            def call(*arguments: Any, **options: Any) -> Any:
+                events = self._events
+                value = cached(*arguments, **options)
+                if self.sink is not None and self._events == events:
+                    self._emit(_getframe(1), "return", name, value)
+                return value
+
+            methods = {it: getattr(cached, it) for it in ("cache_info", "cache_clear")}
+            vars(call).update(methods, __wrapped__=function)
+            return call
+
+        return decorate
 
     def _made(self, name: str, instance: object) -> None:
         if self.sink is not None and (caller := self._outside(_getframe(1).f_back)):

@@ -35,6 +35,7 @@ class Effects:
         audit.listen("open", self._opened)
         audit.listen("sqlite3.connect", self._connected)
         audit.listen("os.mkdir", self._made_folder)
+        audit.listen("socket.connect", self._reached_out)
         audit.listen("socket.bind", self._bound)
         for event in ("subprocess.Popen", "os.system", "os.exec"):
             audit.listen(event, self._started)
@@ -58,10 +59,15 @@ class Effects:
         if self._journal is not None:
             self._journal.add("shared")
 
+    def _reached_out(self, arguments: tuple[Any, ...]) -> None:
+        self.needs_cleanup = True  # A fixture may have to undo what another process did for it.
+
     def _started(self, arguments: tuple[Any, ...]) -> None:
+        self._reached_out(arguments)
         program = arguments[0]
         if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
-            self.note("tree:")  # There is no telling what another program reads.
+            self.note("tree:")  # There is no telling what another program reads or writes.
+            self.note_shared()
 
     def _outside(self, path: Any) -> str | None:
         if not isinstance(path, str | bytes | os.PathLike):
@@ -81,7 +87,8 @@ class Effects:
             return
         if flags & (O_WRONLY | O_RDWR):
             self.note_shared()
-        if not flags & O_WRONLY and not full.endswith(".pyc") and not _is_import():
+        is_module = full.endswith(".pyc") or (full.endswith(".py") and _is_import())
+        if not flags & O_WRONLY and not is_module:
             self.note(f"file:{full}")
 
     def _connected(self, arguments: tuple[Any, ...]) -> None:
@@ -142,7 +149,7 @@ def _caller(depth: int) -> str:
 
 
 def _is_import() -> bool:
-    return _caller(1).startswith(("importlib._bootstrap", "_frozen_importlib", "tokenize"))
+    return _caller(1).startswith(("importlib._bootstrap", "_frozen_importlib"))
 
 
 def _is_collection() -> bool:

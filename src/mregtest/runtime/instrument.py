@@ -12,6 +12,7 @@ from typing import Any
 from mregtest.model.protocol import MUTANT_RAN, Probes
 from mregtest.runtime.shapes import (
     Function,
+    called_name,
     function_probe,
     is_compiled_elsewhere,
     is_guard,
@@ -154,6 +155,9 @@ class _Rewriter:
         name = ".".join(self._names)
         self._function, self._in_class_body, self._yields = node, False, False
         self._traced = name if self._boundary and node.name not in _UNTRACED else None
+        for at, decorator in enumerate(node.decorator_list):
+            if self._traced and called_name(decorator) in ("cache", "lru_cache"):
+                node.decorator_list[at] = _call("cached", decorator, name, decorator)
 
         kept = _preamble_length(node.body)
         near = node.body[min(kept, len(node.body) - 1)]

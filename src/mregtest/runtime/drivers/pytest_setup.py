@@ -35,6 +35,7 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
     "maxfail": 0,
     "xmlpath": None,
     "htmlpath": None,
+    "log_cli_level": None,
     "log_file": os.devnull,
 }
 
@@ -49,6 +50,7 @@ def pytest_arguments(boot: Boot) -> list[str]:
         "--continue-on-collection-errors",
         f"--basetemp={join(temporary, 'pytest')}",
         f"--override-ini=cache_dir={join(temporary, 'cache')}",
+        "--override-ini=log_cli=false",
         "-pno:mregtest",
         *boot["arguments"],
     ]

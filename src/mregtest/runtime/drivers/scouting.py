@@ -7,7 +7,9 @@ a survivor after those tests have run too.
 import sys
 import threading
 from collections.abc import Generator, Iterable
+from functools import cache
 from os.path import realpath
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -15,6 +17,8 @@ import pytest
 from mregtest.model.protocol import file_of
 from mregtest.runtime.session import Session
 from mregtest.runtime.state import module_state
+
+_FEW_MODULES = 15
 
 
 class Scout:
@@ -30,6 +34,17 @@ class Scout:
             if isinstance(file, str) and (shown := session.boot["audited"].get(realpath(file))):
                 self._namespaces[shown] = vars(module)
         self._has_changed(self._namespaces.values())
+        self._shared_fixtures: dict[str, bool] = {}  # Whether each is for one file alone.
+        self._within_reach = cache(self._modules_near)
+
+    def _modules_near(self, shown: str) -> list[dict[str, Any]]:
+        """Those whose globals this module's code may set. In a small package, that is all."""
+        every = list(self._namespaces.values())
+        if len(every) <= _FEW_MODULES or shown not in self._namespaces:
+            return every
+        own, audited = self._namespaces[shown], set(map(id, every))
+        held = (vars(it) for it in own.values() if type(it) is ModuleType)
+        return [own, *(namespace for namespace in held if id(namespace) in audited)]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
@@ -37,12 +52,16 @@ class Scout:
             return (yield)
         probes = self._session.probes
         earlier = probes.take_hits()
+        scope = self._file if fixturedef.scope in ("class", "module") else ""
         try:
-            return (yield)
+            value = yield
+            is_pytests = fixturedef.func.__module__.startswith("_pytest.")
+            if not is_pytests and not isinstance(value, str | bytes | int | float | None):
+                self._shared_fixtures[fixturedef.argname] = bool(scope)
+            return value
         finally:
             self._session.hear_children()
-            in_one_file = fixturedef.scope in ("class", "module")
-            self._session.lingering[self._file if in_one_file else ""] |= probes.hits
+            self._session.lingering[scope] |= probes.hits
             probes.hits |= earlier
 
     def before(self, item: pytest.Item) -> None:
@@ -52,12 +71,15 @@ class Scout:
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
         self._first_hits[name] = set(hits)
         reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
-        namespaces = [self._namespaces[shown] for shown in reached & self._namespaces.keys()]
+        namespaces = {id(it): it for shown in reached for it in self._within_reach(shown)}.values()
         threads, self._threads = self._threads, threading.active_count()
-        if self._has_changed(namespaces) or self._threads > threads:
+        if self._has_changed(namespaces) or self._threads > threads or self._session.effects.shared:
             self._session.lingering[""].update(hits)
         if self._has_changed(_own_namespace(item)):
             self._session.lingering[self._file].update(hits)
+        for fixture in self._shared_fixtures.keys() & set(getattr(item, "fixturenames", ())):
+            scope = self._file if self._shared_fixtures[fixture] else ""
+            self._session.lingering[scope].update(hits)
 
     def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
         """What a test ran once and not again, or only the second time, lies behind a cache."""

@@ -19,6 +19,7 @@ from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.phases import has_only_quiet_plugins, run_quietly
 from mregtest.runtime.drivers.pytest_setup import Neutraliser, pytest_arguments
+from mregtest.runtime.drivers.rerunning import Rerunner
 from mregtest.runtime.drivers.scouting import Scout
 from mregtest.runtime.drivers.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.tracing import TracedTest, stop_at
@@ -54,7 +55,7 @@ class _Driver:
         self._session = session
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
-        self._doctest_names: dict[str, dict[str, object]] = {}
+        self._rerunner: Rerunner | None = None
         self._mask_paths = masked_paths(session.boot)
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
@@ -112,6 +113,8 @@ class _Driver:
         scout = Scout(self._session) if request.get("scout") else None
         if scout:
             session.config.pluginmanager.register(scout)
+        if scout or len({step.name for step in steps}) < len(steps):
+            self._rerunner = Rerunner()
         self._run(steps, scout)
         if self._session.stopping:
             session._setupstate.teardown_exact(None)
@@ -128,8 +131,6 @@ class _Driver:
             name = name if seen[name] == 1 else f"{name}#{seen[name]}"
             self._items[name] = item
             self._options[name] = _marker_options(item)
-            if example := getattr(item, "dtest", None):
-                self._doctest_names[name] = example.globs.copy()
 
     def _run(self, steps: list[Step], scout: Scout | None) -> None:
         passed = []
@@ -163,8 +164,8 @@ class _Driver:
         item = self._items[step.name]
         upcoming = (self._items.get(steps[it].name) for it in range(position + 1, len(steps)))
         following = next(filter(None, upcoming), None)
-        if step.name in self._doctest_names:  # A doctest clears its names when it is done.
-            item.dtest.globs = self._doctest_names[step.name].copy()  # type: ignore[attr-defined]
+        if self._rerunner is not None:
+            self._rerunner.prepare(item)
         item._report_sections.clear()
         options = self._options[step.name] or _NO_OPTIONS
         encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
@@ -199,6 +200,13 @@ class _Driver:
         if self._test is not None:
             self._test.hear(report, call.excinfo.value if call.excinfo else None)
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
+        value = yield
+        if fixturedef.scope != "function":
+            self._session.ambient.loaded()  # A seed that it set must outlast this test.
+        return value
 
     @pytest.fixture
     def mregtest_run(self) -> Run:

@@ -22,6 +22,10 @@ def setting():
     return _settings["order"]
 
 
+def fill(box):
+    box["order"] = sorted(RAW)  # => flagged
+
+
 def in_a_thread():
     found = []
     thread = threading.Thread(target=lambda: found.extend(sorted(RAW)))  # => flagged

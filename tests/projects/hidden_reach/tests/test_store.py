@@ -14,6 +14,19 @@ def order():
     return store.for_a_fixture()
 
 
+@pytest.fixture(scope="module")
+def box():
+    return {}
+
+
+def test_fills(box):
+    assert store.fill(box) is None
+
+
+def test_box(box):
+    assert box["order"] == [1, 2, 3]
+
+
 def test_warms_everything(order):
     assert store.behind_a_cache()
     assert importlib.import_module("store.lazy")
