@@ -12,6 +12,7 @@ from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Skipped, Stable
 from mregtest.replay.gate import CUT_SHORT, Judged, judge_stability
+from mregtest.replay.records import RecordStore
 from mregtest.replay.replaying import nothing_to_run
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.replay.survey import Group, survey
@@ -121,6 +122,9 @@ class Suite:
         # Without the scout's report, nothing is known about what lingers.
         self.all_lingers = self.is_tests and group.runs[0].interrupted
         self.reads = {read for it in finished for read in it["reads"]}
+        if not self.is_tests:  # Its seed may come from its record.
+            records = RecordStore(settings.replays_folder)
+            self.reads |= {f"file:{records.path(self.source.full_name(it))}" for it in reliance}
         if any(run.interrupted for run in group.runs):
             self.reads.add("tree:")  # A process died without saying what it had read.
         self.writers = {it["name"] for run in group.runs for it in run.sequence if it["shared"]}

@@ -148,6 +148,8 @@ class Fingerprints:
                 return [it for it in _names(what) if self._may_be_collected(what, it)]
             case "variable":
                 return None if what in self._set_by_worlds else digest(os.environ.get(what))
+            case "variables":
+                return digest([(it, self.of(f"variable:{it}")) for it in sorted(os.environ)])
             case "tree":
                 files = _files_under(str(self._settings.root))
                 return digest([(it, _content(it)) for it in files if it not in self._reports])

@@ -64,9 +64,12 @@ def _run(selection: Selection, list_only: bool) -> tuple[Report, list[str], set[
             search_misses(stages, mutants, judgement)
             report = stages.report("mutate", mutants, judgement)
             # What the mutants read on other machines is not known here.
-            if not settings.scheduler and all(it["verdict"] != "error" for it in report["mutants"]):
+            sound = not judgement.flaky and all(
+                it["verdict"] != "error" for it in report["mutants"]
+            )
+            if sound and not settings.scheduler:
                 reads = [read for suite in stages.baseline.suites for read in suite.reads]
-                rests_on = {"code:", f"folder:{settings.replays_folder}", *reads, *judgement.reads}
+                rests_on = {"code:", *reads, *judgement.reads}
         found = stages.discovery.mutants
     selection.mark(report, found)
     return report, [mutant.id for mutant in found], rests_on

@@ -131,7 +131,8 @@ class _Trial:
 
     def _set_aside(self, steps: list[Step], finding: Finding) -> None:
         name, expected = finding.step.name, finding.step.expected
-        self.outcome.set_aside.append(name)
+        if expected != ANYTHING:
+            self.outcome.set_aside.append(name)
         if expected == ANYTHING or finding.limit:
             steps[:] = [step for step in steps if step.name != name]
         else:
@@ -202,6 +203,8 @@ class _Trial:
 
     def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
         self._court.workspace.check_disk()
+        if finding.position >= 0 and finding.step.expected == ANYTHING:
+            return False  # A test that is not trusted flags nothing, even by hanging.
         needed = max(finding.position, 0) + 1 if self._suite.is_tests else len(stage.steps)
         if not all(self._control_is_clean(stage, needed, it) for it in self._shakes(finding)):
             return False

@@ -1,5 +1,6 @@
 """Traces what the code under audit returns, yields or raises to callers outside it."""
 
+import atexit
 import gc
 import sys
 from _thread import get_ident
@@ -39,6 +40,7 @@ class Boundary:
         self._busy = False
         self._collecting = False
         self._inside: dict[object, dict[str, Any]] = {}
+        atexit.register(self._outlive_builtins)
         gc.callbacks.append(self._on_collection)
         helpers.update(
             __mreg_enter__=self._enter,
@@ -60,6 +62,12 @@ class Boundary:
         self._bytes += size
         if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
             self.sink, self.is_cut = None, True
+
+    def _outlive_builtins(self) -> None:
+        """At exit the interpreter takes back its builtins before the last finalisers run."""
+        own = {name: it for name, it in helpers.items() if name.startswith("__mreg_")}
+        for namespace in self._inside.values():
+            namespace.update(own)
 
     def _on_collection(self, phase: str, info: object) -> None:
         # Finalisers and weak reference callbacks run whenever the collector happens to.

@@ -21,6 +21,8 @@ _CHANGES = {
 }
 _NOT_THE_USERS = ("/dev/", "/proc/", "/sys/")
 _GO_BETWEENS = ("mregtest.runtime", "pathlib", "glob", "contextlib")
+_MAPPINGS = ("os", "collections.abc", "_collections_abc")
+_COPIERS = ("mregtest.", "subprocess", "multiprocessing", "unittest.mock")
 _COLLECTORS = ("_pytest.", "importlib", "_frozen_importlib")
 
 
@@ -34,6 +36,8 @@ class Effects:
         self.needs_cleanup = False  # Leaving without the user's teardown could leave a mess.
         audit.listen("open", self._opened)
         audit.listen("sqlite3.connect", self._connected)
+        audit.listen("import", lambda arguments: self._linked(arguments[1]))
+        audit.listen("ctypes.dlopen", lambda arguments: self._linked(arguments[0]))
         audit.listen("os.mkdir", self._made_folder)
         audit.listen("socket.connect", self._reached_out)
         audit.listen("socket.bind", self._bound)
@@ -91,6 +95,10 @@ class Effects:
         if not flags & O_WRONLY and not is_module:
             self.note(f"file:{full}")
 
+    def _linked(self, library: Any) -> None:
+        if (full := self._outside(library)) is not None:
+            self.note(f"file:{full}")
+
     def _connected(self, arguments: tuple[Any, ...]) -> None:
         name = arguments[0]
         in_memory = isinstance(name, str) and (not name or "memory" in name)
@@ -132,9 +140,13 @@ class Effects:
         usual = kind.__getitem__
 
         def getitem(environment: object, name: str | bytes) -> Any:
-            # Code that copies the whole environment hands it on; a Python child notes its own.
-            if _getframe(1).f_code.co_name in ("get", "__contains__") or not _is_copying():
-                self.note(f"variable:{fsdecode(name)}")
+            frame, listing = _getframe(1), False
+            while frame.f_back and frame.f_globals.get("__name__") in _MAPPINGS:
+                listing = listing or frame.f_code.co_name in ("__iter__", "copy", "update")
+                frame = frame.f_back
+            # A copy made only to be handed on says nothing; a Python child notes its own reads.
+            if not str(frame.f_globals.get("__name__")).startswith(_COPIERS):
+                self.note("variables:" if listing else f"variable:{fsdecode(name)}")
             return usual(environment, name)
 
         kind.__getitem__ = getitem
@@ -154,7 +166,3 @@ def _is_import() -> bool:
 
 def _is_collection() -> bool:
     return _caller(1).startswith(_COLLECTORS)
-
-
-def _is_copying() -> bool:
-    return _getframe(2).f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc")

@@ -17,6 +17,7 @@ from mregtest.model.errors import SourceChangedError
 from mregtest.model.mutant import Span, splice, with_imports
 from mregtest.model.protocol import Boot, Change
 from mregtest.runtime.code_cache import CodeCache, read_bytes
+from mregtest.runtime.instrument import Instruments, instrumented
 from mregtest.runtime.places import STANDARD_LIBRARY, is_library
 from mregtest.runtime.swap import graft
 
@@ -138,8 +139,6 @@ class Loader:
         self, source: str | bytes, path: str, shown: str, *, mutated: bool = False
     ) -> CodeType:
         def build() -> CodeType:
-            from mregtest.runtime.instrument import Instruments, instrumented
-
             instruments = Instruments(self._boot["probes"], self._boundary)
             return instrumented(source, path, shown, instruments, mutated=mutated)
 
