@@ -1,8 +1,11 @@
 import shlex
 
+import pytest
 from hypothesis import strategies as st
 
+from mregtest.model.errors import UsageError
 from mregtest.runtime.drivers.drawing import simplest
+from mregtest.runtime.drivers.inputs import hand_of
 
 HEADER = """
     import time
@@ -36,17 +39,18 @@ def test_every_world_and_every_call_gets_an_equal_input_of_its_own(project):
     def appends(run):
         run.input.append("!")
         return run.input
-
-    @mregtest.scenario(inputs=st.just(lambda: 1), runs=1)
-    def unpicklable(run):
-        return run.input()
     """
-    project.write({"s.py": HEADER + scenario, "pyproject.toml": "[tool.mregtest]\nruns = 2\n"})
-    found = project.run("replay", "s.py", expect=1).scenarios
-    assert found["appends"]["verdict"] == "stable"
-    assert "8 drawn inputs" in found["appends"]["reason"]
-    assert found["unpicklable"]["verdict"] == "error"
-    assert "cannot be pickled" in found["unpicklable"]["reason"]
+    project.write({"s.py": HEADER + scenario})
+    assert (
+        "8 drawn inputs" in project.run("replay", "s.py", "--runs", 2, expect=0).scenario["reason"]
+    )
+
+
+def test_what_cannot_be_drawn_or_handed_over_is_refused():
+    with pytest.raises(UsageError, match="gives no value"):
+        simplest(st.nothing())
+    with pytest.raises(UsageError, match="cannot be pickled"):
+        hand_of(lambda: 1, "lambda: 1")
 
 
 def test_a_marked_test_fails_with_its_smallest_failing_input(project):

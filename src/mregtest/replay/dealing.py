@@ -53,7 +53,7 @@ class Table:
 
     def _request(self, request: Request) -> Request:
         seed = self._runner.settings.seed
-        return {**self._group.request, **request, **({} if seed is None else {"seed": seed})}  # type: ignore[typeddict-item]
+        return {**self._group.request, **request, **({} if seed is None else {"seed": seed})}
 
     def run(
         self,
