@@ -14,6 +14,9 @@ class Handler(BaseHTTPRequestHandler):
         self.server.connections += 1
         super().handle()
 
+    def date_time_string(self):
+        return super().date_time_string(self.server.connections)
+
     def log_message(self, *arguments):
         pass
 

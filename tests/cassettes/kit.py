@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
-# vcrpy imports every client that it finds, which takes longer than the rest of a run.
-ONLY_URLLIB = dict.fromkeys(
-    (f"{name}.py" for name in ("aiohttp", "httpx", "httpx2", "requests", "tornado", "urllib3")),
-    "raise ImportError",
-)
+
+def only_clients(*kept):
+    """Files that hide the others: vcrpy imports all that it finds, which outlasts a run."""
+    clients = {"aiohttp", "httpx", "httpx2", "requests", "tornado", "urllib3"}
+    return {f"{name}.py": "raise ImportError" for name in clients - {*kept}}
+
+
+ONLY_URLLIB = only_clients()
 BRANCHES = ["hit", "degraded", "miss", "retry"]
 
 

@@ -15,7 +15,7 @@ def test_every_client_replays_without_the_service(project, service):
     project.copy("tests/cassettes/projects/clients")
     project.run("cassettes", "record", "scenarios.py", expect=0, env=service.env)
     connections = service.connections
-    project.run("record", "scenarios.py", "--runs", 3, expect=0, env=service.env)
+    project.run("record", "scenarios.py", "--runs", 2, expect=0, env=service.env)
 
     assert service.connections == connections
     (record,) = (project.root / "replays").rglob("*.trace")

@@ -103,6 +103,7 @@ def test_drift_and_a_failed_recording_write_nothing(chat, service):
     assert statuses(chat, "record", expect=0, env=service.env) == {"chat": "recorded"}
     before = stored(chat)
     one = ["scenarios.py"]
+    assert statuses(chat, "record", *one, expect=0, env=service.env) == {"chat": "unchanged"}
     service.serial = 2
     ignoring = ["drift", *one, "--ignore", "body.id"]
     assert statuses(chat, *ignoring, expect=0, env=service.env) == {"chat": "unchanged"}

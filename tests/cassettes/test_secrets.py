@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from cassettes.kit import only_clients
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
 from mregtest.runtime.cassettes.redaction import Redactor, scrubbed
 from mregtest.runtime.cassettes.secrets import Secrets
@@ -56,7 +57,7 @@ SCENARIOS = """
 
 
 def test_no_secret_is_stored_or_shown(project, service):
-    project.write({"scenarios.py": SCENARIOS})
+    project.write({"scenarios.py": SCENARIOS, **only_clients("aiohttp", "requests", "urllib3")})
     *values, bot = SENT.values()
     env = {**service.env, "VALUES": ",".join(values), "BOT_TOKEN": bot}
     failing = {**env, "FAIL": "1"}

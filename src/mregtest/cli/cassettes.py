@@ -15,6 +15,7 @@ from mregtest.replay.cassettes.entries import CassetteReport
 from mregtest.replay.cassettes.recording import record
 from mregtest.replay.cassettes.users import Users, find_users, single_runner
 from mregtest.replay.runs import Runner
+from mregtest.replay.survey import check_axes
 from mregtest.replay.targets import resolve
 from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
@@ -30,9 +31,8 @@ def command() -> None:
 
 
 def _targets(callback: _Callback) -> _Callback:
-    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(
-        plugin_option(json_option(callback))
-    )
+    callback = plugin_option(json_option(callback))
+    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(callback)
 
 
 def _live_options(callback: _Callback) -> _Callback:
@@ -80,6 +80,7 @@ def _run(
 ) -> int:
     targets = options.pop("targets")
     settings, plugins = prepare(options)
+    check_axes([*settings.pin, *settings.live], plugins.axes)
     sources = resolve(settings, Path.cwd(), targets)
     with progress() as shown, single_runner(settings, plugins) as runner:
         report = work(runner, find_users(runner, sources), shown)

@@ -100,7 +100,7 @@ def _stored_body(body: str) -> dict[str, Any]:
 
 def _restored_body(stored: dict[str, Any]) -> str:
     if "json" in stored:
-        return json.dumps(stored["json"], ensure_ascii=False)
+        return json.dumps(stored["json"])
     if "base64" in stored:
         return text_of(b64decode(stored["base64"]))
     return "\n".join(stored.get("lines", ()))

@@ -81,6 +81,7 @@ class Secrets:
             for value in tuple(self.values)
             for at in range(len(value) - _FRAGMENT + 1)
         }
+        pieces -= {it for it in pieces if it.isalpha() and it.islower()}  # Likely plain words.
         kept, hidden_until = [], -1
         for at, character in enumerate(text):
             if text[at : at + _FRAGMENT] in pieces:
