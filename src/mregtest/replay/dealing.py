@@ -16,7 +16,7 @@ from mregtest.replay.survey import Group
 from mregtest.runtime.axes.heap import fix_addresses
 
 # How many new hands a shrink may try. Without forks, each costs a whole interpreter or two.
-_SHRINK_TRIES = {"fork": 300, "spawn": 30}
+_SHRINK_TRIES = {True: 300, False: 30}
 
 
 def key_of(hand: Hand) -> tuple[str | None, int | None]:
@@ -32,7 +32,8 @@ class Table:
         self._name = name
         self._seats: dict[Posting, Seat] = {}
         self._alone = any(run.shared for run in group.runs)
-        self.forks = runner.settings.isolation == "fork"
+        # A waiting parent has imported the code as it is on disk, without any patch.
+        self.forks = runner.settings.isolation == "fork" and "overlay" not in group.request
         self.point: ForkPoint = "warm" if self.forks else "never"
         fix_addresses()
 
@@ -101,7 +102,7 @@ class Table:
         """The dealer draws as before, and is told that it has found something at `drawn[at]`."""
         smallest, asked = drawn[at], 0
         known = {key_of(hand): False for hand in drawn[:at]} | {key_of(smallest): True}
-        most = len(known) + _SHRINK_TRIES[self._runner.settings.isolation]
+        most = len(known) + _SHRINK_TRIES[self.forks]
 
         def answer(hand: Hand) -> bool:
             nonlocal smallest, asked
