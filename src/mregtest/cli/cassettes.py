@@ -19,7 +19,7 @@ from mregtest.replay.survey import check_axes
 from mregtest.replay.targets import resolve
 from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
-from mregtest.reports.terminal import _wants_colour
+from mregtest.reports.terminal import wants_colour
 from mregtest.runtime.cassettes.shelf import Shelf
 
 _Callback = Callable[..., int]
@@ -88,5 +88,5 @@ def _run(
         if options["json"]:
             write_file(Path(options["json"]), as_json(report, f"cassettes {verb}"))
     finally:
-        click.echo(as_text(report, colour=_wants_colour()))
+        click.echo(as_text(report, colour=wants_colour()))
     return report.exit_code

@@ -70,7 +70,7 @@ def _run() -> int:
         error.show()
         return 2
     except (click.Abort, KeyboardInterrupt):
-        return _fail("interrupted. Finished verdicts are kept: run again to resume.", 130)
+        return _fail("interrupted. `mutate` and `audit` resume when they are run again.", 130)
     except MregtestError as error:
         return _fail(str(error), error.exit_code)
     except OSError as error:

@@ -87,6 +87,6 @@ def environment_for(boot: Boot, world: World) -> dict[str, str]:
     variables |= {
         DESK_VARIABLE: boot["desk"],
         "PYTHONDONTWRITEBYTECODE": "1",
-        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["scratch"], "home", ".hypothesis"),
+        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["desk"], "hypothesis"),
     }
     return {name: value for name, value in variables.items() if value is not None}

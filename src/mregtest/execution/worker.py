@@ -65,13 +65,14 @@ class Worker:
             exact = posting.fork_point == "never" and posting.probes != "functions"
             self._scratch = Scratch(
                 workspace,
-                posting.source.label,
+                f"{setup.settings.root.name} {posting.source.label}",
                 posting.world,
                 exact=exact and posting.source.kind != "test",
             )
             stack.callback(self._scratch.release)
             os.mkdir(desk)
             stack.callback(janitor.remove, desk)
+            _share_unicode_tables(workspace, desk)
             self._status, self._log, self._journal, self._request = (
                 stack.enter_context(open(join(desk, name), mode, buffering=0))
                 for name, mode in (
@@ -221,6 +222,7 @@ class Worker:
             janitor.kill_marked(self._desk, spare=[self._process.pid])
         if self.alive:
             self._scratch.restore()
+            janitor.remove(join(self._desk, "hypothesis", "examples"))
             for file in (self._status, self._log, self._journal):
                 file.truncate(0)
 
@@ -244,6 +246,15 @@ class Worker:
         self._process.stdout.close()
         self._workspace.tell_janitor(self._desk)
         self._resources.close()
+
+
+def _share_unicode_tables(workspace: Workspace, desk: str) -> None:
+    """Hypothesis takes seconds to build them. Its saved examples must not be shared."""
+    tables = join(workspace.path, "hypothesis", "unicode_data")
+    os.makedirs(tables, exist_ok=True)
+    os.mkdir(join(desk, "hypothesis"))
+    with suppress(OSError):
+        os.symlink(tables, join(desk, "hypothesis", "unicode_data"))
 
 
 class WorkerFault(MregtestError):

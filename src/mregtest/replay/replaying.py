@@ -67,6 +67,11 @@ def nothing_to_run(groups: Sequence[Group]) -> str:
     logs = [group.runs[0].log for group in groups if group.runs[0].log]
     if logs:
         return f"pytest collected no tests. Mend what it reports:\n{logs[0]}"
+    if files := [it for group in groups for it in group.source.arguments if it.endswith(".py")]:
+        return (
+            f"{files[0]} holds no tests and marks no function with @mregtest.scenario. "
+            "Name one as FILE.py:NAME."
+        )
     return (
         "there are no scenarios and pytest found no tests. Name one as FILE.py:NAME, "
         "or run `mregtest init`."
@@ -94,8 +99,11 @@ def against_records(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
     store = RecordStore(settings.replays_folder)
 
     def check(one: Judged) -> Judged:
-        record = store.read(one.scenario.name) if settings.seed is not None else None
-        if record and record.seed != settings.seed and isinstance(one.verdict, Stable):
+        # A seed that the scenario itself has changed is a change like any other.
+        own_seed = settings.seed is None and one.scenario.description["seed"] is not None
+        record = None if own_seed else store.read(one.scenario.name)
+        seed = one.scenario.results[0]["seed"]
+        if record and record.seed != seed and isinstance(one.verdict, Stable):
             return Judged(
                 one.scenario, Stable(f"not compared with its record of seed {record.seed}.")
             )

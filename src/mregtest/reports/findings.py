@@ -202,6 +202,8 @@ def _scenarios_sentence(report: Report) -> str:
     sentence = f"{verdicts.count('stable'):,} of {counted(len(verdicts), 'scenario')} {good}{rest}."
     if report["exit_code"] and report["warnings"] and not failing_scenarios(report):
         sentence += " The run failed all the same: see the warnings."
+    if report["command"] == "explain" and not report["exit_code"] and failing_scenarios(report):
+        sentence += " The patch was applied."
     return sentence
 
 

@@ -27,7 +27,7 @@ _CHECK_STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
 
 def print_report(report: Report) -> None:
-    screen = Screen(colour=_wants_colour())
+    screen = Screen(colour=wants_colour())
     if findings.only_lists(report):
         _draw_list(screen, report["mutants"])
     else:
@@ -47,12 +47,12 @@ def print_report(report: Report) -> None:
 
 
 def print_mutant(entry: MutantEntry) -> None:
-    screen = Screen(colour=_wants_colour())
+    screen = Screen(colour=wants_colour())
     draw_mutant(screen, entry)
     _print(screen)
 
 
-def _wants_colour() -> bool:
+def wants_colour() -> bool:
     if os.environ.get("NO_COLOR"):
         return False
     if os.environ.get("FORCE_COLOR"):

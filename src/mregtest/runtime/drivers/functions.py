@@ -11,12 +11,18 @@ from mregtest.model.errors import SourceChangedError, UsageError, nearest
 from mregtest.model.hands import Deck, Hand, Played
 from mregtest.model.protocol import Description, Result, Step
 from mregtest.model.trace import trace_hash
+from mregtest.runtime.cassettes.errors import Memoised
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.adapters import SEQUENCES_IN_A_SCENARIO, build, deck_for, is_adapter
 from mregtest.runtime.drivers.importing import import_target, summary
 from mregtest.runtime.drivers.inputs import dealing, next_hand, simplest_hand, value_of
 from mregtest.runtime.drivers.playing import CheckedPlay, Play, settled
-from mregtest.runtime.drivers.surroundings import surrounded
+from mregtest.runtime.drivers.surroundings import (
+    discreet_result,
+    discreet_trace,
+    failure,
+    surrounded,
+)
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.recorder import Recording, canonical_paths
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
@@ -135,7 +141,7 @@ class _Call:
         self._hand: Hand = next_hand(session, self._options)
         self._seed = self._hand.get("seed", session.seed_for(self._options))
         self._rewrite = canonical_paths(session.boot)
-        self._recording = Recording(session.boot["workspace"])
+        self._recording = discreet_trace(self._options, Recording(session.boot["workspace"]))
         self._refusal: str | None = None
         self._encoder = Encoder(
             lenient=False,
@@ -155,7 +161,7 @@ class _Call:
         except (UsageError, Unencodable) as error:
             self._refusal = str(error)
         except BaseException as error:
-            outcome, detail = "failed", summary(error)
+            outcome, detail = "failed", failure(error)
             self._emit_exception(error)
         if session.request.get("watch") and self._options.watch and outcome == "passed":
             leak = self._watch(step)
@@ -164,7 +170,8 @@ class _Call:
         if not session.boot["values"] or outcome == "error":
             self._recording.add(self._encoder.event("outcome", outcome))
         result = session.result(step, self._recording.close(), outcome, detail, self._seed)
-        return {**result, "unmatched": list(self._encoder.unmatched()), "leak": leak}
+        unmatched = list(self._encoder.unmatched())
+        return discreet_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
 
     def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
         if "sequences" in self._given:
@@ -241,6 +248,8 @@ class _Call:
         except UsageError as error:
             self._refusal = str(error)
             return None
+        except Memoised as found:
+            leak = str(found)
         except Exception as error:
             leak = f"a later call raised {summary(error)}."
         if leak and "change" in self._session.request:

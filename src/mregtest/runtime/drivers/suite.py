@@ -45,9 +45,12 @@ def drive(session: Session) -> NoReturn:
 def _marker_options(item: pytest.Item) -> ScenarioOptions | None:
     marker = item.get_closest_marker("mregtest")
     try:
-        return checked_options(**marker.kwargs) if marker else None
+        options = checked_options(**marker.kwargs) if marker else None
     except (TypeError, ValueError) as error:
         raise UsageError(f"{item.nodeid}: {error}") from error
+    if options and options.watch:
+        raise UsageError(f"{item.nodeid}: `watch` is for function scenarios. Remove it here.")
+    return options
 
 
 class _Driver:
@@ -96,7 +99,10 @@ class _Driver:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.started = True
-        self._index(session.items)
+        try:
+            self._index(session.items)
+        except UsageError as error:  # pytest would show it as a crash of its own.
+            self._session.channel.leave("usage", str(error))
         take_shortcuts(session)
         described = [describe(name, options) for name, options in self._options.items()]
         self._session.loaded(described, self.problems)
