@@ -31,8 +31,8 @@ def command() -> None:
 
 
 def _targets(callback: _Callback) -> _Callback:
-    callback = plugin_option(json_option(callback))
-    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(callback)
+    with_options: _Callback = plugin_option(json_option(callback))
+    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(with_options)
 
 
 def _live_options(callback: _Callback) -> _Callback:
