@@ -24,6 +24,7 @@ from mregtest.replay.survey import Observed
 
 @dataclass(frozen=True)
 class _Explanation:
+    causes: list[str]
     stacks: list[Stack]
     remarks: list[str]
     patch: Patch = field(default_factory=Patch)  # Empty unless it was proven.
@@ -64,10 +65,12 @@ def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explan
         subject.scenario.group.source.kind == "command"
         and not subject.scenario.results[0]["python"]
     ):
-        return _Explanation([], [advice(axis, Finding()) for axis in causes])
+        return _Explanation([*causes], [], [advice(axis, Finding()) for axis in causes])
     objection = None
     for thorough in (False, True):
         findings = {axis: locate(subject, axis, thorough=thorough) for axis in causes}
+        if "unknown" in findings and findings["unknown"].culprits:
+            findings["address"] = findings.pop("unknown")
         stacks = _interleaved([finding.stacks for finding in findings.values()])
         patches = [repair(finding.culprits) for finding in findings.values()]
         if not all(patches):
@@ -75,11 +78,11 @@ def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explan
         patch = reduce(Patch.__or__, patches)
         objection = prover.objection(subject.scenario, patch)
         if objection is None:
-            return _Explanation(stacks, [], patch)
+            return _Explanation(sorted(findings), stacks, [], patch)
     remarks = [advice(axis, finding) for axis, finding in findings.items()]
     if objection is not None:
         remarks.insert(0, f"There is no patch, since the mechanical fix {objection}.")
-    return _Explanation(stacks, remarks)
+    return _Explanation(sorted(findings), stacks, remarks)
 
 
 def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
@@ -95,6 +98,7 @@ def _enter(explanation: _Explanation, entry: ScenarioEntry, report: Report, root
             report["sources"][path] = file.text
         return {"path": path, "line": place.line}
 
+    entry["causes"] = explanation.causes
     entry["sites"] = [
         {"path": stack[0]["path"], "line": stack[0]["line"], "stack": stack}
         for stack in ([*map(frame, places)] for places in explanation.stacks)

@@ -24,6 +24,8 @@ def locate(subject: Subject, axis: str, *, thorough: bool = False) -> Finding:
         finding = _by_interception(subject, axis, thorough)
     elif axis == "state":
         finding = _by_restoring(subject)
+    elif axis == "unknown":  # Addresses can differ within one world, too.
+        finding = _by_ordering(subject, "address", thorough)
     else:
         finding = Finding()
     finding.complete &= bool(finding.stacks)

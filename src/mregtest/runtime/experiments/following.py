@@ -8,7 +8,7 @@ import builtins
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from io import BytesIO, StringIO
 from pathlib import PurePath
@@ -128,7 +128,7 @@ class _Follower:
             result = {"<result>": self._value(argument)} if giver and giver.noted else {}
             self._leave(frame, result if giver is visit else {})
             if result and giver and giver is not visit:
-                self._note(frame, giver, "<return>", result)
+                self._note(frame, replace(giver, since=self._steps), "<return>", result)
             if result and (found := self._caller(frame)):
                 found[1].inputs[f"<result {found[1].calls}>"] = result["<result>"]
         elif visit is not None and visit.noted and argument[0] is not StopIteration:
