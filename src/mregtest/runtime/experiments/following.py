@@ -1,7 +1,7 @@
 """Notes the values that go into and come out of each statement, for comparing two runs.
 
-A value is noted as a letter for its kind (path, scalar or text, container), `!` if it holds the text
-that the trace differs by, and a checksum.
+A value is noted as a letter for its kind (path, scalar or text, container), `!` if it holds
+the text that the trace differs by, and a checksum.
 """
 
 import builtins
