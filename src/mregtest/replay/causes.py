@@ -1,5 +1,6 @@
 """Names the axes that make a scenario unstable, by experiment."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ _OTHER_HEAPS = (101, 102, 103)
 _MORE_HEAPS = (104, 105, 106, 107, 108, 109)
 _REPEATS = 4
 _WORLDS_CHECKED = 4
-_TWINS = 3
+_TWINS = 7
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,9 @@ class _Inquiry:
         for point in points:
             shakes = [0] * (1 + _TWINS) + [*_MORE_HEAPS]
             hashes = self._lab.twins(self._name, world, point, shakes)[1:]
-            if len(set(hashes[:_TWINS])) == 1 and len(set(hashes)) > 1:
+            # Even forks can differ a little, in an address that the system chose for them.
+            alike = 2 * max(Counter(hashes[:_TWINS]).values(), default=0) > _TWINS
+            if alike and set(hashes[_TWINS:]) - set(hashes[:_TWINS]):
                 return Diagnosis(("address",), repeatable=False)
         return _by_elimination(self._scenario)
 

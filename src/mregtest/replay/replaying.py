@@ -24,6 +24,8 @@ from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import Group, has_few_runs, survey
 
+_LOG_LINES = 12
+
 
 @dataclass(frozen=True)
 class Replayed:
@@ -57,7 +59,7 @@ def load_problems(groups: Sequence[Group]) -> list[str]:
         f"pytest could not collect {where}: {why}": None
         for group in groups
         for run in group.runs
-        if group.whole and run.loaded
+        if group.whole and group.scenarios and run.loaded
         for where, why in run.loaded["problems"].items()
     }
     return list(problems)
@@ -66,7 +68,8 @@ def load_problems(groups: Sequence[Group]) -> list[str]:
 def nothing_to_run(groups: Sequence[Group]) -> str:
     logs = [group.runs[0].log for group in groups if group.runs[0].log]
     if logs:
-        return f"pytest collected no tests. Mend what it reports:\n{logs[0]}"
+        tail = "\n".join(logs[0].splitlines()[-_LOG_LINES:])
+        return f"pytest could not collect any test. Run it yourself, and mend this:\n{tail}"
     if files := [it for group in groups for it in group.source.arguments if it.endswith(".py")]:
         return (
             f"{files[0]} holds no tests and marks no function with @mregtest.scenario. "

@@ -1,6 +1,7 @@
 """Running unmutated scenarios, each time in a fresh process."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -51,6 +52,17 @@ def ending_trace(execution: Execution) -> bytes:
     return json.dumps(["exit", execution.ending], separators=(",", ":")).encode() + b"\n"
 
 
+def _show_interference(runs: Sequence[WorldRun]) -> bool:
+    """Whether runs that wrote to the project side by side may have tripped over each other."""
+    results = [result for run in runs for result in run.sequence]
+    writers = {result["name"] for result in results if result["shared"]}
+    seen: dict[str, set[str]] = defaultdict(set)
+    for result in results:
+        seen[result["name"]].add(result["hash"] if result["name"] in writers else result["outcome"])
+    failed = any(it["name"] in writers and it["outcome"] in ("failed", "died") for it in results)
+    return len(runs) > 1 and (failed or any(len(ways) > 1 for ways in seen.values()))
+
+
 class Runner:
     def __init__(self, crew: Crew, *, probes: Probes = "none", later_calls: bool = True) -> None:
         self.crew = crew
@@ -73,7 +85,7 @@ class Runner:
     def run(
         self, jobs: Sequence[Job], on_done: Callable[[], None] = lambda: None
     ) -> list[WorldRun]:
-        """Runs that turn out to write to the project are done again, one at a time."""
+        """If runs wrote to the project and then differ, they are done again, one at a time."""
         alone = set(self._writes_to_project)
 
         def work(seat: Seat, job: Job) -> WorldRun:
@@ -90,7 +102,7 @@ class Runner:
         disturbed = [
             at for at, job in enumerate(jobs) if job.source in self._writes_to_project - alone
         ]
-        if self.settings.jobs > 1 and len(disturbed) > 1:
+        if self.settings.jobs > 1 and _show_interference([runs[at] for at in disturbed]):
             for at, run in zip(disturbed, self.run([jobs[at] for at in disturbed]), strict=True):
                 runs[at] = run
         return runs
