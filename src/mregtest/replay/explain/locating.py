@@ -72,8 +72,15 @@ def _by_ordering(subject: Subject, axis: str, thorough: bool) -> Finding:
     varying = {key for key, _ in set.union(*samples) - set.intersection(*samples)}
     notes = {it["key"]: it for it in reversed(plain.noted("site")) if it["stack"]}
     mixed = {note["key"] for note in plain.noted("mixed")}
-    keys = [key for key in reversed(notes) if key in varying]
-    guilty = Search(subject, subject.plain, spec, plain.hash).guilty(keys)
+    every = list(reversed(notes))
+    suspects = [key for key in every if key in varying]
+    # Two reversals can cancel. A set of objects that cache their hash() looks steady while held.
+    attempts = [(suspects, 0), (suspects, 1), *[(every, 2)] * (complete and bool(suspects))]
+    found = (
+        Search(subject, subject.plain, {**spec, "shuffle": shuffle}, plain.hash).guilty(keys)
+        for keys, shuffle in attempts
+    )
+    guilty: list[str] = next(filter(None, found), [])
     culprits = [
         Culprit(axis, stack_in(it), tuple(it["span"]), it["use"], it["sort_key"], key in mixed)
         for key in guilty

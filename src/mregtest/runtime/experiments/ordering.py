@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from enum import Enum
+from hashlib import sha256
 from os.path import realpath
 from types import CodeType, SimpleNamespace
 from typing import Any
@@ -107,7 +108,13 @@ class _Sites:
         portraits = [portrait(member) for member in members]
         self._meet(key, "\0".join(portraits), members if whole else None)
         order = sorted(range(len(members)), key=portraits.__getitem__)
-        return [members[at] for at in (order[::-1] if key in self._bench.free else order)]
+        if key in self._bench.free:
+            order.reverse()
+            if salt := self._bench.spec.get("shuffle"):
+                order.sort(
+                    key=lambda at: sha256(ascii((salt, key, portraits[at])).encode()).digest()
+                )
+        return [members[at] for at in order]
 
     def iterate(self, key: str, value: Any) -> Any:
         if _is_set(value):
