@@ -28,7 +28,11 @@ def test_every_example_in_the_manual_loads(project):
     manual = (REPOSITORY / "docs/config.md").read_text(encoding="utf-8")
     project.write({"pyproject.toml": "".join(re.findall(r"```toml\n(.*?)```", manual, re.S))})
     settings = load_settings(project.root, {})
-    assert (settings.packages, settings.runs, settings.fail_under) == (("src/link",), 20, 90)
+    assert (settings.packages, settings.default_runs, settings.fail_under) == (
+        ("src/link",),
+        20,
+        90,
+    )
     assert settings.outputs == {"html": str(project.root / "build/mregtest.html")}
     assert settings.commands["site"] == Command(
         argv=("python", "build.py", "--title", "My site"),
@@ -57,7 +61,7 @@ def test_raw_values_are_parsed(load):
 def test_only_what_was_given_overrides_the_config(load):
     config = "seed = 5\nruns = 5\nstrict = true\noperators = ['a']\nfail-under = 90"
     settings = load(config, seed=0, runs=None, strict=False, operators=(), fail_under=0.0)
-    assert (settings.seed, settings.runs, settings.strict) == (0, 5, True)
+    assert (settings.seed, settings.default_runs, settings.strict) == (0, 5, True)
     assert (settings.operators, settings.fail_under) == (("a",), 0)
 
 
@@ -121,4 +125,4 @@ def test_a_misspelt_table_is_not_passed_over(project, header):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_saved_on_windows_reads_the_same(project, encoding):
     project.write({"pyproject.toml": "[tool.mregtest]\r\nruns = 3".encode(encoding)})
-    assert load_settings(project.root, {}).runs == 3
+    assert load_settings(project.root, {}).default_runs == 3

@@ -86,7 +86,7 @@ def only_lists(report: Report) -> bool:
     """Whether this is the outcome of `--list`."""
     mutants = report["mutants"]
     unjudged = all(mutant["verdict"] in (None, "ignored") for mutant in mutants)
-    ran = report["scenarios"] or report["exit_code"] or "audit" in report
+    ran = report["scenarios"] or report["exit_code"] == _NO_BASELINE or "audit" in report
     return bool(mutants) and unjudged and not ran
 
 

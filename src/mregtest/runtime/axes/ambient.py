@@ -51,7 +51,7 @@ class Ambient:
         self._live_clock = LiveClock()
         self.clock: Clock = VirtualClock(timeline) if timeline else self._live_clock
         self._entropy = Entropy(seam) if draws["entropy"] else None
-        self._names = TemporaryNames(seam)
+        self._names = TemporaryNames(seam, pinned="path" in world.pinned)
         self._host = Host(seam, draws["host"]) if draws["host"] else None
         self._schedule = Schedule(seam, timeline)
         if hasattr(os, "register_at_fork"):

@@ -34,13 +34,19 @@ def variables(draw: Draw | None, scratch: str) -> dict[str, str | None]:
 class TemporaryNames:
     """The names that `tempfile` tries."""
 
-    def __init__(self, seam: Seam) -> None:
+    def __init__(self, seam: Seam, *, pinned: bool) -> None:
         self._seam = seam
+        self._pinned = pinned
         self._stream = Stream(seam)
+        self._streams: dict[tuple[str, str], Stream] = {}
         after_import("tempfile", self._patch)
 
     def begin(self) -> None:
-        self._stream.restart()
+        """A later call gets new names, or caches that go by path would hand it stale files."""
+        key = self._seam.lineage, self._seam.call
+        if self._pinned or key not in self._streams:
+            self._streams[key] = Stream(self._seam)
+        self._stream = self._streams[key]
 
     def __iter__(self) -> "TemporaryNames":
         return self
