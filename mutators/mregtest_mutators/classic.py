@@ -49,9 +49,7 @@ _OPPOSITE_BUILTINS = _both_ways(("min", "max"), ("any", "all"))
 _TYPE_MAKERS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
 _TYPE_MODULES = ("typing.", "typing_extensions.", "collections.abc.")
 _METADATA = ("version", "author", "maintainer", "email", "copyright", "license", "description")
-_DECLARED_NAMES = [
-    f"__{name}__" for name in ("all", "slots", "credits", "title", *_METADATA)
-]
+_DECLARED_NAMES = [f"__{name}__" for name in ("all", "slots", "credits", "title", *_METADATA)]
 
 
 def _swapped(old: cst.CSTNode, kind: type) -> cst.CSTNode:

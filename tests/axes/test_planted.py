@@ -48,7 +48,9 @@ def test_a_bug_differs_in_ten_worlds_and_its_twin_does_not(seen, name):
 # Addresses move with every axis, and a state leak shows within one world.
 @pytest.mark.parametrize("name", [n for n in BUGS if axis_of(n) not in ("address", "state")])
 def test_no_other_axis_moves_a_bug(seen, name):
-    assert len(seen(name, World(1, 0), World(1, 3).borrowing({axis_of(name): 0}))) == 1
+    plain = seen(name, World(1, 0))
+    assert seen(name, World(1, 3).borrowing({axis_of(name): 0})) == plain
+    assert len(plain) == 1 or axis_of(name) == "path"  # A later call gets new temporary names.
 
 
 @pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else FIRST.values())

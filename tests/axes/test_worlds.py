@@ -36,9 +36,10 @@ def test_a_world_repeats_and_another_differs(value, name):
     assert value(name, 0) != value(name, 1)
 
 
-def test_a_call_does_not_depend_on_what_ran_before(value):
-    first, second = value("repeated", 3)
+def test_a_later_call_sees_the_same_world_but_new_temporary_names(value):
+    (*first, first_name), (*second, second_name) = value("repeated", 3)
     assert first == second
+    assert first_name != second_name
 
 
 def test_pinned_axes_have_the_plain_values(value):

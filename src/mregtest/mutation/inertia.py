@@ -148,7 +148,8 @@ def _guard_advice(node: ast.If, witness: Witness, bounds: Bounds) -> str:
     side = "above" if rises else "below"
     reach = "to or " if isinstance(node.test.ops[0], ast.GtE | ast.LtE) else ""
     limit = _limit(operands, 1 - kept, witness, bounds)
-    return f"no scenario takes `{ast.unparse(operands[kept])}` {reach}{side} {limit}; add one that does."
+    value = f"`{ast.unparse(operands[kept])}`"
+    return f"no scenario takes {value} {reach}{side} {limit}; add one that does."
 
 
 def _limit(operands: Sequence[ast.expr], index: int, witness: Witness, bounds: Bounds) -> str:

@@ -14,8 +14,8 @@ from mregtest.runtime import real
 
 def take_shortcuts(session: pytest.Session) -> None:
     # Durations are never shown, and reading the world's clock for them would move it.
-    timing.time = timing.perf_counter = real.monotonic  # type: ignore[attr-defined]
-    session.gethookproxy = cache(session.gethookproxy)  # type: ignore[method-assign]
+    timing.time = timing.perf_counter = real.monotonic
+    session.gethookproxy = cache(session.gethookproxy)  # type: ignore[method-assign,assignment]
     fixtures.getfuncargnames = _remembering(fixtures.getfuncargnames)  # type: ignore[attr-defined]
     _keep_capturing(session.config.pluginmanager.get_plugin("capturemanager"))
     for item in session.items:
