@@ -21,10 +21,10 @@ from subjects import FOLDER, SUBJECTS, Subject
 
 MUTMUT_VERSION = "3.10.0"
 CLASSIC = ["--operators", "classic", "--oracle", "assertions", "--runs", "1"]
-INSIDE_FUNCTIONS = ["--plugin", Path(__file__).resolve().parent / "plugins/inside_functions.py"]
+AFTER_IMPORT = ["--plugin", Path(__file__).resolve().parent / "plugins/after_import.py"]
 DEFAULT_SUBJECTS = ["inflection", "semver", "cachetools"]
 MUCH_RUNS_AT_IMPORT = {"inflection"}
-PLAIN_RUN_HAS_GOALS = {"semver", "cachetools"}
+WITHOUT_DETERMINISM_MUTANTS = {"inflection"}
 # Not checked, no tests, no tests, skipped, and caught by a type checker.
 NOT_RUN_BY_MUTMUT = (None, 5, 33, 34, 37)
 
@@ -34,7 +34,7 @@ LABELS = {
     "mutmut": "mutmut",
     "mutmut again": "mutmut, unchanged",
     "classic": "mregtest, classic",
-    "functions": "mregtest, classic, inside functions",
+    "functions": "mregtest, classic, without import time",
     "classic again": "mregtest, classic, unchanged",
     "classic edited": "mregtest, classic, one function edited",
     "plain": "mregtest, plain",
@@ -71,10 +71,11 @@ def run_mregtest(subject, fresh_copy):
     yield "classic again", figures(*measure_mutate(root, *CLASSIC))
     edit_one_function(root, report["mutants"])
     yield "classic edited", figures(*measure_mutate(root, *CLASSIC))
-    yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *INSIDE_FUNCTIONS))
-    root = fresh_copy()
-    yield "plain", figures(*measure_mutate(root))
-    yield "plain again", figures(*measure_mutate(root))
+    yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *AFTER_IMPORT))
+    if subject.name not in WITHOUT_DETERMINISM_MUTANTS:
+        root = fresh_copy()
+        yield "plain", figures(*measure_mutate(root))
+        yield "plain again", figures(*measure_mutate(root))
 
 
 def edit_one_function(root, mutants):
@@ -141,13 +142,13 @@ def print_ratios(results):
     for subject, runs in results.items():
         every, inside = (rate(runs[it]) / rate(runs["mutmut"]) for it in ("classic", "functions"))
         speedups.append(inside if subject.name in MUCH_RUNS_AT_IMPORT else every)
-        speed = f"{every:.1f}x ({inside:.1f}x inside functions)"
-        share, memory = runs["plain"]["wall"] / runs["mutmut"]["wall"], runs["plain"]["pss"]
-        plain = [f"{share:.0%}", f"{memory:.0f} MB"]
-        if subject.name in PLAIN_RUN_HAS_GOALS:
+        speed = f"{every:.1f}x ({inside:.1f}x without import time)"
+        plain = ["", ""]
+        if "plain" in runs:
+            share, memory = runs["plain"]["wall"] / runs["mutmut"]["wall"], runs["plain"]["pss"]
             plain = [
-                against(plain[0], "under 25%", met=share < 0.25),
-                against(plain[1], "under 500", met=memory < 500),
+                against(f"{share:.0%}", "under 25%", met=share < 0.25),
+                against(f"{memory:.0f} MB", "under 500", met=memory < 500),
             ]
         rerun = runs["mutmut again"]["wall"] / runs["classic again"]["wall"]
         reruns = against(f"{rerun:.1f}x", "7x", met=rerun >= 7)
