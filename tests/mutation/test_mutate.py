@@ -38,8 +38,8 @@ def test_dropping_the_clamp_is_flagged_on_other_seeds(link, seed):
 def test_a_miss_says_what_to_do_and_fails_unless_the_score_is_enough(meter):
     result = meter.run("mutate", expect=1)
     assert "no scenario takes `load` above 40" in result.output
-    assert result.report["work"] == {"run": 3, "cached": 0, "pruned": 4}
-    assert meter.run("mutate", "--fail-under", 25).code == 0
+    assert result.report["work"] == {"run": 3, "cached": 0, "pruned": 5}
+    assert meter.run("mutate", "--fail-under", 20).code == 0
     assert meter.run("mutate", "--fail-under", 30).code == 1
 
 

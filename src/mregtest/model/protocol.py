@@ -148,5 +148,6 @@ class Finished(TypedDict):
     # Probes whose effect may outlast the test that hit them: within one test file, or under "".
     lingering: dict[str, list[str]]
     fragile: list[str]  # Tests that fail out of their usual order.
+    threads: NotRequired[bool]  # A thread was running when some step began.
     standard_modules: NotRequired[list[str]]  # Those imported, after a scout's run.
     bounds: dict[str, list[str | None]]

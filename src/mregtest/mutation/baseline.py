@@ -16,6 +16,7 @@ from mregtest.replay.records import RecordStore
 from mregtest.replay.replaying import nothing_to_run
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.replay.survey import Group, survey
+from mregtest.runtime.shapes import function_probe
 
 _STEP_FACTOR = 20
 _TIME_FACTOR = 10
@@ -74,6 +75,10 @@ class Reference:
             positions[file_of(result["name"])].append(position)
         return positions
 
+    def imports(self, shown: str) -> bool:
+        probe = function_probe(shown, "")
+        return probe in self.load_hits or any(probe in it["hits"] for it in self.results)
+
     def index(self, probes: set[str]) -> dict[str, list[int]]:
         """The positions that hit each of these probes."""
         positions = defaultdict(list)
@@ -92,6 +97,13 @@ class Reference:
             for it, step in zip(self.results, self.steps, strict=True)
             if step.expected != ANYTHING and (self._draws_input(it) or _is_new(it, earlier))
         }
+
+    @cached_property
+    def concurrent(self) -> set[str]:
+        results = self.results
+        if self.suite.has_lasting_threads:
+            return {it["name"] for it in results}
+        return {it["name"] for it in results if "schedule" in it["touched"] or it["python"]}
 
     def _draws_input(self, result: Result) -> bool:
         return any(map(self.world.varies, _INPUT_AXES.intersection(result["touched"])))
@@ -117,6 +129,9 @@ class Suite:
         self.lingering = (
             {it: set(scouted["lingering"][it]) for it in scouted["lingering"]} if scouted else {}
         )
+        self.has_lasting_threads = any(it.get("threads") for it in finished)
+        # Its later calls include those of every other world.
+        self.most_repeated = max(self.references, key=lambda it: it.world.calls)
         self.preload = tuple(scouted.get("standard_modules", ()) if scouted else ())
         self.fragile = set(scouted["fragile"] if scouted else ())
         # Without the scout's report, nothing is known about what lingers.

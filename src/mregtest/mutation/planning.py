@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from mregtest.model.mutant import Mutant
 from mregtest.model.protocol import ANYTHING, file_of
 from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
+from mregtest.model.world import BUILT_IN_AXES
 from mregtest.mutation.anatomy import Anatomy, Place
 from mregtest.mutation.baseline import Reference, Suite
 from mregtest.mutation.inertia import Witness, advice, witness_for
@@ -74,16 +75,20 @@ class Planner:
         """`touched` holds the axes that the mutant consulted in the first world."""
         suite, witness = reference.suite, self._witness(subject)
         probes = witness.doubts if witness and witness.droppable else (subject.place.anchor,)
+        if witness and self._is_known_harmless(subject, reference):
+            probes = witness.marks
         if self._hit.isdisjoint(probes):
             return None
         at_import = not reference.load_hits.isdisjoint(probes)
         reaching = self._reaching(reference, probes)
         if not at_import and not reaching:
             return None
-        opens = self._opens(subject.mutant, reference, touched)
-        if reference is not suite.references[0] and not opens:
+        opened = self._opened(subject, reference, touched)
+        if reference is not suite.references[0] and opened <= {"schedule"}:
+            # The schedule can only matter where there is another thread or process.
+            names = reference.novel | reference.concurrent if opened else reference.novel
             pool = range(len(reference.results)) if at_import else reaching
-            novel = [at for at in pool if reference.results[at]["name"] in reference.novel]
+            novel = [at for at in pool if reference.results[at]["name"] in names]
             if not suite.is_tests:
                 return Plan(subject, reference, (), True, at_import) if novel else None
             likely = self._ordered(subject, reference, novel)
@@ -125,14 +130,26 @@ class Planner:
         index = self._indexes[reference]
         return sorted({position for probe in probes for position in index.get(probe, ())})
 
+    def _is_known_harmless(self, subject: Subject, reference: Reference) -> bool:
+        """Whether the first world has shown that leaving the call out has no other effect."""
+        first, anchor = reference.suite.references[0], [subject.place.anchor]
+        if reference is first or not reference.load_hits.isdisjoint(anchor):
+            return False
+        reaching = self._reaching(reference, anchor)
+        return all(reference.results[at]["name"] not in reference.novel for at in reaching)
+
     @staticmethod
-    def _opens(mutant: Mutant, reference: Reference, touched: set[str]) -> bool:
-        if mutant.axes is None:
-            return True
-        world = reference.world
+    def _opened(subject: Subject, reference: Reference, touched: set[str]) -> set[str]:
+        """The axes through which the mutant may show here what it did not in the first world."""
+        if subject.mutant.axes is None:
+            return set(BUILT_IN_AXES)
         # A sorted listing hides the most, so any mutant that lists a folder sees other orders.
-        axes = {*mutant.axes, *touched.intersection({"dir-order"})}
-        return any(world.calls > 1 if axis == "state" else world.varies(axis) for axis in axes)
+        axes = {*subject.mutant.axes, *touched.intersection({"dir-order"})}
+        if "schedule" in axes & touched and not reference.concurrent:
+            return set(BUILT_IN_AXES)  # The threads are the mutant's own.
+        if reference is not reference.suite.most_repeated:
+            axes.discard("state")
+        return set(filter(reference.world.varies, axes))
 
     def _nearby(self, subject: Subject, reference: Reference) -> list[int]:
         """For code that only runs at import: the tests of the next function that any test runs."""
@@ -174,7 +191,7 @@ class Planner:
         anchor, witness = subject.place.anchor, self._witness(subject)
         if anchor not in self._hit:
             return Unreached("no scenario runs this line; add one that does.")
-        if not ran and not self._is_trusted(anchor):
+        if not self._is_trusted(anchor):
             return Unreached("only tests that were left out run this line; mend them.")
         if witness and self._hit.isdisjoint(witness.marks):
             return Inert(advice(witness, [it for suite in self._suites for it in suite.bounds]))

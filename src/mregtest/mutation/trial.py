@@ -115,7 +115,7 @@ class _Trial:
         self.outcome.ran_whole = True
         while len(self.outcome.set_aside) < _MOST_SET_ASIDE:
             stage, finding = self._attempt(tuple(steps), whole=True)
-            if finding is None and self._proven:
+            if finding is None and (self._proven or not self._reference.imports(self._mutant.path)):
                 return None
             if finding and self._is_confirmed(stage, finding):
                 return self._verdict(finding)
@@ -185,8 +185,9 @@ class _Trial:
         }
         if settings.seed is not None:
             request["seed"] = settings.seed
-        if not self._suite.is_tests:
-            request["watch"] = reference is self._suite.references[0] and self._can("state")
+        if not suite.is_tests:
+            leaks_count = reference.world.varies("state") and self._court.setup.values
+            request["watch"] = leaks_count and reference is suite.references[0]
         elif stage.files:
             request["files"] = list(stage.files)
         elif self._plan.at_import:
@@ -197,9 +198,6 @@ class _Trial:
             alone=not self._suite.writers.isdisjoint(step.name for step in stage.steps),
             load_seconds=reference.load_seconds,
         )
-
-    def _can(self, axis: str) -> bool:
-        return self._reference.world.varies(axis) and self._court.setup.values
 
     def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
         self._court.workspace.check_disk()

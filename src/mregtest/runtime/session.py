@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
 from os import _exit
+from threading import active_count
 from typing import NoReturn
 
 from mregtest._scenario import ScenarioOptions
@@ -60,7 +61,7 @@ class Session:
         self._all_hits: set[str] = set()
         self._all_touched: set[str] = set()
         self._started = 0.0
-        self._python = False
+        self._python = self._had_threads = False
         self._standard_modules: list[str] = []
 
         self.probes = Probes(self._out_of_steps)
@@ -171,6 +172,7 @@ class Session:
         self.channel.at(position, step.seconds)
         self.probes.allow(step.steps)
         self.boundary.begin()
+        self._had_threads |= active_count() > 1
         self.effects.shared = self._python = False
         self._all_touched |= self.ambient.touched
         self.ambient.begin(step.name)
@@ -245,6 +247,7 @@ class Session:
             "touched": [*self._all_touched, *self.ambient.touched],
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,
+            "threads": self._had_threads,
             "bounds": self.witnesses.bounds,
             "standard_modules": self._standard_modules,
         }

@@ -1,0 +1,1 @@
+ORDER = sorted([2, 1])  # => unreached
