@@ -157,3 +157,36 @@ def test_mutants_inside_functions_need_no_fresh_import(meter, tmp_path):
     result = meter.run("mutate", "--runs", 1, "--jobs", 1)
     assert result.report["work"]["run"] == 3
     assert imports.read_text() == ".."  # The baseline, and one waiting parent.
+
+
+def test_a_counter_in_the_traces_neither_flags_nor_hides_a_mutant(project):
+    project.write(
+        {
+            "tickets.py": """
+                import itertools
+
+                numbers = itertools.count()
+
+                def ticket():
+                    return next(numbers)
+
+                def harmless(items):
+                    return next(numbers), len(str(sorted(items)))
+
+                def harmful(items):
+                    return next(numbers), sorted(items)
+                """,
+            "test_tickets.py": """
+                import tickets
+
+                def test_first():
+                    assert tickets.ticket() >= 0
+
+                def test_second():
+                    assert tickets.harmless([2, 1]) and tickets.harmful([2, 1])
+                """,
+        }
+    )
+    result = project.run("mutate", "tickets.py", "--operators", "drop-sort", *QUICK)
+    assert result.verdicts == {"harmless": "survived", "harmful": "flagged"}
+    assert len(result.report["warnings"]) == 1  # Only that two runs are few.

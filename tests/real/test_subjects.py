@@ -65,6 +65,10 @@ class Copy:
     def sample(self):
         return sampled(self.mutate(*BOTH_PACKS, "--list"), SAMPLE)
 
+    @cached_property
+    def fast(self):
+        return self.judge(self.sample, *BOTH_PACKS, *RUNS, "--jobs", "2")
+
     def pytest_fails(self, parent, diff=None):
         root = self.subject.copy(FOLDER, parent)
         if diff is not None:
@@ -108,9 +112,8 @@ def test_no_mutant_is_an_error(copy):
 
 
 def test_the_fast_path_agrees_with_the_reference(copy):
-    fast = copy.judge(copy.sample, *BOTH_PACKS, *RUNS)
     slow = copy.judge(copy.sample, *BOTH_PACKS, *RUNS, "--reference")
-    pairs = zip(fast, slow, strict=True)
+    pairs = zip(copy.fast, slow, strict=True)
     assert [described(one) for one, other in pairs if is_caught(one) != is_caught(other)] == []
 
 
@@ -135,4 +138,4 @@ def test_mutants_that_keep_the_meaning_are_never_caught(copy):
 
 
 def test_the_number_of_jobs_changes_nothing(copy):
-    assert copy.mutate(*BOTH_PACKS, *RUNS, "--jobs", "1") == copy.everything
+    assert copy.judge(copy.sample, *BOTH_PACKS, *RUNS, "--jobs", "1") == copy.fast

@@ -105,6 +105,10 @@ class Reference:
             return {it["name"] for it in results}
         return {it["name"] for it in results if "schedule" in it["touched"] or it["python"]}
 
+    @cached_property
+    def listing(self) -> set[str]:
+        return {it["name"] for it in self.results if "dir-order" in it["touched"]}
+
     def _draws_input(self, result: Result) -> bool:
         return any(map(self.world.varies, _INPUT_AXES.intersection(result["touched"])))
 

@@ -106,10 +106,30 @@ class _Trial:
             stage, finding = self._attempt(tuple(steps[at] for at in plan.likely), whole=False)
             if finding and self._is_confirmed(stage, finding):
                 return self._verdict(finding)
-            # A test that differs without the mutant needs the tests that ran before it.
-            if not finding and self._proven and not plan.whole:
+            if (
+                not plan.whole
+                and (not finding or self._matches_its_control(stage))
+                and self._proven
+            ):
                 return None
         return self._run_whole(list(steps))
+
+    def _matches_its_control(self, stage: _Stage) -> bool:
+        """A trace may depend on the tests before it, as through a counter. In the same company
+        the mutant may still do just what the unmutated code does, which spares a whole run."""
+        by_trace = [step.expected not in (OUTCOME_ONLY, ANYTHING) for step in stage.steps]
+        if not any(by_trace):
+            return False
+        pairs = list(zip(stage.steps, by_trace, strict=True))
+        recording = tuple(it._replace(expected=None) if traced else it for it, traced in pairs)
+        control = self._execute(replace(stage, steps=recording), identity_of(self._mutant))
+        if control is None or control.difference or len(control.results) != sum(by_trace):
+            return False
+        if any(result["outcome"] != "passed" for result in control.results):
+            return False
+        hashes = (result["hash"] for result in control.results)
+        steps = tuple(it._replace(expected=next(hashes)) if traced else it for it, traced in pairs)
+        return self._attempt(steps, whole=False)[1] is None
 
     def _run_whole(self, steps: list[Step]) -> Flagged | TimedOut | Errored | None:
         self.outcome.ran_whole = True
@@ -153,6 +173,9 @@ class _Trial:
         else:
             self._proven = MUTANT_RAN in finished["hits"]
             outcome.touched.update(finished["touched"])
+            # A test that lists a folder without the mutant is tried in other worlds anyway.
+            if not self._reference.listing.isdisjoint(step.name for step in steps):
+                outcome.touched.discard("dir-order")
             outcome.rests_on.update(f"code:{hit}" for hit in finished["hits"] if "::" in hit)
             outcome.rests_on.update(finished["reads"])
         return stage, finding_in(execution, steps, self._reference)

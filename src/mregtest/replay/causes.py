@@ -101,19 +101,29 @@ class _Inquiry:
     def _is_steady(self, world: World, repeats: int = _REPEATS) -> bool:
         return len(set(self._lab.hashes(self._name, [(world, n) for n in range(repeats)]))) == 1
 
-    def _moves_with_heap(self, world: World, heaps: Sequence[int]) -> bool:
+    @staticmethod
+    def _stirred(world: World, heaps: Sequence[int]) -> list[World]:
         # Pinned or not: every other axis moves the heap too, so it is the first to rule out.
         free = replace(world, pinned=tuple(it for it in world.pinned if it != "address"))
-        stirred = [free.borrowing({"address": heap}) for heap in heaps]
-        return len(set(self._hashes([world, *stirred]))) > 1
+        return [free.borrowing({"address": heap}) for heap in heaps]
+
+    def _moves_with_heap(self, world: World, heaps: Sequence[int]) -> bool:
+        return len(set(self._hashes([world, *self._stirred(world, heaps)]))) > 1
 
     def causes(self) -> Diagnosis | None:
         """None if the experiments do not show the difference again."""
+        worlds = self._differing[:_WORLDS_CHECKED]
+        # Mostly the likeliest axis is the one cause, so the runs that show it are made together.
+        likeliest, others = self._axes[:1], self._axes[1:]
+        without = [self._with(world, others) for world in worlds]
+        heaps = self._stirred(self._plain, _OTHER_HEAPS)
+        plain, without_likeliest, *_ = self._hashes([self._plain, without[0], *heaps])
         if self._moves_with_heap(self._plain, _OTHER_HEAPS):
             return self._within_one_world(self._plain)
+        if plain == without_likeliest:
+            self._hashes([self._with(worlds[0], likeliest), *without])
         causes: list[str] = []
         witness = None
-        worlds = self._differing[:_WORLDS_CHECKED]
         for index, world in enumerate(worlds):
             if index == 1:  # The rest in parallel, since most will only confirm what is known.
                 self._hashes([self._with(it, self._besides(causes)) for it in worlds[1:]])

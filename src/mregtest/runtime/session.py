@@ -168,13 +168,14 @@ class Session:
         return self.request.get("seed", own)
 
     def begin(self, position: int, step: Step) -> None:
+        if self.call or self.boot["kind"] != "test":  # pytest lists folders to collect.
+            self._all_touched |= self.ambient.touched
         self.call = step.name
         self.channel.at(position, step.seconds)
         self.probes.allow(step.steps)
         self.boundary.begin()
         self._had_threads |= active_count() > 1
         self.effects.shared = self._python = False
-        self._all_touched |= self.ambient.touched
         self.ambient.begin(step.name)
         self._started = real.monotonic()
         for listener in self.before_call:
