@@ -106,11 +106,8 @@ class _Trial:
             stage, finding = self._attempt(tuple(steps[at] for at in plan.likely), whole=False)
             if finding and self._is_confirmed(stage, finding):
                 return self._verdict(finding)
-            if (
-                not plan.whole
-                and (not finding or self._matches_its_control(stage))
-                and self._proven
-            ):
+            passed = not plan.whole and (not finding or self._matches_its_control(stage))
+            if passed and self._proven:
                 return None
         return self._run_whole(list(steps))
 

@@ -80,13 +80,14 @@ class Loader:
 
     def _hook_scripts(self) -> None:
         usual = runpy._get_code_from_file  # type: ignore[attr-defined]
+        # Its arguments differ by release. The oldest form also gives the file name back.
+        position = usual.__code__.co_varnames.index("fname")
 
         def get_code_from_file(*arguments: Any) -> Any:
-            path = os.path.abspath(os.fsdecode(arguments[-1]))
+            path = os.path.abspath(os.fsdecode(arguments[position]))
             if not path.endswith(".py") or self._leaves_alone(path):
                 return usual(*arguments)
-            # Before 3.12.4 it also takes a run name, and gives the file name back.
-            return (self.code(path), arguments[-1]) if len(arguments) == 2 else self.code(path)
+            return (self.code(path), arguments[position]) if position else self.code(path)
 
         runpy._get_code_from_file = get_code_from_file  # type: ignore[attr-defined]
 

@@ -13,8 +13,15 @@ def is_file_plugin(name: str) -> bool:
 
 def import_plugin(name: str) -> object:
     """`name` is a file's absolute path, a module, or an entry point's `module:attribute`."""
-    if is_file_plugin(name):
-        return _import_file(name)
+    # A plugin often lies in the user's project, where no `__pycache__` must appear.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return _import_file(name) if is_file_plugin(name) else _import_object(name)
+    finally:
+        sys.dont_write_bytecode = before
+
+
+def _import_object(name: str) -> object:
     module_name, _, attributes = name.partition(":")
     plugin: object = importlib.import_module(module_name)
     for attribute in filter(None, attributes.split(".")):
