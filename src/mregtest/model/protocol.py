@@ -79,6 +79,7 @@ class Request(TypedDict, total=False):
     describe: bool  # Only load the scenarios and list them.
     scout: bool  # Also look for reach that caches and shared state hide.
     files: list[str]  # Collect only these test files.
+    only_steps: bool  # And in them, only the functions that hold the steps.
     change: Change
     overlay: dict[str, str]  # Source text to load in place of files.
     shake: int
@@ -148,6 +149,7 @@ class Finished(TypedDict):
     # Probes whose effect may outlast the test that hit them: within one test file, or under "".
     lingering: dict[str, list[str]]
     fragile: list[str]  # Tests that fail out of their usual order.
+    one_time_steps: NotRequired[int]  # Those that tests took when first run, and not again.
     threads: NotRequired[bool]  # A thread was running when some step began.
     standard_modules: NotRequired[list[str]]  # Those imported, after a scout's run.
     bounds: dict[str, list[str | None]]

@@ -47,8 +47,9 @@ class Reference:
 
     @cached_property
     def steps(self) -> list[Step]:
-        # Whichever test comes first pays for the session's fixtures, so each may cost the most.
-        spare_steps = self._settings.step_limit + max(it["steps"] for it in self.results)
+        # Whichever test comes first pays for the session's fixtures and fills its caches.
+        costliest, once = max(it["steps"] for it in self.results), self.suite.one_time_steps
+        spare_steps = self._settings.step_limit + (costliest if once is None else once)
         spare_time = self._settings.time_limit + 2 * max(it["seconds"] for it in self.results)
         return [
             Step(
@@ -140,6 +141,8 @@ class Suite:
         self.fragile = set(scouted["fragile"] if scouted else ())
         # Without the scout's report, nothing is known about what lingers.
         self.all_lingers = self.is_tests and group.runs[0].interrupted
+        is_scouted = self.is_tests and not self.all_lingers
+        self.one_time_steps = scouted.get("one_time_steps") if scouted and is_scouted else None
         self.reads = {read for it in finished for read in it["reads"]}
         if not self.is_tests:  # Its seed may come from its record.
             records = RecordStore(settings.replays_folder)

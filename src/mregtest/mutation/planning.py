@@ -3,12 +3,12 @@
 A plan depends on the baseline alone, so neither the number of jobs nor a cache can change it.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.protocol import ANYTHING, file_of
+from mregtest.model.protocol import ANYTHING, Result, file_of
 from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
 from mregtest.model.world import BUILT_IN_AXES
 from mregtest.mutation.anatomy import Anatomy, Place
@@ -16,6 +16,8 @@ from mregtest.mutation.baseline import Reference, Suite
 from mregtest.mutation.inertia import Witness, advice, witness_for
 
 _PICKS = 8
+_FIRST_FILES = 4
+_FIRST_TESTS = 60
 _SLOW_STEPS = 100_000
 
 
@@ -38,12 +40,15 @@ class Plan:
     likely: tuple[int, ...]  # Positions to try first, in order.
     whole: bool  # If those pass, every scenario must run too.
     at_import: bool
-    narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
 
 
 def subject_of(mutant: Mutant, anatomy: Anatomy) -> Subject:
     place = anatomy.place(mutant)
     return Subject(mutant, anatomy, place, witness_for(anatomy, place, mutant))
+
+
+def _is_costly(result: Result) -> bool:
+    return "schedule" in result["touched"] or result["steps"] > _SLOW_STEPS or result["python"]
 
 
 class Planner:
@@ -108,17 +113,14 @@ class Planner:
         return Plan(subject, reference, likely, whole, False) if likely or lingers else None
 
     def _plan_import(self, subject: Subject, reference: Reference, reaching: list[int]) -> Plan:
-        """Collecting costs most here, so one file goes first unless most tests are as likely."""
-        every = range(len(reference.results))
-        nearby = reaching or self._nearby(subject, reference)
-        files = Counter(file_of(reference.results[at]["name"]) for at in nearby or every)
-        neighbours = reference.positions_in[files.most_common(1)[0][0]]
-        if 2 * max(len(neighbours), len(reaching)) > len(every):
-            likely = self._ordered(subject, reference, reaching or list(every), every)
-            return Plan(subject, reference, likely, whole=False, at_import=True, narrow=False)
-        first = sorted(set(nearby).intersection(neighbours))
-        likely = self._ordered(subject, reference, first, neighbours)
-        return Plan(subject, reference, likely, whole=True, at_import=True)
+        """Collecting costs most here, so some cheap tests in a few files go first."""
+        results = reference.results
+        candidates = chain([reaching], self._nearby(subject, reference), [range(len(results))])
+        cheap = ([at for at in it if not _is_costly(results[at])] for it in candidates)
+        ordered = self._ordered(subject, reference, next(filter(None, cheap), []))
+        files = [*dict.fromkeys(file_of(results[at]["name"]) for at in ordered)][:_FIRST_FILES]
+        likely = [at for at in ordered if file_of(results[at]["name"]) in files][:_FIRST_TESTS]
+        return Plan(subject, reference, tuple(likely), whole=True, at_import=True)
 
     def _witness(self, subject: Subject) -> Witness | None:
         witness = subject.witness
@@ -151,12 +153,11 @@ class Planner:
             axes.discard("state")
         return set(filter(reference.world.varies, axes))
 
-    def _nearby(self, subject: Subject, reference: Reference) -> list[int]:
-        """For code that only runs at import: the tests of the next function that any test runs."""
+    def _nearby(self, subject: Subject, reference: Reference) -> Iterator[list[int]]:
+        """For code that only runs at import: the tests of each function, from the next one on."""
         line = subject.mutant.span.line
         units = sorted(subject.anatomy.units, key=lambda unit: unit.lines[1] < line)
-        reaching = (self._reaching(reference, [unit.probe]) for unit in units)
-        return next(filter(None, reaching), [])
+        return (self._reaching(reference, [unit.probe]) for unit in units)
 
     @staticmethod
     def _ordered(
@@ -170,12 +171,7 @@ class Planner:
 
         def promise(at: int) -> tuple[bool, bool, int]:
             result = results[at]
-            costly = "schedule" in result["touched"] or result["steps"] > _SLOW_STEPS
-            return (
-                costly or result["python"],
-                word not in result["name"].lower(),
-                len(result["hits"]),
-            )
+            return _is_costly(result), word not in result["name"].lower(), len(result["hits"])
 
         families: dict[str, int] = {}
         for at in sorted(firsts, key=promise):

@@ -157,7 +157,7 @@ class _Trial:
             steps[finding.position] = finding.step._replace(expected=less)
 
     def _attempt(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Stage, Finding | None]:
-        narrow = self._plan.at_import and self._plan.narrow and not whole
+        narrow = self._plan.at_import and not whole
         files = sorted({file_of(step.name) for step in steps} if narrow else ())
         stage = _Stage(steps, self._point, tuple(files))
         execution = self._execute(stage, self._mutant)
@@ -210,6 +210,7 @@ class _Trial:
             request["watch"] = leaks_count and reference is suite.references[0]
         elif stage.files:
             request["files"] = list(stage.files)
+            request["only_steps"] = self._plan.whole  # Which makes up for any that it misses.
         elif self._plan.at_import:
             request["known"] = self._court.known_tests(self._suite)
         return self._seat.run(

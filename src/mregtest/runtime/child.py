@@ -1,5 +1,6 @@
 """The start of a Python process that a scenario started, or that is a command scenario."""
 
+import gc
 import json
 import os
 import sys
@@ -43,7 +44,8 @@ def _read(desk: str) -> tuple[Boot, Request]:
     return boot, request
 
 
-def join_world() -> None:
+def join_world(isolated_path: list[str] | None = None) -> None:
+    """An isolated Python gives the import path that it is to be left with."""
     desk = os.environ[DESK_VARIABLE]
     try:
         boot, request = _read(desk)
@@ -71,7 +73,12 @@ def join_world() -> None:
     Effects(boot).report_to(journal)
     reach_children(boot["workspace"], desk, ambient.next_lineage)
     loader.on_load = lambda path: journal.add("read", f"file:{path}")
-    loader.install()
+    if isolated_path is None:
+        loader.install()
+    else:
+        sys.path[:] = isolated_path
+        loader.install(lend_packages=False)
+    gc.freeze()  # Spares the collections at exit.
     if experiment:
         from mregtest.runtime.experiments import set_up
         from mregtest.runtime.experiments.bench import Bench

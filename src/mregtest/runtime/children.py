@@ -6,6 +6,7 @@ from functools import wraps
 from os.path import join
 from typing import Any
 
+from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.patching import after_import
 
 DESK_VARIABLE = "MREGTEST_DESK"
@@ -26,12 +27,16 @@ try:
 except ImportError:
     sys.modules["sitecustomize"] = _this
 if {DESK_VARIABLE!r} in os.environ:
+    import gc
+
+    gc.disable()
     try:
         from mregtest.runtime.child import join_world
     except Exception:
         pass
     else:
         join_world()
+    gc.enable()
 """
 
 
@@ -60,9 +65,14 @@ def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -
         usual = subprocess.Popen.__init__
 
         @wraps(usual)
-        def start(self: object, *arguments: Any, **options: Any) -> None:
+        def start(self: Any, *arguments: Any, **options: Any) -> None:
             if len(arguments) <= _ENV_POSITION:
-                options["env"] = carrying(options.get("env"))
+                options["env"] = variables = carrying(options.get("env"))
+                if arguments and not options.get("shell") and not options.get("executable"):
+                    command = joining_command(arguments[0], variables.get("PATH"))
+                    usual(self, command, *arguments[1:], **options)
+                    self.args = arguments[0]
+                    return
             usual(self, *arguments, **options)
 
         subprocess.Popen.__init__ = start

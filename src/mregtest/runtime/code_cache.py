@@ -36,20 +36,28 @@ class CodeCache:
         return self.get(source, path, "", lambda: compile(source, path, "exec", dont_inherit=True))
 
     def get(
-        self, source: str | bytes, path: str, way: str, build: Callable[[], CodeType]
+        self,
+        source: str | bytes,
+        path: str,
+        way: str,
+        build: Callable[[], CodeType],
+        slot: str | None = None,
     ) -> CodeType:
+        """A `slot` is a file that holds only the latest, for code that is soon of no more use."""
         if not isinstance(source, str | bytes):  # A tree, from another import hook.
             return build()
-        key = blake3(ascii((path, way, sys.hexversion, sys.flags.optimize)).encode())
-        key.update(source.encode(errors="surrogatepass") if isinstance(source, str) else source)
-        entry = join(self._folder, key.hexdigest(16))
-        try:
-            code: CodeType = marshal.loads(read_bytes(entry))
-        except (OSError, EOFError, ValueError):
-            code = build()
-            with suppress(OSError):
-                partial = f"{entry}.{real.getpid()}"
-                with real.open(partial, "wb") as stream:
-                    marshal.dump(code, stream)
-                replace(partial, entry)
+        hasher = blake3(ascii((path, way, sys.hexversion, sys.flags.optimize)).encode())
+        hasher.update(source.encode(errors="surrogatepass") if isinstance(source, str) else source)
+        key = hasher.hexdigest(16)
+        entry = slot or join(self._folder, key)
+        with suppress(OSError, EOFError, ValueError):
+            if (stored := read_bytes(entry)).startswith(key.encode()):
+                code: CodeType = marshal.loads(stored[len(key) :])
+                return code
+        code = build()
+        with suppress(OSError):
+            partial = f"{entry}.{real.getpid()}"
+            with real.open(partial, "wb") as stream:
+                stream.write(key.encode() + marshal.dumps(code))
+            replace(partial, entry)
         return code

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
-from os.path import basename, realpath
+from os.path import basename, join, realpath
 from types import CodeType
 from typing import Any
 
@@ -50,7 +50,7 @@ class Loader:
         self.before_audited: Callable[[], None] | None = None
         self.on_load: Callable[[str], None] = lambda path: None
 
-    def install(self) -> None:
+    def install(self, *, lend_packages: bool = True) -> None:
         self.cache.install()
         usual = SourceFileLoader.get_code
 
@@ -61,7 +61,8 @@ class Loader:
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
         self._hook_scripts()
-        self._prefer_audited_copies()
+        if lend_packages:
+            self._prefer_audited_copies()
 
     @staticmethod
     def standard_modules() -> list[str]:
@@ -144,7 +145,9 @@ class Loader:
             return instrumented(source, path, shown, instruments, mutated=mutated)
 
         way = f"{self._boot['probes']} {self._boundary}"
-        return build() if mutated else self.cache.get(source, path, way, build)
+        if mutated:
+            return self.cache.get(source, path, way, build, slot=join(self._boot["desk"], "mutant"))
+        return self.cache.get(source, path, way, build)
 
     def _grafted(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
         """The file's usual code with one function replaced, which spares compiling it again."""

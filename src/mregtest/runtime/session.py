@@ -56,6 +56,7 @@ class Session:
         self.after_call: list[Callable[[Step], None]] = []
         self.lingering: dict[str, set[str]] = defaultdict(set)
         self.fragile: list[str] = []
+        self.one_time_steps = 0
         self._has_request = False
         self._forking = False
         self._all_hits: set[str] = set()
@@ -120,6 +121,8 @@ class Session:
         self.probes.allow(request.get("load_steps"))
         if "memory" in request:
             limit_resources(request["memory"])
+        if "change" in request:
+            self.ambient.stop_watching_entropy()
         if shake := request.get("shake"):
             self.ambient.shake(shake)
         if "experiment" in request:
@@ -248,6 +251,7 @@ class Session:
             "touched": [*self._all_touched, *self.ambient.touched],
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,
+            "one_time_steps": self.one_time_steps,
             "threads": self._had_threads,
             "bounds": self.witnesses.bounds,
             "standard_modules": self._standard_modules,

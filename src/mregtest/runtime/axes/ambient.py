@@ -75,6 +75,11 @@ class Ambient:
         if self._entropy:
             self._entropy.loaded()
 
+    def stop_watching_entropy(self) -> None:
+        """Reading a global generator's state around each call costs as much as a small test."""
+        if self._entropy:
+            self._entropy.stop_watching()
+
     def begin(self, name: str) -> None:
         """Start a call. What it sees depends on the world and on `name` alone."""
         self._seam.call = name

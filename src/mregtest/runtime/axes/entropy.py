@@ -26,6 +26,7 @@ class _SharedGenerator:
         # Seeded by the user before the first call. It then runs on, as it would without a world.
         self.kept = False
         self.seeded_by_user = False
+        self.is_watched = True
         self._untouched: object = None
         self._stream = Stream(seam)
 
@@ -34,7 +35,7 @@ class _SharedGenerator:
         if not self.kept:
             self.seeded_by_user = False
             self._reseed(self._generator, self._seed_from(self._seam.draws["entropy"] or _PLAIN))
-            self._untouched = self._fingerprint()
+            self._untouched = self.is_watched and self._fingerprint()
 
     def about_to_be_seeded(self, seed: object) -> None:
         self.note_use()
@@ -43,7 +44,7 @@ class _SharedGenerator:
 
     def note_use(self) -> None:
         """Its functions are not intercepted, which would slow them, but its state shows a use."""
-        if not self.seeded_by_user and self._fingerprint() != self._untouched:
+        if self.is_watched and not self.seeded_by_user and self._fingerprint() != self._untouched:
             self._seam.touched.add("entropy")
 
     def intercept(self) -> None:
@@ -104,6 +105,10 @@ class Entropy:
         self._stream.restart()
         self._standard.kept = False
         self._standard.begin()
+
+    def stop_watching(self) -> None:
+        for generator in self._generators:
+            generator.is_watched = False
 
     def note_use(self) -> None:
         for generator in self._generators:

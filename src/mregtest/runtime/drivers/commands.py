@@ -13,6 +13,7 @@ from mregtest.model.protocol import Boot, Finished, Request, Result, Step
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, with_startup_folder
 from mregtest.runtime.encoding import Encoder
+from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
 from mregtest.runtime.recorder import Recording, canonical_paths
@@ -88,8 +89,9 @@ def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
         "PYTHONPATH": with_startup_folder(os.environ.get("PYTHONPATH"), boot["workspace"]),
     }
     environment = {name: value for name, value in variables.items() if value is not None}
+    command = joining_command(boot["arguments"], environment.get("PATH"))
     try:
-        code = subprocess.call(boot["arguments"], stdout=stdout, env=environment)
+        code = subprocess.call(command, stdout=stdout, env=environment)
     except OSError as error:
         reason = f"cannot start {boot['arguments'][0]!r}: {error.strerror}. Check the command."
         return "error", reason, None

@@ -26,6 +26,7 @@ class Scout:
         self._session = session
         self._file = ""
         self._first_hits: dict[str, set[str]] = {}
+        self._first_steps: dict[str, int] = {}
         self._threads = threading.active_count()
         self._namespaces: dict[str, dict[str, Any]] = {}
         self._states: dict[int, dict[str, object]] = {}
@@ -70,6 +71,8 @@ class Scout:
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
         self._first_hits[name] = set(hits)
+        self._first_steps[name] = self._session.probes.steps
+        self._session.one_time_steps += self._session.probes.steps
         reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
         namespaces = {id(it): it for shown in reached for it in self._within_reach(shown)}.values()
         threads, self._threads = self._threads, threading.active_count()
@@ -85,6 +88,7 @@ class Scout:
         """What a test ran once and not again, or only the second time, lies behind a cache."""
         if passed:
             self._session.lingering[""] |= self._first_hits[name].symmetric_difference(hits)
+            self._session.one_time_steps -= min(self._first_steps[name], self._session.probes.steps)
         else:
             self._session.fragile.append(name)
 

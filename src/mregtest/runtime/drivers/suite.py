@@ -17,7 +17,8 @@ from mregtest.model.errors import UsageError
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
 from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.descriptions import describe
-from mregtest.runtime.drivers.phases import has_only_quiet_plugins, run_quietly
+from mregtest.runtime.drivers.collecting import OnlyThese, hasten_collection
+from mregtest.runtime.drivers.phases import Phases
 from mregtest.runtime.drivers.pytest_setup import Neutraliser, pytest_arguments
 from mregtest.runtime.drivers.rerunning import Rerunner
 from mregtest.runtime.drivers.scouting import Scout
@@ -33,6 +34,8 @@ _NO_OPTIONS = ScenarioOptions()
 
 def drive(session: Session) -> NoReturn:
     driver = _Driver(session)
+    if session.boot["fork_point"] == "cold":
+        hasten_collection()
     code = pytest.main(pytest_arguments(session.boot), plugins=[Neutraliser(), driver])
     if not driver.started:
         session.loaded(
@@ -59,6 +62,7 @@ class _Driver:
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
+        self._phases: Phases | None = None
         self._mask_paths = masked_paths(session.boot)
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
@@ -79,8 +83,11 @@ class _Driver:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         self._session.pass_point("cold")
-        if files := self._session.request.get("files"):
-            session.config.args = [str(session.config.rootpath / file) for file in files]
+        request, config = self._session.request, session.config
+        if files := request.get("files"):
+            config.args = [str(config.rootpath / file) for file in files]
+        if request.get("only_steps"):
+            config.pluginmanager.register(OnlyThese(step[0] for step in request["steps"]))
         # Collection makes many objects and next to no garbage.
         collecting = gc.isenabled()
         gc.disable()
@@ -105,8 +112,11 @@ class _Driver:
             self._session.channel.leave("usage", str(error))
         take_shortcuts(session)
         described = [describe(name, options) for name, options in self._options.items()]
+        phases = Phases(session.config)
         self._session.loaded(described, self.problems)
         request = self._session.request
+        if self._session.is_forked and "change" in request:
+            self._phases = phases
         if "steps" in request:
             steps = [Step(*entry) for entry in request["steps"]]
         else:
@@ -181,18 +191,19 @@ class _Driver:
             self._session, position, step, options, encoder or self._lenient, self._mask
         )
         # With itself as the next item, pytest would not tear the test's own fixtures down.
-        item.ihook.pytest_runtest_protocol(
-            item=item, nextitem=item.parent if following is item else following
-        )
+        after = item.parent if following is item else following
+        if self._phases and self._phases.is_direct(item):
+            self._phases.run_directly(item, after)
+        else:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
         self._test = None
         return test.close(item)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
         # Answering first keeps rerun plugins out, and not logging saves the reporters' time.
-        plain = isinstance(item, pytest.Function) and has_only_quiet_plugins(item.config)
-        if plain and self._session.is_forked and "change" in self._session.request:
-            run_quietly(item, nextitem)  # type: ignore[arg-type]
+        if self._phases and self._phases.is_quiet(item):
+            self._phases.run_quietly(item, nextitem)
         else:
             runtestprotocol(item, log=False, nextitem=nextitem)
         return True
