@@ -48,7 +48,7 @@ def subject_of(mutant: Mutant, anatomy: Anatomy) -> Subject:
 
 
 def _is_costly(result: Result) -> bool:
-    return "schedule" in result["touched"] or result["steps"] > _SLOW_STEPS or result["python"]
+    return result["steps"] > _SLOW_STEPS or result["python"]
 
 
 class Planner:
@@ -171,7 +171,8 @@ class Planner:
 
         def promise(at: int) -> tuple[bool, bool, int]:
             result = results[at]
-            return _is_costly(result), word not in result["name"].lower(), len(result["hits"])
+            costly = _is_costly(result) or "schedule" in result["touched"]
+            return costly, word not in result["name"].lower(), len(result["hits"])
 
         families: dict[str, int] = {}
         for at in sorted(firsts, key=promise):
