@@ -89,10 +89,15 @@ def test_mutants_reach_a_command(project):
                 """,
         }
     )
-    command = ["--output", "site", "--", "python", "-m", "tool"]
+    command = ["--output", "site", "--", sys.executable, "-m", "tool"]
     result = project.run("mutate", "tool", "--operators", "drop-sort", *QUICK, *command)
     assert result.verdicts == {"page": "flagged", "unused": "unreached"}
     assert not (project.root / "site").exists()
+
+
+def test_a_command_that_no_mutant_can_reach_is_named(meter):
+    result = meter.run("mutate", "--runs", 1, "--", "sh", "-c", "echo same", expect=1)
+    assert "so no mutant reaches it" in " ".join(result.report["warnings"])
 
 
 def test_an_unstable_scenario_stops_the_run_with_its_cause(link):

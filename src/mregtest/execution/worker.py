@@ -118,7 +118,8 @@ class Worker:
         # For the child processes that the user's code may start.
         self._request.seek(0)
         self._request.truncate(self._request.write(text))
-        with self._workspace.watchdog.watching(Watch(self._allowance, self._expire)):
+        watch = Watch(self._allowance, self._expire, lambda: self._running()[0])
+        with self._workspace.watchdog.watching(watch):
             self._workspace.check()
             if self._ready:
                 self._send(b"!" + text)
@@ -218,7 +219,7 @@ class Worker:
     def _tidy(self, execution: Execution) -> None:
         had_children = self._journal.seek(0, os.SEEK_END) > 0
         finished = execution.finished
-        if had_children or finished is None or "tree:" in finished["reads"]:
+        if had_children or finished is None or finished.get("reached_out", True):
             janitor.kill_marked(self._desk, spare=[self._process.pid])
         if self.alive:
             self._scratch.restore()

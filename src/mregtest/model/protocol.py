@@ -150,6 +150,7 @@ class Finished(TypedDict):
     lingering: dict[str, list[str]]
     fragile: list[str]  # Tests that fail out of their usual order.
     one_time_steps: NotRequired[int]  # Those that tests took when first run, and not again.
+    reached_out: NotRequired[bool]  # It may have started a process.
     threads: NotRequired[bool]  # A thread was running when some step began.
     standard_modules: NotRequired[list[str]]  # Those imported, after a scout's run.
     bounds: dict[str, list[str | None]]

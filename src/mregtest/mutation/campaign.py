@@ -142,6 +142,13 @@ class Campaign:
             f"{name} differed from its baseline with no mutant in place, so it was not believed."
             for name in sorted(judgement.flaky)
         ]
+        warnings += [
+            f"{suite.source.label} runs no Python that can import mregtest, so no mutant reaches "
+            "it. Run it with the Python in which mregtest is installed."
+            for suite in baseline.suites
+            if suite.source.kind == "command"
+            and not any(result["python"] for result in suite.group.runs[0].sequence)
+        ]
         if missing := missing_axes(python=True):
             warnings.append(f"This system cannot vary {', '.join(missing)}.")
         if baseline.refusal is not None:

@@ -252,6 +252,7 @@ class Session:
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,
             "one_time_steps": self.one_time_steps,
+            "reached_out": self.effects.needs_cleanup,
             "threads": self._had_threads,
             "bounds": self.witnesses.bounds,
             "standard_modules": self._standard_modules,
