@@ -40,6 +40,7 @@ class Plan:
     likely: tuple[int, ...]  # Positions to try first, in order.
     whole: bool  # If those pass, every scenario must run too.
     at_import: bool
+    narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
 
 
 def subject_of(mutant: Mutant, anatomy: Anatomy) -> Subject:
@@ -114,11 +115,14 @@ class Planner:
 
     def _plan_import(self, subject: Subject, reference: Reference, reaching: list[int]) -> Plan:
         """Collecting costs most here, so some cheap tests in a few files go first."""
-        results = reference.results
-        candidates = chain([reaching], self._nearby(subject, reference), [range(len(results))])
+        results, every = reference.results, range(len(reference.results))
+        candidates = chain([reaching], self._nearby(subject, reference), [every])
         cheap = ([at for at in it if not _is_costly(results[at])] for it in candidates)
         ordered = self._ordered(subject, reference, next(filter(None, cheap), []))
         files = [*dict.fromkeys(file_of(results[at]["name"]) for at in ordered)][:_FIRST_FILES]
+        if files and 2 * len(reference.positions_in[files[0]]) > len(every):  # Little to spare.
+            everything = self._ordered(subject, reference, list(ordered), every)
+            return Plan(subject, reference, everything, whole=False, at_import=True, narrow=False)
         likely = [at for at in ordered if file_of(results[at]["name"]) in files][:_FIRST_TESTS]
         return Plan(subject, reference, tuple(likely), whole=True, at_import=True)
 

@@ -157,7 +157,7 @@ class _Trial:
             steps[finding.position] = finding.step._replace(expected=less)
 
     def _attempt(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Stage, Finding | None]:
-        narrow = self._plan.at_import and not whole
+        narrow = self._plan.at_import and self._plan.narrow and not whole
         files = sorted({file_of(step.name) for step in steps} if narrow else ())
         stage = _Stage(steps, self._point, tuple(files))
         execution = self._execute(stage, self._mutant)
