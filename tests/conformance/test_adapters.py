@@ -60,3 +60,11 @@ def test_what_is_no_adapter_is_told_why(project):
     assert "st.sampled_from" in project.run("conform", "tank.py:listed", expect=2).output
     assert "no actions, snapshot, reset" in project.run("conform", "other.py:Half", expect=2).output
     assert "FILE.py:NAME" in project.run("conform", "other.py", expect=2).output
+
+
+def test_an_adapter_that_accepts_nothing_shows_what_it_raises(project):
+    project.write({"tank.py": TANK.replace("self.spilt |=", "self.split |=")})
+    checks = project.run("conform", "tank.py:numbers", "--runs", 1).report["checks"]
+    (contract,) = (it for it in checks if it["name"] == "result-contract")
+    assert contract["passed"] is None
+    assert "AttributeError: 'Tank' object has no attribute 'split'" in contract["reason"]

@@ -1,8 +1,10 @@
 """The checks and the shortening, without a process."""
 
+import asyncio
 import copy
 from collections import OrderedDict, deque
 from dataclasses import dataclass
+from typing import Annotated, Literal, NewType
 
 import pytest
 
@@ -67,7 +69,14 @@ def test_the_order_of_keys_counts_only_in_an_ordered_dict():
 
 @pytest.mark.parametrize(
     ("result_type", "good", "bad"),
-    [(int, 1, "1"), (list[int] | None, None, (1,)), ((str, bytes), b"", 1), (None, 1, object())],
+    [
+        (int, 1, "1"),
+        (list[int] | None, None, (1,)),
+        ((str, bytes), b"", 1),
+        (None, 1, object()),
+        (Annotated[int, "cents"], 1, "1"),
+        (NewType("Cents", int), 1, "1"),
+    ],
 )
 def test_a_result_is_encodable_and_of_its_type(result_type, good, bad):
     assert faults(Store(result_type=result_type), good) == set()
@@ -107,3 +116,14 @@ def test_a_second_reset_must_change_nothing():
 )
 def test_a_sequence_is_shortened_and_then_simplified(fails, start, expected):
     assert shortest(start, 200, lambda batch: next(filter(fails, batch), None)) == expected
+
+
+def test_the_async_calls_of_a_sequence_share_one_loop():
+    class Served(Store):
+        loop = None
+
+        async def apply(self, action):
+            self.loop = self.loop or asyncio.get_running_loop()
+            return self.loop is asyncio.get_running_loop()
+
+    assert faults(Served(result_type=Literal[True]), 1, 2) == set()

@@ -1,5 +1,6 @@
 """Plays a deck of action sequences in each world, and turns what was seen into six verdicts."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -110,8 +111,10 @@ class Examination:
         if not reasons:
             if any(name in it["ran"] for it in played):
                 return _entry(name, True)
-            cut_short = not any("reset-idempotent" in it["ran"] for it in played)
-            return _entry(name, None, _NOT_REACHED if cut_short else _NOT_RUN[name])
+            if _all_broke_off(played):
+                return _entry(name, None, _NOT_REACHED)
+            example = self._first_rejection() if name == "result-contract" else ""
+            return _entry(name, None, _NOT_RUN[name] + example)
         suspects = list(reasons)
 
         def failing(batch: Sequence[Actions]) -> list[bool]:
@@ -126,6 +129,16 @@ class Examination:
             )
         return _entry(name, False, _told(reasons[actions]), self._labels(actions))
 
+    def _first_rejection(self) -> str:
+        """A slip in `apply` itself looks like a rejection of every action."""
+        (result, *_) = self._table.run(self._plain, {"input": self._given([(0,)])}).results
+        trace = self._runner.crew.workspace.trace_path(result["hash"]).read_bytes()
+        for event, told in map(json.loads, trace.splitlines()):
+            if event == "rejected":
+                what = ": ".join(filter(None, (told.get("error"), told.get("message"))))
+                return f" For {self._labels((0,))[0]}, apply raises {what}"
+        return ""
+
     def _determinism(self, plain: list[Played], others: list[list[Played]]) -> CheckEntry:
         for world, played in zip(self._worlds[1:], others, strict=True):
             both = zip(self._sequences, plain, played, strict=False)
@@ -133,6 +146,8 @@ class Examination:
                 return self._difference(world, suspects)
         if not others:
             return _entry("determinism", None, _NOT_RUN["determinism"])
+        if _all_broke_off(plain):
+            return _entry("determinism", None, _NOT_REACHED)
         return _entry("determinism", True)
 
     def _difference(self, world: World, suspects: list[Actions]) -> CheckEntry:
@@ -154,6 +169,10 @@ class Examination:
         if actions is None:
             return _entry("determinism", False, reason + _NOT_ALONE, self._labels(suspects[0]))
         return _entry("determinism", False, reason, self._labels(actions))
+
+
+def _all_broke_off(played: list[Played]) -> bool:
+    return not any("reset-idempotent" in it["ran"] for it in played)
 
 
 def _told(fault: Fault) -> str:

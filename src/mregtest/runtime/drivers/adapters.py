@@ -33,6 +33,11 @@ def build(factory: Callable[[], Any]) -> Any:
         raise UsageError(
             f"making the adapter fails: {summary(error)}. It is called with no arguments."
         ) from error
+    if inspect.iscoroutine(adapter):
+        adapter.close()
+        raise UsageError(
+            "the adapter's factory is async. Make it a plain function; its methods may be async."
+        )
     if missing := [name for name in _MEMBERS if getattr(adapter, name, None) is None]:
         raise UsageError(
             f"{type(adapter).__name__} is not an adapter: it has no {', '.join(missing)}. "

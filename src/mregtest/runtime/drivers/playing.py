@@ -4,10 +4,11 @@ import copy
 import inspect
 import typing
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from json import loads
 from types import UnionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mregtest.model.errors import UsageError
 from mregtest.model.hands import Fault, Hand
@@ -16,6 +17,9 @@ from mregtest.runtime.drivers.inputs import value_of
 from mregtest.runtime.drivers.scribbling import scribbled
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.encoding.tree import Tree, dumps
+
+if TYPE_CHECKING:
+    import asyncio
 
 _CHANGE = "{field} went from {old} to {new}."
 
@@ -42,8 +46,23 @@ class Play:
         self._encoder = encoder
         self._record = record
         self._duty = "result-contract"  # The check that an exception would fail just now.
+        self._cleanup = ExitStack()
 
     def run(self, actions: Sequence[Hand]) -> None:
+        with self._cleanup:
+            self._play(actions)
+
+    @cached_property
+    def _loop(self) -> "asyncio.Runner":
+        """One for the whole sequence, since a task or a connection may outlive a call."""
+        import asyncio
+
+        return self._cleanup.enter_context(asyncio.Runner())
+
+    def _settled(self, value: object) -> Any:
+        return self._loop.run(value) if inspect.iscoroutine(value) else value
+
+    def _play(self, actions: Sequence[Hand]) -> None:
         states = [self._state()]
         self._record(states[0].line)
         for action in actions:
@@ -52,13 +71,13 @@ class Play:
         self._look_for_aliases(states)
         self._duty = "reset-idempotent"
         for times in ("one reset", "two resets"):
-            settled(self._adapter.reset())
+            self._settled(self._adapter.reset())
             state = self._state()
             self._record(state.line)
             self._after_reset(times, states[0], state)
 
     def _state(self) -> _State:
-        value = settled(self._adapter.snapshot())
+        value = self._settled(self._adapter.snapshot())
         return _State(value, self._encoder.event("state", value))
 
     def _step(self, before: _State, action: Hand) -> _State:
@@ -66,7 +85,7 @@ class Play:
         self._before_action(before, action)
         value, rejection = value_of(action), None
         try:
-            result = settled(self._adapter.apply(value))
+            result = self._settled(self._adapter.apply(value))
         except MemoryError:
             raise
         except Exception as error:
@@ -169,7 +188,7 @@ class CheckedPlay(Play):
         with suppress(Exception):  # What cannot be copied is mostly read-only.
             state = copy.deepcopy(state)  # A model may change what it is given.
         try:
-            value = settled(self._model(state, value_of(action)))
+            value = self._settled(self._model(state, value_of(action)))
             self._predicted = _State(value, self._encoder.event("state", value))
         except Exception as error:
             self._predicted = error
@@ -214,6 +233,12 @@ def _unordered(tree: Tree) -> Tree:
 def _is_instance(value: object, wanted: Any) -> bool:
     """Of `list[int]` and the like, only the container is checked."""
     origin = typing.get_origin(wanted)
+    if origin is typing.Annotated:
+        return _is_instance(value, typing.get_args(wanted)[0])
+    if isinstance(wanted, typing.NewType):
+        return _is_instance(value, wanted.__supertype__)
+    if type(origin or wanted).__name__ == "TypeAliasType":  # From a `type` statement.
+        return _is_instance(value, wanted.__value__)
     if isinstance(wanted, tuple) or origin in (typing.Union, UnionType):
         return any(_is_instance(value, it) for it in typing.get_args(wanted) or wanted)
     if origin is typing.Literal:
