@@ -1,11 +1,15 @@
 import json
+import os
+import random
 import sqlite3
 import zipfile
 from contextlib import closing
 from types import SimpleNamespace
 
 from mregtest.evidence.budget import judge_until
+from mregtest.evidence.history import History
 from mregtest.mutation.judging import Judgement
+from mregtest.project.store import Store
 from support import REPOSITORY
 
 SAMPLES = REPOSITORY / "tests/samples/evidence"
@@ -119,3 +123,26 @@ def test_the_sample_history_opens_and_a_newer_one_says_so(project):
         assert "Audit 1 passed" in project.run("report", expect=0).output
         store.executescript("UPDATE audits SET format = 2")
     assert "newer mregtest" in project.run("report", expect=2).output
+
+
+def test_a_history_that_cannot_be_written_does_not_cost_the_report(limits):
+    with Store(limits.root / ".mregtest", print) as store:
+        History(store)
+        store.execute(
+            "CREATE TRIGGER no_room BEFORE INSERT ON audits BEGIN SELECT raise(FAIL, 'full'); END"
+        )
+    result = limits.run("audit", "--packet", "p.zip", expect=2)
+    assert "not kept in the history" in result.output
+    assert result.report["summary"]["caught"] == 3
+    assert page_of(limits.root / "p.zip")
+    assert "Leave it out" in limits.run("report", "--list", "--html", "x.html", expect=2).output
+
+
+def test_the_history_is_rescued_from_a_file_that_was_cut_short(tmp_path):
+    with Store(tmp_path, print) as store:
+        History(store)
+        store.execute("INSERT INTO audits VALUES (1, 1, '{}', NULL, NULL)")
+        store.put("large", random.Random(0).randbytes(50_000))
+    os.truncate(store.path, store.path.stat().st_size - 8192)
+    with Store(tmp_path, print) as store:
+        assert History(store).points() == [{}]

@@ -175,6 +175,8 @@ def test_rerun_executes_the_claims_in_another_checkout(link, project):
         return project.run("verify", link.packet, "--key", key, "--rerun", expect=expect).output
 
     project.copy("examples/link")
+    for file in project.root.rglob("*.py"):  # As git checks them out on Windows.
+        file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
     assert "each caught mutant is caught" in rerun(0)
     project.edit("pyproject.toml", "packages", 'ignore = ["ack.at"]\npackages')
     output = rerun(1)

@@ -8,7 +8,7 @@ import click
 from mregtest.cli.mutate import brief_from
 from mregtest.cli.options import TakesCommand, deliver, mutation_options
 from mregtest.cli.outputs import check_outputs
-from mregtest.evidence.auditing import audit
+from mregtest.evidence.auditing import Audited, audit
 from mregtest.evidence.packet import Order
 from mregtest.evidence.provenance import recipe_of
 from mregtest.model.errors import UsageError
@@ -31,17 +31,19 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
         raise UsageError("--key seals a packet. Add --packet FILE.")
     if list_only and packet is not None:
         raise UsageError("--list runs nothing, so it has no evidence for --packet. Leave one out.")
-    typed, written = dict(options), None
+    typed = dict(options)
     with brief_from(options) as brief:
         if list_only:
-            report = mutate(brief, list_only=True)
+            done = Audited(mutate(brief, list_only=True))
         else:
             order = None if packet is None else _order(packet, key, typed, brief.settings)
-            report, written = audit(brief, sys.argv[1:], order)
-    exit_code = deliver(report, brief.settings, brief.plugins)
-    if written:
-        state = "sealed" if written.sealed else "not sealed"
-        click.echo(printable(f"Packet {packet}, {state}. SHA-256: {written.sha256}"))
+            done = audit(brief, sys.argv[1:], order)
+    exit_code = deliver(done.report, brief.settings, brief.plugins)
+    if done.packet:
+        state = "sealed" if done.packet.sealed else "not sealed"
+        click.echo(printable(f"Packet {packet}, {state}. SHA-256: {done.packet.sha256}"))
+    if done.failures:
+        raise UsageError("\n".join(done.failures))
     return exit_code
 
 

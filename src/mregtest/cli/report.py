@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import deliver, plugin_option, prepare
-from mregtest.cli.outputs import json_option, report_options
+from mregtest.cli.outputs import FORMATS, json_option, report_options
 from mregtest.evidence.history import stored_points, stored_report
 from mregtest.evidence.stored import read_report
 from mregtest.model.errors import UsageError
@@ -22,6 +22,8 @@ from mregtest.reports.text import printable
 @report_options
 def command(source: str | None, list_only: bool, **options: Any) -> int:
     """Show a stored audit (by default the last) or a JSON report again, in any format."""
+    if list_only and (source or any(options[name] for name in FORMATS)):
+        raise UsageError("--list only prints the stored audits. Leave it out to render one.")
     settings, plugins = prepare(options)
     if list_only:
         click.echo(printable("\n".join(map(_line, stored_points(settings)))))

@@ -3,10 +3,11 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 
+from mregtest.evidence.archive import Rejected
 from mregtest.evidence.budget import by_urgency, judge_until
 from mregtest.evidence.gate import apply_gate, run_gate, warn_of_few_runs
 from mregtest.evidence.history import History, unchecked_warning
@@ -27,9 +28,14 @@ from mregtest.mutation.selection import Selection
 from mregtest.project.git import checkout_of
 
 
-def audit(
-    brief: Brief, argv: Sequence[str], order: Order | None = None
-) -> tuple[Report, Written | None]:
+@dataclass
+class Audited:
+    report: Report
+    packet: Written | None = None
+    failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
+
+
+def audit(brief: Brief, argv: Sequence[str], order: Order | None = None) -> Audited:
     started, seed = monotonic(), _fresh_seed(brief.settings)
     settings = replace(brief.settings, fresh_world_seed=seed)
     accepted, history = read_accepted(settings), History(brief.store)
@@ -62,11 +68,26 @@ def audit(
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
         remember_mutants(brief.store, report, judged=True)
-        if settings.shard:
-            brief.progress.note("A shard is not kept in the history until `mregtest merge`.")
+        return _stored(report, history, order, stages, obstacles)
+
+
+def _stored(
+    report: Report, history: History, order: Order | None, stages: Campaign, obstacles: list[str]
+) -> Audited:
+    """A disk that filled up during the night must not cost the report as well."""
+    audited = Audited(report)
+    try:
+        if stages.settings.shard:
+            stages.brief.progress.note("A shard is not kept in the history until `mregtest merge`.")
         else:
             history.add(report)
-        return report, write_packet(order, report, stages, obstacles) if order else None
+    except UsageError as error:
+        audited.failures.append(f"this audit was not kept in the history: {error}")
+    try:
+        audited.packet = write_packet(order, report, stages, obstacles) if order else None
+    except (UsageError, Rejected) as error:
+        audited.failures.append(f"the packet was not written: {error}")
+    return audited
 
 
 def _fresh_seed(settings: Settings) -> int:

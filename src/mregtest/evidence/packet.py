@@ -17,7 +17,6 @@ from mregtest.evidence.claims import (
     unmet_conditions,
 )
 from mregtest.evidence.provenance import Provenance, Recipe, provenance_of, sha256_of
-from mregtest.model.errors import UsageError
 from mregtest.model.report import MISSED, Report
 from mregtest.mutation.campaign import Campaign
 from mregtest.project.files import replacing, write_file
@@ -58,23 +57,19 @@ def write_packet(order: Order, report: Report, stages: Campaign, obstacles: list
     provenance = provenance_of(report, stages, order.recipe)
     key = None if obstacles else order.key
     unsealed = [] if key else obstacles or ["no key was given"]
-    try:
-        with replacing(order.path) as stream, (writer := Writer(stream)).zip:
-            writer.add(archive.PAGE, [encoded(_page(report, provenance, unsealed))])
-            for name, document in ((archive.REPORT, report), (archive.PROVENANCE, provenance)):
-                writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
-            _add_evidence(writer, report, stages)
-            writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
-            if key:
-                from mregtest.evidence.envelope import seal
+    with replacing(order.path) as stream, (writer := Writer(stream)).zip:
+        writer.add(archive.PAGE, [encoded(_page(report, provenance, unsealed))])
+        for name, document in ((archive.REPORT, report), (archive.PROVENANCE, provenance)):
+            writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
+        _add_evidence(writer, report, stages)
+        writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
+        if key:
+            from mregtest.evidence.envelope import seal
 
-                writer.add(archive.SEAL, [seal(writer.members, claims_of(report), key)])
-                archive.check_sizes(writer.zip.infolist())
-        digest = sha256_of(order.path)
-        write_file(Path(f"{order.path}.sha256"), f"{digest}  {order.path.name}\n")
-    except (UsageError, Rejected) as error:
-        kept = "" if "shard" in report else " `mregtest report` shows the audit itself."
-        raise UsageError(f"the packet was not written: {error}{kept}") from error
+            writer.add(archive.SEAL, [seal(writer.members, claims_of(report), key)])
+            archive.check_sizes(writer.zip.infolist())
+    digest = sha256_of(order.path)
+    write_file(Path(f"{order.path}.sha256"), f"{digest}  {order.path.name}\n")
     return Written(digest, key is not None)
 
 

@@ -1,11 +1,12 @@
 """`verify --rerun`: the claims of a verified packet, executed again in a checkout."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from mregtest.evidence.gate import apply_gate, run_gate
-from mregtest.evidence.provenance import RERUN_OPTIONS, sha256_of
+from mregtest.evidence.provenance import RERUN_OPTIONS
 from mregtest.evidence.verifying import Verified
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
@@ -43,6 +44,14 @@ def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
         return list(_other_packages(packet, brief)) or list(_failures(packet, _run(packet, brief)))
 
 
+def _digests(file: Path) -> set[str]:
+    """As it is, and as git would have checked it out with either kind of line end."""
+    content = file.read_bytes()
+    plain = content.replace(b"\r\n", b"\n")
+    forms = content, plain, plain.replace(b"\n", b"\r\n")
+    return {hashlib.sha256(form).hexdigest() for form in forms}
+
+
 def _other_files(packet: Verified, root: Path) -> Iterator[str]:
     for group in ("sources", "scenarios", "cassettes"):
         for name, digest in packet.provenance["sha256"].get(group, {}).items():
@@ -50,13 +59,13 @@ def _other_files(packet: Verified, root: Path) -> Iterator[str]:
                 continue
             if not (root / name).is_file():
                 yield f"{name} is missing from this checkout"
-            elif sha256_of(root / name) != digest:
+            elif digest not in _digests(root / name):
                 yield f"{name} differs from the file that was audited"
 
 
 def _other_packages(packet: Verified, brief: Brief) -> Iterator[str]:
     """An installed package lies elsewhere on each machine, so its files are known by content."""
-    here = {sha256_of(Path(file)) for file in brief.audited}
+    here = {digest for file in brief.audited for digest in _digests(Path(file))}
     for name, digest in packet.provenance["sha256"].get("sources", {}).items():
         if digest not in here:
             yield f"{name} differs from the file that was audited"

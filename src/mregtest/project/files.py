@@ -38,7 +38,10 @@ def check_format(found: object, supported: int, what: Path | str) -> None:
             f"{supported}. Upgrade mregtest."
         )
     if type(found) is not int or found < 1:
-        raise UsageError(f"{what} has no format version, so mregtest did not write it.")
+        raise UsageError(
+            f"{what} has no format version, so mregtest did not write it. Restore it, or check "
+            "the path."
+        )
 
 
 @contextmanager

@@ -125,6 +125,7 @@ class Store:
     def _rescue(self, damaged: Path) -> bool:
         old, new = sqlite3.connect(damaged), self._connect()
         try:
+            old.execute("PRAGMA writable_schema = ON")  # Else a file cut short is not read at all.
             listing = "SELECT name, sql FROM sqlite_master WHERE type = 'table'"
             for name, definition in old.execute(listing).fetchall():
                 if name != "cache" and not name.startswith("sqlite_"):
