@@ -48,6 +48,11 @@ def record(runner: Runner, users: Users, progress: Progress, *, everything: bool
 
 
 _GONE = "Its file is gone and no scenario uses it, so the lock no longer lists it."
+_NO_REQUEST = (
+    "Requests made at import, by a child process or by a C library are not recorded, and reach "
+    "the real service in every replay and under every mutant."
+)
+_NOT_A_USER = "none of the project's scenarios by that name uses it."
 
 
 def _store(
@@ -80,7 +85,8 @@ def _store(
         return CassetteEntry(name, "failed", details=[reason])
     count = sum(map(len, new.values()))
     details = [f"{count} request{'s' * (count != 1)}."]
-    details += [f"Dropped the requests of {it}, which no longer uses it." for it in dropped]
+    details += [_NO_REQUEST] * (not count)
+    details += [f"Dropped the requests of {it}: {_NOT_A_USER}" for it in dropped]
     if intact and _essence(old) == _essence(others | new):
         return CassetteEntry(name, "unchanged", details=details)
     content = cassette_content(others | new)
