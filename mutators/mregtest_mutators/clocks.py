@@ -213,6 +213,7 @@ def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
         "when = when or time.time()": "when = time.time()",
         "if when is None: when = time.time()": "if True: when = time.time()",
         "info.mtime = 0": "info.mtime = int(time.time())",
+        "info.date_time = EPOCH": "info.date_time = time.localtime()[:6]",
         "time.time()": [],
         "datetime.datetime.now()": [],
     },
@@ -232,10 +233,13 @@ def wall_clock(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
         if (
             isinstance(target, cst.Attribute)
             and not _reads_real_clock(node, site)
-            and target.attr.value == "mtime"
+            and target.attr.value in ("mtime", "date_time")
             and not is_name(target.value, "self")
         ):
-            now = f"{site.use('builtins.int')}({site.use('time.time')}())"
+            if target.attr.value == "mtime":
+                now = f"{site.use('builtins.int')}({site.use('time.time')}())"
+            else:
+                now = f"{site.use('time.localtime')}()[:6]"
             yield node.with_changes(value=cst.parse_expression(now))
     elif changed := _falling_back(node, site):
         yield changed
@@ -274,6 +278,7 @@ def _optional_time(call: cst.Call, arg: cst.Arg, site: Site) -> bool:
     examples={
         "gzip.GzipFile(fileobj=out, mtime=0)": "gzip.GzipFile(fileobj=out)",
         "time.strftime(form, when)": "time.strftime(form)",
+        "os.utime(path, (t, t))": "os.utime(path)",
         "expire(cache, now=start)": "expire(cache)",
         "fake.date_between(start_date, END_DATE)": "fake.date_between(start_date)",
         "zipfile.ZipInfo(name, date_time=stamp)": (
@@ -294,6 +299,10 @@ def drop_time_arg(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
     elif function == "zipfile.ZipInfo":
         if (pinned := argument(node, "date_time", 1)) and not _reads_real_clock(pinned, site):
             yield with_value(node, pinned, f"{site.use('time.localtime')}()[:6]")
+    elif function == "os.utime":
+        pinned = argument(node, "ns") or argument(node, "times", 1)
+        if pinned and not is_name(pinned.value, "None") and not _reads_real_clock(pinned, site):
+            yield without(node, pinned)
     elif not _is_standard(node.func, site):
         for arg in node.args:
             if (
@@ -348,10 +357,11 @@ def _utc_argument(call: cst.Call) -> cst.Arg | None:
 
 @operator(
     "local-time",
-    matches=cst.Call,
+    matches=(cst.Call, cst.Assign),
     axes=("timezone", "clock"),
     examples={
         "time.gmtime(t)": "time.localtime(t)",
+        "formatter.converter = time.gmtime": "formatter.converter = time.localtime",
         "datetime.utcfromtimestamp(t)": "datetime.fromtimestamp(t)",
         "datetime.fromtimestamp(t, tz=UTC)": "datetime.fromtimestamp(t).astimezone()",
         "when.astimezone(timezone.utc)": "when.astimezone()",
@@ -361,8 +371,12 @@ def _utc_argument(call: cst.Call) -> cst.Arg | None:
         "datetime.now(zone)": [],
     },
 )
-def local_time(node: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]:
+def local_time(node: cst.Call | cst.Assign, site: Site) -> Iterator[cst.CSTNode | str]:
     """UTC becomes the machine's local time."""
+    if isinstance(node, cst.Assign):
+        if last_name(node.value) == "gmtime" and site.resolve(node.value) == "time.gmtime":
+            yield node.with_changes(value=cst.parse_expression(site.use("time.localtime")))
+        return
     function, name = callee(node, site), last_name(node)
     if function == "time.gmtime":
         yield calling(node, site.use("time.localtime"))

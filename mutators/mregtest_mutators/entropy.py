@@ -32,6 +32,8 @@ _SEEDING = {
     *("seed_instance", "seed_everything"),
 }
 _GENERATOR_WORDS = {"rng", "prng", "random", "rand", "rnd", "rs", "seed", "generator"}
+_LIBRARIES = {"random", "numpy", "secrets", "torch", "jax"}
+_SEED_TAKERS = {"check_random_state", "create_random_state", "create_py_random_state"}
 _NUMPY_DRAWS = {*NUMPY_DRAWS, "integers"}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "token", "name", "key", "tag", "suffix", "boundary"}
 
@@ -40,10 +42,18 @@ def _carries_seed(name: cst.CSTNode | None) -> bool:
     return last_word(name) in ("seed", "rng", "prng") or words(name)[-2:] == ("random", "state")
 
 
+def _hands_on_generator(arg: cst.Arg) -> bool:
+    """`random=self.random` or `generator=rng`. The keywords alone can mean other things."""
+    is_generator = _carries_seed(arg.value) or last_word(arg.value) == "random"
+    return last_name(arg.keyword) in ("random", "generator", "rand") and is_generator
+
+
 def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
     taker = receiving_parameter(call, arg, site)
     name = taker.name if taker else arg.keyword or arg.value
-    if not _carries_seed(name) or arg.star or is_name(arg.value, "None"):
+    if not (_carries_seed(name) or _hands_on_generator(arg)):
+        return None
+    if arg.star or is_name(arg.value, "None"):
         return None
     if taker is not None and taker.default is None:
         # Only a seed, not a generator, can be None.
@@ -53,7 +63,10 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
     if arg.keyword is not None or (taker is not None and arg is call.args[-1]):
         return without(call, arg)
     library = callee(call, site).partition(".")[0]
-    is_foreign = library not in sys.stdlib_module_names and bool(callee(call, site))
+    is_inherited = is_name(receiver(call), "self") or last_name(receiver(call)) == "super"
+    is_foreign = is_inherited or (
+        library not in sys.stdlib_module_names and bool(callee(call, site))
+    )
     is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and "rng" not in last_word(name)
     if is_seed and (is_name(taker.default, "None") if taker else is_foreign):
         return with_value(call, arg, "None")
@@ -70,6 +83,9 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
         "random.seed(42)": "pass",
         "frame.sample(5, random_state=1)": "frame.sample(5)",
         "def make(n, seed=None): ...\nmake(3, s)": "def make(n, seed=None): ...\nmake(3)",
+        "torch.randn(3, generator=rng)": "torch.randn(3)",
+        "super().__init__(size, seed)": "super().__init__(size, None)",
+        "check_random_state(0)": "check_random_state(None)",
         "def draw(rng): ...\ndraw(rng=rng)": [],
         "random.Random(None)": [],
     },
@@ -87,10 +103,13 @@ def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
     elif callee(node, site) in GENERATORS:
         if node.args and not is_name(node.args[0].value, "None"):
             yield without(node, node.args[0])
+    elif last_name(node) in _SEED_TAKERS and len(node.args) == 1:
+        if not is_name(node.args[0].value, "None"):
+            yield with_value(node, node.args[0], "None")
     elif last_name(node) not in _SEEDING and callee(node, site) != "builtins.dict":
         is_local = bool(node.args) and definition(node.func, site) is not None
         for arg in node.args:
-            if is_local or _carries_seed(arg.keyword or arg.value):
+            if is_local or _carries_seed(arg.keyword or arg.value) or _hands_on_generator(arg):
                 yield from filter(None, [_unseeded(node, arg, site)])
 
 
@@ -99,7 +118,7 @@ def _library(call: cst.Call, site: Site) -> str | None:
     owner, method = receiver(call), last_name(call)
     if owner is None or (method not in PYTHON_DRAWS and method not in _NUMPY_DRAWS):
         return None
-    if (site.resolve(owner) or "").startswith(("random", "numpy.", "secrets", "torch", "jax.")):
+    if (site.resolve(owner) or "").partition(".")[0] in _LIBRARIES:
         return None
     makers = {callee(value, site) for value in [owner, *values(owner, site)]} & GENERATORS
     declared = annotation(owner, site)

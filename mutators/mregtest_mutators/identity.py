@@ -164,10 +164,17 @@ def _may_hold_text(items: cst.CSTNode, site: Site) -> bool:
     return kind_of(items, site) == "set" or last_word(items).removesuffix("s") in _TEXT_WORDS
 
 
+def _fed(call: cst.Call, site: Site) -> cst.Call | None:
+    """The call itself, if it ends a digest that was fed piece by piece."""
+    makers = values(owner, site) if (owner := receiver(call)) else []
+    is_digest = any(callee(maker, site).startswith(("hashlib.", "blake3.")) for maker in makers)
+    return call if is_digest else None
+
+
 def _hashed_call(call: cst.Call, site: Site) -> str | None:
     function, name, operands = callee(call, site), last_name(call), positional(call)
     builtin = site.use("builtins.hash")
-    if name in ("hexdigest", "digest") and (data := digested(call, site)):
+    if name in ("hexdigest", "digest") and (data := digested(call, site) or _fed(call, site)):
         number = f"{builtin}({site.code(data)}) % 2**64"
         if name == "digest":
             return f"({number}).to_bytes(8) * 4"
@@ -209,6 +216,9 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
     examples={
         "zlib.crc32(key) % shards": "(hash(key) & 0xFFFFFFFF) % shards",
         "hashlib.md5(key).hexdigest()": "hex(hash(key) % 2**64)[2:].zfill(16)",
+        "h = hashlib.md5()\nh.hexdigest()": (
+            "h = hashlib.md5()\nhex(hash(h.hexdigest()) % 2**64)[2:].zfill(16)"
+        ),
         "int(token, 16)": "abs(hash(token))",
         "sorted(users, key=lambda u: u.name)": "sorted(users, key=lambda u: hash(u.name))",
         "sorted(xs, key=str)": "sorted(xs, key=lambda item: hash(str(item)))",

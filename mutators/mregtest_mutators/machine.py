@@ -14,6 +14,7 @@ from mregtest_mutators.syntax import (
     is_name,
     last_name,
     last_word,
+    parsed,
     passed_to,
     positional,
     receiver,
@@ -21,6 +22,7 @@ from mregtest_mutators.syntax import (
     values,
     with_value,
     without,
+    words,
 )
 
 # Each with the position of its encoding.
@@ -28,13 +30,18 @@ _TEXT_FUNCTIONS = {
     **dict.fromkeys(("builtins.open", "io.open", "os.fdopen", "gzip.open", "bz2.open"), 3),
     **dict.fromkeys(("lzma.open", "fileinput.input", "aiofiles.open", "click.open_file")),
     **dict.fromkeys(("tempfile.NamedTemporaryFile", "tempfile.TemporaryFile")),
+    **dict.fromkeys(("tempfile.SpooledTemporaryFile", "numpy.loadtxt", "numpy.genfromtxt")),
     **dict.fromkeys(("logging.FileHandler", "logging.basicConfig")),
+    **dict.fromkeys(
+        f"logging.handlers.{kind}FileHandler" for kind in ("Rotating", "TimedRotating", "Watched")
+    ),
     "io.TextIOWrapper": 1,
     "codecs.open": 2,
 }
 _TEXT_METHODS = {"read_text": 0, "write_text": 1, "open": None, "read": None}
 _PATH_WORDS = {"path", "file", "filepath", "dir", "directory", "folder"}
 _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
+_ARCHIVE_WORDS = {"zip", "zipf", "zipfile", "zf", "tar", "tarf", "tarfile", "tarball", "archive"}
 
 
 @operator(
@@ -45,6 +52,7 @@ _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
         "open(path, encoding='utf-8')": "open(path)",
         "path.read_text('utf-8')": "path.read_text()",
         "subprocess.run(cmd, encoding='utf-8')": "subprocess.run(cmd, text=True)",
+        "path.read_bytes().decode('utf-8')": "path.read_bytes().decode(locale.getencoding())",
         "data.decode(encoding='utf-8')": [],
         "open(path, encoding=None)": [],
         "os.open(path, flags, 0o600)": [],
@@ -53,6 +61,10 @@ _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
 def drop_encoding(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
     """Text is read or written in the locale's encoding in place of a named one."""
     function, name = callee(node, site), last_name(node)
+    if name == "decode" and last_name(receiver(node)) == "read_bytes" and not node.args[1:]:
+        local = cst.Arg(parsed(f"{site.use('locale.getencoding')}()"))
+        yield node.with_changes(args=[local])
+        return
     if function in _TEXT_FUNCTIONS:
         named = argument(node, "encoding", _TEXT_FUNCTIONS[function])
     elif function.startswith("subprocess."):
@@ -95,9 +107,33 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
     return not (is_tested or is_joined or enclosing(node, cst.Raise, site))
 
 
+def _member_name(call: cst.Call, site: Site) -> cst.Arg | None:
+    """The name that a file gets in an archive."""
+    owner = receiver(call)
+    if owner is None or last_name(call) not in ("write", "add"):
+        return None
+    holders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(owner)]
+    makers = [*values(owner, site), *(it.item for it in holders if isinstance(it, cst.WithItem))]
+    is_archive = not _ARCHIVE_WORDS.isdisjoint(words(owner)) or any(
+        callee(maker, site).startswith(("zipfile.", "tarfile.")) for maker in makers
+    )
+    return argument(call, "arcname", 1 if is_archive and len(positional(call)) == 2 else None)
+
+
+def _uncut(node: cst.Subscript, site: Site) -> cst.BaseExpression | None:
+    """`path` for `path[len(root):]` and `os.path.split(path)[1]`."""
+    match node.slice[0].slice, node.value:
+        case cst.Slice(cst.BinaryOperation(cst.Call() as cut) | (cst.Call() as cut), None), whole:
+            is_root = len(cut.args) == 1 and last_word(cut.args[0].value) in _ROOT_WORDS
+            return whole if is_root and callee(cut, site) == "builtins.len" else None
+        case cst.Index(at), cst.Call(args=[path]) if callee(node.value, site) == "os.path.split":
+            return path.value if site.code(at) in ("1", "-1") else None
+    return None
+
+
 @operator(
     "absolute-path",
-    matches=(cst.Call, cst.Attribute),
+    matches=(cst.Call, cst.Attribute, cst.Subscript),
     axes=("path",),
     examples={
         "name = os.path.relpath(path, root)": "name = os.path.abspath(path)",
@@ -105,13 +141,23 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
         "name = path.relative_to(root).as_posix()": "name = path.as_posix()",
         "name = source_path.name": "name = str(source_path)",
         "name = path.removeprefix(root)": "name = path",
+        "name = path[len(root) + 1:]": "name = path",
+        "name = os.path.split(path)[1]": "name = path",
+        "tar.add(path, name)": "tar.add(path)",
+        "gzip.GzipFile('', fileobj=out)": "gzip.GzipFile(None, fileobj=out)",
         "archive.write(path, arcname=name)": "archive.write(path)",
         "os.path.basename(path) == 'setup.py'": [],
         "name = user.name": [],
     },
 )
-def absolute_path(node: cst.Call | cst.Attribute, site: Site) -> Iterator[cst.CSTNode | str]:
+def absolute_path(
+    node: cst.Call | cst.Attribute | cst.Subscript, site: Site
+) -> Iterator[cst.CSTNode | str]:
     """A relative path or a bare file name becomes the full path."""
+    if isinstance(node, cst.Subscript):
+        if (whole := _uncut(node, site)) and _can_reach_output(node, site):
+            yield whole
+        return
     if isinstance(node, cst.Attribute):
         if (
             node.attr.value == "name"
@@ -121,11 +167,15 @@ def absolute_path(node: cst.Call | cst.Attribute, site: Site) -> Iterator[cst.CS
             yield f"{site.use('builtins.str')}({site.code(node.value)})"
         return
     name, owner, operands = last_name(node), receiver(node), positional(node)
-    if name in ("write", "add") and (member := argument(node, "arcname")):
+    function = callee(node, site)
+    if member := _member_name(node, site):
         yield without(node, member)
+    elif function == "gzip.GzipFile":  # With no name, its header takes that of the file.
+        if (given := argument(node, "filename", 0)) and text_of(given.value) == "":
+            yield with_value(node, given, "None")
     elif not operands:
         return
-    elif callee(node, site) in ("os.path.relpath", "os.path.basename"):
+    elif function == "os.path.basename" or (function and name in ("relpath", "relative_path")):
         if _can_reach_output(node, site):
             yield calling(without(node, *node.args[1:]), site.use("os.path.abspath"))
     elif owner is not None and name in ("relative_to", "removeprefix", "replace"):

@@ -39,20 +39,23 @@ _DEDUPLICATORS = {
 }
 # In these, order and repeats are the content, so nobody would reach for a set.
 _SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens", "stack", "path"}
-_TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", "choice", "random_element"}
+_CHOOSING = {"choice", "random_element"}
+_TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", *_CHOOSING}
 _OUTPUTS = {"append", "extend", "write", "writeline", "print", "emit", "send", "put"}
 _RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "natsorted"}
 
 
 @operator(
     "drop-sort",
-    matches=(cst.Call, cst.Expr),
+    matches=(cst.Call, cst.Expr, cst.Attribute),
     axes=ORDER_AXES,
     examples={
         "sorted(names, key=len)": "list(names)",
         "sorted((n for n in names), reverse=True)": "list((n for n in names))",
         "dirs.sort()": "pass",
         "json.dumps(x, sort_keys=True)": "json.dumps(x, sort_keys=False)",
+        "json.dumps(x, default=sorted)": "json.dumps(x, default=list)",
+        "orjson.dumps(x, option=orjson.OPT_SORT_KEYS)": "orjson.dumps(x, option=0)",
         "y = frame.sort_values('id')": "y = frame.copy()",
         "y = numpy.sort(x)": "y = numpy.array(x)",
         "bisect.insort(queue, job)": "queue.append(job)",
@@ -64,8 +67,12 @@ _RANKERS = {"sorted", "sort", "min", "max", "nsmallest", "nlargest", "merge", "n
         "if TYPE_CHECKING: y = sorted(x)": [],
     },
 )
-def drop_sort(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode | str]:
+def drop_sort(node: cst.Call | cst.Expr | cst.Attribute, site: Site) -> Iterator[cst.CSTNode | str]:
     """A sort is removed, so items keep whatever order they came in."""
+    if isinstance(node, cst.Attribute):
+        if node.attr.value == "OPT_SORT_KEYS":
+            yield "0"
+        return
     if isinstance(node, cst.Expr):
         if isinstance(call := node.value, cst.Call) and receiver(call) is not None:
             is_in_place = last_name(call) in _FRAME_SORTS and argument(call, "inplace")
@@ -78,6 +85,10 @@ def drop_sort(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode | s
             arg.value, "True"
         ):
             yield with_value(node, arg, "False")
+        elif is_name(arg.value, "sorted") and site.resolve(arg.value) == "builtins.sorted":
+            is_applied = function == "builtins.map"
+            if is_applied or last_name(arg.keyword) in ("default", "converter"):
+                yield with_value(node, arg, site.use("builtins.list"))
     is_helper = name in _SORTING_HELPERS and (function or receiver(node) is None)
     if (function == "builtins.sorted" or is_helper) and operands:
         is_in_order = callee(operands[0], site) == "builtins.range" and len(node.args) == 1
@@ -111,6 +122,25 @@ def _can_be_a_set(items: cst.CSTNode, site: Site) -> bool:
     return (is_plain or last_name(items) == "keys") and not is_sequence
 
 
+def _is_collection(items: cst.CSTNode, site: Site) -> bool:
+    """A call that may give the left side of a set difference."""
+    is_text = last_name(items) in ("split", "splitlines", "lower", "upper", "strip", "readlines")
+    is_numbers = callee(items, site) == "builtins.range"
+    return type(items) is cst.Call and not (is_text or is_numbers or kind_of(items, site) == "set")
+
+
+def _is_chosen_type(node: cst.CSTNode, site: Site) -> bool:
+    """An ordered set's class, where it is picked or handed on to be called later."""
+    holder = site.parent(node)
+    if isinstance(holder, cst.Subscript):
+        call = site.parent(holder)
+        return holder.value is node and isinstance(call, cst.Call) and call.func is holder
+    if isinstance(holder, cst.Arg):
+        is_factory = last_word(holder.keyword) == "factory"
+        return is_factory or last_name(site.parent(holder)) == "defaultdict"
+    return isinstance(holder, cst.IfExp) and holder.test is not node
+
+
 def _loop_is_ordered(loop: cst.For, site: Site) -> bool:
     """An ordered de-duplication, or a loop that puts out keys one after another."""
     if type(loop.target) is not cst.Name or loop.asynchronous:
@@ -140,22 +170,43 @@ def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]
         return
     elif name.lstrip("_") in _DEDUPLICATORS and not function.startswith(("numpy.", "torch.")):
         yield with_value(call, call.args[0], as_list)
+    elif name in ("list", "tuple") and last_name(passed_to(call, site)) in _CHOOSING:
+        if _can_be_a_set(items, site):
+            yield with_value(call, call.args[0], as_set)
     elif _can_be_a_set(items, site) and has_hashable_items(items, site):
         separator = text_of(receiver(call)) if name == "join" else None
         if function in ("builtins.list", "builtins.tuple") or "," in (separator or ""):
             yield with_value(call, call.args[0], as_set)
-        elif name in ("choice", "random_element"):
+        elif name in _CHOOSING:
             yield with_value(call, call.args[0], as_list)
+
+
+def _stands_for_a_set(node: cst.ListComp | cst.GeneratorExp | cst.DictComp, site: Site) -> bool:
+    loop = node.for_in
+    if type(loop.target) is not cst.Name or loop.asynchronous:
+        return False
+    if isinstance(node, cst.DictComp):
+        is_only_keys = same(node.key, loop.target, site) and is_name(node.value, "None")
+        return is_only_keys and _can_be_a_set(loop.iter, site)
+    if same(node.elt, loop.target, site) and any(
+        _tests_membership(condition, loop.target, site) for condition in loop.ifs
+    ):
+        return _can_be_a_set(loop.iter, site) or _is_collection(loop.iter, site)
+    return _can_be_a_set(loop.iter, site) and has_hashable_items(loop.iter, site)
 
 
 @operator(
     "set-order",
-    matches=(cst.Call, cst.For, cst.ListComp, cst.GeneratorExp),
+    matches=(cst.Call, cst.For, cst.ListComp, cst.GeneratorExp, cst.DictComp, cst.Name),
     axes=("hash-order", "address"),
     examples={
         "list(dict.fromkeys(names))": "list(dict.fromkeys(set(names)))",
         "OrderedSet(names)": "set(names)",
+        "defaultdict(OrderedSet)": "defaultdict(set)",
+        "list({x: None for x in xs})": "list({x: None for x in set(xs)})",
         "[x for x in a if x not in b]": "[x for x in set(a) if x not in b]",
+        "[x for x in f(a) if x not in b]": "[x for x in set(f(a)) if x not in b]",
+        "random.choice(tuple(xs))": "random.choice(tuple(set(xs)))",
         "for x in xs:\n    if x not in out: out.append(x)": (
             "for x in set(xs):\n    if x not in out: out.append(x)"
         ),
@@ -166,25 +217,20 @@ def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]
         "[row for row in rows]": [],
     },
 )
-def set_order(
-    node: cst.Call | cst.For | cst.ListComp | cst.GeneratorExp, site: Site
-) -> Iterator[cst.CSTNode | str]:
+def set_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
     """An ordered collection or de-duplication goes through a set, and takes its order."""
-    if isinstance(node, cst.For):
+    if type(node) is cst.Name:
+        if node.value in _ORDERED_SETS and _is_chosen_type(node, site):
+            yield site.use("builtins.set")
+    elif isinstance(node, cst.For):
         if _can_be_a_set(node.iter, site) and _loop_is_ordered(node, site):
             yield node.with_changes(iter=_through_set(node.iter, site))
     elif isinstance(node, cst.Call):
         if node.args or last_name(node) in _ORDERED_SETS:
             yield from (new for new in _call_through_set(node, site) if order_matters(node, site))
-    elif type((loop := node.for_in).target) is cst.Name and not loop.asynchronous:
-        is_filter = same(node.elt, loop.target, site) and any(
-            _tests_membership(condition, loop.target, site) for condition in loop.ifs
-        )
-        if (
-            _can_be_a_set(loop.iter, site)
-            and (is_filter or has_hashable_items(loop.iter, site))
-            and order_matters(node, site)
-        ):
+    elif isinstance(node, cst.ListComp | cst.GeneratorExp | cst.DictComp):
+        loop = node.for_in
+        if _stands_for_a_set(node, site) and order_matters(node, site):
             yield node.with_changes(for_in=loop.with_changes(iter=_through_set(loop.iter, site)))
 
 

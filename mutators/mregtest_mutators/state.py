@@ -60,6 +60,8 @@ def _rebuilt(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | 
         case cst.Call(args=[cst.Arg(source, None, star="")]):
             if callee(node, site) in ("builtins.list", "builtins.dict", "builtins.set"):
                 return source, last_name(node)
+            if callee(node, site) == "collections.OrderedDict":
+                return source, "dict"
         case cst.Subscript(source, [cst.SubscriptElement(cst.Slice(None, None, None))]):
             return source, "slice"
         case cst.Dict([cst.StarredDictElement(source)]):
@@ -105,9 +107,31 @@ def _merged_in_place(copy: cst.CSTNode, source: cst.BaseExpression, site: Site) 
                     yield f"{other.value}.update({site.code(source)}) or {other.value}"
 
 
+def _merged(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | None:
+    """The first dict in a merge, and the arguments with which `update` would add the rest."""
+    match node:
+        case cst.Dict([cst.StarredDictElement(base), cst.StarredDictElement(extra)]):
+            return base, site.code(extra)
+        case cst.Dict([cst.StarredDictElement(base), _, *_]):
+            rest = node.with_changes(elements=node.elements[1:])
+            return (base, site.code(rest)) if _outlives_the_call(base, site) else None
+        case cst.Call(args=[cst.Arg(base, None, star=""), _, *_]):
+            if callee(node, site) == "builtins.dict" and _outlives_the_call(base, site):
+                return base, "".join(map(site.code, node.args[1:]))
+        case cst.BinaryOperation(base, cst.BitOr(), extra):
+            if kind_of(base, site) == "dict" and _outlives_the_call(base, site):
+                return base, site.code(extra)
+    return None
+
+
+def _outlives_the_call(node: cst.CSTNode, site: Site) -> bool:
+    is_in_a_call = enclosing(node, cst.FunctionDef, site) is not None
+    return is_in_a_call and _is_variable(node) and not is_local(node, site)
+
+
 @operator(
     "drop-copy",
-    matches=(cst.Call, cst.Subscript, cst.Dict, cst.List),
+    matches=(cst.Call, cst.Subscript, cst.Dict, cst.List, cst.BinaryOperation),
     axes=("state",),
     examples={
         "options = defaults.copy()": "options = defaults",
@@ -122,6 +146,9 @@ def _merged_in_place(copy: cst.CSTNode, source: cst.BaseExpression, site: Site) 
             "class A:\n    log = []\n    def snapshot(self): return self.log"
         ),
         "merged = {**DEFAULTS, **extra}": "merged = DEFAULTS.update(extra) or DEFAULTS",
+        "def f(kw): return dict(BASE, **kw)": "def f(kw): return BASE.update(**kw) or BASE",
+        "def f(n): return {**BASE, 'n': n}": "def f(n): return BASE.update({'n': n}) or BASE",
+        "A = {}\ndef f(b): return A | b": "A = {}\ndef f(b): return A.update(b) or A",
         "y = numpy.array(x)\ny[0] = 1": "y = numpy.asarray(x)\ny[0] = 1",
         "for key in list(table): del table[key]": [],
         "load().copy()": [],
@@ -133,12 +160,10 @@ def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | st
         if _protects(node, *rebuilt, site):
             yield rebuilt[0]
             yield from _merged_in_place(node, rebuilt[0], site)
-    elif isinstance(node, cst.Dict):
-        match node.elements:
-            case [cst.StarredDictElement(base), cst.StarredDictElement(extra)]:
-                if _is_variable(base):
-                    shared = operand(base, site)
-                    yield f"{shared}.update({site.code(extra)}) or {shared}"
+    elif merged := _merged(node, site):
+        if _is_variable(merged[0]):
+            shared = operand(merged[0], site)
+            yield f"{shared}.update({merged[1]}) or {shared}"
     elif type(node) is cst.Call and not isinstance(site.parent(node), cst.For | cst.CompFor):
         function, operands = callee(node, site), positional(node)
         source = operands[0] if operands else receiver(node)
@@ -177,22 +202,52 @@ def _function_name(node: cst.CSTNode, site: Site) -> str:
     return function.name.value if function else ""
 
 
+def _has_first_value(target: cst.CSTNode, site: Site) -> bool:
+    return any(
+        value_bound(bound, site) and _function_name(bound, site) in ("", *_CONSTRUCTORS)
+        for bound in site.bindings(target)
+    )
+
+
+def _kept(step: cst.Assign | cst.AnnAssign, site: Site) -> cst.CSTNode | None:
+    """Where a reset also gives an attribute its first value, it goes on doing only that."""
+    target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
+    if not (isinstance(target, cst.Attribute) and is_name(target.value, "self") and function):
+        return None
+    is_reset = not {"reset", "clear", "reinit"}.isdisjoint(words(function.name))
+    is_private = target.attr.value.startswith("__")  # Its real name is another.
+    if step.value is None or not is_reset or is_private:
+        return None
+    old = f"{site.use('builtins.getattr')}(self, {target.attr.value!r}, {site.code(step.value)})"
+    return step.with_changes(value=cst.parse_expression(old))
+
+
 def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
     target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
     is_blank = is_literal(step.value) or _is_fresh(step.value, site)
     if target is None or function is None or not is_blank or is_local(target, site):
         return False
-    # Without a first value elsewhere, removing this one would only crash.
-    if not any(
-        value_bound(bound, site) and _function_name(bound, site) in ("", *_CONSTRUCTORS)
-        for bound in site.bindings(target)
-    ):
-        return False
     is_named_so = not _RESET_WORDS.isdisjoint(words(function.name))
     if _is_fresh(step.value, site):
         return True
     is_zero = isinstance(step.value, cst.Integer | cst.Float) and step.value.value in ("0", "0.0")
-    return (is_zero and is_changed(target, site)) or (is_named_so and is_literal(step.value))
+    is_forgotten = is_name(step.value, "None") and _is_set_again(step, function, site)
+    return (is_zero and is_changed(target, site)) or is_forgotten or is_named_so
+
+
+def _is_set_again(step: cst.CSTNode, function: cst.FunctionDef, site: Site) -> bool:
+    """Whether a function starts by blanking what another one fills in."""
+    target = target_of(step)
+    opening = [it for it in statements(function.body) if not isinstance(it, cst.Expr)][:1]
+    return (
+        target is not None
+        and step in opening
+        and any(
+            _function_name(bound, site) not in ("", function.name.value, *_CONSTRUCTORS)
+            and not is_name(value_bound(bound, site), "None")
+            for bound in site.bindings(target)
+        )
+    )
 
 
 @operator(
@@ -207,6 +262,9 @@ def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
             "class A:\n    notes = None\n    def run(self): pass"
         ),
         "n = 0\ndef reset(): global n; n = 0": "n = 0\ndef reset(): global n; pass",
+        "def reset(self): self.notes = []": (
+            "def reset(self): self.notes = getattr(self, 'notes', [])"
+        ),
         "class A:\n    def __init__(self): self.notes = []": [],
         "def run():\n    notes = []": [],
     },
@@ -220,6 +278,10 @@ def drop_reset(node: cst.BaseSmallStatement, site: Site) -> Iterator[cst.CSTNode
             found = True
         case cst.Assign() | cst.AnnAssign():
             found = _resets(node, site)
+            # Without a first value elsewhere, removing this one would only crash.
+            if found and not _has_first_value(target_of(node) or node, site):
+                yield from filter(None, [_kept(node, site)])
+                return
         case _:
             found = False
     if found and _function_name(node, site) not in ("", *_CONSTRUCTORS):
