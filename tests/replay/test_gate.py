@@ -136,6 +136,14 @@ def test_the_seed_belongs_to_the_record(project):
     assert "not compared" in other["reason"]
 
 
+def test_a_test_is_replayed_with_the_seed_of_its_record(project):
+    project.write({"test_it.py": "def test_it(mregtest_run):\n    print(mregtest_run.seed)\n"})
+    project.run("record", "--runs", 1, "--seed", 5, expect=0)
+    project.edit("test_it.py", "seed)", "seed + 1)")
+    entry = project.run("replay", "--runs", 1, expect=1).scenario
+    assert (entry["verdict"], entry["seed"]) == ("changed", 5)
+
+
 def test_few_runs_are_marked_and_can_be_forbidden(project):
     scenario(project, "return 1", "runs=3")
     result = project.run("replay", "s.py", expect=0)

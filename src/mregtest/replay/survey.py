@@ -1,6 +1,7 @@
 """Every scenario in every world."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mregtest.model.errors import UsageError, nearest
@@ -9,7 +10,7 @@ from mregtest.model.protocol import Description, Request, Result
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
-from mregtest.replay.records import RecordStore
+from mregtest.replay.records import DamagedRecord, RecordStore
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.runtime.descriptions import describe
 
@@ -115,13 +116,36 @@ def survey(
         if group.whole and (description["pin"] or description["runs"])
     ]
     moved = {plan.description["name"] for plan in apart if plan.description}
-    groups = [
-        replace(it, scenarios={name: d for name, d in it.scenarios.items() if name not in moved})
-        if it.whole
-        else it
-        for it in groups
-    ]
+    groups = [_only(it, it.scenarios.keys() - moved) if it.whole else it for it in groups]
+    groups = [part for group in groups for part in _by_seed(runner, group, progress)]
     return groups + _execute(runner, apart, progress, scout)
+
+
+def _only(group: Group, names: Container[str]) -> Group:
+    return replace(group, scenarios={it: d for it, d in group.scenarios.items() if it in names})
+
+
+def _by_seed(runner: Runner, group: Group, progress: Progress) -> list[Group]:
+    """A suite runs once more for each other seed that its tests were recorded with."""
+    settings = runner.settings
+    if not group.whole or settings.seed is not None:
+        return [group]
+    names: dict[int, set[str]] = {settings.default_seed: set()}
+    for name, description in group.scenarios.items():
+        seed = _default_seed(settings, group.source.full_name(name))
+        unused = description["seed"] is not None
+        names.setdefault(settings.default_seed if unused else seed, set()).add(name)
+    worlds = [run.world for run in group.runs]
+    plans = [_Plan(group.source, None, worlds, {"default_seed": it}) for it in [*names][1:]]
+    groups = [group, *_execute(runner, plans, progress, scout=False)]
+    return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
+
+
+def _default_seed(settings: Settings, name: str) -> int:
+    with suppress(DamagedRecord):  # `replay` reports it when it compares, and `record` replaces it.
+        if record := RecordStore(settings.replays_folder).read(name):
+            return record.seed
+    return settings.default_seed
 
 
 def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
@@ -147,8 +171,8 @@ def _plan(
 ) -> _Plan:
     pin = [*source.pin, *description["pin"]]
     check_axes(pin, axes)
-    record = RecordStore(settings.replays_folder).read(source.full_name(description["name"]))
-    request: Request = {"default_seed": record.seed if record else settings.default_seed}
+    name = source.full_name(description["name"])
+    request: Request = {"default_seed": _default_seed(settings, name)}
     if "dealt" in description:
         request["input"] = description["dealt"]
     return _Plan(source, description, worlds_for(settings, description["runs"], pin), request)

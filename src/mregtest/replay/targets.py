@@ -14,7 +14,11 @@ from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 
 _NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
-_DECLARES_SCENARIOS = re.compile(rb"^\s*@\s*(?:\w+\.)?scenario\b", re.MULTILINE)
+# The decorator, or where it gets another name.
+_DECLARES_SCENARIOS = re.compile(
+    rb"^\s*@\s*(?:\w+\.)?scenario\b|=\s*mregtest\.scenario\b|^from mregtest .*\bscenario as\b",
+    re.MULTILINE,
+)
 
 
 def resolve(
