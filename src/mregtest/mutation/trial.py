@@ -95,6 +95,7 @@ class _Trial:
         self._suite = plan.reference.suite
         self._mutant = plan.subject.mutant
         self._proven = False
+        self._narrow = plan.at_import and plan.narrow
         self.outcome = Outcome()
         forks = court.settings.isolation == "fork" and not court.settings.reference
         self._cold: ForkPoint = "cold" if forks else "never"
@@ -109,6 +110,9 @@ class _Trial:
             passed = not plan.whole and (not finding or self._matches_its_control(stage))
             if passed and self._proven:
                 return None
+            if passed and self._narrow:  # Only other test files import the mutated one.
+                self._narrow = False
+                return self.run()
         return self._run_whole(list(steps))
 
     def _matches_its_control(self, stage: _Stage) -> bool:
@@ -157,7 +161,7 @@ class _Trial:
             steps[finding.position] = finding.step._replace(expected=less)
 
     def _attempt(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Stage, Finding | None]:
-        narrow = self._plan.at_import and self._plan.narrow and not whole
+        narrow = self._narrow and not whole
         files = sorted({file_of(step.name) for step in steps} if narrow else ())
         stage = _Stage(steps, self._point, tuple(files))
         execution = self._execute(stage, self._mutant)
