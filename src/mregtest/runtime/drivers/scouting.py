@@ -25,6 +25,7 @@ class Scout:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._file = ""
+        self._last: pytest.Item | None = None
         self._first_hits: dict[str, set[str]] = {}
         self._first_steps: dict[str, int] = {}
         self._threads = threading.active_count()
@@ -66,8 +67,9 @@ class Scout:
             probes.hits |= earlier
 
     def before(self, item: pytest.Item) -> None:
-        self._file = file_of(item.nodeid)
-        self._has_changed(_own_namespace(item))
+        if self._file != file_of(item.nodeid) or not isinstance(self._last, pytest.Function):
+            self._has_changed(_own_namespace(item))
+        self._file, self._last = file_of(item.nodeid), item
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
         self._first_hits[name] = set(hits)
