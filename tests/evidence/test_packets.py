@@ -206,7 +206,7 @@ def test_keys_are_private_and_never_replaced(link):
     assert os.name == "nt" or (link.root / "team.key").stat().st_mode & 0o777 == 0o600
     assert "never replaced" in link.run("keygen", "team", expect=2).output
     result = link.run("audit", "--packet", "team.key", "--key", "team.key", expect=2)
-    assert "overwrite the key" in result.output
+    assert "would be lost" in result.output
     assert (link.root / "team.key").read_bytes() == before
     with pytest.raises(UsageError, match="not a public key"):
         read_public_key(link.root / "team.key")

@@ -91,6 +91,8 @@ def test_paths_on_the_command_line_start_from_the_current_folder(project):
         ("fail-under = nan", "0 to 100"),
         ("budget = 'soon'", "such as"),
         ("shard = '4/3'", "K from 1 to N"),
+        ("scheduler = 'http://localhost:8787/status'", "tcp://HOST:8786"),
+        ("packet = 'audit.zip'", "Give --packet on the command line"),
         ("scenarios = [1]", "list of strings"),
         ("ignore = 'a..b'", "malformed"),
         ("pin = 'clock'\nlive = 'clock'", "both pinned and live"),

@@ -5,7 +5,10 @@ import pytest
 from click.testing import CliRunner
 
 from mregtest.cli.outputs import FORMATS, check_outputs, json_option, report_options, write_outputs
+from mregtest.evidence.stored import read_report
 from mregtest.model.errors import UsageError
+from mregtest.replay.cassettes.entries import CassetteReport
+from mregtest.reports.cassettes import as_json
 from reports.builders import every_verdict, hostile, mutant, report
 from support import REPOSITORY
 
@@ -42,7 +45,8 @@ def test_each_option_writes_its_file(written, tmp_path):
         ({"html": "."}, "is a folder"),
         ({"html": "plain/report.html"}, "plain"),
         ({"json": "scenarios.py"}, "Python source"),
-        ({"json": "--runs"}, "needs a file name"),
+        ({"json": "/project/--runs"}, "needs a file name"),
+        ({"json": "replays/accepted.json"}, "would be lost"),
         ({"json": "out", "sarif": "./out"}, "both name"),
     ],
 )
@@ -64,3 +68,9 @@ def test_a_stored_report_of_format_1_is_rendered_again(project):
     sample = REPOSITORY / "tests" / "samples" / "reports" / "mutate-1.json"
     project.run("report", sample, "--markdown", "summary.md", expect=0)
     assert "drop-clamp" in (project.root / "summary.md").read_text(encoding="utf-8")
+
+
+def test_the_json_of_another_command_is_told_from_a_damaged_report(tmp_path):
+    (tmp_path / "c.json").write_text(as_json(CassetteReport([]), "cassettes check"))
+    with pytest.raises(UsageError, match="output of `mregtest cassettes check`"):
+        read_report(tmp_path / "c.json")

@@ -29,10 +29,13 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
         entries = accepting.accept_all(settings, reason)
     else:
         entries = accepting.accept(settings, ids, reason)
+    if not entries:
+        click.echo(f"The last run found no {'stale entry' if prune else 'miss to accept'}.")
+        return 0
     for entry in entries:
         click.echo(printable(f"{entry.id}  {entry.operator}  {entry.path}  {entry.function}"))
     misses = counted(len(entries), "miss", "misses")
     file = shown_path(accepted_file(settings), settings.root)
     done = f"Removed {misses} from {file}." if prune else f"Accepted {misses} in {file}."
-    click.echo(printable(done) + " Commit that file." * bool(entries))
+    click.echo(printable(f"{done} Commit that file."))
     return 0

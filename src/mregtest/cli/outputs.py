@@ -12,6 +12,7 @@ import click
 from mregtest.model.errors import UsageError
 from mregtest.model.report import Report
 from mregtest.project.files import write_file
+from mregtest.project.store import STORE_NAME
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -24,6 +25,8 @@ _DRAWN_FORMATS = {
     "stryker": "Write mutation-testing-report-schema JSON.",
 }
 FORMATS = ("json", *_DRAWN_FORMATS)
+_INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", STORE_NAME)
+_INPUT_SUFFIXES = (".trace", ".key", ".pub")
 
 
 def json_option(command: _Command) -> _Command:
@@ -72,8 +75,11 @@ def _is_device(file: str) -> bool:
 
 def _problem(file: str) -> str | None:
     # In `--json scenarios.py` or `--json --runs 3`, the FILE was most likely forgotten.
-    if not file or file.startswith("-"):
+    name = os.path.basename(file)
+    if not file or name.startswith("-"):
         return "the option needs a file name"
+    if name in _INPUT_NAMES or (name.endswith(_INPUT_SUFFIXES) and os.path.exists(file)):
+        return "mregtest reads that file, and its content would be lost"
     if file.endswith(".py") or ".py:" in file:
         return "that is Python source, and the option needs a file name of its own"
     if os.path.isdir(file) or file.endswith(("/", os.sep)):

@@ -1,6 +1,7 @@
 """Reading JSON that mregtest wrote, and that anything may have happened to since."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -22,6 +23,7 @@ from mregtest.project.files import check_format, read_text
 
 _T = TypeVar("_T")
 _ABSURD = 1e18
+_OTHER_REPORT = re.compile(r'[^\[]{,99}"command": "(scan|operators|cassettes \w+)"')
 _hints = cache(get_type_hints)
 
 
@@ -34,7 +36,13 @@ class Malformed(UsageError):
 def read_report(path: Path) -> Report:
     if path.suffix == ".zip":
         raise UsageError(f"{path} is a packet, not a report. Unpack it, and name its report.json.")
-    return parse_report(read_text(path), path)
+    text = read_text(path)
+    if other := _OTHER_REPORT.match(text):
+        raise UsageError(
+            f"{path} is the output of `mregtest {other[1]}`, which has no other format. "
+            "Name a report of mutate, audit, merge, replay or conform."
+        )
+    return parse_report(text, path)
 
 
 def parse_report(text: str | bytes, what: Path | str) -> Report:

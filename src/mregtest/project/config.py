@@ -35,7 +35,7 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "oracle": values.one_of("trace", "assertions"),
     "since": values.text,
     "shard": values.shard,
-    "scheduler": values.text,
+    "scheduler": values.address,
     "search": values.switch,
     "fail_under": values.percent,
     "strict": values.switch,
@@ -56,6 +56,7 @@ _ALIASES = {
 }
 _FIELDS = {name.replace("_", "-"): name for name in _CHECKS} | _ALIASES
 del _FIELDS["fresh-world-seed"]  # Configured, it would be fresh no longer.
+_FLAGS_ONLY = ("fresh-world-seed", "packet", "key", "list", "output")
 _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
     "run": values.command_line,
     "output": values.texts,
@@ -135,6 +136,8 @@ def _from_config(root: Path) -> dict[str, Any]:
             checked = _checked(name, _CHECKS[field], value)
             is_repeated = field in configured  # Through an alias.
             configured[field] = _joined(configured[field], checked) if is_repeated else checked
+        elif key in _FLAGS_ONLY:
+            raise UsageError(f"{name} cannot be configured. Give --{key} on the command line.")
         else:
             known = [*_FIELDS, *REPORT_FLAGS, "commands"]
             hint = nearest(key.lower(), known) or " docs/config.md lists the keys."

@@ -125,6 +125,14 @@ def shard(value: object) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def address(value: object) -> str:
+    """Given any other, Dask fails only after the baseline, and hangs while it cleans up."""
+    written = text(value)
+    if not re.fullmatch(r"(?:(?:tcp|tls|wss?|ucxx?)://)?[^\s/]+:[0-9]{1,5}", written):
+        raise _wrong("the address that `dask scheduler` prints, such as tcp://HOST:8786", value)
+    return written
+
+
 def isolation(value: object) -> str:
     choice = one_of("fork", "spawn")(value)
     if choice == "fork" and not hasattr(os, "fork"):

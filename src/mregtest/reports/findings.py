@@ -155,6 +155,8 @@ def audit_sentence(report: Report) -> str | None:
 
 def outcome(report: Report) -> str:
     """A finding must not read as if the command had broken."""
+    if only_lists(report):
+        return f"{report['command']} --list"
     word = {0: "passed", 1: "found problems"}.get(report["exit_code"], "failed")
     return f"{report['command']} {word}"
 
