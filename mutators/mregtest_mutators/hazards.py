@@ -9,10 +9,11 @@ import libcst as cst
 from mregtest import Site
 from mregtest_mutators import apis
 from mregtest_mutators.clocks import reads_clock
-from mregtest_mutators.flow import definition, is_local, kind_of, order_matters
+from mregtest_mutators.flow import annotation, definition, is_local, kind_of, order_matters
 from mregtest_mutators.ordering import is_sort_key
 from mregtest_mutators.syntax import (
     ancestors,
+    argument,
     callee,
     inside,
     is_name,
@@ -23,6 +24,7 @@ from mregtest_mutators.syntax import (
     receiver,
     target_of,
     text_of,
+    values,
 )
 
 _ORDER_TAKERS = {
@@ -30,6 +32,7 @@ _ORDER_TAKERS = {
     *("builtins.filter", "builtins.str", "builtins.repr", "builtins.print", "collections.deque"),
     *("builtins.dict.fromkeys", "itertools.chain", "numpy.array"),
 }
+_JOINING = ("join", "extend", "writelines", "format")
 _SET_LIKE_METHODS = {"add", "discard", "remove", "get", "setdefault", "pop"}
 
 
@@ -54,8 +57,16 @@ def _is_set(node: cst.CSTNode, site: Site) -> bool:
 def _shows_set_order(node: cst.BaseExpression, site: Site) -> bool:
     parent, call = site.parent(node), passed_to(node, site)
     if call is not None:
-        is_joined = last_name(call) in ("join", "extend", "writelines") and receiver(call)
-        is_taken = bool(is_joined) or callee(call, site) in _ORDER_TAKERS
+        is_joined = last_name(call) in _JOINING and receiver(call)
+        # Lengths tie, and ties go by the order of the set.
+        has_ties = any(is_name(it.value, "len") and is_sort_key(it.value, site) for it in call.args)
+        is_taken = bool(is_joined) or has_ties or callee(call, site) in _ORDER_TAKERS
+    elif isinstance(parent, cst.Assign):
+        is_taken = isinstance(target := target_of(parent), cst.Tuple) and len(target.elements) > 1
+    elif isinstance(parent, cst.AugAssign):
+        is_taken = isinstance(parent.operator, cst.AddAssign)
+    elif isinstance(parent, cst.BinaryOperation):
+        is_taken = isinstance(parent.operator, cst.Modulo) and parent.right is node
     elif isinstance(parent, cst.For | cst.CompFor):
         is_taken = parent.iter is node
     elif isinstance(parent, cst.StarredElement):
@@ -90,9 +101,17 @@ def _walk_is_sorted(call: cst.Call, site: Site) -> bool:
     return is_whole_sorted
 
 
+def _is_path_walk(call: cst.Call, site: Site) -> bool:
+    """Other things have a `walk` too, so it takes a sign that this one is a path."""
+    if last_name(call) != "walk" or (owner := receiver(call)) is None:
+        return False
+    makers = [callee(value, site) for value in [owner, *values(owner, site)]]
+    return "pathlib.Path" in makers or "Path" in annotation(owner, site)
+
+
 def _is_unsorted_listing(call: cst.Call, site: Site) -> bool:
     function = callee(call, site)
-    if function in apis.WALKS:
+    if function in apis.WALKS or _is_path_walk(call, site):
         return not _walk_is_sorted(call, site)
     is_method = last_name(call) in apis.LISTING_METHODS and receiver(call) is not None
     if function not in apis.LISTING_FUNCTIONS and not is_method:
@@ -107,6 +126,8 @@ def _is_unsorted_listing(call: cst.Call, site: Site) -> bool:
 
 def _is_wall_clock(call: cst.Call, site: Site) -> bool:
     function = callee(call, site)
+    if (factory := argument(call, "default_factory")) is not None:
+        return site.resolve(factory.value) in apis.CLOCK_READS
     if function in apis.TIMERS or not reads_clock(call, site):
         return False
     if function == "gzip.GzipFile":
@@ -126,6 +147,11 @@ def _is_unseeded(call: cst.Call, site: Site) -> bool:
         is_seeded_later = any(method_called_on(use, site) in ("seed", "setstate") for use in uses)
         return not is_seeded_later and all(is_name(arg.value, "None") for arg in call.args)
     return function == "random.SystemRandom"
+
+
+def _is_fresh_id(call: cst.Call, site: Site) -> bool:
+    factory = argument(call, "default_factory")
+    return site.resolve(factory.value if factory else call.func) in apis.FRESH_IDS
 
 
 def _can_reach_output(node: cst.CSTNode, site: Site, depth: int = 3) -> bool:
@@ -205,7 +231,7 @@ RULES = (
         "fresh-entropy",
         "this identifier is new in every run. Derive it from the input or the seed.",
         (cst.Call,),
-        lambda call, site: callee(call, site) in apis.FRESH_IDS,
+        _is_fresh_id,
     ),
     Rule(
         "builtin-hash",

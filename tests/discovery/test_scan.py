@@ -19,6 +19,9 @@ SOURCE = """
         print(", ".join(known - unique))  # set-order
         print([name for name in {"a", "b"}])  # set-order
         print(unique.pop())  # set-order
+        first, *rest = unique  # set-order
+        print("%s" % unique)  # set-order
+        print(max(unique, key=len))  # set-order
         print(sorted(unique), len(list(unique)), "a" in unique, len({n for n in unique}))
         ordered = list(unique)
         ordered.sort()
@@ -40,6 +43,7 @@ SOURCE = """
     def clocks(data, clock):
         print(moment.now())  # wall-clock
         print(gzip.compress(data))  # wall-clock
+        print(field(default_factory=moment.now))  # wall-clock
         print(gzip.compress(data, mtime=0), clock.time(), time.monotonic(), time.gmtime(0))
         print(time.time())  # mregtest: ignore[wall-clock] only for the log
 
