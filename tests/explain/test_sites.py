@@ -37,6 +37,12 @@ def test_innocent_uses_of_the_same_source_are_not_named(explained, axis):
     assert len(explained.scenarios[axis]["sites"]) == 1
 
 
+def test_state_that_the_standard_library_keeps_is_found(explained):
+    assert [it["line"] for it in explained.scenarios["precision"]["sites"]] == [
+        line_of("# precision")
+    ]
+
+
 def test_a_shared_helper_comes_with_the_callers_that_matter(explained):
     expected = [line_of("return time.time()"), line_of("or now())"), line_of("# clock")]
     sites = explained.scenarios["clock"]["sites"]

@@ -1,5 +1,6 @@
 """Bugs among innocent uses of the same source. A comment names each line at fault."""
 
+import decimal
 import hashlib
 import os
 import random
@@ -96,3 +97,10 @@ class Style:
 @scenario
 def state():
     return Style().width, Style(width=40).width
+
+
+@scenario
+def precision():
+    third = decimal.Decimal(1) / 3
+    decimal.getcontext().prec = 5  # precision
+    return third

@@ -29,6 +29,8 @@ _MOST_CALLS = 20  # From one visit.
 _PARTS_OF_A_STATEMENT = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _CODE = (type, ModuleType, FunctionType, MethodType)
 _ABSENT = object()
+# Their reports and options differ between runs, and pass nothing on to a test.
+_PYTEST_PLUGIN = re.compile(r"-packages[/\\](?:xdist|[^/\\]*pytest|.*pytest_?plugin)")
 
 
 @dataclass
@@ -110,8 +112,9 @@ class _Follower:
             given = {it: self._value(frame.f_locals.get(it)) for it in code.co_varnames[:count]}
             if given and not code.co_filename.startswith("<frozen importlib"):
                 self._note(caller, visit, code.co_name, given)
-        loading_library = imports_under_way and is_library(code.co_filename)
-        return self._stepped if is_suspect(code.co_filename) and not loading_library else None
+        file = code.co_filename
+        is_aside = is_library(file) and (imports_under_way or _PYTEST_PLUGIN.search(file))
+        return self._stepped if is_suspect(file) and not is_aside else None
 
     def _stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
         visit = self._visits.get(frame)

@@ -7,6 +7,7 @@ import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import _lru_cache_wrapper, partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -18,6 +19,12 @@ _MOST_OBJECTS = 500_000
 _LARGEST_ARRAY = 1 << 20
 _TOOLS = ("_pytest", "pluggy", "mregtest", "importlib", "_frozen_importlib")
 _ABSENT = object()
+# What programs configure in the standard library. The rest of it is not looked into.
+_STANDARD_SETTINGS = (
+    *("sys.path", "logging.root", "copyreg.dispatch_table", "mimetypes._db"),
+    "xml.etree.ElementTree._namespace_map",
+)
+_DECIMAL_SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 
 
 class Holder(NamedTuple):
@@ -67,6 +74,15 @@ def suspect_modules() -> dict[str, ModuleType]:
     return {name: it for name, it in list(sys.modules.items()) if _is_suspect_module(it)}
 
 
+def _standard_settings() -> Iterator[tuple[str, object]]:
+    for key in _STANDARD_SETTINGS:
+        module, _, name = key.rpartition(".")
+        if (value := getattr(sys.modules.get(module), name, None)) is not None:
+            yield key, value
+    if logging := sys.modules.get("logging"):
+        yield "logging.Logger.manager", logging.Logger.manager
+
+
 class Snapshot:
     """All that the suspect modules can reach, under the shortest name that leads to it."""
 
@@ -78,6 +94,9 @@ class Snapshot:
         queue: deque[tuple[str, object]] = deque(sorted(self._modules.items()))
         seen: dict[int, object] = {id(it): it for it in (sys.modules, *sys.modules.values())}
         seen[id(os.environ)] = os.environ
+        for key, value in _standard_settings():
+            seen[id(value)] = value
+            queue.append((key, value))
         while queue and len(seen) < _MOST_OBJECTS:
             key, value = queue.popleft()
             for suffix, part in self._remember(key, value):
@@ -130,6 +149,16 @@ class Snapshot:
         self._hold("os.environ", variables, restore_variables)
         self._hold("the working directory", lambda: [os.getcwd()], lambda then: os.chdir(*then))
         self._remember_contents("the global random generator", vars(random)["_inst"])
+        if decimal := sys.modules.get("decimal"):
+
+            def settings() -> list[Any]:
+                return [getattr(decimal.getcontext(), name) for name in _DECIMAL_SETTINGS]
+
+            def restore_settings(then: list[Any]) -> None:
+                for name, value in zip(_DECIMAL_SETTINGS, then, strict=True):
+                    setattr(decimal.getcontext(), name, value)
+
+            self._hold("the decimal context", settings, restore_settings)
 
     def _remember(self, key: str, value: Any) -> Iterator[tuple[str, object]]:
         """Yields the parts of the value, each with what it adds to the name."""
@@ -161,6 +190,8 @@ class Snapshot:
             self._hold(key, lambda: [*base.__iter__(value)], partial(_refill, base, value))
         elif kind is CellType:
             self._hold(key, partial(_in_cell, value), partial(_refill_cell, value))
+        elif kind is ContextVar:
+            self._hold(key, partial(_in_context, value), lambda then: [*map(value.set, then)])
         elif kind is _lru_cache_wrapper:
             # The wrapper stands for its entries, which only the garbage collector can list.
             read = lambda: [value.cache_info().currsize, value]  # noqa: E731
@@ -207,6 +238,8 @@ def _contents(value: Any) -> Iterator[tuple[str, object]]:
             yield f".<{name}>", cell
     elif kind is CellType:
         yield from ((".cell_contents", part) for part in _in_cell(value))
+    elif kind is ContextVar:
+        yield from ((".get()", part) for part in _in_context(value))
     elif kind in (MethodType, classmethod, staticmethod):
         yield ".__func__", value.__func__
         yield ".__self__", getattr(value, "__self__", None)
@@ -219,6 +252,12 @@ def _contents(value: Any) -> Iterator[tuple[str, object]]:
 def _in_cell(cell: CellType) -> list[Any]:
     with suppress(ValueError):
         return [cell.cell_contents]
+    return []
+
+
+def _in_context(variable: ContextVar[Any]) -> list[Any]:
+    with suppress(LookupError):
+        return [variable.get()]
     return []
 
 

@@ -10,6 +10,7 @@ from enum import Enum
 from functools import cache
 from itertools import islice
 from pathlib import PurePath
+from threading import local
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 from zlib import crc32
@@ -98,8 +99,9 @@ def fields(value: object) -> dict[str, Any]:
 
 
 def own_dictionary(value: object) -> dict[str, Any] | None:
+    base: Any = local if issubclass(type(value), local) else object
     try:
-        found = object.__getattribute__(value, "__dict__")
+        found = base.__getattribute__(value, "__dict__")
     except (AttributeError, TypeError):
         return None
     return found if type(found) is dict else None

@@ -1,5 +1,6 @@
 """Putting the clocks of the `time` module, and all that is built on them, on the timeline."""
 
+import os
 import sys
 import time
 from types import FrameType
@@ -69,6 +70,16 @@ class VirtualTime:
             for name in filter(str.islower, kinds):
                 self._patch_clock(name + suffix, {None: kinds[name]}, convert)
             self._patch_clock("clock_gettime" + suffix, by_id, convert)
+        wrap(os, "times", self._process_times)
+
+    def _process_times(self, original: Function) -> Function:
+        def times() -> Any:
+            if (pace := self._readings.consult()) is None:
+                return original()
+            user, elapsed = self._cpu(pace) / SECOND, self._monotonic(pace) / SECOND
+            return os.times_result((user, 0.0, 0.0, 0.0, elapsed))
+
+        return times
 
     def _patch_clock(self, name: str, kinds: dict[Any, Function], convert: Function) -> None:
         readings = self._readings
