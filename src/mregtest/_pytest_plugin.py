@@ -19,6 +19,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def _replay(item: pytest.Item) -> None:
     from mregtest.cli.marked import replay_marked
 
+    if any(marker.args for marker in item.iter_markers("mregtest")):
+        pytest.fail("mregtest: the marker takes its options by name, as in runs=50.", pytrace=False)
     replay_marked(item)
 
 

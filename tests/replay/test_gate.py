@@ -241,6 +241,13 @@ def test_unchanged_tests_show_what_no_assertion_sees(project):
     }
 
 
+def test_a_pinned_path_is_the_same_for_tests_that_run_side_by_side(project):
+    test = "import zlib\ndef test_it(tmp_path):\n    print(zlib.crc32(bytes(tmp_path)))\n"
+    project.write({"test_it.py": test})
+    options = (*QUICK, "--jobs", 2, "--pin", "state")
+    project.run("replay", *options, "--pin", "path", expect=0)
+
+
 def test_a_marked_test_is_replayed_under_plain_pytest(project):
     marked = """
         import pytest

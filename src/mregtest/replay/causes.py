@@ -28,19 +28,22 @@ class Diagnosis:
 class Lab:
     """Runs experiments once for all the unstable scenarios of a group."""
 
-    def __init__(self, runner: Runner, group: Group, names: tuple[str, ...] | None) -> None:
+    def __init__(
+        self, runner: Runner, group: Group, names: tuple[str, ...] | None, *, in_turn: bool = False
+    ) -> None:
         self._runner = runner
+        self._run = runner.run_in_turn if in_turn else runner.run
         self._group = group
         self._names = names
         self._done: dict[tuple[World, int], WorldRun] = {}
-        if names is None or set(names) == set(group.scenarios):
+        if not in_turn and (names is None or set(names) == set(group.scenarios)):
             self._done = {(run.world, 0): run for run in reversed(group.runs)}
 
     def hashes(self, name: str, trials: Sequence[tuple[World, int]]) -> list[str]:
         """A trial is a world and a repeat number."""
         new = [trial for trial in dict.fromkeys(trials) if trial not in self._done]
         jobs = [Job(self._group.source, it, self._names, self._group.request) for it, _ in new]
-        self._done.update(zip(new, self._runner.run(jobs), strict=True))
+        self._done.update(zip(new, self._run(jobs), strict=True))
         return [self._runner.last_call(self._done[trial], name)["hash"] for trial in trials]
 
     def twins(self, name: str, world: World, point: ForkPoint, shakes: Sequence[int]) -> list[str]:
@@ -61,13 +64,18 @@ class Lab:
 def diagnose(runner: Runner, unstable: Sequence[Observed], axes: Sequence[str]) -> list[Diagnosis]:
     """The scenarios are of one group."""
     group = unstable[0].group
-    few = Lab(runner, group, tuple(it.description["name"] for it in unstable))
+    names = tuple(it.description["name"] for it in unstable)
+    few, in_turn = Lab(runner, group, names), Lab(runner, group, names, in_turn=True)
     everything = Lab(runner, group, None) if group.whole else few
     found = []
     for scenario in unstable:
         # A test may differ only after the tests that ran before it.
         attempts = (_Inquiry(lab, scenario, axes, runner).causes() for lab in (few, everything))
-        found.append(next(filter(None, attempts), None) or _by_elimination(scenario))
+        diagnosis = next(filter(None, attempts), None) or _by_elimination(scenario)
+        if not diagnosis.repeatable and group.source.kind == "test" and runner.settings.jobs > 1:
+            inquiry = _Inquiry(in_turn, scenario, axes, runner)
+            diagnosis = (inquiry.is_steady_in_turn() and inquiry.causes()) or diagnosis
+        found.append(diagnosis)
     return found
 
 
@@ -100,6 +108,9 @@ class _Inquiry:
 
     def _is_steady(self, world: World, repeats: int = _REPEATS) -> bool:
         return len(set(self._lab.hashes(self._name, [(world, n) for n in range(repeats)]))) == 1
+
+    def is_steady_in_turn(self) -> bool:
+        return not self._threads and self._is_steady(self._plain)
 
     @staticmethod
     def _stirred(world: World, heaps: Sequence[int]) -> list[World]:

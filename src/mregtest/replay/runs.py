@@ -107,6 +107,10 @@ class Runner:
                 runs[at] = run
         return runs
 
+    def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
+        """Tests that run side by side get different temporary folders, even from one world."""
+        return [self.run([job])[0] for job in jobs]
+
     def shaken(
         self, jobs: Sequence[Job], times: int, on_done: Callable[[], None]
     ) -> list[list[WorldRun]]:

@@ -194,6 +194,8 @@ def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
     groups = []
     for plan in plans:
         own, runs = zip(*(next(finished) for _ in plan.worlds), strict=True)
+        if not scout and runner.settings.jobs > 1 and _may_differ_by_folder(plan, runs):
+            runs = tuple(runner.run_in_turn(own))
         scenarios = {plan.description["name"]: plan.description} if plan.description else {}
         for run in runs:
             if plan.description is None and run.loaded:
@@ -204,6 +206,14 @@ def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
         request = {**plan.request, "default_seed": own[0].request["default_seed"]}
         groups.append(Group(plan.source, scenarios, [*runs], request, plan.description is None))
     return groups
+
+
+def _may_differ_by_folder(plan: _Plan, runs: Sequence[WorldRun]) -> bool:
+    """Tests that differ, with `path` held still, only because they ran side by side."""
+    if plan.source.kind != "test" or plan.worlds[0].varies("path"):
+        return False
+    hashes = [{name: calls[0]["hash"] for name, calls in run.calls.items()} for run in runs]
+    return any(it != hashes[0] for it in hashes)
 
 
 def _in_running_order(runs: Sequence[WorldRun], known: dict[str, Description]) -> list[str]:
