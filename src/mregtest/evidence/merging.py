@@ -73,6 +73,7 @@ def _difference(one: Report, other: Report, fail_under: float | None) -> str | N
         return {
             "the number of shards": report["shard"]["count"],
             "the command": (report["command"], "audit" in report),
+            "--list": not report["scenarios"] and report["exit_code"] != 3,
             "the version of mregtest": report["version"],
             "the commit": report["audit"]["commit"] if "audit" in report else None,
             "the operators": sorted(report["operators"]),
