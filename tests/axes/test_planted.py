@@ -53,6 +53,21 @@ def test_no_other_axis_moves_a_bug(seen, name):
     assert len(plain) == 1 or axis_of(name) == "path"  # A later call gets new temporary names.
 
 
+def test_a_race_between_processes_is_blamed_on_the_schedule(project):
+    race = """
+        import multiprocessing
+
+        def scenario():
+            results = multiprocessing.SimpleQueue()
+            for number in range(2):
+                multiprocessing.Process(target=results.put, args=[number]).start()
+            return results.get(), results.get()
+        """
+    project.write({"race.py": race})
+    entry = project.run("replay", "race.py:scenario", "--runs", 5, expect=1).scenario
+    assert entry["causes"] == ["schedule"]
+
+
 @pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else FIRST.values())
 def test_replay_blames_a_bug_on_its_axis(project, name):
     names, runs = ([name, f"{name}_clean"], 10) if EVERY_SHAPE else ([name], 3)

@@ -144,6 +144,9 @@ class _Inquiry:
         if witness is None:
             return None
         doubtful = self._threads or len(causes) > 1 or causes[0] not in self._expected()
+        # What seldom differs may have done so by chance, under whichever axis was being tried.
+        if not doubtful and 2 * len(self._differing) < len(self._scenario.worlds):
+            doubtful = not self._is_steady(witness, 2)
         if doubtful and self._moves_with_heap(witness, _MORE_HEAPS):
             return self._within_one_world(witness)
         if doubtful and self._moves_with_heap(self._plain, _MORE_HEAPS):
@@ -174,8 +177,16 @@ class _Inquiry:
         self._hashes([self._with(world, suspects[:1]), self._with(world, suspects[1:])])
         return suspects[:1] if differs(suspects[:1]) else smallest(suspects, differs)
 
+    def _heap_repeats(self, world: World) -> bool:
+        """Whether another heap differs every time. A rare race can pass for it once."""
+        (own,) = self._hashes([world])
+        stirred = self._stirred(world, [*_OTHER_HEAPS, *_MORE_HEAPS])
+        other = next((it for it in stirred if self._hashes([it]) != [own]), None)
+        return other is not None and self._is_steady(other)
+
     def _within_one_world(self, world: World) -> Diagnosis:
-        if self._is_steady(world, 2 * _REPEATS if self._threads else _REPEATS):
+        repeats = 2 * _REPEATS if self._threads else _REPEATS
+        if self._is_steady(world, repeats) and (not self._threads or self._heap_repeats(world)):
             return Diagnosis(("address",), repeatable=True)
         if world.live and (live := self._live_causes(world)):
             return Diagnosis(tuple(live), repeatable=False)

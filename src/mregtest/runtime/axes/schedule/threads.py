@@ -14,6 +14,7 @@ from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import Runner, Timeline
 from mregtest.runtime.axes.schedule.completion import Completion, rank
+from mregtest.runtime.axes.schedule.processes import Processes
 from mregtest.runtime.axes.seam import Seam
 from mregtest.runtime.patching import Function, after_import, wrap
 
@@ -34,6 +35,7 @@ class Schedule:
         self._seam = seam
         self._timeline = timeline
         self._submitted: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self._processes = Processes(seam)
         self.begin()
         wrap(threading.Thread, "start", self._starting)
         wrap(_thread, "start_new_thread", self._starting_bare)
@@ -47,6 +49,7 @@ class Schedule:
     def begin(self) -> None:
         self._starts = itertools.count()
         self._tasks = itertools.count()
+        self._processes.begin()
 
     def follow(self, draw: Draw) -> None:
         self._seam.draws["schedule"] = draw

@@ -1,0 +1,54 @@
+"""The order in which the children of `multiprocessing` get going."""
+
+import itertools
+from typing import Any
+
+from mregtest.model.world import Draw
+from mregtest.runtime import real
+from mregtest.runtime.axes.seam import Seam, reverses
+from mregtest.runtime.patching import Function, after_import, wrap
+
+_STEERED = 4
+_GAP = 0.03  # Real seconds, since processes share no virtual clock.
+_DELAY = "_mregtest_delay"  # On the process object, which is all that a spawned child is given.
+# Their workers are all alike, and their results are steered.
+_POOLS = ("multiprocessing.pool", "concurrent.futures.process")
+
+
+def _delay(draw: Draw, ordinal: int) -> float:
+    if ordinal >= _STEERED:
+        return 0.0
+    if draw.plain:
+        return _GAP * ordinal
+    is_late = ordinal % 2 == 0 if reverses(draw) else draw.number("process", ordinal) % 2 == 0
+    return 2 * _GAP * is_late
+
+
+class Processes:
+    def __init__(self, seam: Seam) -> None:
+        self._seam = seam
+        self.begin()
+        after_import("multiprocessing.process", self._patch)
+
+    def begin(self) -> None:
+        self._starts = itertools.count()
+
+    def _patch(self, module: Any) -> None:
+        def starting(original: Function) -> Function:
+            def start(process: Any) -> None:
+                is_worker = getattr(vars(process).get("_target"), "__module__", None) in _POOLS
+                if not is_worker and (draw := self._seam.consult("schedule")):
+                    vars(process)[_DELAY] = _delay(draw, next(self._starts))
+                original(process)
+
+            return start
+
+        def booting(original: Function) -> Function:
+            def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
+                real.sleep(vars(process).pop(_DELAY, 0))
+                return original(process, *args, **kwargs)
+
+            return bootstrap
+
+        wrap(module.BaseProcess, "start", starting)
+        wrap(module.BaseProcess, "_bootstrap", booting)
