@@ -9,7 +9,6 @@ from mregtest.execution.setup import Posting, Setup
 from mregtest.execution.worker import Execution, Worker
 from mregtest.execution.workspace import Workspace
 from mregtest.model.protocol import Request
-from mregtest.runtime.axes.heap import fix_addresses
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -79,7 +78,6 @@ class Crew:
         failures: list[BaseException] = []
 
         def serve(seat: Seat) -> None:
-            fix_addresses()
             while not failures:
                 try:
                     index, item = queue.pop()

@@ -18,6 +18,7 @@ from mregtest.execution.watchdog import Watch
 from mregtest.execution.workspace import Workspace
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.protocol import Difference, Finished, Loaded, Request, Result
+from mregtest.runtime.axes.heap import fix_addresses
 
 _START = "from mregtest.runtime.worker import main; main()"
 _LOG_TAIL = 3000
@@ -92,6 +93,7 @@ class Worker:
             )
             Path(desk, "boot").write_text(json.dumps(boot), encoding="ascii")
             workspace.check()
+            fix_addresses(posting.world.draw("address"))
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, desk],
                 stdin=subprocess.PIPE,

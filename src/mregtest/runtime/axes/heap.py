@@ -8,6 +8,7 @@ from functools import partial
 from mregtest.model.world import Draw
 
 _NO_RANDOMIZATION = 0x0040000
+_OTHER_LAYOUT = 0x0200000
 _QUERY = 0xFFFFFFFF
 _BYTES_HEADER = sys.getsizeof(b"")
 _LARGEST_POOLED = 512
@@ -46,8 +47,11 @@ class Heap:
         self._held = blocks[: len(blocks) // 3]
 
 
-def fix_addresses() -> bool:
-    """Turn address randomisation off for the processes that this thread starts, if possible."""
+def fix_addresses(draw: Draw | None = None) -> bool:
+    """Turn address randomisation off for the processes that this thread starts, if possible.
+
+    Odd runs map libraries elsewhere, which moves `None` and built-in types as no stirring can.
+    """
     if sys.platform != "linux":
         return False
     try:
@@ -58,4 +62,7 @@ def fix_addresses() -> bool:
         return False
     personality.argtypes = [ctypes.c_ulong]
     current = personality(_QUERY)
-    return bool(current != -1 and personality(current | _NO_RANDOMIZATION) != -1)
+    layout = _OTHER_LAYOUT if draw and draw.index % 2 else 0
+    wanted = current & ~_OTHER_LAYOUT | _NO_RANDOMIZATION
+    # A container may allow the one flag and refuse the other.
+    return current != -1 and any(personality(it) != -1 for it in (wanted | layout, wanted))
