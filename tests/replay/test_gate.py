@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -318,6 +319,9 @@ def test_running_a_test_again_does_not_make_a_leak_of_its_own(project):
                 def test_changes_its_parameter(items):
                     assert take(items) == 2
 
+                def test_names_its_folder(tmp_path):
+                    assert take([(tmp_path.name, tmp_path / "file")])
+
                 class TestInstance:
                     def test_is_new(self):
                         assert not vars(self)
@@ -325,4 +329,19 @@ def test_running_a_test_again_does_not_make_a_leak_of_its_own(project):
                 """,
         }
     )
-    assert len(project.run("replay", *QUICK, expect=0).scenarios) == 3
+    assert len(project.run("replay", *QUICK, expect=0).scenarios) == 4
+
+
+def test_a_named_file_that_holds_nothing_is_not_passed_over(project):
+    project.write({"story.py": "def tell(): return 1", "test_it.py": "def test_it(): assert 1"})
+    result = project.run("replay", "story.py", "test_it.py", "--runs", 1, expect=1)
+    assert "story.py holds no tests" in " ".join(result.report["warnings"])
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "libpython" not in Path("/proc/self/maps").read_text(),
+    reason="built-in objects move only with a shared library",
+)
+def test_the_address_of_a_built_in_object_is_not_the_same_in_every_world(project):
+    project.write({"story.py": "def tell(): return id(None)"})
+    assert project.run("replay", "story.py:tell", expect=1).scenario["causes"] == ["address"]

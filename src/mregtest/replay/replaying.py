@@ -4,12 +4,15 @@ import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from mregtest.execution.crew import Crew
 from mregtest.execution.setup import Setup
 from mregtest.execution.workspace import Workspace
 from mregtest.model.errors import UsageError
+from mregtest.model.layout import is_test_file
 from mregtest.model.progress import Progress
+from mregtest.model.protocol import file_of
 from mregtest.model.report import Report, fails_gate
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
@@ -62,7 +65,23 @@ def load_problems(groups: Sequence[Group]) -> list[str]:
         if group.whole and group.scenarios and run.loaded
         for where, why in run.loaded["problems"].items()
     }
-    return list(problems)
+    return [*problems, *(_holds_nothing(it) for group in groups for it in _empty_files(group))]
+
+
+def _empty_files(group: Group) -> list[str]:
+    """Files that were named beside real tests, and are neither tests nor scenarios."""
+    if not group.whole or not group.scenarios:
+        return []
+    collected = {Path(file_of(name)).name for name in group.scenarios}
+    named = [Path(it) for it in group.source.arguments if it.endswith(".py")]
+    return [str(it) for it in named if it.name not in collected and not is_test_file(it.name)]
+
+
+def _holds_nothing(file: str) -> str:
+    return (
+        f"{file} holds no tests and marks no function with @mregtest.scenario. "
+        "Name one as FILE.py:NAME."
+    )
 
 
 def nothing_to_run(groups: Sequence[Group]) -> str:
@@ -71,10 +90,7 @@ def nothing_to_run(groups: Sequence[Group]) -> str:
         tail = "\n".join(logs[0].splitlines()[-_LOG_LINES:])
         return f"pytest could not collect any test. Run it yourself, and mend this:\n{tail}"
     if files := [it for group in groups for it in group.source.arguments if it.endswith(".py")]:
-        return (
-            f"{files[0]} holds no tests and marks no function with @mregtest.scenario. "
-            "Name one as FILE.py:NAME."
-        )
+        return _holds_nothing(files[0])
     return (
         "there are no scenarios and pytest found no tests. Name one as FILE.py:NAME, "
         "or run `mregtest init`."

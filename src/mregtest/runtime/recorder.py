@@ -27,7 +27,8 @@ def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
 def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """For tests, which were not written to keep their temporary paths to themselves."""
     scratch, root = _as_encoded(boot["scratch"]), _as_encoded(boot["root"])
-    made_up = re.compile(re.escape(scratch) + rb"(?:[/\\]+tmp(?:[/\\]+pytest)?[/\\]+[\w.-]+)?")
+    below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
+    made_up = re.compile(re.escape(scratch) + below)
 
     def mask(line: bytes) -> bytes:
         if scratch in line:

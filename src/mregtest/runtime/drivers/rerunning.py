@@ -1,5 +1,6 @@
 """pytest runs an item once. This puts back what a run uses up, so that it can run again."""
 
+from collections import Counter
 from typing import Any
 
 import pytest
@@ -10,8 +11,14 @@ _CONTAINERS = (list, dict, set)
 class Rerunner:
     def __init__(self) -> None:
         self._saved: dict[pytest.Item, list[tuple[Any, Any]]] = {}
+        self._calls: Counter[pytest.Item] = Counter()
+        self._round = 0
 
     def prepare(self, item: pytest.Item) -> None:
+        if self._calls[item] > self._round:
+            self._round += 1
+            _renew_base_folder(item.config, self._round)
+        self._calls[item] += 1
         if item not in self._saved:
             self._saved[item] = _contents(item)
             return
@@ -21,6 +28,15 @@ class Rerunner:
             (container.extend if type(container) is list else container.update)(content)
         if vars(item).pop("_instance", None) is not None:
             vars(item)["_obj"] = None
+
+
+def _renew_base_folder(config: pytest.Config, number: int) -> None:
+    """As in a new session, `tmp_path` gets the name that it had, in another folder."""
+    factory: Any = getattr(config, "_tmp_path_factory", None)
+    if factory is not None and factory._given_basetemp is not None:
+        factory._given_basetemp = factory._given_basetemp.with_name(f"pytest-again{number}")
+        factory._basetemp = None
+        getattr(factory, "_next_number", {}).clear()
 
 
 def _contents(item: pytest.Item) -> list[tuple[Any, Any]]:
