@@ -12,7 +12,10 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 MREGTEST = [sys.executable, "-m", "mregtest"]
 
-_WRITES_A_REPORT = {"mutate", "replay", "record", "explain", "conform", "audit", "merge"}
+ISOLATION = os.environ.get("MREGTEST_ISOLATION")  # For the tests that choose none themselves.
+
+_RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit"}
+_WRITES_A_REPORT = {*_RUNS_SCENARIOS, "merge"}
 
 
 @dataclass
@@ -87,6 +90,8 @@ class Project:
         report = self.root.parent / "report.json"
         report.unlink(missing_ok=True)
         wanted = command in _WRITES_A_REPORT and "--json" not in arguments
+        if ISOLATION and command in _RUNS_SCENARIOS:
+            arguments = ("--isolation", ISOLATION, *arguments)
         done = subprocess.run(
             [*MREGTEST, command, *(["--json", report] if wanted else []), *map(str, arguments)],
             cwd=self.root,

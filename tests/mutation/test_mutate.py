@@ -155,11 +155,11 @@ def test_a_change_that_keeps_the_meaning_is_never_flagged(project):
     assert {it["verdict"] for it in result.mutants} == {"survived"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="fork is the default on Linux alone")
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux alone")
 def test_mutants_inside_functions_need_no_fresh_import(meter, tmp_path):
     imports = tmp_path / "imports"
     meter.write({"tests/conftest.py": f"with open({str(imports)!r}, 'a') as log: log.write('.')"})
-    result = meter.run("mutate", "--runs", 1, "--jobs", 1)
+    result = meter.run("mutate", "--runs", 1, "--jobs", 1, "--isolation", "fork")
     assert result.report["work"]["run"] == 3
     assert imports.read_text() == ".."  # The baseline, and one waiting parent.
 
