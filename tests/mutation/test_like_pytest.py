@@ -14,10 +14,11 @@ PACKAGE = """
     def fails_in_a_subtest(): return sorted([2, 1])
     def asks_for_caplog(): return sorted([2, 1])
     def becomes_an_expected_failure(): return sorted([2, 1])
+    def asks_the_collector(): return sorted([2, 1])
     def warns_harmlessly(): return sorted([2, 1])
     """
 TESTS = """
-    import logging, threading, unittest, warnings
+    import gc, logging, threading, unittest, warnings
     import pytest
     import shelf
 
@@ -70,6 +71,12 @@ TESTS = """
         logging.getLogger("shelf").warning("%s", shelf.asks_for_caplog())
         assert caplog.messages == ["[1, 2]"]
 
+    HOLDER = [object()]
+
+    def test_collector():
+        holders = gc.get_referrers(HOLDER[0])
+        assert not any(it is HOLDER for it in holders) or not is_mutant(shelf.asks_the_collector)
+
     def test_expected_failure(request):
         if is_mutant(shelf.becomes_an_expected_failure):
             request.applymarker(pytest.mark.xfail)
@@ -88,7 +95,7 @@ def test_every_way_of_failing_counts(project, isolation):
     )
     options = ["--operators", "drop-sort", "--oracle", "assertions", "--runs", 1]
     verdicts = project.run("mutate", "shelf.py", *options, "--isolation", isolation).verdicts
-    assert len(verdicts) == 10
+    assert len(verdicts) == 11
     assert {name: verdict for name, verdict in verdicts.items() if verdict != "flagged"} == {
         "becomes_an_expected_failure": "survived",
         "warns_harmlessly": "survived",

@@ -1,6 +1,5 @@
 """The start of a Python process that a scenario started, or that is a command scenario."""
 
-import gc
 import json
 import os
 import sys
@@ -13,6 +12,7 @@ from mregtest.runtime.boundary import Boundary
 from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, reach_children
 from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.effects import Effects
+from mregtest.runtime.freezing import freeze
 from mregtest.runtime.journal import JournalWriter
 from mregtest.runtime.loader import Loader
 from mregtest.runtime.probes import Probes
@@ -78,7 +78,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     else:
         sys.path[:] = isolated_path
         loader.install(lend_packages=False)
-    gc.freeze()  # Spares the collections at exit.
+    freeze()  # Spares the collections at exit.
     if experiment:
         from mregtest.runtime.experiments import set_up
         from mregtest.runtime.experiments.bench import Bench

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mregtest.runtime.channel import Channel
+from mregtest.runtime.freezing import freeze
 
 if sys.platform != "win32":
     from os import fstat, ftruncate, killpg, lseek, setpgid, waitpid, waitstatus_to_exitcode
@@ -46,7 +47,7 @@ if sys.platform != "win32":
             if stat.S_ISREG(it.st_mode)
         ]
         gc.collect()
-        gc.freeze()  # Collections in a child would otherwise touch, and so copy, every page.
+        freeze()  # Collections in a child would otherwise touch, and so copy, every page.
         channel.send("ready", True)
         while channel.wait():
             child = fork()

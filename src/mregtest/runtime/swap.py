@@ -23,7 +23,6 @@ class LiveCode:
         resolve = cache(realpath)
         self._functions: dict[str, list[tuple[int, FunctionType]]] = defaultdict(list)
         self._suspended: dict[str, list[int]] = defaultdict(list)
-        gc.unfreeze()  # Frozen objects are not listed.
         for thing in gc.get_objects():
             kind = type(thing)
             if kind is FunctionType:

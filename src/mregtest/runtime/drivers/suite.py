@@ -25,6 +25,7 @@ from mregtest.runtime.drivers.scouting import Scout
 from mregtest.runtime.drivers.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.tracing import TracedTest, stop_at
 from mregtest.runtime.encoding import Encoder
+from mregtest.runtime.freezing import freeze
 from mregtest.runtime.recorder import masked_paths
 from mregtest.runtime.session import Session
 
@@ -94,7 +95,8 @@ class _Driver:
         try:
             return (yield)
         finally:
-            gc.freeze()
+            if self._session.is_forked:  # The baseline must see garbage go as it would.
+                freeze()
             if collecting:
                 gc.enable()
 
