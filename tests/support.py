@@ -12,7 +12,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 MREGTEST = [sys.executable, "-m", "mregtest"]
 
-ISOLATION = os.environ.get("MREGTEST_ISOLATION")  # For the tests that choose none themselves.
+# For the tests that choose none themselves.
+ISOLATION = ["--isolation", name] if (name := os.environ.get("MREGTEST_ISOLATION")) else []
 
 _RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit"}
 _WRITES_A_REPORT = {*_RUNS_SCENARIOS, "merge"}
@@ -90,8 +91,8 @@ class Project:
         report = self.root.parent / "report.json"
         report.unlink(missing_ok=True)
         wanted = command in _WRITES_A_REPORT and "--json" not in arguments
-        if ISOLATION and command in _RUNS_SCENARIOS:
-            arguments = ("--isolation", ISOLATION, *arguments)
+        if command in _RUNS_SCENARIOS:
+            arguments = (*ISOLATION, *arguments)
         done = subprocess.run(
             [*MREGTEST, command, *(["--json", report] if wanted else []), *map(str, arguments)],
             cwd=self.root,

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from support import MREGTEST, environment, files_of
+from support import ISOLATION, MREGTEST, environment, files_of
 
 FUNCTIONS = 8
 
@@ -45,7 +45,7 @@ def start(project, *arguments):
     temporary = project.root.parent / "tmp"
     temporary.mkdir(exist_ok=True)
     return subprocess.Popen(
-        [*MREGTEST, "mutate", *map(str, arguments)],
+        [*MREGTEST, "mutate", *ISOLATION, *map(str, arguments)],
         cwd=project.root,
         env=environment(TMPDIR=str(temporary)),
         stdout=subprocess.DEVNULL,
