@@ -4,11 +4,13 @@ from mregtest_mutators import (
     bounds,
     clocks,
     concurrency,
+    copies,
     entropy,
     floats,
     identity,
     machine,
     ordering,
+    rollback,
     state,
 )
 
@@ -20,7 +22,7 @@ def mregtest_operators() -> list[object]:
         *(clocks.wall_clock, clocks.drop_time_arg, clocks.ignore_epoch, clocks.local_time),
         *(identity.leak_address, identity.builtin_hash),
         *(machine.drop_encoding, machine.absolute_path),
-        *(state.drop_copy, state.drop_reset, state.share_state, state.drop_rollback),
+        *(copies.drop_copy, state.drop_reset, state.share_state, rollback.drop_rollback),
         *(concurrency.drop_lock, concurrency.drop_fence, concurrency.completion_order),
         bounds.drop_clamp,
         floats.float_order,
