@@ -3,6 +3,7 @@
 import ast
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,13 @@ def test_ordinary_code_works(in_world, name):
     for world in (World(1, 0), World(1, 3)):
         result = in_world("ordinary.py", world)[name]
         assert "error" not in result, f"{world}: {result['error']}"
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="time-machine cannot set the zone here")
+@pytest.mark.parametrize("earlier", [(), ("pytest_imported_later",)])
+def test_time_machine_knows_test_cases_and_zones_that_come_later(in_world, earlier):
+    name = "classes_imported_later"
+    assert in_world("special.py", World(1, 0), *earlier, name)[name].get("value") == [1999, "JST"]
 
 
 def test_the_time_machine_fixture_works_when_pytest_comes_later(in_world):

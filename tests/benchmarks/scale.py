@@ -1,16 +1,21 @@
-"""Measures mregtest on a large package, and at ten times the mutants, tests and events."""
+"""Measures mregtest on a tiny scenario, on a large package, and at ten times the work."""
 
 import argparse
+import json
+import shutil
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from measuring import against, measure, measure_mutate, print_table
 from subjects import FOLDER, NETWORKX
 
 from mregtest.project.layout import select_sources
 
+JINJA2_BUG = next(Path(__file__).resolve().parents[1].glob("real/bugs/jinja2*"))
 PARSE = """
 import pathlib, sys, libcst
 for name in sys.argv[1:]:
@@ -131,12 +136,42 @@ def growth(options, scratch):
     print_table(["Growth", "Wall", "CPU", "CPU ratio", "Controller's peak"], rows)
 
 
-PARTS = {"list": listing, "subpackage": subpackage, "growth": growth}
+def replaying(options, scratch):
+    """A scenario so short that starting processes is all of its cost."""
+    case = json.loads((JINJA2_BUG / "case.json").read_bytes())
+    mregtest = [sys.executable, "-P", "-m", "mregtest"]
+    rows = []
+    for release in ("buggy", "fixed"):
+        root, requirement = scratch / release, f"{case['package']}=={case[release]}"
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", root / "src"]
+        subprocess.run([*install, requirement], check=True)
+        shutil.copy(JINJA2_BUG / "scenario.py", root)
+        plain = 10 * _usual_wall([sys.executable, "-c", "import scenario as s; s.scenario()"], root)
+        replay, explain = (
+            _usual_wall([*mregtest, command, "scenario.py:scenario"], root)
+            for command in ("replay", "explain")
+        )
+        rows.append(
+            [
+                f"{requirement} ({release})",
+                f"{plain:.2f} s",
+                against(f"{replay:.2f} s", f"{plain + 1:.2f} s", met=replay <= plain + 1),
+                against(f"{explain:.1f} s", "15 s", met=explain <= 15),
+            ]
+        )
+    print_table(["Release", "Ten plain runs", "`replay`", "`explain`"], rows)
+
+
+def _usual_wall(command, root):
+    return median(measure(command, root, exit_codes=(0, 1)).wall for _ in range(5))
+
+
+PARTS = {"replay": replaying, "list": listing, "subpackage": subpackage, "growth": growth}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all three")
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
     parser.add_argument("--folder", type=Path, default=FOLDER, help="for downloads")
     parser.add_argument("--subpackage", default="networkx.algorithms.components")
     parser.add_argument("--size", type=float, default=1, help="scales the projects of `growth`")

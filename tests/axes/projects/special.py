@@ -88,6 +88,23 @@ def observed(world):
     return [*values, callers]
 
 
+def classes_imported_later(world):
+    import unittest
+    from datetime import datetime
+    from zoneinfo import ZoneInfo
+
+    import time_machine
+
+    @time_machine.travel(datetime(1999, 3, 3, tzinfo=ZoneInfo("Asia/Tokyo")))
+    class Travelling(unittest.TestCase):
+        pass
+
+    Travelling.setUpClass()
+    seen = [time.gmtime().tm_year, time.tzname[0]]
+    Travelling.tearDownClass()
+    return seen
+
+
 def pytest_imported_later(world):
     import pytest
 
