@@ -171,6 +171,16 @@ def test_a_value_can_be_read_back_from_its_one_line(value):
     assert identical(decoded(json.loads(only)[1]), value)
 
 
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(
+    st.text() | st.sampled_from(["null", "$dict", "a.null", "\ud800"]),
+    st.none() | st.booleans() | st.integers() | st.sampled_from([10**600, -(10**600)]),
+)
+def test_a_test_writes_a_small_result_as_a_scenario_does(key, value):
+    lenient, strict = (Encoder(lenient=it).event("null", {key: value}) for it in (True, False))
+    assert lenient == strict
+
+
 def test_order_counts_in_dicts_but_not_in_sets():
     assert line({"a": 1, "b": 2}) != line({"b": 2, "a": 1})
     assert list({0, 8}) != list({8, 0})

@@ -141,9 +141,14 @@ class Boundary:
             namespace = frame.f_globals
             if self._inside.get(namespace.get("__name__")) is namespace:
                 return None
-            if frame.f_back is None or not _only_passes_calls_on(frame.f_code.co_filename):
+            # Reading `f_code` raises an audit event, so the module's own file is asked first.
+            file = namespace.get("__file__")
+            passes = type(file) is str and _only_passes_calls_on(file)
+            if not passes and not _only_passes_calls_on(frame.f_code.co_filename):
                 return frame
-            frame = frame.f_back
+            if (caller := frame.f_back) is None:
+                return frame
+            frame = caller
         return None
 
     def _emit(self, caller: FrameType | None, event: str, name: str, value: object) -> None:

@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import repeat, starmap
 
 from mregtest.model.world import Draw
 
@@ -42,8 +43,11 @@ class Heap:
     def stir(self, draw: Draw, *purpose: object) -> None:
         """Leave holes in every size class, to be filled in a shuffled order."""
         chance = random.Random(draw.number(*purpose))
-        blocks = [make() for make in _MAKERS for _ in range(chance.randrange(12, 36))]
-        blocks.sort(key=lambda _: chance.random())
+        # This runs before every test, so the loops over blocks are left to C.
+        blocks: list[object] = []
+        for make in _MAKERS:
+            blocks += starmap(make, repeat((), chance.randrange(12, 36)))
+        blocks.sort(key=partial(next, starmap(chance.random, repeat(()))))
         self._held = blocks[: len(blocks) // 3]
 
 

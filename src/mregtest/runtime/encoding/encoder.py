@@ -1,14 +1,16 @@
 """Events as lines of a trace."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from json import loads
 from sys import getrecursionlimit, setrecursionlimit
 
 from mregtest.runtime.encoding.paths import Ignore
 from mregtest.runtime.encoding.tree import Tree, dumps, quote
-from mregtest.runtime.encoding.walk import MAX_DEPTH, Unencodable, Walk
+from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Unencodable, Walk
 
 _FRAMES_PER_LEVEL = 12
+_LONGEST_KEPT_KEY = 200
 
 
 class Encoder:
@@ -57,12 +59,39 @@ class Encoder:
 
     def _line(self, name: str, payload: object) -> bytes:
         at = self._ignore.event(name) if self._ignore else None
+        if at is None and self._lenient and (line := _short_line(name, payload)):
+            return line
         if at is not None and at.ignored:
-            tree: Tree = {"$ignored": None}
-        else:
-            tree = Walk(self._lenient, self._hook).value(payload, at)
-        # Only the name of an event or a class can still hold a lone surrogate.
-        return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
+            return _written(name, {"$ignored": None})
+        return _written(name, Walk(self._lenient, self._hook).value(payload, at))
+
+
+def _written(name: str, tree: Tree) -> bytes:
+    # Only the name of an event or a class can still hold a lone surrogate.
+    return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
+
+
+def _short_line(name: str, payload: object) -> bytes | None:
+    """Most events of a test say that one function gave a whole number or None."""
+    if type(payload) is not dict or len(payload) != 1:
+        return None
+    ((key, value),) = payload.items()
+    if type(key) is not str or len(key) > _LONGEST_KEPT_KEY:
+        return None
+    if value is None:
+        before, after = _around_value(name, key)
+        return b"%bnull%b" % (before, after)
+    if type(value) is int and abs(value) < BIG:
+        before, after = _around_value(name, key)
+        return b"%b%d%b" % (before, value, after)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _around_value(name: str, key: str) -> tuple[bytes, bytes]:
+    line = _written(name, Walk(lenient=True, hook=None).value({key: None}, None))
+    before, _, after = line.rpartition(b"null")
+    return before, after
 
 
 def plain(value: object) -> Tree:
