@@ -63,6 +63,11 @@ def _show_interference(runs: Sequence[WorldRun]) -> bool:
     return len(runs) > 1 and (failed or any(len(ways) > 1 for ways in seen.values()))
 
 
+def _urgency(job: Job) -> tuple[bool, int]:
+    """After the plain world, suites that run several times over: they would hold up the end."""
+    return (job.world.index == 0, job.world.calls) if job.names is None else (False, 1)
+
+
 class Runner:
     def __init__(self, crew: Crew, *, probes: Probes = "none", later_calls: bool = True) -> None:
         self.crew = crew
@@ -93,7 +98,9 @@ class Runner:
             on_done()
             return found
 
-        runs = self.crew.map(work, jobs)
+        order = sorted(range(len(jobs)), key=lambda at: _urgency(jobs[at]), reverse=True)
+        done = dict(zip(order, self.crew.map(work, [jobs[at] for at in order]), strict=True))
+        runs = [done[at] for at in range(len(jobs))]
         self._writes_to_project |= {
             job.source
             for job, run in zip(jobs, runs, strict=True)
