@@ -345,3 +345,24 @@ def test_a_named_file_that_holds_nothing_is_not_passed_over(project):
 def test_the_address_of_a_built_in_object_is_not_the_same_in_every_world(project):
     project.write({"story.py": "def tell(): return id(None)"})
     assert project.run("replay", "story.py:tell", expect=1).scenario["causes"] == ["address"]
+
+
+def test_a_trace_that_is_cut_short_spares_its_test_and_the_next(project):
+    project.write(
+        {
+            "pyproject.toml": "",
+            "shop/__init__.py": "def same(x):\n    return x\ndef each(xs):\n    yield from xs\n",
+            "test_shop.py": (
+                "import shop\n"
+                "def test_long():\n"
+                "    assert all(shop.same(n) == n for n in range(6000))\n"
+                "    assert list(shop.each('ab')) == ['a', 'b']\n"
+                "def test_next():\n"
+                "    shop.same(hash('a'))\n"
+            ),
+        }
+    )
+    long, following = project.run("replay", "test_shop.py", *QUICK, expect=1).report["scenarios"]
+    assert long["verdict"] == "stable"
+    assert "reached the limit" in json.dumps(long)
+    assert (following["verdict"], following["causes"]) == ("unstable", ["hash-order"])

@@ -42,10 +42,10 @@ class Boundary:
         self._inside: dict[object, dict[str, Any]] = {}
         atexit.register(self._outlive_builtins)
         gc.callbacks.append(self._on_collection)
+        self._tracers = {f"__mreg_{it}__": self._passing(it) for it in ("return", "yield")}
         helpers.update(
+            self._tracers,
             __mreg_enter__=self._enter,
-            __mreg_return__=self._passing("return"),
-            __mreg_yield__=self._passing("yield"),
             __mreg_cached__=self._cached,
             __mreg_made__=self._made,
             __mreg_raise__=self._raised,
@@ -55,6 +55,7 @@ class Boundary:
     def begin(self) -> None:
         self._events = self._bytes = 0
         self.is_cut = False
+        helpers.update(self._tracers)
 
     def spend(self, size: int) -> None:
         """Count an event of this many bytes against the test's limits."""
@@ -62,6 +63,8 @@ class Boundary:
         self._bytes += size
         if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
             self.sink, self.is_cut = None, True
+            # An empty dict's `get` hands its second argument back with no Python frame.
+            helpers.update(dict.fromkeys(self._tracers, {}.get))
 
     def _outlive_builtins(self) -> None:
         """At exit the interpreter takes back its builtins before the last finalisers run."""
