@@ -42,6 +42,11 @@ LABELS = {
 }
 
 
+def usual(run):
+    """The median of five by wall time, for runs so short that one hiccup would decide."""
+    return sorted((run() for _ in range(5)), key=lambda it: it["wall"])[2]
+
+
 def run_mutmut(subject, fresh_copy):
     root = fresh_copy()
     with (root / "pyproject.toml").open("a", encoding="utf-8") as config:
@@ -57,7 +62,8 @@ def run_mutmut(subject, fresh_copy):
     if not ran:
         sys.exit(f"mutmut ran no mutant of {subject}, so there is nothing to compare with.")
     yield "mutmut", {**asdict(cost), "mutants": len(codes), "run": ran}
-    yield "mutmut again", {**asdict(measure(command, root)), "mutants": len(codes), "run": None}
+    again = usual(lambda: asdict(measure(command, root)))
+    yield "mutmut again", {**again, "mutants": len(codes), "run": None}
 
 
 def run_mregtest(subject, fresh_copy):
@@ -68,14 +74,14 @@ def run_mregtest(subject, fresh_copy):
     root = fresh_copy()
     cost, report = measure_mutate(root, *CLASSIC)
     yield "classic", figures(cost, report)
-    yield "classic again", figures(*measure_mutate(root, *CLASSIC))
+    yield "classic again", usual(lambda: figures(*measure_mutate(root, *CLASSIC)))
     edit_one_function(root, report["mutants"])
     yield "classic edited", figures(*measure_mutate(root, *CLASSIC))
     yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *AFTER_IMPORT))
     if subject.name not in WITHOUT_DETERMINISM_MUTANTS:
         root = fresh_copy()
         yield "plain", figures(*measure_mutate(root))
-        yield "plain again", figures(*measure_mutate(root))
+        yield "plain again", usual(lambda: figures(*measure_mutate(root)))
 
 
 def edit_one_function(root, mutants):
