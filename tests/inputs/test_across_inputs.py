@@ -18,6 +18,7 @@ def test_the_ordinary_input_is_the_simplest():
     assert simplest(st.lists(st.integers(3, 9), min_size=2)) == [3, 3]
 
 
+@pytest.mark.thorough
 def test_a_leak_behind_some_inputs_is_shrunk_blamed_and_shown_again(project):
     scenario = """
     @mregtest.scenario(inputs=st.integers(0, 1000))
