@@ -79,12 +79,13 @@ def _short_line(name: str, payload: object) -> bytes | None:
     if type(key) is not str or len(key) > _LONGEST_KEPT_KEY:
         return None
     if value is None:
-        before, after = _around_value(name, key)
-        return b"%bnull%b" % (before, after)
-    if type(value) is int and abs(value) < BIG:
-        before, after = _around_value(name, key)
-        return b"%b%d%b" % (before, value, after)
-    return None
+        text = b"null"
+    elif type(value) is int and abs(value) < BIG:
+        text = b"%d" % value
+    else:
+        return None
+    before, after = _around_value(name, key)
+    return before + text + after
 
 
 @lru_cache(maxsize=4096)
