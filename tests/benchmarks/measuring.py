@@ -108,6 +108,11 @@ def measure(command, root, *, exit_codes=(0,)):
     return Cost(cpu, ended - started, sampler.pss, sampler.controller)
 
 
+def usual(run, wall=lambda cost: cost.wall):
+    """The median of five by wall time, for runs so short that one hiccup would decide."""
+    return sorted((run() for _ in range(5)), key=wall)[2]
+
+
 def measure_mutate(root, *arguments):
     """The cost of `mregtest mutate`, and its report."""
     report = root.parent / "report.json"

@@ -16,7 +16,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from statistics import geometric_mean
 
-from measuring import JOBS, against, measure, measure_mutate, print_table
+from measuring import JOBS, against, measure, measure_mutate, print_table, usual
 from subjects import FOLDER, SUBJECTS, Subject
 
 MUTMUT_VERSION = "3.10.0"
@@ -42,11 +42,6 @@ LABELS = {
 }
 
 
-def usual(run):
-    """The median of five by wall time, for runs so short that one hiccup would decide."""
-    return sorted((run() for _ in range(5)), key=lambda it: it["wall"])[2]
-
-
 def run_mutmut(subject, fresh_copy):
     root = fresh_copy()
     with (root / "pyproject.toml").open("a", encoding="utf-8") as config:
@@ -62,7 +57,7 @@ def run_mutmut(subject, fresh_copy):
     if not ran:
         sys.exit(f"mutmut ran no mutant of {subject}, so there is nothing to compare with.")
     yield "mutmut", {**asdict(cost), "mutants": len(codes), "run": ran}
-    again = usual(lambda: asdict(measure(command, root)))
+    again = asdict(usual(lambda: measure(command, root)))
     yield "mutmut again", {**again, "mutants": len(codes), "run": None}
 
 
@@ -71,17 +66,20 @@ def run_mregtest(subject, fresh_copy):
         judged = sum(mutant["verdict"] != "ignored" for mutant in report["mutants"])
         return {**asdict(cost), "mutants": judged, "run": report["work"]["run"]}
 
+    def rerun(root, *arguments):
+        return figures(*usual(lambda: measure_mutate(root, *arguments), lambda it: it[0].wall))
+
     root = fresh_copy()
     cost, report = measure_mutate(root, *CLASSIC)
     yield "classic", figures(cost, report)
-    yield "classic again", usual(lambda: figures(*measure_mutate(root, *CLASSIC)))
+    yield "classic again", rerun(root, *CLASSIC)
     edit_one_function(root, report["mutants"])
     yield "classic edited", figures(*measure_mutate(root, *CLASSIC))
     yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *AFTER_IMPORT))
     if subject.name not in WITHOUT_DETERMINISM_MUTANTS:
         root = fresh_copy()
         yield "plain", figures(*measure_mutate(root))
-        yield "plain again", usual(lambda: figures(*measure_mutate(root)))
+        yield "plain again", rerun(root)
 
 
 def edit_one_function(root, mutants):

@@ -8,9 +8,8 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from statistics import median
 
-from measuring import against, measure, measure_mutate, print_table
+from measuring import against, measure, measure_mutate, print_table, usual
 from subjects import FOLDER, NETWORKX
 
 from mregtest.project.layout import select_sources
@@ -120,8 +119,8 @@ def _cost_of(files, root):
 
 def growth(options, scratch):
     rows = []
-    for what, (project, usual) in GROWING.items():
-        size = max(1, round(usual * options.size))
+    for what, (project, base) in GROWING.items():
+        size = max(1, round(base * options.size))
         small, large = (_cost_of(project(n), scratch / f"{what}-{n}") for n in (size, 10 * size))
         ratio, memory = large.cpu / small.cpu, large.controller
         rows.append(
@@ -163,7 +162,7 @@ def replaying(options, scratch):
 
 
 def _usual_wall(command, root):
-    return median(measure(command, root, exit_codes=(0, 1)).wall for _ in range(5))
+    return usual(lambda: measure(command, root, exit_codes=(0, 1))).wall
 
 
 PARTS = {"replay": replaying, "list": listing, "subpackage": subpackage, "growth": growth}
