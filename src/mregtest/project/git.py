@@ -13,8 +13,22 @@ WHOLE_FILE = range(1, 2**31)
 
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # Whatever the user's git config says, the diff must be plain.
-_DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--find-renames")
+_DIFF = (
+    *("--literal-pathspecs", "diff"),
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames"),
+)
 _HUNKS_ONLY = ("--unified=0", "--inter-hunk-context=0", "--text", "--ignore-cr-at-eol")
+# git sets these for a hook. They name one repository, and would make git take any folder that it
+# is started in for the top of that repository.
+_REPOSITORY_VARIABLES = frozenset(
+    {"GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"}
+    | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_PREFIX"}
+)
+# These change the form of a diff, or what a path means.
+_FORMAT_VARIABLES = frozenset(
+    {"GIT_DIFF_OPTS", "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS"}
+    | {"GIT_ICASE_PATHSPECS"}
+)
 
 
 class GitError(UsageError):
@@ -40,6 +54,34 @@ def checkout_of(root: Path, *, apart_from: Iterable[str] = ()) -> Checkout:
     return Checkout(commit, bool(touched - set(map(os.path.realpath, apart_from))))
 
 
+def repository_of(folder: Path) -> Path | None:
+    """Return the top folder of the innermost repository that holds `folder`, if there is one."""
+    real = folder.resolve()
+    for candidate in (real, *real.parents):
+        # In a worktree or a submodule, `.git` is a file.
+        if os.path.isfile(candidate / ".git") or os.path.isfile(candidate / ".git" / "HEAD"):
+            return candidate
+    return None
+
+
+def tracked_names(folder: Path) -> list[str]:
+    """Return what git tracks under `folder`, relative to it. A submodule is one name."""
+    return _names(_git(folder, "ls-files", "-z", "--cached"))
+
+
+def untracked_names(folder: Path) -> list[str]:
+    """Return what git neither tracks nor ignores. A nested repository is one name."""
+    return _names(_git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def is_ignored(folder: Path) -> bool:
+    """Return True if the repository that holds `folder` ignores it and tracks nothing in it."""
+    real = folder.resolve()
+    if repository_of(real) in (None, real):
+        return False
+    return bool(_git(real.parent, "check-ignore", "--", f"./{real.name}", success=(0, 1)))
+
+
 def changed_lines(root: Path, ref: str, files: Sequence[Path]) -> dict[Path, list[range]]:
     """The lines of `files`, as they are on disk, that differ from where HEAD left `ref`."""
     try:
@@ -55,7 +97,7 @@ def changed_lines(root: Path, ref: str, files: Sequence[Path]) -> dict[Path, lis
     if files and not inside:
         raise UsageError(f"--since cannot see {files[0]}, which is outside {top}. Leave it out.")
     earlier_names = _changed_files(top, base)
-    untracked = set(_names(_git(top, "ls-files", "-z", "--others", "--exclude-standard")))
+    untracked = set(untracked_names(top))
     changed = {}
     for path, file in inside.items():
         name = path.as_posix()
@@ -104,9 +146,10 @@ def _names(listing: str) -> list[str]:
     return listing.split("\0")[:-1]
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
-    environment.pop("GIT_DIFF_OPTS", None)
+def _git(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> str:
+    unwanted = _REPOSITORY_VARIABLES | _FORMAT_VARIABLES
+    environment = {name: value for name, value in os.environ.items() if name not in unwanted}
+    environment["GIT_OPTIONAL_LOCKS"] = "0"
     try:
         done = subprocess.run(
             ["git", *arguments],
@@ -117,6 +160,6 @@ def _git(folder: Path, *arguments: str) -> str:
         )
     except OSError as error:
         raise GitError(f"git cannot be started ({error.strerror}). Install it.") from error
-    if done.returncode:
+    if done.returncode not in success:
         raise GitError(os.fsdecode(done.stderr).strip())
     return os.fsdecode(done.stdout)
