@@ -206,7 +206,7 @@ def test_without_the_extra_the_error_says_what_to_install(chat):
     chat.write({"vcr.py": "raise ModuleNotFoundError(\"No module named 'vcr'\")"})
     entry = chat.run("replay", "scenarios.py", "--runs", 1, expect=1).scenario
     assert entry["verdict"] == "error"
-    assert "pip install 'mregtest[http]'" in entry["reason"]
+    assert "pip install vcrpy" in entry["reason"]
 
 
 def test_a_drawn_input_that_the_cassette_lacks_is_no_error(chat, service):

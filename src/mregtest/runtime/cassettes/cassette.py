@@ -177,9 +177,9 @@ class _Recorder:
             answer = answer_of(response)
         except UsageError as error:
             self._problems.append(str(error))
-            raise
-        self._exchanges[request] = Exchange(self._asked[request], _REDACTOR.answer(answer))
-        response.update(response_for(answer))
+            del self._asked[request]
+        else:
+            self._exchanges[request] = Exchange(self._asked[request], _REDACTOR.answer(answer))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -10,53 +10,96 @@ from typing import Any, Protocol
 from unittest import mock
 
 import vcr.patch
+from vcr.cassette import Cassette
+from vcr.persisters.filesystem import CassetteNotFoundError
+from vcr.record_mode import RecordMode
 from vcr.request import Request
 from vcr.stubs import compat
 
-# An application that is called in this process is code under test, not a service.
-_IN_PROCESS = frozenset({"MockTransport", "WSGITransport", "ASGITransport"})
-_LEFT_ALONE = frozenset({"ClientSession", "urllib3.connection", *_IN_PROCESS})
+# What vcrpy patches and must not, as a module, a class in it and an attribute.
+_LEFT_ALONE = [
+    # An application that is called in this process is code under test, not a service.
+    *(
+        (module, transport, method)
+        for module in ("httpx", "httpx2")
+        for transport in ("MockTransport", "WSGITransport", "ASGITransport")
+        for method in ("handle_request", "handle_async_request")
+    ),
+    # The real connections of urllib3 look these up. Its pools still get the stubs.
+    *(
+        ("urllib3", "connection", name)
+        for name in ("HTTPConnection", "HTTPSConnection", "VerifiedHTTPSConnection")
+    ),
+    ("aiohttp", "ClientSession", "_request"),
+]
 
 
 class Service(Protocol):
     def respond(self, request: Any) -> dict[str, Any] | None:
-        """None sends the request to the real service."""
+        """Return the response to a request, or None to send it to the real service."""
 
     def overhear(self, request: Any, response: dict[str, Any]) -> None:
-        """Hear the real service's response, and put it in the form that the client is to get."""
+        """Take note of the real service's response."""
 
 
-class _Cassette:
-    """All that vcrpy's stubs ask of a cassette."""
+class _NoFile:
+    """A vcrpy persister that reads and writes nothing, since mregtest has a format of its own."""
 
-    _path = ""
-    custom_patches = ()
+    @staticmethod
+    def load_cassette(path: str, serializer: object) -> None:
+        raise CassetteNotFoundError
 
-    def __init__(self, service: Service, *, live: bool) -> None:
-        self.write_protected = not live
-        self.play_response = service.respond
-        self.append = service.overhear
+    @staticmethod
+    def save_cassette(path: str, cassette: object, serializer: object) -> None:
+        pass
+
+
+class _ServiceCassette(Cassette):  # type: ignore[misc]
+    """A vcrpy cassette that passes each request to a Service."""
+
+    def __init__(self, service: Service, live: bool, path: str) -> None:
+        mode = RecordMode.ALL if live else RecordMode.NONE
+        super().__init__(path, persister=_NoFile, record_mode=mode)
+        self.service = service
 
     def can_play_response_for(self, request: Any) -> bool:
         if not self.write_protected:
-            self.play_response(request)
-        return self.write_protected
+            self.service.respond(request)
+        return bool(self.write_protected)
+
+    def play_response(self, request: Any) -> dict[str, Any] | None:
+        return self.service.respond(request)
 
 
 @contextmanager
 def intercepted(service: Service, *, live: bool) -> Iterator[None]:
+    """Send requests to `service`, which overhears the real responses when the block ends."""
+    restoring = list(_restoring_patchers())
     with ExitStack() as stack:
-        for patcher in [*_corrections(), *_aiohttp(service)]:
+        for patcher in _corrections():
             stack.enter_context(patcher)
-        for patcher in vcr.patch.CassettePatcherBuilder(_Cassette(service, live=live)).build():
-            target = patcher.getter() if hasattr(patcher, "getter") else None
-            if getattr(target, "__name__", None) not in _LEFT_ALONE:
-                stack.enter_context(patcher)
-        yield
+        cassette = stack.enter_context(_ServiceCassette.use(service=service, live=live, path=""))
+        for patcher in restoring:
+            stack.enter_context(patcher)
+        for patcher in _aiohttp(cassette):
+            stack.enter_context(patcher)
+        try:
+            yield
+        finally:
+            for request, response in zip(cassette.requests, cassette.responses, strict=False):
+                service.overhear(request, response)
+
+
+def _restoring_patchers() -> Iterator[Any]:
+    """Patchers that put back what `_LEFT_ALONE` names, as it is now."""
+    for module, name, attribute in _LEFT_ALONE:
+        owner = getattr(sys.modules.get(module), name, None)
+        if owner is not None and attribute in vars(owner):
+            yield mock.patch.object(owner, attribute, vars(owner)[attribute])
 
 
 def _corrections() -> Iterator[Any]:
-    # vcrpy takes all its patches off while it makes a connection, so another thread's request
+    # vcrpy 8 takes all its patches off while it makes a connection, so another thread's request
     # would escape. It need not, once the one constructor that looks its class up by name is safe.
     yield mock.patch.object(vcr.patch, "force_reset", nullcontext)
     if secure := getattr(http.client, "HTTPSConnection", None):
@@ -75,7 +118,14 @@ def _headers_in_order(message: Any) -> Iterator[tuple[str, list[str]]]:
         yield name, message.get_all(name)
 
 
-def _aiohttp(service: Service) -> Iterator[Any]:
+def _headers_of(response: Any) -> dict[str, list[str]]:
+    headers: dict[str, list[str]] = {}
+    for name, value in response.headers.items():
+        headers.setdefault(str(name), []).append(value)
+    return headers
+
+
+def _aiohttp(cassette: _ServiceCassette) -> Iterator[Any]:
     """vcrpy's own hook comes before base URLs, forms, default credentials and redirects."""
     aiohttp = sys.modules.get("aiohttp")
     if aiohttp is None or not hasattr(aiohttp, "ClientMiddlewareType"):
@@ -88,15 +138,15 @@ def _aiohttp(service: Service) -> Iterator[Any]:
             return await send(outgoing)
         body = await outgoing.body.as_bytes() if outgoing.body else b""
         request = Request(outgoing.method, str(outgoing.url), body, dict(outgoing.headers))
-        response = service.respond(request)
+        response = cassette.service.respond(request)
         if response is None:
             async with await send(outgoing) as live:
                 response = {
                     "status": {"code": live.status, "message": live.reason},
-                    "headers": stubs._serialize_headers(live.headers),
+                    "headers": _headers_of(live),
                     "body": {"string": await live.read()},
                 }
-            service.overhear(request, response)
+            cassette.append(request, response)
         played = stubs.build_response(request, response, ())
         played._raw_cookie_headers = tuple(played.headers.getall("Set-Cookie", ()))
         return played

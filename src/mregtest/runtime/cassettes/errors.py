@@ -3,7 +3,7 @@
 Their text is the same on every run, since it may end up in a trace.
 """
 
-NEEDS_EXTRA = "cassettes need vcrpy. Install it with: pip install 'mregtest[http]'"
+NEEDS_EXTRA = "cassettes need vcrpy. Install it with: pip install vcrpy"
 NO_ANSWER = "there is no answer in the cassette"  # How the diagnosis of a miss begins.
 
 
