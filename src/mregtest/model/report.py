@@ -158,6 +158,7 @@ class Report(TypedDict):
     stale_accepted: list[str]  # Ids of accepted misses that are gone or are now caught.
     timings: dict[str, float]
     work: dict[str, int]  # Mutants that were "run", "cached" or "pruned".
+    subfolder: NotRequired[str]  # The project root, from the top of its git repository.
     shard: NotRequired[ShardEntry]
     audit: NotRequired[AuditEntry]
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from mregtest.model.errors import UsageError
@@ -57,11 +58,19 @@ def checkout_of(root: Path, *, apart_from: Iterable[str] = ()) -> Checkout:
 def repository_of(folder: Path) -> Path | None:
     """Return the top folder of the innermost repository that holds `folder`, if there is one."""
     real = folder.resolve()
-    for candidate in (real, *real.parents):
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    above = takewhile(lambda parent: str(parent) not in ceilings, real.parents)
+    for candidate in (real, *above):
         # In a worktree or a submodule, `.git` is a file.
         if os.path.isfile(candidate / ".git") or os.path.isfile(candidate / ".git" / "HEAD"):
             return candidate
     return None
+
+
+def subfolder_of(root: Path) -> str:
+    """Return the path of `root` from the top of its repository, or "." if it is in none."""
+    top = repository_of(root)
+    return root.resolve().relative_to(top).as_posix() if top else "."
 
 
 def tracked_names(folder: Path) -> list[str]:
