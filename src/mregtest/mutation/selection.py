@@ -11,6 +11,7 @@ from mregtest.model.report import Report
 from mregtest.mutation.brief import Brief
 from mregtest.mutation.fingerprints import digest
 from mregtest.project.files import shown_path
+from mregtest.project.since import changed_lines
 
 # The settings that can change a verdict and do not depend on the machine.
 _SHARED_SETTINGS = (
@@ -25,8 +26,6 @@ class Selection:
         self._changed: dict[str, list[range]] | None = None
         root, since = brief.settings.root, brief.settings.since
         if since is not None:
-            from mregtest.project.git import changed_lines  # Slow to import, for a cached run.
-
             changed = changed_lines(root, since, brief.files)
             self._changed = {shown_path(file, root): lines for file, lines in changed.items()}
             self.brief = replace(brief, files=list(changed))

@@ -1,24 +1,18 @@
 """What git knows about the project. Nothing here changes a repository."""
 
 import os
-import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from mregtest.model.errors import UsageError
 
-WHOLE_FILE = range(1, 2**31)
-
-_HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # Whatever the user's git config says, the diff must be plain.
-_DIFF = (
-    *("--literal-pathspecs", "diff"),
-    *("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames"),
-)
-_HUNKS_ONLY = ("--unified=0", "--inter-hunk-context=0", "--text", "--ignore-cr-at-eol")
+_DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
+_ALL_SUBMODULES = "--ignore-submodules=none"
+_HUNKS_ONLY = ("--unified=0", "--inter-hunk-context=0", "--text")
 # git sets these for a hook. They name one repository, and would make git take any folder that it
 # is started in for the top of that repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -48,7 +42,15 @@ def checkout_of(root: Path, *, apart_from: Iterable[str] = ()) -> Checkout:
     """Files named in `apart_from`, such as reports, do not make the checkout dirty."""
     try:
         top, commit = _git(root, "rev-parse", "--show-toplevel", "HEAD").splitlines()
-        status = _git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        status = _git(
+            root,
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            _ALL_SUBMODULES,
+        )
     except GitError:
         return Checkout(None, None)
     touched = {os.path.realpath(Path(top, entry[3:])) for entry in _names(status)}
@@ -60,11 +62,12 @@ def repository_of(folder: Path) -> Path | None:
     real = folder.resolve()
     ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
     above = takewhile(lambda parent: str(parent) not in ceilings, real.parents)
-    for candidate in (real, *above):
-        # In a worktree or a submodule, `.git` is a file.
-        if os.path.isfile(candidate / ".git") or os.path.isfile(candidate / ".git" / "HEAD"):
-            return candidate
-    return None
+    return next(filter(is_repository, (real, *above)), None)
+
+
+def is_repository(folder: Path) -> bool:
+    """Return True for the top of a repository. In a worktree or a submodule, `.git` is a file."""
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git" / "HEAD")
 
 
 def subfolder_of(root: Path) -> str:
@@ -91,64 +94,52 @@ def is_ignored(folder: Path) -> bool:
     return bool(_git(real.parent, "check-ignore", "--", f"./{real.name}", success=(0, 1)))
 
 
-def changed_lines(root: Path, ref: str, files: Sequence[Path]) -> dict[Path, list[range]]:
-    """The lines of `files`, as they are on disk, that differ from where HEAD left `ref`."""
+def top_of(folder: Path) -> Path:
+    """Return the top of the repository that holds `folder`, or raise `GitError` with the reason."""
+    return Path(_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+
+
+def find_commit(top: Path, ref: str) -> str | None:
+    """Return the id of the commit that `ref` names, or None if the repository lacks it."""
     try:
-        top = Path(_git(root, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
-    except GitError as error:
-        raise UsageError(f"--since needs git and a repository at {root}: {error}") from error
-    base = _merge_base(top, ref)
-    inside = {
-        real.relative_to(top): file
-        for file in files
-        if (real := file.resolve()).is_relative_to(top)
-    }
-    if files and not inside:
-        raise UsageError(f"--since cannot see {files[0]}, which is outside {top}. Leave it out.")
-    earlier_names = _changed_files(top, base)
-    untracked = set(untracked_names(top))
-    changed = {}
-    for path, file in inside.items():
-        name = path.as_posix()
-        # A folder is named only if it is a repository of its own, whose lines are not known here.
-        folders = [parent.as_posix() for parent in path.parents]
-        if name in untracked or any(it in earlier_names or f"{it}/" in untracked for it in folders):
-            changed[file] = [WHOLE_FILE]
-        elif name in earlier_names:
-            diff = _git(top, *_DIFF, *_HUNKS_ONLY, base, "--", earlier_names[name], name)
-            changed[file] = [_lines(*hunk) for hunk in _HUNK.findall(diff)]
-    return changed
+        return _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
+    except GitError:
+        return None
 
 
-def _lines(start: str, count: str) -> range:
-    """Where lines were only removed, the two that now meet count as changed."""
-    return range(int(start), int(start) + (int(count or 1) or 2))
+def merge_base(top: Path, commit: str) -> str:
+    return _git(top, "merge-base", commit, "HEAD").strip()
 
 
-def _merge_base(top: Path, ref: str) -> str:
-    try:
-        commit = _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
-    except GitError as error:
-        raise UsageError(
-            f"--since {ref}: git knows no such commit. Check the name, or fetch it first."
-        ) from error
-    try:
-        return _git(top, "merge-base", commit, "HEAD").strip()
-    except GitError as error:
-        raise UsageError(
-            f"--since {ref}: it shares no history with HEAD. "
-            "In a shallow clone, run `git fetch --unshallow` first."
-        ) from error
-
-
-def _changed_files(top: Path, base: str) -> dict[str, str]:
-    """Each file that differs from `base`, and the name that it had there."""
-    fields = iter(_names(_git(top, *_DIFF, "--name-status", "-z", base, "--")))
+def changed_files(top: Path, base: str) -> dict[str, str | None]:
+    """Return each file that differs from `base`, with its name there, or None if it is new."""
+    listing = _git(
+        top, *_DIFF, _ALL_SUBMODULES, "--find-renames", "--name-status", "-z", base, "--"
+    )
+    fields = iter(_names(listing))
     changed = {}
     for status in fields:
         before = next(fields)
-        changed[next(fields) if status.startswith("R") else before] = before
+        now = next(fields) if status.startswith("R") else before
+        changed[now] = None if status == "A" else before
     return changed
+
+
+def content_at(top: Path, commit: str, name: str) -> bytes:
+    """Return a file as a checkout of `commit` would write it."""
+    return _output(top, "cat-file", "--filters", f"{commit}:{name}")
+
+
+def submodule_commit(top: Path, commit: str, name: str) -> str | None:
+    """Return the commit that the submodule `name` was at in `commit`, if it was one."""
+    entry = _git(top, "--literal-pathspecs", "ls-tree", commit, "--", name).split()
+    return entry[2] if entry and entry[1] == "commit" else None
+
+
+def diff_files(old: Path, new: Path) -> str:
+    """Return a unified diff, without context, of two files that need not be in a repository."""
+    arguments = (*_DIFF, *_HUNKS_ONLY, "--no-index", "--", str(old), str(new))
+    return _output(old.parent, *arguments, success=(0, 1)).decode(errors="replace")
 
 
 def _names(listing: str) -> list[str]:
@@ -156,6 +147,10 @@ def _names(listing: str) -> list[str]:
 
 
 def _git(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> str:
+    return os.fsdecode(_output(folder, *arguments, success=success))
+
+
+def _output(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> bytes:
     unwanted = _REPOSITORY_VARIABLES | _FORMAT_VARIABLES
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     environment["GIT_OPTIONAL_LOCKS"] = "0"
@@ -171,4 +166,4 @@ def _git(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> str:
         raise GitError(f"git cannot be started ({error.strerror}). Install it.") from error
     if done.returncode not in success:
         raise GitError(os.fsdecode(done.stderr).strip())
-    return os.fsdecode(done.stdout)
+    return done.stdout

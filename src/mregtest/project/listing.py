@@ -46,7 +46,7 @@ def _files(folder: Path, names: list[str], entered: frozenset[Path]) -> Iterator
 
 def _is_listed_separately(folder: Path) -> bool:
     """Return True for a link or a repository, which a listing names without its contents."""
-    return folder.is_symlink() or git.repository_of(folder) == folder.resolve()
+    return folder.is_symlink() or git.is_repository(folder)
 
 
 def _names_in(folder: Path) -> list[str]:
