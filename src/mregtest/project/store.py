@@ -5,28 +5,38 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from mregtest.model.errors import UsageError
 from mregtest.project.files import check_format
 
+_T = TypeVar("_T")
+
 STORE_FORMAT = 1
 STORE_NAME = "mregtest.sqlite"
 _KEPT_SECONDS = 30 * 24 * 3600
+_FLUSH_SECONDS = 0.5
+_LOCK_SECONDS = 60
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS cache (key TEXT PRIMARY KEY, stored INTEGER, value BLOB);
 CREATE INDEX IF NOT EXISTS cache_by_age ON cache (stored);
 PRAGMA user_version = {STORE_FORMAT};
+COMMIT;
 """
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Store:
-    """Trouble with the cache costs only time, so it gets a notice. Other tables are rescued."""
+    """The connection to the project's database, opened when it is first used.
+
+    Trouble with the cache costs only time, so it gets a notice. Other tables are rescued.
+    Each commit waits for the disk, so cache entries are collected and written together.
+    """
 
     def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
         self.path = folder / STORE_NAME
@@ -34,88 +44,118 @@ class Store:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._trouble: str | None = None
-        self._has_written = False
+        self._pending: dict[str, bytes] = {}
+        self._timer: threading.Timer | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            if self._has_written and self._trouble is None:
-                self._quietly("DELETE FROM cache WHERE stored < ?", [time.time() - _KEPT_SECONDS])
-            self._disconnect()
+            try:
+                self._flush()
+            finally:
+                self._disconnect()
 
     def get(self, key: str) -> bytes | None:
-        for (value,) in self._quietly("SELECT value FROM cache WHERE key = ?", [key]):
+        with self._lock:
+            if key in self._pending:
+                return self._pending[key]
+            rows = self._quietly(partial(_query, "SELECT value FROM cache WHERE key = ?", [key]))
+        for (value,) in rows or ():
             with suppress(zlib.error, TypeError):  # Its checksum tells a damaged value.
                 return zlib.decompress(value)
         return None
 
     def put(self, key: str, value: bytes) -> None:
-        self._has_written = True
-        row = [key, int(time.time()), zlib.compress(value, 1)]
-        self._quietly("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)", row)
+        """Store a cache entry. It reaches the disk within a moment, so a killed run resumes."""
+        with self._lock:
+            self._pending[key] = value
+            if self._timer is None:
+                self._timer = threading.Timer(_FLUSH_SECONDS, self._flush_in_background)
+                self._timer.daemon = True
+                self._timer.start()
 
     def execute(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
-        """For what must not be lost in silence. Each statement is its own transaction."""
-        try:
-            return self._execute(statement, values)
-        except (sqlite3.Error, OSError) as error:
-            raise UsageError(
-                f"cannot use {self.path}: {error}. Check free disk space and permissions."
-            ) from error
+        """Run a statement whose failure must be reported. Each is its own transaction."""
+        with self._lock:
+            self._flush()
+            try:
+                return self._run(partial(_query, statement, values))
+            except (sqlite3.Error, OSError) as error:
+                raise UsageError(
+                    f"cannot use {self.path}: {error}. Check free disk space and permissions."
+                ) from error
 
-    def _quietly(self, statement: str, values: Sequence[object]) -> list[Any]:
+    def _flush(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        if self._pending:
+            self._quietly(partial(_write_entries, self._pending))
+            self._pending = {}
+
+    def _flush_in_background(self) -> None:
+        # The entries then stay pending, and the next flush raises the error where it can be shown.
+        with self._lock, suppress(UsageError):
+            self._flush()
+
+    def _quietly(self, action: Callable[[sqlite3.Connection], _T]) -> _T | None:
         if self._trouble is None:
             try:
-                return self._execute(statement, values)
+                return self._run(action)
             except (sqlite3.Error, OSError) as error:
                 self._trouble = str(error)
                 self._notify(f"Going on without the cache, as {self.path} is unusable: {error}.")
-        return []
+        return None
 
-    def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
-        with self._lock:
-            try:
-                return self._connect().execute(statement, values).fetchall()
-            except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
-                    raise
-            self._rebuild()
-            return self._connect().execute(statement, values).fetchall()
+    def _run(self, action: Callable[[sqlite3.Connection], _T]) -> _T:
+        try:
+            return action(self._connect())
+        except sqlite3.DatabaseError as error:
+            if _code(error) not in _DAMAGE:
+                raise
+        self._rebuild()
+        return action(self._connect())
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
             self.path.parent.mkdir(exist_ok=True)
             if not (ignore := self.path.with_name(".gitignore")).exists():
                 ignore.write_text("*\n", encoding="ascii")
-            connection = sqlite3.connect(
-                self.path, timeout=60, isolation_level=None, check_same_thread=False
-            )
-            try:
-                (found,) = connection.execute("PRAGMA user_version").fetchone()
-                check_format(found or STORE_FORMAT, STORE_FORMAT, self.path)
-                if not found:
-                    _create(connection)
-                connection.execute("PRAGMA synchronous = NORMAL")
-            except BaseException:
-                connection.close()
-                raise
-            self._connection = connection
+            self._connection = _open(self.path) if _has_content(self.path) else self._create()
         return self._connection
+
+    def _create(self) -> sqlite3.Connection:
+        """Start a new file. SQLite would do so in silence over one that has lost its content."""
+        from filelock import FileLock  # Slow to import, and only a first run needs it.
+
+        # A file that another process is creating is also empty for a moment.
+        with FileLock(self.path.with_name("create.lock"), timeout=_LOCK_SECONDS):
+            if self.path.exists() and not _has_content(self.path):
+                self._set_aside()
+                self._notify(
+                    f"{self.path} was damaged: it is empty, so any audit history in it is lost "
+                    "and a new one starts. Restore the file if you have a copy."
+                )
+            return _open(self.path)
 
     def _disconnect(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
-    def _rebuild(self) -> None:
-        self._disconnect()
+    def _set_aside(self) -> Path:
         spares = (self.path.with_name(f"damaged-{n}.sqlite") for n in itertools.count(1))
         aside = next(path for path in spares if not path.exists())
-        for suffix in ("", "-wal", "-shm"):
+        for suffix in ("", "-journal", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(f"{aside}{suffix}")
+        return aside
+
+    def _rebuild(self) -> None:
+        self._disconnect()
+        aside = self._set_aside()
         history = "was copied over" if self._rescue(aside) else "could not all be read from it"
         self._notify(
             f"{self.path} was damaged, so the cache is being rebuilt. The old file is kept as "
@@ -141,11 +181,54 @@ class Store:
         return True
 
 
-def _create(connection: sqlite3.Connection) -> None:
-    # SQLite does not wait for a lock while it changes the journal mode.
-    for _ in range(100):
-        with suppress(sqlite3.OperationalError):
+def _has_content(path: Path) -> bool:
+    """Return False if SQLite would see no database, as it also does in a file of one byte."""
+    return path.exists() and path.stat().st_size > 1
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        check_format(found or STORE_FORMAT, STORE_FORMAT, path)
+        _use_rollback_journal(connection)
+        if not found:
             connection.executescript(_SCHEMA)
-            return
-        time.sleep(0.02)
-    connection.executescript(_SCHEMA)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _use_rollback_journal(connection: sqlite3.Connection) -> None:
+    """Take the file out of WAL mode, which needs shared memory that a network folder lacks.
+
+    SQLite first copies the log into the file. It refuses while another process has the file
+    open, and then a later run makes the change.
+    """
+    try:
+        connection.execute("PRAGMA journal_mode = DELETE").fetchall()
+    except sqlite3.OperationalError as error:
+        if _code(error) != sqlite3.SQLITE_BUSY:
+            raise
+
+
+def _query(statement: str, values: Sequence[object], connection: sqlite3.Connection) -> list[Any]:
+    return connection.execute(statement, values).fetchall()
+
+
+def _write_entries(entries: Mapping[str, bytes], connection: sqlite3.Connection) -> None:
+    """Add cache entries and drop expired ones, in one transaction."""
+    now = int(time.time())
+    rows = [(key, now, zlib.compress(value, 1)) for key, value in entries.items()]
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        connection.executemany("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)", rows)
+        connection.execute("DELETE FROM cache WHERE stored < ?", [now - _KEPT_SECONDS])
+
+
+def _code(error: sqlite3.Error) -> int:
+    """Return SQLite's primary result code. Errors that Python itself raises have none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
