@@ -8,9 +8,12 @@ from mregtest.execution.dask_agent import Inventory
 from mregtest.model.errors import UsageError
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_dependency_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UsageError, match=r"mregtest\[dask\]"), dask_client.connected("127.0.0.1:1"):
+    with (
+        pytest.raises(UsageError, match="pip install 'distributed"),
+        dask_client.connected("127.0.0.1:1"),
+    ):
         pass
 
 
@@ -37,3 +40,40 @@ def test_what_counts_as_another_installation():
     assert ours.differences(Inventory("CPython 3.13.0", ours.packages), shipped) == (
         "it runs CPython 3.13.0, not CPython 3.12.1"
     )
+
+
+ECHO = """
+import pickle, sys
+opening = pickle.load(sys.stdin.buffer)
+while sys.stdin.buffer.peek():
+    pickle.dump(opening + pickle.load(sys.stdin.buffer), sys.stdout.buffer)
+    sys.stdout.flush()
+"""
+
+
+def test_a_worker_that_spills_its_results_keeps_its_process(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "echo.py").write_text(ECHO)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with (
+        distributed.LocalCluster(
+            n_workers=1,
+            processes=False,
+            memory_limit="8 GiB",
+            local_directory=tmp_path,
+            host="127.0.0.1",
+            protocol="tcp",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as local,
+        dask_client.connected(local.scheduler_address) as cluster,
+    ):
+        (address,) = cluster.roll_call()
+        line = dask_client.Line(cluster, address)
+        line.open("echo", b"still ")
+        results = local.workers[0].data
+        while results.fast:
+            assert results.evict() >= 0
+        assert results.slow
+        assert line.ask(b"here") == b"still here"
+        line.close()

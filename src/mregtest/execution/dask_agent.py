@@ -7,7 +7,8 @@ import platform
 import re
 import subprocess
 import sys
-import weakref
+import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
@@ -15,9 +16,11 @@ from typing import Any
 
 _INSTALLERS = frozenset({"pip", "uv", "wheel"})
 _SECONDS_TO_LEAVE = 30
+_POLL_SECONDS = 0.5
 _DIFFERENCES_SHOWN = 5
 
-_deputies: "weakref.WeakValueDictionary[str, Deputy]" = weakref.WeakValueDictionary()
+# They are kept here and not as results of tasks, which Dask may spill to disk or move away.
+_deputies: dict[str, "Deputy"] = {}
 
 
 @dataclass(frozen=True)
@@ -57,26 +60,18 @@ def inventory() -> Inventory:
 class Deputy:
     """A process that works for one run, and cleans up after itself when its input closes.
 
-    That happens when it is dismissed, when the Dask worker dies, and when Dask drops this
-    object because the client has gone.
+    That happens when it is dismissed, and when the Dask worker dies.
     """
 
-    def __init__(self, key: str, module: str, opening: bytes) -> None:
+    def __init__(self, module: str) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        self.dismiss = weakref.finalize(self, _dismiss, self._process)
-        _deputies[key] = self
-        self._send(opening)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Dask moves results off a retiring worker, but a process stays behind."""
-        return type(None), ()
-
-    def _send(self, message: bytes) -> None:
+    def send(self, message: bytes) -> None:
         assert self._process.stdin is not None
         pickle.dump(message, self._process.stdin)
         self._process.stdin.flush()
@@ -84,30 +79,49 @@ class Deputy:
     def ask(self, question: bytes) -> bytes:
         assert self._process.stdout is not None
         try:
-            self._send(question)
+            self.send(question)
             answer: bytes = pickle.load(self._process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             raise ChildProcessError("its mregtest process ended; see the worker's log") from None
         return answer
 
+    def dismiss(self) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):
+            self._process.stdin.close()
+        try:
+            self._process.wait(_SECONDS_TO_LEAVE)
+        except subprocess.TimeoutExpired:
+            self._process.kill()  # Its janitors then clean up.
+            self._process.wait()
 
-def ask(deputy: Deputy | None, question: bytes) -> bytes:
-    if deputy is None:
+
+def start(key: str, module: str, opening: bytes) -> None:
+    """Start a deputy that lives as long as this worker holds the calling task, `key`."""
+    from distributed import get_worker
+
+    deputy = _deputies[key] = Deputy(module)
+    threading.Thread(target=_dismiss_when_released, args=(get_worker(), key), daemon=True).start()
+    deputy.send(opening)
+
+
+def _dismiss_when_released(worker: Any, key: str) -> None:
+    """Wait until Dask drops the task, as it does when the client has gone."""
+    while key in worker.state.tasks and worker.status.name != "closed":
+        time.sleep(_POLL_SECONDS)
+    _dismiss(key)
+
+
+def ask(key: str, question: bytes) -> bytes:
+    if (deputy := _deputies.get(key)) is None:
         raise ChildProcessError("Dask moved its work away")
     return deputy.ask(question)
 
 
 async def dismiss(key: str) -> None:
+    await asyncio.to_thread(_dismiss, key)  # The worker's event loop must keep beating.
+
+
+def _dismiss(key: str) -> None:
     if deputy := _deputies.pop(key, None):
-        await asyncio.to_thread(deputy.dismiss)  # The worker's event loop must keep beating.
-
-
-def _dismiss(process: "subprocess.Popen[bytes]") -> None:
-    assert process.stdin is not None
-    with suppress(OSError):
-        process.stdin.close()
-    try:
-        process.wait(_SECONDS_TO_LEAVE)
-    except subprocess.TimeoutExpired:
-        process.kill()  # Its janitors then clean up.
-        process.wait()
+        deputy.dismiss()

@@ -23,7 +23,6 @@ class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.address = address
         self.client = client
-        self.key = f"mregtest-{uuid.uuid4().hex}"
         self.closing = threading.Event()
         self.threads: dict[str, int] = {}  # Of each worker, by its address, at the last roll call.
 
@@ -50,7 +49,8 @@ class Line:
     def __init__(self, cluster: Cluster, address: str) -> None:
         self._cluster = cluster
         self._client = cluster.client
-        self._deputy: Any = None
+        self._key = _new_key()
+        self._deputy: Any = None  # While this future is held, the worker keeps the process.
         self.address = address
         self.name = address
         self.threads = cluster.threads[address]
@@ -67,17 +67,16 @@ class Line:
     def open(self, module: str, opening: bytes) -> None:
         """Start `python -m module` there, and send it `opening`."""
         parcel = self._client.scatter(opening, workers=[self.address], hash=False, direct=False)
-        self._deputy = self._submit(dask_agent.Deputy, self._cluster.key, module, parcel)
+        self._deputy = self._submit(self._key, dask_agent.start, self._key, module, parcel)
         self._await(self._deputy)
 
     def ask(self, question: bytes) -> bytes:
-        future = self._submit(dask_agent.ask, self._deputy, question)
+        future = self._submit(_new_key(), dask_agent.ask, self._key, question)
         self._await(future)
         answer: bytes = future.result()
         return answer
 
-    def _submit(self, function: Callable[..., object], *arguments: object) -> Any:
-        key = f"mregtest-{uuid.uuid4().hex}"
+    def _submit(self, key: str, function: Callable[..., object], *arguments: object) -> Any:
         return self._client.submit(function, *arguments, key=key, workers=[self.address])
 
     def _await(self, future: Any) -> None:
@@ -96,9 +95,12 @@ class Line:
         if self._deputy is not None and self._cluster.is_connected:
             with suppress(Exception):  # If the worker has gone, its process has seen that.
                 if self.address in self._cluster.threads:
-                    key = self._cluster.key
-                    self._client.run(dask_agent.dismiss, key, workers=[self.address])
+                    self._client.run(dask_agent.dismiss, self._key, workers=[self.address])
         self._deputy = None
+
+
+def _new_key() -> str:
+    return f"mregtest-{uuid.uuid4().hex}"
 
 
 @contextmanager
@@ -107,7 +109,7 @@ def connected(address: str) -> Iterator[Cluster]:
         import distributed
     except ImportError as error:
         raise UsageError(
-            "--scheduler needs Dask distributed. Install it: pip install 'mregtest[dask]'."
+            "--scheduler needs Dask distributed. Install it: pip install 'distributed>=2025.4'."
         ) from error
     # Whatever matters of Dask's troubles is reported here, in one line and by name.
     for name in ("distributed", "distributed.client", "tornado.application"):
