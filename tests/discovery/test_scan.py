@@ -99,6 +99,13 @@ def test_the_hook_passes_clean_files(project):
     assert "0 hazards in 1 file" in project.run(command, "tools/a b.py", expect=0).output
 
 
+def test_the_hook_fails_a_file_that_it_cannot_parse(project):
+    project.write({"clean.py": "x = 1", "newer.py": "lazier import os"})
+    result = project.run("scan", "clean.py", "newer.py", expect=2)
+    assert "could not scan newer.py" in result.output
+    assert "language_version" in result.output
+
+
 def test_nothing_to_scan_is_a_usage_error(project):
     assert "no Python source" in project.run("scan", expect=2).output
     assert "missing.py" in project.run("scan", "missing.py", expect=2).output

@@ -1,11 +1,13 @@
 """`mregtest scan`"""
 
+import platform
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mregtest.cli.options import plugin_option, prepare
+from mregtest.model.errors import UsageError
 from mregtest.mutation.scan import scan
 from mregtest.project.files import write_file
 from mregtest.reports.hazards import render_json, render_text
@@ -23,4 +25,10 @@ def command(paths: tuple[str, ...], json_file: str | None, **options: Any) -> in
     click.echo(render_text(result))
     if json_file:
         write_file(Path(json_file), render_json(result))
+    if result.unscanned and not result.findings:
+        raise UsageError(
+            f"could not scan {', '.join(result.unscanned)}. Mend what the warning names. If the "
+            f"code is for a Python newer than {platform.python_version()}, run mregtest with that "
+            "one; for a pre-commit hook, set `language_version`."
+        )
     return 1 if result.findings else 0

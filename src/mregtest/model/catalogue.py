@@ -28,6 +28,7 @@ class Scan:
     files: int  # Those that could be read.
     hazards: list[Hazard]
     warnings: list[str]
+    unscanned: list[str]  # Files that the user named and that could not be read or parsed.
 
     @property
     def findings(self) -> list[Hazard]:
