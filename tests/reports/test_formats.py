@@ -64,6 +64,26 @@ def test_sarif_places_are_uris():
     ]
 
 
+def test_sarif_paths_start_at_the_top_of_the_repository():
+    mutants = [mutant("inert"), mutant("inert", path="/opt/a.py")]
+    run = sarif_run({**report(mutants, [unstable()]), "subfolder": "services/my app"})
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [place["artifactLocation"]["uri"] for place in places] == [
+        "services/my%20app/scenarios.py",
+        "services/my%20app/pkg/link.py",
+        "file:///opt/a.py",
+    ]
+
+
+def test_sarif_that_is_too_long_keeps_failing_scenarios_and_new_misses(monkeypatch):
+    monkeypatch.setattr(sarif, "_MOST_RESULTS", 2)
+    run = sarif_run(every_verdict())
+    gate, miss = run["results"]
+    assert (gate["level"], miss["baselineState"]) == ("error", "new")
+    notice = run["invocations"][0]["toolExecutionNotifications"][-1]
+    assert "2 of 4 results" in notice["message"]["text"]
+
+
 def test_sarif_code_is_neither_placeholder_nor_link():
     (result,) = sarif_run(report([mutant("inert", replacement="calls[0](1) or {0}")]))["results"]
     assert result["message"]["text"].endswith(r"calls\[0\](1) or {{0}}")

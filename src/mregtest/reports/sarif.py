@@ -13,6 +13,7 @@ from mregtest.reports.text import printable
 
 _Json = dict[str, Any]
 
+_MOST_RESULTS = 25_000  # GitHub refuses a file that has more.
 _GATE = "mregtest/replay-gate"
 _GATE_SUMMARY = "A scenario does not replay to one hash."
 _GATE_HELP = "Run `mregtest explain` on the scenario for the cause and the source line."
@@ -28,18 +29,25 @@ def render(report: Report) -> str:
         _rule(name, report["operators"].get(name) or f"The operator {name}.", _MISS_HELP)
         for name in operators
     ]
-    results = [_miss(mutant) for mutant in findings.misses(report)]
+    folder = report.get("subfolder", ".")
+    results = [_miss(mutant, folder) for mutant in findings.misses(report)]
     if "audit" in report:
         new = {miss["id"] for miss in report["audit"]["new"]}
         for result in results:
             result["baselineState"] = "new" if result["properties"]["id"] in new else "unchanged"
     if failing := findings.failing_scenarios(report):
         rules.append(_rule(_GATE, _GATE_SUMMARY, _GATE_HELP))
-        results[:0] = map(_failing_scenario, failing)
+        results[:0] = [_failing_scenario(entry, folder) for entry in failing]
+    invocation = _invocation(report, folder)
+    if len(results) > _MOST_RESULTS:
+        invocation["toolExecutionNotifications"].append(_cut_short(len(results)))
+        # The sort is stable, so failing scenarios stay ahead of new misses.
+        results.sort(key=lambda result: result.get("baselineState") == "unchanged")
+        del results[_MOST_RESULTS:]
     run = {
         "tool": {"driver": {"name": "mregtest", "version": report["version"], "rules": rules}},
         "columnKind": "unicodeCodePoints",
-        "invocations": [_invocation(report)],
+        "invocations": [invocation],
         "results": results,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -56,7 +64,7 @@ def _rule(name: str, description: str, advice: str) -> _Json:
     }
 
 
-def _miss(mutant: MutantEntry) -> _Json:
+def _miss(mutant: MutantEntry, folder: str) -> _Json:
     text = (
         f"Mutant {mutant['id']} was missed ({mutant['verdict']}): "
         f"{findings.verdict_sentence(mutant)}\n\n"
@@ -66,13 +74,13 @@ def _miss(mutant: MutantEntry) -> _Json:
         "ruleId": mutant["operator"],
         "level": "warning",
         "message": _message(text),
-        "locations": [_span(mutant)],
+        "locations": [_span(mutant, folder)],
         "partialFingerprints": _fingerprint(mutant["id"]),
         "properties": {"id": mutant["id"], "verdict": mutant["verdict"], "diff": mutant["diff"]},
     }
 
 
-def _failing_scenario(entry: ScenarioEntry) -> _Json:
+def _failing_scenario(entry: ScenarioEntry, folder: str) -> _Json:
     # GitHub refuses a whole file over one result without a place, so the config stands in.
     path, line = findings.scenario_file(entry) or "pyproject.toml", 1
     if entry["sites"]:
@@ -82,17 +90,17 @@ def _failing_scenario(entry: ScenarioEntry) -> _Json:
         "ruleId": _GATE,
         "level": "error",
         "message": _message(scenario_diagnosis(entry)),
-        "locations": [_location(path, {"startLine": line})],
+        "locations": [_location(path, folder, {"startLine": line})],
         "partialFingerprints": _fingerprint(name),
     }
 
 
-def _invocation(report: Report) -> _Json:
+def _invocation(report: Report, folder: str) -> _Json:
     errors = [
         {
             "level": "error",
             "message": _message(f"Mutant {mutant['id']}: {findings.verdict_sentence(mutant)}"),
-            "locations": [_span(mutant)],
+            "locations": [_span(mutant, folder)],
         }
         for mutant in findings.having(report, "error")
     ]
@@ -106,23 +114,33 @@ def _invocation(report: Report) -> _Json:
     }
 
 
-def _span(mutant: MutantEntry) -> _Json:
+def _cut_short(total: int) -> _Json:
+    text = (
+        f"This file holds {_MOST_RESULTS:,} of {total:,} results, which is the most that GitHub "
+        "accepts. The JSON and HTML reports hold all of them."
+    )
+    return {"level": "warning", "message": _message(text)}
+
+
+def _span(mutant: MutantEntry, folder: str) -> _Json:
     region = {
         "startLine": mutant["line"],
         "startColumn": mutant["column"] + 1,
         "endLine": mutant["end_line"],
         "endColumn": mutant["end_column"] + 1,
     }
-    return _location(mutant["path"], region)
+    return _location(mutant["path"], folder, region)
 
 
-def _location(path: str, region: _Json) -> _Json:
+def _location(path: str, folder: str, region: _Json) -> _Json:
+    """Return a place. `path` is from the project root, and `folder` leads there from the top."""
     if PureWindowsPath(path).drive:
         artifact = {"uri": f"file:///{quote(path, safe='/:', errors='surrogateescape')}"}
     elif PurePosixPath(path).is_absolute():
         artifact = {"uri": f"file://{quote(path, errors='surrogateescape')}"}
     else:
-        artifact = {"uri": quote(path, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
+        from_top = str(PurePosixPath(folder, path))
+        artifact = {"uri": quote(from_top, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
     return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
 
