@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mregtest.project.git import GitError
-from mregtest.project.listing import project_files
+from mregtest.project.listing import files_on_disk, project_files
 
 
 def git(folder: Path, *arguments: str) -> None:
@@ -62,6 +62,11 @@ def test_without_a_repository_of_its_own_only_tools_folders_are_left_out(tmp_pat
     write(root, ".github/ci.yml", "a.py", "my.tox/b.py", "venv/c.py")
     write(root, ".tox/d.py", "pkg/__pycache__/a.pyc", ".mregtest/db", "e/pyvenv.cfg", "e/f.py")
     assert listed(root) == [".github/ci.yml", "a.py", "my.tox/b.py", "venv/c.py"]
+
+
+def test_the_files_on_disk_include_those_that_git_ignores(tmp_path):
+    write(repository(tmp_path, "a.py"), ".env", ".tox/b.py")
+    assert [path.name for path in files_on_disk(tmp_path)] == [".env", ".gitignore", "a.py"]
 
 
 def test_a_subfolder_is_listed_the_same_inside_a_hook(tmp_path, monkeypatch):

@@ -29,6 +29,15 @@ def project_files(root: Path) -> list[Path]:
     return sorted(set(_files(root, names, frozenset({root.resolve()}))))
 
 
+def files_on_disk(root: Path) -> list[Path]:
+    """Return the files under `root` whether git ignores them or not, without running git.
+
+    Virtual environments, tools' own folders, nested repositories and linked folders are left out.
+    """
+    paths = (root / name for name in _names_on_disk(root))
+    return sorted(path for path in paths if os.path.isfile(path))
+
+
 def _files(folder: Path, names: list[str], entered: frozenset[Path]) -> Iterator[Path]:
     """Yield each of `names` that is a file, and the files of each that is a folder.
 
