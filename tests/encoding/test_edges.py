@@ -2,6 +2,10 @@
 
 import dataclasses
 import json
+import string
+import sys
+
+import pytest
 
 from mregtest.runtime.encoding import Encoder, plain
 from mregtest.runtime.encoding.walk import LENIENT_VALUES
@@ -30,3 +34,15 @@ def test_fields_that_fall_back_on_their_defaults_keep_their_order():
 def test_an_empty_set_stays_whole_after_the_budget_is_spent():
     spent = [[0] * (LENIENT_VALUES // 2 - 100) for _ in range(2)] + [[]] * 50
     assert lenient([*spent, set()])[-1] == lenient(set()) == {"$set": []}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="t-strings need Python 3.14")
+def test_a_t_string_holds_its_text_and_its_values():
+    template = eval('t"at {moment!r:>5}."', {"moment": 1.5})
+    field = {"$object": "Interpolation", "value": 1.5, "conversion": "r", "format_spec": ">5"}
+    expected = {"$object": "Template", "$value": ["at ", field, "."]}
+    assert lenient(template) == plain(template) == expected
+
+
+def test_the_older_template_class_is_not_taken_for_a_t_string():
+    assert lenient(string.Template("$who"))["template"] == "$who"

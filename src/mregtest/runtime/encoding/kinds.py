@@ -45,7 +45,7 @@ def _choose(cls: type) -> Handler:
     """Library classes are known by name, so none is imported and a patched module fools nothing."""
     name = raw.class_name(cls)
     places = [(raw.module_name(base), raw.class_name(base)) for base in raw.ancestors(cls)]
-    keys = [f"{module.partition('.')[0].lstrip('_')}.{base}" for module, base in places]
+    keys = [f"{_library(module)}.{base}" for module, base in places]
     if "enum.Enum" in keys:
         return _enum(cls, name, is_flag="enum.Flag" in keys)
     if "builtins.BaseException" in keys:
@@ -66,6 +66,13 @@ def _choose(cls: type) -> Handler:
     if (declared := _declared_fields(cls)) is not None:
         return _dataclass(cls, name, declared)
     return _plain_object(cls, name, is_data=not _NAMESPACES.isdisjoint(keys))
+
+
+def _library(module: str) -> str:
+    """Return the top-level package, since libraries move their classes between submodules."""
+    if module == "string.templatelib":  # `string` itself has another class called Template.
+        return module
+    return module.partition(".")[0].lstrip("_")
 
 
 def _through(position: int, read: standard.Reader) -> Handler:

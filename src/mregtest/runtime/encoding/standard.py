@@ -74,6 +74,13 @@ def _array(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
     }
 
 
+def _interpolation(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    """One field of a t-string. Its source text is left out, so a rename changes no hash."""
+    names = ("value", "conversion", "format_spec")
+    fields = [(name, raw.slot(base, name, value)) for name in names]
+    return walk.record({"$object": "Interpolation"}, fields, at)
+
+
 def _memoryview(base: Any, value: memoryview) -> object:
     flat = value.format == "B" and value.ndim == 1
     return value.tobytes() if flat else value.tolist()
@@ -196,6 +203,8 @@ READERS: dict[str, Reader] = {
     "pathlib.PureWindowsPath": _path("$windowspath"),
     "re.Pattern": leaf("$pattern", _slots("pattern", "flags")),
     "re.Match": leaf("$match", lambda base, value: [*value.span(), value[0], *value.groups()]),
+    "string.templatelib.Template": _wrapping(_listed),
+    "string.templatelib.Interpolation": _interpolation,
     "uuid.UUID": leaf("$uuid", _uuid),
     **{
         f"ipaddress.IPv{version}{kind}": leaf(f"$ip{kind.lower()}", _text)
