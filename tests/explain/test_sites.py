@@ -67,3 +67,20 @@ def test_a_stable_scenario_has_nothing_to_explain(project):
     project.write({"calm.py": "def scenario():\n    return sorted({'b', 'a'})\n"})
     entry = project.run("explain", "calm.py:scenario", "--runs", 2, expect=0).scenario
     assert (entry["verdict"], entry["sites"], entry["patch"]) == ("stable", [], None)
+
+
+def test_a_search_that_fails_keeps_the_verdict(project):
+    """The scenario adds a malformed note to those that the experiment reports."""
+    source = """
+        import gc, time
+
+        def scenario():
+            for bench in gc.get_objects():
+                if type(bench).__name__ == "Bench":
+                    bench.note("site")
+            return time.time()
+        """
+    project.write({"spoiler.py": source})
+    entry = project.run("explain", "spoiler.py:scenario", "--runs", 2, expect=1).scenario
+    assert (entry["verdict"], entry["causes"], entry["sites"]) == ("unstable", ["clock"], [])
+    assert "The search for sites failed (KeyError" in entry["reason"]

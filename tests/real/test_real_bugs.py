@@ -1,6 +1,7 @@
 """Bugs that public projects shipped and later fixed. Each release is installed with pip."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,8 @@ def test_the_buggy_release_is_traced_to_the_function_at_fault(project, case):
         for site in entry["sites"]
     ), entry["sites"]
     assert bool(entry["patch"]) == (case["cause"] in MECHANICAL)
+    patched = re.findall(r"^--- a(/.*?)\t?$", entry["patch"] or "", re.MULTILINE)
+    assert all(path.endswith(case["fix_file"]) for path in patched), entry["patch"]
 
 
 def test_the_fixed_release_is_stable(project, case):

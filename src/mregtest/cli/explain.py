@@ -10,7 +10,7 @@ from mregtest.replay.explain.explaining import explain
 
 @click.command("explain", cls=TakesCommand)
 @target_options
-@click.option("--apply", is_flag=True, help="Write the patch to the source files.")
+@click.option("--apply", is_flag=True, help="Write the patch to the project's own files.")
 def command(apply: bool, **options: Any) -> int:
     """Find the source lines that make a scenario unstable, and a patch that is shown to work."""
     return run_gate(partial(explain, apply=apply), options)

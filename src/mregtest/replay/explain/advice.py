@@ -2,6 +2,7 @@
 
 from mregtest.replay.explain.sites import Finding
 
+_USES_OF_A_SET = ("argument", "iterate", "pop")
 _ADVICE = {
     "hash-order": "Sort the set, keep its members in a dict, or use hashlib in place of hash().",
     "dir-order": "Sort the directory's entries before using them.",
@@ -23,8 +24,15 @@ def advice(axis: str, finding: Finding) -> str:
     sentences = []
     if finding.holders:
         sentences.append(f"What one call leaves for the next is in {', '.join(finding.holders)}.")
+    sets = [culprit for culprit in finding.culprits if culprit.use in _USES_OF_A_SET]
+    if any(culprit.sort_key is None for culprit in sets):
+        sentences.append("No stable property was found to sort the set's members by.")
     if not finding.stacks:
         sentences.append(f"No line of Python was found that lets {axis} in.")
     elif not finding.complete:
         sentences.append("The sites are where the values of two runs were seen to part.")
-    return " ".join([*sentences, _ADVICE.get(axis, f"Make the result independent of {axis}.")])
+    return " ".join([*sentences, general_advice(axis)])
+
+
+def general_advice(axis: str) -> str:
+    return _ADVICE.get(axis, f"Make the result independent of {axis}.")

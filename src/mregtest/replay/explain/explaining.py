@@ -11,8 +11,9 @@ from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
-from mregtest.replay.explain.advice import advice
+from mregtest.replay.explain.advice import advice, general_advice
 from mregtest.replay.explain.locating import locate
+from mregtest.replay.explain.ownership import is_project_file
 from mregtest.replay.explain.patches import Patch, SourceFile
 from mregtest.replay.explain.proving import Prover
 from mregtest.replay.explain.repairs import repair
@@ -48,14 +49,17 @@ def explain(
         if unstable:
             progress.stage("Explaining", len(unstable))
         for scenario, entry in unstable:
-            subject = Subject(done.runner, scenario, entry["causes"], plugins.axes)
-            explanation = _explain(subject, entry["causes"], prover)
+            try:
+                subject = Subject(done.runner, scenario, entry["causes"], plugins.axes)
+                explanation = _explain(subject, entry["causes"], prover)
+            except Exception as error:  # The verdict is already known, and must still be reported.
+                explanation = _failed_search(entry["causes"], error)
             _enter(explanation, entry, report, settings.root)
             if explanation.patch:
                 patched.append((scenario, entry, explanation.patch))
             progress.advance()
-        if apply and _apply(patched, prover, report, settings.root):
-            left = [it for it in report["scenarios"] if fails_gate(it) and not it["patch"]]
+        if apply and (mended := _apply(patched, prover, report, settings.root)):
+            left = [it for it in report["scenarios"] if fails_gate(it) and it not in mended]
             report["exit_code"] = int(bool(left or load_problems(done.groups)))
         return report
 
@@ -78,11 +82,24 @@ def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explan
         patch = reduce(Patch.__or__, patches)
         objection = prover.objection(subject.scenario, patch)
         if objection is None:
-            return _Explanation(sorted(findings), stacks, [], patch)
+            return _Explanation(sorted(findings), stacks, [_tested_with(prover, patch)], patch)
     remarks = [advice(axis, finding) for axis, finding in findings.items()]
     if objection is not None:
         remarks.insert(0, f"There is no patch, since the mechanical fix {objection}.")
     return _Explanation(sorted(findings), stacks, remarks)
+
+
+def _tested_with(prover: Prover, patch: Patch) -> str:
+    passed = prover.tests.result(patch).passed
+    if not passed:
+        return "No test of the project checks the patch, so other uses of that code are untested."
+    return f"The project's tests were run with the patch: {passed} passed."
+
+
+def _failed_search(causes: Sequence[str], error: Exception) -> _Explanation:
+    last_line = str(error).strip().rpartition("\n")[2]
+    failure = f"The search for sites failed ({type(error).__name__}: {last_line})."
+    return _Explanation([*causes], [], [failure, *map(general_advice, causes)])
 
 
 def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
@@ -116,21 +133,35 @@ def _apply(
     prover: Prover,
     report: Report,
     root: Path,
-) -> bool:
-    """Patches are proven once more together, since that is how they are written."""
-    whole = reduce(Patch.__or__, (patch for _, _, patch in patched), Patch())
+) -> list[ScenarioEntry]:
+    """Write the patches that change only the project's files, and return their scenarios' entries.
+
+    The patches are proven once more together, since that is how they are written.
+    """
+    own = []
+    for scenario, entry, patch in patched:
+        foreign = sorted(file.path for file in patch.files if not is_project_file(file.path, root))
+        if foreign:
+            _remark(
+                entry,
+                f"The patch was not written, since {shown_path(foreign[0], root)} is installed or "
+                "outside the project. Apply it to that package's source, or send it upstream.",
+            )
+        else:
+            own.append((scenario, entry, patch))
+    whole = reduce(Patch.__or__, (patch for _, _, patch in own), Patch())
     if not whole:
         report["warnings"].append("There is no patch to apply, so nothing was written.")
-        return False
-    for scenario, _, _ in patched:
+        return []
+    for scenario, _, _ in own:
         if objection := prover.objection(scenario, whole):
             report["warnings"].append(
                 f"Nothing was written: for {scenario.name}, all the patches as one {objection}. "
                 "Apply them one scenario at a time."
             )
-            return False
+            return []
     whole.write()
-    for _, entry, patch in patched:
+    for _, entry, patch in own:
         paths = sorted(shown_path(file.path, root) for file in patch.files)
         _remark(entry, f"The patch was written to {', '.join(paths)}.")
-    return True
+    return [entry for _, entry, _ in own]

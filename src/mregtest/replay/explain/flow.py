@@ -43,8 +43,10 @@ def carriers(plain: Sequence[Note], other: Sequence[Note], *, paths: bool) -> li
     if paths and chain:
         embedding = (step for step in chain if any(value.kind == "s" for value in step.made))
         chain.insert(0, next(embedding, chain[-1]))
-    stacks = {tuple(it["stack"][0]): it for it in other if it["kind"] == "place"}
-    return distinct(stack_in(stacks[step.place]) for step in chain)[:_MOST_SITES]
+    places = {tuple(note["stack"][0]): note for note in other if note["kind"] == "place"}
+    # The run can end before the thread that first reached a line has noted its callers.
+    notes = (places.get(step.place, {"stack": [step.place]}) for step in chain)
+    return distinct(map(stack_in, notes))[:_MOST_SITES]
 
 
 def _numbered(notes: Sequence[Note]) -> Iterator[tuple[tuple[Any, ...], Note]]:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from mregtest.model.world import World
 from mregtest.replay.explain.flow import carriers
 from mregtest.replay.explain.searching import Search
 from mregtest.replay.explain.sites import Culprit, Finding, Stack, distinct, ranked, stack_in
-from mregtest.replay.explain.trials import Subject, Trial
+from mregtest.replay.explain.trials import Spec, Subject, Trial
 
 _INTERCEPTED = ("clock", "dir-order", "entropy", "host", "locale", "schedule", "timezone")
 _WORLDS_SAMPLED = 5
@@ -81,15 +82,47 @@ def _by_ordering(subject: Subject, axis: str, thorough: bool) -> Finding:
         for keys, shuffle in attempts
     )
     guilty: list[str] = next(filter(None, found), [])
+    sort_keys = _sort_keys(subject, spec, plain, guilty)
     culprits = [
-        Culprit(axis, stack_in(it), tuple(it["span"]), it["use"], it["sort_key"], key in mixed)
+        Culprit(axis, stack_in(it), tuple(it["span"]), it["use"], sort_keys[key], key in mixed)
         for key in guilty
         for it in [notes[key]]
     ]
-    # The site that first asks for an `id` answers for all that ask later.
+    # The site that passes a set on, or first asks for an `id`, answers for all later uses.
     later = [it["other"] for it in plain.noted("shared") if it["key"] in guilty]
     stacks = [stack_in(notes[key]) for key in [*guilty, *later[::-1]] if key in notes]
     return Finding(distinct(stacks), culprits, complete=complete)
+
+
+def _sort_keys(
+    subject: Subject, spec: Spec, plain: Trial, sites: Sequence[str]
+) -> dict[str, str | None]:
+    """Return for each site the best key that fits all its sets, or None if there is none.
+
+    A key that reads other values in a second call holds a counter or the like, and does not fit.
+    """
+
+    def choices_at(site: str, trial: Trial) -> list[dict[str, int | None]]:
+        return [note["choices"] for note in trial.noted("sort keys") if note["key"] == site]
+
+    @cache
+    def called_twice() -> Trial:
+        return subject.run_one(subject.plain, spec, calls=2)
+
+    def fits(site: str, key: str) -> bool:
+        sets = choices_at(site, plain)
+        if not all(key in choices for choices in sets):
+            return False
+        values = {choices[key] for choices in sets}
+        return values == {None} or values == {
+            choices.get(key) for choices in choices_at(site, called_twice())
+        }
+
+    def best(site: str) -> str | None:
+        keys = next(iter(choices_at(site, plain)), {})
+        return next((key for key in keys if fits(site, key)), None)
+
+    return {site: best(site) for site in sites}
 
 
 def _by_restoring(subject: Subject) -> Finding:

@@ -91,6 +91,18 @@ class Patch:
     def overlay(self) -> dict[str, str]:
         return {file.path: _plain(raw) for file, raw in self._results()}
 
+    @property
+    def lines(self) -> dict[str, list[int]]:
+        """The numbers of the edited lines in each file, as they are before the patch."""
+        return {
+            file.path: sorted(
+                file.text.count("\n", 0, edit.start) + 1
+                for edit in self.edits
+                if edit.path == file.path
+            )
+            for file in self.files
+        }
+
     def diff(self, root: Path) -> str:
         return "".join(_diff(file, raw, root) for file, raw in self._results())
 

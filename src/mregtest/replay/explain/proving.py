@@ -1,4 +1,4 @@
-"""Replays patched code in all the worlds of a scenario."""
+"""Replays patched code in all the worlds of a scenario, and runs the project's tests on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from mregtest.model.verdicts import Stable
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.explain.patches import Patch
+from mregtest.replay.explain.project_tests import ProjectTests
 from mregtest.replay.gate import Judged
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.survey import Group, Observed, observed
@@ -15,6 +16,7 @@ class Prover:
     def __init__(self, runner: Runner, axes: Sequence[str]) -> None:
         self._axes = axes
         self._runner = runner
+        self.tests = ProjectTests(runner)
         self._patched: dict[tuple[int, Patch], Group] = {}  # Tests often share a group and a patch.
 
     def objection(self, scenario: Observed, patch: Patch) -> str | None:
@@ -31,7 +33,7 @@ class Prover:
                 return "makes it fail"
             elif not self._holds_across_inputs(new):
                 return "does not hold for other inputs"
-        return None
+        return self.tests.result(patch).objection
 
     def _holds_across_inputs(self, patched: Observed) -> bool:
         request = patched.group.request.copy()

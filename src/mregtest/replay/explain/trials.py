@@ -48,11 +48,7 @@ class Subject:
             )
             for world in scenario.worlds
         )
-        slowest = max(
-            run.load_seconds + sum(result["seconds"] for result in run.sequence)
-            for run in scenario.group.runs
-        )
-        self._seconds = _LEAST_SECONDS + round(_SLOWDOWN * slowest)
+        self._seconds = time_limit(scenario.group.runs)
 
     @property
     def differing(self) -> list[World]:
@@ -79,21 +75,38 @@ class Subject:
         return [result["hash"] for result in results]
 
     def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[Trial]:
-        group, workspace = self.scenario.group, self.runner.crew.workspace
-        files = [Path(workspace.new_path()) for _ in plans]
-        jobs = []
-        for (world, spec), file in zip(plans, files, strict=True):
-            file.touch()
-            experiment = {**spec, "notes": str(file), "seconds": self._seconds * calls}
-            request = group.request | {"experiment": experiment, "calls": calls}
-            jobs.append(Job(group.source, world, self._names, request))
-        runs = self.runner.run(jobs)
-        return [
-            Trial(self._hashes(run), _take(file)) for run, file in zip(runs, files, strict=True)
+        group = self.scenario.group
+        request = group.request | {"calls": calls}
+        limit = {"seconds": self._seconds * calls}
+        experiments = [
+            (Job(group.source, world, self._names, request), spec | limit) for world, spec in plans
         ]
+        finished = run_experiments(self.runner, experiments)
+        return [Trial(self._hashes(run), notes) for run, notes in finished]
 
     def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> Trial:
         return self.run([(world, spec)], calls=calls)[0]
+
+
+def time_limit(runs: Sequence[WorldRun]) -> int:
+    """Return the seconds that an experiment may take, given runs without one."""
+    slowest = max(
+        run.load_seconds + sum(result["seconds"] for result in run.sequence) for run in runs
+    )
+    return _LEAST_SECONDS + round(_SLOWDOWN * slowest)
+
+
+def run_experiments(
+    runner: Runner, experiments: Sequence[tuple[Job, Spec]]
+) -> list[tuple[WorldRun, list[Note]]]:
+    """Run each job under its experiment, and return the run with the notes that it wrote."""
+    files = [Path(runner.crew.workspace.new_path()) for _ in experiments]
+    jobs = []
+    for (job, spec), file in zip(experiments, files, strict=True):
+        file.touch()
+        experiment = {**spec, "notes": str(file)}
+        jobs.append(replace(job, request=job.request | {"experiment": experiment}))
+    return [(run, _take(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
 
 
 def _take(file: Path) -> list[Note]:

@@ -142,14 +142,14 @@ class _Follower:
         if statement is None:
             return
         place = (frame.f_code.co_filename, statement.line)
-        self._counts[place] += 1
-        noted = self._counts[place] <= _MOST_VISITS
-        visit = self._visits[frame] = _Visit(statement, noted, self._steps)
+        # Another thread may raise the shared count before this method ends.
+        count = self._counts[place] = self._counts[place] + 1
+        visit = self._visits[frame] = _Visit(statement, count <= _MOST_VISITS, self._steps)
         if visit.noted:
             before = self._values(frame, statement)
             read = {".".join(name) for name in statement.read}
             visit.inputs = {name: it for name, it in before.items() if name in read}
-        if self._counts[place] == 1:
+        if count == 1:
             self._bench.note("place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]])
 
     def _leave(self, frame: FrameType, result: dict[str, str]) -> None:

@@ -1,9 +1,11 @@
 """Rewrites a module so that each place where a hash or an address can show is a site."""
 
 import ast
+import builtins
 import sys
 from typing import Any
 
+from mregtest.runtime.experiments.receiving import SET_OPERATORS, name_of, received_in
 from mregtest.runtime.shapes import is_compiled_elsewhere
 
 # Functions and methods that go through an argument in order, and do not change it.
@@ -36,6 +38,7 @@ class _Rewriter:
         self._path = path
         self._standard = {"reduce"}  # Names that stand for the standard library.
         self._real_numbers = False
+        self._received: set[str] = set()  # Names whose values come from a caller.
 
     def visit(self, node: Any) -> Any:
         kind = type(node)
@@ -44,15 +47,19 @@ class _Rewriter:
             return self._site("number", node) if wanted and not self._real_numbers else node
         if kind is ast.Constant:
             return node
-        outer = self._real_numbers
+        outer = self._real_numbers, self._received
         if kind is ast.FunctionDef:
             if is_compiled_elsewhere(node):
                 return node
             self._real_numbers = node.name in _NEED_REAL_NUMBERS
+        if kind in (ast.FunctionDef, ast.AsyncFunctionDef):
+            self._received = self._received | received_in(node)
+        elif kind is ast.ClassDef:
+            self._received = received_in(node)
         for name in node._fields:
             if name not in _LEFT_ALONE:
                 self._visit_field(node, name)
-        self._real_numbers = outer
+        self._real_numbers, self._received = outer
         rule = getattr(self, f"_{kind.__name__.lower()}", None)
         return (rule(node) if rule else None) or node
 
@@ -69,12 +76,19 @@ class _Rewriter:
         span = (node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
         key = f"{use} {' '.join(map(str, span))} {self._path}"
         parts = [ast.Name(f"__mreg_{use}__", ast.Load()), ast.Constant(key)]
-        helper, constant = (ast.copy_location(part, node) for part in parts)
-        return ast.copy_location(ast.Call(helper, [constant, node], []), node)
+        if use in ("iterate", "show", "argument"):
+            parts.append(ast.Constant(name_of(node) in self._received))
+        helper, constant, *received = (ast.copy_location(part, node) for part in parts)
+        return ast.copy_location(ast.Call(helper, [constant, node, *received], []), node)
 
     def _iterated(self, node: ast.expr) -> ast.expr:
         skipped = isinstance(node, (*_NEVER_A_SET, *_DISPLAYS, ast.Starred))
         return node if skipped else self._site("iterate", node)
+
+    def _passed(self, node: ast.expr) -> ast.expr:
+        skipped = isinstance(node, (*_NEVER_A_SET, *_DISPLAYS, ast.Starred, ast.Compare))
+        is_arithmetic = isinstance(node, ast.BinOp) and not isinstance(node.op, SET_OPERATORS)
+        return node if skipped or is_arithmetic else self._site("argument", node)
 
     def _shown(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Tuple):
@@ -134,9 +148,13 @@ class _Rewriter:
         showing = name in _SHOWING or name in _LOGGING or name in ("dump", "dumps")
         if showing or name in _ITERATING or getattr(root, "id", None) in self._standard:
             wrapped = self._shown if showing else self._iterated
-            node.args = [*map(wrapped, node.args)]
-            for keyword in node.keywords:
-                keyword.value = wrapped(keyword.value) if keyword.arg else keyword.value
+        elif isinstance(callee, ast.Name) and hasattr(builtins, callee.id):
+            return None  # Such as len(): it takes the set to no other site.
+        else:
+            wrapped = self._passed
+        node.args = [*map(wrapped, node.args)]
+        for keyword in node.keywords:
+            keyword.value = wrapped(keyword.value) if keyword.arg else keyword.value
         if name == "print":
             node.args = [
                 it if isinstance(it, ast.Starred) else self._site("print", it) for it in node.args

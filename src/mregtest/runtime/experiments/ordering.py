@@ -7,17 +7,18 @@ import ast
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from enum import Enum
 from hashlib import sha256
 from os.path import realpath
 from types import CodeType, SimpleNamespace
 from typing import Any
 from weakref import WeakSet
 
+from mregtest.runtime.experiments.arguments import PassedSets
 from mregtest.runtime.experiments.bench import Bench
 from mregtest.runtime.experiments.frames import is_suspect, portable, stack_of
 from mregtest.runtime.experiments.order_sites import with_sites
-from mregtest.runtime.experiments.portraits import ADDRESS, SCALARS, checksum, fields, portrait
+from mregtest.runtime.experiments.portraits import ADDRESS, checksum, portrait
+from mregtest.runtime.experiments.sort_keys import sort_keys
 from mregtest.runtime.instrument import Instruments, instrumented
 from mregtest.runtime.probes import helpers
 
@@ -50,27 +51,6 @@ def _is_set(value: Any) -> bool:
     return issubclass(kind, _SETS) and kind.__iter__ in _SET_ITERATORS
 
 
-def _sort_key(members: list[Any]) -> str:
-    """The `key=` that a patch would need to sort these, if any."""
-    kinds = set(map(type, members))
-    if kinds <= {int, float} or kinds in ({str}, {bytes}, {tuple}):
-        return ""
-    if all(issubclass(kind, Enum) for kind in kinds):
-        return "lambda member: member.name"
-    if kinds <= {frozenset}:
-        return "sorted"
-    if len(kinds) == 1 and type(members[0]).__lt__ is not vars(object)["__lt__"]:
-        return ""
-    attributes = [fields(member) for member in members]
-    for name in sorted(attributes[0], key=lambda name: name != "name"):
-        values = [own.get(name) for own in attributes]
-        if set(map(type, values)) in ({str}, {int}) and len(set(values)) == len(values):
-            return f"lambda member: member.{name}"
-    return (
-        "repr" if kinds <= SCALARS or not all(map(callable, members)) else "lambda it: it.__name__"
-    )
-
-
 class _Sites:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
@@ -80,8 +60,10 @@ class _Sites:
         self._numbers: dict[tuple[object, int], tuple[str, int, object]] = {}
         self._counts: Counter[str] = Counter()
         self._shared: set[tuple[str, str]] = set()
+        self._passed = PassedSets(bench.boot)
+        self._sort_keys: set[tuple[object, ...]] = set()
 
-    def _meet(self, key: str, natural: str, members: list[Any] | None = None) -> None:
+    def _meet(self, key: str, natural: str) -> None:
         """Note what the interpreter would have given. Only sites where that varies are suspects."""
         if not self._surveying:
             return
@@ -93,8 +75,7 @@ class _Sites:
                 key=key,
                 use=use,
                 span=[*map(int, span)],
-                stack=stack_of(sys._getframe()),
-                sort_key=_sort_key(members) if members else None,
+                stack=self._passed.stacks.get(key) or stack_of(sys._getframe()),
             )
             if key in self._not_only_sets:
                 self._bench.note("mixed", key=key)
@@ -103,10 +84,30 @@ class _Sites:
             samples.add(sample)
             self._bench.note("sample", key=key, sample=sample)
 
+    def _note_sort_keys(self, key: str, members: list[Any]) -> None:
+        choices = sort_keys(members)
+        if (key, *choices.items()) not in self._sort_keys:
+            self._sort_keys.add((key, *choices.items()))
+            self._bench.note("sort keys", key=key, choices=choices)
+
+    def _note_shared(self, first: str, key: str) -> None:
+        """Note that `key` uses a value for which the site `first` answers."""
+        if self._surveying and first != key and (first, key) not in self._shared:
+            self._shared.add((first, key))
+            self._bench.note("shared", key=first, other=key)
+
+    def _note_other_type(self, key: str) -> None:
+        if key not in self._not_only_sets:
+            self._not_only_sets.add(key)
+            if key in self._samples:
+                self._bench.note("mixed", key=key)
+
     def _in_order(self, key: str, value: Any, *, whole: bool = True) -> list[Any]:
         members = list(value)
         portraits = [portrait(member) for member in members]
-        self._meet(key, "\0".join(portraits), members if whole else None)
+        self._meet(key, "\0".join(portraits))
+        if whole and self._surveying:
+            self._note_sort_keys(key, members)
         order = sorted(range(len(members)), key=portraits.__getitem__)
         if key in self._bench.free:
             order.reverse()
@@ -116,17 +117,30 @@ class _Sites:
                 )
         return [members[at] for at in order]
 
-    def iterate(self, key: str, value: Any) -> Any:
+    def argument(self, key: str, value: Any, received: bool) -> Any:
         if _is_set(value):
-            return _OrderedSet(self._in_order(key, value)) if len(value) > 1 else value
-        if key not in self._not_only_sets:
-            self._not_only_sets.add(key)
-            if key in self._samples:
-                self._bench.note("mixed", key=key)
+            self._passed.add(key, value, received=received)
+        else:
+            self._note_other_type(key)
         return value
 
-    def show(self, key: str, value: Any) -> Any:
-        return self._within(key, self.iterate(key, value), _DEEPEST)
+    def iterate(self, key: str, value: Any, received: bool) -> Any:
+        """Return a set in order. One that a caller supplied is ordered as that caller's site."""
+        if not _is_set(value):
+            self._note_other_type(key)
+            return value
+        if len(value) < 2:
+            return value
+        source = self._passed.source_of(key, value) if received else key
+        if source != key:
+            self._meet(key, "")
+            self._note_shared(source, key)
+        elif received:  # The patch must go here, where other callers may supply a list.
+            self._note_other_type(key)
+        return _OrderedSet(self._in_order(source, value))
+
+    def show(self, key: str, value: Any, received: bool) -> Any:
+        return self._within(key, self.iterate(key, value, received), _DEEPEST)
 
     def _within(self, key: str, value: Any, depth: int) -> Any:
         """A copy only if it holds a set."""
@@ -173,15 +187,13 @@ class _Sites:
             # The value is kept, or its address would be used again.
             self._numbers[function, real] = (key, turned, value)
         first, number, _ = self._numbers[function, real]
-        if self._surveying and first != key and (first, key) not in self._shared:
-            self._shared.add((first, key))
-            self._bench.note("shared", key=first, other=key)
+        self._note_shared(first, key)
         return number
 
 
 def install(bench: Bench) -> None:
     sites, loader = _Sites(bench), bench.loader
-    for use in ("iterate", "show", "pop", "text", "print", "number"):
+    for use in ("argument", "iterate", "show", "pop", "text", "print", "number"):
         helpers[f"__mreg_{use}__"] = getattr(sites, use)
 
     def build(source: str, path: str) -> CodeType:
