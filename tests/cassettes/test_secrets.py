@@ -8,7 +8,7 @@ import pytest
 from cassettes.kit import only_clients
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
 from mregtest.runtime.cassettes.redaction import Redactor, scrubbed
-from mregtest.runtime.cassettes.secrets import Secrets
+from mregtest.runtime.secrets.known import Secrets
 
 SENT = {
     "BEARER": "bearer-5e0c71aa93",

@@ -21,6 +21,7 @@ from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
 from mregtest.reports.terminal import wants_colour
 from mregtest.runtime.cassettes.shelf import Shelf
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _Callback = Callable[..., int]
 
@@ -86,7 +87,8 @@ def _run(
         report = work(runner, find_users(runner, sources), shown)
     try:
         if options["json"]:
-            write_file(Path(options["json"]), as_json(report, f"cassettes {verb}"))
+            text = ENVIRONMENT.scrub(as_json(report, f"cassettes {verb}"))
+            write_file(Path(options["json"]), text)
     finally:
         click.echo(as_text(report, colour=wants_colour()))
     return report.exit_code

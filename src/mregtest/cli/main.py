@@ -6,12 +6,13 @@ import sys
 import traceback
 import warnings
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
 import click
 
 from mregtest._version import __version__
 from mregtest.model.errors import MregtestError, nearest
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 # Each lives in the module of its name, as `command`, and is imported only when it is used.
 _COMMANDS = (
@@ -51,6 +52,21 @@ def _mregtest() -> None:
     """Mutation testing for determinism regressions."""
 
 
+class _RedactingStream:
+    """A text stream that takes secrets out of what is written to it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        # click writes bytes to learn whether a stream takes them, and expects it to refuse.
+        self._stream.write(ENVIRONMENT.scrub(text) if text else text)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     raise KeyboardInterrupt
 
@@ -87,4 +103,5 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _RedactingStream(sys.stdout), _RedactingStream(sys.stderr)
     sys.exit(_run())

@@ -13,6 +13,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.report import Report
 from mregtest.project.files import write_file
 from mregtest.project.store import STORE_NAME
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -55,6 +56,7 @@ def check_outputs(outputs: Mapping[str, str | None]) -> None:
 def write_outputs(report: Report, outputs: Mapping[str, str | None]) -> None:
     """A file that cannot be written does not cost the others."""
     failures = []
+    report = ENVIRONMENT.scrub_document(report)
     for name, file in _wanted(outputs).items():
         text = importlib.import_module(f"mregtest.reports.{name}").render(report)
         try:

@@ -8,11 +8,26 @@ from os.path import join
 from typing import Any, NoReturn
 
 from mregtest.runtime import real
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 
 def write_all(descriptor: int, data: bytes) -> None:
     while data:
         data = data[write(descriptor, data) :]
+
+
+def _without_secrets(kind: str, body: Any) -> object:
+    """Redact the text that is meant for people. The rest may come back in a later request."""
+    scrub = ENVIRONMENT.scrub_message
+    if kind in ("usage", "fault"):
+        return scrub(body)
+    if kind not in ("result", "loaded"):
+        return body
+    texts = {key: scrub(body[key]) for key in ("detail", "leak", "usage") if body.get(key)}
+    if kind == "loaded":
+        problems = {name: scrub(problem) for name, problem in body["problems"].items()}
+        return {**body, **texts, "problems": problems}
+    return {**body, **texts}
 
 
 class Channel:
@@ -51,6 +66,7 @@ class Channel:
     def send(self, kind: str, body: object = None) -> None:
         if not self.is_ours:
             _exit(0)
+        body = _without_secrets(kind, body)
         # The leading line feed ends any line that a killed child left unfinished.
         write_all(self._output, b"\n" + dumps([kind, body]).encode() + b"\n")
 

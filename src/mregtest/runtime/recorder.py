@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from json import dumps
-from os import replace
+from os import remove, replace
 from os.path import exists, join
 from typing import BinaryIO
 
 from mregtest.model.protocol import Boot
 from mregtest.model.trace import trace_hasher
 from mregtest.runtime import real
+from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.runtime.secrets.events import scrub_events
 
 _HELD_IN_MEMORY = 1 << 20
 
@@ -39,7 +41,10 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
 
 
 class Recording:
-    """Stores a trace under its hash, spilling to disk as it grows."""
+    """Stores a trace under its hash, spilling to disk as it grows.
+
+    Secrets are taken out of many events at once, which costs far less than one by one.
+    """
 
     def __init__(self, workspace: str) -> None:
         self._folder = join(workspace, "traces")
@@ -51,23 +56,30 @@ class Recording:
     def add(self, line: bytes) -> None:
         self._held += line
         if len(self._held) > _HELD_IN_MEMORY and real.getpid() == self._owner:
-            self._hasher.update(self._held)
             self._write()
 
     def _write(self) -> BinaryIO:
         if self._spill is None:
             self._spill = real.open(join(self._folder, f"partial-{self._owner}"), "wb")
-        self._spill.write(self._held)
+        events = scrub_events(bytes(self._held), ENVIRONMENT)
+        self._hasher.update(events)
+        self._spill.write(events)
         self._spill.flush()
         self._held.clear()
         return self._spill
 
     def close(self) -> str:
-        digest = self._hasher.update(self._held).hexdigest()
-        path = join(self._folder, digest)
-        if self._spill is not None or not exists(path):
-            spill = self._write()
-            spill.close()
+        if self._spill is None:
+            # An equal trace that is stored already has been searched for secrets.
+            digest = trace_hasher().update(self._held).hexdigest()
+            if exists(join(self._folder, digest)):
+                return digest
+        spill = self._write()
+        spill.close()
+        digest = self._hasher.hexdigest()
+        if exists(path := join(self._folder, digest)):
+            remove(spill.name)  # Windows cannot replace a file that another worker is reading.
+        else:
             replace(spill.name, path)
         return digest
 
@@ -87,7 +99,9 @@ class Comparison:
     def add(self, line: bytes) -> None:
         if self._file.closed:
             return
-        if line != next(self._expected, None):
+        expected = next(self._expected, None)
+        # The expected line holds no secret, so an equal one need not be searched.
+        if line != expected and (line := scrub_events(line, ENVIRONMENT)) != expected:
             self._file.close()
             self._differs(self._count, line)
         self._count += 1

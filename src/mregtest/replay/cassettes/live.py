@@ -11,7 +11,7 @@ from mregtest.replay.runs import Runner
 from mregtest.runtime.cassettes.errors import NEEDS_EXTRA
 from mregtest.runtime.cassettes.exchanges import Exchange
 from mregtest.runtime.cassettes.redaction import scrubbed
-from mregtest.runtime.cassettes.secrets import Secrets
+from mregtest.runtime.secrets.known import Secrets
 
 
 @dataclass(frozen=True)

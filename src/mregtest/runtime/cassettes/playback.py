@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mregtest.runtime.cassettes.differences import body_lines, difference
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
-from mregtest.runtime.cassettes.secrets import REDACTED
+from mregtest.runtime.secrets.known import REDACTED
 
 # What may stand where a secret stood: one word, so that any change around it still counts.
 _ANY_SECRET = r'[^\s"&\\]*'

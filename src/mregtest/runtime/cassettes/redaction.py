@@ -14,9 +14,17 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question, is_binary
-from mregtest.runtime.cassettes.names import KEY_SHAPES, is_secret, looks_random, names_credential
-from mregtest.runtime.cassettes.secrets import JSON_STRING, REDACTED, Secrets
+from mregtest.runtime.cassettes.exchanges import (
+    Answer,
+    Exchange,
+    Question,
+    bytes_of,
+    is_binary,
+    text_of,
+)
+from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
+from mregtest.runtime.secrets.known import JSON_STRING, REDACTED, Secrets
+from mregtest.runtime.secrets.names import KEY_SHAPES, is_secret, looks_random, names_credential
 
 Headers = Iterable[tuple[str, str]]
 
@@ -31,8 +39,10 @@ _PART = re.compile(r'(; name="([^"]+)"[^\r]*\r\n(?:[^\r]+\r\n)*\r\n)(.*?)(?=\r\n
 _ELEMENT = re.compile(r"(<([\w:.-]+)(?:\s[^<>]*)?>)([^<>]+)(?=</\2>)")
 _EXPIRY = re.compile(r";\s*expires=[^;]*", re.IGNORECASE)
 _SCHEMES = frozenset({"bearer", "basic", "token", "bot", "apikey", "api-key"})
-_SHORTEST_IN_ENVIRONMENT = 12
 _FEWEST_DIGITS = 3
+
+# All that this process has seen. A client that logged in during one call may be used in the next.
+SEEN = Secrets(ENVIRONMENT.values)
 
 
 class Redactor:
@@ -41,10 +51,7 @@ class Redactor:
 
     def learn_environment(self) -> None:
         """This finds keys that travel under no name, such as one in the path of a URL."""
-        for name, value in os.environ.items():
-            plausible = len(value) >= _SHORTEST_IN_ENVIRONMENT and not value.startswith(("/", "~"))
-            if plausible and name != "PWD" and is_secret(name, value, in_body=False):
-                self._secrets.learn(value)
+        learn_variables(self._secrets, os.environ.items())
 
     def question(self, question: Question, headers: Headers) -> Question:
         """A request's headers are neither matched nor stored, only searched for secrets."""
@@ -164,13 +171,14 @@ def _container_at(text: str, start: int) -> str:
 
 
 def scrubbed_question(question: Question, secrets: Secrets) -> Question:
-    return Question(question.method, secrets.scrub(question.url), secrets.scrub(question.body))
+    body = text_of(secrets.scrub_bytes(bytes_of(question.body)))
+    return Question(question.method, secrets.scrub(question.url), body)
 
 
 def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
     """Without any echo of a known secret."""
     answer = exchange.answer
-    body = secrets.scrub(answer.body)
+    body = text_of(secrets.scrub_bytes(bytes_of(answer.body)))
     return Exchange(
         scrubbed_question(exchange.question, secrets),
         Answer(
@@ -184,16 +192,19 @@ def scrubbed(exchange: Exchange, secrets: Secrets) -> Exchange:
 
 def _without_split_secrets(body: str, secrets: Secrets) -> str:
     """A streamed answer may spell a secret out over many events, in fields of one name."""
+    body = bytes_of(body).decode("latin-1")  # One character for each byte, as edits count them.
     spans = defaultdict(list)
     for field in _JSON_FIELD.finditer(body):
         if field[3] and field[3].startswith('"'):
             spans[field[1]].append(range(field.start(3) + 1, field.end(3) - 1))
     edits: dict[int, str] = {}
     for pieces in spans.values():
-        joined = "".join(body[piece.start : piece.stop] for piece in pieces)
-        if found := list(secrets.pattern.finditer(joined)):
+        joined = "".join(body[piece.start : piece.stop] for piece in pieces).encode("latin-1")
+        if secrets.found_in(joined):
             places = [at for piece in pieces for at in piece]
-            for secret in found:
-                edits |= dict.fromkeys(places[secret.start() : secret.end()], "")
-                edits[places[secret.start()]] = REDACTED
-    return "".join(edits.get(at, it) for at, it in enumerate(body)) if edits else body
+            for start, end, replacement in secrets.edits(joined):
+                edits |= dict.fromkeys(places[start:end], "")
+                edits[places[start]] = replacement.decode("latin-1")
+    if edits:
+        body = "".join(edits.get(at, character) for at, character in enumerate(body))
+    return text_of(body.encode("latin-1"))

@@ -9,6 +9,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.protocol import Result
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.session import Session
 
 
@@ -54,7 +55,7 @@ def discreet_trace(options: ScenarioOptions, trace: Trace) -> Trace:
 def discreet_result(options: ScenarioOptions, result: Result) -> Result:
     if options.cassette is None:
         return result
-    from mregtest.runtime.cassettes.secrets import SEEN
+    from mregtest.runtime.cassettes.redaction import SEEN
 
     leak = result["leak"] and SEEN.scrub_message(result["leak"])
     return {**result, "detail": SEEN.scrub_message(result["detail"]), "leak": leak}
@@ -71,8 +72,8 @@ class _HeldBack:
         self._lines.append(line)
 
     def close(self) -> str:
-        from mregtest.runtime.cassettes.secrets import SEEN
+        from mregtest.runtime.cassettes.redaction import SEEN
 
-        for line in self._lines:
-            self._trace.add(SEEN.scrub_event(line))
+        for line in scrub_events(b"".join(self._lines), SEEN).splitlines(keepends=True):
+            self._trace.add(line)
         return self._trace.close()

@@ -19,6 +19,9 @@ _NEVER = re.compile(
     r"^access_control_|^sec_websocket_|idempoten|(?:^|_)(?:page|next|continuation|cursor"
     r"|pagination|sync|eos|bos|pad|stop|unk|cache|sort|partition|public)_?(?:token|key)$"
 )
+_MENTION = re.compile(
+    r"(?:^|_)(?:secret|token|password|passwd|credential|key|pat|webhook|dsn)s?(?:_|$)"
+)
 _WORD = re.compile(r"\W*[^\W\d_]?[^\W\dA-Z_]{0,14}\W*")
 
 # Keys whose issuers give them a prefix, and JSON web tokens.
@@ -39,6 +42,12 @@ def names_credential(name: str) -> bool:
     """Whatever stands under this name is secret."""
     words = _words(name)
     return bool(_CREDENTIAL.search(words)) and not _NEVER.search(words)
+
+
+def mentions_credential(name: str) -> bool:
+    """Return True for a name such as SECRET_KEY_BASE or WEBHOOK_URL, which may hold a secret."""
+    words = _words(name)
+    return bool(_MENTION.search(words)) and not _NEVER.search(words)
 
 
 def is_secret(name: str, value: str, *, in_body: bool) -> bool:

@@ -1,0 +1,45 @@
+"""Takes secrets out of the lines of a trace."""
+
+import json
+import re
+from typing import Any
+
+from mregtest.runtime.encoding.tree import dumps
+from mregtest.runtime.secrets.known import JSON_STRING, Secrets
+
+_STRING = re.compile(JSON_STRING.encode())
+_LINES_SEARCHED_AT_ONCE = 64
+
+
+def scrub_events(trace: bytes, secrets: Secrets) -> bytes:
+    """Return whole lines of a trace without secrets. A line that holds none keeps every byte."""
+    if not secrets.found_in(trace):
+        return trace
+    lines = trace.split(b"\n")
+    distinct = list(dict.fromkeys(lines))
+    scrubbed = {}
+    for start in range(0, len(distinct), _LINES_SEARCHED_AT_ONCE):
+        block = distinct[start : start + _LINES_SEARCHED_AT_ONCE]
+        if secrets.found_in(b"\n".join(block)):
+            scrubbed |= {line: _scrub_event(line, secrets) for line in block}
+    return b"\n".join(scrubbed.get(line, line) for line in lines)
+
+
+def _scrub_event(line: bytes, secrets: Secrets) -> bytes:
+    """Only strings change, so the line stays an event."""
+    if not secrets.found_in(line):
+        return line
+    scrubbed = _STRING.sub(lambda string: b'"%s"' % secrets.scrub_bytes(string[0][1:-1]), line)
+    scrubbed = secrets.scrub_labelled(scrubbed)
+    if scrubbed != line and b'set":[' in scrubbed:
+        event = json.loads(scrubbed, object_hook=_with_members_sorted)
+        return dumps(event).encode(errors="backslashreplace")
+    return scrubbed
+
+
+def _with_members_sorted(tree: dict[str, Any]) -> dict[str, Any]:
+    """A set is written in sorted order, and a secret's place in that must not show."""
+    for tag in ("$set", "$frozenset"):
+        if tag in tree:
+            tree[tag].sort(key=dumps)
+    return tree
