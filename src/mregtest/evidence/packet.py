@@ -20,7 +20,6 @@ from mregtest.evidence.provenance import Provenance, Recipe, provenance_of, sha2
 from mregtest.model.report import MISSED, Report
 from mregtest.mutation.campaign import Campaign
 from mregtest.project.files import replacing, write_file
-from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -56,7 +55,6 @@ def sealing_obstacles(report: Report, stages: Campaign, unchecked: Sequence[str]
 
 def write_packet(order: Order, report: Report, stages: Campaign, obstacles: list[str]) -> Written:
     provenance = provenance_of(report, stages, order.recipe)
-    report, provenance, obstacles = ENVIRONMENT.scrub_document((report, provenance, obstacles))
     key = None if obstacles else order.key
     unsealed = [] if key else obstacles or ["no key was given"]
     with replacing(order.path) as stream, (writer := Writer(stream)).zip:

@@ -45,6 +45,7 @@ class Settings:
     since: str | None = None
     shard: tuple[int, int] | None = None
     scheduler: str | None = None
+    ship: tuple[str, ...] = ()  # Globs of files that git ignores and Dask workers need.
     search: bool = False
     fail_under: float | None = None
     strict: bool = False

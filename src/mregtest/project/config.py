@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 from mregtest.model.errors import UsageError, nearest
@@ -13,6 +13,16 @@ from mregtest.project.pyproject import find_root, lookup, read_pyproject
 from mregtest.runtime.plugin_loading import is_file_plugin
 
 _T = TypeVar("_T")
+
+
+def _globs(value: object) -> tuple[str, ...]:
+    patterns = values.texts(value)
+    for pattern in patterns:
+        path = PureWindowsPath(pattern)
+        if path.anchor or ".." in path.parts or not path.parts:
+            raise ValueError(f"must name paths inside the project, not {pattern!r}.")
+    return patterns
+
 
 # By field of Settings. The key and the flag are the same name with hyphens.
 _CHECKS: dict[str, Callable[[object], Any]] = {
@@ -36,6 +46,7 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "since": values.text,
     "shard": values.shard,
     "scheduler": values.address,
+    "ship": _globs,
     "search": values.switch,
     "fail_under": values.percent,
     "strict": values.switch,

@@ -9,6 +9,7 @@ from typing import Any
 from mregtest.model.protocol import Boot, Request
 from mregtest.runtime.axes.ambient import install
 from mregtest.runtime.boundary import Boundary
+from mregtest.runtime.cassettes.guard import GUARD
 from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, reach_children
 from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.effects import Effects
@@ -17,7 +18,7 @@ from mregtest.runtime.journal import JournalWriter
 from mregtest.runtime.loader import Loader
 from mregtest.runtime.probes import Probes
 from mregtest.runtime.witness import Witnesses
-from mregtest.runtime.worlds import world_of
+from mregtest.runtime.worlds import load_plugins, world_of
 
 _RUN_SCRIPT = (
     "import os, runpy, sys; del sys.argv[0]; "
@@ -34,8 +35,9 @@ def _local(path: str) -> str:
 def _read(desk: str) -> tuple[Boot, Request]:
     boot: Any = json.loads(read_bytes(join(desk, "boot")))
     request: Any = json.loads(read_bytes(join(desk, "request")))
-    for key in ("root", "scratch", "workspace"):
+    for key in ("root", "cwd", "scratch", "workspace"):
         boot[key] = _local(boot[key])
+    boot["plugins"] = [_local(plugin) for plugin in boot["plugins"]]
     boot["audited"] = {_local(path): shown for path, shown in boot["audited"].items()}
     boot["packages"] = [[*map(_local, package)] for package in boot["packages"]]
     if "change" in request:
@@ -47,6 +49,7 @@ def _read(desk: str) -> tuple[Boot, Request]:
 def join_world(isolated_path: list[str] | None = None) -> None:
     """An isolated Python gives the import path that it is to be left with."""
     desk = os.environ[DESK_VARIABLE]
+    GUARD.install(desk)
     try:
         boot, request = _read(desk)
     except (OSError, ValueError):
@@ -71,19 +74,34 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     if shake := request.get("shake"):
         ambient.shake(shake)
     Effects(boot).report_to(journal)
-    reach_children(boot["workspace"], desk, ambient.next_lineage)
-    loader.on_load = lambda path: journal.add("read", f"file:{path}")
+    path_with_mregtest = sys.path[:]
     if isolated_path is None:
         loader.install()
     else:
         sys.path[:] = isolated_path
         loader.install(lend_packages=False)
+    if boot["plugins"]:
+        _apply_plugin_axes(boot, path_with_mregtest)
+    reach_children(boot["workspace"], desk, ambient.next_lineage)
     freeze()  # Spares the collections at exit.
     if experiment:
         from mregtest.runtime.experiments import set_up
         from mregtest.runtime.experiments.bench import Bench
 
         set_up(Bench(experiment, boot, ambient, loader))
+
+
+def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:
+    """Load the plugins from where the worker found them, and leave the import path as it was."""
+    lent = [it for it in (boot["cwd"], boot["root"], *path_with_mregtest) if it not in sys.path]
+    sys.path += lent
+    # A Python that a plugin starts must not join the world, or it would load the plugin again.
+    desk = os.environ.pop(DESK_VARIABLE)
+    try:
+        load_plugins(boot)
+    finally:
+        os.environ[DESK_VARIABLE] = desk
+        sys.path[:] = [entry for entry in sys.path if entry not in lent]
 
 
 def _restart_script_through(loader: Loader, *, always: bool) -> None:
@@ -99,5 +117,3 @@ def _restart_script_through(loader: Loader, *, always: bool) -> None:
         import subprocess
 
         os._exit(subprocess.call(command))
-    if os.path.isfile(script):
-        JournalWriter(os.environ[DESK_VARIABLE]).add("read", f"file:{real_path}")

@@ -6,6 +6,7 @@ from functools import wraps
 from os.path import join
 from typing import Any
 
+from mregtest.runtime.cassettes.guard import GUARD, OFFLINE_VARIABLE
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.patching import after_import
 
@@ -14,7 +15,10 @@ LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
 _WORLD_VARIABLES = ("PYTHONHASHSEED", "TZ")
 _ENV_POSITION = 10  # Among the positional arguments of Popen.
 
-# Written to a folder that leads PYTHONPATH. It must not disturb a Python that lacks mregtest.
+_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+# Written to a folder that leads PYTHONPATH. A Python that lacks mregtest stays outside the world,
+# and loads only the guard that keeps it offline under a cassette.
 SITECUSTOMIZE = f"""\
 import os
 import sys
@@ -26,6 +30,26 @@ try:
     import sitecustomize
 except ImportError:
     sys.modules["sitecustomize"] = _this
+
+
+def _forget_mregtest():
+    for name in list(sys.modules):
+        if name.partition(".")[0] == "mregtest":
+            del sys.modules[name]
+
+
+def _guard_alone():
+    _forget_mregtest()
+    sys.modules["mregtest"] = type(sys)("mregtest")
+    sys.modules["mregtest"].__path__ = [{_PACKAGE_FOLDER!a}]
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    from mregtest.runtime.cassettes.guard import GUARD
+
+    sys.dont_write_bytecode = usual
+    _forget_mregtest()
+    GUARD.install(os.environ[{DESK_VARIABLE!r}])
+
+
 if {DESK_VARIABLE!r} in os.environ:
     import gc
 
@@ -33,7 +57,8 @@ if {DESK_VARIABLE!r} in os.environ:
     try:
         from mregtest.runtime.child import join_world
     except Exception:
-        pass
+        if sys.version_info >= (3, 9):
+            _guard_alone()
     else:
         join_world()
     gc.enable()
@@ -49,6 +74,7 @@ def with_startup_folder(python_path: str | None, workspace: str) -> str:
 
 
 def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -> None:
+    GUARD.install(desk)
     os.environ[DESK_VARIABLE] = desk
     os.environ[LINEAGE_VARIABLE] = "child"
     os.environ["PYTHONPATH"] = with_startup_folder(os.environ.get("PYTHONPATH"), workspace)
@@ -59,6 +85,8 @@ def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -
         source = os.environ if given is None else given
         variables = {**world, **{os.fsdecode(k): os.fsdecode(v) for k, v in source.items()}}
         variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
+        if GUARD.is_offline():
+            variables[OFFLINE_VARIABLE] = "1"
         return {**variables, DESK_VARIABLE: desk, LINEAGE_VARIABLE: next_lineage()}
 
     def hook_popen(subprocess: Any) -> None:
@@ -66,6 +94,8 @@ def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -
 
         @wraps(usual)
         def start(self: Any, *arguments: Any, **options: Any) -> None:
+            if not arguments and "args" in options:
+                arguments = (options.pop("args"),)
             if len(arguments) <= _ENV_POSITION:
                 options["env"] = variables = carrying(options.get("env"))
                 if arguments and not options.get("shell") and not options.get("executable"):

@@ -14,7 +14,7 @@ from typing import Any
 
 # Options that take a value end a cluster such as -ISc, and the value may follow without a space.
 _OPTION = re.compile(r"-(?P<flags>[bBdEIOPqRsSuvx]*)(?:(?P<valued>[cmWX])(?P<value>.*))?", re.S)
-_NEEDED = ("mregtest", "blake3", "time_machine")
+_NEEDED = ("mregtest", "blake3", "pluggy", "time_machine")
 
 
 def joining_command(command: Any, path: str | None) -> Any:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from glob import glob
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +17,15 @@ from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.brief import Brief
+from mregtest.project import git
 from mregtest.project.layout import Package
+from mregtest.project.listing import project_files
 from mregtest.runtime.places import is_library
 from mregtest.runtime.plugin_loading import is_file_plugin
 
-_LEFT_BEHIND = frozenset(
-    {".git", ".hg", ".hypothesis", ".mregtest", ".nox", ".tox", "__pycache__", "node_modules"}
-    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
 _MOST_BYTES = 512 << 20
+# How a key file of `mregtest keygen` begins. The base64 is the PKCS #8 header of an Ed25519 key.
+_SIGNING_KEY = re.compile(rb"\s*-----BEGIN PRIVATE KEY-----\s+MC4CAQAwBQYDK2VwBCIE")
 # These change how Python and pytest behave. Other variables may hold secrets, and stay here.
 _VARIABLES = (
     *("PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"),
@@ -35,7 +37,7 @@ class _Item(NamedTuple):
     path: Path
     mode: int
     modified: int
-    packed: bytes | None  # None for a folder.
+    packed: bytes
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def pack(brief: Brief) -> Shipment:
         sources=list(brief.sources),
         plugins=plugins,
         tops=tops,
-        items=_items(tops, {*map(Path, brief.settings.outputs.values())}),
+        items=_items(_files(wanted, brief.settings)),
         import_path=[*map(str, searched), *(str(module.parent) for module in modules)],
         variables={name: os.environ.get(name) for name in _VARIABLES},
         python=sys.executable,
@@ -95,35 +97,49 @@ def _plugin_modules(brief: Brief) -> Iterator[Path]:
             yield from (Path(place) for place in places if place and not is_library(place))
 
 
-def _items(tops: Iterable[Path], reports: set[Path]) -> list[_Item]:
-    paths = [path for top in tops for path in _walk(top, frozenset()) if path not in reports]
-    sizes = {path: path.stat().st_size for path in paths if path.is_file()}
+def _files(wanted: Iterable[Path], settings: Settings) -> list[Path]:
+    """Return the project's files, those outside it that the run names, and those of `ship`."""
+    root = settings.root
+    outside = [path for path in wanted if not path.is_relative_to(root)]
+    files = {file for path in (root, *outside) for file in _listed(path)}
+    for pattern in settings.ship:
+        matches = [
+            root / name
+            for name in glob(pattern, root_dir=root, recursive=True, include_hidden=True)
+        ]
+        if not matches:
+            raise UsageError(
+                f"{pattern!r} in 'ship' of [tool.mregtest] matches no file in {root}. "
+                "Build that file first, or remove the pattern."
+            )
+        files.update(file for match in matches for file in (match, *match.rglob("*")))
+    files -= {*map(Path, settings.outputs.values())}
+    return sorted(file for file in files if file.is_file() and os.access(file, os.R_OK))
+
+
+def _listed(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if git.repository_of(path) is None or git.is_ignored(path):
+        # Nothing says which files are private, but by custom these are.
+        return [file for file in project_files(path) if not file.name.startswith(".env")]
+    return project_files(path)
+
+
+def _items(files: Iterable[Path]) -> list[_Item]:
+    sizes = {path: path.stat().st_size for path in files}
     if (total := sum(sizes.values())) > _MOST_BYTES:
         raise UsageError(
             f"the project holds {total >> 20} MiB, and at most {_MOST_BYTES >> 20} are sent to "
-            f"Dask workers. The largest file is {max(sizes, key=sizes.__getitem__)}. Move out "
-            "what the tests do not need, or use --shard."
+            f"Dask workers. The largest file is {max(sizes, key=sizes.__getitem__)}. Have git "
+            "ignore what the tests do not need, or use --shard."
         )
     items = []
-    for path in paths:
-        status = path.stat()
-        packed = zlib.compress(path.read_bytes(), 1) if path in sizes else None
-        items.append(_Item(path, status.st_mode, status.st_mtime_ns, packed))
+    for path in sizes:
+        content, status = path.read_bytes(), path.stat()
+        if not _SIGNING_KEY.match(content):
+            items.append(_Item(path, status.st_mode, status.st_mtime_ns, zlib.compress(content, 1)))
     return items
-
-
-def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links are followed, since what they point to may not be on the worker."""
-    if not os.access(path, os.R_OK):
-        return
-    if path.is_file():
-        yield path
-    elif path.is_dir() and (real := path.resolve()) not in above:
-        yield path
-        for child in sorted(path.iterdir()):
-            is_environment = any(os.path.exists(child / it) for it in ("pyvenv.cfg", "conda-meta"))
-            if child.name not in _LEFT_BEHIND and not is_environment:
-                yield from _walk(child, above | {real})
 
 
 def shipped_distributions(shipment: Shipment) -> frozenset[str]:
@@ -177,11 +193,10 @@ class Landing:
     def unpack(self) -> None:
         for item in self._shipment.items:
             path = self.path(item.path)
-            (path if item.packed is None else path.parent).mkdir(parents=True, exist_ok=True)
-            if item.packed is not None:
-                path.write_bytes(zlib.decompress(item.packed))
-                path.chmod(item.mode)
-                os.utime(path, ns=(item.modified, item.modified))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(zlib.decompress(item.packed))
+            path.chmod(item.mode)
+            os.utime(path, ns=(item.modified, item.modified))
         for source in self._shipment.sources:
             self.path(source.cwd).mkdir(parents=True, exist_ok=True)
 

@@ -49,8 +49,8 @@ def record(runner: Runner, users: Users, progress: Progress, *, everything: bool
 
 _GONE = "Its file is gone and no scenario uses it, so the lock no longer lists it."
 _NO_REQUEST = (
-    "Requests made at import, by a child process or by a C library are not recorded, and reach "
-    "the real service in every replay and under every mutant."
+    "Requests made at import, by a C library or by a program that is not Python are not "
+    "recorded, and reach the real service in every replay and under every mutant."
 )
 _NOT_A_USER = "none of the project's scenarios by that name uses it."
 

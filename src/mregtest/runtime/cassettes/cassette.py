@@ -18,7 +18,7 @@ from mregtest.runtime.cassettes.errors import (
     NotRecorded,
 )
 from mregtest.runtime.cassettes.exchanges import Exchange, Question
-from mregtest.runtime.cassettes.guard import network_closed
+from mregtest.runtime.cassettes.guard import GUARD, Refusal
 from mregtest.runtime.cassettes.playback import Playback
 from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_question
 from mregtest.runtime.cassettes.shelf import Shelf, check_name, digest_of, take_of, takes_in
@@ -59,7 +59,7 @@ class Cassette:
 def refusing() -> AbstractContextManager[None]:
     """For a test that pytest runs although its cassette cannot be played."""
     _REDACTOR.learn_environment()
-    return network_closed(lambda address: None)
+    return GUARD.network_closed([])
 
 
 def _record_command(session: Session) -> str:
@@ -82,7 +82,8 @@ class _Player:
         self.digest = digest_of(content)
         self._playback = Playback(take_of(takes_in(content, shelf.path(name)), session.call))
         self._missed: list[Question] = []
-        self._refused: list[str] = []
+        self._refused: list[Refusal] = []
+        self._process = real.getpid()
 
     def respond(self, request: Any) -> dict[str, Any]:
         question = _redacted(request)
@@ -91,6 +92,8 @@ class _Player:
         )
         if answer is None:
             self._missed.append(question)
+            if real.getpid() != self._process:
+                GUARD.report(str(scrubbed_question(question, SEEN)))
             raise NotRecorded(f"the cassette {self._name!r} has no answer to this request")
         return response_for(answer)
 
@@ -100,7 +103,7 @@ class _Player:
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
-            with network_closed(self._refused.append):
+            with GUARD.network_closed(self._refused):
                 yield
         except MemoryError:
             raise
@@ -127,9 +130,16 @@ class _Player:
                 f"If the change is intended, record again: {self._command}",
             ]
             brief = f"a request is not in the cassette {self._name!r}"
+        elif self._refused and self._refused[0].in_child:
+            lines = [
+                f"a child process was refused {self._refused[0].target}, since the cassette "
+                f"{self._name!r} holds only the requests of the scenario's own process. "
+                "Make the request there, or replace the child with a fake."
+            ]
+            brief = f"a child process went past the cassette {self._name!r}"
         elif self._refused:
             lines = [
-                f"a connection to {self._refused[0]} was refused, since the cassette "
+                f"a connection to {self._refused[0].target} was refused, since the cassette "
                 f"{self._name!r} answers only HTTP from requests, httpx, aiohttp and urllib. "
                 "Replace that connection with a fake."
             ]

@@ -1,40 +1,120 @@
-"""Refuses every connection that this process tries to make."""
+"""Refuses the connections of a worker and of its Python children while a cassette plays.
 
-import ipaddress
-import socket
+The worker keeps a file in its own folder for as long as the cassette plays. Its first line is the
+worker's process id, and each process adds a line for each connection that it was refused.
+
+A Python that lacks mregtest loads this module too, so it needs only the standard library.
+"""
+
+from __future__ import annotations
+
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from os import O_APPEND, O_WRONLY, close, kill, putenv, remove, unsetenv, write
+from os import open as open_descriptor
+from typing import Any, NamedTuple
 
-from mregtest.runtime import audit
+from mregtest.runtime import audit, real
 from mregtest.runtime.cassettes.errors import NetworkClosed
+
+# Marks a process that was started under a cassette. It stays offline if it outlives the call.
+OFFLINE_VARIABLE = "MREGTEST_OFFLINE"
 
 # These connect a process to itself or to its own children.
 _PLUMBING = ("multiprocessing.", "socket:socketpair", "socket:_fallback_socketpair")
 _REFUSAL = "mregtest refuses connections while a cassette plays"
 
-_listeners: list[Callable[[str], None]] = []
+
+class Refusal(NamedTuple):
+    target: str
+    in_child: bool
 
 
-@contextmanager
-def network_closed(on_attempt: Callable[[str], None]) -> Iterator[None]:
-    _install()
-    _listeners.append(on_attempt)
-    try:
-        yield
-    finally:
-        _listeners.remove(on_attempt)
+class _Guard:
+    def __init__(self) -> None:
+        self._file = ""
+        self._offline = False
+
+    def install(self, desk: str) -> None:
+        """Watch this process's sockets. `desk` is the folder of the worker that it belongs to."""
+        if self._file:
+            return
+        self._file = os.path.join(desk, "offline")
+        self._offline = OFFLINE_VARIABLE in os.environ
+        for event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
+            audit.listen(event, self._reaching)
+        audit.listen("socket.getaddrinfo", self._resolving)
+        # Clients call this one just to choose a proxy, and carry on when it fails.
+        audit.listen("socket.gethostbyname", partial(self._resolving, counts=False))
+
+    @contextmanager
+    def network_closed(self, refusals: list[Refusal]) -> Iterator[None]:
+        """Refuse connections inside the block, and add them to `refusals` when it ends."""
+        worker = real.getpid()
+        with real.open(self._file, "wb") as file:
+            file.write(b"%d\n" % worker)
+        self._offline = True
+        putenv(OFFLINE_VARIABLE, "1")
+        try:
+            yield
+        finally:
+            if real.getpid() == worker:
+                self._offline = False
+                unsetenv(OFFLINE_VARIABLE)
+                for line in self._lines()[1:]:
+                    process, _, target = line.partition(" ")
+                    refusals.append(Refusal(target, in_child=process != str(worker)))
+                remove(self._file)
+
+    def is_offline(self) -> bool:
+        """Return True if this process may not connect, even if it is older than the call."""
+        if self._offline:
+            return True
+        lines = self._lines()
+        return bool(lines) and _is_running(int(lines[0]))
+
+    def report(self, target: str) -> None:
+        """Tell the worker that this process was refused `target`, unless the call is over."""
+        with suppress(OSError):
+            descriptor = open_descriptor(self._file, O_WRONLY | O_APPEND)
+            write(descriptor, f"{real.getpid()} {target}\n".encode(errors="backslashreplace"))
+            close(descriptor)
+
+    def _lines(self) -> list[str]:
+        try:
+            with real.open(self._file, "rb") as file:
+                return file.read().decode(errors="replace").splitlines()
+        except OSError:
+            return []
+
+    def _refuse(self, address: object) -> None:
+        self.report(":".join(map(str, address[:2])) if isinstance(address, tuple) else str(address))
+        raise NetworkClosed(_REFUSAL)
+
+    def _reaching(self, arguments: tuple[Any, ...]) -> None:
+        if arguments[1] is not None and self.is_offline() and not _is_plumbing():
+            self._refuse(arguments[1])
+
+    def _resolving(self, arguments: tuple[Any, ...], *, counts: bool = True) -> None:
+        if self.is_offline() and _needs_name_server(arguments[0]):
+            import socket
+
+            if counts:
+                self._refuse(arguments[:2])
+            raise socket.gaierror(socket.EAI_NONAME, _REFUSAL)
 
 
-@cache
-def _install() -> None:
-    for event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-        audit.listen(event, _reaching)
-    audit.listen("socket.getaddrinfo", _resolving)
-    # Clients call this one just to choose a proxy, and carry on when it fails.
-    audit.listen("socket.gethostbyname", partial(_resolving, counts=False))
+def _is_running(worker: int) -> bool:
+    """A forked worker that was killed leaves its file to the next. Windows has no such workers."""
+    if sys.platform != "win32":
+        try:
+            kill(worker, 0)
+        except OSError:
+            return False
+    return True
 
 
 def _is_plumbing() -> bool:
@@ -44,18 +124,9 @@ def _is_plumbing() -> bool:
     return f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}".startswith(_PLUMBING)
 
 
-def _refuse(address: object) -> None:
-    shown = ":".join(map(str, address[:2])) if isinstance(address, tuple) else str(address)
-    _listeners[-1](shown)
-    raise NetworkClosed(_REFUSAL)
-
-
-def _reaching(arguments: tuple[Any, ...]) -> None:
-    if _listeners and arguments[1] is not None and not _is_plumbing():
-        _refuse(arguments[1])
-
-
 def _needs_name_server(host: str | bytes | None) -> bool:
+    import ipaddress
+
     name = host.decode(errors="replace") if isinstance(host, bytes) else host
     try:
         ipaddress.ip_address(name or "::")
@@ -64,8 +135,4 @@ def _needs_name_server(host: str | bytes | None) -> bool:
     return False
 
 
-def _resolving(arguments: tuple[Any, ...], *, counts: bool = True) -> None:
-    if _listeners and _needs_name_server(arguments[0]):
-        if counts:
-            _refuse(arguments[:2])
-        raise socket.gaierror(socket.EAI_NONAME, _REFUSAL)
+GUARD = _Guard()
