@@ -36,8 +36,9 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
         if list_only:
             done = Audited(mutate(brief, list_only=True))
         else:
-            order = None if packet is None else _order(packet, key, typed, brief.settings)
-            done = audit(brief, sys.argv[1:], order)
+            order = None if packet is None else _order(packet, key, brief.settings)
+            recipe = recipe_of(typed, brief.settings.root, Path.cwd().resolve())
+            done = audit(brief, sys.argv[1:], recipe, order)
     exit_code = deliver(done.report, brief.settings, brief.plugins)
     if done.packet:
         state = "sealed" if done.packet.sealed else "not sealed"
@@ -47,15 +48,14 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
     return exit_code
 
 
-def _order(packet: str, key: str | None, typed: dict[str, Any], settings: Settings) -> Order:
+def _order(packet: str, key: str | None, settings: Settings) -> Order:
     ours = {"packet": packet, "packet's digest": f"{packet}.sha256"}
     outputs = {**settings.outputs, **ours}
     check_outputs(outputs)
     if os.path.exists(packet) and not os.path.isfile(packet):
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
-    recipe = recipe_of(typed, settings.root, Path.cwd().resolve())
     if key is None:
-        return Order(Path(packet), None, recipe, (*ours.values(),))
+        return Order(Path(packet), None, (*ours.values(),))
     from mregtest.evidence.keys import read_private_key
 
     private = read_private_key(Path(key))
@@ -63,4 +63,4 @@ def _order(packet: str, key: str | None, typed: dict[str, Any], settings: Settin
         if os.path.realpath(file) == os.path.realpath(key):
             raise UsageError(f"--{name} would overwrite the key {key}. Choose another file.")
     keys = key, str(Path(key).with_suffix(".pub"))
-    return Order(Path(packet), private, recipe, (*ours.values(), *keys))
+    return Order(Path(packet), private, (*ours.values(), *keys))

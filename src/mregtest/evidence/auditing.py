@@ -12,6 +12,7 @@ from mregtest.evidence.budget import by_urgency, judge_until
 from mregtest.evidence.gate import apply_gate, run_gate, warn_of_few_runs
 from mregtest.evidence.history import History, unchecked_warning
 from mregtest.evidence.packet import Order, Written, sealing_obstacles, write_packet
+from mregtest.evidence.provenance import Recipe, provenance_of
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
@@ -35,7 +36,7 @@ class Audited:
     failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
 
 
-def audit(brief: Brief, argv: Sequence[str], order: Order | None = None) -> Audited:
+def audit(brief: Brief, argv: Sequence[str], recipe: Recipe, order: Order | None) -> Audited:
     started, seed = monotonic(), _fresh_seed(brief.settings)
     settings = replace(brief.settings, fresh_world_seed=seed)
     accepted, history = read_accepted(settings), History(brief.store)
@@ -61,18 +62,24 @@ def audit(brief: Brief, argv: Sequence[str], order: Order | None = None) -> Audi
         ]
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
-        obstacles = sealing_obstacles(report, stages, unchecked) if order else []
+        traces = stages.runner.crew.workspace.trace_path
+        obstacles = sealing_obstacles(report, traces, unchecked) if order else []
         if order and order.key and obstacles:
             report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
             report["exit_code"] = report["exit_code"] or 1
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
         remember_mutants(brief.store, report, judged=True)
-        return _stored(report, history, order, stages, obstacles)
+        return _stored(report, history, order, recipe, stages, obstacles)
 
 
 def _stored(
-    report: Report, history: History, order: Order | None, stages: Campaign, obstacles: list[str]
+    report: Report,
+    history: History,
+    order: Order | None,
+    recipe: Recipe,
+    stages: Campaign,
+    obstacles: list[str],
 ) -> Audited:
     """A disk that filled up during the night must not cost the report as well."""
     audited = Audited(report)
@@ -84,7 +91,10 @@ def _stored(
     except UsageError as error:
         audited.failures.append(f"this audit was not kept in the history: {error}")
     try:
-        audited.packet = write_packet(order, report, stages, obstacles) if order else None
+        if order:
+            provenance = provenance_of(report, stages, recipe)
+            traces = stages.runner.crew.workspace.trace_path
+            audited.packet = write_packet(order, report, provenance, traces, obstacles)
     except (UsageError, Rejected) as error:
         audited.failures.append(f"the packet was not written: {error}")
     return audited

@@ -1,7 +1,7 @@
 """Writing a packet: an audit's report with all the evidence that it rests on."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -16,13 +16,14 @@ from mregtest.evidence.claims import (
     stable_scenarios,
     unmet_conditions,
 )
-from mregtest.evidence.provenance import Provenance, Recipe, provenance_of, sha256_of
+from mregtest.evidence.provenance import Provenance, sha256_of
 from mregtest.model.report import MISSED, Report
-from mregtest.mutation.campaign import Campaign
 from mregtest.project.files import replacing, write_file
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+Traces = Callable[[str], Path]  # Gives the file of the trace that has this hash.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Order:
 
     path: Path
     key: "Ed25519PrivateKey | None"
-    recipe: Recipe
     files: tuple[str, ...]  # The packet, its digest and the keys: no part of the project.
 
 
@@ -41,27 +41,27 @@ class Written:
     sealed: bool
 
 
-def sealing_obstacles(report: Report, stages: Campaign, unchecked: Sequence[str]) -> list[str]:
+def sealing_obstacles(report: Report, traces: Traces, unchecked: Sequence[str]) -> list[str]:
     obstacles = unmet_conditions(report)
     if unchecked:
         obstacles.append(f"misses of earlier audits were not checked again ({len(unchecked)})")
-    workspace = stages.runner.crew.workspace
     try:
-        check_evidence(report, lambda digest: workspace.trace_path(digest).read_bytes())
+        check_evidence(report, lambda digest: traces(digest).read_bytes())
     except Rejected as rejection:
         obstacles.append(str(rejection))
     return obstacles
 
 
-def write_packet(order: Order, report: Report, stages: Campaign, obstacles: list[str]) -> Written:
-    provenance = provenance_of(report, stages, order.recipe)
+def write_packet(
+    order: Order, report: Report, provenance: Provenance, traces: Traces, obstacles: list[str]
+) -> Written:
     key = None if obstacles else order.key
     unsealed = [] if key else obstacles or ["no key was given"]
     with replacing(order.path) as stream, (writer := Writer(stream)).zip:
         writer.add(archive.PAGE, [encoded(_page(report, provenance, unsealed))])
         for name, document in ((archive.REPORT, report), (archive.PROVENANCE, provenance)):
             writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
-        _add_evidence(writer, report, stages)
+        _add_evidence(writer, report, traces)
         writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
         if key:
             from mregtest.evidence.envelope import seal
@@ -73,13 +73,13 @@ def write_packet(order: Order, report: Report, stages: Campaign, obstacles: list
     return Written(digest, key is not None)
 
 
-def _add_evidence(writer: Writer, report: Report, stages: Campaign) -> None:
+def _add_evidence(writer: Writer, report: Report, traces: Traces) -> None:
     hashes = {digest for scenario in report["scenarios"] for digest in scenario["hashes"]}
     for mutant in report["mutants"]:
         writer.add(archive.diff_member(mutant["id"]), [encoded(mutant["diff"])])
         hashes.update(filter(None, (mutant["baseline_hash"], mutant["hash"])))
     for digest in sorted(hashes):
-        path = stages.runner.crew.workspace.trace_path(digest)
+        path = traces(digest)
         with path.open("rb") as trace:
             large = path.stat().st_size > 1 << 30
             writer.add(archive.trace_member(digest), chunks_of(trace), large=large)
