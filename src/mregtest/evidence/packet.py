@@ -19,6 +19,7 @@ from mregtest.evidence.claims import (
 from mregtest.evidence.provenance import Provenance, sha256_of
 from mregtest.model.report import MISSED, Report
 from mregtest.project.files import replacing, write_file
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -55,6 +56,7 @@ def sealing_obstacles(report: Report, traces: Traces, unchecked: Sequence[str]) 
 def write_packet(
     order: Order, report: Report, provenance: Provenance, traces: Traces, obstacles: list[str]
 ) -> Written:
+    report, provenance, obstacles = ENVIRONMENT.scrub_document((report, provenance, obstacles))
     key = None if obstacles else order.key
     unsealed = [] if key else obstacles or ["no key was given"]
     with replacing(order.path) as stream, (writer := Writer(stream)).zip:
