@@ -17,7 +17,7 @@ def scrub_events(trace: bytes, secrets: Secrets) -> bytes:
         return trace
     lines = trace.split(b"\n")
     distinct = list(dict.fromkeys(lines))
-    scrubbed = {}
+    scrubbed: dict[bytes, bytes] = {}
     for start in range(0, len(distinct), _LINES_SEARCHED_AT_ONCE):
         block = distinct[start : start + _LINES_SEARCHED_AT_ONCE]
         if secrets.found_in(b"\n".join(block)):
