@@ -185,7 +185,7 @@ SPY = """
     """
 
 
-def test_a_crash_costs_one_file_and_the_memo_spares_the_unchanged(project, tmp_path):
+def test_a_crash_costs_one_file_and_a_plugins_operator_runs_every_time(project, tmp_path):
     log, memo = tmp_path / "log", Memo()
     spy = SPY.format(log=str(log))
     project.write({"spy.py": spy, "a.py": "x = 13", "b.py": "x = 1", "c.py": "x = 2"})
@@ -198,9 +198,18 @@ def test_a_crash_costs_one_file_and_the_memo_spares_the_unchanged(project, tmp_p
     assert first.warnings == ["a.py is left out: the parser crashed on it."]
     project.write({"a.py": "x = 3"})
     second, files = parsed()
-    assert files == ["a.py"] and second.mutants[1:] == first.mutants
-    project.write({"spy.py": spy.replace('yield "0"', 'yield "77"')})
-    assert parsed()[1] == ["a.py", "b.py", "c.py"]
+    assert files == ["a.py", "b.py", "c.py"] and second.mutants[1:] == first.mutants
+
+
+def test_the_memo_keeps_each_version_of_a_file_for_the_built_in_operators(project):
+    memo = Memo()
+    project.write({"a.py": "x = sorted(y)", "b.py": "x = sorted(z)"})
+    first = found(project, ["drop-sort"], memo=memo)
+    entries = len(memo)
+    assert found(project, ["drop-sort"], memo=memo) == first
+    project.write({"a.py": "x = y"})
+    assert found(project, ["drop-sort"], memo=memo).mutants == first.mutants[1:]
+    assert len(memo) == entries + 1
 
 
 def test_a_worker_ends_with_its_killed_controller(project, tmp_path):

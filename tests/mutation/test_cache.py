@@ -1,92 +1,101 @@
+import json
 import sqlite3
 from contextlib import closing
 
 import pytest
+
+from mregtest.mutation.catches import Catch, Catches
+from mregtest.project.store import Store
 
 STORE = ".mregtest/mregtest.sqlite"
 
 
 @pytest.fixture
 def shop(project):
+    """The sort in `names` is caught by the second test. That in `cheapest` survives."""
     return project.write(
         {
             "pyproject.toml": "[tool.mregtest]\nruns = 1\noperators = 'drop-sort'\n",
             "shop/__init__.py": """
-                import os
+                def shown(items):
+                    return items
 
                 def names(items):
                     return shown(sorted(items))
 
-                def shown(items):
-                    return items
-
-                def prices(items):
-                    return sorted(items)[: int(os.environ.get("PRICES_SHOWN", 9))]
+                def cheapest(items):
+                    return sorted(items)[0]
                 """,
-            "shop/names.txt": "b a",
             "test_shop.py": """
-                import pkgutil
                 import shop
 
-                def test_names():
-                    assert shop.names(pkgutil.get_data("shop", "names.txt").decode().split())
+                def test_names_in_order():
+                    assert shop.names("ab")
 
-                def test_prices():
-                    assert shop.prices([2, 1]) is not None
+                def test_names_out_of_order():
+                    assert shop.names("ba")
+
+                def test_cheapest():
+                    assert shop.cheapest([1, 3, 2]) == 1
                 """,
         }
     )
 
 
-def test_an_unchanged_rerun_runs_nothing_and_says_the_same(shop):
-    first = shop.run("mutate", expect=0)
-    shop.write({"notes.json": "{}"})
-    again = shop.run("mutate", expect=0)
-    assert again.report["work"] == {"run": 0, "cached": 2, "pruned": 0}
-    assert "baseline" not in again.report["timings"]
-    assert (again.mutants, again.report["scenarios"]) == (first.mutants, first.report["scenarios"])
-    assert shop.run("mutate", "--no-cache").report["work"]["run"] == 2
+def test_a_rerun_skips_misses_and_an_edit_reopens_only_what_ran_that_function(shop):
+    first = shop.run("mutate", "--json", "report.json", expect=1)
+    first_report = json.loads((shop.root / "report.json").read_text())
+    again = shop.run("mutate", "--json", "report.json", expect=1, env={"OLDPWD": "/elsewhere"})
+    report = json.loads((shop.root / "report.json").read_text())
+    assert report["work"] == {"run": 0, "cached": 2, "pruned": 0}, first.output + again.output
+    assert report["mutants"] == first_report["mutants"]
+    with Store(shop.root / ".mregtest", print) as store:
+        catches = [Catches(store).get(mutant["id"]) for mutant in report["mutants"]]
+    assert catches == [Catch("test_shop.py::test_names_out_of_order", "1:0"), None]
+
+    (shop.root / "report.json").unlink()
+    shop.edit("shop/__init__.py", "    return items\n", "    size = len(items)\n    return size\n")
+    edited = shop.run("mutate")
+    assert edited.verdicts == {"names": "survived", "cheapest": "survived"}
+    assert edited.report["work"] == {"run": 1, "cached": 1, "pruned": 0}
 
 
-def test_after_an_edit_only_what_ran_that_function_runs_again(shop):
-    shop.run("mutate", expect=0)
-    shop.edit(
-        "shop/__init__.py", "    return items\n", "    count = len(items)\n    return count\n"
-    )
-    result = shop.run("mutate")
-    assert result.verdicts == {"names": "survived", "prices": "flagged"}
-    assert result.report["work"] == {"run": 1, "cached": 1, "pruned": 0}
+def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_path):
+    prices = tmp_path / "prices.json"
+    shop.edit("test_shop.py", "[1, 3, 2]", f"eval(open({str(prices)!r}).read())")
+    prices.write_text("[2, 1, 3]")
+    assert shop.run("mutate").verdicts["cheapest"] == "flagged"
+    prices.write_text("[1, 3, 2]")
+    assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
 
 
-def test_data_variables_and_new_tests_all_count(shop):
-    shop.run("mutate", expect=0)
-    hidden = shop.run("mutate", env={"PRICES_SHOWN": "0"})
-    assert hidden.verdicts == {"names": "flagged", "prices": "survived"}
-    shop.write({"shop/names.txt": "a b"})
-    assert shop.run("mutate").verdicts["names"] == "inert"
-    shop.write({"test_more.py": "import shop\ndef test_more(): assert shop.names('ba')"})
-    assert shop.run("mutate").verdicts["names"] == "flagged"
+def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_path):
+    """The test sees the saved file, and the next run sees the file as it was at the start."""
+    gate = tmp_path / "gate"
+    gate.write_text("")
+    shop.write({"prices.json": "[2, 1, 3]"})
+    shop.edit("test_shop.py", "[1, 3, 2]", "eval(open('prices.json').read())")
+    plugin = f"""
+        import pathlib
+        import mregtest
 
-
-def test_an_edit_to_code_that_only_the_mutant_ran_counts(project):
-    source = """
-        def first(items):
-            return 1 if sorted(items)[0] == 1 else fallback()
-
-        def fallback():
-            return 1
+        @mregtest.hookimpl
+        def mregtest_filter_mutant(mutant):
+            if pathlib.Path({str(gate)!r}).exists():
+                pathlib.Path("prices.json").write_text("[1, 3, 2]")
         """
-    test = "import shop\ndef test_first(): assert shop.first([2, 1])"
-    project.write({"shop.py": source, "test_shop.py": test})
-    arguments = ["mutate", "shop.py", "--runs", 1, "--operators", "drop-sort"]
-    assert project.run(*arguments).verdicts == {"first": "survived"}
-    project.edit("shop.py", "    return 1\n", "    return 2\n")
-    assert project.run(*arguments).verdicts == {"first": "flagged"}
+    shop.write({"editor.py": plugin})
+    during = shop.run("mutate", "--plugin", "editor.py")
+    assert during.verdicts["cheapest"] == "survived"
+    assert "prices.json changed during the run" in during.output
+    gate.unlink()
+    shop.write({"prices.json": "[2, 1, 3]"})
+    assert shop.run("mutate", "--plugin", "editor.py").verdicts["cheapest"] == "flagged"
 
 
 def test_a_damaged_cache_is_rebuilt_with_a_notice_and_kept(shop):
     shop.write({STORE: b"not a database" * 100})
-    result = shop.run("mutate", expect=0)
+    result = shop.run("mutate", expect=1)
     assert "was damaged" in result.output
     assert (shop.root / ".mregtest" / "damaged-1.sqlite").exists()
     assert shop.run("mutate").report["work"]["run"] == 0
@@ -94,7 +103,7 @@ def test_a_damaged_cache_is_rebuilt_with_a_notice_and_kept(shop):
 
 def test_a_cache_that_cannot_be_written_costs_only_a_notice(shop):
     shop.write({".mregtest": "a file where the folder should be"})
-    assert "without the cache" in shop.run("mutate", expect=0).output
+    assert "without the cache" in shop.run("mutate", expect=1).output
 
 
 def test_a_store_from_a_newer_release_says_so(shop):

@@ -3,20 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
-from mregtest.mutation.fingerprints import (
-    Fingerprints,
-    Memory,
-    digest,
-    installation_digest,
-    settings_digest,
-)
+from mregtest.mutation.audited_code import AuditedCode
 from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
@@ -32,22 +25,12 @@ class Brief:
     store: Store
     progress: Progress
     audited: dict[str, str]
-    fingerprints: Fingerprints
-
-    @property
-    def memory(self) -> Memory:
-        return Memory(self.store, self.fingerprints)
+    code: AuditedCode
 
     @property
     def may_cache(self) -> bool:
         """What depends on the real machine cannot be known to hold next time."""
         return not (self.settings.no_cache or self.settings.reference or self.settings.live)
-
-    @cached_property
-    def basis(self) -> str:
-        """A digest of what every verdict rests on, whichever mutants are chosen."""
-        installed = installation_digest(self.plugins)
-        return digest(installed, settings_digest(self.settings, selection=False), self.packages)
 
 
 @contextmanager
@@ -67,7 +50,5 @@ def briefed(
         )
     audited = audited_files(settings.root, packages)
     with Store(settings.state_folder, progress.note) as store:
-        fingerprints = Fingerprints(settings, audited)
-        yield Brief(
-            settings, packages, files, sources, plugins, store, progress, audited, fingerprints
-        )
+        code = AuditedCode(audited)
+        yield Brief(settings, packages, files, sources, plugins, store, progress, audited, code)

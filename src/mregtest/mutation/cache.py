@@ -1,77 +1,171 @@
-"""Outcomes of trials, each reused only while all that it rests on is unchanged."""
+"""Spares a run the tests that are known to miss a mutant.
 
-from dataclasses import asdict
+Only the fact that tests noticed nothing is ever reused. A trial that missed is skipped while its
+inputs are unchanged. A trial that caught its mutant is cut down to the one test that caught it,
+under the same condition: a report names the first test that notices, so those before it must be
+known to miss still.
+"""
+
+import json
+import threading
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from time import monotonic
+from typing import TypedDict
 
-from mregtest.model.trace import Divergence
-from mregtest.model.verdicts import Errored, Flagged, TimedOut
-from mregtest.mutation.baseline import Reference, Suite
-from mregtest.mutation.fingerprints import Memory, digest
+from mregtest.model.protocol import ANYTHING, Result, Step
+from mregtest.model.verdicts import Errored
+from mregtest.mutation.baseline import Reference
+from mregtest.mutation.brief import Brief
+from mregtest.mutation.catches import Catch, Catches
+from mregtest.mutation.fingerprints import (
+    digest,
+    environment_digest,
+    installation_digest,
+    settings_digest,
+)
 from mregtest.mutation.planning import Plan
+from mregtest.mutation.snapshot import ProjectSnapshot
 from mregtest.mutation.trial import Outcome
+
+# Looking for edited files takes long in a large project, so it gets only this share of the time.
+_SHARE_OF_TIME_FOR_CHECKS = 0.05
+
+
+@dataclass(frozen=True)
+class KnownCatch:
+    """The one test of a plan that needs to run, and a digest of the verdict that it gave."""
+
+    test: str
+    verdict_digest: str
+
+    def is_repeated_by(self, outcome: Outcome) -> bool:
+        return digest(outcome.verdict) == self.verdict_digest
+
+
+class _StoredTrial(TypedDict):
+    functions: list[str] | None  # The probes of the functions that ran. None if it is not known.
+    functions_digest: str
+    suite_digest: str | None  # Of every test's baseline, if the trial ran them all.
+    touched: list[str]
+    verdict_digest: str
 
 
 class TrialCache:
-    def __init__(self, memory: Memory, basis: str) -> None:
-        self._memory = memory
-        self._basis = basis
-        self._reads_digest = cache(self._digest_reads)
-        self._loading_digest = cache(self._digest_loading)
-        self._step_digests = cache(self._digest_steps)
+    """Stores the outcomes of trials as they come. Any thread may call it."""
 
-    def _digest_reads(self, suite: Suite) -> str:
-        """Tests, config and data. The code under audit is followed function by function."""
-        fingerprints = self._memory.fingerprints
-        reads = [read for read in suite.reads if not fingerprints.is_audited(read)]
-        return digest(suite.source, suite.group.request, fingerprints.of_all([*reads, "outline:"]))
-
-    def _digest_loading(self, reference: Reference) -> str:
-        ran = (f"code:{hit}" for hit in reference.load_hits if "::" in hit)
-        loading = self._memory.fingerprints.of_all(ran)
-        return digest(self._basis, self._reads_digest(reference.suite), reference.world, loading)
-
-    def _digest_steps(self, reference: Reference) -> tuple[list[str], str]:
-        each = [digest(step.name, step.expected) for step in reference.steps]
-        return each, digest(each)
-
-    def _key(self, plan: Plan) -> str:
-        mutant, unit = plan.subject.mutant, plan.subject.place.unit
-        each = self._step_digests(plan.reference)[0]
-        return "trial:" + digest(
-            self._loading_digest(plan.reference),
-            (mutant.id, mutant.replacement, mutant.imports, mutant.axes),
-            unit and self._memory.fingerprints.of(f"code:{unit.probe}"),
-            "".join(each[at] for at in plan.likely),
-            (plan.whole, plan.at_import),
+    def __init__(self, brief: Brief, snapshot: ProjectSnapshot) -> None:
+        self._store = brief.store
+        self._code = brief.code
+        self._snapshot = snapshot
+        self._catches = Catches(brief.store)
+        self._shared_inputs = digest(
+            installation_digest(brief.settings.root, brief.plugins.loaded.values()),
+            environment_digest(),
+            settings_digest(brief.settings),
+            brief.packages,
+            snapshot.digest(),
+            brief.code.outline_digest(),
         )
+        self._unsaved: dict[str, _StoredTrial] = {}
+        self._next_save = 0.0
+        self._lock = threading.RLock()
+        self._reach_digest = cache(brief.code.reach_digest)
+        self._loading_digest = cache(self._digest_loading)
+        self._test_digests = cache(self._digest_tests)
 
-    def recall(self, plan: Plan) -> Outcome | None:
-        stored = self._memory.recall(self._key(plan))
-        if stored is None:
+    def recall(self, plan: Plan) -> Outcome | KnownCatch | None:
+        """Return the plan's miss, or the test that caught its mutant, if either still applies."""
+        if missed := self._valid_trial(plan, catch=None):
+            return Outcome(touched=set(missed["touched"]))
+        catch = self._catches.get(plan.subject.mutant.id)
+        if catch is None or catch.world != str(plan.reference.world):
             return None
-        every, fields, touched, rests_on = stored
-        if every and every != self._step_digests(plan.reference)[1]:
-            return None
-        return Outcome(_verdict(fields), set(touched), set(rests_on))
+        caught = self._valid_trial(plan, catch)
+        return caught and KnownCatch(catch.test, caught["verdict_digest"])
 
     def remember(self, plan: Plan, outcome: Outcome) -> None:
-        # A test that proved flaky may be sound next time, and may then catch the mutant.
-        if isinstance(outcome.verdict, Errored) or outcome.set_aside:
+        if isinstance(outcome.verdict, Errored):
             return
-        fingerprints, known = self._memory.fingerprints, plan.reference.suite.reads
-        reads = {it for it in outcome.rests_on - known if not fingerprints.is_audited(it)}
-        every = outcome.ran_whole and self._step_digests(plan.reference)[1]
-        fields = outcome.verdict and asdict(outcome.verdict)
-        extra = [it for it in reads if not it.startswith("code:")]
-        value = [every, fields, sorted(outcome.touched), extra]
-        self._memory.remember(self._key(plan), reads, value)
+        catch = None
+        if outcome.caught_by is not None:
+            catch = Catch(outcome.caught_by, str(plan.reference.world))
+            self._catches.put(plan.subject.mutant.id, catch)
+        if outcome.set_aside:
+            return  # A test that proved flaky may be sound next time, and then catch the mutant.
+        functions = None if outcome.died else sorted(outcome.functions)
+        trial: _StoredTrial = {
+            "functions": functions,
+            "functions_digest": self._code.functions_digest(functions),
+            "suite_digest": self._suite_digest(plan.reference) if outcome.ran_whole else None,
+            "touched": sorted(outcome.touched),
+            "verdict_digest": digest(outcome.verdict),
+        }
+        with self._lock:
+            self._unsaved[self._key(plan, catch)] = trial
+            if monotonic() >= self._next_save:
+                self.save()
 
+    def save(self) -> None:
+        """Store the trials so far, unless a file of the project has changed since the run began.
 
-def _verdict(fields: dict[str, Any] | None) -> Flagged | TimedOut | None:
-    if fields is None:
-        return None
-    if "divergence" not in fields:
-        return TimedOut(**fields)
-    fields["divergence"] = Divergence(**fields["divergence"])
-    return Flagged(**fields)
+        A trial may have read the changed file, and would be stored as a result of the old one.
+        """
+        with self._lock:
+            if not self._unsaved:
+                return
+            started = monotonic()
+            changed = self._snapshot.changed_files()
+            self._next_save = started + (monotonic() - started) / _SHARE_OF_TIME_FOR_CHECKS
+            if not changed:
+                for key, trial in self._unsaved.items():
+                    self._store.put(key, json.dumps(trial).encode())
+                self._unsaved.clear()
+
+    def _valid_trial(self, plan: Plan, catch: Catch | None) -> _StoredTrial | None:
+        stored = self._store.get(self._key(plan, catch))
+        if stored is None:
+            return None
+        trial: _StoredTrial = json.loads(stored)
+        if trial["functions_digest"] != self._code.functions_digest(trial["functions"]):
+            return None
+        if trial["suite_digest"] and trial["suite_digest"] != self._suite_digest(plan.reference):
+            return None
+        return trial
+
+    def _key(self, plan: Plan, catch: Catch | None) -> str:
+        """Return a digest of the inputs that are known before the trial runs."""
+        mutant, unit = plan.subject.mutant, plan.subject.place.unit
+        tests = self._test_digests(plan.reference)
+        return "trial:" + digest(
+            self._shared_inputs,
+            self._loading_digest(plan.reference),
+            (mutant.id, mutant.replacement, mutant.imports, mutant.axes),
+            unit and self._code.functions_digest([unit.probe]),
+            "".join(tests[position] for position in plan.likely),
+            (plan.whole, plan.at_import, plan.narrow),
+            catch,
+        )
+
+    def _digest_loading(self, reference: Reference) -> str:
+        suite = reference.suite
+        return digest(
+            (suite.source, suite.group.request, reference.world),
+            None if suite.group.whole else list(suite.group.scenarios),
+            sorted(reference.load_problems),
+            self._reach_digest(reference.load_hits),
+            self._code.functions_digest(hit for hit in reference.load_hits if "::" in hit),
+        )
+
+    def _suite_digest(self, reference: Reference) -> str:
+        return digest("".join(self._test_digests(reference)))
+
+    def _digest_tests(self, reference: Reference) -> list[str]:
+        return list(map(self._digest_test, reference.steps, reference.results))
+
+    def _digest_test(self, step: Step, result: Result) -> str:
+        """Return a digest of what one test did in the baseline: its trace, reach and probes."""
+        if step.expected == ANYTHING:
+            return digest(step.name, step.expected)
+        reach = self._reach_digest(tuple(result["hits"]))
+        return digest(step.name, step.expected, reach, result["steps"], sorted(result["touched"]))

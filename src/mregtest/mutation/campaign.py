@@ -20,6 +20,8 @@ from mregtest.mutation.discovery import Discovery, discover
 from mregtest.mutation.entries import mutant_entry
 from mregtest.mutation.judging import Judge, Judgement
 from mregtest.mutation.planning import subject_of
+from mregtest.mutation.snapshot import ProjectSnapshot
+from mregtest.project.files import shown_path
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.replaying import load_problems
 from mregtest.replay.runs import Runner
@@ -43,6 +45,7 @@ class Campaign:
         self.timings: dict[str, float] = {}
         self._resources = resources
         self.keep_traces = keep_traces
+        self._snapshot = ProjectSnapshot(brief.settings, brief.audited)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -95,22 +98,31 @@ class Campaign:
             return take_baseline(self.runner, brief.sources, brief.plugins.axes, brief.progress)
 
     @cached_property
+    def cache(self) -> TrialCache | None:
+        if not self.brief.may_cache:
+            return None
+        if error := self._snapshot.listing_error:
+            self.brief.progress.note(f"Going on without the cache: {error}")
+            return None
+        return TrialCache(self.brief, self._snapshot)
+
+    @cached_property
     def _judge(self) -> Judge:
-        brief = self.brief
-        cache = TrialCache(brief.memory, brief.basis) if brief.may_cache else None
-        crew, keep = self.runner.crew, self.keep_traces
-        return Judge(crew, self.baseline, cache, brief.progress, keep_traces=keep)
+        crew, progress = self.runner.crew, self.brief.progress
+        return Judge(crew, self.baseline, self.cache, progress, keep_traces=self.keep_traces)
 
     def judge(self, mutants: Sequence[Mutant]) -> Judgement:
         """It may be called again with other mutants. The baseline must not have been refused."""
-        fingerprints, judge = self.brief.fingerprints, self._judge
+        code, judge = self.brief.code, self._judge
         with self._timed("mutants"):
             live = [mutant for mutant in mutants if mutant.ignored is None]
-            judgement = judge.judge([subject_of(it, fingerprints.anatomy(it.path)) for it in live])
+            judgement = judge.judge([subject_of(it, code.anatomy(it.path)) for it in live])
+            if self.cache:
+                self.cache.save()
         for mutant in mutants:
             if mutant.ignored is not None:
                 judgement.verdicts[mutant.id] = Ignored(mutant.ignored)
-        if not fingerprints.is_current():
+        if not code.is_current():
             raise UsageError("the code under audit was edited during the run. Run again.")
         return judgement
 
@@ -149,6 +161,13 @@ class Campaign:
             if suite.source.kind == "command"
             and not any(result["python"] for result in suite.group.runs[0].sequence)
         ]
+        if changed := self._snapshot.changed_files():
+            first = shown_path(changed[0], self.settings.root)
+            others = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
+            warnings.append(
+                f"{first}{others} changed during the run, so later results were not cached. "
+                "If a test depends on that change, run again."
+            )
         if missing := missing_axes(python=True):
             warnings.append(f"This system cannot vary {', '.join(missing)}.")
         if baseline.refusal is not None:

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from mregtest.execution.crew import Crew, Seat
 from mregtest.model.progress import Progress
-from mregtest.model.verdicts import Flagged, MutantVerdict
+from mregtest.model.verdicts import MutantVerdict
 from mregtest.mutation.baseline import Baseline, Reference
+from mregtest.mutation.cache import KnownCatch
 from mregtest.mutation.planning import Plan, Planner, Subject
 from mregtest.mutation.trial import Court, Outcome
 
@@ -19,7 +20,7 @@ _TRIALS_WORTH_A_WORKER = 40
 class Trials(Protocol):
     """Where the outcomes of trials are kept."""
 
-    def recall(self, plan: Plan) -> Outcome | None: ...
+    def recall(self, plan: Plan) -> Outcome | KnownCatch | None: ...
     def remember(self, plan: Plan, outcome: Outcome) -> None: ...
 
 
@@ -27,13 +28,11 @@ class Trials(Protocol):
 class Judgement:
     verdicts: dict[str, MutantVerdict] = field(default_factory=dict)
     work: Counter[str] = field(default_factory=Counter)  # Mutants "run", "cached" and "pruned".
-    reads: set[str] = field(default_factory=set)  # What the mutants read, beyond the baseline.
     flaky: set[str] = field(default_factory=set)
 
     def add(self, other: "Judgement") -> None:
         self.verdicts |= other.verdicts
         self.work += other.work
-        self.reads |= other.reads
         self.flaky |= other.flaky
 
 
@@ -42,7 +41,7 @@ class _Case:
     subject: Subject
     verdicts: dict[int, MutantVerdict] = field(default_factory=dict)  # By the rank of its trial.
     touched: set[str] = field(default_factory=set)
-    work: str = "pruned"
+    work: set[str] = field(default_factory=set)  # Whether its trials were "run" or "cached".
 
     def is_settled_before(self, rank: int) -> bool:
         return any(earlier < rank for earlier in list(self.verdicts))
@@ -53,6 +52,7 @@ class _Hearing:
     case: _Case
     plan: Plan
     rank: int  # The verdict is that of the lowest rank, whichever trial ends first.
+    known_catch: KnownCatch | None = None
 
 
 class Judge:
@@ -84,14 +84,18 @@ class Judge:
             if total := sum(map(len, batches)):
                 later = references[0] is not references[0].suite.references[0]
                 self._progress.stage("Trying other worlds" if later else "Mutating", total)
-                self._hear_all(batches, judgement)
+                # Known catches go first, since each spares its mutant the later worlds.
+                known = [[one for one in batch if one.known_catch] for batch in batches]
+                others = [[one for one in batch if not one.known_catch] for batch in batches]
+                self._hear_all(known, judgement)
+                self._hear_all(others, judgement)
         for case in cases:
-            ran = case.work != "pruned"
+            ran = bool(case.work)
             verdict = case.verdicts[min(case.verdicts)] if case.verdicts else None
             judgement.verdicts[case.subject.mutant.id] = verdict or planner.missed(
                 case.subject, ran=ran
             )
-            judgement.work[case.work] += 1
+            judgement.work["run" if "run" in case.work else "cached" if ran else "pruned"] += 1
         return judgement
 
     def _hearings(
@@ -113,28 +117,34 @@ class Judge:
                 plan = planner.plan(case.subject, reference, case.touched)
             if plan is None:
                 continue
-            hearing = _Hearing(case, plan, rank)
-            if known := self._recall(plan):
-                case.work = "cached" if case.work == "pruned" else case.work
-                _note(hearing, known, judgement)
+            known = self._cache.recall(plan) if self._cache else None
+            if isinstance(known, Outcome):
+                case.work.add("cached")
+                _note(_Hearing(case, plan, rank), known, judgement)
             else:
-                hearings.append(hearing)
+                hearings.append(_Hearing(case, plan, rank, known))
         return sorted(hearings, key=lambda hearing: not hearing.plan.at_import)
 
-    def _recall(self, plan: Plan) -> Outcome | None:
-        known = self._cache.recall(plan) if self._cache else None
-        lacks_traces = self._court.keep_traces and known and isinstance(known.verdict, Flagged)
-        return None if lacks_traces else known
+    def _try(self, seat: Seat, hearing: _Hearing) -> Outcome:
+        """Repeat the known catch if there is one, and run the whole plan if that falls short."""
+        case, plan = hearing.case, hearing.plan
+        if known := hearing.known_catch:
+            outcome = self._court.try_one_test(seat, plan, known.test)
+            if known.is_repeated_by(outcome):
+                case.work.add("cached")
+                return outcome
+        outcome = self._court.try_plan(seat, plan)
+        case.work.add("run")
+        # An earlier world may have caught the mutant meanwhile, and that catch is the one to keep.
+        if self._cache and not case.is_settled_before(hearing.rank):
+            self._cache.remember(plan, outcome)
+        return outcome
 
     def _hear_all(self, batches: list[list[_Hearing]], judgement: Judgement) -> None:
         def hear(seat: Seat, hearings: list[_Hearing]) -> None:
             for hearing in hearings:
                 if not hearing.case.is_settled_before(hearing.rank):
-                    outcome = self._court.try_plan(seat, hearing.plan)
-                    if self._cache:
-                        self._cache.remember(hearing.plan, outcome)
-                    hearing.case.work = "run"
-                    _note(hearing, outcome, judgement)
+                    _note(hearing, self._try(seat, hearing), judgement)
                 self._progress.advance()
 
         busy = [batch for batch in batches if batch]
@@ -150,5 +160,4 @@ def _note(hearing: _Hearing, outcome: Outcome, judgement: Judgement) -> None:
     hearing.case.touched |= outcome.touched
     if outcome.verdict is not None:
         hearing.case.verdicts[hearing.rank] = outcome.verdict
-    judgement.reads.update(it for it in outcome.rests_on if not it.startswith("code:"))
     judgement.flaky.update(outcome.set_aside)

@@ -39,7 +39,7 @@ def search(stages: Campaign, mutants: Sequence[Mutant], judgement: Judgement) ->
     """Each miss stays a miss, and its reason comes to say what was found."""
     verdicts, progress = judgement.verdicts, stages.brief.progress
     missed = {it.id: was for it in mutants if isinstance(was := verdicts.get(it.id), _Missed)}
-    anatomy = stages.brief.fingerprints.anatomy
+    anatomy = stages.brief.code.anatomy
     subjects = [subject_of(it, anatomy(it.path)) for it in mutants if it.id in missed]
     remarks: dict[str, list[_Remark]] = {key: [] for key in missed}
     suites = [it for it in stages.baseline.suites if _is_searchable(stages, it)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,7 +38,9 @@ _STEPS_AHEAD = 3  # A control goes on a little, for the next mutant's sake.
 class Outcome:
     verdict: Flagged | TimedOut | Errored | None = None  # None: nothing caught it here.
     touched: set[str] = field(default_factory=set)
-    rests_on: set[str] = field(default_factory=set)  # What it ran and read.
+    functions: set[str] = field(default_factory=set)  # The probes of the functions that ran.
+    died: bool = False  # A process ended without saying which functions it had run.
+    caught_by: str | None = None  # The test or scenario behind the verdict, as reports name it.
     set_aside: list[str] = field(default_factory=list)  # Tests that proved flaky.
     ran_whole: bool = False
 
@@ -74,7 +77,8 @@ class Court:
 
     def known_tests(self, suite: Suite) -> str:
         if suite not in self._known:
-            self._known[suite] = self.write(json.dumps(list(suite.group.scenarios)))
+            names = dict.fromkeys(name for run in suite.group.runs for name in run.calls)
+            self._known[suite] = self.write(json.dumps(list(names)))
         return self._known[suite]
 
     def try_plan(self, seat: Seat, plan: Plan) -> Outcome:
@@ -83,6 +87,18 @@ class Court:
             trial.outcome.verdict = trial.run()
         except WorkerFault as fault:
             trial.outcome.verdict = Errored(str(fault))
+        return trial.outcome
+
+    def try_one_test(self, seat: Seat, plan: Plan, test: str) -> Outcome:
+        """Run only the test that caught this mutant before. No verdict means nothing is known."""
+        reference = plan.reference
+        every = range(len(reference.steps))
+        positions = reference.positions_of.get(test) if reference.suite.is_tests else every
+        if not positions:
+            return Outcome()
+        trial = _Trial(self, seat, replace(plan, likely=tuple(positions), whole=True, narrow=True))
+        with suppress(WorkerFault):
+            trial.outcome.verdict = trial.repeat_catch()
         return trial.outcome
 
 
@@ -114,6 +130,14 @@ class _Trial:
                 self._narrow = False
                 return self.run()
         return self._run_whole(list(steps))
+
+    def repeat_catch(self) -> Flagged | TimedOut | None:
+        """Run the likely tests and a control. The earlier catch stands in for a second run."""
+        steps = tuple(self._reference.steps[position] for position in self._plan.likely)
+        stage, finding = self._attempt(steps, whole=not self._suite.is_tests)
+        if finding and self._controls_are_clean(stage, finding):
+            return self._verdict(finding)
+        return None
 
     def _matches_its_control(self, stage: _Stage) -> bool:
         """A trace may depend on the tests before it, as through a counter. In the same company
@@ -170,15 +194,14 @@ class _Trial:
             return self._attempt(steps, whole=whole)
         outcome, finished = self.outcome, execution.finished
         if finished is None:
-            outcome.rests_on.add("code:")  # It could not say what it ran.
+            outcome.died = True
         else:
             self._proven = MUTANT_RAN in finished["hits"]
             outcome.touched.update(finished["touched"])
             # A test that lists a folder without the mutant is tried in other worlds anyway.
             if not self._reference.listing.isdisjoint(step.name for step in steps):
                 outcome.touched.discard("dir-order")
-            outcome.rests_on.update(f"code:{hit}" for hit in finished["hits"] if "::" in hit)
-            outcome.rests_on.update(finished["reads"])
+            outcome.functions.update(hit for hit in finished["hits"] if "::" in hit)
         return stage, finding_in(execution, steps, self._reference)
 
     def _change(self, mutant: Mutant, point: ForkPoint) -> Change | None:
@@ -215,7 +238,7 @@ class _Trial:
         elif stage.files:
             request["files"] = list(stage.files)
             request["only_steps"] = self._plan.whole  # Which makes up for any that it misses.
-        elif self._plan.at_import:
+        elif self._plan.at_import and suite.group.whole:
             request["known"] = self._court.known_tests(self._suite)
         return self._seat.run(
             Posting(suite.source, reference.world, stage.fork_point, "functions", suite.preload),
@@ -224,12 +247,15 @@ class _Trial:
             load_seconds=reference.load_seconds,
         )
 
-    def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
+    def _controls_are_clean(self, stage: _Stage, finding: Finding) -> bool:
         self._court.workspace.check_disk()
         if finding.position >= 0 and finding.step.expected == ANYTHING:
             return False  # A test that is not trusted flags nothing, even by hanging.
         needed = max(finding.position, 0) + 1 if self._suite.is_tests else len(stage.steps)
-        if not all(self._control_is_clean(stage, needed, it) for it in self._shakes(finding)):
+        return all(self._control_is_clean(stage, needed, it) for it in self._shakes(finding))
+
+    def _is_confirmed(self, stage: _Stage, finding: Finding) -> bool:
+        if not self._controls_are_clean(stage, finding):
             return False
         if finding.limit or not self._may_be_luck(finding):
             return True
@@ -268,9 +294,10 @@ class _Trial:
             return False
         calls = self._reference.run.calls.get(finding.step.name, ())
         risky = any("schedule" in it["touched"] or it["python"] or it["shared"] for it in calls)
-        died = "code:" in self.outcome.rests_on
+        died = self.outcome.died
         return risky or died or bool(self._reference.world.live) or len(self._suite.references) > 1
 
     def _verdict(self, finding: Finding) -> Flagged | TimedOut:
         court = self._court
+        self.outcome.caught_by = self._suite.source.full_name(finding.step.name)
         return verdict_of(finding, self._reference, court.workspace, keep_traces=court.keep_traces)

@@ -11,8 +11,8 @@ from time import monotonic
 from mregtest.execution.dask_client import connected
 from mregtest.model.mutant import Mutant
 from mregtest.model.progress import Silent
-from mregtest.model.verdicts import Errored, Flagged
-from mregtest.mutation.cache import TrialCache
+from mregtest.model.verdicts import Errored
+from mregtest.mutation.cache import KnownCatch
 from mregtest.mutation.campaign import Campaign
 from mregtest.mutation.cluster.dispatch import Dispatch
 from mregtest.mutation.cluster.transcript import Transcript, trial_key
@@ -47,13 +47,18 @@ def judge_on_cluster(stages: Campaign, mutants: Sequence[Mutant]) -> Judgement:
 
 
 class _Review:
-    """It is its judge's cache and has an answer for every trial, so that judge runs nothing."""
+    """Reaches verdicts from the workers' outcomes and the cache.
+
+    It stands in for its judge's cache and has an answer for every trial, so the judge runs nothing
+    but the one test behind each known catch.
+    """
 
     def __init__(self, stages: Campaign) -> None:
-        brief = stages.brief
         self._stages = stages
-        self._cache = TrialCache(brief.memory, brief.basis) if brief.may_cache else None
-        self._judge = Judge(stages.runner.crew, stages.baseline, self, Silent())
+        self._cache = stages.cache
+        self._judge = Judge(
+            stages.runner.crew, stages.baseline, self, Silent(), keep_traces=stages.keep_traces
+        )
         self._transcript = Transcript()
         self._answered: dict[str, str] = {}  # The work that each mutant took, by its id.
         self.judgement = Judgement()
@@ -63,26 +68,28 @@ class _Review:
         self._transcript, self._answered = transcript, {}
         for trace in transcript.traces:
             self._stages.runner.crew.workspace.store_trace(trace)
-        anatomy = self._stages.brief.fingerprints.anatomy
+        anatomy = self._stages.brief.code.anatomy
         found = self._judge.judge([subject_of(it, anatomy(it.path)) for it in mutants])
+        if self._cache:
+            self._cache.save()
         found.verdicts = {key: it for key, it in found.verdicts.items() if it is not _UNTRIED}
         found.work.clear()
         found.work.update(self._answered.get(key, "pruned") for key in found.verdicts)
         self.judgement.add(found)
         return [mutant for mutant in mutants if mutant.id not in found.verdicts]
 
-    def recall(self, plan: Plan) -> Outcome:
+    def recall(self, plan: Plan) -> Outcome | KnownCatch:
         key = plan.subject.mutant.id
         if outcome := self._transcript.outcomes.get(trial_key(plan)):
-            self._answered[key] = "run"
             self.remember(plan, outcome)
             return outcome
         known = self._cache.recall(plan) if self._cache else None
-        if known is None or (self._stages.keep_traces and isinstance(known.verdict, Flagged)):
+        if known is None:
             return Outcome(_UNTRIED)
         self._answered.setdefault(key, "cached")
         return known
 
     def remember(self, plan: Plan, outcome: Outcome) -> None:
+        self._answered[plan.subject.mutant.id] = "run"
         if self._cache:
             self._cache.remember(plan, outcome)

@@ -22,6 +22,7 @@ from mregtest.model.errors import BaselineError, MregtestError
 from mregtest.model.mutant import Mutant
 from mregtest.model.progress import Silent
 from mregtest.model.verdicts import Errored, Flagged
+from mregtest.mutation.audited_code import AuditedCode
 from mregtest.mutation.brief import Brief
 from mregtest.mutation.campaign import campaign
 from mregtest.mutation.cluster.shipment import Landing, Shipment
@@ -32,7 +33,6 @@ from mregtest.mutation.cluster.transcript import (
     expectations,
     trial_key,
 )
-from mregtest.mutation.fingerprints import Fingerprints
 from mregtest.mutation.judging import Judge
 from mregtest.mutation.planning import Plan, subject_of
 from mregtest.mutation.trial import Outcome
@@ -78,7 +78,7 @@ class _Branch:
             store=resources.enter_context(Store(settings.state_folder, progress.note)),
             progress=progress,
             audited=audited,
-            fingerprints=Fingerprints(settings, audited),
+            code=AuditedCode(audited),
         )
 
     def baseline(self) -> Expectations:
@@ -88,7 +88,7 @@ class _Branch:
         return expectations(baseline)
 
     def judge(self, mutants: Sequence[Mutant], keep_traces: bool) -> Transcript:
-        stages, anatomy = self._stages, self._stages.brief.fingerprints.anatomy
+        stages, anatomy = self._stages, self._stages.brief.code.anatomy
         if self._judge is None:
             crew = stages.runner.crew
             self._judge = Judge(crew, stages.baseline, self, Silent(), keep_traces=True)
@@ -111,8 +111,8 @@ class _Branch:
             if os.fsencode(Path(workspace.base).name) in traces[1]:
                 return  # Its hash covers a path of this machine.
             self._transcript.traces += traces * self._keeps_traces
-        rests_on = set(map(self._landing.back, outcome.rests_on))
-        self._transcript.outcomes[trial_key(plan)] = replace(outcome, rests_on=rests_on)
+        functions = set(map(self._landing.back, outcome.functions))
+        self._transcript.outcomes[trial_key(plan)] = replace(outcome, functions=functions)
 
 
 def _listen(stream: BinaryIO, questions: "queue.SimpleQueue[bytes]") -> None:

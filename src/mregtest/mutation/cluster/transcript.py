@@ -25,7 +25,8 @@ def trial_key(plan: Plan) -> TrialKey:
     """Equal on two machines only if both planned the very same trial."""
     suite = plan.reference.suite
     place = suite.source.kind, suite.source.label, suite.references.index(plan.reference)
-    return plan.subject.mutant.id, *place, plan.likely, plan.whole, plan.at_import
+    part = None if suite.group.whole else tuple(suite.group.scenarios)
+    return plan.subject.mutant.id, *place, part, plan.likely, plan.whole, plan.at_import
 
 
 def expectations(baseline: Baseline) -> Expectations:

@@ -46,7 +46,10 @@ def discover(
     sources = read_files(files, root, warnings)
     results: dict[str, FileResult[Mutant]] = {}
     with Pool(plugins, operators) as pool:
-        basis = _digest(_engine(), *sorted(operators), plugins.names and pool.ask("plugin_digest"))
+        from_plugins = pool.ask("plugin_operators") if plugins.names else {}
+        if any(from_plugins.values()):
+            memo = None  # A plugin's operator may read anything, such as another file.
+        basis = _digest(_engine(), sorted(operators), sorted(from_plugins))
         selected = _recall(memo, basis) or _remember(memo, basis, pool.ask("operators"))
         keys = {file.path: _digest(basis, file.path, file.identity, file.data) for file in sources}
         for path, key in keys.items():

@@ -1,7 +1,6 @@
 """The process that parses files, since libcst is slow to import and can crash."""
 
 import gc
-import hashlib
 import os
 import pickle
 import queue
@@ -11,7 +10,6 @@ import threading
 import traceback
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +31,11 @@ from mregtest_mutators.hazards import RULES
 
 class _Tasks:
     def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
-        before = set(sys.modules)
         catalogue = Catalogue(Plugins(root, plugins))
-        self._plugin_modules = sorted(set(sys.modules) - before)
         self._entries = catalogue.select(selection)
+        self._from_plugins = [
+            name for name, entry in catalogue.entries.items() if not entry.is_built_in
+        ]
         self._described = self._entries if selection else list(catalogue.entries.values())
         self._known_names = {*catalogue.entries, *PACKS, *(rule.name for rule in RULES)}
 
@@ -46,14 +45,10 @@ class _Tasks:
     def catalogue(self) -> list[OperatorPage]:
         return [entry.page() for entry in self._described]
 
-    def plugin_digest(self) -> str:
-        """Covers all that loading the plugins imported, their own helpers included."""
-        digest = hashlib.blake2b()
-        for name in self._plugin_modules:
-            if file := getattr(sys.modules.get(name), "__file__", None):
-                with suppress(OSError):
-                    digest.update(Path(file).read_bytes())
-        return digest.hexdigest()
+    def plugin_operators(self) -> dict[str, bool]:
+        """Return the name of each operator that a plugin adds, and whether it is selected."""
+        selected = self.operators()
+        return {name: name in selected for name in self._from_plugins}
 
     def examine(self, task: str, path: str, identity: str, data: bytes) -> FileResult[Any]:
         try:
