@@ -13,6 +13,8 @@ _OTHER_LAYOUT = 0x0200000
 _QUERY = 0xFFFFFFFF
 _BYTES_HEADER = sys.getsizeof(b"")
 _LARGEST_POOLED = 512
+# A free-threaded build has larger headers, so no bytes object fits in its smallest classes.
+_SIZE_CLASSES = [size for size in range(48, _LARGEST_POOLED + 1, 16) if size > _BYTES_HEADER]
 
 # One maker for each size class of the allocator, for each type with a free list of its own,
 # and for a few sizes that go to malloc, as classes do.
@@ -23,7 +25,7 @@ _MAKERS: tuple[Callable[[], object], ...] = (
     [None].copy,
     {None: None}.copy,
     *(partial(tuple, [None] * length) for length in (1, 2, 3)),
-    *(partial(bytes, size - _BYTES_HEADER) for size in range(48, _LARGEST_POOLED + 1, 16)),
+    *(partial(bytes, size - _BYTES_HEADER) for size in _SIZE_CLASSES),
     *(partial(bytes, size) for size in (600, 1000, 1700)),
 )
 
