@@ -114,3 +114,16 @@ def files_of(root):
     """The content of each file of a project, apart from mregtest's own folder."""
     files = (path for path in root.rglob("*") if path.is_file() and ".mregtest" not in path.parts)
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
+
+
+def tree_of(root):
+    """Each path under a folder with its mode, and with the content and time of a file or link."""
+
+    def state(path):
+        status = path.lstat()
+        if path.is_symlink():
+            return os.readlink(path)
+        return status.st_mode, path.is_file() and (path.read_bytes(), status.st_mtime_ns)
+
+    paths = (path for path in root.rglob("*") if ".mregtest" not in path.parts)
+    return {path.relative_to(root).as_posix(): state(path) for path in paths}

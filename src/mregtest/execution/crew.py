@@ -1,8 +1,8 @@
 """Runs requests on workers, several at a time."""
 
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from mregtest.execution.setup import Posting, Setup
@@ -12,6 +12,9 @@ from mregtest.model.protocol import Request
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+
+_ANY_STEP = "<import>"  # Loading the scenarios is what needs the turn.
+_UNNAMED_STEP = "<a test of the whole suite>"
 
 
 class Seat:
@@ -31,31 +34,75 @@ class Seat:
         load_seconds: float | None = None,
         answer: Callable[[Any], object] | None = None,
     ) -> Execution:
-        """`alone` is for a run that writes to the project. A command may, so it always is."""
+        """Run one request, and put back every file of the user's that it changed.
+
+        Runs go side by side until one is about to change such a file or to use a server. That
+        run is stopped before it does, and is started again once it can be the only one.
+        """
         for other in list(self._waiting):
             if (other.source, other.world) != (posting.source, posting.world):
                 self._waiting.pop(other).close()
-        with ExitStack() as stack:
-            if alone or posting.source.kind == "command":
-                stack.enter_context(self._workspace.alone_in(self._setup.settings.root))
-                stack.enter_context(self._workspace.restoring(posting.source.outputs))
-            worker = self._waiting.pop(posting, None) or Worker(
-                self._workspace, self._setup, posting
+        sharing = self._workspace.sharing[posting.source]
+        # A run that asks questions cannot be started again, since its answers have been used.
+        alone = posting.source.kind == "command" or answer is not None or _shares(request, sharing)
+        while True:
+            turn = self._workspace.turns.taking(self._setup.settings.root, alone=alone)
+            with self._workspace.running(), turn as is_alone:
+                execution = self._run_once(posting, request, is_alone, load_seconds, answer)
+            sharing.update(_sharing_steps(request, execution))
+            if not execution.must_run_alone:
+                return execution
+            alone = True
+
+    def _run_once(
+        self,
+        posting: Posting,
+        request: Request,
+        is_alone: bool,
+        load_seconds: float | None,
+        answer: Callable[[Any], object] | None,
+    ) -> Execution:
+        if posting.fork_point == "warm" and posting.source in self._workspace.imports_each_time:
+            posting = replace(posting, fork_point="cold")
+        worker = self._waiting.pop(posting, None) or Worker(self._workspace, self._setup, posting)
+        try:
+            execution = worker.run(
+                request, is_alone=is_alone, load_seconds=load_seconds, answer=answer
             )
-            try:
-                execution = worker.run(request, load_seconds=load_seconds, answer=answer)
-            except BaseException:
-                worker.close()
-                raise
-            if worker.alive:
-                self._waiting[posting] = worker
-            else:
-                worker.close()
+        except BaseException:
+            worker.close()
+            raise
+        if posting.fork_point == "warm" and not worker.can_serve_again:
+            self._workspace.imports_each_time.add(posting.source)
+        if worker.alive:
+            self._waiting[posting] = worker
+        else:
+            worker.close()
         return execution
 
     def close(self) -> None:
         while self._waiting:
             self._waiting.popitem()[1].close()
+
+
+def _shares(request: Request, sharing: set[str]) -> bool:
+    """Return True if the request holds a step that is known to need a turn alone."""
+    if "steps" not in request or _ANY_STEP in sharing:
+        return bool(sharing)
+    return any(step[0] in sharing for step in request["steps"])
+
+
+def _sharing_steps(request: Request, execution: Execution) -> Iterator[str]:
+    """Yield the name of each step that changed the user's files or used a server."""
+    yield from (result["name"] for result in execution.results if result["shared"])
+    steps = request.get("steps", [])
+    for position in execution.shared_positions:
+        if position < 0:
+            yield _ANY_STEP
+        elif position < len(steps):
+            yield steps[position][0]
+        elif execution.must_run_alone:
+            yield _UNNAMED_STEP
 
 
 class Crew:

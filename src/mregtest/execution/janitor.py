@@ -1,4 +1,4 @@
-"""Cleans up after a controller, however it ends. It is run as a script, with no other import.
+"""Cleans up after a controller, however it ends. It runs as a process of its own.
 
 It reads what to undo from standard input, and acts when that pipe closes.
 """
@@ -8,19 +8,29 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
 import sys
 from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
+from mregtest.execution.undo import UndoLog
+
 _SWEEPS = 20
+
+UNDO_FOLDER = "undo"  # In the workspace. It holds a folder for each run that has changed files.
+
+# Keeps the Ctrl-C that stops the controller from reaching a process that it started.
+OWN_GROUP: dict[str, Any]
+if sys.platform == "win32":
+    OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP = {"start_new_session": True}
 
 
 def kill_tree(pid: int) -> None:
     """End a process of ours that leads its own group."""
     if sys.platform == "win32":
-        import subprocess
-
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
     else:
         with suppress(OSError):
@@ -104,11 +114,26 @@ def _watch(workspace: str) -> None:
             for pid in filter(None, (_running_child(details[1]), details[0])):
                 kill_tree(pid)
     kill_marked(os.path.join(workspace, "desks"))
+    is_restored = _restore_files(os.path.join(workspace, UNDO_FOLDER))
     for kind, *details in pending:
-        if kind == "mirror":
-            mirror(*details)
-    remove(workspace)
+        if kind == "remove":
+            remove(details[0])
+    if is_restored:
+        remove(workspace)
+
+
+def _restore_files(logs: str) -> bool:
+    """Undo the runs that were cut short, the latest first. Return False if that failed."""
+    is_restored = True
+    for name in sorted(os.listdir(logs), reverse=True):
+        try:
+            UndoLog.load(os.path.join(logs, name)).restore()
+        except OSError:
+            is_restored = False
+    return is_restored
 
 
 if __name__ == "__main__":
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     _watch(sys.argv[1])

@@ -46,7 +46,15 @@ class Posting:
 
 
 def boot_for(
-    setup: Setup, posting: Posting, *, scratch: str, canonical: str, workspace: str, desk: str
+    setup: Setup,
+    posting: Posting,
+    *,
+    scratch: str,
+    canonical: str,
+    workspace: str,
+    desk: str,
+    own_folders: Sequence[str],
+    asks_before_writing: bool,
 ) -> Boot:
     source, settings = posting.source, setup.settings
     is_command = source.kind == "command"
@@ -75,6 +83,8 @@ def boot_for(
         "canonical_scratch": canonical,
         "workspace": workspace,
         "desk": desk,
+        "own_folders": list(own_folders),
+        "asks_before_writing": asks_before_writing,
     }
 
 

@@ -4,20 +4,27 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os.path import join
 from pathlib import Path
 from typing import Any
 
 from mregtest.execution import janitor
+from mregtest.execution.guard import Guard
+from mregtest.execution.monitors import Monitor
 from mregtest.execution.scratch import Scratch
 from mregtest.execution.setup import Posting, Setup, boot_for, environment_for
+from mregtest.execution.undo import UndoLog
 from mregtest.execution.watchdog import Watch
 from mregtest.execution.workspace import Workspace
+from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.protocol import Difference, Finished, Loaded, Request, Result
+from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request, Result
+from mregtest.model.world import World
+from mregtest.project.files import shown_path
 from mregtest.runtime.axes.heap import fix_addresses
 
 _START = "from mregtest.runtime.worker import main; main()"
@@ -39,6 +46,9 @@ class Execution:
     position: int = -1  # The step that was running last; -1 is loading.
     exit_code: int = 0
     log: str = ""  # The end of its output, if something went wrong.
+    shared_positions: set[int] = field(default_factory=set)  # Steps that need a turn alone.
+    must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
+    refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
 
     @property
     def died(self) -> bool:
@@ -57,7 +67,11 @@ class Worker:
         self._workspace = workspace
         self._timeout = setup.settings.timeout
         self._desk = desk = workspace.new_path("desks")
+        self._root = setup.settings.root
+        self._outputs = posting.source.outputs
+        self._status_lock = threading.Lock()
         self._forks = False
+        self.can_serve_again = True
         self._ready = False
         self._expired = False
         self._load_seconds = self._timeout
@@ -83,6 +97,9 @@ class Worker:
                     ("request", "w+b"),
                 )
             )
+            own = (self._scratch.path, desk, *workspace.writable_folders)
+            self._own_folders = tuple(folder + os.sep for folder in own)
+            self._monitor = stack.enter_context(Monitor(desk, self._own_folders))
             boot = boot_for(
                 setup,
                 posting,
@@ -90,33 +107,88 @@ class Worker:
                 canonical=self._scratch.canonical,
                 workspace=workspace.path,
                 desk=desk,
+                own_folders=self._own_folders,
+                asks_before_writing=not self._monitor.sees_all_programs,
             )
             Path(desk, "boot").write_text(json.dumps(boot), encoding="ascii")
             workspace.check()
-            fix_addresses(posting.world.draw("address"))
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, desk],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                cwd=posting.source.cwd,
-                env=environment_for(boot, posting.world),
-                start_new_session=True,
-            )
+            self._process = self._monitor.start_process(lambda: self._start(boot, posting.world))
             workspace.tell_janitor(desk, "worker", self._process.pid, desk)
             self._resources = stack.pop_all()
+
+    def _start(self, boot: Boot, world: World) -> "subprocess.Popen[bytes]":
+        fix_addresses(world.draw("address"))
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, self._desk],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=boot["cwd"],
+            env=environment_for(boot, world),
+            **janitor.OWN_GROUP,
+        )
 
     def run(
         self,
         request: Request,
         *,
+        is_alone: bool,
         load_seconds: float | None = None,
         answer: Callable[[Any], object] | None = None,
     ) -> Execution:
-        """`answer` replies to the questions that a running request may ask."""
-        execution = Execution()
+        """Run one request. `answer` replies to the questions that it may ask."""
         self._expired, self._load_seconds = False, load_seconds or self._timeout
-        text = json.dumps(request).encode()
+        guard = self._guard(is_mutant="change" in request, is_alone=is_alone)
+        unseen_outputs = () if self._monitor.sees_all_programs else self._outputs
+        for output in unseen_outputs:
+            guard.save_tree(os.path.realpath(output))
+        self._monitor.use(guard)
+        try:
+            execution = self._converse(request, guard, answer)
+        except BaseException:
+            self.alive = False
+            self._end_processes()
+            janitor.kill_marked(self._desk)
+            raise
+        finally:
+            self._monitor.use(self._guard_between_runs())
+            for output in unseen_outputs:
+                guard.note_new_files(os.path.realpath(output))
+            _restore(guard.undo)
+        if guard.save_error is not None:
+            raise MregtestError(
+                f"cannot save a file before a run changes it: {guard.save_error}. Nothing was "
+                "changed. Free some space or set TMPDIR, then run again."
+            )
+        execution.shared_positions = guard.shared_positions
+        execution.must_run_alone = guard.must_run_alone
+        execution.refused = {at: shown_path(path, self._root) for at, path in guard.refused.items()}
+        return execution
+
+    def _guard(self, *, is_mutant: bool, is_alone: bool) -> Guard:
+        return Guard(
+            own_folders=self._own_folders,
+            undo=UndoLog(self._workspace.new_path(janitor.UNDO_FOLDER)),
+            baseline_writes=self._workspace.baseline_writes,
+            is_mutant=is_mutant,
+            is_alone=is_alone,
+            position=lambda: self._running()[1],
+            on_shared=self._tell_of_sharing,
+            stop_run=self._kill_run,
+        )
+
+    def _guard_between_runs(self) -> Guard:
+        """Return a guard that refuses every change, since nothing would put the file back."""
+        guard = self._guard(is_mutant=True, is_alone=True)
+        return replace(guard, baseline_writes=BaselineWrites(), on_shared=lambda: None)
+
+    def _tell_of_sharing(self) -> None:
+        self._journal.write(b"shared \n")
+
+    def _converse(
+        self, request: Request, guard: Guard, answer: Callable[[Any], object] | None
+    ) -> Execution:
+        execution, text = Execution(), json.dumps(request).encode()
         # For the child processes that the user's code may start.
         self._request.seek(0)
         self._request.truncate(self._request.write(text))
@@ -125,13 +197,16 @@ class Worker:
             self._workspace.check()
             if self._ready:
                 self._send(b"!" + text)
-            self._listen(execution, b"!" + text, answer)
+            self._listen(execution, b"!" + text, guard, answer)
         self._workspace.check()
         execution.position = self._running()[1]
         if self._expired and execution.died:
             execution.limit = "time"
         if execution.finished is None or (execution.loaded and execution.loaded["problems"]):
             execution.log = self._log_tail()
+        if not self.can_serve_again:
+            self.alive = False
+            self._shut_down()
         self._tidy(execution)
         return execution
 
@@ -142,7 +217,11 @@ class Worker:
             self._process.stdin.flush()
 
     def _listen(
-        self, execution: Execution, request: bytes, answer: Callable[[Any], object] | None
+        self,
+        execution: Execution,
+        request: bytes,
+        guard: Guard,
+        answer: Callable[[Any], object] | None,
     ) -> None:
         assert self._process.stdout is not None
         for line in self._process.stdout:
@@ -157,6 +236,8 @@ class Worker:
                     self._ready, self._forks = True, body
                     if self._forks:
                         self._scratch.remember()
+                        # What its imports wrote is undone after this run, and the next needs it.
+                        self.can_serve_again = guard.undo.holds_only_temporary_files()
                     self._send(request)
                 case "question" if answer is not None:
                     self._send(json.dumps(answer(body)).encode())
@@ -168,7 +249,7 @@ class Worker:
                 case _:
                     self._take(execution, kind, body)
         self.alive = False
-        self._end_process()
+        self._end_processes()
         execution.exit_code = self._process.returncode
 
     def _take(self, execution: Execution, kind: str, body: Any) -> None:
@@ -197,9 +278,11 @@ class Worker:
         raise WorkerFault(f"a worker process broke:\n{text}")
 
     def _running(self) -> tuple[int | None, int, float]:
-        self._status.seek(0)
+        with self._status_lock:
+            self._status.seek(0)
+            status = self._status.read()
         try:
-            pid, position, seconds = self._status.read().split()
+            pid, position, seconds = status.split()
             return int(pid), int(position), float(seconds)
         except ValueError:
             return None, -1, 0.0
@@ -212,6 +295,9 @@ class Worker:
 
     def _expire(self) -> None:
         self._expired = True
+        self._kill_run()
+
+    def _kill_run(self) -> None:
         janitor.kill_tree(self._running()[0] or self._process.pid)
 
     def _log_tail(self) -> str:
@@ -229,26 +315,38 @@ class Worker:
             for file in (self._status, self._log, self._journal):
                 file.truncate(0)
 
-    def _end_process(self) -> None:
+    def _end_processes(self) -> None:
         if self._process.returncode is None:
+            self._kill_run()
             janitor.kill_tree(self._process.pid)
             self._process.wait()
 
-    def close(self) -> None:
+    def _shut_down(self) -> None:
         assert self._process.stdin is not None
-        assert self._process.stdout is not None
-        if self._process.returncode is None and (child := self._running()[0]):
-            janitor.kill_tree(child)
         with suppress(OSError):
             self._process.stdin.close()
         if self._forks and not self._workspace.closing.is_set():
             # It leaves by itself, after the teardown of what its imports set up.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_TEAR_DOWN)
-        self._end_process()
+        self._end_processes()
+
+    def close(self) -> None:
+        assert self._process.stdout is not None
+        self._shut_down()
         self._process.stdout.close()
         self._workspace.tell_janitor(self._desk)
         self._resources.close()
+
+
+def _restore(undo: UndoLog) -> None:
+    try:
+        undo.restore()
+    except OSError as error:
+        raise MregtestError(
+            f"cannot put back a file that a run changed: {error}. The originals are kept in "
+            f"{undo.folder}, where the file `log` gives the path of each."
+        ) from error
 
 
 def _share_unicode_tables(workspace: Workspace, desk: str) -> None:

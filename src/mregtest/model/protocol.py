@@ -48,6 +48,8 @@ class Boot(TypedDict):
     canonical_scratch: str  # What `scratch` would be if no other run were using that folder.
     workspace: str  # Shared by the workers of one command.
     desk: str  # This worker's own files.
+    own_folders: list[str]  # Where a run may write freely. Each ends with a separator.
+    asks_before_writing: bool  # The system does not tell the controller, so the process must.
 
 
 class Change(TypedDict):
@@ -128,7 +130,7 @@ class Result(TypedDict):
     seconds: float
     hits: Sequence[str]
     touched: list[str]
-    shared: bool  # It changed something outside its own folders.
+    shared: bool  # It changed a file outside its own folders, or used a server.
     python: bool  # Whether a command ran any Python that took on the world.
     cut: NotRequired[bool]  # A test's trace reached its limit.
     unmatched: list[str]  # `ignore` patterns.

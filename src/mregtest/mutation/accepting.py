@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from filelock import FileLock
+
 from mregtest.model.errors import UsageError
 from mregtest.model.report import MISSED, MutantEntry
 from mregtest.model.settings import Settings
@@ -33,10 +35,12 @@ def accept_all(settings: Settings, reason: str) -> list[Accepted]:
 
 def prune(settings: Settings) -> list[Accepted]:
     """Remove what the last run found stale."""
-    known = read_accepted(settings)
-    removed = [known.pop(name) for name in last_run(settings).stale if name in known]
-    if removed:
-        write_accepted(settings, known.values())
+    stale = last_run(settings).stale
+    with _lock(settings):
+        known = read_accepted(settings)
+        removed = [known.pop(name) for name in stale if name in known]
+        if removed:
+            write_accepted(settings, known.values())
     return removed
 
 
@@ -54,5 +58,11 @@ def _add(settings: Settings, mutants: Sequence[MutantEntry], reason: str) -> lis
         for it in mutants
     }
     if added:
-        write_accepted(settings, (read_accepted(settings) | added).values())
+        with _lock(settings):
+            write_accepted(settings, (read_accepted(settings) | added).values())
     return list(added.values())
+
+
+def _lock(settings: Settings) -> FileLock:
+    """Return the lock that keeps two commands from overwriting each other's entries."""
+    return FileLock(settings.state_folder / "accepted.lock")

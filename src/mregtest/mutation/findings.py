@@ -17,6 +17,7 @@ from mregtest.replay.divergence import event_divergence, first_divergence
 from mregtest.replay.runs import ending_trace
 
 _PASSED = b'["outcome","passed"]\n'
+_REFUSED_WRITE = "refused write"
 _EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
 
 How = Literal["trace", "assertion", "exception"]
@@ -35,7 +36,22 @@ class Finding:
 
 
 def finding_in(execution: Execution, steps: Sequence[Step], reference: Reference) -> Finding | None:
+    """Return the first sign that the run was not the baseline's, if there is one."""
     first = next((step for step in steps if step.expected != ANYTHING), steps[0])
+    finding = _difference_in(execution, steps, first, reference)
+    for position, path in sorted(execution.refused.items()):
+        at = min(position, len(steps) - 1)
+        step = steps[at] if at >= 0 else first
+        if step.expected != ANYTHING and (finding is None or at <= finding.position):
+            event = finding.event if finding and finding.position == at else 0
+            line = json.dumps([_REFUSED_WRITE, path], separators=(",", ":")).encode() + b"\n"
+            return Finding(at, step, event=event, actual=line)
+    return finding
+
+
+def _difference_in(
+    execution: Execution, steps: Sequence[Step], first: Step, reference: Reference
+) -> Finding | None:
     problems = execution.loaded["problems"] if execution.loaded else {}
     if fresh := [problems[where] for where in sorted(problems.keys() - reference.load_problems)]:
         names = _EXCEPTION_NAME.findall(fresh[0]) or _EXCEPTION_NAME.findall(execution.log)
@@ -101,4 +117,5 @@ def _how(expected: bytes | None, actual: bytes | None) -> How:
     for opening in (b'["raise",', b'["exception",'):
         if actual.startswith(opening) and not (expected or b"").startswith(opening):
             return "assertion" if b'"AssertionError"' in actual[:200] else "exception"
-    return "exception" if actual.startswith(b'["exit",') else "trace"
+    stopped = (b'["exit",', b'["%s",' % _REFUSED_WRITE.encode())
+    return "exception" if actual.startswith(stopped) else "trace"

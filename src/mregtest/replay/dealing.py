@@ -31,7 +31,6 @@ class Table:
         self._group = group
         self._name = name
         self._seats: dict[Posting, Seat] = {}
-        self._alone = any(run.shared for run in group.runs)
         # A waiting parent has imported the code as it is on disk, without any patch.
         self.forks = runner.settings.isolation == "fork" and "overlay" not in group.request
         self.point: ForkPoint = "warm" if self.forks else "never"
@@ -68,7 +67,7 @@ class Table:
         """Unless the request has steps, the scenario is called as often as the world asks."""
         posting = Posting(self._group.source, world, point or self.point, probes)
         full = self._request({"steps": [Step(self._name)] * world.calls, **request})
-        return self._seat(posting).run(posting, full, alone=self._alone, load_seconds=load_seconds)
+        return self._seat(posting).run(posting, full, load_seconds=load_seconds)
 
     def results(self, world: World, hands: Sequence[Hand], probes: Probes = "none") -> list[Result]:
         """The call that counts for each hand. Without forks, the hands share a process."""

@@ -1,7 +1,6 @@
 """Running unmutated scenarios, each time in a fresh process."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -42,25 +41,10 @@ class WorldRun:
         for result in self.sequence:
             self.calls.setdefault(result["name"], []).append(result)
 
-    @property
-    def shared(self) -> bool:
-        return any(result["shared"] for result in self.sequence)
-
 
 def ending_trace(execution: Execution) -> bytes:
     """What stands for the trace of a run that ended before it could finish one."""
     return json.dumps(["exit", execution.ending], separators=(",", ":")).encode() + b"\n"
-
-
-def _show_interference(runs: Sequence[WorldRun]) -> bool:
-    """Whether runs that wrote to the project side by side may have tripped over each other."""
-    results = [result for run in runs for result in run.sequence]
-    writers = {result["name"] for result in results if result["shared"]}
-    seen: dict[str, set[str]] = defaultdict(set)
-    for result in results:
-        seen[result["name"]].add(result["hash"] if result["name"] in writers else result["outcome"])
-    failed = any(it["name"] in writers and it["outcome"] in ("failed", "died") for it in results)
-    return len(runs) > 1 and (failed or any(len(ways) > 1 for ways in seen.values()))
 
 
 def _urgency(job: Job) -> tuple[bool, int]:
@@ -74,7 +58,6 @@ class Runner:
         self.settings = crew.setup.settings
         self._probes: Probes = probes
         self._later_calls = later_calls
-        self._writes_to_project: set[Source] = set()
         # Hashes and probes repeat from world to world, so each is kept once.
         self._pool: dict[object, object] = {}
 
@@ -90,29 +73,16 @@ class Runner:
     def run(
         self, jobs: Sequence[Job], on_done: Callable[[], None] = lambda: None
     ) -> list[WorldRun]:
-        """If runs wrote to the project and then differ, they are done again, one at a time."""
-        alone = set(self._writes_to_project)
+        """Run the jobs side by side, and return their runs in the same order."""
 
         def work(seat: Seat, job: Job) -> WorldRun:
-            found = self._run(seat, job, alone=job.source in alone)
+            found = self._run(seat, job)
             on_done()
             return found
 
         order = sorted(range(len(jobs)), key=lambda at: _urgency(jobs[at]), reverse=True)
         done = dict(zip(order, self.crew.map(work, [jobs[at] for at in order]), strict=True))
-        runs = [done[at] for at in range(len(jobs))]
-        self._writes_to_project |= {
-            job.source
-            for job, run in zip(jobs, runs, strict=True)
-            if run.shared and job.source.kind != "command"
-        }
-        disturbed = [
-            at for at, job in enumerate(jobs) if job.source in self._writes_to_project - alone
-        ]
-        if self.settings.jobs > 1 and _show_interference([runs[at] for at in disturbed]):
-            for at, run in zip(disturbed, self.run([jobs[at] for at in disturbed]), strict=True):
-                runs[at] = run
-        return runs
+        return [done[at] for at in range(len(jobs))]
 
     def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
         """Tests that run side by side get different temporary folders, even from one world."""
@@ -129,14 +99,13 @@ class Runner:
                 replace(job, request={**job.request, "shake": shake, "calls": 1})
                 for shake in range(1, times + 1)
             ]
-            alone = job.source in self._writes_to_project
-            runs = [self._run(seat, it, alone=alone, point=point) for it in repeats]
+            runs = [self._run(seat, it, point=point) for it in repeats]
             on_done()
             return runs
 
         return self.crew.map(work, jobs)
 
-    def _run(self, seat: Seat, job: Job, *, alone: bool, point: ForkPoint = "never") -> WorldRun:
+    def _run(self, seat: Seat, job: Job, *, point: ForkPoint = "never") -> WorldRun:
         posting = Posting(job.source, job.world, point, self._probes)
         repeats = self._later_calls and job.source.kind != "command"
         request: Request = {"calls": job.world.calls if repeats else 1, **job.request}
@@ -149,7 +118,7 @@ class Runner:
         while True:
             if planned is not None:
                 request["steps"] = [Step(name) for name in planned]
-            execution = seat.run(posting, request, alone=alone)
+            execution = seat.run(posting, request)
             loaded = loaded or execution.loaded
             sequence += map(self._compact, execution.results)
             if planned is None:

@@ -1,12 +1,15 @@
 """One audit hook for the whole runtime: hooks cannot be removed, and each slows every event."""
 
 import sys
-from collections.abc import Callable
+from _thread import get_ident
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 Listener = Callable[[tuple[Any, ...]], None]
 
 _listeners: dict[str, list[Listener]] = {}
+_muted_threads: set[int] = set()
 
 
 def listen(event: str, listener: Listener) -> None:
@@ -16,7 +19,17 @@ def listen(event: str, listener: Listener) -> None:
     _listeners.setdefault(event, []).append(listener)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """Keep this thread's events from the listeners, while it does mregtest's own work."""
+    _muted_threads.add(get_ident())
+    try:
+        yield
+    finally:
+        _muted_threads.discard(get_ident())
+
+
 def _dispatch(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _listeners:
+    if event in _listeners and get_ident() not in _muted_threads:
         for listener in _listeners[event]:
             listener(arguments)

@@ -1,168 +1,176 @@
-"""Notes what a run reads, and whether it changes anything outside its own folders."""
+"""Notes whether a run reaches outside its process, and asks the controller first where needed.
 
+On Linux the controller sees every system call that matters, so nothing is asked. Elsewhere
+Python's audit events announce an operation, and it waits here until the controller has answered.
+"""
+
+import errno
 import os
-from os import O_RDWR, O_WRONLY, fsdecode
-from os.path import abspath, basename, isabs
-from sys import _getframe
+import sys
+from _thread import get_ident
+from contextlib import suppress
+from json import dumps
+from os import fsdecode, replace, unlink
+from os.path import basename, isabs, join
 from typing import Any
+from weakref import WeakSet
 
+from mregtest.model.access import Access, Action
 from mregtest.model.protocol import Boot
-from mregtest.runtime import audit
-from mregtest.runtime.journal import JournalWriter
-from mregtest.runtime.patching import replace
+from mregtest.runtime import audit, real
+from mregtest.runtime.paths import action_of_open, resolved
 
-# Audit events that change a file, with the place of its path and of its `dir_fd`.
-_CHANGES = {
-    "os.remove": (0, 1),
-    "os.rename": (1, 3),
-    "os.rmdir": (0, 1),
-    "os.symlink": (1, 2),
-    "shutil.rmtree": (0, 1),
+# A question is a JSON file in this folder. The controller answers by changing its suffix.
+QUESTIONS_FOLDER = "questions"
+ALLOWED, REFUSED = ".allowed", ".refused"
+
+_POLL_SECONDS = 0.001
+_MACOS_GET_PATH = 50
+
+# For each audit event: its action, the indexes of its path and of the descriptor of the folder
+# that the path is relative to, and then those of its source.
+_FILE_EVENTS: dict[str, tuple[Action, tuple[int, int | None], tuple[int, int] | None]] = {
+    "os.chmod": ("modify", (0, 2), None),
+    "os.chown": ("modify", (0, 3), None),
+    "os.link": ("link", (1, 3), (0, 2)),
+    "os.mkdir": ("create", (0, 2), None),
+    "os.remove": ("remove", (0, 1), None),
+    "os.rename": ("move", (1, 3), (0, 2)),
+    "os.rmdir": ("remove", (0, 1), None),
+    "os.symlink": ("create", (1, 2), None),
+    "os.truncate": ("modify", (0, None), None),
+    "os.utime": ("modify", (0, 3), None),
+    "shutil.copyfile": ("write", (1, None), None),
 }
-_NOT_THE_USERS = ("/dev/", "/proc/", "/sys/")
-_GO_BETWEENS = ("mregtest.runtime", "pathlib", "glob", "contextlib")
-_MAPPINGS = ("os", "collections.abc", "_collections_abc")
-_COPIERS = ("mregtest.", "subprocess", "multiprocessing", "unittest.mock")
-_COLLECTORS = ("_pytest.", "importlib", "_frozen_importlib")
+_PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn")
+_SQLITE_SUFFIXES = ("", "-journal", "-wal", "-shm")
 
 
 class Effects:
+    """What the user's code in this process has done outside it."""
+
     def __init__(self, boot: Boot) -> None:
-        self._own = (boot["scratch"], boot["workspace"], *_NOT_THE_USERS, os.devnull)
-        self._root = boot["root"] + os.sep
-        self._journal: JournalWriter | None = None
-        self.reads: set[str] = set()
-        self.shared = False  # Since it was last cleared.
+        self.shared = False  # The current step has changed the user's files or used a server.
         self.needs_cleanup = False  # Leaving without the user's teardown could leave a mess.
-        audit.listen("open", self._opened)
-        audit.listen("sqlite3.connect", self._connected)
-        audit.listen("import", lambda arguments: self._linked(arguments[1]))
-        audit.listen("ctypes.dlopen", lambda arguments: self._linked(arguments[0]))
-        audit.listen("os.mkdir", self._made_folder)
-        audit.listen("socket.connect", self._reached_out)
-        audit.listen("socket.bind", self._bound)
-        for event in ("subprocess.Popen", "os.system", "os.exec"):
-            audit.listen(event, self._started)
-        for event in ("os.listdir", "os.scandir"):
-            audit.listen(event, self._listed)
-        for event, (path, folder) in _CHANGES.items():
-            audit.listen(event, lambda args, at=path, fd=folder: self._changed(args[at], args[fd]))  # type: ignore[misc]
-        self._watch_existence()
-        self._watch_environment()
+        for event in ("socket.connect", *_PROGRAM_EVENTS):
+            audit.listen(event, self._reached_out)
+        if boot["asks_before_writing"]:
+            _Asker(boot).install()
 
-    def report_to(self, journal: JournalWriter) -> None:
-        self._journal = journal
-
-    def note(self, read: str) -> None:
-        self.reads.add(read)
-        if self._journal is not None:
-            self._journal.add("read", read)
+    def report_to(self, journal: object) -> None:
+        pass
 
     def note_shared(self) -> None:
         self.shared = self.needs_cleanup = True
-        if self._journal is not None:
-            self._journal.add("shared")
 
     def _reached_out(self, arguments: tuple[Any, ...]) -> None:
         self.needs_cleanup = True  # A fixture may have to undo what another process did for it.
 
-    def _started(self, arguments: tuple[Any, ...]) -> None:
-        self._reached_out(arguments)
-        program = arguments[0]
-        if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
-            self.note("tree:")  # There is no telling what another program reads or writes.
-            self.note_shared()
 
-    def _outside(self, path: Any) -> str | None:
-        if not isinstance(path, str | bytes | os.PathLike):
-            return None
-        try:
-            full = abspath(fsdecode(path))
-        except (OSError, TypeError):
-            return None
-        return None if full.startswith(self._own) else full
+class _Asker:
+    """Turns audit events into questions to the controller, and raises if the answer is no."""
+
+    def __init__(self, boot: Boot) -> None:
+        self._folder = join(boot["desk"], QUESTIONS_FOLDER)
+        self._own_folders = tuple(boot["own_folders"])
+        self._own_servers: WeakSet[Any] = WeakSet()
+
+    def install(self) -> None:
+        audit.listen("open", self._opened)
+        audit.listen("sqlite3.connect", self._opened_database)
+        audit.listen("socket.bind", self._bound)
+        audit.listen("socket.connect", self._connected)
+        for event in _PROGRAM_EVENTS:
+            audit.listen(event, self._started)
+        for event in _FILE_EVENTS:
+            audit.listen(event, lambda arguments, event=event: self._changed(event, arguments))  # type: ignore[misc]
 
     def _opened(self, arguments: tuple[Any, ...]) -> None:
-        path, mode, flags = arguments
-        # os.open() does not say whether a relative path is relative to a descriptor.
-        if mode is None and isinstance(path, str) and not isabs(path) and not flags & O_WRONLY:
-            return
-        if (full := self._outside(path)) is None:
-            return
-        if flags & (O_WRONLY | O_RDWR):
-            self.note_shared()
-        is_module = full.endswith(".pyc") or (full.endswith(".py") and _is_import())
-        if not flags & O_WRONLY and not is_module:
-            self.note(f"file:{full}")
+        path, _, flags = arguments
+        if not isinstance(path, int) and (action := action_of_open(flags)):
+            self._ask(Access(action, resolved(fsdecode(path), follow=action != "create")))
 
-    def _linked(self, library: Any) -> None:
-        if (full := self._outside(library)) is not None:
-            self.note(f"file:{full}")
+    def _opened_database(self, arguments: tuple[Any, ...]) -> None:
+        name = fsdecode(arguments[0])
+        if name.startswith("file:"):
+            from urllib.request import url2pathname
 
-    def _connected(self, arguments: tuple[Any, ...]) -> None:
-        name = arguments[0]
-        in_memory = isinstance(name, str) and (not name or "memory" in name)
-        if not in_memory and (full := self._outside(name)) is not None:
-            self.note(f"file:{full}")
-            self.note_shared()
+            name, _, options = name.removeprefix("file:").partition("?")
+            is_unchanged = "mode=memory" in options or "mode=ro" in options
+            name = "" if is_unchanged else url2pathname(name)
+        if name not in ("", ":memory:"):
+            for suffix in _SQLITE_SUFFIXES:
+                self._ask(Access("write", resolved(name, follow=True) + suffix))
+
+    def _changed(self, event: str, arguments: tuple[Any, ...]) -> None:
+        action, where, source = _FILE_EVENTS[event]
+
+        def path_at(name: int, folder: int | None) -> str:
+            path = _named(arguments[name], None if folder is None else arguments[folder])
+            return resolved(path, follow=action in ("write", "modify"))
+
+        self._ask(Access(action, path_at(*where), path_at(*source) if source else ""))
 
     def _bound(self, arguments: tuple[Any, ...]) -> None:
+        server, address = arguments
+        with suppress(TypeError):  # A bare `_socket.socket` takes no weak reference.
+            self._own_servers.add(server)
+        if not isinstance(address, tuple):
+            if address and not fsdecode(address).startswith("\0"):
+                self._ask(Access("create", resolved(fsdecode(address), follow=False)))
+        elif address[1:2] != (0,):
+            self._ask(Access("share"))
+
+    def _connected(self, arguments: tuple[Any, ...]) -> None:
         address = arguments[1]
-        if isinstance(address, tuple) and address[1:2] != (0,):
-            self.note_shared()
+        for server in list(self._own_servers):
+            with suppress(OSError):
+                own = server.getsockname()
+                if own == address or (isinstance(address, tuple) and own[1:2] == address[1:2]):
+                    return
+        self._ask(Access("share"))
 
-    def _listed(self, arguments: tuple[Any, ...]) -> None:
-        if (full := self._outside(arguments[0] or ".")) is not None:
-            self.note(f"{'modules' if _is_collection() else 'folder'}:{full}")
+    def _started(self, arguments: tuple[Any, ...]) -> None:
+        program = arguments[0]
+        if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
+            self._ask(Access("share"))  # There is no telling what another program writes.
 
-    def _changed(self, path: Any, folder: int | None) -> None:
-        if folder in (None, -1) and self._outside(path) is not None:
-            self.note_shared()
+    def _ask(self, access: Access) -> None:
+        paths = filter(None, (access.path, access.source))
+        if access.path and all(path.startswith(self._own_folders) for path in paths):
+            return
+        with audit.muted():
+            is_allowed = self._answer_to(access)
+        if not is_allowed:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), access.path)
 
-    def _made_folder(self, arguments: tuple[Any, ...]) -> None:
-        path, _, folder = arguments
-        if not os.path.isdir(path):  # Making sure of a folder that is there changes nothing.
-            self._changed(path, folder)
-
-    def _watch_existence(self) -> None:
-        usual = os.stat
-
-        def stat(path: Any, **options: Any) -> os.stat_result:
-            full = None if options.get("dir_fd") else self._outside(path)
-            if full is not None and full.startswith(self._root) and "__pycache__" not in full:
-                self.note(f"exists:{full}")
-            return usual(path, **options)
-
-        replace(os, "stat", stat)
-
-    def _watch_environment(self) -> None:
-        kind: Any = type(os.environ)
-        usual = kind.__getitem__
-
-        def getitem(environment: object, name: str | bytes) -> Any:
-            frame, listing = _getframe(1), False
-            while frame.f_back and frame.f_globals.get("__name__") in _MAPPINGS:
-                listing = listing or frame.f_code.co_name in ("__iter__", "copy", "update")
-                frame = frame.f_back
-            # A copy made only to be handed on says nothing; a Python child notes its own reads.
-            if not str(frame.f_globals.get("__name__")).startswith(_COPIERS):
-                self.note("variables:" if listing else f"variable:{fsdecode(name)}")
-            return usual(environment, name)
-
-        kind.__getitem__ = getitem
+    def _answer_to(self, access: Access) -> bool:
+        stem = join(self._folder, f"{real.getpid()}-{get_ident()}")
+        with real.open(stem, "w", encoding="ascii") as question:
+            question.write(dumps([access.action, access.path, access.source]))
+        replace(stem, f"{stem}.json")
+        while True:
+            for answer in (ALLOWED, REFUSED):
+                with suppress(FileNotFoundError):
+                    unlink(stem + answer)
+                    return answer == ALLOWED
+            real.stat(self._folder)  # It raises once the worker is gone, which ends the wait.
+            real.sleep(_POLL_SECONDS)
 
 
-def _caller(depth: int) -> str:
-    """The module of the first frame that does more than pass the call on, from `depth` up."""
-    frame = _getframe(depth)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
-        frame = frame.f_back
-    return str(frame.f_globals.get("__name__", ""))
+def _named(path: Any, folder: int | None) -> str:
+    """Return the path that an argument names, which may be a descriptor or relative to one."""
+    if isinstance(path, int):
+        return _path_of_descriptor(path)
+    name = fsdecode(path)
+    if folder is None or folder < 0 or isabs(name):
+        return name
+    return join(_path_of_descriptor(folder), name)
 
 
-def _is_import() -> bool:
-    return _caller(1).startswith(("importlib._bootstrap", "_frozen_importlib"))
+def _path_of_descriptor(descriptor: int) -> str:
+    if sys.platform != "darwin":
+        return f"/proc/{real.getpid()}/fd/{descriptor}" if os.name == "posix" else os.devnull
+    import fcntl
 
-
-def _is_collection() -> bool:
-    return _caller(1).startswith(_COLLECTORS)
+    return fsdecode(fcntl.fcntl(descriptor, _MACOS_GET_PATH, bytes(1024)).partition(b"\0")[0])

@@ -9,7 +9,6 @@ if sys.platform != "win32":
     import resource
 
 _MIB = 1 << 20
-_PAGE = 4096
 
 
 def limit_resources(memory: int) -> None:
@@ -18,7 +17,8 @@ def limit_resources(memory: int) -> None:
         return
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: memory * _MIB}
     with suppress(OSError), real.open("/proc/self/statm", "rb", 0) as figures:
-        limits[resource.RLIMIT_DATA] = int(figures.read().split()[5]) * _PAGE + memory * _MIB
+        data_size = int(figures.read().split()[5]) * resource.getpagesize()
+        limits[resource.RLIMIT_DATA] = data_size + memory * _MIB
     for kind, limit in limits.items():
         with suppress(OSError, ValueError):  # The hard limit is already lower.
             resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))

@@ -72,7 +72,6 @@ class Session:
         self.effects = Effects(boot)
         self._journal = JournalReader(boot["desk"])
         self.loader = Loader(boot, boundary=boot["kind"] == "test" and boot["values"])
-        self.loader.on_load = lambda path: self.effects.note(f"file:{path}")
         self.loader.install()
         self.loader.before_audited = lambda: self.pass_point("cold")
         reach_children(boot["workspace"], boot["desk"], self.ambient.next_lineage)
@@ -91,7 +90,6 @@ class Session:
         if point != "never" and forking.can_fork():
             self._has_request = self._forking = True
             self.probes.hits.clear()
-            self.effects.reads.clear()
             self._all_hits.clear()
             if not forking.serve(self.channel, self.ambient.fork):
                 if self.effects.needs_cleanup:
@@ -134,9 +132,7 @@ class Session:
             self.probes.allow(None)
             self.boundary.sink = None
             self.witnesses.settles = False
-            journal = JournalWriter(self.boot["desk"])
-            journal.add("forked")
-            self.effects.report_to(journal)
+            JournalWriter(self.boot["desk"]).add("forked")
 
     def loaded(
         self, scenarios: list[Description], problems: dict[str, str], usage: str | None = None
@@ -191,8 +187,6 @@ class Session:
             if kind == "hit":
                 ran = True
                 self.probes.hits.add(text)
-            elif kind == "read":
-                self.effects.note(text)
             elif kind == "shared":
                 self.effects.note_shared()
             elif kind == "python":
@@ -247,7 +241,7 @@ class Session:
     def _summary(self) -> Finished:
         return {
             "hits": [*self._all_hits, *self.probes.hits],
-            "reads": [*self.effects.reads],
+            "reads": [],
             "touched": [*self._all_touched, *self.ambient.touched],
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,

@@ -71,7 +71,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     channel.send("result", result)
     finished: Finished = {
         "hits": list(result["hits"]),
-        "reads": ["tree:", *entries.get("read", ())],
+        "reads": [],
         "touched": [],
         "lingering": {},
         "fragile": [],
