@@ -124,7 +124,7 @@ def test_the_same_holds_for_other_programs_and_for_imports(project):
 
                 def count(names):
                     subprocess.run("mkdir -p out/a && echo x >> out/a/n && mv out done", shell=True)
-                    print(len(sorted(names)), file=LOG)
+                    print(len(sorted(names)[:9]), file=LOG)
                 """,
             "test_shell.py": """
                 from pathlib import Path
