@@ -26,6 +26,7 @@ from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request,
 from mregtest.model.world import World
 from mregtest.project.files import shown_path
 from mregtest.runtime.axes.heap import fix_addresses
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _START = "from mregtest.runtime.worker import main; main()"
 _LOG_TAIL = 3000
@@ -302,7 +303,7 @@ class Worker:
 
     def _log_tail(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
-        return bytes(self._log.read()).decode(errors="replace").strip()
+        return ENVIRONMENT.scrub_message(bytes(self._log.read()).decode(errors="replace").strip())
 
     def _tidy(self, execution: Execution) -> None:
         had_children = self._journal.seek(0, os.SEEK_END) > 0
