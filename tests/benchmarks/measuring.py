@@ -108,9 +108,9 @@ def measure(command, root, *, exit_codes=(0,)):
     return Cost(cpu, ended - started, sampler.pss, sampler.controller)
 
 
-def usual(run, wall=lambda cost: cost.wall):
+def usual(run):
     """The median of five by wall time, for runs so short that one hiccup would decide."""
-    return sorted((run() for _ in range(5)), key=wall)[2]
+    return sorted((run() for _ in range(5)), key=lambda cost: cost.wall)[2]
 
 
 def measure_mutate(root, *arguments):

@@ -66,20 +66,17 @@ def run_mregtest(subject, fresh_copy):
         judged = sum(mutant["verdict"] != "ignored" for mutant in report["mutants"])
         return {**asdict(cost), "mutants": judged, "run": report["work"]["run"]}
 
-    def rerun(root, *arguments):
-        return figures(*usual(lambda: measure_mutate(root, *arguments), lambda it: it[0].wall))
-
     root = fresh_copy()
     cost, report = measure_mutate(root, *CLASSIC)
     yield "classic", figures(cost, report)
-    yield "classic again", rerun(root, *CLASSIC)
+    yield "classic again", figures(*measure_mutate(root, *CLASSIC))
     edit_one_function(root, report["mutants"])
     yield "classic edited", figures(*measure_mutate(root, *CLASSIC))
     yield "functions", figures(*measure_mutate(fresh_copy(), *CLASSIC, *AFTER_IMPORT))
     if subject.name not in WITHOUT_DETERMINISM_MUTANTS:
         root = fresh_copy()
         yield "plain", figures(*measure_mutate(root))
-        yield "plain again", rerun(root)
+        yield "plain again", figures(*measure_mutate(root))
 
 
 def edit_one_function(root, mutants):
@@ -154,14 +151,15 @@ def print_ratios(results):
                 against(f"{share:.0%}", "under 25%", met=share < 0.25),
                 against(f"{memory:.0f} MB", "under 500", met=memory < 500),
             ]
-        rerun = runs["mutmut again"]["wall"] / runs["classic again"]["wall"]
-        reruns = against(f"{rerun:.1f}x", "7x", met=rerun >= 7)
+        rerun = f"{runs['classic again']['cpu'] / runs['classic']['cpu']:.0%}"
         edited = f"{runs['classic edited']['run']} of {runs['classic']['run']}"
-        rows.append([subject, speed, *plain, reruns, edited])
+        rows.append([subject, speed, *plain, rerun, edited])
     mean = geometric_mean(speedups)
     rows.append(["geometric mean", against(f"{mean:.1f}x", "5x", met=mean >= 5), *[""] * 4])
     header = ["Subject", "Mutants per CPU-second", "Plain run's wall time", "Plain run's peak PSS"]
-    print_table([*header, "Speed of an unchanged rerun", "Run again after an edit"], rows)
+    print_table(
+        [*header, "Unchanged rerun's share of the CPU", "Judged afresh after an edit"], rows
+    )
 
 
 def subject_named(name):

@@ -1,11 +1,14 @@
 import json
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from mregtest.mutation.catches import Catch, Catches
+from mregtest.mutation.fingerprints import installation_digest
 from mregtest.project.store import Store
+from support import Project
 
 STORE = ".mregtest/mregtest.sqlite"
 
@@ -111,3 +114,21 @@ def test_a_store_from_a_newer_release_says_so(shop):
     with closing(sqlite3.connect(shop.root / STORE)) as connection:
         connection.execute("PRAGMA user_version = 99")
     assert "newer mregtest" in shop.run("mutate", expect=2).output
+
+
+def test_code_outside_the_project_counts_as_part_of_the_installation(tmp_path, monkeypatch):
+    outside = Project(tmp_path).write({"project/own.py": "", "lib/a/b.py": "", "plugin.py": ""})
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    monkeypatch.syspath_prepend(tmp_path / "project")
+    plugin = SimpleNamespace(__file__=str(tmp_path / "project/../plugin.py"))
+
+    def changes_the_digest(files):
+        before = installation_digest(tmp_path / "project", [plugin])
+        outside.write(files)
+        return installation_digest(tmp_path / "project", [plugin]) != before
+
+    assert not changes_the_digest({"project/own.py": "x = 1"})
+    assert changes_the_digest({"lib/a/b.py": "x = 1"})
+    assert changes_the_digest({"plugin.py": "x = 1"})
+    assert changes_the_digest({"lib/a-1.dist-info/RECORD": "a/b.py,sha256=1,5"})
+    assert changes_the_digest({"lib/a-1.dist-info/RECORD": "a/b.py,sha256=2,5"})

@@ -17,7 +17,6 @@ from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
 from mregtest.model.settings import Settings
-from mregtest.model.verdicts import Flagged
 from mregtest.mutation.accepted import apply_accepted, read_accepted
 from mregtest.mutation.brief import Brief
 from mregtest.mutation.campaign import Campaign, campaign
@@ -49,8 +48,6 @@ def audit(brief: Brief, argv: Sequence[str], recipe: Recipe, order: Order | None
         if stages.baseline.refusal is None:
             judgement = _judge(stages, mutants, history, started)
             unrun = len(mutants) - len(judgement.verdicts)
-        if order and settings.scheduler:
-            _fetch_traces(stages, mutants, judgement)
         report = stages.report("audit", mutants, judgement)
         apply_gate(report, gated)
         warn_of_few_runs(report)
@@ -131,10 +128,3 @@ def _queue(stages: Campaign, mutants: list[Mutant], history: History) -> list[Mu
                     ledger[mutant.id] = ledger[mutant.id]._replace(changed=True)
                 break
     return by_urgency(mutants, ledger)
-
-
-def _fetch_traces(stages: Campaign, mutants: list[Mutant], judgement: Judgement) -> None:
-    """A cluster returns verdicts alone, and a packet needs the traces behind them."""
-    flagged = [it for it in mutants if isinstance(judgement.verdicts.get(it.id), Flagged)]
-    if flagged:
-        judgement.verdicts |= stages.judge(flagged).verdicts

@@ -15,6 +15,8 @@ from blake3 import blake3
 
 from mregtest._version import __version__
 from mregtest.model.settings import Settings
+from mregtest.model.world import World
+from mregtest.runtime.axes.environment import world_variables
 from mregtest.runtime.places import is_library
 
 # These choose which mutants are judged, or how fast. They never change the result of a trial.
@@ -53,12 +55,13 @@ def settings_digest(settings: Settings) -> str:
 
 
 def environment_digest() -> str:
-    """Return a digest of the environment variables, less those that are noise."""
+    """Return a digest of the environment variables, less noise and those that worlds set."""
+    ignored = _NOISY_VARIABLES.union(world_variables(World(0, 0), "", command=False))
     return digest(
         [
             (name, value)
             for name, value in sorted(os.environ.items())
-            if name not in _NOISY_VARIABLES and not name.startswith(_NOISY_PREFIXES)
+            if name not in ignored and not name.startswith(_NOISY_PREFIXES)
         ]
     )
 
@@ -75,13 +78,13 @@ def installation_digest(root: Path, plugins: Iterable[object]) -> str:
         *(Path(entry) for entry in sys.path if not is_library(os.path.join(entry, ""))),
         *filter(None, map(_editable_folder, installed)),
     }
-    files = {
-        file for folder in folders for file in _modules_under(folder.resolve(), root.resolve())
-    }
-    files.update(Path(file) for plugin in plugins if (file := getattr(plugin, "__file__", None)))
-    editable = [
-        (file, _size_and_time(file)) for file in sorted(files) if not file.is_relative_to(root)
-    ]
+    root = root.resolve()
+    files = {file for folder in folders for file in _modules_under(folder.resolve(), root)}
+    for plugin in plugins:
+        file = getattr(plugin, "__file__", None)
+        if file and not is_library(file) and not Path(file).resolve().is_relative_to(root):
+            files.add(Path(file))
+    editable = [(file, _size_and_time(file)) for file in sorted(files)]
     return digest(__version__, sys.version, sys.executable, platform.machine(), records, editable)
 
 
