@@ -243,7 +243,6 @@ class _Trial:
         return self._seat.run(
             Posting(suite.source, reference.world, stage.fork_point, "functions", suite.preload),
             request,
-            alone=not self._suite.writers.isdisjoint(step.name for step in stage.steps),
             load_seconds=reference.load_seconds,
         )
 
