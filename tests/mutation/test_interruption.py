@@ -81,7 +81,10 @@ def stored_trials(project):
         return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'trial:%'")[0][0]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number",
+    [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.thorough), signal.SIGKILL],
+)
 def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     before = files_of(slow.root)
     process = start(slow)
@@ -94,7 +97,7 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     assert_cleans_up(slow)
     assert files_of(slow.root) == before
 
-    resumed = slow.run("mutate", expect=1)
+    resumed = slow.run("mutate", expect=1, env={"TMPDIR": str(slow.root.parent / "tmp")})
     assert list(resumed.verdicts.values()) == ["survived", "flagged"] * (FUNCTIONS // 2)
     assert resumed.report["work"]["cached"] >= 1
 
