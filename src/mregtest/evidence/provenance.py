@@ -17,7 +17,7 @@ from mregtest.mutation.accepted import is_accepted
 from mregtest.mutation.campaign import Campaign
 from mregtest.mutation.selection import scenario_files
 from mregtest.project.files import shown_path
-from mregtest.runtime.places import is_library
+from mregtest.project.listing import project_files
 from mregtest.runtime.plugin_loading import is_file_plugin
 
 # The options that `verify --rerun` takes from a packet. None of them writes or connects.
@@ -132,13 +132,7 @@ def _plugins(stages: Campaign) -> dict[str, str]:
 def _digests(report: Report, stages: Campaign) -> dict[str, dict[str, str]]:
     root, replays = stages.settings.root, stages.settings.replays_folder
     sources = {root / shown for shown in stages.brief.audited.values()}
-    read = {
-        Path(name.removeprefix("file:"))
-        for suite in stages.baseline.suites
-        for name in suite.reads
-        if name.startswith("file:") and name.endswith(".py") and not is_library(name[5:])
-    }
-    helpers = {file for file in read if file.is_relative_to(root)}
+    helpers = {file for file in project_files(root) if file.suffix == ".py"}
     cassettes = {*(replays / "cassettes").rglob("*"), replays / "cassettes.lock"}
     groups = {
         "sources": sources,
