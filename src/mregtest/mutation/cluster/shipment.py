@@ -25,7 +25,7 @@ from mregtest.runtime.plugin_loading import is_file_plugin
 
 _MOST_BYTES = 512 << 20
 # How a key file of `mregtest keygen` begins. The base64 is the PKCS #8 header of an Ed25519 key.
-_SIGNING_KEY = re.compile(rb"\s*-----BEGIN PRIVATE KEY-----\s+MC4CAQAwBQYDK2VwBCIE")
+_SIGNING_KEY = re.compile(rb"-----BEGIN PRIVATE KEY-----\s+MC4CAQAwBQYDK2VwBCIE")
 # These change how Python and pytest behave. Other variables may hold secrets, and stay here.
 _VARIABLES = (
     *("PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"),
@@ -76,7 +76,7 @@ def pack(brief: Brief) -> Shipment:
         sources=list(brief.sources),
         plugins=plugins,
         tops=tops,
-        items=_items(_files(wanted, brief.settings)),
+        items=_items(files_to_send(wanted, brief.settings)),
         import_path=[*map(str, searched), *(str(module.parent) for module in modules)],
         variables={name: os.environ.get(name) for name in _VARIABLES},
         python=sys.executable,
@@ -97,8 +97,11 @@ def _plugin_modules(brief: Brief) -> Iterator[Path]:
             yield from (Path(place) for place in places if place and not is_library(place))
 
 
-def _files(wanted: Iterable[Path], settings: Settings) -> list[Path]:
-    """Return the project's files, those outside it that the run names, and those of `ship`."""
+def files_to_send(wanted: Iterable[Path], settings: Settings) -> list[Path]:
+    """Return the project's files, those outside it that the run names, and those of `ship`.
+
+    A signing key is never among them, since its holder can seal packets.
+    """
     root = settings.root
     outside = [path for path in wanted if not path.is_relative_to(root)]
     files = {file for path in (root, *outside) for file in _listed(path)}
@@ -114,7 +117,13 @@ def _files(wanted: Iterable[Path], settings: Settings) -> list[Path]:
             )
         files.update(file for match in matches for file in (match, *match.rglob("*")))
     files -= {*map(Path, settings.outputs.values())}
-    return sorted(file for file in files if file.is_file() and os.access(file, os.R_OK))
+    readable = (file for file in files if file.is_file() and os.access(file, os.R_OK))
+    return sorted(file for file in readable if not _is_signing_key(file))
+
+
+def _is_signing_key(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return _SIGNING_KEY.search(stream.read(100)) is not None
 
 
 def _listed(path: Path) -> list[Path]:
@@ -136,9 +145,8 @@ def _items(files: Iterable[Path]) -> list[_Item]:
         )
     items = []
     for path in sizes:
-        content, status = path.read_bytes(), path.stat()
-        if not _SIGNING_KEY.match(content):
-            items.append(_Item(path, status.st_mode, status.st_mtime_ns, zlib.compress(content, 1)))
+        packed, status = zlib.compress(path.read_bytes(), 1), path.stat()
+        items.append(_Item(path, status.st_mode, status.st_mtime_ns, packed))
     return items
 
 

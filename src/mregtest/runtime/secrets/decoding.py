@@ -102,6 +102,9 @@ def _from_hex(run: bytes) -> bytes:
 
 # The shortest runs are those of a secret of six bytes. MIME and PEM break base64 into lines.
 BASE64 = Encoding(
-    re.compile(rb"[\w+/-]{8,}(?:(?<=[\w+/-]{60})\r?\n[\w+/-]+)*={0,2}"), 4, _from_base64, _to_base64
+    re.compile(rb"[A-Za-z0-9+/_-]{8,}+(?:(?<=[\w+/-]{60})\r?\n[\w+/-]+)*={0,2}"),
+    4,
+    _from_base64,
+    _to_base64,
 )
 HEX = Encoding(re.compile(rb"[0-9a-fA-F]{12,}"), 2, _from_hex, b2a_hex)

@@ -13,10 +13,12 @@ _LINES_SEARCHED_AT_ONCE = 64
 
 def scrub_events(trace: bytes, secrets: Secrets) -> bytes:
     """Return whole lines of a trace without secrets. A line that holds none keeps every byte."""
-    if not secrets.found_in(trace):
+    if not secrets:
         return trace
     lines = trace.split(b"\n")
     distinct = list(dict.fromkeys(lines))
+    if not secrets.found_in(b"\n".join(distinct)):
+        return trace
     scrubbed: dict[bytes, bytes] = {}
     for start in range(0, len(distinct), _LINES_SEARCHED_AT_ONCE):
         block = distinct[start : start + _LINES_SEARCHED_AT_ONCE]

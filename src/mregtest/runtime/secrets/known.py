@@ -34,10 +34,19 @@ def _replacements(value: str) -> Iterator[tuple[bytes, bytes]]:
         for charset in ("utf-8", "latin-1"):
             with suppress(UnicodeError):
                 yield text.encode(charset, "surrogateescape"), stand_in.encode()
+    # A part of the value that looks like an escape is undone along with the real ones.
+    for layer in layers_of(value.encode(errors="backslashreplace")):
+        yield layer.data, stand_in.encode()
     for charset in _WIDE_CHARSETS:
         # Without the zeros at its ends, ASCII is the same in both byte orders.
         wide = value.encode(charset, "replace").strip(b"\0")
         yield wide, stand_in.encode(charset).strip(b"\0")
+
+
+def _plain_part(value: str) -> bytes:
+    """Return the longest stretch of letters and digits, which escaping leaves as it is."""
+    stretches: list[str] = re.findall(r"[A-Za-z0-9]*", value)
+    return max(stretches, key=len).encode()
 
 
 class Secrets:
@@ -45,9 +54,10 @@ class Secrets:
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.values: set[str] = set()
-        # Both are replaced and never changed, since another thread may be searching.
+        # These are replaced and never changed, since another thread may be searching.
         self._replacements: dict[bytes, bytes] = {}
         self._labelled: dict[bytes, bytes] = {}
+        self._plain_parts: frozenset[bytes] = frozenset()
         for value in values:
             self.learn(value)
 
@@ -59,6 +69,7 @@ class Secrets:
         shortest = _SHORTEST_WORD if value.isalpha() else _SHORTEST_OTHER
         if len(value) >= shortest and value.lower() not in STAND_INS and value not in self.values:
             self.values.add(value)
+            self._plain_parts |= {_plain_part(value)}
             self._replacements = self._replacements | dict(_replacements(value))
 
     def learn_between(self, before: str, value: str, after: str) -> None:
@@ -77,7 +88,7 @@ class Secrets:
             return False
         runs: set[bytes] = set()
         for layer in layers_of(data):
-            if any(value in layer.data for value in self._replacements):
+            if self._is_in(layer.data):
                 return True
             runs.update(BASE64.run.findall(layer.data))
         # The runs are decoded as one, since the readings cover every alignment of each.
@@ -85,12 +96,17 @@ class Secrets:
         hexadecimal = b"".join(HEX.run.findall(joined))
         return self._is_encoded_in(joined, BASE64) or self._is_encoded_in(hexadecimal, HEX)
 
+    def _is_in(self, data: bytes) -> bool:
+        has_zeros = 0 in data
+        return any(value in data for value in self._replacements if has_zeros or 0 not in value)
+
     def _is_encoded_in(self, run: bytes, encoding: Encoding) -> bool:
+        # Most readings are noise, and not worth a full search unless they hold part of a secret.
         return any(
-            value in layer.data
+            self._is_in(layer.data)
             for _, decoded in encoding.readings(run)
+            if any(map(decoded.replace(b"\0", b"").__contains__, self._plain_parts))
             for layer in layers_of(decoded)
-            for value in self._replacements
         )
 
     def edits(self, data: bytes, encodings: Iterable[Encoding] = (HEX, BASE64)) -> list[Edit]:
