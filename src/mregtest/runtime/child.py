@@ -73,7 +73,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     )
     if shake := request.get("shake"):
         ambient.shake(shake)
-    Effects(boot).report_to(journal)
+    Effects(boot)
     path_with_mregtest = sys.path[:]
     if isolated_path is None:
         loader.install()
