@@ -7,7 +7,8 @@ from typing import Any
 from mregtest.model.errors import UsageError
 from mregtest.project.files import read_text
 
-_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", ".git")
+_PYTEST_CONFIGS = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", ".git", *_PYTEST_CONFIGS)
 
 
 def find_root(start: Path) -> Path:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
+from mregtest.runtime.axes.clock import escape_hatch
 from mregtest.runtime.patching import after_import
 
 # time-machine imports these if it can, and they take longer than all the rest of a world.
@@ -27,8 +28,7 @@ def install(time_ns: Callable[[], int]) -> None:
     for name, cls in _COMPARED_WITH.items():
         after_import(name, partial(_hand_over, module, cls))
     module.travel(0, tick=False).start().time_ns = time_ns
-    # The user's own travels then tick with the world, virtual sleeps included.
-    module._time_machine.original_time_ns = time_ns
+    escape_hatch.install(module, time_ns)
     _make_whole(module)
     if not module.HAVE_PYTEST:
         after_import("pytest", lambda _: _add_pytest_plugin(module))
@@ -51,7 +51,6 @@ def _hand_over(module: Any, name: str, owner: Any) -> None:
 def _make_whole(module: Any) -> None:
     # pytest warns of a plugin that was imported before it could be rewritten, unless it says this.
     module.__doc__ = "PYTEST_DONT_REWRITE"
-    module.escape_hatch.is_travelling = lambda: len(module.traveller_stack) > 1
     if not module.HAVE_DATEUTIL and find_spec("dateutil"):
         module.HAVE_DATEUTIL = True
         module.parse_datetime = lambda text: importlib.import_module("dateutil.parser").parse(text)
