@@ -85,7 +85,7 @@ def test_each_test_is_used_as_far_as_it_can_be_trusted(project):
         "test_depends_on_the_clock": "world",
         "test_depends_on_addresses": "outcome",
         "test_differs_within_one_world": "outcome",
-        "test_fails_in_some_worlds": "left-out",
+        "test_fails_in_some_worlds": "world",
         "test_ends_its_process": "left-out",
         "test_after_the_end": "trace",
     }

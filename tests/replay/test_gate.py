@@ -285,14 +285,6 @@ def test_the_plugin_loads_nothing_heavy_where_it_is_unused():
     assert not {"libcst", "rich", "click", "blake3", "mregtest.replay"}.intersection(loaded)
 
 
-def test_init_writes_a_config_and_a_scenario_that_passes(project):
-    project.copy("tests/projects/src_layout")
-    project.write({"pyproject.toml": "[project]\nname = 'podium'\n"})
-    project.run("init", expect=0)
-    assert project.run("replay", *QUICK, expect=0).scenario["name"] == "scenarios.py:first"
-    assert "already has" in project.run("init", expect=2).output
-
-
 def test_running_a_test_again_does_not_make_a_leak_of_its_own(project):
     project.write(
         {

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from mregtest.model.protocol import Kind
 
+PYTEST_SUITE = "pytest"  # As a target: the tests that `pytest` runs with no argument.
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Source:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mregtest.model.progress import Progress
@@ -11,8 +11,10 @@ from mregtest.model.report import Trust
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Skipped, Stable
+from mregtest.replay.command_lines import explain_command
+from mregtest.replay.entries import with_pollution
 from mregtest.replay.gate import CUT_SHORT, Judged, judge_stability
-from mregtest.replay.records import RecordStore
+from mregtest.replay.polluters import with_polluters
 from mregtest.replay.replaying import nothing_to_run
 from mregtest.replay.runs import Job, Runner, WorldRun
 from mregtest.replay.survey import Group, survey
@@ -143,19 +145,13 @@ class Suite:
         self.all_lingers = self.is_tests and group.runs[0].interrupted
         is_scouted = self.is_tests and not self.all_lingers
         self.one_time_steps = scouted.get("one_time_steps") if scouted and is_scouted else None
-        self.reads = {read for it in finished for read in it["reads"]}
-        if not self.is_tests:  # Its seed may come from its record.
-            records = RecordStore(settings.replays_folder)
-            self.reads |= {f"file:{records.path(self.source.full_name(it))}" for it in reliance}
-        if any(run.interrupted for run in group.runs):
-            self.reads.add("tree:")  # A process died without saying what it had read.
-        self.writers = {it["name"] for run in group.runs for it in run.sequence if it["shared"]}
         self.bounds = [it["bounds"] for it in finished]
 
     def expectation(self, result: Result) -> str:
-        trust = self.reliance[result["name"]].trust
         if not self.is_tests:
             return result["hash"]
+        # A test with worlds of its own runs here too, but judges mutants only there.
+        trust = self.reliance.get(result["name"], Reliance(None)).trust
         if trust in (None, "left-out") or result["outcome"] != "passed":
             return ANYTHING
         return OUTCOME_ONLY if trust == "outcome" or not self._values else result["hash"]
@@ -182,10 +178,18 @@ def take_baseline(
     settings, values = runner.settings, runner.crew.setup.values
     groups = survey(runner, sources, axes, progress, scout=True)
     judged = judge_stability(runner, groups, axes, diagnose_tests=False)
+    failing = [
+        one for one in judged if any(it["outcome"] == "failed" for it in one.scenario.results)
+    ]
+    spoiled = {one.scenario.name: one for one in with_polluters(runner, failing) if one.pollution}
+    judged = [spoiled.get(one.scenario.name, one) for one in judged]
     suites = []
     for group in groups:
         if group.source.kind == "test":
             reliance = _rely_on_tests(runner, group, progress)
+            for name in reliance.keys() & spoiled.keys():
+                reason = with_pollution(reliance[name].reason, spoiled[name])
+                reliance[name] = replace(reliance[name], reason=reason)
         else:
             reliance = dict.fromkeys(group.scenarios, Reliance("trace"))
         suites.append(Suite(group, reliance, settings, values=values))
@@ -201,11 +205,12 @@ def _refusal(settings: Settings, judged: list[Judged], suites: list[Suite]) -> s
             causes = ", ".join(getattr(one.verdict, "causes", ()))
             return (
                 f"{one.scenario.name} is {one.verdict.name}{f' ({causes})' if causes else ''} "
-                "before any mutant is in place. Mend that first: `mregtest explain` can help."
+                "before any mutant is in place. Mend that first: "
+                f"`{explain_command(settings, one.scenario)}` can help."
             )
     trusts = [it.trust for suite in suites for it in suite.reliance.values()]
     if all(trust in (None, "left-out") for trust in trusts):
-        return "no test passes in every world before any mutant is in place. Mend the tests first."
+        return "no test passes reliably before any mutant is in place. Mend the tests first."
     doubted = sum(trust not in (None, "trace") for trust in trusts)
     doubted += sum(len(suite.references[0].load_problems) for suite in suites)
     if settings.strict and doubted:
@@ -216,19 +221,33 @@ def _refusal(settings: Settings, judged: list[Judged], suites: list[Suite]) -> s
 def _rely_on_tests(runner: Runner, group: Group, progress: Progress) -> dict[str, Reliance]:
     reliance = {name: _first_look(name, group.runs) for name in group.scenarios}
     varying = [name for name, it in reliance.items() if it.trust == "world"]
-    for name in _wavering(runner, group, varying, progress):
-        reliance[name] = Reliance("outcome", "its trace differs within one world.")
+    for name, outcomes in _wavering(runner, group, varying, progress).items():
+        failure = _first_failure(name, group.runs)
+        if failure and len(outcomes) > 1:
+            reliance[name] = Reliance("left-out", f"it fails by chance, as in world {failure}")
+        elif failure:
+            reliance[name] = Reliance("outcome", reliance[name].reason)
+        else:
+            reliance[name] = Reliance("outcome", "its trace differs within one world.")
     return reliance
 
 
+def _first_failure(name: str, runs: Sequence[WorldRun]) -> str | None:
+    """The first world in which the test's first call fails, and how."""
+    for run in runs:
+        if name in run.calls and run.calls[name][0]["outcome"] not in ("passed", "skipped"):
+            return f"{run.world}: {run.calls[name][0]['detail']}"
+    return None
+
+
 def _first_look(name: str, runs: Sequence[WorldRun]) -> Reliance:
-    calls = [(run.world, run.calls[name]) for run in runs if name in run.calls]
-    for world, (first, *_) in calls:
-        if first["outcome"] not in ("passed", "skipped"):
-            return Reliance("left-out", f"it fails in world {world}: {first['detail']}")
-    passes = [results for _, results in calls if results[0]["outcome"] == "passed"]
+    calls = [run.calls[name] for run in runs if name in run.calls]
+    passes = [results for results in calls if results[0]["outcome"] == "passed"]
+    failure = _first_failure(name, runs)
     if not passes:
-        return Reliance(None)
+        return Reliance("left-out", f"it fails in world {failure}") if failure else Reliance(None)
+    if failure:
+        return Reliance("world", f"it is used only where it passes, and fails in world {failure}")
     if any(result["outcome"] != "passed" for results in passes for result in results):
         return Reliance("world", "it fails when run again, so only its first run is used.")
     if len({result["hash"] for results in passes for result in results}) > 1:
@@ -236,16 +255,20 @@ def _first_look(name: str, runs: Sequence[WorldRun]) -> Reliance:
     return Reliance("trace", CUT_SHORT if passes[0][0].get("cut") else None)
 
 
-def _wavering(runner: Runner, group: Group, names: list[str], progress: Progress) -> set[str]:
-    """Which of these tests differ when only the heap and the schedule do."""
+def _wavering(
+    runner: Runner, group: Group, names: list[str], progress: Progress
+) -> dict[str, set[str]]:
+    """The tests that differ when only the heap and the schedule do, and their outcomes there."""
     if not names:
-        return set()
+        return {}
     worlds = [group.runs[0].world, group.runs[-1].world]
     progress.stage("Repeating tests that vary", len(worlds))
     jobs = [Job(group.source, world, tuple(names), group.request) for world in worlds]
-    hashes = defaultdict(set)
-    for job, runs in zip(jobs, runner.shaken(jobs, _SHAKES, progress.advance), strict=True):
-        for run in runs:
-            for name, calls in run.calls.items():
-                hashes[name, job.world].add(calls[0]["hash"])
-    return {name for (name, _), found in hashes.items() if len(found) > 1}
+    wavering: dict[str, set[str]] = {}
+    for runs in runner.shaken(jobs, _SHAKES, progress.advance):
+        for name in names:
+            results = [run.calls[name][0] for run in runs if name in run.calls]
+            if len({result["hash"] for result in results}) > 1:
+                outcomes = {result["outcome"] for result in results}
+                wavering[name] = max(wavering.get(name, outcomes), outcomes, key=len)
+    return wavering

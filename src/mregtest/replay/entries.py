@@ -1,6 +1,5 @@
 """Scenarios and their verdicts as the JSON report holds them."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import cast
@@ -15,10 +14,10 @@ from mregtest.model.report import (
 )
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.trace import Divergence
-from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
-from mregtest.project.files import shown_path
+from mregtest.model.verdicts import StateLeak, Unstable
+from mregtest.project.git import subfolder_of
+from mregtest.replay.command_lines import reproduce_command
 from mregtest.replay.gate import Judged
-from mregtest.replay.survey import Observed
 from mregtest.runtime.axes.environment import missing_axes
 
 FEW_RUNS_WARNING = (
@@ -45,8 +44,8 @@ def scenario_entry(settings: Settings, judged: Judged) -> ScenarioEntry:
         "divergence": divergence_entry(getattr(verdict, "divergence", None)),
         "sites": [],
         "patch": None,
-        "reason": verdict.reason,
-        "reproduce": _reproduce(settings, judged),
+        "reason": with_pollution(verdict.reason, judged),
+        "reproduce": reproduce_command(settings, judged),
         "trust": None,
         "seed": scenario.results[0]["seed"],
         "ignore": [*settings.ignore, *source.ignore, *scenario.description["ignore"]],
@@ -56,47 +55,11 @@ def scenario_entry(settings: Settings, judged: Judged) -> ScenarioEntry:
     }
 
 
-def _reproduce(settings: Settings, judged: Judged) -> str | None:
-    verdict = judged.verdict
-    if isinstance(verdict, Unstable) and _is_chancy(verdict, settings):
-        return command_line(settings, judged.scenario, "replay", *_all_worlds(judged.scenario))
-    if isinstance(verdict, Unstable | StateLeak):
-        return command_line(settings, judged.scenario, "replay", "--world", str(verdict.world))
-    if isinstance(verdict, Changed | Errored):
-        return command_line(settings, judged.scenario, "replay")
-    return None
-
-
-def _is_chancy(verdict: Unstable, settings: Settings) -> bool:
-    """Whether two runs might well agree next time."""
-    return bool({"schedule", "unknown", "address", *settings.live}.intersection(verdict.causes))
-
-
-def _all_worlds(scenario: Observed) -> list[str]:
-    last = scenario.worlds[-1]
-    runs = max(ENOUGH_RUNS, last.index + 1)
-    return ["--runs", str(runs), "--world-seed", str(last.seed)]
-
-
-def command_line(settings: Settings, scenario: Observed, command: str, *extra: str) -> str:
-    words = ["mregtest", command, *extra]
-    if settings.seed is not None:
-        words += ["--seed", str(settings.seed)]
-    plugins = [
-        shown_path(it, settings.root) if it.endswith(".py") else it for it in settings.plugins
-    ]
-    repeated = {
-        "--pin": settings.pin,
-        "--live": settings.live,
-        "--ignore": settings.ignore,
-        "--plugin": plugins,
-    }
-    words += [word for flag, values in repeated.items() for it in values for word in (flag, it)]
-    selector = scenario.group.source.selector or (scenario.name,)
-    # A target reads best first, but whatever follows `--` belongs to the command.
-    return shlex.join(
-        [*words, *selector] if "--" in selector else [*words[:2], *selector, *words[2:]]
-    )
+def with_pollution(reason: str | None, judged: Judged) -> str | None:
+    """A reason, followed by the sentence that names the test's polluters if it has any."""
+    if reason and judged.pollution:
+        return f"{reason.removesuffix('.')}. {judged.pollution}"
+    return reason or judged.pollution
 
 
 def new_report(settings: Settings, command: str, packages: Sequence[str]) -> Report:
@@ -130,4 +93,5 @@ def new_report(settings: Settings, command: str, packages: Sequence[str]) -> Rep
         "stale_accepted": [],
         "timings": {},
         "work": {},
+        "subfolder": subfolder_of(settings.root),
     }

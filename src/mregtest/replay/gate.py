@@ -30,6 +30,9 @@ CUT_SHORT = "its trace reached the limit for one test, so its last calls are not
 class Judged:
     scenario: Observed
     verdict: ScenarioVerdict
+    # For a test that fails only beside others: what to run to see it, and a sentence on why.
+    targets: tuple[str, ...] | None = None
+    pollution: str | None = None
 
 
 def judge_stability(
@@ -83,7 +86,8 @@ def _without_experiment(scenario: Observed, unused: set[str]) -> ScenarioVerdict
         return StateLeak(scenario.worlds[0], None, leak)
     if results[0].get("cut"):
         return Stable(CUT_SHORT)
-    return Stable(f"every run ends with {results[0]['detail']}." if may_fail else None)
+    detail = results[0]["detail"]
+    return Stable(f"every run ends with {detail}." if may_fail else detail or None)
 
 
 def _first_calls(scenario: Observed) -> list[Result]:
@@ -104,11 +108,12 @@ def _differing(
         workspace.trace_lines(first["hash"]), workspace.trace_lines(result["hash"])
     ):
         notes.append(f"{drift} between runs.")
-    if failure := first["detail"] or result["detail"]:
-        notes.append(f"In some worlds only: {failure}")
+    if failure := next((it["detail"] for it in (first, result) if it["outcome"] != "passed"), ""):
+        notes.append(f"In some worlds only: {failure.removesuffix('.')}.")
     if diagnosis is not None and diagnosis.causes == ("state",):
         leaks = [call["leak"] for call in _first_calls(scenario) if call["leak"]]
-        later = "a later call in one process hashes differently from the first."
+        article = "A" if notes else "a"
+        later = f"{article} later call in one process hashes differently from the first."
         return StateLeak(world, divergence, " ".join([*notes, *(leaks or [later])]))
     if diagnosis is not None and not diagnosis.repeatable:
         notes.append(f"{len(others)} of {len(scenario.results)} runs differ from the first.")
@@ -136,7 +141,6 @@ def judge_against_record(workspace: Workspace, store: RecordStore, judged: Judge
         notes.append(f"The record has seed {record.seed}, and this run has seed {seed}.")
     if record.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
         notes.append(f"The record was made with Python {record.python}.")
-    notes.append("If the change is intended, run `mregtest record`.")
     return Judged(scenario, Changed(divergence, " ".join(notes)))
 
 

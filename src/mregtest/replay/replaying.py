@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mregtest.execution.crew import Crew
@@ -20,9 +20,11 @@ from mregtest.model.verdicts import Changed, Stable
 from mregtest.project.layout import audited_files, find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.across_inputs import judge_across_inputs
+from mregtest.replay.command_lines import record_command
 from mregtest.replay.constants import constants_in
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.gate import Judged, judge_against_record, judge_stability
+from mregtest.replay.polluters import with_polluters
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import Group, has_few_runs, survey
@@ -54,25 +56,38 @@ def replayed(
             raise UsageError(nothing_to_run(groups))
         progress.stage("Comparing runs", 0)
         judged = judge_stability(runner, groups, plugins.axes)
-        yield Replayed(runner, groups, judge_across_inputs(runner, judged, plugins.axes))
+        judged = judge_across_inputs(runner, judged, plugins.axes)
+        yield Replayed(runner, groups, with_polluters(runner, judged))
 
 
 def load_problems(groups: Sequence[Group]) -> list[str]:
-    problems = {
-        f"pytest could not collect {where}: {why}": None
+    return list(uncollected_files(groups).values())
+
+
+def uncollected_files(groups: Sequence[Group]) -> dict[str, str]:
+    """Return each file whose tests could not be collected, with the reason in a sentence."""
+    if not any(group.scenarios for group in groups):
+        return {}  # The command stops with `nothing_to_run`, which quotes pytest.
+    failed = {
+        where: f"pytest could not collect {where}: {why}"
         for group in groups
         for run in group.runs
-        if group.whole and group.scenarios and run.loaded
+        if group.whole and run.loaded
         for where, why in run.loaded["problems"].items()
     }
-    return [*problems, *(_holds_nothing(it) for group in groups for it in _empty_files(group))]
+    return failed | {file: _holds_nothing(file) for group in groups for file in _empty_files(group)}
+
+
+def _collected(group: Group) -> set[str]:
+    """The tests that pytest found, with those that were then given a group of their own."""
+    return {name for run in group.runs for name in run.calls}
 
 
 def _empty_files(group: Group) -> list[str]:
     """Files that were named beside real tests, and are neither tests nor scenarios."""
-    if not group.whole or not group.scenarios:
+    if not group.whole or not _collected(group):
         return []
-    collected = {Path(file_of(name)).name for name in group.scenarios}
+    collected = {Path(file_of(name)).name for name in _collected(group)}
     named = [Path(it) for it in group.source.arguments if it.endswith(".py")]
     return [str(it) for it in named if it.name not in collected and not is_test_file(it.name)]
 
@@ -128,7 +143,15 @@ def against_records(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
             )
         return judge_against_record(runner.crew.workspace, store, one)
 
-    return [check(one) for one in judged]
+    def with_advice(one: Judged) -> Judged:
+        advice = f"If the change is intended, run `{record_command(settings, one.scenario)}`."
+        reason = " ".join(filter(None, [one.verdict.reason, advice]))
+        return replace(one, verdict=replace(one.verdict, reason=reason))
+
+    checked = [check(one) for one in judged]
+    changed = [with_advice(one) for one in checked if isinstance(one.verdict, Changed)]
+    explained = {one.scenario.name: one for one in with_polluters(runner, changed)}
+    return [explained.get(one.scenario.name, one) for one in checked]
 
 
 def replay(

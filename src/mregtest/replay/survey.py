@@ -96,7 +96,10 @@ def survey(
     *,
     scout: bool = False,
 ) -> list[Group]:
-    """`scout` is for mutation, where marked tests stay with the rest of their suite."""
+    """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
+
+    `scout` is for mutation, which needs to know what reach outlasts a test.
+    """
     settings = runner.settings
     check_axes([*settings.pin, *settings.live], axes)
     plans = _plans(runner, sources, axes)
@@ -107,8 +110,6 @@ def survey(
             if isinstance(note, dict) and "adapter" in note:
                 plan = _plan(settings, group.source, note["adapter"], axes)
                 (groups[at],) = _execute(runner, [plan], progress, scout)
-    if scout:
-        return groups
     apart = [
         _plan(settings, group.source, description, axes)
         for group in groups
@@ -117,7 +118,8 @@ def survey(
     ]
     moved = {plan.description["name"] for plan in apart if plan.description}
     groups = [_only(it, it.scenarios.keys() - moved) if it.whole else it for it in groups]
-    groups = [part for group in groups for part in _by_seed(runner, group, progress)]
+    if not scout:
+        groups = [part for group in groups for part in _by_seed(runner, group, progress)]
     return groups + _execute(runner, apart, progress, scout)
 
 
@@ -183,7 +185,8 @@ def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
     for plan in plans:
         names = (plan.description["name"],) if plan.description else None
         request: Request = {"default_seed": runner.settings.default_seed, **plan.request}
-        first: Request = {**request, "scout": scout, "watch": plan.worlds[0].varies("state")}
+        watch = plan.source.kind != "test" and plan.worlds[0].varies("state")
+        first: Request = {**request, "scout": scout, "watch": watch}
         jobs += [
             Job(plan.source, world, names, request if index else first)
             for index, world in enumerate(plan.worlds)

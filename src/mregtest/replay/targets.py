@@ -10,8 +10,9 @@ from pathlib import Path
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.layout import is_test_file
 from mregtest.model.settings import Command, Settings
-from mregtest.model.source import Source
+from mregtest.model.source import PYTEST_SUITE, Source
 from mregtest.project.files import shown_path
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
 # The decorator, or where it gets another name.
@@ -52,13 +53,15 @@ def _merged(sources: list[Source]) -> list[Source]:
 
 
 def _tests(root: Path, arguments: tuple[str, ...]) -> Source:
-    return Source(kind="test", label="pytest", cwd=str(root), arguments=arguments)
+    return Source(kind="test", label=PYTEST_SUITE, cwd=str(root), arguments=arguments)
 
 
 def _source(settings: Settings, cwd: Path, target: str) -> Source:
     root = settings.root
     if target in settings.commands:
         return _command(root, root, settings.commands[target], target, (target,))
+    if target == PYTEST_SUITE and not (cwd / target).exists():
+        return _tests(root, ())
     named = None if "::" in target else _NAMED.fullmatch(target)
     if named and not named["where"].endswith(".py") and not (cwd / target).exists():
         where = named["where"]
@@ -99,7 +102,9 @@ def _existing(settings: Settings, cwd: Path, written: str) -> Path:
 
 def _typed_command(root: Path, cwd: Path, command: Command) -> Source:
     outputs = [word for output in command.output for word in ("--output", output)]
-    return _command(root, cwd, command, shlex.join(command.argv), (*outputs, "--", *command.argv))
+    # The label names the scenario's record, so it must not hold a secret that was typed.
+    label = shlex.join(map(ENVIRONMENT.scrub, command.argv))
+    return _command(root, cwd, command, label, (*outputs, "--", *command.argv))
 
 
 def _command(

@@ -5,12 +5,14 @@ import gc
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import _lru_cache_wrapper, cache, wraps
 from sys import _getframe
 from types import CoroutineType, FrameType
 from typing import Any
 
 from mregtest.model.layout import is_test_file
+from mregtest.runtime.assertions import without_explanation
 from mregtest.runtime.places import is_library
 from mregtest.runtime.probes import helpers
 
@@ -65,6 +67,18 @@ class Boundary:
             self.sink, self.is_cut = None, True
             # An empty dict's `get` hands its second argument back with no Python frame.
             helpers.update(dict.fromkeys(self._tracers, {}.get))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the calls that this thread makes meanwhile out of the trace."""
+        if self._busy or get_ident() != self._thread:
+            yield
+            return
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
 
     def _outlive_builtins(self) -> None:
         """At exit the interpreter takes back its builtins before the last finalisers run."""
@@ -126,8 +140,9 @@ class Boundary:
 
     def _raised(self, name: str) -> None:
         error = sys.exception()
-        if self.sink is not None and not isinstance(error, GeneratorExit | MemoryError):
-            self._emit(_getframe(1).f_back, "raise", name, error)
+        if error is None or self.sink is None or isinstance(error, GeneratorExit | MemoryError):
+            return
+        self._emit(_getframe(1).f_back, "raise", name, without_explanation(error))
 
     def _delegate(self, name: str, source: Any) -> Any:
         if self.sink is None or type(source) is CoroutineType:

@@ -1,5 +1,6 @@
 """Loads the user's modules: instrumented, mutated or patched, and never from a stale `.pyc`."""
 
+import ast
 import linecache
 import os
 import runpy
@@ -9,7 +10,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
+from io import BytesIO
 from os.path import basename, join, realpath
+from tokenize import detect_encoding
 from types import CodeType
 from typing import Any
 
@@ -17,6 +20,7 @@ from mregtest.model.errors import SourceChangedError
 from mregtest.model.mutant import Span, splice, with_imports
 from mregtest.model.protocol import Boot, Change
 from mregtest.runtime.code_cache import CodeCache, read_bytes
+from mregtest.runtime.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.instrument import Instruments, instrumented
 from mregtest.runtime.places import STANDARD_LIBRARY, is_library
 from mregtest.runtime.swap import graft
@@ -35,6 +39,14 @@ def changed_source(source: str, change: Change) -> str:
     return with_imports(text, tuple(change["imports"]), change["import_line"])
 
 
+def _encoded(source: str | bytes) -> bytes:
+    """A module's text as its file would hold it, in the encoding that it declares."""
+    if isinstance(source, bytes):
+        return source
+    encoding, _ = detect_encoding(BytesIO(source.encode()).readline)
+    return source.encode(encoding)
+
+
 class Loader:
     """Hooks the one method that every way of importing a source file goes through."""
 
@@ -48,7 +60,6 @@ class Loader:
         self.overlay: dict[str, str] = {}
         self.rewrite: Rewrite | None = None
         self.before_audited: Callable[[], None] | None = None
-        self.on_load: Callable[[str], None] = lambda path: None
 
     def install(self, *, lend_packages: bool = True) -> None:
         self.cache.install()
@@ -56,8 +67,9 @@ class Loader:
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             path = loader.get_filename(name)
-            self.on_load(path)
-            return usual(loader, name) if self._leaves_alone(path) else self.code(path)
+            if self.leaves_alone(path):
+                return usual(loader, name)
+            return self.code(path, hook_of(loader, path))
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
         self._hook_scripts()
@@ -86,7 +98,7 @@ class Loader:
 
         def get_code_from_file(*arguments: Any) -> Any:
             path = os.path.abspath(os.fsdecode(arguments[position]))
-            if not path.endswith(".py") or self._leaves_alone(path):
+            if not path.endswith(".py") or self.leaves_alone(path):
                 return usual(*arguments)
             return (self.code(path), arguments[position]) if position else self.code(path)
 
@@ -103,7 +115,8 @@ class Loader:
             if not places or realpath(places[0]) != realpath(location):
                 sys.path.insert(0, import_root)
 
-    def _leaves_alone(self, path: str) -> bool:
+    def leaves_alone(self, path: str) -> bool:
+        """Whether this is a library's file, which may be loaded from its `.pyc`."""
         if self.rewrite is not None or not is_library(path):
             return False
         if not self.overlay and basename(path) not in self._names:
@@ -114,14 +127,19 @@ class Loader:
     def audits(self, real_path: str) -> bool:
         return real_path in self._audited
 
-    def code(self, path: str) -> CodeType:
+    def code(self, path: str, hook: ImportHook | None = None) -> CodeType:
         real_path = realpath(path)
         shown = self._audited.get(real_path)
         if shown is not None and self.before_audited is not None:
             self.before_audited()
         source: str | bytes = read_bytes(path)
         mutated = self.change is not None and self.change["file"] == real_path
-        if mutated and shown is not None and (grafted := self._grafted(source, path, shown)):
+        if (
+            mutated
+            and shown is not None
+            and not hook
+            and (grafted := self._grafted(source, path, shown))
+        ):
             return grafted
         if real_path in self.overlay or mutated or self.rewrite is not None:
             assert isinstance(source, bytes)
@@ -133,18 +151,32 @@ class Loader:
             linecache.cache[path] = (len(source), None, lines, path)
             if self.rewrite is not None and (rewritten := self.rewrite(source, path)):
                 return rewritten
-        if shown is None:
-            return self.cache.compiled(source, path)
-        return self._instrumented(source, path, shown, mutated=mutated)
+        if shown is not None:
+            return self._instrumented(source, path, shown, hook, mutated=mutated)
+        if hook is not None:
+            return self.cache.get(source, path, hook.name, lambda: hook.compile(_encoded(source)))
+        return self.cache.compiled(source, path)
 
     def _instrumented(
-        self, source: str | bytes, path: str, shown: str, *, mutated: bool = False
+        self,
+        source: str | bytes,
+        path: str,
+        shown: str,
+        hook: ImportHook | None = None,
+        *,
+        mutated: bool = False,
     ) -> CodeType:
-        def build() -> CodeType:
-            instruments = Instruments(self._boot["probes"], self._boundary)
-            return instrumented(source, path, shown, instruments, mutated=mutated)
+        instruments = Instruments(self._boot["probes"], self._boundary)
 
-        way = f"{self._boot['probes']} {self._boundary}"
+        def with_probes(module: str | bytes | ast.Module) -> CodeType:
+            return instrumented(module, path, shown, instruments, mutated=mutated)
+
+        def build() -> CodeType:
+            if hook is None:
+                return with_probes(source)
+            return compile_through(hook, _encoded(source), path, with_probes)
+
+        way = f"{instruments} {hook and hook.name}"
         if mutated:
             return self.cache.get(source, path, way, build, slot=join(self._boot["desk"], "mutant"))
         return self.cache.get(source, path, way, build)

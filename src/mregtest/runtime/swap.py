@@ -11,6 +11,8 @@ from os.path import realpath
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
 from mregtest.model.protocol import Change
+from mregtest.runtime.assertions import has_rewritten_assert
+from mregtest.runtime.import_hooks import has_own_compiler
 
 _SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
@@ -35,15 +37,19 @@ class LiveCode:
 
     def swap(self, change: Change) -> bool:
         """False means that only a fresh import can load this mutant."""
+        live, suspended = self._functions[change["file"]], self._suspended[change["file"]]
+        if not live and not suspended:
+            return True  # The file is yet to be imported, and the loader puts the mutant in.
         if "unit" not in change:
-            return True
+            return False
         first, last = change["unit"]
-        if any(first <= line <= last for line in self._suspended[change["file"]]):
+        inside = [(line, function) for line, function in live if first <= line <= last]
+        if not inside or any(first <= line <= last for line in suspended):
             return False
         codes: dict[tuple[str, int], CodeType] = marshal.loads(a2b_base64(change["code"]))
-        for line, function in self._functions[change["file"]]:
-            if not first <= line <= last:
-                continue
+        for line, function in inside:
+            if _was_changed_by_a_hook(function):
+                return False
             old = function.__code__
             new = codes.get((old.co_qualname, line))
             if new is None or new.co_freevars != old.co_freevars or new.co_flags != old.co_flags:
@@ -52,6 +58,12 @@ class LiveCode:
             for statement in change["imports"]:
                 exec(statement, function.__globals__)
         return True
+
+
+def _was_changed_by_a_hook(function: FunctionType) -> bool:
+    """The mutant's code was compiled without the hook, so it would lack what the hook added."""
+    loader = function.__globals__.get("__loader__")
+    return has_own_compiler(loader) or has_rewritten_assert(function.__code__)
 
 
 def graft(module: CodeType, change: Change) -> CodeType | None:

@@ -1,6 +1,7 @@
 """Starts real pytest with the user's own configuration, less what would disturb a replay."""
 
 import os
+import sys
 from collections.abc import Generator
 from os.path import join
 from typing import Any
@@ -43,8 +44,6 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
 def pytest_arguments(boot: Boot) -> list[str]:
     temporary = join(boot["scratch"], "tmp")
     return [
-        # Rewriting only improves messages, and costs more than collecting does.
-        "--assert=plain",
         "--capture=fd",
         "--tb=line",
         "--continue-on-collection-errors",
@@ -72,6 +71,9 @@ class Neutraliser:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
         self._neutralise(config.option)
         config.option.no_header = True
+        if reruns := sys.modules.get("pytest_rerunfailures"):
+            # Beside xdist it would open a socket and start a thread, and no worker could fork.
+            vars(reruns)["HAS_PYTEST_HANDLECRASHITEM"] = False
         return (yield)
 
     def pytest_configure(self, config: pytest.Config) -> None:

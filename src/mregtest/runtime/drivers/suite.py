@@ -18,9 +18,12 @@ from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
 from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.collecting import OnlyThese, hasten_collection
+from mregtest.runtime.drivers.outcomes import Outcomes
 from mregtest.runtime.drivers.phases import Phases
+from mregtest.runtime.drivers.pollution import PollutionWatch
 from mregtest.runtime.drivers.pytest_setup import Neutraliser, pytest_arguments
 from mregtest.runtime.drivers.rerunning import Rerunner
+from mregtest.runtime.drivers.rewriting import install_rewriting
 from mregtest.runtime.drivers.scouting import Scout
 from mregtest.runtime.drivers.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.tracing import TracedTest, stop_at
@@ -35,6 +38,7 @@ _NO_OPTIONS = ScenarioOptions()
 
 def drive(session: Session) -> NoReturn:
     driver = _Driver(session)
+    install_rewriting(session.loader, session.boundary)
     if session.boot["fork_point"] == "cold":
         hasten_collection()
     code = pytest.main(pytest_arguments(session.boot), plugins=[Neutraliser(), driver])
@@ -64,6 +68,7 @@ class _Driver:
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
         self._phases: Phases | None = None
+        self._watch: PollutionWatch | None = None
         self._mask_paths = masked_paths(session.boot)
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
@@ -113,6 +118,7 @@ class _Driver:
         except UsageError as error:  # pytest would show it as a crash of its own.
             self._session.channel.leave("usage", str(error))
         take_shortcuts(session)
+        session.config.pluginmanager.register(Outcomes(self._session, lambda: self._test))
         described = [describe(name, options) for name, options in self._options.items()]
         phases = Phases(session.config)
         self._session.loaded(described, self.problems)
@@ -128,6 +134,9 @@ class _Driver:
             longest = max((step.seconds or 0 for step in steps), default=None)
             limits = request.get("load_steps"), longest
             steps += [Step(it, OUTCOME_ONLY, *limits) for it in self._items if it not in known]
+        if request.get("watch"):
+            self._watch = PollutionWatch()
+            session.config.pluginmanager.register(self._watch)
         scout = Scout(self._session) if request.get("scout") else None
         if scout:
             session.config.pluginmanager.register(scout)
@@ -187,7 +196,8 @@ class _Driver:
         item._report_sections.clear()
         options = self._options[step.name] or _NO_OPTIONS
         encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
-        self._failed = False
+        if self._watch is not None:
+            self._watch.before_test()
         self._session.begin(position, step)
         test = self._test = TracedTest(
             self._session, position, step, options, encoder or self._lenient, self._mask
@@ -198,8 +208,11 @@ class _Driver:
             self._phases.run_directly(item, after)
         else:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
-        self._test = None
-        return test.close(item)
+        self._test, self._failed = None, test.has_failed
+        result = test.close(item)
+        if result is not None and self._watch is not None:
+            result["leak"] = self._watch.left_changed()
+        return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
@@ -209,16 +222,6 @@ class _Driver:
         else:
             runtestprotocol(item, log=False, nextitem=nextitem)
         return True
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        self._failed |= report.failed
-        if self._test is not None:
-            self._test.hear(report, call.excinfo.value if call.excinfo else None)
-        return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:

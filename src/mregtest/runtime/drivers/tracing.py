@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
-from mregtest.model.errors import SourceChangedError, UsageError
+from mregtest.model.errors import UsageError
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
+from mregtest.runtime.assertions import without_explanation
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.inputs import input_for
 from mregtest.runtime.drivers.surroundings import (
@@ -24,6 +26,21 @@ from mregtest.runtime.session import Session
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
 _STREAMS = ("stdout", "stderr")
+_RAN_ELSEWHERE = "a plugin runs it in another process, so only its outcome is compared."
+
+
+class Failure(NamedTuple):
+    """Why one phase of a test, or one subtest, failed."""
+
+    outcome: str  # "failed", or "error" for a value that cannot be traced.
+    name: str  # Of the exception, as the trace has it.
+    detail: str
+
+
+def failure_of(error: BaseException | None, report: pytest.TestReport) -> Failure:
+    outcome = "error" if isinstance(error, Unencodable) else "failed"
+    detail = str(report.longrepr) if error is None else failure(without_explanation(error))
+    return Failure(outcome, _failure_name(error), detail)
 
 
 def stop_at(session: Session, position: int, step: Step, event: int, line: bytes | None) -> None:
@@ -50,6 +67,7 @@ class TracedTest:
         self._mask = mask
         self._outcome, self._detail = "passed", ""
         self._last_event: object = "passed"
+        self.has_own_reports = False  # False if a plugin ran the test in another process.
         self._trace: Trace | None = None
         workspace = session.boot["workspace"]
         if step.expected is None:
@@ -77,7 +95,7 @@ class TracedTest:
         stop_at(self._session, self._position, self._step, event, line)
 
     def _emit(self, name: str, payload: object, encoder: Encoder | None = None) -> None:
-        if self._trace is not None and not self._session.stopping:
+        if self._trace is not None and not self._session.stopping and self._session.channel.is_ours:
             self._trace.add(self._mask((encoder or self._encoders[0]).event(name, payload)))
 
     def run(self, strict: Encoder) -> Run:
@@ -101,17 +119,19 @@ class TracedTest:
                 # Warnings and tracebacks name lines, which move when a mutant adds an import.
                 self._emit(stream, _LINE_NUMBER.sub("N", readable))
 
-    def hear(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        if isinstance(error, SourceChangedError):
-            raise error
-        if self._outcome != "passed":
+    @property
+    def has_failed(self) -> bool:
+        return self._outcome not in ("passed", "skipped")
+
+    def hear(self, report: pytest.TestReport, failed: Failure | None) -> None:
+        """Take in one report. The first failure decides the outcome, even after a skip."""
+        if self.has_failed:
             return
-        if report.failed:
-            self._outcome = "error" if isinstance(error, Unencodable) else "failed"
-            self._last_event = {"failed": _failure_name(error)}
+        if failed is not None:
+            self._outcome, self._last_event = failed.outcome, {"failed": failed.name}
             if self._step.expected is None:
-                self._detail = failure(error) if error else str(report.longrepr)
-            elif isinstance(error, MemoryError):
+                self._detail = failed.detail
+            elif failed.name == "MemoryError":
                 self._session.stop("limit", "memory")
             elif self._step.expected == OUTCOME_ONLY:
                 self._differs(0, self._encoders[0].event("outcome", self._last_event))
@@ -119,6 +139,11 @@ class TracedTest:
                 self._emit("outcome", self._last_event)
         elif report.skipped or hasattr(report, "wasxfail"):
             self._outcome = self._last_event = "skipped"
+
+    def resume_after_subtest(self) -> None:
+        """A subtest that is skipped does not skip its test."""
+        if self._outcome == "skipped":
+            self._outcome = self._last_event = "passed"
 
     def _leave_surroundings(self) -> None:
         """What went wrong around a test outranks whatever the test made of it."""
@@ -150,6 +175,8 @@ class TracedTest:
         if self._step.expected is not None:
             session.hear_children()
             return None
+        if self._outcome == "passed" and not self.has_own_reports:
+            self._detail = _RAN_ELSEWHERE
         seed = session.seed_for(self.options)
         result = session.result(self._step, digest, self._outcome, self._detail, seed)
         unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))

@@ -1,0 +1,2 @@
+def has_order(items, expected):
+    assert sorted(items) == expected
