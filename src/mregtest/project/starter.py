@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 from mregtest.model.errors import UsageError
+from mregtest.model.source import PYTEST_SUITE
 from mregtest.project.files import read_text, shown_path, write_file
 from mregtest.project.layout import Package, find_packages
 from mregtest.project.pyproject import find_root, lookup, read_pyproject
@@ -52,13 +53,12 @@ def write_starter(cwd: Path) -> list[str]:
 
 def _table(root: Path, packages: list[Package], scenarios: Path) -> str:
     paths = [shown_path(package.location, root) for package in packages]
-    tests = [name for name in ("tests", "test") if any((root / name).glob("**/test*.py"))]
+    # Naming any scenario replaces the default, which is the pytest suite.
+    targets = json.dumps([scenarios.name, PYTEST_SUITE])
     return (
         "[tool.mregtest]\n"
         f"packages = {json.dumps(paths, ensure_ascii=False)}\n"
-        f"scenarios = {json.dumps([scenarios.name])}"
-        + "".join(f'  # Add "{name}" to use your pytest suite as well.' for name in tests[:1])
-        + "\n"
+        f'scenarios = {targets}  # "{PYTEST_SUITE}" is your whole test suite.\n'
     )
 
 
