@@ -7,10 +7,11 @@ from contextlib import closing
 from types import SimpleNamespace
 
 from mregtest.evidence.budget import judge_until
+from mregtest.evidence.claims import unmet_conditions
 from mregtest.evidence.history import History
 from mregtest.mutation.judging import Judgement
 from mregtest.project.store import Store
-from support import REPOSITORY
+from support import REPOSITORY, Project
 
 SAMPLES = REPOSITORY / "tests/samples/evidence"
 
@@ -87,6 +88,21 @@ def test_a_test_that_depends_on_the_world_is_used_as_far_as_it_can_be(limits):
     assert "a seal needs at least 10 runs, and the baseline has 1." in page_of(
         limits.root / "p.zip"
     )
+
+
+def test_a_test_file_that_does_not_collect_fails_the_audit_of_a_project_in_a_subfolder(
+    project, limits_files
+):
+    app = Project(project.root / "app").write(limits_files)
+    app.write({"test_gate.py": "from limits import renamed_long_ago"})
+    project.commit()
+    targets = ["--scenario", "scenarios.py", "--scenario", "test_gate.py"]
+    result = app.run("audit", *targets, "--sarif", "s.sarif", "--fail-under", "0", expect=1)
+    assert "renamed_long_ago" in result.scenarios["test_gate.py"]["reason"]
+    assert "test_gate.py is error" in unmet_conditions(result.report)
+    (finding,) = json.loads((app.root / "s.sarif").read_text())["runs"][0]["results"]
+    place = finding["locations"][0]["physicalLocation"]["artifactLocation"]
+    assert place["uri"] == "app/test_gate.py"
 
 
 def test_a_budget_takes_changed_code_first_and_then_the_longest_unchecked(limits):

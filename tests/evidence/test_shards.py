@@ -1,9 +1,13 @@
 import json
 import shutil
+import zipfile
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from mregtest.evidence.archive import MANIFEST, digests_of, manifest_of
 from mregtest.evidence.merging import merge
+from mregtest.evidence.packet import Order
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from support import Project
@@ -86,7 +90,7 @@ def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
         installed = f"/env{index}/site-packages/limits/__init__.py"
         moved[f"{index}.json"] = shard.read_text().replace("limits/__init__.py", installed)
     project.write(moved)
-    merged = merge(Settings(root=project.root), [project.root / name for name in moved], [])
+    merged = merge(Settings(root=project.root), [project.root / name for name in moved], []).report
     paths = {mutant["path"] for mutant in merged["mutants"]}
     assert paths == set(merged["sources"]) == {"/env0/site-packages/limits/__init__.py"}
 
@@ -102,3 +106,67 @@ def test_sharded_audits_keep_one_history(project, tmp_path, limits_files, weak_f
     assert tuesday.report["audit"]["fixed"] == monday["new"] != []
     assert [point["caught"] for point in tuesday.report["audit"]["trend"]] == [2, 3]
     assert len(tuesday.scenario["worlds"]) == 1 + 2 * 4
+
+
+@pytest.fixture(scope="module")
+def packets(tmp_path_factory, limits_files):
+    reports = run_shards(
+        tmp_path_factory.mktemp("packets"),
+        limits_files,
+        "audit",
+        2,
+        "--runs",
+        10,
+        "--packet",
+        "../s.zip",
+    )
+    return [report.with_name("s.zip") for report in reports]
+
+
+def test_the_packets_of_shards_merge_into_one_that_verifies(limits, packets):
+    limits.run("keygen", "../team", expect=0)
+    merged = limits.run("merge", *packets, "--packet", "p.zip", "--key", "../team.key", expect=0)
+    assert "p.zip, sealed" in merged.output
+    verified = limits.run("verify", "p.zip", "--key", "../team.pub", "--rerun", expect=0)
+    assert "3 flagged mutants" in verified.output
+    assert "Only shard" not in verified.output
+    provenance = json.loads(zipfile.Path(limits.root / "p.zip", "provenance.json").read_bytes())
+    assert [line.split()[1] for line in provenance["reproduce"]] == ["audit", "audit", "merge"]
+    assert "overwrite the shard" in limits.run("merge", *packets, "--packet", packets[0]).output
+
+
+def repacked(packet, target, change, *, manifest):
+    """Copy a packet with `change` applied to its report, and perhaps with a manifest to match."""
+    with zipfile.ZipFile(packet) as old, zipfile.ZipFile(target, "w") as new:
+        members = {name: old.read(name) for name in old.namelist()}
+        change(report := json.loads(members["report.json"]))
+        members["report.json"] = json.dumps(report).encode()
+        if manifest:
+            digests = {name: digests_of([content]) for name, content in members.items()}
+            members[MANIFEST] = manifest_of(digests)
+        for name, content in members.items():
+            new.writestr(name, content)
+    return target
+
+
+def test_shards_that_disagree_on_a_hash_are_not_sealed(project, packets):
+    def another_hash(report):
+        (scenario,) = report["scenarios"]
+        scenario["hashes"] = [report["mutants"][0]["hash"]] * len(scenario["hashes"])
+
+    other = repacked(packets[1], project.root / "other.zip", another_hash, manifest=True)
+    order = Order(project.root / "p.zip", Ed25519PrivateKey.generate(), ())
+    done = merge(Settings(root=project.root), [packets[0], other], [], order)
+    assert (done.packet.sealed, done.report["exit_code"]) == (False, 1)
+    assert "not sealed: scenarios.py:loads has another hash" in done.report["warnings"][-1]
+
+
+def test_a_packet_needs_whole_packets(project, shards, packets):
+    settings, order = Settings(root=project.root), Order(project.root / "p.zip", None, ())
+    with pytest.raises(UsageError, match="needs traces"):
+        merge(settings, shards, [], order)
+    changed = repacked(packets[1], project.root / "changed.zip", dict.clear, manifest=False)
+    project.write({"short.zip": packets[1].read_bytes()[:-100]})
+    for damaged in (changed, project.root / "short.zip"):
+        with pytest.raises(UsageError, match="not a whole packet"):
+            merge(settings, [packets[0], damaged], [], order)

@@ -5,23 +5,27 @@ from typing import Any
 
 import click
 
-from mregtest.cli.options import deliver, plugin_option, prepare
+from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option, report_options
+from mregtest.cli.packets import deliver_audit, order_packet, packet_options
 from mregtest.evidence.merging import merge
 from mregtest.model.errors import UsageError
 
 
 @click.command("merge")
-@click.argument("files", nargs=-1, required=True, metavar="REPORT.json...")
+@click.argument("files", nargs=-1, required=True, metavar="REPORT.json|PACKET.zip...")
 @click.option("--fail-under", metavar="PCT", help="Fail below this score, instead of on any miss.")
+@packet_options
 @plugin_option
 @json_option
 @report_options
-def command(files: tuple[str, ...], **options: Any) -> int:
-    """Join the JSON reports of all the shards of one run."""
+def command(files: tuple[str, ...], packet: str | None, key: str | None, **options: Any) -> int:
+    """Join the JSON reports, or the packets, of all the shards of one run."""
     settings, plugins = prepare(options)
     inputs = set(map(os.path.realpath, files))
-    for name, file in settings.outputs.items():
-        if os.path.realpath(file) in inputs:
+    order = order_packet(packet, key, settings)
+    for name, file in {**settings.outputs, "packet": packet}.items():
+        if file is not None and os.path.realpath(file) in inputs:
             raise UsageError(f"--{name} would overwrite the shard {file}. Choose another file.")
-    return deliver(merge(settings, [Path(file) for file in files], sys.argv[1:]), settings, plugins)
+    done = merge(settings, [Path(file) for file in files], sys.argv[1:], order)
+    return deliver_audit(done, packet, settings, plugins)

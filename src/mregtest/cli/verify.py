@@ -44,7 +44,10 @@ def _account(verified: Verified) -> list[str]:
         f"The evidence shows {counted(len(claims['stable']), 'stable scenario')}, "
         f"{counted(len(claims['flagged']), 'flagged mutant')} and no miss that is not accepted.",
         "Not established:",
-        *(f"  {limit}" for limit in _some(provenance["not_established"])),
+        *(
+            f"  {limit}"
+            for limit in _some(verified.report["warnings"] + provenance["not_established"])
+        ),
     ]
 
 

@@ -9,7 +9,7 @@ from time import monotonic
 
 from mregtest.evidence.archive import Rejected
 from mregtest.evidence.budget import by_urgency, judge_until
-from mregtest.evidence.gate import apply_gate, run_gate, warn_of_few_runs
+from mregtest.evidence.gate import add_uncollected_files, apply_gate, run_gate, warn_of_few_runs
 from mregtest.evidence.history import History, unchecked_warning
 from mregtest.evidence.packet import Order, Written, sealing_obstacles, write_packet
 from mregtest.evidence.provenance import Recipe, provenance_of
@@ -51,6 +51,7 @@ def audit(brief: Brief, argv: Sequence[str], recipe: Recipe, order: Order | None
         report = stages.report("audit", mutants, judgement)
         apply_gate(report, gated)
         warn_of_few_runs(report)
+        add_uncollected_files(report, stages)
         selection.mark(report, found)
         apply_accepted(report, accepted, selection.brief, {mutant.id for mutant in found})
         score_audit(report)
@@ -61,13 +62,18 @@ def audit(brief: Brief, argv: Sequence[str], recipe: Recipe, order: Order | None
             report["warnings"] += unchecked_warning(unchecked)
         traces = stages.runner.crew.workspace.trace_path
         obstacles = sealing_obstacles(report, traces, unchecked) if order else []
-        if order and order.key and obstacles:
-            report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
-            report["exit_code"] = report["exit_code"] or 1
+        warn_if_unsealed(report, order, obstacles)
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
         remember_mutants(brief.store, report, judged=True)
         return _stored(report, history, order, recipe, stages, obstacles)
+
+
+def warn_if_unsealed(report: Report, order: Order | None, obstacles: Sequence[str]) -> None:
+    """Fail the command, with the reasons, if a seal was asked for and cannot be given."""
+    if order and order.key and obstacles:
+        report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
+        report["exit_code"] = report["exit_code"] or 1
 
 
 def _stored(

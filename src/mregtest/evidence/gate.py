@@ -7,11 +7,12 @@ from mregtest.model.report import Report, ScenarioEntry, fails_gate
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
 from mregtest.mutation.campaign import Campaign
+from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
 from mregtest.replay.gate import Judged
 from mregtest.replay.records import RecordStore
-from mregtest.replay.replaying import against_records, replayed
+from mregtest.replay.replaying import against_records, replayed, uncollected_files
 
 
 def run_gate(stages: Campaign) -> dict[str, ScenarioEntry]:
@@ -57,6 +58,43 @@ def apply_gate(report: Report, gated: dict[str, ScenarioEntry]) -> None:
             final["trust"] = None if is_unexcused else entry["trust"]
             final["reason"] = final["reason"] or entry["reason"]
             report["scenarios"][position] = final
+
+
+def add_uncollected_files(report: Report, stages: Campaign) -> None:
+    """List each file whose tests were not collected as a scenario that cannot run.
+
+    It may hold a test that the gate must hold, so it fails the audit. A refused baseline has
+    failed it already, with an exit code of its own.
+    """
+    baseline, root = stages.baseline, stages.settings.root
+    if baseline.refusal is None:
+        files = uncollected_files([suite.group for suite in baseline.suites])
+        report["scenarios"] += [
+            _uncollected_entry(shown_path(file, root), reason) for file, reason in files.items()
+        ]
+        report["warnings"] = [text for text in report["warnings"] if text not in files.values()]
+
+
+def _uncollected_entry(name: str, reason: str) -> ScenarioEntry:
+    return {
+        "name": name,
+        "kind": "test",
+        "verdict": "error",
+        "hashes": [],
+        "worlds": [],
+        "causes": [],
+        "divergence": None,
+        "sites": [],
+        "patch": None,
+        "reason": reason,
+        "reproduce": None,
+        "trust": None,
+        "seed": 0,
+        "ignore": [],
+        "pin": [],
+        "missing_axes": [],
+        "cassette": None,
+    }
 
 
 def warn_of_few_runs(report: Report) -> None:

@@ -1,11 +1,12 @@
 """`verify --rerun`: the claims of a verified packet, executed again in a checkout."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mregtest.evidence.gate import apply_gate, run_gate
+from mregtest.evidence.gate import add_uncollected_files, apply_gate, run_gate
 from mregtest.evidence.provenance import RERUN_OPTIONS
 from mregtest.evidence.verifying import Verified
 from mregtest.model.errors import UsageError
@@ -72,13 +73,35 @@ def _other_packages(packet: Verified, brief: Brief) -> Iterator[str]:
 
 
 def _run(packet: Verified, brief: Brief) -> Report:
-    caught = {it["id"] for it in packet.report["mutants"] if it["verdict"] in CAUGHT}
+    """Replay the scenarios, and judge each caught mutant in the worlds that caught it.
+
+    The shards of a merged audit may each have had their own fresh worlds.
+    """
+    settings = brief.settings
+    caught: dict[int | None, set[str]] = defaultdict(set)
+    for mutant in packet.report["mutants"]:
+        if mutant["verdict"] in CAUGHT:
+            seed = int((mutant["world"] or f"{settings.world_seed}:").partition(":")[0])
+            is_fixed = seed == settings.world_seed
+            caught[settings.fresh_world_seed if is_fixed else seed].add(mutant["id"])
+    report = _judged(brief, caught.pop(settings.fresh_world_seed, set()))
+    for fresh_seed, ids in caught.items():
+        other = _judged(
+            replace(brief, settings=replace(settings, fresh_world_seed=fresh_seed)), ids
+        )
+        entries = {entry["id"]: entry for entry in other["mutants"] if entry["id"] in ids}
+        report["mutants"] = [entries.get(entry["id"], entry) for entry in report["mutants"]]
+    return report
+
+
+def _judged(brief: Brief, ids: set[str]) -> Report:
     with campaign(brief) as stages:
         mutants, gated = stages.discovery.mutants, run_gate(stages)
-        chosen = [mutant for mutant in mutants if mutant.id in caught]
+        chosen = [mutant for mutant in mutants if mutant.id in ids]
         judgement = Judgement() if stages.baseline.refusal else stages.judge(chosen)
         report = stages.report("audit", mutants, judgement)
-    apply_gate(report, gated)
+        apply_gate(report, gated)
+        add_uncollected_files(report, stages)
     return report
 
 

@@ -82,7 +82,9 @@ def _miss(mutant: MutantEntry, folder: str) -> _Json:
 
 def _failing_scenario(entry: ScenarioEntry, folder: str) -> _Json:
     # GitHub refuses a whole file over one result without a place, so the config stands in.
-    path, line = findings.scenario_file(entry) or "pyproject.toml", 1
+    is_test_file = entry["kind"] == "test" and entry["name"].endswith(".py")
+    stand_in = entry["name"] if is_test_file else "pyproject.toml"
+    path, line = findings.scenario_file(entry) or stand_in, 1
     if entry["sites"]:
         path, line = entry["sites"][0]["path"], entry["sites"][0]["line"]
     name = hashlib.sha256(printable(entry["name"]).encode()).hexdigest()[:16]

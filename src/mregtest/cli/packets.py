@@ -1,0 +1,61 @@
+"""The options with which `audit` and `merge` write a packet."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from mregtest.cli.options import deliver
+from mregtest.cli.outputs import check_outputs
+from mregtest.evidence.auditing import Audited
+from mregtest.evidence.packet import Order
+from mregtest.model.errors import UsageError
+from mregtest.model.settings import Settings
+from mregtest.project.plugins import Plugins
+from mregtest.reports.text import printable
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def packet_options(command: _Command) -> _Command:
+    packet = click.option(
+        "--packet", metavar="FILE", help="Write the report and its evidence as a zip."
+    )
+    key = click.option("--key", metavar="FILE", help="Seal the packet with this private key.")
+    return packet(key(command))
+
+
+def order_packet(packet: str | None, key: str | None, settings: Settings) -> Order | None:
+    """Check `--packet` and `--key` before any work starts, and read the key."""
+    if packet is None:
+        if key is not None:
+            raise UsageError("--key seals a packet. Add --packet FILE.")
+        return None
+    ours = {"packet": packet, "packet's digest": f"{packet}.sha256"}
+    outputs = {**settings.outputs, **ours}
+    check_outputs(outputs)
+    if os.path.exists(packet) and not os.path.isfile(packet):
+        raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
+    if key is None:
+        return Order(Path(packet), None, (*ours.values(),))
+    from mregtest.evidence.keys import read_private_key
+
+    private = read_private_key(Path(key))
+    for name, file in outputs.items():
+        if os.path.realpath(file) == os.path.realpath(key):
+            raise UsageError(f"--{name} would overwrite the key {key}. Choose another file.")
+    keys = key, str(Path(key).with_suffix(".pub"))
+    return Order(Path(packet), private, (*ours.values(), *keys))
+
+
+def deliver_audit(done: Audited, packet: str | None, settings: Settings, plugins: Plugins) -> int:
+    """Give the report, then say what became of the packet. Returns the exit code."""
+    exit_code = deliver(done.report, settings, plugins)
+    if done.packet:
+        state = "sealed" if done.packet.sealed else "not sealed"
+        click.echo(printable(f"Packet {packet}, {state}. SHA-256: {done.packet.sha256}"))
+    if done.failures:
+        raise UsageError("\n".join(done.failures))
+    return exit_code
