@@ -229,5 +229,6 @@ def test_unlike_workers_are_refused_by_name(dask, shop, tmp_path):
     refusals = {line.split()[2]: line for line in output.splitlines() if line.startswith("Refused")}
     assert "left-pad is 1.0 there and missing here" in refusals["padded"]
     assert "scenarios.py:listing differs there" in refusals["abroad"]
+    assert "under `ship`" in refusals["abroad"]
     assert "no usable worker" in output
     assert not dask.leftovers("abroad")

@@ -154,6 +154,15 @@ def test_a_history_that_cannot_be_written_does_not_cost_the_report(limits):
     assert "Leave it out" in limits.run("report", "--list", "--html", "x.html", expect=2).output
 
 
+def test_the_history_keeps_no_secret_that_was_typed(limits):
+    secret = "s3cr3t-Zq81xLm40PwK"
+    limits.run("audit", "--html", f"{secret}.html", env={"SERVICE_TOKEN": secret}, expect=0)
+    with Store(limits.root / ".mregtest", print) as store:
+        stored = History(store).report(1)
+    assert "--html" in stored["argv"]
+    assert secret not in json.dumps(stored)
+
+
 def test_the_history_is_rescued_from_a_file_that_was_cut_short(tmp_path):
     with Store(tmp_path, print) as store:
         History(store)

@@ -16,6 +16,7 @@ def test_the_suite_that_pytest_runs_stays_on(project):
     )
     project.run("init", expect=0)
     assert set(project.run("replay", "--runs", 1, expect=0).scenarios) == {"first", "test_open"}
+    assert "already has" in project.run("init", expect=2).output
 
 
 def test_a_project_without_tests_can_be_audited(project):

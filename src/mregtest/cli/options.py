@@ -14,6 +14,7 @@ from mregtest.model.report import Report
 from mregtest.model.settings import Command, Settings
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _STARTED = monotonic()
@@ -116,6 +117,7 @@ def deliver(report: Report, settings: Settings, plugins: Plugins) -> int:
 
     report["argv"] = report["argv"] or sys.argv[1:]
     report["timings"].setdefault("total", round(monotonic() - _STARTED, 3))
+    report = ENVIRONMENT.scrub_document(report)  # A secret may have been typed as an argument.
     try:
         write_outputs(report, settings.outputs)
     finally:

@@ -18,6 +18,7 @@ from mregtest.mutation.lookup import open_store
 from mregtest.project.files import check_format
 from mregtest.project.git import Checkout
 from mregtest.project.store import Store
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 HISTORY_FORMAT = 1
 _TREND_LENGTH = 60
@@ -106,7 +107,8 @@ class History:
                 )
         point = audit["trend"][-1]
         while True:
-            row = [audit["id"], HISTORY_FORMAT, json.dumps(point), _packed(report), _packed(ledger)]
+            stored = _packed(ENVIRONMENT.scrub_document(report))
+            row = [audit["id"], HISTORY_FORMAT, json.dumps(point), stored, _packed(ledger)]
             self._store.execute("INSERT OR IGNORE INTO audits VALUES (?, ?, ?, ?, ?)", row)
             if self._store.execute("SELECT changes()")[0][0]:
                 break

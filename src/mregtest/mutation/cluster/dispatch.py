@@ -25,6 +25,9 @@ _LARGEST_BATCH_PER_THREAD = 100
 _MOST_LOSSES = 3
 _SECONDS_WITHOUT_WORKERS = 30
 _POLL_SECONDS = 0.25
+_IGNORED_FILES = (
+    "Files that git ignores are not sent; name any that it needs under `ship` in [tool.mregtest]."
+)
 
 Batch = list[Mutant]
 
@@ -124,8 +127,11 @@ class Dispatch:
         if differences := self._inventory.differences(theirs, self._shipped):
             raise _Refused(differences)
         line.open(_DEPUTY, self._parcel)
-        if found := disagreement(self._expectations, _ask(line, line.threads)):
-            raise _Refused(found)
+        try:
+            if found := disagreement(self._expectations, _ask(line, line.threads)):
+                raise _Refused(found)
+        except _Refused as refusal:
+            raise _Refused(f"{str(refusal).rstrip('.')}. {_IGNORED_FILES}") from refusal
 
     def _drop(self, line: Line, why: str) -> None:
         if self._cluster.is_connected and not self._cluster.closing.is_set():
