@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from mregtest.project.store import Store
 from support import MREGTEST, Project, environment
 
 pytest.importorskip("distributed")
@@ -192,6 +193,11 @@ def shop(tmp_path, project):
     return project
 
 
+def stored_trials(project):
+    with Store(project.root / ".mregtest", print) as store:
+        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'trial:%'")[0][0]
+
+
 def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     local = shop.run("mutate", *ARGUMENTS, *TESTS, "--no-cache", expect=1)
     assert set(local.verdicts.values()) == {"flagged", "inert", "unreached", "survived", "ignored"}
@@ -202,6 +208,7 @@ def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     with dask.held_at(gate, "killed"):
         assert (dask.folder / "gate.ran").read_text().startswith(str(dask.folder / "doomed"))
         assert dask.leftovers("doomed")
+        eventually(lambda: stored_trials(shop) == 4)
         dask.kill("killed")
     eventually(lambda: not dask.leftovers("doomed"))
 
