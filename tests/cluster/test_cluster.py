@@ -70,8 +70,8 @@ FILES = {
         def through(items, file):
             # Holds the mutant of `last`, on a worker that has a gate, until the test lets go.
             if items != sorted(items) and (gate := os.environ.get("GATE")):
-                with open(gate + ".ran", "w") as note:
-                    note.write(file)
+                # The code must be the copy that was shipped to that worker.
+                assert file.startswith(os.path.join(os.path.dirname(gate), "doomed")), file
                 with open(gate) as pipe:
                     pipe.read()
             return items
@@ -206,7 +206,6 @@ def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
 
     dask.client("killed", shop)
     with dask.held_at(gate, "killed"):
-        assert (dask.folder / "gate.ran").read_text().startswith(str(dask.folder / "doomed"))
         assert dask.leftovers("doomed")
         eventually(lambda: stored_trials(shop) == 4)
         dask.kill("killed")
