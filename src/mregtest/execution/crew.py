@@ -30,7 +30,6 @@ class Seat:
         posting: Posting,
         request: Request,
         *,
-        alone: bool = False,
         load_seconds: float | None = None,
         answer: Callable[[Any], object] | None = None,
     ) -> Execution:

@@ -146,7 +146,6 @@ class Difference(TypedDict):
 
 class Finished(TypedDict):
     hits: list[str]  # All of the process.
-    reads: list[str]  # What it depends on outside the code under audit, as "kind:name".
     touched: list[str]
     # Probes whose effect may outlast the test that hit them: within one test file, or under "".
     lingering: dict[str, list[str]]

@@ -57,9 +57,6 @@ class Effects:
         if boot["asks_before_writing"]:
             _Asker(boot).install()
 
-    def report_to(self, journal: object) -> None:
-        pass
-
     def note_shared(self) -> None:
         self.shared = self.needs_cleanup = True
 

@@ -241,7 +241,6 @@ class Session:
     def _summary(self) -> Finished:
         return {
             "hits": [*self._all_hits, *self.probes.hits],
-            "reads": [],
             "touched": [*self._all_touched, *self.ambient.touched],
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,

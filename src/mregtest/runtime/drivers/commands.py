@@ -71,7 +71,6 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     channel.send("result", result)
     finished: Finished = {
         "hits": list(result["hits"]),
-        "reads": [],
         "touched": [],
         "lingering": {},
         "fragile": [],
