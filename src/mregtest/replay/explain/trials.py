@@ -100,7 +100,8 @@ def run_experiments(
     runner: Runner, experiments: Sequence[tuple[Job, Spec]]
 ) -> list[tuple[WorldRun, list[Note]]]:
     """Run each job under its experiment, and return the run with the notes that it wrote."""
-    files = [Path(runner.crew.workspace.new_path()) for _ in experiments]
+    # Workers may write to this folder. What they write elsewhere in the workspace is undone.
+    files = [Path(runner.crew.workspace.new_path("traces")) for _ in experiments]
     jobs = []
     for (job, spec), file in zip(experiments, files, strict=True):
         file.touch()
