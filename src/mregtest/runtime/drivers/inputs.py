@@ -18,6 +18,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.hands import Hand
 from mregtest.runtime.drivers.drawing import hunt, simplest
 from mregtest.runtime.encoding import Encoder, show
+from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.session import Session
 
 _LARGEST_SEED = 9999
@@ -115,7 +116,9 @@ def value_of(hand: Hand) -> object:
 
 def label_of(value: object) -> str:
     """Text that holds no address, and no order that a hash decides."""
-    return show(loads(Encoder(lenient=True).event("value", value))[1], _LABEL_WIDTH)
+    tree = loads(Encoder(lenient=True).event("value", value))[1]
+    # A secret could no longer be recognised once the label had cut it short.
+    return show(ENVIRONMENT.scrub_document(tree), _LABEL_WIDTH)
 
 
 def _as_source(value: object) -> str:
