@@ -156,12 +156,28 @@ def test_a_change_that_keeps_the_meaning_is_never_flagged(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux alone")
-def test_mutants_inside_functions_need_no_fresh_import(meter, tmp_path):
-    imports = tmp_path / "imports"
-    meter.write({"tests/conftest.py": f"with open({str(imports)!r}, 'a') as log: log.write('.')"})
-    result = meter.run("mutate", "--runs", 1, "--jobs", 1, "--isolation", "fork")
-    assert result.report["work"]["run"] == 3
-    assert imports.read_text() == ".."  # The baseline, and one waiting parent.
+def test_mutants_inside_functions_need_no_fresh_import(project):
+    """The test can fail only in a process that was forked after the import."""
+    test = """
+        import os
+        import lib
+
+        IMPORTED_BY = os.readlink("/proc/self")
+
+        def test_order():
+            assert lib.order() == [1, 2] or os.readlink("/proc/self") == IMPORTED_BY
+        """
+    project.write(
+        {
+            # Together, these two would start a thread and open a socket, which rule out a fork.
+            "pytest.ini": "[pytest]\naddopts = -p xdist -p rerunfailures\n",
+            "lib.py": "def order():\n    return sorted([2, 1])\n",
+            "test_lib.py": test,
+        }
+    )
+    options = ["--runs", 1, "--oracle", "assertions", "--operators", "drop-sort"]
+    result = project.run("mutate", "lib.py", *options, "--isolation", "fork")
+    assert result.verdicts == {"order": "flagged"}
 
 
 def test_a_counter_in_the_traces_neither_flags_nor_hides_a_mutant(project):

@@ -9,6 +9,8 @@ import pytest
 from mregtest.project.pyproject import find_root
 from support import environment
 
+needs_subtests = pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 added subtests")
+
 
 def outcomes_under_pytest(project, env):
     results = project.root.parent / "junit.xml"
@@ -25,6 +27,7 @@ def outcomes_under_pytest(project, env):
     }
 
 
+@needs_subtests
 @pytest.mark.parametrize(
     "env", [{"PYTHONOPTIMIZE": "1"}, pytest.param({}, marks=pytest.mark.thorough)]
 )
@@ -39,6 +42,7 @@ def test_each_outcome_is_that_of_plain_pytest(project, env):
     assert found["test_assert"]["reason"].startswith("it fails in every world: AssertionError (")
 
 
+@needs_subtests
 def test_mutants_are_caught_under_hooks_forks_subtests_and_markers(project):
     project.copy("tests/projects/like_pytest")
     project.write({"pyproject.toml": "[tool.mregtest]\nruns = 2\n"})
@@ -99,18 +103,6 @@ def test_rewriting_assertions_moves_no_hash(project):
     project.run("record", "--runs", 1, env={"PYTEST_ADDOPTS": "--assert=plain"}, expect=0)
     found = project.run("replay", "--runs", 1, expect=0).scenarios
     assert len({entry["hashes"][0] for entry in found.values()}) == 4
-
-
-def test_xdist_beside_rerunfailures_leaves_nothing_that_stops_a_fork(project):
-    test = """
-        import threading
-
-        def test_alone():
-            assert threading.active_count() == 1
-        """
-    project.write({"pytest.ini": "", "test_it.py": test})
-    plugins = {"PYTEST_ADDOPTS": "-p xdist -p rerunfailures"}
-    project.run("replay", "--runs", 1, env=plugins, expect=0)
 
 
 @pytest.mark.parametrize("name", ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"])

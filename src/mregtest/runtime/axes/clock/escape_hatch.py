@@ -19,35 +19,44 @@ def install(time_machine: Any, world_time_ns: Callable[[], int]) -> None:
     def seconds() -> float:
         return world_time_ns() / _NANOSECONDS
 
-    def now(zone: tzinfo | None = None) -> datetime:
-        return datetime.fromtimestamp(seconds(), zone)
+    def now(tz: tzinfo | None = None) -> datetime:
+        return datetime.fromtimestamp(seconds(), tz)
 
-    def localtime(moment: float | None = None) -> time.struct_time:
-        return time.localtime(seconds() if moment is None else moment)
+    def localtime(secs: float | None = None) -> time.struct_time:
+        return time.localtime(seconds() if secs is None else secs)
 
-    def clock_gettime_ns(clock: int) -> int:
-        return world_time_ns() if clock == time.CLOCK_REALTIME else time.clock_gettime_ns(clock)
+    def clock_gettime_ns(clk_id: int) -> int:
+        return world_time_ns() if clk_id == time.CLOCK_REALTIME else time.clock_gettime_ns(clk_id)
 
-    def only_while_travelling(read: Callable[..., object]) -> Callable[..., object]:
-        def checked(*arguments: object) -> object:
-            if not is_travelling():
-                raise ValueError("Not currently time-travelling.")
-            return read(*arguments)
+    def replace(owner: object, **readers: Callable[..., object]) -> None:
+        for name, read in readers.items():
+            setattr(owner, name, _only_while(is_travelling, read))
 
-        return checked
+    hatch = time_machine.escape_hatch
+    hatch.is_travelling = is_travelling
+    replace(
+        hatch.time,
+        time=seconds,
+        time_ns=world_time_ns,
+        localtime=localtime,
+        gmtime=lambda secs=None: time.gmtime(seconds() if secs is None else secs),
+        strftime=lambda format, t=None: time.strftime(format, t or localtime()),
+        clock_gettime=lambda clk_id: clock_gettime_ns(clk_id) / _NANOSECONDS,
+        clock_gettime_ns=clock_gettime_ns,
+    )
+    replace(
+        hatch.datetime.datetime, now=now, today=now, utcnow=lambda: now(UTC).replace(tzinfo=None)
+    )
+    if hasattr(hatch.datetime, "date"):  # time-machine 3.0 has none.
+        replace(hatch.datetime.date, today=lambda: now().date())
 
-    readers: dict[str, Callable[..., object]] = {
-        "time": seconds,
-        # The user's own travels tick by this one, so virtual sleeps move them too.
-        "time_ns": world_time_ns,
-        "now": now,
-        "utcnow": lambda: now(UTC).replace(tzinfo=None),
-        "localtime": localtime,
-        "gmtime": lambda moment=None: time.gmtime(seconds() if moment is None else moment),
-        "strftime": lambda pattern, moment=None: time.strftime(pattern, moment or localtime()),
-        "clock_gettime": lambda clock: clock_gettime_ns(clock) / _NANOSECONDS,
-        "clock_gettime_ns": clock_gettime_ns,
-    }
-    for name, read in readers.items():
-        setattr(time_machine._time_machine, f"original_{name}", only_while_travelling(read))
-    time_machine.escape_hatch.is_travelling = is_travelling
+
+def _only_while(
+    is_travelling: Callable[[], bool], read: Callable[..., object]
+) -> Callable[..., object]:
+    def checked(*arguments: object, **options: object) -> object:
+        if not is_travelling():
+            raise ValueError("Not currently time-travelling.")
+        return read(*arguments, **options)
+
+    return checked

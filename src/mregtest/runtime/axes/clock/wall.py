@@ -28,6 +28,8 @@ def install(time_ns: Callable[[], int]) -> None:
     for name, cls in _COMPARED_WITH.items():
         after_import(name, partial(_hand_over, module, cls))
     module.travel(0, tick=False).start().time_ns = time_ns
+    # The user's own travels then tick with the world, virtual sleeps included.
+    module._time_machine.original_time_ns = time_ns
     escape_hatch.install(module, time_ns)
     _make_whole(module)
     if not module.HAVE_PYTEST:
