@@ -47,6 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         service, body = self.server, self.body().decode("latin-1")
+        service.last_headers = self.headers
         sent = f"{self.path} {body} {self.headers}"
         match self.path.partition("?")[0].split("/")[1]:
             case "say":

@@ -183,23 +183,22 @@ def test_recording_has_the_real_clock_and_the_usual_run_clock(project, service):
     project.write(ONLY_URLLIB).write(
         {
             "scenarios.py": """
-            import os, pathlib, time, urllib.request
+            import os, time, urllib.request
             import mregtest
 
             @mregtest.scenario(cassette="timed")
             def timed(run):
                 run.clock.advance(5)
                 url = f"{os.environ['SERVICE']}/say?at={run.clock.time()}&n={run.rng.random()}"
-                urllib.request.urlopen(url).close()
-                with open("times", "a") as file:
-                    print(time.time(), file=file)
+                headers = {"X-Clock": str(time.time())}
+                urllib.request.urlopen(urllib.request.Request(url, headers=headers)).close()
             """
         }
     )
     project.run("cassettes", "record", "scenarios.py", expect=0, env=service.env)
     assert "at=1577836805.0" in (project.root / "replays/cassettes/timed.json").read_text()
-    times = project.root / "times"
-    assert abs(float(times.read_text().split()[0]) - times.stat().st_mtime) < 600
+    written = (project.root / "scenarios.py").stat().st_mtime
+    assert abs(float(service.last_headers["X-Clock"]) - written) < 600
 
 
 def test_without_the_extra_the_error_says_what_to_install(chat):
