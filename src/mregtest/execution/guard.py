@@ -10,6 +10,8 @@ from mregtest.model.access import Access, BaselineWrites
 
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 _SHARED_MEMORY = "/dev/shm/"
+# Semaphores and OpenMP keep files there under names that no other process uses.
+_PER_PROCESS_SHARED_MEMORY = ("/dev/shm/sem.", "/dev/shm/__KMP_")
 
 
 @dataclass
@@ -84,9 +86,11 @@ class Guard:
         return True
 
     def _is_users(self, path: str) -> bool:
-        if path.startswith(_SHARED_MEMORY) and dirname(path) + "/" != _SHARED_MEMORY:
-            return not (path + os.sep).startswith(self.own_folders)
-        return not (path + os.sep).startswith(self.own_folders + _SYSTEM_FOLDERS)
+        if (path + os.sep).startswith(self.own_folders):
+            return False
+        if path.startswith(_SHARED_MEMORY):
+            return not path.startswith(_PER_PROCESS_SHARED_MEMORY)
+        return not path.startswith(_SYSTEM_FOLDERS)
 
     def _changed_by(self, access: Access) -> list[str]:
         """Return the paths that the access would change. One that is bound to fail changes none."""
