@@ -168,4 +168,6 @@ class TrialCache:
         if step.expected == ANYTHING:
             return digest(step.name, step.expected)
         reach = self._reach_digest(tuple(result["hits"]))
-        return digest(step.name, step.expected, reach, result["steps"], sorted(result["touched"]))
+        # Looking at any folder that has just changed reads the clock, and no plan depends on that.
+        touched = sorted(set(result["touched"]) - {"clock"})
+        return digest(step.name, step.expected, reach, result["steps"], touched)
