@@ -1,7 +1,7 @@
 """A planted bug of each shape is caught and blamed on its axis, and its clean twin is stable.
 
-Every shape is run in ten worlds. Replaying one takes about 30 processes, so only the first of each
-axis goes through `mregtest replay`, unless MREGTEST_EVERY_SHAPE=1 is set (several minutes).
+Every shape is run in ten worlds. Replaying one takes about 30 processes, so only a few
+go through `mregtest replay`, unless MREGTEST_EVERY_SHAPE=1 is set (several minutes).
 """
 
 import os
@@ -68,7 +68,11 @@ def test_a_race_between_processes_is_blamed_on_the_schedule(project):
     assert entry["causes"] == ["schedule"]
 
 
-@pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else FIRST.values())
+# The tests of `explain` blame each of the other axes too.
+QUICK = [FIRST[axis] for axis in ("hash-order", "dir-order", "clock", "locale") if axis in AXES]
+
+
+@pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else QUICK)
 def test_replay_blames_a_bug_on_its_axis(project, name):
     names, runs = ([name, f"{name}_clean"], 10) if EVERY_SHAPE else ([name], 3)
     project.write({"planted.py": SOURCE})

@@ -144,6 +144,7 @@ def test_a_cassette_must_match_the_lock(chat, service):
     assert service.connections == connections
 
 
+@pytest.mark.thorough
 def test_the_cassette_is_part_of_the_cache_key(chat, service):
     chat.write({"unsort.py": SHUFFLE})
     chat.run("cassettes", "record", "scenarios.py", expect=0, env=service.env)

@@ -11,7 +11,9 @@ def test_the_kernel_passes_six_of_six(project):
     ("adapter", "runs", "check", "length", "words"),
     [
         ("PartialRollback", 1, "atomicity", 1, "state.moves went from 0 to 1"),
-        ("OrderDependent", 2, "determinism", 2, "Cause: hash-order"),
+        pytest.param(
+            "OrderDependent", 2, "determinism", 2, "Cause: hash-order", marks=pytest.mark.thorough
+        ),
         ("AliasedSnapshot", 1, "snapshot-isolation", 0, "state.valves"),
         ("SemanticMismatch", 1, "model-alignment", 1, "state.generation is 0"),
     ],

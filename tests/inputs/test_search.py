@@ -1,8 +1,12 @@
+import pytest
+
+
 def add_advice(project, file, mutant):
     path = project.root / file
     path.write_text(path.read_text() + "\n" + mutant["reason"].partition(":\n")[2] + "\n")
 
 
+@pytest.mark.thorough
 def test_the_example_finds_the_input_that_makes_the_clamp_bind(project):
     project.copy("examples/search")
     (missed,) = project.run("mutate", "--search", "--runs", 1, expect=1).mutants

@@ -112,6 +112,7 @@ def test_two_runs_at_once_agree(slow):
     assert_cleans_up(slow)
 
 
+@pytest.mark.thorough
 def test_kills_at_random_moments_end_in_the_verdicts_of_an_undisturbed_run(slow):
     started = time.monotonic()
     undisturbed = slow.run("mutate", "--no-cache")

@@ -45,7 +45,7 @@ def test_verdicts_are_as_marked_and_the_tree_is_left_alone(project, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["flat_layout", pytest.param("test_styles", marks=pytest.mark.thorough)]
+    "name", ["single_module", pytest.param("test_styles", marks=pytest.mark.thorough)]
 )
 def test_fork_spawn_and_any_number_of_jobs_agree(project, name):
     project.copy(f"tests/projects/{name}")

@@ -21,6 +21,7 @@ def scenario(project, body, options="", *, prelude=""):
     return project.write({"s.py": f"{head}def it(run):\n    {body}\n"})
 
 
+@pytest.mark.thorough
 def test_the_link_example_gives_one_hash_and_on_the_real_clock_ten(link):
     stable = link.run("replay", expect=0).scenario
     assert (len(stable["hashes"]), len(set(stable["hashes"]))) == (10, 1)

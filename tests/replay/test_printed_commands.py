@@ -65,7 +65,7 @@ POLLUTED = {
 
 
 def test_a_spoiled_test_names_its_polluter_and_its_command_runs_both(project):
-    result = project.write(POLLUTED).run("replay", "tests", expect=1)
+    result = project.write(POLLUTED).run("replay", "tests", "--runs", 2, expect=1)
     found = {name.partition("[")[0]: entry for name, entry in result.scenarios.items()}
     assert "test_feet, which leaves units.SETTINGS changed" in found["test_metres"]["reason"]
     left = "test_fills, which leaves the fixture basket, the environment variable FILLED changed"
