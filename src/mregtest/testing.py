@@ -7,13 +7,13 @@ from pathlib import Path
 from types import ModuleType
 
 from mregtest._operator import Operator
+from mregtest.discovery.catalogue import Catalogue, Entry, operators_of
+from mregtest.discovery.mutants import find_mutants
+from mregtest.discovery.pragmas import Pragmas
+from mregtest.discovery.site import FileSite
+from mregtest.discovery.source import Source
+from mregtest.discovery.tree import Tree
 from mregtest.model.mutant import splice
-from mregtest.mutation.discovery.catalogue import Catalogue, Entry, operators_of
-from mregtest.mutation.discovery.mutating import find_mutants
-from mregtest.mutation.discovery.pragmas import Pragmas
-from mregtest.mutation.discovery.site import FileSite
-from mregtest.mutation.discovery.source import Source
-from mregtest.mutation.discovery.tree import Tree
 from mregtest.project.plugins import Plugins
 
 __all__ = ["check_examples"]

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import pytest
 
 from mregtest.model.world import BUILT_IN_AXES, World
+from mregtest.runtime.axes.address import fix_addresses
 from mregtest.runtime.axes.clock.readings import pace_of
 from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
-from mregtest.runtime.axes.heap import fix_addresses
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, TZ or locales")
 

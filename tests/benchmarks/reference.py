@@ -61,6 +61,8 @@ def facts_of(report):
     for mutant in report["mutants"]:
         where = f"{mutant['id']} ({mutant['path']}:{mutant['line']})"
         facts |= {f"{field} of {where}": mutant[field] for field in MUTANT_FIELDS}
+        if mutant["operator"] == "leak-address":
+            del facts[f"hash of {where}"]  # It covers an address, which moves with our own code.
     for scenario in report["scenarios"]:
         # The hash of a test that varies may hold an address or a race.
         fields = SCENARIO_FIELDS + ("hashes",) * (scenario["verdict"] == "stable")

@@ -7,7 +7,7 @@ import pytest
 from mregtest.model.errors import UsageError
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
 from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.shelf import Shelf, cassette_content, check_name, takes_in
+from mregtest.runtime.cassettes.store import Shelf, cassette_content, check_name, takes_in
 from support import REPOSITORY
 
 SAMPLES = REPOSITORY / "tests/samples/cassettes"

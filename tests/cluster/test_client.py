@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from mregtest.execution import dask_client
-from mregtest.execution.dask_agent import Inventory
+from mregtest.audit.cluster import dask_client
+from mregtest.audit.cluster.dask_agent import Inventory
 from mregtest.model.errors import UsageError
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, NewType
 
 import pytest
 
-from mregtest.replay.conformance.shortening import shortest
+from mregtest.conformance.shortening import shortest
+from mregtest.runtime.drivers.action_sequences import CheckedPlay
 from mregtest.runtime.drivers.inputs import hand_of
-from mregtest.runtime.drivers.playing import CheckedPlay
 from mregtest.runtime.encoding import Encoder
 
 

@@ -7,9 +7,9 @@ import time
 import psutil
 import pytest
 
+from mregtest.discovery import discover
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import mutated_source, splice
-from mregtest.mutation.discovery import discover
 from mregtest.project.plugins import Plugins
 
 PROGRAM = '''"""Docs."""
@@ -216,7 +216,7 @@ def test_a_worker_ends_with_its_killed_controller(project, tmp_path):
     log = tmp_path / "log"
     project.write({"spy.py": SPY.format(log=str(log)), "a.py": "x = 99"})
     script = (
-        "from pathlib import Path; from mregtest.mutation.discovery import discover, Plugins;"
+        "from pathlib import Path; from mregtest.discovery import discover, Plugins;"
         "discover([Path('a.py')], root=Path.cwd(), operators=[], jobs=1,"
         " plugins=Plugins(Path.cwd(), ['spy.py']))"
     )
@@ -248,5 +248,5 @@ def test_a_wrong_name_gets_the_nearest(project):
 
 
 def test_the_controller_does_without_libcst():
-    script = "import sys, mregtest.mutation.discovery; sys.exit('libcst' in sys.modules)"
+    script = "import sys, mregtest.discovery; sys.exit('libcst' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

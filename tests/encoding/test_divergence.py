@@ -7,9 +7,9 @@ import zipfile
 
 import pytest
 
+from mregtest.model.comparison import contents
+from mregtest.model.comparison.divergence import event_divergence, first_divergence
 from mregtest.model.trace import Divergence
-from mregtest.replay import contents
-from mregtest.replay.divergence import event_divergence, first_divergence
 from mregtest.runtime.encoding import Encoder
 
 event = Encoder(lenient=False).event

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pydantic
 
-from mregtest.replay.divergence import event_divergence
+from mregtest.model.comparison.divergence import event_divergence
 from mregtest.runtime.encoding import Encoder, plain
 
 

@@ -6,9 +6,9 @@ import zipfile
 from contextlib import closing
 from types import SimpleNamespace
 
-from mregtest.evidence.budget import judge_until
-from mregtest.evidence.claims import unmet_conditions
-from mregtest.evidence.history import History
+from mregtest.audit.budget import judge_until
+from mregtest.audit.claims import unmet_conditions
+from mregtest.audit.history import History
 from mregtest.mutation.judging import Judgement
 from mregtest.project.store import Store
 from support import REPOSITORY, Project

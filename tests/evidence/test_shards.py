@@ -5,9 +5,9 @@ import zipfile
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from mregtest.evidence.archive import MANIFEST, digests_of, manifest_of
-from mregtest.evidence.merging import merge
-from mregtest.evidence.packet import Order
+from mregtest.audit.archive import MANIFEST, digests_of, manifest_of
+from mregtest.audit.merge import merge
+from mregtest.audit.packet import Order
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from support import Project

@@ -4,9 +4,9 @@ import ast
 
 import pytest
 
+from mregtest.explain.repairs import repair
+from mregtest.explain.sites import Culprit, Place
 from mregtest.model.errors import UsageError
-from mregtest.replay.explain.repairs import repair
-from mregtest.replay.explain.sites import Culprit, Place
 
 BY_NAME = "key=lambda entry: entry.name"
 

@@ -8,11 +8,11 @@ from os.path import realpath
 
 import pytest
 
-from mregtest.replay.explain.flow import carriers
-from mregtest.replay.explain.ownership import is_project_file
-from mregtest.replay.explain.sites import Place
-from mregtest.runtime.experiments.receiving import received_in
-from mregtest.runtime.experiments.sort_keys import sort_keys
+from mregtest.explain.flow import carriers
+from mregtest.explain.ownership import is_project_file
+from mregtest.explain.sites import Place
+from mregtest.runtime.diagnostics.receiving import received_in
+from mregtest.runtime.diagnostics.sort_keys import sort_keys
 
 Colour = Enum("Colour", "RED BLUE")
 Pair = namedtuple("Pair", "left right")

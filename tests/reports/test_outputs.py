@@ -4,10 +4,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from mregtest.audit.stored import read_report
+from mregtest.cassettes.entries import CassetteReport
 from mregtest.cli.outputs import FORMATS, check_outputs, json_option, report_options, write_outputs
-from mregtest.evidence.stored import read_report
 from mregtest.model.errors import UsageError
-from mregtest.replay.cassettes.entries import CassetteReport
 from mregtest.reports.cassettes import as_json
 from reports.builders import every_verdict, hostile, mutant, report
 from support import REPOSITORY

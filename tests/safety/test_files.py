@@ -19,7 +19,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows 
 # it does on macOS and Windows.
 WITHOUT_SECCOMP = """
 import os, sys
-from mregtest.execution import seccomp
+from mregtest.engine.protection import seccomp
 os.set_inheritable(seccomp.install_filter(seccomp.supported_machine(), {}), True)
 os.execv(sys.argv[1], sys.argv[1:])
 """

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from mregtest.execution.guard import Guard
-from mregtest.execution.undo import UndoLog
+from mregtest.engine.protection.guard import Guard
+from mregtest.engine.protection.undo import UndoLog
 from mregtest.model.access import Access, BaselineWrites
 from support import tree_of
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
+from mregtest.audit.command import Audited, audit
+from mregtest.audit.provenance import recipe_of
 from mregtest.cli.mutate import brief_from
 from mregtest.cli.options import TakesCommand, mutation_options
 from mregtest.cli.packets import deliver_audit, order_packet, packet_options
-from mregtest.evidence.auditing import Audited, audit
-from mregtest.evidence.provenance import recipe_of
 from mregtest.model.errors import UsageError
-from mregtest.mutation.mutating import mutate
+from mregtest.mutation.command import mutate
 
 
 @click.command("audit", cls=TakesCommand)

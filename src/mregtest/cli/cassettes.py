@@ -5,22 +5,22 @@ from typing import Any
 
 import click
 
+from mregtest.cassettes.checking import check
+from mregtest.cassettes.drift import drift
+from mregtest.cassettes.entries import CassetteReport
+from mregtest.cassettes.recording import record
+from mregtest.cassettes.users import Users, find_users, single_runner
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option
 from mregtest.model.progress import Progress
 from mregtest.project.files import write_file
-from mregtest.replay.cassettes.checking import check
-from mregtest.replay.cassettes.drift import drift
-from mregtest.replay.cassettes.entries import CassetteReport
-from mregtest.replay.cassettes.recording import record
-from mregtest.replay.cassettes.users import Users, find_users, single_runner
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import check_axes
 from mregtest.replay.targets import resolve
 from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
 from mregtest.reports.terminal import wants_colour
-from mregtest.runtime.cassettes.shelf import Shelf
+from mregtest.runtime.cassettes.store import Shelf
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _Callback = Callable[..., int]

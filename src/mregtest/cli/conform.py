@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from mregtest.cli.gate import run_gate
 from mregtest.cli.options import world_options
-from mregtest.replay.conformance.conforming import conform
+from mregtest.cli.replay_commands import run_gate
+from mregtest.conformance.command import conform
 
 
 @click.command("conform")

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from mregtest.cli.gate import run_gate
 from mregtest.cli.options import TakesCommand, target_options
-from mregtest.replay.explain.explaining import explain
+from mregtest.cli.replay_commands import run_gate
+from mregtest.explain.command import explain
 
 
 @click.command("explain", cls=TakesCommand)

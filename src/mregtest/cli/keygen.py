@@ -1,6 +1,6 @@
 import click
 
-from mregtest.evidence.keys import generate_keys
+from mregtest.audit.keys import generate_keys
 from mregtest.reports.text import printable
 
 

@@ -11,7 +11,7 @@ from mregtest.model.report import fails_gate
 from mregtest.model.source import Source
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
-from mregtest.replay.replaying import replay
+from mregtest.replay.command import replay
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.runtime.axes.clock.run_clock import LiveClock
 from mregtest.runtime.drivers.drawing import simplest

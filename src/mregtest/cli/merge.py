@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from mregtest.audit.merge import merge
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option, report_options
 from mregtest.cli.packets import deliver_audit, order_packet, packet_options
-from mregtest.evidence.merging import merge
 from mregtest.model.errors import UsageError
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
-from mregtest.mutation.brief import Brief, briefed
-from mregtest.mutation.mutating import mutate
+from mregtest.mutation.command import mutate
+from mregtest.mutation.config import Brief, briefed
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
 

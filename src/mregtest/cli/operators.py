@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import plugin_option, prepare
-from mregtest.mutation.discovery import describe_operators
+from mregtest.discovery import describe_operators
 from mregtest.project.files import write_file
 from mregtest.reports import catalogue
 

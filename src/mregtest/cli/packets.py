@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
+from mregtest.audit.command import Audited
+from mregtest.audit.packet import Order
 from mregtest.cli.options import deliver
 from mregtest.cli.outputs import check_outputs
-from mregtest.evidence.auditing import Audited
-from mregtest.evidence.packet import Order
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from mregtest.project.plugins import Plugins
@@ -40,7 +40,7 @@ def order_packet(packet: str | None, key: str | None, settings: Settings) -> Ord
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
     if key is None:
         return Order(Path(packet), None, (*ours.values(),))
-    from mregtest.evidence.keys import read_private_key
+    from mregtest.audit.keys import read_private_key
 
     private = read_private_key(Path(key))
     for name, file in outputs.items():

@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from mregtest.cli.gate import run_gate
 from mregtest.cli.options import TakesCommand, target_options
-from mregtest.replay.replaying import record
+from mregtest.cli.replay_commands import run_gate
+from mregtest.replay.command import record
 
 
 @click.command("record", cls=TakesCommand)

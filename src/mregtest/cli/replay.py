@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from mregtest.cli.gate import run_gate
 from mregtest.cli.options import TakesCommand, target_options
-from mregtest.replay.replaying import replay
+from mregtest.cli.replay_commands import run_gate
+from mregtest.replay.command import replay
 
 
 @click.command("replay", cls=TakesCommand)

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from mregtest.audit.history import stored_points, stored_report
+from mregtest.audit.stored import read_report
 from mregtest.cli.options import deliver, plugin_option, prepare
 from mregtest.cli.outputs import FORMATS, json_option, report_options
-from mregtest.evidence.history import stored_points, stored_report
-from mregtest.evidence.stored import read_report
 from mregtest.model.errors import UsageError
 from mregtest.model.report import TrendEntry
 from mregtest.reports.findings import percent

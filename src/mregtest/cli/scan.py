@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from mregtest.cli.options import plugin_option, prepare
+from mregtest.discovery.scan import scan
 from mregtest.model.errors import UsageError
-from mregtest.mutation.scan import scan
 from mregtest.project.files import write_file
 from mregtest.reports.hazards import render_json, render_text
 

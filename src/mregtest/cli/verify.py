@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from mregtest.evidence.archive import Rejected
-from mregtest.evidence.keys import read_public_key
-from mregtest.evidence.verifying import Verified, verify
+from mregtest.audit.archive import Rejected
+from mregtest.audit.keys import read_public_key
+from mregtest.audit.verification import Verified, verify
 from mregtest.reports.findings import counted
 from mregtest.reports.progress import progress
 from mregtest.reports.text import printable
@@ -21,7 +21,7 @@ def command(packet: str, key: str, again: bool) -> int:
     verified = verify(Path(packet), read_public_key(Path(key)))
     click.echo(printable("\n".join(_account(verified))))
     if again:
-        from mregtest.evidence.rerun import rerun
+        from mregtest.audit.rerun import rerun
 
         with progress() as shown:
             failures = rerun(verified, Path.cwd(), shown)

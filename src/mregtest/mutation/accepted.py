@@ -8,7 +8,7 @@ from pathlib import Path
 from mregtest.model.errors import UsageError
 from mregtest.model.report import CAUGHT, MISSED, MutantEntry, Report
 from mregtest.model.settings import Settings
-from mregtest.mutation.brief import Brief
+from mregtest.mutation.config import Brief
 from mregtest.project.files import check_format, read_text, shown_path, write_file
 
 ACCEPTED_FORMAT = 1

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
 
-from mregtest.mutation.anatomy import Anatomy, Unit, start_of
+from mregtest.model.mutation.source_map import Anatomy, Unit, start_of
 from mregtest.mutation.fingerprints import digest
 
 # The probe of a statement or a call, as `runtime/shapes.py` spells it.

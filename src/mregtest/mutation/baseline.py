@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from mregtest.model.probes import function_probe
 from mregtest.model.progress import Progress
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step, file_of
 from mregtest.model.report import Trust
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Skipped, Stable
+from mregtest.replay.command import nothing_to_run
 from mregtest.replay.command_lines import explain_command
 from mregtest.replay.entries import with_pollution
-from mregtest.replay.gate import CUT_SHORT, Judged, judge_stability
 from mregtest.replay.polluters import with_polluters
-from mregtest.replay.replaying import nothing_to_run
 from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.stability import CUT_SHORT, Judged, judge_stability
 from mregtest.replay.survey import Group, survey
-from mregtest.runtime.shapes import function_probe
 
 _STEP_FACTOR = 20
 _TIME_FACTOR = 10

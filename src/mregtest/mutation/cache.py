@@ -13,18 +13,18 @@ from functools import cache
 from time import monotonic
 from typing import TypedDict
 
+from mregtest.model.mutation.planning import Plan
 from mregtest.model.protocol import ANYTHING, Result, Step
 from mregtest.model.verdicts import Errored
 from mregtest.mutation.baseline import Reference
-from mregtest.mutation.brief import Brief
 from mregtest.mutation.catches import Catch, Catches
+from mregtest.mutation.config import Brief
 from mregtest.mutation.fingerprints import (
     digest,
     environment_digest,
     installation_digest,
     settings_digest,
 )
-from mregtest.mutation.planning import Plan
 from mregtest.mutation.snapshot import ProjectSnapshot
 from mregtest.mutation.trial import Outcome
 

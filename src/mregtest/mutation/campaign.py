@@ -6,24 +6,24 @@ from dataclasses import replace
 from functools import cached_property
 from time import monotonic
 
-from mregtest.execution.crew import Crew
-from mregtest.execution.setup import Setup
-from mregtest.execution.workspace import Workspace
+from mregtest.discovery import Discovery, discover
+from mregtest.engine.pool import Crew
+from mregtest.engine.worker_spec import Setup
+from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.planning import subject_of
 from mregtest.model.report import Report
 from mregtest.model.verdicts import Ignored
 from mregtest.mutation.baseline import Baseline, take_baseline
-from mregtest.mutation.brief import Brief
 from mregtest.mutation.cache import TrialCache
-from mregtest.mutation.discovery import Discovery, discover
+from mregtest.mutation.config import Brief
 from mregtest.mutation.entries import mutant_entry
 from mregtest.mutation.judging import Judge, Judgement
-from mregtest.mutation.planning import subject_of
 from mregtest.mutation.snapshot import ProjectSnapshot
 from mregtest.project.files import shown_path
+from mregtest.replay.command import load_problems
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
-from mregtest.replay.replaying import load_problems
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import has_few_runs
 from mregtest.runtime.axes.environment import missing_axes

@@ -8,9 +8,9 @@ from dataclasses import astuple, replace
 from types import CodeType
 
 from mregtest.model.mutant import Mutant, splice
+from mregtest.model.mutation.source_map import Anatomy, Unit
 from mregtest.model.protocol import Change
-from mregtest.mutation.anatomy import Anatomy, Unit
-from mregtest.runtime.instrument import Instruments, instrumented
+from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
 
 def identity_of(mutant: Mutant) -> Mutant:

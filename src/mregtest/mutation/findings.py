@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from mregtest.execution.worker import Execution
-from mregtest.execution.workspace import Workspace
+from mregtest.engine.worker import Execution
+from mregtest.engine.workspace import Workspace
+from mregtest.model.comparison.divergence import event_divergence, first_divergence
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step
 from mregtest.model.trace import trace_hash
 from mregtest.model.verdicts import Flagged, TimedOut
 from mregtest.mutation.baseline import Reference
-from mregtest.replay.divergence import event_divergence, first_divergence
 from mregtest.replay.runs import ending_trace
 
 _PASSED = b'["outcome","passed"]\n'

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mregtest.execution.crew import Crew, Seat
+from mregtest.engine.pool import Crew, Seat
+from mregtest.model.mutation.planning import Plan, Planner, Subject
 from mregtest.model.progress import Progress
 from mregtest.model.verdicts import MutantVerdict
 from mregtest.mutation.baseline import Baseline, Reference
 from mregtest.mutation.cache import KnownCatch
-from mregtest.mutation.planning import Plan, Planner, Subject
 from mregtest.mutation.trial import Court, Outcome
 
 # Starting a world costs about as much as this many trials, so fewer are not shared out.

@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import islice
 
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import Hand
+from mregtest.model.examples import Hand
 from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.planning import Subject, subject_of
 from mregtest.model.progress import Silent
 from mregtest.model.protocol import Change, ForkPoint, Request, Result, Step
 from mregtest.model.verdicts import Flagged, Inert, Survived, TimedOut, Unreached
@@ -16,9 +17,8 @@ from mregtest.mutation.baseline import Baseline, Reference, Suite
 from mregtest.mutation.campaign import Campaign
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.judging import Judge, Judgement
-from mregtest.mutation.planning import Subject, subject_of
 from mregtest.mutation.trial import Court
-from mregtest.replay.dealing import Table, key_of
+from mregtest.replay.examples import Table, key_of
 
 _INPUTS = 200
 _SEEDS = 100

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
-from mregtest.mutation.brief import Brief
+from mregtest.mutation.config import Brief
 from mregtest.mutation.fingerprints import digest
 from mregtest.project.files import shown_path
 from mregtest.project.since import changed_lines

@@ -6,10 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mregtest.execution.crew import Crew, Seat
-from mregtest.execution.setup import Posting
-from mregtest.execution.worker import Execution, WorkerFault
+from mregtest.engine.pool import Crew, Seat
+from mregtest.engine.worker import Execution, WorkerFault
+from mregtest.engine.worker_spec import Posting
 from mregtest.model.mutant import Mutant, mutated_source
+from mregtest.model.mutation.controls import CleanRuns
+from mregtest.model.mutation.planning import Plan
+from mregtest.model.mutation.source_map import Anatomy
 from mregtest.model.protocol import (
     ANYTHING,
     MUTANT_RAN,
@@ -21,12 +24,9 @@ from mregtest.model.protocol import (
     file_of,
 )
 from mregtest.model.verdicts import Errored, Flagged, TimedOut
-from mregtest.mutation.anatomy import Anatomy
 from mregtest.mutation.baseline import Suite
 from mregtest.mutation.changes import Changes, identity_of
-from mregtest.mutation.controls import CleanRuns
 from mregtest.mutation.findings import Finding, finding_in, verdict_of
-from mregtest.mutation.planning import Plan
 
 _CONTROLS_WHEN_UNSURE = 4
 _RUNS_THAT_SHOW_STABILITY = 5

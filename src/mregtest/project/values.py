@@ -46,7 +46,7 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def patterns(value: object) -> tuple[str, ...]:
-    from mregtest.runtime.encoding.paths import parse_pattern
+    from mregtest.model.comparison.field_paths import parse_pattern
 
     found = texts(value)
     for pattern in found:

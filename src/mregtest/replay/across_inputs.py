@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.execution.crew import Seat
+from mregtest.engine.pool import Seat
+from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import Hand
+from mregtest.model.examples import Hand
 from mregtest.model.protocol import Result
 from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import Errored, Stable, StateLeak, Unstable
 from mregtest.model.world import World
-from mregtest.replay.dealing import Table, key_of
-from mregtest.replay.divergence import first_divergence
-from mregtest.replay.gate import Judged, judge_stability
+from mregtest.replay.examples import Table, key_of
 from mregtest.replay.runs import Runner
+from mregtest.replay.stability import Judged, judge_stability
 from mregtest.replay.survey import Observed
 from mregtest.runtime.cassettes.errors import NO_ANSWER
 

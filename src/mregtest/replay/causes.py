@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.execution.crew import Seat
-from mregtest.execution.setup import Posting
+from mregtest.engine.pool import Seat
+from mregtest.engine.worker_spec import Posting
+from mregtest.model.bisection import smallest
 from mregtest.model.protocol import ForkPoint, Request, Step
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.shrinking import smallest
 from mregtest.replay.survey import Group, Observed
 
 _OTHER_HEAPS = (101, 102, 103)

@@ -10,7 +10,7 @@ from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import PYTEST_SUITE, Source
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.project.files import shown_path
-from mregtest.replay.gate import Judged
+from mregtest.replay.stability import Judged
 from mregtest.replay.survey import Observed
 
 # A test's name has its addresses masked and its duplicates numbered. pytest knows no such name.

@@ -17,7 +17,7 @@ from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
-from mregtest.replay.gate import Judged
+from mregtest.replay.stability import Judged
 from mregtest.runtime.axes.environment import missing_axes
 
 FEW_RUNS_WARNING = (

@@ -7,14 +7,14 @@ is one that was seen to reproduce the failure.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from mregtest.model.bisection import smallest
 from mregtest.model.protocol import Result, file_of
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.replay.command_lines import is_chancy, selection, target_of_test
-from mregtest.replay.gate import Judged
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.shrinking import smallest
+from mregtest.replay.stability import Judged
 from mregtest.replay.survey import Group
 
 # Enough to find two polluters among thousands of tests. A test that fails by chance misleads the

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
-from mregtest.execution.crew import Crew, Seat
-from mregtest.execution.setup import Posting
-from mregtest.execution.worker import Execution
+from mregtest.engine.pool import Crew, Seat
+from mregtest.engine.worker import Execution
+from mregtest.engine.worker_spec import Posting
 from mregtest.model.errors import UsageError
 from mregtest.model.protocol import Finished, ForkPoint, Loaded, Probes, Request, Result, Step
 from mregtest.model.source import Source

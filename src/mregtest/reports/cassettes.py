@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 
 from mregtest._version import __version__
+from mregtest.cassettes.entries import SOUND_STATUSES, CassetteReport
 from mregtest.model.report import REPORT_FORMAT
-from mregtest.replay.cassettes.entries import SOUND_STATUSES, CassetteReport
 from mregtest.reports.screen import Screen
 
 

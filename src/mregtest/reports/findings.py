@@ -17,8 +17,8 @@ from mregtest.model.report import (
     fails_gate,
     summarise,
 )
+from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import ENOUGH_RUNS
-from mregtest.mutation.scoring import blocks_audit
 
 MEANINGS = {
     "flagged": "a hash moved",

@@ -7,17 +7,17 @@ from os.path import join
 from typing import Any
 
 from mregtest.model.protocol import Boot, Request
-from mregtest.runtime.axes.ambient import install
-from mregtest.runtime.boundary import Boundary
+from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.cassettes.guard import GUARD
 from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, reach_children
-from mregtest.runtime.code_cache import read_bytes
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.freezing import freeze
 from mregtest.runtime.journal import JournalWriter
-from mregtest.runtime.loader import Loader
-from mregtest.runtime.probes import Probes
-from mregtest.runtime.witness import Witnesses
+from mregtest.runtime.tracing.calls import Boundary
+from mregtest.runtime.tracing.code_cache import read_bytes
+from mregtest.runtime.tracing.infection import Witnesses
+from mregtest.runtime.tracing.loader import Loader
+from mregtest.runtime.tracing.probes import Probes
 from mregtest.runtime.worlds import load_plugins, world_of
 
 _RUN_SCRIPT = (
@@ -85,8 +85,8 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     reach_children(boot["workspace"], desk, ambient.next_lineage)
     freeze()  # Spares the collections at exit.
     if experiment:
-        from mregtest.runtime.experiments import set_up
-        from mregtest.runtime.experiments.bench import Bench
+        from mregtest.runtime.diagnostics import set_up
+        from mregtest.runtime.diagnostics.context import Bench
 
         set_up(Bench(experiment, boot, ambient, loader))
 

@@ -6,7 +6,7 @@ from os import O_APPEND, O_RDONLY, O_WRONLY, close, read, write
 from os import open as open_descriptor
 from os.path import join
 
-from mregtest.runtime.probes import helpers
+from mregtest.runtime.tracing.probes import helpers
 
 _BINARY = getattr(os, "O_BINARY", 0)
 

@@ -20,18 +20,18 @@ from mregtest.model.protocol import (
     Result,
     Step,
 )
-from mregtest.runtime import forking, real
-from mregtest.runtime.axes.ambient import install
-from mregtest.runtime.boundary import Boundary
+from mregtest.runtime import forkserver, real
+from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.children import reach_children
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.journal import JournalReader, JournalWriter
 from mregtest.runtime.limits import limit_resources
-from mregtest.runtime.loader import Loader
-from mregtest.runtime.probes import Probes
-from mregtest.runtime.swap import LiveCode
-from mregtest.runtime.witness import Witnesses
+from mregtest.runtime.tracing.calls import Boundary
+from mregtest.runtime.tracing.infection import Witnesses
+from mregtest.runtime.tracing.loader import Loader
+from mregtest.runtime.tracing.probes import Probes
+from mregtest.runtime.tracing.swap import LiveCode
 from mregtest.runtime.worlds import load_plugins, world_of
 
 _STEPS_FOR_TEARDOWN = 100_000
@@ -87,11 +87,11 @@ class Session:
         if point == "cold":
             self.loader.preload(self.boot["preload"])
         live = LiveCode(self.boot["audited"]) if point == "warm" else None
-        if point != "never" and forking.can_fork():
+        if point != "never" and forkserver.can_fork():
             self._has_request = self._forking = True
             self.probes.hits.clear()
             self._all_hits.clear()
-            if not forking.serve(self.channel, self.ambient.fork):
+            if not forkserver.serve(self.channel, self.ambient.fork):
                 if self.effects.needs_cleanup:
                     raise ControllerDone
                 _exit(0)
@@ -124,7 +124,7 @@ class Session:
         if shake := request.get("shake"):
             self.ambient.shake(shake)
         if "experiment" in request:
-            import_module("mregtest.runtime.experiments").start(self, request["experiment"])
+            import_module("mregtest.runtime.diagnostics").start(self, request["experiment"])
 
     def _after_fork(self) -> None:
         if not self._forking:

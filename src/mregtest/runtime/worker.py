@@ -9,7 +9,7 @@ from typing import NoReturn
 from mregtest.model.errors import SourceChangedError, UsageError
 from mregtest.model.protocol import Boot
 from mregtest.runtime.channel import Channel
-from mregtest.runtime.code_cache import CodeCache, read_bytes
+from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 
 _DRIVERS = {"function": "functions", "test": "suite", "command": "commands"}
 

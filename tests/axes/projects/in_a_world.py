@@ -6,7 +6,7 @@ import sys
 import traceback
 
 from mregtest.model.world import World
-from mregtest.runtime.axes.ambient import install
+from mregtest.runtime.axes.installed_world import install
 
 world, role, lineage, module_name, names = json.loads(sys.argv[1])
 ambient = install(World(**world), role=role, lineage=lineage)

@@ -6,7 +6,7 @@ from os import fsencode
 from typing import Any
 
 from mregtest.model.world import Draw
-from mregtest.runtime.axes.seam import Seam, reverses
+from mregtest.runtime.axes.context import Seam, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.seam import Seam, Stream
+from mregtest.runtime.axes.context import Seam, Stream
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 _PLAIN = Draw("entropy", 0, 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.seam import Seam
+from mregtest.runtime.axes.context import Seam
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 # Linux allows 2**22 pids and other systems use fewer, so ours never name another process.

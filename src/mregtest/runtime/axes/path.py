@@ -8,7 +8,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.seam import Seam, Stream
+from mregtest.runtime.axes.context import Seam, Stream
 from mregtest.runtime.patching import after_import, replace
 
 NAME_LENGTH = 8

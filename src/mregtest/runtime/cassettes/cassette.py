@@ -21,7 +21,7 @@ from mregtest.runtime.cassettes.exchanges import Exchange, Question
 from mregtest.runtime.cassettes.guard import GUARD, Refusal
 from mregtest.runtime.cassettes.playback import Playback
 from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_question
-from mregtest.runtime.cassettes.shelf import Shelf, check_name, digest_of, take_of, takes_in
+from mregtest.runtime.cassettes.store import Shelf, check_name, digest_of, take_of, takes_in
 from mregtest.runtime.cassettes.wire import answer_of, header_pairs, question_of, response_for
 from mregtest.runtime.session import Session
 

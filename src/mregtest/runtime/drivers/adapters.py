@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import Deck, Hand
+from mregtest.model.examples import Deck, Hand
 from mregtest.runtime.drivers.drawing import examples
 from mregtest.runtime.drivers.importing import summary
 from mregtest.runtime.drivers.inputs import hand_of, label_of

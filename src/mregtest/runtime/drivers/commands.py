@@ -16,7 +16,7 @@ from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
-from mregtest.runtime.recorder import Recording, canonical_paths
+from mregtest.runtime.tracing.recorder import Recording, canonical_paths
 from mregtest.runtime.worlds import load_plugins
 
 _WHOLE_UP_TO = 16 << 20  # Larger output is traced as one digest for each block.

@@ -8,25 +8,25 @@ from typing import Any, NoReturn, cast
 
 from mregtest._scenario import OPTIONS_ATTRIBUTE, Run, ScenarioOptions
 from mregtest.model.errors import SourceChangedError, UsageError, nearest
-from mregtest.model.hands import Deck, Hand, Played
+from mregtest.model.examples import Deck, Hand, Played
 from mregtest.model.protocol import Description, Result, Step
 from mregtest.model.trace import trace_hash
 from mregtest.runtime.cassettes.errors import Memoised
 from mregtest.runtime.descriptions import describe
+from mregtest.runtime.drivers.action_sequences import CheckedPlay, Play, settled
 from mregtest.runtime.drivers.adapters import SEQUENCES_IN_A_SCENARIO, build, deck_for, is_adapter
-from mregtest.runtime.drivers.importing import import_target, summary
-from mregtest.runtime.drivers.inputs import dealing, next_hand, simplest_hand, value_of
-from mregtest.runtime.drivers.playing import CheckedPlay, Play, settled
-from mregtest.runtime.drivers.surroundings import (
+from mregtest.runtime.drivers.call_context import (
     discreet_result,
     discreet_trace,
     failure,
     surrounded,
 )
+from mregtest.runtime.drivers.importing import import_target, summary
+from mregtest.runtime.drivers.inputs import dealing, next_hand, simplest_hand, value_of
+from mregtest.runtime.drivers.state_leaks import find_leak
 from mregtest.runtime.encoding import Encoder, Unencodable
-from mregtest.runtime.recorder import Recording, canonical_paths
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
-from mregtest.runtime.watch import find_leak
+from mregtest.runtime.tracing.recorder import Recording, canonical_paths
 from mregtest.runtime.worlds import world_of
 
 Scenario = Callable[..., Any]

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.hands import Hand
+from mregtest.model.examples import Hand
 from mregtest.runtime.drivers.drawing import hunt, simplest
 from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT

@@ -5,8 +5,8 @@ from functools import lru_cache
 from json import loads
 from sys import getrecursionlimit, setrecursionlimit
 
-from mregtest.runtime.encoding.paths import Ignore
-from mregtest.runtime.encoding.tree import Tree, dumps, quote
+from mregtest.model.comparison.field_paths import Ignore
+from mregtest.model.comparison.tree import Tree, dumps, quote
 from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Unencodable, Walk
 
 _FRAMES_PER_LEVEL = 12

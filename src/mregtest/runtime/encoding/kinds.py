@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
+from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.encoding import raw, scientific, standard
-from mregtest.runtime.encoding.tree import Tree
 
 if TYPE_CHECKING:
-    from mregtest.runtime.encoding.paths import Place
+    from mregtest.model.comparison.field_paths import Place
     from mregtest.runtime.encoding.walk import Walk
 
 Handler: TypeAlias = Callable[["Walk", Any, "Place | None"], Tree]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from sys import modules
 from typing import TYPE_CHECKING, Any
 
+from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.encoding import raw
 from mregtest.runtime.encoding.standard import Reader, leaf, zone_label
-from mregtest.runtime.encoding.tree import Tree
 
 if TYPE_CHECKING:
-    from mregtest.runtime.encoding.paths import Place
+    from mregtest.model.comparison.field_paths import Place
     from mregtest.runtime.encoding.walk import Walk
 
 # A larger array of numbers is written as the digest of its bytes.

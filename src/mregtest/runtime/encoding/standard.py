@@ -6,11 +6,11 @@ from collections.abc import Callable
 from gc import get_referents
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.encoding import raw
-from mregtest.runtime.encoding.tree import Tree
 
 if TYPE_CHECKING:
-    from mregtest.runtime.encoding.paths import Place
+    from mregtest.model.comparison.field_paths import Place
     from mregtest.runtime.encoding.walk import Walk
 
 Reader: TypeAlias = Callable[["Walk", Any, Any, "Place | None"], Tree]

@@ -10,11 +10,11 @@ from typing import Any
 
 from blake3 import blake3
 
+from mregtest.model.comparison.field_paths import MEMBER, Place, Step, format_path, key_step
+from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.errors import UsageError
 from mregtest.runtime.encoding.kinds import handler_for
-from mregtest.runtime.encoding.paths import MEMBER, Place, Step, format_path, key_step
 from mregtest.runtime.encoding.raw import Pairs, class_name
-from mregtest.runtime.encoding.tree import Tree, dumps
 
 MAX_DEPTH = 200
 MAX_VALUES = 10_000_000

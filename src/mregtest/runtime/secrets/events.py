@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from mregtest.runtime.encoding.tree import dumps
+from mregtest.model.comparison.tree import dumps
 from mregtest.runtime.secrets.known import JSON_STRING, Secrets
 
 _STRING = re.compile(JSON_STRING.encode())

@@ -9,8 +9,8 @@ from typing import Any
 from mregtest.runtime import audit, real
 from mregtest.runtime.axes.clock.readings import Moment, Readings
 from mregtest.runtime.axes.clock.timeline import SECOND
+from mregtest.runtime.axes.context import Seam, imports_under_way
 from mregtest.runtime.axes.dir_order import Listing
-from mregtest.runtime.axes.seam import Seam, imports_under_way
 from mregtest.runtime.patching import Function, wrap
 
 _WRITING = os.O_WRONLY | os.O_RDWR

@@ -6,7 +6,7 @@ from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.run_clock import START
 from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
-from mregtest.runtime.axes.seam import Seam, imports_under_way
+from mregtest.runtime.axes.context import Seam, imports_under_way
 
 _HOUR = 3600 * SECOND
 _DAY = 24 * _HOUR

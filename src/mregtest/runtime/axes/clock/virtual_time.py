@@ -12,7 +12,7 @@ from mregtest.runtime.axes.clock.file_times import FileTimes
 from mregtest.runtime.axes.clock.readings import Pace, Readings
 from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
 from mregtest.runtime.axes.clock.waits import Waits
-from mregtest.runtime.axes.seam import Seam
+from mregtest.runtime.axes.context import Seam
 from mregtest.runtime.patching import Function, after_import, wrap
 
 _CPU_CLOCKS = ("CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID")

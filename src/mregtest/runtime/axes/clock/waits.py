@@ -12,7 +12,7 @@ from typing import Any
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.selecting import Selecting
 from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
-from mregtest.runtime.axes.seam import Seam
+from mregtest.runtime.axes.context import Seam
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 

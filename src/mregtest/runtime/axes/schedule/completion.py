@@ -13,7 +13,7 @@ from typing import Any
 from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import Timeline
-from mregtest.runtime.axes.seam import Seam, reverses
+from mregtest.runtime.axes.context import Seam, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 # Tasks are reordered in blocks, as an input can be endless.

@@ -5,7 +5,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.seam import Seam, reverses
+from mregtest.runtime.axes.context import Seam, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 _STEERED = 4

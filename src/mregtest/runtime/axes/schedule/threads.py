@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import Runner, Timeline
+from mregtest.runtime.axes.context import Seam
 from mregtest.runtime.axes.schedule.completion import Completion, rank
 from mregtest.runtime.axes.schedule.processes import Processes
-from mregtest.runtime.axes.seam import Seam
 from mregtest.runtime.patching import Function, after_import, wrap
 
 # Only so many starts in each call are steered, which bounds what a large pool pays.

@@ -1,0 +1,54 @@
+"""What a worker tells the client: its baseline, and the outcome of each trial that it ran."""
+
+from dataclasses import dataclass, field
+
+from mregtest.model.mutation.planning import Plan
+from mregtest.mutation.baseline import Baseline
+from mregtest.mutation.trial import Outcome
+
+TrialKey = tuple[object, ...]
+Expectations = list[tuple[str, str, str | None]]  # World, scenario, and what it must give.
+
+
+@dataclass
+class Transcript:
+    outcomes: dict[TrialKey, Outcome] = field(default_factory=dict)
+    traces: list[bytes] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+def trial_key(plan: Plan) -> TrialKey:
+    """Equal on two machines only if both planned the very same trial."""
+    suite = plan.reference.suite
+    place = suite.source.kind, suite.source.label, suite.references.index(plan.reference)
+    part = None if suite.group.whole else tuple(suite.group.scenarios)
+    return plan.subject.mutant.id, *place, part, plan.likely, plan.whole, plan.at_import
+
+
+def expectations(baseline: Baseline) -> Expectations:
+    return [
+        (str(reference.world), suite.source.full_name(step.name), step.expected)
+        for suite in baseline.suites
+        for reference in suite.references
+        if reference.results
+        for step in reference.steps
+    ]
+
+
+def disagreement(ours: Expectations, theirs: Expectations) -> str:
+    """The first way in which a worker's baseline is not the client's. Empty if there is none."""
+    if ours == theirs:
+        return ""
+    for one, other, verb in ((ours, theirs, "differs there"), (theirs, ours, "runs only there")):
+        known = set(other)
+        for world, name, expected in one:
+            if (world, name, expected) not in known:
+                return (
+                    f"with no mutant in place, {name} {verb} in world {world}. It may depend on "
+                    "a path, a variable or a file outside the project"
+                )
+    return "it runs the scenarios in another order"

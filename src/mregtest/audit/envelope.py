@@ -1,0 +1,122 @@
+"""The seal: an in-toto statement, signed in a DSSE envelope."""
+
+import base64
+import hashlib
+import json
+from contextlib import suppress
+from typing import Any, TypedDict
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from mregtest.audit.archive import PACKET_FORMAT, Digests, Rejected
+from mregtest.audit.stored import parse
+from mregtest.project.files import check_format
+
+_PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+_PREDICATE_TYPE = "urn:mregtest:audit"
+_MOST_PARTS = 1000
+
+
+class _Signature(TypedDict):
+    sig: str
+
+
+class _Envelope(TypedDict):
+    payloadType: str
+    payload: str
+    signatures: list[_Signature]
+
+
+class _Subject(TypedDict):
+    name: str
+    digest: dict[str, str]
+    annotations: dict[str, Any]
+
+
+class _Statement(TypedDict):
+    _type: str
+    subject: list[_Subject]
+    predicateType: str
+    predicate: dict[str, Any]
+
+
+def key_id(key: Ed25519PublicKey) -> str:
+    """As in-toto's tools derive it, so that they find the signature. `unseal` never reads it."""
+    public = {"public": key.public_bytes_raw().hex()}
+    described = {"keytype": "ed25519", "keyval": public, "scheme": "ed25519"}
+    return hashlib.sha256(json.dumps(described, separators=(",", ":")).encode()).hexdigest()
+
+
+def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) -> bytes:
+    statement: _Statement = {
+        "_type": _STATEMENT_TYPE,
+        "subject": [
+            {
+                "name": name,
+                "digest": {"sha256": it.sha256, "blake3": it.blake3},
+                "annotations": {"size": it.size},
+            }
+            for name, it in sorted(members.items())
+        ],
+        "predicateType": _PREDICATE_TYPE,
+        "predicate": {"format": PACKET_FORMAT, "claims": claims},
+    }
+    payload = json.dumps(statement, separators=(",", ":")).encode()
+    signature = base64.b64encode(key.sign(_signed_bytes(payload))).decode()
+    envelope = {
+        "payloadType": _PAYLOAD_TYPE,
+        "payload": base64.b64encode(payload).decode(),
+        "signatures": [{"keyid": key_id(key.public_key()), "sig": signature}],
+    }
+    return json.dumps(envelope, indent=2).encode() + b"\n"
+
+
+def unseal(sealed: bytes, key: Ed25519PublicKey) -> tuple[dict[str, Digests], object]:
+    """The members and the claims that were signed with this key."""
+    # The payload is one string, so anything with many parts would only cost memory.
+    if sum(map(sealed.count, (b",", b"[", b"{"))) > _MOST_PARTS:
+        raise Rejected("its seal is not a DSSE envelope")
+    envelope = parse(sealed, _Envelope, None, "its seal")
+    if envelope["payloadType"] != _PAYLOAD_TYPE:
+        raise Rejected("its seal has another payload type than an in-toto statement")
+    payload = _decoded(envelope["payload"])
+    if not any(_is_signed(key, payload, _decoded(it["sig"])) for it in envelope["signatures"]):
+        raise Rejected(
+            "its signature does not match this key: it was sealed with another key, "
+            "or the seal was changed"
+        )
+    statement = parse(payload, _Statement, None, "its statement")
+    if (statement["_type"], statement["predicateType"]) != (_STATEMENT_TYPE, _PREDICATE_TYPE):
+        raise Rejected("its statement is not about an audit")
+    check_format(statement["predicate"].get("format"), PACKET_FORMAT, "the packet")
+    members = {
+        it["name"]: Digests(
+            it["digest"].get("sha256", ""),
+            it["digest"].get("blake3", ""),
+            it["annotations"].get("size", -1),
+        )
+        for it in statement["subject"]
+    }
+    return members, statement["predicate"].get("claims")
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    kind = _PAYLOAD_TYPE.encode()
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+
+
+def _is_signed(key: Ed25519PublicKey, payload: bytes, signature: bytes) -> bool:
+    with suppress(InvalidSignature):
+        key.verify(signature, _signed_bytes(payload))
+        return True
+    return False
+
+
+def _decoded(text: str) -> bytes:
+    """DSSE allows both alphabets of base64."""
+    try:
+        return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
+    except ValueError as error:
+        raise Rejected("its seal has a payload or signature that is not base64") from error

@@ -1,0 +1,245 @@
+"""The `merge` command: the reports of all shards become that of one run."""
+
+import tempfile
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path, PureWindowsPath
+
+from mregtest.audit.archive import Rejected
+from mregtest.audit.command import Audited, warn_if_unsealed
+from mregtest.audit.history import History, unchecked_warning
+from mregtest.audit.packet import Order, sealing_obstacles, write_packet
+from mregtest.audit.shards import Shard, merged_provenance, read_shard, unpack_traces
+from mregtest.audit.stored import Malformed
+from mregtest.model.errors import UsageError
+from mregtest.model.report import MutantEntry, Report, ScenarioEntry, fails_gate
+from mregtest.model.scoring import blocks_audit, score, score_audit
+from mregtest.model.settings import Settings
+from mregtest.mutation.accepted import read_accepted
+from mregtest.mutation.lookup import open_store, remember_mutants
+from mregtest.project.git import Checkout
+
+_MOST_NAMED = 10
+_SAME_AUDIT = ("command", "settings", "scenarios", "mutants", "timings")
+
+
+def merge(
+    settings: Settings, files: Sequence[Path], argv: Sequence[str], order: Order | None = None
+) -> Audited:
+    shards = _complete_set(files, settings.fail_under)
+    if order and (plain := [shard.file for shard in shards if shard.provenance is None]):
+        raise UsageError(
+            f"--packet needs traces, and the report {plain[0]} holds none. Run each shard with "
+            "`mregtest audit --shard K/N --packet FILE`, and merge those packets."
+        )
+    reports = [shard.report for shard in shards]
+    report = _combined(reports)
+    report["argv"] = list(argv)
+    if settings.fail_under is not None:
+        report["settings"]["fail_under"] = settings.fail_under
+    unchecked: list[str] = []
+    with open_store(settings) as store:
+        if "audit" in reports[0]:
+            score_audit(report)
+            history = History(store)
+            unchecked = _describe(history, report, reports, settings)
+            _keep(history, report)
+        else:
+            score(report)
+        remember_mutants(store, report, judged=True)
+    return _with_packet(order, report, shards, unchecked) if order else Audited(report)
+
+
+def _with_packet(
+    order: Order, report: Report, shards: Sequence[Shard], unchecked: Sequence[str]
+) -> Audited:
+    """Write the packet. If that fails, the report is still given."""
+    provenances = [shard.provenance for shard in shards if shard.provenance]
+    split = _split_scenarios([shard.report for shard in shards])
+    try:
+        with tempfile.TemporaryDirectory(prefix="mregtest-") as folder:
+            traces = unpack_traces(shards, Path(folder)).__getitem__
+            obstacles = [f"{name} has another hash in another shard" for name in split]
+            obstacles += sealing_obstacles(report, traces, unchecked)
+            warn_if_unsealed(report, order, obstacles)
+            provenance = merged_provenance(report, provenances)
+            return Audited(report, write_packet(order, report, provenance, traces, obstacles))
+    except (UsageError, Rejected) as error:
+        return Audited(report, failures=[f"the packet was not written: {error}"])
+
+
+def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard]:
+    """In the order of their numbers."""
+    shards: dict[int, Shard] = {}
+    for file in files:
+        shard = read_shard(file)
+        report = shard.report
+        if "shard" not in report:
+            raise UsageError(f"{file} is not the report of a shard. Write it with --shard K/N.")
+        index, count = report["shard"]["index"], report["shard"]["count"]
+        if not 1 <= index <= count or len(report["shard"]["positions"]) != len(report["mutants"]):
+            raise Malformed(file, "its mutants are not those of its shard")
+        first = next(iter(shards.values()), shard)
+        if difference := _difference(first.report, report, fail_under):
+            raise UsageError(
+                f"the shards {first.file} and {file} do not match: they differ in {difference}. "
+                "Run every shard on the same commit, with the same options."
+            )
+        if index in shards:
+            raise UsageError(
+                f"shard {index}/{count} is repeated, in {shards[index].file} and {file}. "
+                "Give each shard once."
+            )
+        shards[index] = shard
+    if len(shards) < count:
+        looked_at = range(1, min(count, len(shards) + _MOST_NAMED) + 1)
+        missing = ", ".join(f"{number}/{count}" for number in looked_at if number not in shards)
+        raise UsageError(
+            f"{count - len(shards)} of {count} shards missing: {missing}. Give the report of each."
+        )
+    return [shards[index] for index in sorted(shards)]
+
+
+def _difference(one: Report, other: Report, fail_under: float | None) -> str | None:
+    """The plan covers nearly all of these, but cannot say which it was."""
+
+    def traits(report: Report) -> dict[str, object]:
+        settings = report["settings"]
+        return {
+            "the number of shards": report["shard"]["count"],
+            "the command": (report["command"], "audit" in report),
+            "--list": not report["scenarios"] and report["exit_code"] != 3,
+            "the version of mregtest": report["version"],
+            "the commit": report["audit"]["commit"] if "audit" in report else None,
+            "the operators": sorted(report["operators"]),
+            "--runs": settings["runs"],
+            "--seed": settings["seed"],
+            "--world-seed": settings["world_seed"],
+            "--oracle": settings["oracle"],
+            "--pin or --live": (sorted(settings["pin"]), sorted(settings["live"])),
+            "--fail-under": settings["fail_under"] if fail_under is None else None,
+            "their code, scenarios, options or Python version": report["shard"]["plan"],
+        }
+
+    theirs = traits(other)
+    return next((name for name, value in traits(one).items() if value != theirs[name]), None)
+
+
+def _combined(shards: Sequence[Report]) -> Report:
+    report = deepcopy(shards[0])
+    del report["shard"]
+    report["command"] = "merge"
+    report["exit_code"] = 3 if any(shard["exit_code"] == 3 for shard in shards) else 0
+    report["few_runs"] = any(shard["few_runs"] for shard in shards)
+    report["warnings"] = list(dict.fromkeys(it for shard in shards for it in shard["warnings"]))
+    report["stale_accepted"] = sorted({it for shard in shards for it in shard["stale_accepted"]})
+    report["work"] = {
+        kind: sum(shard["work"].get(kind, 0) for shard in shards) for kind in report["work"]
+    }
+    report["timings"] = {  # Shards run side by side.
+        stage: max(shard["timings"].get(stage, 0) for shard in shards)
+        for stage in report["timings"]
+    }
+    _combine_mutants(report, shards)
+    _combine_scenarios(report, shards)
+    return report
+
+
+def _combine_mutants(report: Report, shards: Sequence[Report]) -> None:
+    placed: dict[int, MutantEntry] = {}
+    paths: dict[str, str] = {}
+    texts: dict[str, str] = {}
+    for shard in shards:
+        for position, mutant in zip(shard["shard"]["positions"], shard["mutants"], strict=True):
+            own = mutant["path"]
+            path = paths.setdefault(_portable(own, report["settings"]["packages"]), own)
+            placed[position] = {
+                **mutant,
+                "path": path,
+                "diff": mutant["diff"].replace(own, path, 2),
+            }
+            if own in shard["sources"]:
+                texts[path] = shard["sources"][own]
+    total = sum(len(shard["mutants"]) for shard in shards)
+    if sorted(placed) != list(range(total)) or len({it["id"] for it in placed.values()}) < total:
+        raise Malformed("a shard", "together they do not hold each mutant once")
+    report["mutants"] = [placed[position] for position in range(total)]
+    report["sources"] = dict(sorted(texts.items()))
+
+
+def _portable(path: str, packages: Sequence[str]) -> str:
+    """An installed package lies elsewhere on each machine."""
+    if not PureWindowsPath(path).root:
+        return path
+    below = path.rpartition("-packages/")[2]  # Its own folders may share the package's name.
+    parts = below.split("/")
+    starts = (at for at, part in enumerate(parts) if part.removesuffix(".py") in packages)
+    return "/" + "/".join(parts[next(starts, 0) :])
+
+
+def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
+    """Each shard replayed all of them. The worst finding stands, with the worlds of all."""
+    report["scenarios"] = []
+    for entries in _entries_by_name(shards).values():
+        worst = deepcopy(_worst(entries))
+        runs = dict(zip(worst["worlds"], worst["hashes"], strict=True))
+        for entry in entries:
+            if not _contradicts(entry, worst):
+                for world, digest in zip(entry["worlds"], entry["hashes"], strict=True):
+                    runs.setdefault(world, digest)
+        worst["worlds"], worst["hashes"] = list(runs), list(runs.values())
+        report["scenarios"].append(worst)
+    report["warnings"] += [
+        f"{name} has another hash in another shard, so it depends on the machine or the path."
+        for name in _split_scenarios(shards)
+    ]
+
+
+def _entries_by_name(shards: Sequence[Report]) -> dict[str, list[ScenarioEntry]]:
+    by_name: dict[str, list[ScenarioEntry]] = {}
+    for shard in shards:
+        for entry in shard["scenarios"]:
+            by_name.setdefault(entry["name"], []).append(entry)
+    return by_name
+
+
+def _worst(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
+    return max(entries, key=lambda entry: (blocks_audit(entry), fails_gate(entry)))
+
+
+def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:
+    return worst["verdict"] == "stable" and entry["hashes"][:1] != worst["hashes"][:1]
+
+
+def _split_scenarios(shards: Sequence[Report]) -> list[str]:
+    """Return the names of the stable scenarios whose hash is not the same in every shard."""
+    return sorted(
+        name
+        for name, entries in _entries_by_name(shards).items()
+        if any(_contradicts(entry, _worst(entries)) for entry in entries)
+    )
+
+
+def _describe(
+    history: History, report: Report, shards: Sequence[Report], settings: Settings
+) -> list[str]:
+    """Fill in `audit`. Returns the earlier misses that are neither accepted nor checked again."""
+    audits = [shard["audit"] for shard in shards]
+    first = audits[0]
+    checkout = Checkout(first["commit"], any(it["dirty"] for it in audits) or first["dirty"])
+    unrun = sum(audit["unrun"] for audit in audits)
+    missed = history.describe(report, checkout, first["fresh_world_seed"], unrun)
+    accepted = read_accepted(settings)
+    unchecked = [mutant for mutant in missed if mutant not in accepted]
+    report["warnings"] += unchecked_warning(unchecked)
+    return unchecked
+
+
+def _keep(history: History, report: Report) -> None:
+    if points := history.points():
+        # The same shards merged again, say for another format, are no new audit.
+        last = history.report(points[-1]["id"])
+        if all(last.get(part) == report.get(part) for part in _SAME_AUDIT):
+            report["audit"] = last["audit"]
+            return
+    history.add(report)

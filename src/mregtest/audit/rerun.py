@@ -1,0 +1,126 @@
+"""`verify --rerun`: the claims of a verified packet, executed again in a checkout."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mregtest.audit.provenance import RERUN_OPTIONS
+from mregtest.audit.stability import add_uncollected_files, apply_gate, run_gate
+from mregtest.audit.verification import Verified
+from mregtest.model.errors import UsageError
+from mregtest.model.progress import Progress
+from mregtest.model.report import CAUGHT, Report
+from mregtest.model.scoring import blocks_audit
+from mregtest.model.settings import Command
+from mregtest.mutation.campaign import campaign
+from mregtest.mutation.config import Brief, briefed
+from mregtest.mutation.judging import Judgement
+from mregtest.project.config import load_settings
+from mregtest.project.plugins import Plugins
+from mregtest.project.pyproject import find_root
+from mregtest.replay.targets import resolve
+
+
+def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
+    """Each way in which this checkout fails to bear the packet out."""
+    root, recipe = find_root(cwd), packet.provenance["recipe"]
+    folder = (root / recipe["folder"]).resolve()
+    if differences := list(_other_files(packet, root)):
+        return differences
+    if not (folder.is_relative_to(root) and folder.is_dir()):
+        raise UsageError(f"{root} has no folder {recipe['folder']}. Run in the audited checkout.")
+    options = {name: recipe["options"].get(name) for name in RERUN_OPTIONS}
+    settings = replace(
+        load_settings(folder, options),
+        operators=tuple(packet.report["operators"]),
+        fresh_world_seed=packet.report["audit"]["fresh_world_seed"],
+        no_cache=True,
+    )
+    typed = Command(argv=tuple(recipe["argv"]), output=tuple(recipe["output"]))
+    sources = resolve(settings, folder, recipe["targets"], typed if typed.argv else None)
+    plugins = Plugins(settings.root, settings.plugins)
+    with briefed(settings, folder, recipe["paths"], sources, plugins, progress) as brief:
+        return list(_other_packages(packet, brief)) or list(_failures(packet, _run(packet, brief)))
+
+
+def _digests(file: Path) -> set[str]:
+    """As it is, and as git would have checked it out with either kind of line end."""
+    content = file.read_bytes()
+    plain = content.replace(b"\r\n", b"\n")
+    forms = content, plain, plain.replace(b"\n", b"\r\n")
+    return {hashlib.sha256(form).hexdigest() for form in forms}
+
+
+def _other_files(packet: Verified, root: Path) -> Iterator[str]:
+    for group in ("sources", "scenarios", "cassettes"):
+        for name, digest in packet.provenance["sha256"].get(group, {}).items():
+            if Path(name).is_absolute():
+                continue
+            if not (root / name).is_file():
+                yield f"{name} is missing from this checkout"
+            elif digest not in _digests(root / name):
+                yield f"{name} differs from the file that was audited"
+
+
+def _other_packages(packet: Verified, brief: Brief) -> Iterator[str]:
+    """An installed package lies elsewhere on each machine, so its files are known by content."""
+    here = {digest for file in brief.audited for digest in _digests(Path(file))}
+    for name, digest in packet.provenance["sha256"].get("sources", {}).items():
+        if digest not in here:
+            yield f"{name} differs from the file that was audited"
+
+
+def _run(packet: Verified, brief: Brief) -> Report:
+    """Replay the scenarios, and judge each caught mutant in the worlds that caught it.
+
+    The shards of a merged audit may each have had their own fresh worlds.
+    """
+    settings = brief.settings
+    caught: dict[int | None, set[str]] = defaultdict(set)
+    for mutant in packet.report["mutants"]:
+        if mutant["verdict"] in CAUGHT:
+            seed = int((mutant["world"] or f"{settings.world_seed}:").partition(":")[0])
+            is_fixed = seed == settings.world_seed
+            caught[settings.fresh_world_seed if is_fixed else seed].add(mutant["id"])
+    report = _judged(brief, caught.pop(settings.fresh_world_seed, set()))
+    for fresh_seed, ids in caught.items():
+        other = _judged(
+            replace(brief, settings=replace(settings, fresh_world_seed=fresh_seed)), ids
+        )
+        entries = {entry["id"]: entry for entry in other["mutants"] if entry["id"] in ids}
+        report["mutants"] = [entries.get(entry["id"], entry) for entry in report["mutants"]]
+    return report
+
+
+def _judged(brief: Brief, ids: set[str]) -> Report:
+    with campaign(brief) as stages:
+        mutants, gated = stages.discovery.mutants, run_gate(stages)
+        chosen = [mutant for mutant in mutants if mutant.id in ids]
+        judgement = Judgement() if stages.baseline.refusal else stages.judge(chosen)
+        report = stages.report("audit", mutants, judgement)
+        apply_gate(report, gated)
+        add_uncollected_files(report, stages)
+    return report
+
+
+def _failures(packet: Verified, again: Report) -> Iterator[str]:
+    scenarios = {scenario["name"]: scenario for scenario in again["scenarios"]}
+    claimed = {claim["scenario"]: claim["hash"] for claim in packet.claims["stable"]}
+    for name in sorted(claimed.keys() - scenarios.keys()):
+        yield f"{name} is not in this checkout"
+    for name, now in scenarios.items():
+        if blocks_audit(now) or (name in claimed and now["verdict"] != "stable"):
+            yield f"{name} is now {now['verdict']}"
+        elif name in claimed and now["hashes"][0] != claimed[name]:
+            yield f"{name} now has the hash {now['hashes'][0][:12]}, not {claimed[name][:12]}"
+    verdicts = {mutant["id"]: mutant["verdict"] for mutant in again["mutants"]}
+    for mutant in packet.report["mutants"]:
+        verdict = verdicts.pop(mutant["id"], "gone")
+        if mutant["verdict"] in CAUGHT and verdict not in CAUGHT:
+            yield f"mutant {mutant['id']} was caught, and is now {verdict or 'not run'}"
+    if not (packet.report["settings"]["since"] or "shard" in packet.report):
+        yield from (
+            f"mutant {name} is in this checkout, but not in the packet" for name in verdicts
+        )

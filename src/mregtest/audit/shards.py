@@ -1,0 +1,111 @@
+"""Reads what the shards of a run wrote: a JSON report each, or a packet each."""
+
+import shlex
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mregtest.audit import archive
+from mregtest.audit.archive import Reader, Rejected, digests_of
+from mregtest.audit.provenance import Provenance, limits_of
+from mregtest.audit.stored import parse, parse_report, read_report
+from mregtest.model.errors import UsageError
+from mregtest.model.report import Report
+
+
+@dataclass(frozen=True)
+class Shard:
+    file: Path
+    report: Report
+    provenance: Provenance | None  # Only a packet has one.
+
+
+def read_shard(file: Path) -> Shard:
+    if not (zipfile.is_zipfile(file) or file.suffix == ".zip"):
+        return Shard(file, read_report(file), None)
+    with _opened(file) as reader:
+        members = {name: digests_of(reader.chunks(name)) for name in reader.sizes}
+        if _read(reader, archive.MANIFEST) != archive.manifest_of(members):
+            raise Rejected(f"its members are not those that {archive.MANIFEST} lists")
+        report = parse_report(_read(reader, archive.REPORT), f"the report in {file}")
+        stored, what = _read(reader, archive.PROVENANCE), f"the provenance in {file}"
+        return Shard(file, report, parse(stored, Provenance, archive.PACKET_FORMAT, what))
+
+
+def unpack_traces(shards: Sequence[Shard], folder: Path) -> dict[str, Path]:
+    """Write the traces that the shards' reports name into `folder`. Returns each by its hash."""
+    traces: dict[str, Path] = {}
+    for shard in shards:
+        with _opened(shard.file) as reader:
+            for digest in _hashes_in(shard.report) - traces.keys():
+                # A hash comes from the packet, so it is not used as a file name.
+                traces[digest] = folder / str(len(traces))
+                traces[digest].write_bytes(_read(reader, archive.trace_member(digest)))
+    return traces
+
+
+def merged_provenance(report: Report, provenances: Sequence[Provenance]) -> Provenance:
+    """Return the provenance of a merged audit, from that of each shard in order.
+
+    The first shard describes the machine, and `not_established` names any that ran on another.
+    """
+    first, audit = provenances[0], report["audit"]
+    command = shlex.join(["mregtest", *report["argv"]])
+    audits = [provenance["reproduce"][-1] for provenance in provenances]
+    elsewhere = [
+        f"Shard {number} differs from shard 1 in its {part}, and only shard 1 is described."
+        for number, provenance in enumerate(provenances, 1)
+        for part, value in _setting_of(provenance).items()
+        if value != _setting_of(first)[part]
+    ]
+    return {
+        **first,
+        "time": audit["time"],
+        "dirty": audit["dirty"],
+        "command": command,
+        "reproduce": [*first["reproduce"][:-1], *audits, command],
+        "not_established": [*limits_of(report), *elsewhere],
+    }
+
+
+def _setting_of(provenance: Provenance) -> dict[str, object]:
+    """Return what a shard ran on and with, by the words that name each part."""
+    digests = provenance["sha256"]
+    return {
+        "platform": (provenance["platform"], provenance["machine"]),
+        "Python": provenance["python"],
+        "installed packages": provenance["packages"],
+        "test files, cassettes or records": [
+            digests.get(group) for group in ("scenarios", "cassettes", "records")
+        ],
+    }
+
+
+def _hashes_in(report: Report) -> set[str]:
+    hashes = {digest for scenario in report["scenarios"] for digest in scenario["hashes"]}
+    for mutant in report["mutants"]:
+        hashes.update(filter(None, (mutant["baseline_hash"], mutant["hash"])))
+    return hashes
+
+
+def _read(reader: Reader, name: str) -> bytes:
+    if name not in reader.sizes:
+        raise Rejected(f"it lacks the member {name!r}")
+    return b"".join(reader.chunks(name))
+
+
+@contextmanager
+def _opened(packet: Path) -> Iterator[Reader]:
+    try:
+        with packet.open("rb") as stream:
+            yield Reader(stream)
+    except OSError as error:
+        raise UsageError(
+            f"cannot unpack {packet}: {error.strerror}. Check the path and the free disk space."
+        ) from error
+    except Rejected as error:
+        raise UsageError(
+            f"{packet} is not a whole packet: {error}. Copy it again, or run that shard again."
+        ) from error

@@ -1,0 +1,104 @@
+"""The replay gate of an audit, which builds on the baseline that its mutants need anyway."""
+
+from dataclasses import replace
+
+from mregtest.audit.claims import fixed_runs
+from mregtest.model.report import Report, ScenarioEntry, fails_gate
+from mregtest.model.settings import ENOUGH_RUNS
+from mregtest.model.verdicts import Unstable
+from mregtest.mutation.campaign import Campaign
+from mregtest.project.files import shown_path
+from mregtest.replay.across_inputs import judge_across_inputs
+from mregtest.replay.command import against_records, replayed, uncollected_files
+from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
+from mregtest.replay.records import RecordStore
+from mregtest.replay.stability import Judged
+
+
+def run_gate(stages: Campaign) -> dict[str, ScenarioEntry]:
+    """The verdicts of all that is meant to be deterministic: declared, marked or recorded."""
+    brief, settings, runner = stages.brief, stages.settings, stages.runner
+    records = RecordStore(settings.replays_folder)
+
+    def is_held(one: Judged) -> bool:
+        scenario = one.scenario
+        declared = not _is_test(one) or scenario.description["marked"]
+        return declared or records.path(scenario.name).exists()
+
+    held = list(filter(is_held, stages.baseline.judged))
+    if not any(_needs_own_replay(one, settings.oracle) for one in held):
+        judged = against_records(runner, judge_across_inputs(runner, held, brief.plugins.axes))
+    else:
+        traced = replace(settings, oracle="trace")
+        with replayed(traced, brief.sources, brief.plugins, brief.progress) as done:
+            judged = against_records(done.runner, list(filter(is_held, done.judged)))
+            for digest in {result["hash"] for one in judged for result in one.scenario.results}:
+                trace = done.runner.crew.workspace.trace_path(digest).read_bytes()
+                runner.crew.workspace.store_trace(trace)
+    return {one.scenario.name: scenario_entry(settings, one) for one in judged}
+
+
+def _is_test(one: Judged) -> bool:
+    return one.scenario.group.source.kind == "test"
+
+
+def _needs_own_replay(one: Judged, oracle: str) -> bool:
+    """Under `assertions` a baseline hashes no values. It runs all tests in the same worlds,
+    and does not look for the cause when one of them differs."""
+    options = one.scenario.description
+    is_special = options["pin"] or options["runs"] or isinstance(one.verdict, Unstable)
+    return oracle != "trace" or (_is_test(one) and bool(is_special))
+
+
+def apply_gate(report: Report, gated: dict[str, ScenarioEntry]) -> None:
+    for position, entry in enumerate(report["scenarios"]):
+        if final := gated.get(entry["name"]):
+            # No lower level of trust excuses a test that is meant to be deterministic.
+            is_unexcused = final["kind"] == "test" and fails_gate(final)
+            final["trust"] = None if is_unexcused else entry["trust"]
+            final["reason"] = final["reason"] or entry["reason"]
+            report["scenarios"][position] = final
+
+
+def add_uncollected_files(report: Report, stages: Campaign) -> None:
+    """List each file whose tests were not collected as a scenario that cannot run.
+
+    It may hold a test that the gate must hold, so it fails the audit. A refused baseline has
+    failed it already, with an exit code of its own.
+    """
+    baseline, root = stages.baseline, stages.settings.root
+    if baseline.refusal is None:
+        files = uncollected_files([suite.group for suite in baseline.suites])
+        report["scenarios"] += [
+            _uncollected_entry(shown_path(file, root), reason) for file, reason in files.items()
+        ]
+        report["warnings"] = [text for text in report["warnings"] if text not in files.values()]
+
+
+def _uncollected_entry(name: str, reason: str) -> ScenarioEntry:
+    return {
+        "name": name,
+        "kind": "test",
+        "verdict": "error",
+        "hashes": [],
+        "worlds": [],
+        "causes": [],
+        "divergence": None,
+        "sites": [],
+        "patch": None,
+        "reason": reason,
+        "reproduce": None,
+        "trust": None,
+        "seed": 0,
+        "ignore": [],
+        "pin": [],
+        "missing_axes": [],
+        "cassette": None,
+    }
+
+
+def warn_of_few_runs(report: Report) -> None:
+    few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in report["scenarios"])
+    if few and not report["few_runs"]:
+        report["few_runs"] = True
+        report["warnings"].append(FEW_RUNS_WARNING)

@@ -1,0 +1,62 @@
+"""From a target to a report of its checks."""
+
+from collections.abc import Sequence
+
+from mregtest.conformance.checks import Examination
+from mregtest.engine.pool import Crew
+from mregtest.engine.worker_spec import Setup
+from mregtest.engine.workspace import Workspace
+from mregtest.model.errors import UsageError
+from mregtest.model.progress import Progress
+from mregtest.model.protocol import Description
+from mregtest.model.report import Report
+from mregtest.model.settings import ENOUGH_RUNS, Settings
+from mregtest.model.source import Source
+from mregtest.project.layout import find_packages
+from mregtest.project.plugins import Plugins
+from mregtest.replay.entries import FEW_RUNS_WARNING, new_report
+from mregtest.replay.examples import Table
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.survey import Group, check_axes, worlds_for
+
+_SEQUENCES = 160
+
+
+def conform(
+    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+) -> Report:
+    (source,) = sources
+    if source.kind != "function" or len(source.arguments) != 1:
+        raise UsageError("conform checks one adapter. Name it as FILE.py:NAME or MODULE:NAME.")
+    check_axes([*settings.pin, *settings.live], plugins.axes)
+    packages = find_packages(settings.root, settings.packages)
+    setup = Setup(settings, packages, plugins.for_runtime)
+    report = new_report(settings, "conform", [package.name for package in packages])
+    with Workspace() as workspace, Crew(workspace, setup) as crew:
+        runner = Runner(crew)
+        progress.stage("Drawing actions", 0)
+        plain = worlds_for(settings, settings.min_runs, ())[0]
+        (run,) = runner.run([Job(source, plain, source.arguments, {"input": {"deck": _SEQUENCES}})])
+        adapter = _adapter_in(runner, source, run)
+        check_axes(adapter["pin"], plugins.axes)
+        worlds = worlds_for(settings, adapter["runs"], adapter["pin"])
+        group = Group(source, {adapter["name"]: adapter}, [run], {})
+        with Table(runner, group, adapter["name"]) as table:
+            examination = Examination(runner, table, adapter["dealt"], worlds, plugins.axes)  # type: ignore[arg-type]
+            report["checks"] = examination.checks(progress)
+    report["settings"]["runs"] = len(worlds)
+    report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS
+    report["warnings"] = [FEW_RUNS_WARNING] * report["few_runs"]
+    report["exit_code"] = int(any(check["passed"] is False for check in report["checks"]))
+    return report
+
+
+def _adapter_in(runner: Runner, source: Source, run: WorldRun) -> Description:
+    if run.loaded and run.loaded["usage"]:
+        raise UsageError(run.loaded["usage"])
+    for note in run.notes:
+        if isinstance(note, dict) and "adapter" in note:
+            description: Description = note["adapter"]
+            return description
+    (name,) = source.arguments
+    raise UsageError(f"{source.full_name(name)}: {runner.last_call(run, name)['detail']}")

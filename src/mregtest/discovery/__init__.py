@@ -1,0 +1,118 @@
+"""Finding the mutants of source files. Only the worker processes import libcst."""
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Protocol
+
+from mregtest._version import __version__
+from mregtest.discovery.pool import FileResult, Pool, read_files
+from mregtest.discovery.source import Source
+from mregtest.model.catalogue import OperatorPage
+from mregtest.model.mutant import Mutant, Span
+from mregtest.project.plugins import Plugins
+
+
+class Memo(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, value: bytes) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    mutants: list[Mutant]
+    operators: dict[str, str]  # The selected ones, each with its summary.
+    sources: dict[str, str]  # The decoded text of each file that has mutants.
+    warnings: list[str]
+
+
+def discover(
+    files: Sequence[Path],
+    *,
+    root: Path,
+    operators: Sequence[str],
+    plugins: Plugins,
+    jobs: int,
+    memo: Memo | None = None,
+) -> Discovery:
+    """`operators` are operator and pack names; none means the default selection."""
+    warnings: list[str] = []
+    sources = read_files(files, root, warnings)
+    results: dict[str, FileResult[Mutant]] = {}
+    with Pool(plugins, operators) as pool:
+        from_plugins = pool.ask("plugin_operators") if plugins.names else {}
+        if any(from_plugins.values()):
+            memo = None  # A plugin's operator may read anything, such as another file.
+        basis = _digest(_engine(), sorted(operators), sorted(from_plugins))
+        selected = _recall(memo, basis) or _remember(memo, basis, pool.ask("operators"))
+        keys = {file.path: _digest(basis, file.path, file.identity, file.data) for file in sources}
+        for path, key in keys.items():
+            if stored := _recall(memo, key):
+                results[path] = FileResult([_mutant(row) for row in stored[0]], stored[1])
+        unknown = [file for file in sources if file.path not in results]
+        for file, result in pool.examine("mutate", unknown, jobs):
+            results[file.path] = result
+            if memo is not None and not result.skipped:
+                _remember(memo, keys[file.path], [list(map(_row, result.found)), result.warnings])
+    return Discovery(
+        mutants=[mutant for file in sources for mutant in results[file.path].found],
+        operators=selected,
+        sources={
+            file.path: Source(file.path, file.data).text
+            for file in sources
+            if results[file.path].found
+        },
+        warnings=warnings + [note for file in sources for note in results[file.path].warnings],
+    )
+
+
+def describe_operators(names: Sequence[str], plugins: Plugins) -> list[OperatorPage]:
+    """The operators and packs that are named, or else all."""
+    with Pool(plugins, names) as pool:
+        pages: list[OperatorPage] = pool.ask("catalogue")
+        return pages
+
+
+def _digest(*parts: object) -> str:
+    return "discovery:" + hashlib.blake2b(ascii(parts).encode(), digest_size=20).hexdigest()
+
+
+def _engine() -> str:
+    """All of mregtest's own that decides which mutants a file has."""
+    packs = importlib.util.find_spec("mregtest_mutators")
+    assert packs and packs.origin
+    folders = (Path(__file__).parent, Path(packs.origin).parent)
+    code = [file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py"))]
+    return _digest(__version__, sys.version, importlib.metadata.version("libcst"), *code)
+
+
+def _recall(memo: Memo | None, key: str) -> Any:
+    stored = None if memo is None else memo.get(key)
+    try:
+        return stored and json.loads(stored)
+    except ValueError:
+        return None
+
+
+def _remember(memo: Memo | None, key: str, value: Any) -> Any:
+    if memo is not None:
+        memo.put(key, json.dumps(value).encode())
+    return value
+
+
+def _row(mutant: Mutant) -> dict[str, Any]:
+    row = {field.name: getattr(mutant, field.name) for field in fields(mutant)}
+    span = mutant.span
+    return row | {"span": (span.line, span.column, span.end_line, span.end_column)}
+
+
+def _mutant(row: dict[str, Any]) -> Mutant:
+    row = {name: tuple(value) if type(value) is list else value for name, value in row.items()}
+    row["span"] = Span(*row["span"])
+    return Mutant(**row)

@@ -1,0 +1,27 @@
+"""Applying the scan rules to one file."""
+
+from mregtest.discovery.mutants import candidates
+from mregtest.discovery.pragmas import Pragmas
+from mregtest.discovery.site import FileSite
+from mregtest.model.catalogue import Hazard
+from mregtest_mutators.hazards import RULES
+
+
+def find_hazards(site: FileSite, pragmas: Pragmas) -> list[Hazard]:
+    hazards = []
+    for rule in RULES:
+        for node in candidates(site, rule.kinds):
+            if rule.finds(node, site):
+                span = site.positions.span(node)
+                hazards.append(
+                    Hazard(
+                        path=site.path,
+                        line=span.line,
+                        column=span.column + 1,
+                        rule=rule.name,
+                        message=rule.message,
+                        code=site.tree.source.lines[span.line - 1].strip(),
+                        ignored=pragmas.reason(span, rule.name, rule.operator, "determinism"),
+                    )
+                )
+    return sorted(hazards, key=lambda hazard: (hazard.line, hazard.column, hazard.rule))

@@ -1,0 +1,85 @@
+"""Comments of the form `# mregtest: ignore[name, name] reason`."""
+
+import ast
+import io
+import re
+import tokenize
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from mregtest.discovery.tree import Tree
+from mregtest.model.errors import nearest
+from mregtest.model.mutant import Span
+
+_PRAGMA = re.compile(r"#\s*mregtest:\s*ignore(?![\w-])(?:\s*\[([^\]]*)\]?)?[\s:-]*(.*)")
+_LAYOUT = {tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
+
+
+@dataclass(frozen=True)
+class _Pragma:
+    line: int
+    names: frozenset[str]  # Empty means all.
+    reason: str
+
+
+class Pragmas:
+    def __init__(self, tree: Tree) -> None:
+        self._path = tree.source.path
+        self._all: list[_Pragma] = []
+        self._by_line: dict[int, list[_Pragma]] = defaultdict(list)
+        if "mregtest:" in tree.source.text:
+            self._read(tree)
+
+    def _read(self, tree: Tree) -> None:
+        definitions = {
+            line: node.end_lineno or line
+            for statement in tree.statements
+            for node in ast.walk(statement)
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+            for line in (node.lineno, tree.first_line(node))
+        }
+        for pragma, line, first, last in _comments(tree.source.text):
+            self._all.append(pragma)
+            whole = range(first, definitions.get(first, last) + 1)
+            for covered in whole if line in (first, last) else [line]:
+                self._by_line[covered].append(pragma)
+
+    def reason(self, span: Span, *names: str) -> str | None:
+        for line in range(span.line, span.end_line + 1) if self._all else ():
+            for pragma in self._by_line.get(line, ()):
+                if not pragma.names or not pragma.names.isdisjoint(names):
+                    return pragma.reason
+        return None
+
+    def warnings(self, known: Collection[str]) -> list[str]:
+        return [
+            f"{self._path}:{pragma.line}: the pragma names {name!r}, which is no operator or "
+            f"scan rule.{nearest(name, known)}"
+            for pragma in self._all
+            for name in sorted(pragma.names)
+            if name not in known
+        ]
+
+
+def _comments(text: str) -> Iterator[tuple[_Pragma, int, int, int]]:
+    """Each pragma, the line that it speaks of, and the first and last line of that statement."""
+    above: list[_Pragma] = []
+    placed: list[tuple[_Pragma, int]] = []
+    first = code_line = 0
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        line = token.start[0]
+        if token.type == tokenize.COMMENT:
+            if found := _PRAGMA.search(token.string):
+                names = frozenset((found[1] or "").replace(",", " ").split())
+                pragma = _Pragma(line, names, found[2].strip() or "ignored by a pragma")
+                if code_line == line:
+                    placed.append((pragma, line))
+                else:
+                    above.append(pragma)
+        elif token.type == tokenize.NEWLINE:
+            yield from ((pragma, at, first, line) for pragma, at in placed)
+            placed, first = [], 0
+        elif token.type not in _LAYOUT:
+            placed += [(pragma, line) for pragma in above]
+            above, first, code_line = [], first or line, token.end[0]

@@ -1,0 +1,130 @@
+"""One parsed file: its nodes, and who holds whom."""
+
+import ast
+import dataclasses
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+import libcst as cst
+
+from mregtest.discovery.source import Source
+
+_PUNCTUATION = {
+    *("lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace", "comma", "semicolon", "dot"),
+    *("colon", "first_colon", "second_colon", "equal", "star", "asynchronous", "posonly_ind"),
+    *("leading_lines", "lines_after_decorators", "header", "footer", "indent", "relative"),
+}
+_NEVER_RUN = (cst.Annotation, cst.TypeAlias, cst.TypeParameters, cst.MatchPattern)
+_TEXT = (cst.SimpleString, cst.ConcatenatedString, cst.Ellipsis)
+
+
+@cache
+def child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    names = (field.name for field in dataclasses.fields(kind))
+    return tuple(name for name in names if name not in _PUNCTUATION and "whitespace" not in name)
+
+
+@cache
+def _is_node(kind: type) -> bool:
+    return issubclass(kind, cst.CSTNode)  # Cached, since checks against abstract classes are slow.
+
+
+class Tree:
+    """libcst's own visitors and metadata cost several parses each, so this walks once by itself."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with warnings.catch_warnings(action="ignore"):
+            self.statements = ast.parse(source.text).body
+        self.module = cst.parse_module(source.text)
+        self.nodes: list[cst.CSTNode] = []
+        self.by_kind: dict[type[cst.CSTNode], list[cst.CSTNode]] = defaultdict(list)
+        self._parents: dict[int, cst.CSTNode] = {}
+        self._extents: dict[int, slice] = {}
+        self._index(self.module)
+
+    def _index(self, node: cst.CSTNode) -> None:
+        start = len(self.nodes)
+        self.nodes.append(node)
+        self.by_kind[type(node)].append(node)
+        for name in child_fields(type(node)):
+            value = getattr(node, name)
+            for child in value if type(value) in (tuple, list) else (value,):
+                if _is_node(child.__class__):
+                    self._parents[id(child)] = node
+                    self._index(child)
+        self._extents[id(node)] = slice(start, len(self.nodes))
+
+    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
+        return self._parents.get(id(node))
+
+    def lineage(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
+        """Each (child, parent) from the node up to the module."""
+        while (parent := self._parents.get(id(node))) is not None:
+            yield node, parent
+            node = parent
+
+    def walk(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        return self.nodes[self._extents[id(node)]]
+
+    def function(self, node: cst.CSTNode) -> str:
+        names = [
+            parent.name.value
+            for _, parent in self.lineage(node)
+            if type(parent) is cst.FunctionDef or type(parent) is cst.ClassDef
+        ]
+        return ".".join(reversed(names)) or "<module>"
+
+    @cached_property
+    def inactive(self) -> set[int]:
+        """The ids of nodes that do nothing at run time: docstrings, types and patterns."""
+        roots: list[cst.CSTNode] = []
+        for kind, nodes in self.by_kind.items():
+            if issubclass(kind, _NEVER_RUN):
+                roots += nodes
+            elif kind in (cst.Expr, cst.If, cst.AnnAssign):
+                roots += filter(None, map(_inactive_part, nodes))
+        return {id(node) for root in roots for node in self.walk(root)}
+
+    def outermost(self, node: cst.CSTNode) -> cst.CSTNode:
+        *_, (statement, _) = self.lineage(node)
+        return statement
+
+    def first_line(self, statement: ast.stmt) -> int:
+        decorators = getattr(statement, "decorator_list", None)
+        line: int = decorators[0].lineno if decorators else statement.lineno
+        while decorators and not self.source.lines[line - 1].lstrip().startswith("@"):
+            line -= 1
+        return line
+
+    @cached_property
+    def import_line(self) -> int:
+        """The first line that may take an import: after the docstring and `__future__`."""
+        taken = 0
+        for index, statement in enumerate(self.statements):
+            match statement:
+                case ast.Expr(ast.Constant(str())) if index == 0:
+                    pass
+                case ast.ImportFrom(module="__future__"):
+                    pass
+                case _ if statement.lineno > taken:
+                    return self.first_line(statement)
+            taken = statement.end_lineno or statement.lineno
+        return taken + 1
+
+
+def _inactive_part(node: cst.CSTNode) -> cst.CSTNode | None:
+    match node:
+        case cst.Expr(value=value) if type(value) in _TEXT:
+            return node
+        case cst.If(test=cst.Name("TYPE_CHECKING") | cst.Attribute(attr=cst.Name("TYPE_CHECKING"))):
+            return node.body
+        case cst.AnnAssign(
+            annotation=cst.Annotation(
+                cst.Name("TypeAlias") | cst.Attribute(attr=cst.Name("TypeAlias"))
+            )
+        ):
+            return node
+    return None

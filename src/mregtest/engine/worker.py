@@ -1,0 +1,363 @@
+"""The controller's end of one worker process."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from os.path import join
+from pathlib import Path
+from typing import Any
+
+from mregtest.engine import cleanup
+from mregtest.engine.protection.guard import Guard
+from mregtest.engine.protection.monitors import Monitor
+from mregtest.engine.protection.undo import UndoLog
+from mregtest.engine.scratch import Scratch
+from mregtest.engine.watchdog import Watch
+from mregtest.engine.worker_spec import Posting, Setup, boot_for, environment_for
+from mregtest.engine.workspace import Workspace
+from mregtest.model.access import BaselineWrites
+from mregtest.model.errors import MregtestError, UsageError
+from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request, Result
+from mregtest.model.world import World
+from mregtest.project.files import shown_path
+from mregtest.runtime.axes.address import fix_addresses
+from mregtest.runtime.secrets.environment import ENVIRONMENT
+
+_START = "from mregtest.runtime.worker import main; main()"
+_LOG_TAIL = 3000
+_SECONDS_TO_TEAR_DOWN = 10
+
+
+@dataclass
+class Execution:
+    """All that came of one request."""
+
+    loaded: Loaded | None = None
+    results: list[Result] = field(default_factory=list)
+    difference: Difference | None = None
+    limit: str | None = None  # "steps", "time" or "memory".
+    unswappable: bool = False
+    notes: list[Any] = field(default_factory=list)  # What an experiment or a cassette found.
+    finished: Finished | None = None  # None if the process ended before its time.
+    position: int = -1  # The step that was running last; -1 is loading.
+    exit_code: int = 0
+    log: str = ""  # The end of its output, if something went wrong.
+    shared_positions: set[int] = field(default_factory=set)  # Steps that need a turn alone.
+    must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
+    refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
+
+    @property
+    def died(self) -> bool:
+        return not (self.finished or self.difference or self.limit or self.unswappable)
+
+    @property
+    def ending(self) -> str:
+        if self.limit:
+            return f"ran past its {self.limit} limit"
+        code = self.exit_code
+        return f"ended its process with {f'signal {-code}' if code < 0 else f'exit code {code}'}"
+
+
+class Worker:
+    def __init__(self, workspace: Workspace, setup: Setup, posting: Posting) -> None:
+        self._workspace = workspace
+        self._timeout = setup.settings.timeout
+        self._desk = desk = workspace.new_path("desks")
+        self._root = setup.settings.root
+        self._outputs = posting.source.outputs
+        self._status_lock = threading.Lock()
+        self._forks = False
+        self.can_serve_again = True
+        self._ready = False
+        self._expired = False
+        self._load_seconds = self._timeout
+        self.alive = True
+        with ExitStack() as stack:
+            exact = posting.fork_point == "never" and posting.probes != "functions"
+            self._scratch = Scratch(
+                workspace,
+                f"{setup.settings.root.name} {posting.source.label}",
+                posting.world,
+                exact=exact and posting.source.kind != "test",
+            )
+            stack.callback(self._scratch.release)
+            os.mkdir(desk)
+            stack.callback(cleanup.remove, desk)
+            _share_unicode_tables(workspace, desk)
+            self._status, self._log, self._journal, self._request = (
+                stack.enter_context(open(join(desk, name), mode, buffering=0))
+                for name, mode in (
+                    ("status", "w+b"),
+                    ("log", "a+b"),
+                    ("journal", "a+b"),
+                    ("request", "w+b"),
+                )
+            )
+            own = (self._scratch.path, desk, *workspace.writable_folders)
+            self._own_folders = tuple(folder + os.sep for folder in own)
+            self._monitor = stack.enter_context(Monitor(desk, self._own_folders))
+            boot = boot_for(
+                setup,
+                posting,
+                scratch=self._scratch.path,
+                canonical=self._scratch.canonical,
+                workspace=workspace.path,
+                desk=desk,
+                own_folders=self._own_folders,
+                asks_before_writing=not self._monitor.sees_all_programs,
+            )
+            Path(desk, "boot").write_text(json.dumps(boot), encoding="ascii")
+            workspace.check()
+            self._process = self._monitor.start_process(lambda: self._start(boot, posting.world))
+            workspace.tell_janitor(desk, "worker", self._process.pid, desk)
+            self._resources = stack.pop_all()
+
+    def _start(self, boot: Boot, world: World) -> "subprocess.Popen[bytes]":
+        fix_addresses(world.draw("address"))
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, self._desk],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=boot["cwd"],
+            env=environment_for(boot, world),
+            **cleanup.OWN_GROUP,
+        )
+
+    def run(
+        self,
+        request: Request,
+        *,
+        is_alone: bool,
+        load_seconds: float | None = None,
+        answer: Callable[[Any], object] | None = None,
+    ) -> Execution:
+        """Run one request. `answer` replies to the questions that it may ask."""
+        self._expired, self._load_seconds = False, load_seconds or self._timeout
+        guard = self._guard(is_mutant="change" in request, is_alone=is_alone)
+        unseen_outputs = () if self._monitor.sees_all_programs else self._outputs
+        for output in unseen_outputs:
+            guard.save_tree(os.path.realpath(output))
+        self._monitor.use(guard)
+        try:
+            execution = self._converse(request, guard, answer)
+        except BaseException:
+            self.alive = False
+            self._end_processes()
+            cleanup.kill_marked(self._desk)
+            raise
+        finally:
+            self._monitor.use(self._guard_between_runs())
+            for output in unseen_outputs:
+                guard.note_new_files(os.path.realpath(output))
+            _restore(guard.undo)
+        if guard.save_error is not None:
+            raise MregtestError(
+                f"cannot save a file before a run changes it: {guard.save_error}. Nothing was "
+                "changed. Free some space or set TMPDIR, then run again."
+            )
+        execution.shared_positions = guard.shared_positions
+        execution.must_run_alone = guard.must_run_alone
+        execution.refused = {at: shown_path(path, self._root) for at, path in guard.refused.items()}
+        return execution
+
+    def _guard(self, *, is_mutant: bool, is_alone: bool) -> Guard:
+        return Guard(
+            own_folders=self._own_folders,
+            undo=UndoLog(self._workspace.new_path(cleanup.UNDO_FOLDER)),
+            baseline_writes=self._workspace.baseline_writes,
+            is_mutant=is_mutant,
+            is_alone=is_alone,
+            position=lambda: self._running()[1],
+            on_shared=self._tell_of_sharing,
+            stop_run=self._kill_run,
+        )
+
+    def _guard_between_runs(self) -> Guard:
+        """Return a guard that refuses every change, since nothing would put the file back."""
+        guard = self._guard(is_mutant=True, is_alone=True)
+        return replace(guard, baseline_writes=BaselineWrites(), on_shared=lambda: None)
+
+    def _tell_of_sharing(self) -> None:
+        self._journal.write(b"shared \n")
+
+    def _converse(
+        self, request: Request, guard: Guard, answer: Callable[[Any], object] | None
+    ) -> Execution:
+        execution, text = Execution(), json.dumps(request).encode()
+        # For the child processes that the user's code may start.
+        self._request.seek(0)
+        self._request.truncate(self._request.write(text))
+        watch = Watch(self._allowance, self._expire, lambda: self._running()[0])
+        with self._workspace.watchdog.watching(watch):
+            self._workspace.check()
+            if self._ready:
+                self._send(b"!" + text)
+            self._listen(execution, b"!" + text, guard, answer)
+        self._workspace.check()
+        execution.position = self._running()[1]
+        if self._expired and execution.died:
+            execution.limit = "time"
+        if execution.finished is None or (execution.loaded and execution.loaded["problems"]):
+            execution.log = self._log_tail()
+        if not self.can_serve_again:
+            self.alive = False
+            self._shut_down()
+        self._tidy(execution)
+        return execution
+
+    def _send(self, line: bytes) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # If it is dead, reading will tell.
+            self._process.stdin.write(line + b"\n")
+            self._process.stdin.flush()
+
+    def _listen(
+        self,
+        execution: Execution,
+        request: bytes,
+        guard: Guard,
+        answer: Callable[[Any], object] | None,
+    ) -> None:
+        assert self._process.stdout is not None
+        for line in self._process.stdout:
+            if line == b"\n":
+                continue
+            try:
+                kind, body = json.loads(line)
+            except ValueError:
+                continue  # Cut short by a kill.
+            match kind:
+                case "ready":
+                    self._ready, self._forks = True, body
+                    if self._forks:
+                        self._scratch.remember()
+                        # What its imports wrote is undone after this run, and the next needs it.
+                        self.can_serve_again = guard.undo.holds_only_temporary_files()
+                    self._send(request)
+                case "question" if answer is not None:
+                    self._send(json.dumps(answer(body)).encode())
+                case "end":
+                    execution.exit_code = body
+                    return
+                case "usage" | "fault":
+                    self._fail(kind, body)
+                case _:
+                    self._take(execution, kind, body)
+        self.alive = False
+        self._end_processes()
+        execution.exit_code = self._process.returncode
+
+    def _take(self, execution: Execution, kind: str, body: Any) -> None:
+        decided = execution.difference or execution.limit
+        if kind == "loaded":
+            execution.loaded = body
+        elif kind == "result":
+            body["hits"] = tuple(map(sys.intern, body["hits"]))
+            execution.results.append(body)
+        elif kind == "difference" and not decided:
+            execution.difference = body
+        elif kind == "limit" and not decided:
+            execution.limit = body
+        elif kind == "note":
+            execution.notes.append(body)
+        elif kind == "unswappable":
+            execution.unswappable = True
+        elif kind == "finished":
+            execution.finished = body
+
+    def _fail(self, kind: str, text: str) -> None:
+        self.alive = False
+        if kind == "usage":
+            raise UsageError(text)
+        self._workspace.check_disk()
+        raise WorkerFault(f"a worker process broke:\n{text}")
+
+    def _running(self) -> tuple[int | None, int, float]:
+        with self._status_lock:
+            self._status.seek(0)
+            status = self._status.read()
+        try:
+            pid, position, seconds = status.split()
+            return int(pid), int(position), float(seconds)
+        except ValueError:
+            return None, -1, 0.0
+
+    def _allowance(self) -> tuple[int, float]:
+        pid, position, seconds = self._running()
+        if position < 0 and pid is not None:
+            return position, self._load_seconds
+        return position if pid else -2, seconds or self._timeout
+
+    def _expire(self) -> None:
+        self._expired = True
+        self._kill_run()
+
+    def _kill_run(self) -> None:
+        cleanup.kill_tree(self._running()[0] or self._process.pid)
+
+    def _log_tail(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        return ENVIRONMENT.scrub_message(bytes(self._log.read()).decode(errors="replace").strip())
+
+    def _tidy(self, execution: Execution) -> None:
+        had_children = self._journal.seek(0, os.SEEK_END) > 0
+        finished = execution.finished
+        if had_children or finished is None or finished.get("reached_out", True):
+            cleanup.kill_marked(self._desk, spare=[self._process.pid])
+        if self.alive:
+            self._scratch.restore()
+            cleanup.remove(join(self._desk, "hypothesis", "examples"))
+            for file in (self._status, self._log, self._journal):
+                file.truncate(0)
+
+    def _end_processes(self) -> None:
+        if self._process.returncode is None:
+            self._kill_run()
+            cleanup.kill_tree(self._process.pid)
+            self._process.wait()
+
+    def _shut_down(self) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):
+            self._process.stdin.close()
+        if self._forks and not self._workspace.closing.is_set():
+            # It leaves by itself, after the teardown of what its imports set up.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_SECONDS_TO_TEAR_DOWN)
+        self._end_processes()
+
+    def close(self) -> None:
+        assert self._process.stdout is not None
+        self._shut_down()
+        self._process.stdout.close()
+        self._workspace.tell_janitor(self._desk)
+        self._resources.close()
+
+
+def _restore(undo: UndoLog) -> None:
+    try:
+        undo.restore()
+    except OSError as error:
+        raise MregtestError(
+            f"cannot put back a file that a run changed: {error}. The originals are kept in "
+            f"{undo.folder}, where the file `log` gives the path of each."
+        ) from error
+
+
+def _share_unicode_tables(workspace: Workspace, desk: str) -> None:
+    """Hypothesis takes seconds to build them. Its saved examples must not be shared."""
+    tables = join(workspace.path, "hypothesis", "unicode_data")
+    os.makedirs(tables, exist_ok=True)
+    os.mkdir(join(desk, "hypothesis"))
+    with suppress(OSError):
+        os.symlink(tables, join(desk, "hypothesis", "unicode_data"))
+
+
+class WorkerFault(MregtestError):
+    """mregtest or pytest broke inside a worker."""

@@ -1,0 +1,38 @@
+"""What to do about each cause, when there is no patch."""
+
+from mregtest.explain.sites import Finding
+
+_USES_OF_A_SET = ("argument", "iterate", "pop")
+_ADVICE = {
+    "hash-order": "Sort the set, keep its members in a dict, or use hashlib in place of hash().",
+    "dir-order": "Sort the directory's entries before using them.",
+    "clock": "Pass the time or a clock in (a scenario has run.clock), or leave the time out.",
+    "entropy": "Draw from a generator that is seeded and passed in (a scenario has run.rng).",
+    "timezone": "Name the zone, as in datetime.fromtimestamp(seconds, UTC) or time.gmtime().",
+    "locale": "Name the encoding or the format instead of leaving it to the locale.",
+    "path": "Write the path relative to a known folder, or leave it out.",
+    "address": "Use a name or a counter in place of id(), a default repr or a set's order.",
+    "schedule": "Collect results in the order of the inputs, and guard shared data with a lock.",
+    "host": "Pass the value in instead of asking the machine, or leave it out.",
+    "state": "Copy it before changing it, reset it, or move it into an object made for each call.",
+    "unknown": "One world differs from itself, so look for a source outside Python's reach: "
+    "a file, a server, a device or an extension module.",
+}
+
+
+def advice(axis: str, finding: Finding) -> str:
+    sentences = []
+    if finding.holders:
+        sentences.append(f"What one call leaves for the next is in {', '.join(finding.holders)}.")
+    sets = [culprit for culprit in finding.culprits if culprit.use in _USES_OF_A_SET]
+    if any(culprit.sort_key is None for culprit in sets):
+        sentences.append("No stable property was found to sort the set's members by.")
+    if not finding.stacks:
+        sentences.append(f"No line of Python was found that lets {axis} in.")
+    elif not finding.complete:
+        sentences.append("The sites are where the values of two runs were seen to part.")
+    return " ".join([*sentences, general_advice(axis)])
+
+
+def general_advice(axis: str) -> str:
+    return _ADVICE.get(axis, f"Make the result independent of {axis}.")

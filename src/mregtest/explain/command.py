@@ -1,0 +1,167 @@
+"""The `explain` command."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+
+from mregtest.explain.advice import advice, general_advice
+from mregtest.explain.experiments import Subject
+from mregtest.explain.locating import locate
+from mregtest.explain.ownership import is_project_file
+from mregtest.explain.patches import Patch, SourceFile
+from mregtest.explain.proving import Prover
+from mregtest.explain.repairs import repair
+from mregtest.explain.sites import Finding, Place, Stack, distinct
+from mregtest.model.progress import Progress
+from mregtest.model.report import FrameEntry, Report, ScenarioEntry, fails_gate
+from mregtest.model.settings import Settings
+from mregtest.model.source import Source
+from mregtest.project.files import shown_path
+from mregtest.project.plugins import Plugins
+from mregtest.replay.command import against_records, gate_report, load_problems, replayed
+from mregtest.replay.survey import Observed
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    causes: list[str]
+    stacks: list[Stack]
+    remarks: list[str]
+    patch: Patch = field(default_factory=Patch)  # Empty unless it was proven.
+
+
+def explain(
+    settings: Settings,
+    sources: Sequence[Source],
+    plugins: Plugins,
+    progress: Progress,
+    *,
+    apply: bool = False,
+) -> Report:
+    with replayed(settings, sources, plugins, progress) as done:
+        judged = against_records(done.runner, done.judged)
+        report = gate_report("explain", done, judged)
+        entries = zip(judged, report["scenarios"], strict=True)
+        unstable = [(one.scenario, entry) for one, entry in entries if entry["causes"]]
+        prover = Prover(done.runner, plugins.axes)
+        patched: list[tuple[Observed, ScenarioEntry, Patch]] = []
+        if unstable:
+            progress.stage("Explaining", len(unstable))
+        for scenario, entry in unstable:
+            try:
+                subject = Subject(done.runner, scenario, entry["causes"], plugins.axes)
+                explanation = _explain(subject, entry["causes"], prover)
+            except Exception as error:  # The verdict is already known, and must still be reported.
+                explanation = _failed_search(entry["causes"], error)
+            _enter(explanation, entry, report, settings.root)
+            if explanation.patch:
+                patched.append((scenario, entry, explanation.patch))
+            progress.advance()
+        if apply and (mended := _apply(patched, prover, report, settings.root)):
+            left = [it for it in report["scenarios"] if fails_gate(it) and it not in mended]
+            report["exit_code"] = int(bool(left or load_problems(done.groups)))
+        return report
+
+
+def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explanation:
+    if (
+        subject.scenario.group.source.kind == "command"
+        and not subject.scenario.results[0]["python"]
+    ):
+        return _Explanation([*causes], [], [advice(axis, Finding()) for axis in causes])
+    objection = None
+    for thorough in (False, True):
+        findings = {axis: locate(subject, axis, thorough=thorough) for axis in causes}
+        if "unknown" in findings and findings["unknown"].culprits:
+            findings["address"] = findings.pop("unknown")
+        stacks = _interleaved([finding.stacks for finding in findings.values()])
+        patches = [repair(finding.culprits) for finding in findings.values()]
+        if not all(patches):
+            break
+        patch = reduce(Patch.__or__, patches)
+        objection = prover.objection(subject.scenario, patch)
+        if objection is None:
+            return _Explanation(sorted(findings), stacks, [_tested_with(prover, patch)], patch)
+    remarks = [advice(axis, finding) for axis, finding in findings.items()]
+    if objection is not None:
+        remarks.insert(0, f"There is no patch, since the mechanical fix {objection}.")
+    return _Explanation(sorted(findings), stacks, remarks)
+
+
+def _tested_with(prover: Prover, patch: Patch) -> str:
+    passed = prover.tests.result(patch).passed
+    if not passed:
+        return "No test of the project checks the patch, so other uses of that code are untested."
+    return f"The project's tests were run with the patch: {passed} passed."
+
+
+def _failed_search(causes: Sequence[str], error: Exception) -> _Explanation:
+    last_line = str(error).strip().rpartition("\n")[2]
+    failure = f"The search for sites failed ({type(error).__name__}: {last_line})."
+    return _Explanation([*causes], [], [failure, *map(general_advice, causes)])
+
+
+def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
+    """The likeliest site of each cause comes before the second of any."""
+    ranks = [(rank, stack) for ranking in rankings for rank, stack in enumerate(ranking)]
+    return distinct(stack for _, stack in sorted(ranks, key=lambda pair: pair[0]))
+
+
+def _enter(explanation: _Explanation, entry: ScenarioEntry, report: Report, root: Path) -> None:
+    def frame(place: Place) -> FrameEntry:
+        path = shown_path(place.path, root)
+        if path not in report["sources"] and (file := SourceFile.read(place.path)):
+            report["sources"][path] = file.text
+        return {"path": path, "line": place.line}
+
+    entry["causes"] = explanation.causes
+    entry["sites"] = [
+        {"path": stack[0]["path"], "line": stack[0]["line"], "stack": stack}
+        for stack in ([*map(frame, places)] for places in explanation.stacks)
+    ]
+    entry["patch"] = explanation.patch.diff(root) or None
+    _remark(entry, *explanation.remarks)
+
+
+def _remark(entry: ScenarioEntry, *sentences: str) -> None:
+    entry["reason"] = " ".join(filter(None, [entry["reason"], *sentences])) or None
+
+
+def _apply(
+    patched: Sequence[tuple[Observed, ScenarioEntry, Patch]],
+    prover: Prover,
+    report: Report,
+    root: Path,
+) -> list[ScenarioEntry]:
+    """Write the patches that change only the project's files, and return their scenarios' entries.
+
+    The patches are proven once more together, since that is how they are written.
+    """
+    own = []
+    for scenario, entry, patch in patched:
+        foreign = sorted(file.path for file in patch.files if not is_project_file(file.path, root))
+        if foreign:
+            _remark(
+                entry,
+                f"The patch was not written, since {shown_path(foreign[0], root)} is installed or "
+                "outside the project. Apply it to that package's source, or send it upstream.",
+            )
+        else:
+            own.append((scenario, entry, patch))
+    whole = reduce(Patch.__or__, (patch for _, _, patch in own), Patch())
+    if not whole:
+        report["warnings"].append("There is no patch to apply, so nothing was written.")
+        return []
+    for scenario, _, _ in own:
+        if objection := prover.objection(scenario, whole):
+            report["warnings"].append(
+                f"Nothing was written: for {scenario.name}, all the patches as one {objection}. "
+                "Apply them one scenario at a time."
+            )
+            return []
+    whole.write()
+    for _, entry, patch in own:
+        paths = sorted(shown_path(file.path, root) for file in patch.files)
+        _remark(entry, f"The patch was written to {', '.join(paths)}.")
+    return [entry for _, entry, _ in own]

@@ -1,0 +1,116 @@
+"""Runs one unstable scenario under experiments."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mregtest.explain.sites import Note
+from mregtest.model.world import World
+from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.survey import Observed
+
+_LEAST_SECONDS = 60
+_SLOWDOWN = 50
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    hashes: list[str]  # Of each call. The last one counts.
+    notes: list[Note]
+
+    @property
+    def hash(self) -> str:
+        return self.hashes[-1]
+
+    def noted(self, kind: str) -> list[Note]:
+        return [note for note in self.notes if note["kind"] == kind]
+
+
+class Subject:
+    def __init__(
+        self, runner: Runner, scenario: Observed, causes: Sequence[str], axes: Sequence[str]
+    ) -> None:
+        self.runner = runner
+        self.scenario = scenario
+        self.name = scenario.description["name"]
+        self._axes = axes
+        # A cause that was pinned or live is handed back to the worlds, where it can be steered.
+        self.plain, *self._others = (
+            replace(
+                world,
+                pinned=tuple(it for it in world.pinned if it not in causes),
+                live=tuple(it for it in world.live if it not in causes),
+            )
+            for world in scenario.worlds
+        )
+        self._seconds = time_limit(scenario.group.runs)
+
+    @property
+    def differing(self) -> list[World]:
+        first, *rest = (result["hash"] for result in self.scenario.results)
+        return [world for world, digest in zip(self._others, rest, strict=True) if digest != first]
+
+    def worlds_for(self, axis: str) -> list[World]:
+        """Worlds that are plain but for one axis. Those that differed come first."""
+        plain_axes = {other: 0 for other in self._axes if other != axis}
+        return [it.borrowing(plain_axes) for it in dict.fromkeys([*self.differing, *self._others])]
+
+    @cached_property
+    def _names(self) -> tuple[str, ...] | None:
+        """A test runs alone, unless it differs only after the tests before it."""
+        group, alone = self.scenario.group, (self.name,)
+        if not group.whole or len(group.scenarios) == 1 or not self.differing:
+            return alone
+        worlds = [self.plain, *self.differing[:2]]
+        runs = self.runner.run([Job(group.source, it, alone, group.request) for it in worlds])
+        return alone if len({self._hashes(run)[-1] for run in runs}) > 1 else None
+
+    def _hashes(self, run: WorldRun) -> list[str]:
+        results = run.calls.get(self.name) or [self.runner.last_call(run, self.name)]
+        return [result["hash"] for result in results]
+
+    def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[Trial]:
+        group = self.scenario.group
+        request = group.request | {"calls": calls}
+        limit = {"seconds": self._seconds * calls}
+        experiments = [
+            (Job(group.source, world, self._names, request), spec | limit) for world, spec in plans
+        ]
+        finished = run_experiments(self.runner, experiments)
+        return [Trial(self._hashes(run), notes) for run, notes in finished]
+
+    def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> Trial:
+        return self.run([(world, spec)], calls=calls)[0]
+
+
+def time_limit(runs: Sequence[WorldRun]) -> int:
+    """Return the seconds that an experiment may take, given runs without one."""
+    slowest = max(
+        run.load_seconds + sum(result["seconds"] for result in run.sequence) for run in runs
+    )
+    return _LEAST_SECONDS + round(_SLOWDOWN * slowest)
+
+
+def run_experiments(
+    runner: Runner, experiments: Sequence[tuple[Job, Spec]]
+) -> list[tuple[WorldRun, list[Note]]]:
+    """Run each job under its experiment, and return the run with the notes that it wrote."""
+    # Workers may write to this folder. What they write elsewhere in the workspace is undone.
+    files = [Path(runner.crew.workspace.new_path("traces")) for _ in experiments]
+    jobs = []
+    for (job, spec), file in zip(experiments, files, strict=True):
+        file.touch()
+        experiment = {**spec, "notes": str(file)}
+        jobs.append(replace(job, request=job.request | {"experiment": experiment}))
+    return [(run, _take(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
+
+
+def _take(file: Path) -> list[Note]:
+    lines = file.read_bytes().split(b"\n")[:-1]  # A killed run may leave half a line.
+    file.unlink()
+    return [json.loads(line) for line in lines]

@@ -1,0 +1,60 @@
+"""Replays patched code in all the worlds of a scenario, and runs the project's tests on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mregtest.explain.patches import Patch
+from mregtest.explain.project_tests import ProjectTests
+from mregtest.model.verdicts import Stable
+from mregtest.replay.across_inputs import judge_across_inputs
+from mregtest.replay.runs import Job, Runner
+from mregtest.replay.stability import Judged
+from mregtest.replay.survey import Group, Observed, observed
+
+
+class Prover:
+    def __init__(self, runner: Runner, axes: Sequence[str]) -> None:
+        self._axes = axes
+        self._runner = runner
+        self.tests = ProjectTests(runner)
+        self._patched: dict[tuple[int, Patch], Group] = {}  # Tests often share a group and a patch.
+
+    def objection(self, scenario: Observed, patch: Patch) -> str | None:
+        """Why the patch is not good enough. None if it is."""
+        before = observed(self._runner, scenario.group)
+        after = observed(self._runner, self._replayed(scenario.group, patch))
+        for old, new in zip(before, after, strict=True):
+            if old.name != scenario.name:
+                if _outcomes(old) == {"passed"} != _outcomes(new):
+                    return f"makes {old.name} fail"
+            elif len({result["hash"] for result in new.results}) > 1:
+                return "leaves it unstable"
+            elif _outcomes(new) != {"passed"} and not _fails_as_before(old, new):
+                return "makes it fail"
+            elif not self._holds_across_inputs(new):
+                return "does not hold for other inputs"
+        return self.tests.result(patch).objection
+
+    def _holds_across_inputs(self, patched: Observed) -> bool:
+        request = patched.group.request.copy()
+        request.pop("input", None)
+        anew = Judged(replace(patched, group=replace(patched.group, request=request)), Stable())
+        return isinstance(judge_across_inputs(self._runner, [anew], self._axes)[0].verdict, Stable)
+
+    def _replayed(self, group: Group, patch: Patch) -> Group:
+        key = (id(group), patch)
+        if key not in self._patched:
+            names = None if group.whole else tuple(group.scenarios)
+            request = group.request | {"overlay": patch.overlay}
+            jobs = [Job(group.source, run.world, names, request) for run in group.runs]
+            self._patched[key] = replace(group, runs=self._runner.run(jobs), request=request)
+        return self._patched[key]
+
+
+def _outcomes(scenario: Observed) -> set[str]:
+    return {result["outcome"] for result in scenario.results}
+
+
+def _fails_as_before(old: Observed, new: Observed) -> bool:
+    """A command may end with an exit code other than 0 on purpose."""
+    return len({result["detail"] for result in [*old.results, *new.results]}) == 1

@@ -1,0 +1,227 @@
+"""The mechanical fixes: sort a set or a listing, pass `mtime=0`, add `encoding=`."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+from mregtest.explain.patches import Edit, Patch, SourceFile
+from mregtest.explain.sites import Culprit
+
+_LISTINGS = frozenset({"glob", "iglob", "iterdir", "listdir", "rglob", "scandir"})
+_WALKS = frozenset({"walk", "fwalk"})
+_ASK_FOR_THE_ENCODING = frozenset({"getencoding", "getpreferredencoding"})
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)
+_BY_NAME = "lambda entry: entry.name"
+_UTF8 = '"utf-8"'
+
+
+def repair(culprits: Iterable[Culprit]) -> Patch:
+    """A patch for those culprits that have a mechanical fix. It is untested."""
+    patch = Patch()
+    menders: dict[str, _Mender | None] = {}
+    for culprit in culprits:
+        path = culprit.stack[0].path
+        if path not in menders:
+            menders[path] = _mender_for(path)
+        if (mender := menders[path]) and (edits := frozenset(mender.edits(culprit))):
+            patch |= Patch(frozenset([mender.file]), edits)
+    return patch
+
+
+def _mender_for(path: str) -> "_Mender | None":
+    file = SourceFile.read(path)
+    try:
+        return _Mender(file) if file else None
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _called(node: ast.AST | None) -> str:
+    callee = node.func if isinstance(node, ast.Call) else None
+    return getattr(callee, "id", None) or getattr(callee, "attr", "")
+
+
+def _is_dotted(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) or (
+        isinstance(node, ast.Attribute) and _is_dotted(node.value)
+    )
+
+
+def _span(node: Any) -> tuple[int, ...]:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+class _Mender:
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self._text = file.text
+        self._lines = self._text.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        self._nodes = list(ast.walk(ast.parse(self._text)))
+        self._parents = {it: node for node in self._nodes for it in ast.iter_child_nodes(node)}
+
+    def edits(self, culprit: Culprit) -> list[Edit]:
+        if culprit.use != "call":
+            exact = (it for it in self._expressions() if _span(it) == culprit.span)
+            node = next(exact, None)
+            return self._sort_set(node, culprit) if node else []
+        # The interpreter may start a method call at its name, but it agrees on the end.
+        ending = (it for it in self._expressions() if _span(it)[2:] == culprit.span[2:])
+        call = [None, *(it for it in ending if isinstance(it, ast.Call))][-1]
+        if culprit.axis == "dir-order":
+            return self._sort_listing(call, culprit.stack[0].line)
+        if call is not None and culprit.axis == "locale":
+            return self._name_encoding(call)
+        if call is not None and culprit.axis == "clock":
+            return self._pin_gzip_time(call)
+        return []
+
+    def _expressions(self) -> Iterator[ast.expr]:
+        return (node for node in self._nodes if isinstance(node, ast.expr))
+
+    def _offset(self, line: int, column: int) -> int:
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
+
+    def _range(self, node: ast.AST) -> tuple[int, int]:
+        line, column, end_line, end_column = _span(node)
+        return self._offset(line, column), self._offset(end_line, end_column)
+
+    def _source(self, node: ast.AST) -> str:
+        return self._text[slice(*self._range(node))]
+
+    def _insert(self, offset: int, text: str) -> Edit:
+        return Edit(self.file.path, offset, offset, text)
+
+    def _replace(self, node: ast.AST, text: str) -> Edit:
+        return Edit(self.file.path, *self._range(node), text)
+
+    def _wrap(self, node: ast.AST, before: str, after: str) -> list[Edit]:
+        start, end = self._range(node)
+        return [self._insert(start, before), self._insert(end, after)]
+
+    def _indent(self, statement: ast.stmt) -> str | None:
+        """None if the statement does not have its line to itself."""
+        before = self._text[self._starts[statement.lineno - 1] : self._range(statement)[0]]
+        return None if before.strip() else before
+
+    def _keyword(self, call: ast.Call, name: str, value: str) -> list[Edit]:
+        if given := next((it.value for it in call.keywords if it.arg == name), None):
+            if isinstance(given, ast.Constant):
+                return [self._replace(given, value)]
+            return self._wrap(given, "", f" or {value}") if _is_dotted(given) else []
+        closing = self._range(call)[1] - 1
+        ends = [self._range(it)[1] for it in [*call.args, *call.keywords]]
+        if not ends:
+            return [self._insert(closing, f"{name}={value}")]
+        # Past the last argument's own parentheses, and short of any comma or comment.
+        rest = re.match(r"(?:\s*\))*", self._text[max(ends) : closing])
+        return [self._insert(max(ends) + (rest.end() if rest else 0), f", {name}={value}")]
+
+    def _sorted(self, node: ast.expr, key: str) -> list[Edit]:
+        parent, closing = self._parents[node], f", key={key})" if key else ")"
+        if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name):
+            if parent.func.id == "list":
+                keyed = self._keyword(parent, "key", key) if key else []
+                return [self._replace(parent.func, "sorted"), *keyed]
+            if parent.func.id == "next":
+                return self._wrap(node, "iter(sorted(", f"{closing})")
+        return self._wrap(node, "sorted(", closing)
+
+    def _sort_set(self, node: ast.expr, culprit: Culprit) -> list[Edit]:
+        key = culprit.sort_key
+        if key is None:
+            return []
+        argument = f", key={key}" if key else ""
+        if culprit.use == "pop":
+            return self._pop_least(node, argument)
+        if not culprit.mixed:
+            return self._sorted(node, key)
+        if not _is_dotted(node):
+            return []
+        name = self._source(node)
+        either = f"(sorted({name}{argument}) if isinstance({name}, (set, frozenset)) else {name})"
+        return [self._replace(node, either)]
+
+    def _pop_least(self, members: ast.expr, argument: str) -> list[Edit]:
+        call = self._parents[self._parents[members]]
+        statement, name = self._parents[call], self._source(members)
+        least = self._replace(call, f"min({name}{argument})")
+        if isinstance(members, ast.BinOp | ast.Set | ast.SetComp) or _called(members) == "set":
+            return [least]  # Nobody else has this set.
+        if not _is_dotted(members):
+            return []
+        if isinstance(statement, ast.Assign) and _is_dotted(target := statement.targets[0]):
+            indent = self._indent(statement)
+            if indent is not None and statement.end_lineno is not None:
+                removal = f"\n{indent}{name}.remove({self._source(target)})"
+                return [least, self._insert(self._starts[statement.end_lineno] - 1, removal)]
+        return []
+
+    def _sort_listing(self, call: ast.Call | None, line: int) -> list[Edit]:
+        """A listing may be lazy, and be read some lines after the call that made it."""
+        if call is not None and _called(call) in _LISTINGS | _WALKS:
+            return self._sort_call(call)
+        statements = [it for it in self._nodes if isinstance(it, ast.stmt)]
+        around = [it for it in statements if it.lineno <= line <= (it.end_lineno or 0)]
+        if not around:
+            return []
+        statement = max(around, key=lambda it: it.lineno)
+        head: ast.AST = statement.iter if isinstance(statement, ast.For) else statement
+        scope: ast.AST = statement
+        while not isinstance(scope, _SCOPES):
+            scope = self._parents[scope]
+        names = {node.id for node in ast.walk(head) if isinstance(node, ast.Name)}
+        assigned = [
+            node.value
+            for node in ast.walk(scope)
+            if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) in names
+        ]
+        for sources in ([head], assigned):
+            calls = [it for node in sources for it in ast.walk(node) if isinstance(it, ast.Call)]
+            if listings := [it for it in calls if _called(it) in _LISTINGS | _WALKS]:
+                return [edit for listing in listings for edit in self._sort_call(listing)]
+        return self._sorted(head, "") if isinstance(head, ast.expr) else []
+
+    def _sort_call(self, call: ast.Call) -> list[Edit]:
+        parent = self._parents[call]
+        if _called(parent) == "sorted":
+            return []
+        if _called(call) in _WALKS:
+            return self._sort_walk(call)
+        key = _BY_NAME if _called(call) == "scandir" else ""
+        if not isinstance(parent, ast.withitem):
+            return self._sorted(call, key)
+        name = getattr(parent.optional_vars, "id", None)
+        uses = [it for it in ast.walk(self._parents[parent]) if isinstance(it, ast.Name)]
+        read = [it for it in uses if it.id == name and isinstance(it.ctx, ast.Load)]
+        return [edit for use in read for edit in self._sorted(use, key)]
+
+    def _sort_walk(self, call: ast.Call) -> list[Edit]:
+        loop = self._parents[call]
+        names = getattr(getattr(loop, "target", None), "elts", [])[1:3]
+        bottom_up = any(it.arg in ("topdown", "top_down") for it in call.keywords)
+        if isinstance(loop, ast.For) and len(names) == 2 and not bottom_up:
+            folders, files = map(self._source, names)
+            indent = self._indent(loop.body[0])
+            if indent is not None and folders != files:
+                # The walk goes by the order in which the loop leaves the folders.
+                sorts = "".join(f"\n{indent}{name}.sort()" for name in (folders, files))
+                colon = self._text.index(":", self._range(call)[1])
+                return [self._insert(self._text.index("\n", colon), sorts)]
+        walk = "sorted((top, sorted(folders), sorted(files)) for top, folders, files in "
+        return self._wrap(call, walk, ")")
+
+    def _name_encoding(self, call: ast.Call) -> list[Edit]:
+        if _called(call) in _ASK_FOR_THE_ENCODING:
+            return [self._replace(call, _UTF8)]
+        return self._keyword(call, "encoding", _UTF8)
+
+    def _pin_gzip_time(self, call: ast.Call) -> list[Edit]:
+        callee = call.func
+        if _called(call) in ("compress", "GzipFile"):
+            return self._keyword(call, "mtime", "0")
+        if isinstance(callee, ast.Attribute) and self._source(callee) == "gzip.open":
+            return [self._replace(callee, "gzip.GzipFile"), *self._keyword(call, "mtime", "0")]
+        return []

@@ -1,0 +1,171 @@
+"""Finding the first place where two traces differ, and saying it in the user's terms."""
+
+import json
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import NamedTuple
+
+from mregtest.model.comparison.contents import bytes_difference, text_difference
+from mregtest.model.comparison.field_paths import Step, format_path, key_step
+from mregtest.model.comparison.tree import (
+    SEQUENCES,
+    Tree,
+    bytes_of,
+    dumps,
+    entries_of,
+    fields_of,
+    tag_of,
+    text_of,
+)
+from mregtest.model.trace import Divergence
+from mregtest.runtime.encoding import show
+
+_MISSING = "<missing>"
+_NO_EVENT = "<no more events>"
+
+
+class _Inside(NamedTuple):
+    """The difference lies in these two parts."""
+
+    steps: list[Step]
+    expected: Tree
+    actual: Tree
+
+
+class _Found(NamedTuple):
+    steps: list[Step]
+    expected: str
+    actual: str
+
+
+def first_divergence(
+    expected: Iterable[bytes], actual: Iterable[bytes], *, run: int
+) -> Divergence | None:
+    """Holds one line of each trace at a time. Events count from 0."""
+    for event, (old, new) in enumerate(zip_longest(expected, actual)):
+        if old != new and (old is None or new is None or old.rstrip() != new.rstrip()):
+            return event_divergence(old, new, run=run, event=event)
+    return None
+
+
+def event_divergence(
+    expected: bytes | None, actual: bytes | None, *, run: int, event: int
+) -> Divergence:
+    """None stands for a trace that has ended."""
+    old, new = _parse(expected), _parse(actual)
+    if old is None or new is None or old[0] != new[0]:
+        name = (old or new or ("event",))[0]
+        return Divergence(run, event, format_path(name, ()), _show_event(old), _show_event(new))
+    steps: list[Step] = []
+    part: _Inside | _Found = _Inside([], old[1], new[1])
+    while isinstance(part, _Inside):
+        part = _narrow(part.expected, part.actual)
+        steps += part.steps
+    return Divergence(run, event, format_path(old[0], steps), part.expected, part.actual)
+
+
+def _parse(line: bytes | None) -> tuple[str, Tree] | None:
+    if not line:
+        return None
+    try:
+        name, payload = json.loads(line)
+    except (ValueError, TypeError, RecursionError):  # A process that dies may leave half a line.
+        return "event", line.decode(errors="replace")
+    return str(name), payload
+
+
+def _show_event(event: tuple[str, Tree] | None) -> str:
+    return _NO_EVENT if event is None else f"{event[0]} {show(event[1])}"
+
+
+def _same(old: Tree, new: Tree) -> bool:
+    """`==` alone takes 1 for True and 0.0 for -0.0, and overlooks the order of keys."""
+    return bool(old == new) and dumps(old) == dumps(new)
+
+
+def _narrow(old: Tree, new: Tree) -> _Inside | _Found:
+    if (old_text := text_of(old)) is not None and (new_text := text_of(new)) is not None:
+        return _Found([], *text_difference(old_text, new_text))
+    if (old_data := _content(old)) is not None and (new_data := _content(new)) is not None:
+        if old_data != new_data:
+            return _Found([], *bytes_difference(old_data, new_data))
+    elif type(old) is list and type(new) is list:
+        return _in_sequences(old, new) or _whole(old, new)
+    elif (old_items := entries_of(old)) is not None and (new_items := entries_of(new)) is not None:
+        return _in_entries(old_items, new_items) or _whole(old, new)
+    elif (tag := tag_of(old)) is not None and tag == tag_of(new):
+        return _in_tagged(tag, old, new) or _whole(old, new)
+    return _whole(old, new)
+
+
+def _content(tree: Tree) -> bytes | None:
+    """A file may be text in one run and not in another."""
+    return tree.encode(errors="surrogatepass") if type(tree) is str else bytes_of(tree)
+
+
+def _whole(old: Tree, new: Tree) -> _Found:
+    if show(old) != show(new):
+        return _Found([], show(old), show(new))
+    return _Found([], *text_difference(dumps(old), dumps(new)))
+
+
+def _in_tagged(tag: str, old: Tree, new: Tree) -> _Inside | _Found | None:
+    if tag == "$tuple":
+        return _in_sequences(old[tag], new[tag])
+    if tag in SEQUENCES:
+        return _in_sets(old[tag], new[tag])
+    if tag in ("$enum", "$numpy") or not _same(old[tag], new[tag]):
+        return None
+    if not _same(old.get("$value"), new.get("$value")):
+        shapes = old.get("shape"), new.get("shape")
+        if tag == "$ndarray" and shapes[0] != shapes[1]:
+            return _Found(["shape"], show(shapes[0]), show(shapes[1]))
+        return _Inside([], old.get("$value"), new.get("$value"))
+    return _in_entries(entries_of(fields_of(old)) or [], entries_of(fields_of(new)) or [])
+
+
+def _in_sequences(old: list[Tree], new: list[Tree]) -> _Inside | _Found | None:
+    for index, (left, right) in enumerate(zip(old, new, strict=False)):
+        if not _same(left, right):
+            return _Inside([index], left, right)
+    if len(old) == len(new):
+        return None
+    index = min(len(old), len(new))
+    shown = [show(side[index]) if index < len(side) else _MISSING for side in (old, new)]
+    return _Found([index], *shown)
+
+
+def _in_sets(old: list[Tree], new: list[Tree]) -> _Found | None:
+    def lacking(members: list[Tree], others: list[Tree]) -> list[Tree]:
+        present = set(map(dumps, others))
+        return [member for member in members if dumps(member) not in present]
+
+    gone, added = lacking(old, new), lacking(new, old)
+    if not gone and not added:
+        return None
+    shown = [
+        f"a set with {show(own[0])}" if own else f"a set without {show(other[0])}"
+        for own, other in ((gone, added), (added, gone))
+    ]
+    return _Found([], *shown) if shown[0] != shown[1] else None
+
+
+def _in_entries(
+    old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]]
+) -> _Inside | _Found | None:
+    for index, (left, right) in enumerate(zip_longest(old, new)):
+        if left is None or right is None or not _same(left[0], right[0]):
+            return _in_keys(old[index:], new[index:], "..., " if index else "")
+        if not _same(left[1], right[1]):
+            return _Inside([key_step(left[0])], left[1], right[1])
+    return None
+
+
+def _in_keys(old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]], before: str) -> _Found:
+    """For entries whose first keys differ."""
+    if old and dumps(old[0][0]) not in {dumps(key) for key, _ in new}:
+        return _Found([key_step(old[0][0])], show(old[0][1]), _MISSING)
+    if new and dumps(new[0][0]) not in {dumps(key) for key, _ in old}:
+        return _Found([key_step(new[0][0])], _MISSING, show(new[0][1]))
+    orders = [show([key for key, _ in side])[1:] for side in (old, new)]
+    return _Found([], *(f"keys in the order [{before}{order}" for order in orders))

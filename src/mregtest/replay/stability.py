@@ -1,0 +1,159 @@
+"""The replay gate: one hash in every world, and the recorded one if there is a record."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mregtest.engine.workspace import Workspace
+from mregtest.model.comparison.constants import drifted_constants
+from mregtest.model.comparison.divergence import first_divergence
+from mregtest.model.protocol import Result
+from mregtest.model.settings import Settings
+from mregtest.model.verdicts import (
+    Changed,
+    Errored,
+    ScenarioVerdict,
+    Skipped,
+    Stable,
+    StateLeak,
+    Unstable,
+)
+from mregtest.replay.causes import Diagnosis, diagnose
+from mregtest.replay.records import Record, RecordStore
+from mregtest.replay.runs import Runner
+from mregtest.replay.survey import Group, Observed, observed
+
+CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
+
+
+@dataclass(frozen=True)
+class Judged:
+    scenario: Observed
+    verdict: ScenarioVerdict
+    # For a test that fails only beside others: what to run to see it, and a sentence on why.
+    targets: tuple[str, ...] | None = None
+    pollution: str | None = None
+
+
+def judge_stability(
+    runner: Runner, groups: Sequence[Group], axes: Sequence[str], *, diagnose_tests: bool = True
+) -> list[Judged]:
+    by_group = [observed(runner, group) for group in groups]
+    everything = [scenario for scenarios in by_group for scenario in scenarios]
+    unused = _unused_patterns(runner.settings, everything)
+    judged = []
+    for group, scenarios in zip(groups, by_group, strict=True):
+        settled = {it.name: _without_experiment(it, unused) for it in scenarios}
+        unstable = [it for it in scenarios if settled[it.name] is None]
+        diagnoses: Sequence[Diagnosis | None] = [None] * len(unstable)
+        if unstable and (diagnose_tests or group.source.kind != "test"):
+            diagnoses = diagnose(runner, unstable, axes)
+        differing = {
+            scenario.name: _differing(runner.crew.workspace, scenario, diagnosis)
+            for scenario, diagnosis in zip(unstable, diagnoses, strict=True)
+        }
+        judged += [Judged(it, settled[it.name] or differing[it.name]) for it in scenarios]
+    return judged
+
+
+def _unused_patterns(settings: Settings, scenarios: Sequence[Observed]) -> set[str]:
+    """Patterns given for all scenarios need to match in only one."""
+    results = [result for scenario in scenarios for result in _completed(scenario)]
+    return {it for it in settings.ignore if all(it in result["unmatched"] for result in results)}
+
+
+def _completed(scenario: Observed) -> list[Result]:
+    return [result for result in scenario.results if result["outcome"] in ("passed", "failed")]
+
+
+def _without_experiment(scenario: Observed, unused: set[str]) -> ScenarioVerdict | None:
+    """None if the runs differ."""
+    results, source = scenario.results, scenario.group.source
+    outcomes = {result["outcome"] for result in results}
+    if refused := next((it for it in results if it["outcome"] == "error"), None):
+        return Errored(refused["detail"])
+    if outcomes <= {"skipped", "absent"} and "skipped" in outcomes:
+        return Skipped("pytest skips it, or expects it to fail.")
+    may_fail = source.kind == "command" and "failed" in outcomes
+    if "passed" not in outcomes and not may_fail:
+        return Errored(f"it fails in every world: {results[0]['detail']}")
+    for pattern in (*source.ignore, *scenario.description["ignore"], *sorted(unused)):
+        if all(pattern in result["unmatched"] for result in _completed(scenario)):
+            return Errored(f"the ignore pattern {pattern!r} matches no field. Mend or remove it.")
+    if len({result["hash"] for result in results}) > 1:
+        return None
+    if leak := next((call["leak"] for call in _first_calls(scenario) if call["leak"]), None):
+        return StateLeak(scenario.worlds[0], None, leak)
+    if results[0].get("cut"):
+        return Stable(CUT_SHORT)
+    detail = results[0]["detail"]
+    return Stable(f"every run ends with {detail}." if may_fail else detail or None)
+
+
+def _first_calls(scenario: Observed) -> list[Result]:
+    return scenario.group.runs[0].calls.get(scenario.description["name"], [])
+
+
+def _differing(
+    workspace: Workspace, scenario: Observed, diagnosis: Diagnosis | None
+) -> ScenarioVerdict:
+    first = scenario.results[0]
+    others = [at for at, result in enumerate(scenario.results) if result["hash"] != first["hash"]]
+    result, world = scenario.results[others[0]], scenario.worlds[others[0]]
+    divergence = first_divergence(
+        workspace.trace_lines(first["hash"]), workspace.trace_lines(result["hash"]), run=world.index
+    )
+    notes = []
+    if drift := drifted_constants(
+        workspace.trace_lines(first["hash"]), workspace.trace_lines(result["hash"])
+    ):
+        notes.append(f"{drift} between runs.")
+    if failure := next((it["detail"] for it in (first, result) if it["outcome"] != "passed"), ""):
+        notes.append(f"In some worlds only: {failure.removesuffix('.')}.")
+    if diagnosis is not None and diagnosis.causes == ("state",):
+        leaks = [call["leak"] for call in _first_calls(scenario) if call["leak"]]
+        article = "A" if notes else "a"
+        later = f"{article} later call in one process hashes differently from the first."
+        return StateLeak(world, divergence, " ".join([*notes, *(leaks or [later])]))
+    if diagnosis is not None and not diagnosis.repeatable:
+        notes.append(f"{len(others)} of {len(scenario.results)} runs differ from the first.")
+    causes = diagnosis.causes if diagnosis else ()
+    return Unstable(causes, world, divergence, " ".join(notes) or None)
+
+
+def judge_against_record(workspace: Workspace, store: RecordStore, judged: Judged) -> Judged:
+    scenario = judged.scenario
+    record = store.read(scenario.name) if isinstance(judged.verdict, Stable) else None
+    if record is None:
+        return judged
+    if reason := _foreign(scenario, record):
+        return Judged(scenario, Skipped(reason))
+    digest, seed = scenario.results[0]["hash"], scenario.results[0]["seed"]
+    if digest == record.hash:
+        return judged
+    divergence = first_divergence(
+        store.trace_lines(record.name), workspace.trace_lines(digest), run=0
+    )
+    notes = []
+    if drift := drifted_constants(store.trace_lines(record.name), workspace.trace_lines(digest)):
+        notes.append(f"{drift} since the record was made.")
+    if seed != record.seed:
+        notes.append(f"The record has seed {record.seed}, and this run has seed {seed}.")
+    if record.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
+        notes.append(f"The record was made with Python {record.python}.")
+    return Judged(scenario, Changed(divergence, " ".join(notes)))
+
+
+def _foreign(scenario: Observed, record: Record) -> str | None:
+    if not scenario.description["same_platform"] or _is_same_architecture(record.machine):
+        return None
+    return (
+        f"its record is from {record.machine} and this machine is {platform.machine()}; "
+        "same_platform=True leaves the two uncompared."
+    )
+
+
+def _is_same_architecture(machine: str) -> bool:
+    spellings = {"amd64": "x86_64", "arm64": "aarch64"}
+    here, there = platform.machine().lower(), machine.lower()
+    return spellings.get(here, here) == spellings.get(there, there)

@@ -1,0 +1,25 @@
+"""What `explain` does inside the user's process to find the lines behind a difference.
+
+Most experiments hold every site still, except those that they are told to leave free.
+"""
+
+import signal
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mregtest.runtime.diagnostics.context import Bench
+
+if TYPE_CHECKING:
+    from mregtest.runtime.session import Session
+
+
+def start(session: "Session", spec: dict[str, Any]) -> None:
+    """Call it before any of the user's code is loaded."""
+    set_up(Bench(spec, session.boot, session.ambient, session.loader, session.before_call))
+
+
+def set_up(bench: Bench) -> None:
+    # A clock that is held at one site and free at the next can make a loop wait for years.
+    if hasattr(signal, "alarm"):
+        signal.alarm(bench.spec["seconds"])
+    import_module(f"{__name__}.{bench.spec['method']}").install(bench)

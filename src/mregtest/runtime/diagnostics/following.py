@@ -1,0 +1,178 @@
+"""Notes the values that go into and come out of each statement, for comparing two runs.
+
+A value is noted as a letter for its kind (path, scalar or text, container), `!` if it holds
+the text that the trace differs by, and a checksum.
+"""
+
+import builtins
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from io import BytesIO, StringIO
+from pathlib import PurePath
+from types import FrameType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from mregtest.model.protocol import Step
+from mregtest.runtime.axes.context import imports_under_way
+from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of, trace_all_threads
+from mregtest.runtime.diagnostics.statements import Statement, statements_of
+from mregtest.runtime.diagnostics.value_summaries import SCALARS, checksum, fields, portrait
+from mregtest.runtime.patching import wrap
+from mregtest.runtime.places import is_library
+
+_MOST_VISITS = 40  # Of one statement in one call.
+_MOST_CALLS = 20  # From one visit.
+_PARTS_OF_A_STATEMENT = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+_CODE = (type, ModuleType, FunctionType, MethodType)
+_ABSENT = object()
+# Their reports and options differ between runs, and pass nothing on to a test.
+_PYTEST_PLUGIN = re.compile(r"-packages[/\\](?:xdist|[^/\\]*pytest|.*pytest_?plugin)")
+
+
+@dataclass
+class _Visit:
+    statement: Statement
+    noted: bool
+    since: int  # How many steps had been noted when it began.
+    inputs: dict[str, str] = field(default_factory=dict)
+    calls: int = 0
+
+
+def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
+    value = frame.f_locals.get(name[0], _ABSENT)
+    if value is _ABSENT:
+        value = frame.f_globals.get(name[0], _ABSENT)
+    for part in name[1:]:
+        kind = type(value)
+        own = vars(value) if issubclass(kind, type | ModuleType) else fields(value)
+        value = own.get(part, _ABSENT)
+    return value
+
+
+class _Follower:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._mark: str = bench.spec["mark"]
+        self._scratch = bench.boot["scratch"], bench.boot["canonical_scratch"]
+        # In the portrait of a container, an item follows a comma.
+        self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
+        self._visits: dict[FrameType, _Visit] = {}
+        # A `with` or `finally` runs between a return statement and the return itself.
+        self._returning: dict[FrameType, _Visit] = {}
+        self._counts: Counter[tuple[str, int]] = Counter()
+        self._steps = 0
+
+    def before_call(self, step: Step) -> None:
+        wanted = step.name == self._bench.spec["name"]
+        trace_all_threads(None)
+        if wanted:
+            self._counts.clear()
+            self._bench.note("call")
+            trace_all_threads(self.called)
+
+    def _value(self, value: object) -> str:
+        kind = type(value)
+        text = portrait(value).replace(*self._scratch)
+        if issubclass(kind, PurePath) or (kind is str and os.path.isabs(text) and "\n" not in text):
+            letter = "p"
+        else:
+            scalar = kind in SCALARS or kind in (StringIO, BytesIO)
+            letter = "s" if scalar or self._path_within_text.search(text) else "c"
+        return f"{letter}{'!' * bool(self._mark and self._mark in text)}{checksum(text)}"
+
+    def _values(self, frame: FrameType, statement: Statement) -> dict[str, str]:
+        found = ((".".join(name), _look_up(frame, name)) for name in statement.mentioned)
+        return {
+            name: self._value(value)
+            for name, value in found
+            if value is not _ABSENT and value is not os.environ
+            if not issubclass(type(value), _CODE)
+        }
+
+    def _caller(self, frame: FrameType) -> tuple[FrameType, _Visit] | None:
+        caller = frame.f_back
+        while caller is not None and caller.f_code.co_name in _PARTS_OF_A_STATEMENT:
+            caller = caller.f_back
+        visit = self._visits.get(caller) if caller else None
+        return (caller, visit) if caller and visit and visit.noted else None
+
+    def called(self, frame: FrameType, event: str, argument: object) -> Any:
+        code = frame.f_code
+        if code.co_name in _PARTS_OF_A_STATEMENT:
+            return None
+        if (found := self._caller(frame)) and found[1].calls < _MOST_CALLS:
+            caller, visit = found
+            visit.calls += 1
+            count = code.co_argcount + code.co_kwonlyargcount
+            count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+            given = {it: self._value(frame.f_locals.get(it)) for it in code.co_varnames[:count]}
+            if given and not code.co_filename.startswith("<frozen importlib"):
+                self._note(caller, visit, code.co_name, given)
+        file = code.co_filename
+        is_aside = is_library(file) and (imports_under_way or _PYTEST_PLUGIN.search(file))
+        return self._stepped if is_suspect(file) and not is_aside else None
+
+    def _stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
+        visit = self._visits.get(frame)
+        if event == "line":
+            with self._bench.ambient.without_world():
+                statement = statements_of(frame.f_code.co_filename).get(frame.f_lineno)
+            if visit is None or visit.statement is not statement:
+                if visit is not None and visit.statement.returns:
+                    self._returning[frame] = visit
+                self._leave(frame, {})
+                self._enter(frame, statement)
+        elif event == "return":
+            giver = self._returning.pop(frame, visit)
+            result = {"<result>": self._value(argument)} if giver and giver.noted else {}
+            self._leave(frame, result if giver is visit else {})
+            if result and giver and giver is not visit:
+                self._note(frame, replace(giver, since=self._steps), "<return>", result)
+            if result and (found := self._caller(frame)):
+                found[1].inputs[f"<result {found[1].calls}>"] = result["<result>"]
+        elif visit is not None and visit.noted and argument[0] is not StopIteration:
+            self._note(frame, visit, "<raise>", {"<error>": self._value(argument[1])})
+        return self._stepped
+
+    def _enter(self, frame: FrameType, statement: Statement | None) -> None:
+        if statement is None:
+            return
+        place = (frame.f_code.co_filename, statement.line)
+        # Another thread may raise the shared count before this method ends.
+        count = self._counts[place] = self._counts[place] + 1
+        visit = self._visits[frame] = _Visit(statement, count <= _MOST_VISITS, self._steps)
+        if visit.noted:
+            before = self._values(frame, statement)
+            read = {".".join(name) for name in statement.read}
+            visit.inputs = {name: it for name, it in before.items() if name in read}
+        if count == 1:
+            self._bench.note("place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]])
+
+    def _leave(self, frame: FrameType, result: dict[str, str]) -> None:
+        visit = self._visits.pop(frame, None)
+        if visit is not None and visit.noted:
+            self._note(frame, visit, "", {**self._values(frame, visit.statement), **result})
+
+    def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
+        """`part` names the function that the statement calls, or is empty when it is done."""
+        self._steps += 1
+        self._bench.note(
+            "step",
+            number=self._steps,
+            since=visit.since,
+            place=(portable(frame.f_code.co_filename), visit.statement.line, part),
+            inputs=visit.inputs,
+            outputs=outputs,
+        )
+
+
+def install(bench: Bench) -> None:
+    follower = _Follower(bench)
+    # Only the arguments of Python functions can be seen.
+    wrap(builtins, "print", lambda usual: lambda *values, **options: usual(*values, **options))
+    bench.before_call.append(follower.before_call)
+    trace_all_threads(follower.called)

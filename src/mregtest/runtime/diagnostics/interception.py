@@ -1,0 +1,102 @@
+"""Gives the plain world's answer to each call that consults one axis, unless its site is free."""
+
+import builtins
+import io
+import locale
+import os
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Any
+from zlib import crc32
+
+from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.frames import nearest_suspect, span_at, stack_of
+from mregtest.runtime.patching import Function, wrap
+
+_READ_THE_ZONE = frozenset(
+    {"astimezone", "fromtimestamp", "now", "timestamp", "today"}
+    | {"asctime", "ctime", "localtime", "mktime", "strftime"}
+)
+_ENCODING_POSITION = 3  # Among the arguments of `open`.
+
+
+class _Sites:
+    """A site is the innermost call in suspect code. A route is one stack that leads to it."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._seen: set[str] = set()
+
+    def holds(self) -> bool:
+        frame = nearest_suspect(sys._getframe())
+        if frame is None:
+            return True
+        stack, span = stack_of(frame), span_at(frame.f_code, frame.f_lasti)
+        key = f"{stack[0][0]}:{span}"
+        route = f"{key}:{crc32(ascii(stack).encode())}"
+        if route not in self._seen:
+            self._seen.add(route)
+            self._bench.note("site", key=key, route=route, span=span, stack=stack, use="call")
+        return key not in self._bench.free and route not in self._bench.free
+
+
+def install(bench: Bench) -> None:
+    sites, wanted = _Sites(bench), bench.spec["axis"]
+    if wanted == "locale":
+        _intercept_encodings(sites)
+    elif wanted == "timezone":
+        _intercept_zone(sites)
+    else:
+        bench.ambient.observe(lambda axis: axis == wanted and sites.holds())
+
+
+def _intercept_encodings(sites: _Sites) -> None:
+    def chosen(encoding: str | None) -> str | None:
+        return "utf-8" if encoding in (None, "locale") and sites.holds() else encoding
+
+    def opening(original: Function) -> Function:
+        def open_file(*args: Any, **kwargs: Any) -> Any:
+            if "b" in (args[1] if len(args) > 1 else kwargs.get("mode", "r")):
+                return original(*args, **kwargs)
+            if len(args) <= _ENCODING_POSITION:
+                return original(*args, **{**kwargs, "encoding": chosen(kwargs.get("encoding"))})
+            encoding, *rest = args[_ENCODING_POSITION:]
+            return original(*args[:_ENCODING_POSITION], chosen(encoding), *rest, **kwargs)
+
+        return open_file
+
+    def asking(original: Function) -> Function:
+        return lambda *args, **kwargs: "UTF-8" if sites.holds() else original(*args, **kwargs)
+
+    usual = io.TextIOWrapper
+
+    class Lookalike(type):
+        def __instancecheck__(cls, value: object) -> bool:
+            return type.__instancecheck__(usual if cls is TextIOWrapper else cls, value)
+
+    class TextIOWrapper(usual, metaclass=Lookalike):  # type: ignore[misc,valid-type]
+        def __init__(self, buffer: Any, encoding: Any = None, *args: Any, **kwargs: Any) -> None:
+            super().__init__(buffer, chosen(encoding), *args, **kwargs)
+
+    vars(io)["TextIOWrapper"] = TextIOWrapper
+    for module in (builtins, io):
+        wrap(module, "open", opening)
+    for name in ("getencoding", "getpreferredencoding"):
+        wrap(locale, name, asking)
+
+
+def _intercept_zone(sites: _Sites) -> None:
+    """The functions that read the zone are methods of C types, which cannot be replaced."""
+    if sys.platform == "win32":
+        return
+
+    def profile(frame: FrameType, event: str, function: Any) -> None:
+        if event[:2] == "c_" and getattr(function, "__name__", None) in _READ_THE_ZONE:
+            held = event == "c_call" and sites.holds()
+            os.putenv("TZ", "UTC0" if held else os.environ.get("TZ", "UTC0"))
+            time.tzset()
+
+    threading.setprofile(profile)
+    sys.setprofile(profile)

@@ -1,0 +1,277 @@
+"""Finds what outlives a call, remembers it, and puts it back."""
+
+import operator
+import os
+import random
+import sys
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import _lru_cache_wrapper, partial
+from types import CellType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from mregtest.runtime.diagnostics.frames import is_suspect
+from mregtest.runtime.diagnostics.value_summaries import SCALARS, fields, own_dictionary, slots_of
+
+_MOST_OBJECTS = 500_000
+_LARGEST_ARRAY = 1 << 20
+_TOOLS = ("_pytest", "pluggy", "mregtest", "importlib", "_frozen_importlib")
+_ABSENT = object()
+# What programs configure in the standard library. The rest of it is not looked into.
+_STANDARD_SETTINGS = (
+    *("sys.path", "logging.root", "copyreg.dispatch_table", "mimetypes._db"),
+    "xml.etree.ElementTree._namespace_map",
+)
+_DECIMAL_SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
+
+
+class Holder(NamedTuple):
+    """One thing that a call can change: a container's contents, or what one name is bound to."""
+
+    key: str
+    read: Callable[[], list[Any]]
+    then: list[Any]
+    restore: Callable[[], object]
+
+    @property
+    def changed(self) -> bool:
+        return not same(self.then, self.read())
+
+
+def same(old: list[Any], new: list[Any]) -> bool:
+    return len(old) == len(new) and (
+        all(map(operator.is_, old, new)) or all(map(_same_item, old, new))
+    )
+
+
+def _same_item(old: object, new: object) -> bool:
+    return old is new or (type(old) is type(new) and type(old) in SCALARS and old == new)
+
+
+def _names_of(owner: Any) -> dict[str, Any]:
+    return dict(vars(owner)) if issubclass(type(owner), type | ModuleType) else fields(owner)
+
+
+def _bind(owner: Any, name: str, value: object) -> None:
+    own = own_dictionary(owner)
+    base: Any = type if issubclass(type(owner), type) else object
+    if own is None or name in slots_of(owner):
+        base.__delattr__(owner, name) if value is _ABSENT else base.__setattr__(owner, name, value)
+    elif value is _ABSENT:
+        del own[name]
+    else:
+        own[name] = value
+
+
+def _is_suspect_module(module: object) -> bool:
+    file = (own_dictionary(module) or {}).get("__file__")
+    return type(file) is str and is_suspect(file)
+
+
+def suspect_modules() -> dict[str, ModuleType]:
+    return {name: it for name, it in list(sys.modules.items()) if _is_suspect_module(it)}
+
+
+def _standard_settings() -> Iterator[tuple[str, object]]:
+    for key in _STANDARD_SETTINGS:
+        module, _, name = key.rpartition(".")
+        if (value := getattr(sys.modules.get(module), name, None)) is not None:
+            yield key, value
+    if logging := sys.modules.get("logging"):
+        yield "logging.Logger.manager", logging.Logger.manager
+
+
+class Snapshot:
+    """All that the suspect modules can reach, under the shortest name that leads to it."""
+
+    def __init__(self) -> None:
+        self._containers: list[Holder] = []
+        self._namespaces: dict[str, tuple[object, dict[str, Any]]] = {}
+        self._modules = suspect_modules()
+        self._remember_process()
+        queue: deque[tuple[str, object]] = deque(sorted(self._modules.items()))
+        seen: dict[int, object] = {id(it): it for it in (sys.modules, *sys.modules.values())}
+        seen[id(os.environ)] = os.environ
+        for key, value in _standard_settings():
+            seen[id(value)] = value
+            queue.append((key, value))
+        while queue and len(seen) < _MOST_OBJECTS:
+            key, value = queue.popleft()
+            for suffix, part in self._remember(key, value):
+                if type(part) not in SCALARS and id(part) not in seen:
+                    seen[id(part)] = part
+                    queue.append((key + suffix, part))
+
+    def changed(self) -> list[Holder]:
+        found = [holder for holder in self._containers if holder.changed]
+        for key, (owner, then) in self._namespaces.items():
+            now = _names_of(owner)
+            found += [
+                self._binding(key, name)
+                for name in {**then, **now}
+                if not _same_item(then.get(name, _ABSENT), now.get(name, _ABSENT))
+                and not issubclass(type(now.get(name)), ModuleType)
+                and name != "__warningregistry__"
+            ]
+        return found
+
+    def find(self, key: str) -> Holder | None:
+        owner, _, name = key.rpartition(".")
+        found = next((holder for holder in self._containers if holder.key == key), None)
+        return found or (self._binding(owner, name) if owner in self._namespaces else None)
+
+    def _binding(self, key: str, name: str) -> Holder:
+        owner, names = self._namespaces[key]
+        then = names.get(name, _ABSENT)
+        live = vars(owner) if issubclass(type(owner), type | ModuleType) else None
+        return Holder(
+            f"{key}.{name}",
+            lambda: [(fields(owner) if live is None else live).get(name, _ABSENT)],
+            [then],
+            partial(_bind, owner, name, then),
+        )
+
+    def _hold(self, key: str, read: Callable[[], list[Any]], write: Callable[..., object]) -> None:
+        then = read()
+        self._containers.append(Holder(key, read, then, partial(write, then)))
+
+    def _remember_process(self) -> None:
+        def variables() -> list[Any]:
+            # pytest names the running test there.
+            return [os.fsencode(repr([it for it in os.environ.items() if "PYTEST" not in it[0]]))]
+
+        def restore_variables(_: object, then: dict[str, str] = os.environ.copy()) -> None:  # noqa: B008
+            os.environ.clear()
+            os.environ.update(then)
+
+        self._hold("os.environ", variables, restore_variables)
+        self._hold("the working directory", lambda: [os.getcwd()], lambda then: os.chdir(*then))
+        self._remember_contents("the global random generator", vars(random)["_inst"])
+        if decimal := sys.modules.get("decimal"):
+
+            def settings() -> list[Any]:
+                return [getattr(decimal.getcontext(), name) for name in _DECIMAL_SETTINGS]
+
+            def restore_settings(then: list[Any]) -> None:
+                for name, value in zip(_DECIMAL_SETTINGS, then, strict=True):
+                    setattr(decimal.getcontext(), name, value)
+
+            self._hold("the decimal context", settings, restore_settings)
+
+    def _remember(self, key: str, value: Any) -> Iterator[tuple[str, object]]:
+        """Yields the parts of the value, each with what it adds to the name."""
+        kind = type(value)
+        module = vars(value if issubclass(kind, type) else kind).get("__module__")
+        if issubclass(kind, type) and not (type(module) is str and module in self._modules):
+            return
+        if type(module) is str and module.partition(".")[0] in _TOOLS:
+            return
+        self._remember_contents(key, value)
+        yield from _contents(value)
+        names = _names_of(value)
+        if names or own_dictionary(value) is not None:
+            self._namespaces[key] = (value, names)
+        for name, part in names.items():
+            if name not in ("__builtins__", "__annotations__"):
+                yield f".{name}", part
+
+    def _remember_contents(self, key: str, value: Any) -> None:
+        kind = type(value)
+        base: Any
+        if issubclass(kind, dict):
+            base = OrderedDict if issubclass(kind, OrderedDict) else dict
+            read = lambda: [*base.keys(value), *base.values(value)]  # noqa: E731
+            self._hold(key, read, partial(_refill_mapping, base, value))
+        elif base := next(
+            (it for it in (list, deque, set, bytearray) if issubclass(kind, it)), None
+        ):
+            self._hold(key, lambda: [*base.__iter__(value)], partial(_refill, base, value))
+        elif kind is CellType:
+            self._hold(key, partial(_in_cell, value), partial(_refill_cell, value))
+        elif kind is ContextVar:
+            self._hold(key, partial(_in_context, value), lambda then: [*map(value.set, then)])
+        elif kind is _lru_cache_wrapper:
+            # The wrapper stands for its entries, which only the garbage collector can list.
+            read = lambda: [value.cache_info().currsize, value]  # noqa: E731
+            self._hold(f"the cache of {key}", read, lambda _: value.cache_clear())
+        elif issubclass(kind, random.Random) and kind is not random.SystemRandom:
+            state = random.Random.getstate(value)
+            read = lambda: [hash(random.Random.getstate(value))]  # noqa: E731
+            self._hold(key, read, lambda _: random.Random.setstate(value, state))
+        elif str(vars(kind).get("__module__", kind.__module__)).startswith("numpy"):
+            self._remember_numpy(key, value)
+
+    def _remember_numpy(self, key: str, value: Any) -> None:
+        name = type(value).__name__
+        if name == "ndarray" and value.flags.writeable and value.nbytes <= _LARGEST_ARRAY:
+            copy = value.copy()
+            self._hold(key, lambda: [value.tobytes()], lambda _: value.__setitem__(..., copy))
+        elif name in ("Generator", "RandomState"):
+            bits = value._bit_generator
+            state = bits.state
+            self._hold(
+                key,
+                lambda: [it.tobytes() if hasattr(it, "tobytes") else it for it in _numbers(bits)],
+                lambda _: setattr(bits, "state", state),
+            )
+
+
+def _numbers(bits: Any) -> list[Any]:
+    return list(bits.state["state"].values())
+
+
+def _contents(value: Any) -> Iterator[tuple[str, object]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        for at, (name, part) in enumerate([*dict.items(value)]):
+            if type(part) not in SCALARS:
+                yield f"[{name!r}]" if type(name) is str else f"[item {at}]", part
+    elif base := next((it for it in (list, tuple, deque) if issubclass(kind, it)), None):
+        parts: list[object] = [*base.__iter__(value)]
+        yield from ((f"[{at}]", it) for at, it in enumerate(parts) if type(it) not in SCALARS)
+    elif kind is FunctionType:
+        yield ".__defaults__", value.__defaults__
+        yield ".__kwdefaults__", value.__kwdefaults__
+        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
+            yield f".<{name}>", cell
+    elif kind is CellType:
+        yield from ((".cell_contents", part) for part in _in_cell(value))
+    elif kind is ContextVar:
+        yield from ((".get()", part) for part in _in_context(value))
+    elif kind in (MethodType, classmethod, staticmethod):
+        yield ".__func__", value.__func__
+        yield ".__self__", getattr(value, "__self__", None)
+    elif kind is property:
+        yield ".fget", value.fget
+    elif kind is partial:
+        yield from ((f".{name}", getattr(value, name)) for name in ("func", "args", "keywords"))
+
+
+def _in_cell(cell: CellType) -> list[Any]:
+    with suppress(ValueError):
+        return [cell.cell_contents]
+    return []
+
+
+def _in_context(variable: ContextVar[Any]) -> list[Any]:
+    with suppress(LookupError):
+        return [variable.get()]
+    return []
+
+
+def _refill_cell(cell: CellType, then: list[Any]) -> None:
+    if then:
+        cell.cell_contents = then[0]
+
+
+def _refill(base: Any, container: Any, then: list[Any]) -> None:
+    base.clear(container)
+    (base.update if base is set else base.extend)(container, then)
+
+
+def _refill_mapping(base: Any, mapping: object, then: list[Any]) -> None:
+    base.clear(mapping)
+    for name, value in zip(then[: len(then) // 2], then[len(then) // 2 :], strict=True):
+        base.__setitem__(mapping, name, value)

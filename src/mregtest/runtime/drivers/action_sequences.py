@@ -1,0 +1,253 @@
+"""Plays one action sequence on a fresh adapter: for its trace, and for the conformance checks."""
+
+import copy
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from json import loads
+from types import UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mregtest.model.comparison.tree import Tree, dumps
+from mregtest.model.errors import UsageError
+from mregtest.model.examples import Fault, Hand
+from mregtest.runtime.drivers.aliasing import scribbled
+from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.inputs import value_of
+from mregtest.runtime.encoding import Encoder, Unencodable
+
+if TYPE_CHECKING:
+    import asyncio
+
+_CHANGE = "{field} went from {old} to {new}."
+
+
+def settled(value: object) -> Any:
+    """What a call comes to, whether or not it was async."""
+    if inspect.iscoroutine(value):
+        import asyncio
+
+        return asyncio.run(value)
+    return value
+
+
+class _State(NamedTuple):
+    value: object
+    line: bytes  # As it was when it was taken.
+
+
+class Play:
+    """Leaves a trace. The methods that do nothing here are where `CheckedPlay` looks on."""
+
+    def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
+        self._adapter = adapter
+        self._encoder = encoder
+        self._record = record
+        self._duty = "result-contract"  # The check that an exception would fail just now.
+        self._cleanup = ExitStack()
+
+    def run(self, actions: Sequence[Hand]) -> None:
+        with self._cleanup:
+            self._play(actions)
+
+    @cached_property
+    def _loop(self) -> "asyncio.Runner":
+        """One for the whole sequence, since a task or a connection may outlive a call."""
+        import asyncio
+
+        return self._cleanup.enter_context(asyncio.Runner())
+
+    def _settled(self, value: object) -> Any:
+        return self._loop.run(value) if inspect.iscoroutine(value) else value
+
+    def _play(self, actions: Sequence[Hand]) -> None:
+        states = [self._state()]
+        self._record(states[0].line)
+        for action in actions:
+            states.append(self._step(states[-1], action))
+        self._duty = "snapshot-isolation"
+        self._look_for_aliases(states)
+        self._duty = "reset-idempotent"
+        for times in ("one reset", "two resets"):
+            self._settled(self._adapter.reset())
+            state = self._state()
+            self._record(state.line)
+            self._after_reset(times, states[0], state)
+
+    def _state(self) -> _State:
+        value = self._settled(self._adapter.snapshot())
+        return _State(value, self._encoder.event("state", value))
+
+    def _step(self, before: _State, action: Hand) -> _State:
+        self._record(self._encoder.event("action", action["shown"]))
+        self._before_action(before, action)
+        value, rejection = value_of(action), None
+        try:
+            result = self._settled(self._adapter.apply(value))
+        except MemoryError:
+            raise
+        except Exception as error:
+            rejection = error
+            told = {"error": type(error).__qualname__, "message": str(error)}
+            self._record(self._encoder.event("rejected", told))
+        else:
+            self._applied(result)
+        after = self._state()
+        self._record(after.line)
+        self._after_action(before, after, rejection)
+        return after
+
+    def _applied(self, result: object) -> None:
+        self._record(self._encoder.event("applied", result))
+
+    def _look_for_aliases(self, states: list[_State]) -> None:
+        for state in states:
+            if (now := self._encoder.event("state", state.value)) != state.line:
+                self._aliased("later actions changed a snapshot", state.line, now)
+                return
+        last = self._state()
+        with scribbled(last.value):
+            try:
+                now = self._state().line
+            except Exception as error:
+                now = self._encoder.event("state", {"snapshot() raised": type(error).__name__})
+        # A state that moves by itself does not move back when the scribbles are undone.
+        if now != last.line and states[-1].line == last.line == self._state().line:
+            self._aliased("changing a snapshot changed the system", last.line, now)
+
+    def _aliased(self, how: str, was: bytes, now: bytes) -> None:
+        self._record(self._encoder.event("aliased", how) + now)
+
+    def _before_action(self, before: _State, action: Hand) -> None:
+        pass
+
+    def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        pass
+
+    def _after_reset(self, times: str, fresh: _State, state: _State) -> None:
+        pass
+
+
+class CheckedPlay(Play):
+    def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
+        super().__init__(adapter, encoder, record)
+        self.faults: dict[str, Fault] = {}
+        self.ran: set[str] = set()
+        self._model = getattr(adapter, "model", None)
+        self._predicted: _State | Exception | None = None
+
+    def run(self, actions: Sequence[Hand]) -> None:
+        try:
+            super().run(actions)
+        except Unencodable as error:
+            self._note(self._duty, f"snapshot(): {error}")
+        except (UsageError, MemoryError):
+            raise
+        except Exception as error:
+            self._note(self._duty, f"snapshot() or reset() raised {summary(error)}.")
+
+    def _note(self, check: str, text: str | None = None, *states: bytes) -> None:
+        self.ran.add(check)
+        if text is not None:
+            fault: Fault = {"text": text}
+            if states:
+                fault["states"] = [line.decode() for line in states]
+            self.faults.setdefault(check, fault)
+
+    def _require_same(self, check: str, text: str, old: bytes, new: bytes) -> bool:
+        """A key that was taken out and put back leaves an equal dict, though not an equal hash."""
+        if old != new:
+            old, new = (dumps(_unordered(loads(line))).encode() for line in (old, new))
+        self._note(check, None if old == new else text, old, new)
+        return old == new
+
+    def _applied(self, result: object) -> None:
+        wanted, fault = getattr(self._adapter, "result_type", None), None
+        if wanted is not None and not _is_instance(result, wanted):
+            name = wanted.__name__ if inspect.isclass(wanted) else wanted
+            fault = f"apply returned {type(result).__name__}, and result_type is {name}."
+        try:
+            super()._applied(result)
+        except Unencodable as error:
+            fault = fault or str(error)
+        self._note("result-contract", fault)
+
+    def _look_for_aliases(self, states: list[_State]) -> None:
+        self._note("snapshot-isolation")
+        super()._look_for_aliases(states)
+
+    def _aliased(self, how: str, was: bytes, now: bytes) -> None:
+        self._note("snapshot-isolation", f"{how}: {_CHANGE}", was, now)
+
+    def _before_action(self, before: _State, action: Hand) -> None:
+        if self._model is None:
+            return
+        state = before.value
+        with suppress(Exception):  # What cannot be copied is mostly read-only.
+            state = copy.deepcopy(state)  # A model may change what it is given.
+        try:
+            value = self._settled(self._model(state, value_of(action)))
+            self._predicted = _State(value, self._encoder.event("state", value))
+        except Exception as error:
+            self._predicted = error
+
+    def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        raised = ""
+        if rejection is not None:
+            raised = f"the last action raised {type(rejection).__name__}, and "
+            if not self._require_same("atomicity", raised + _CHANGE, before.line, after.line):
+                return  # One fault should fail one check, so the model has no say here.
+        predicted = self._predicted
+        if isinstance(predicted, Exception):
+            fault = f"apply accepted the last action, and model raised {summary(predicted)}."
+            self._note("model-alignment", fault if rejection is None else None)
+        elif predicted is not None:
+            line = after.line if _is_equal(predicted.value, after.value) else predicted.line
+            text = raised + "{field} is {new}, where model predicts {old}."
+            self._require_same("model-alignment", text, line, after.line)
+
+    def _after_reset(self, times: str, fresh: _State, state: _State) -> None:
+        text = f"after {times}, " + "{field} is {new}, where a fresh adapter has {old}."
+        self._require_same("reset-idempotent", text, fresh.line, state.line)
+
+
+def _is_equal(one: object, other: object) -> bool:
+    try:
+        return bool(one == other)
+    except Exception:  # Arrays, for one, do not say.
+        return False
+
+
+def _unordered(tree: Tree) -> Tree:
+    if isinstance(tree, list):
+        return [_unordered(item) for item in tree]
+    if not isinstance(tree, dict) or tree.get("$object") == "OrderedDict":
+        return tree
+    if "$dict" in tree:
+        return {"$dict": sorted(_unordered(tree["$dict"]), key=dumps)}
+    return {key: _unordered(tree[key]) for key in sorted(tree)}
+
+
+def _is_instance(value: object, wanted: Any) -> bool:
+    """Of `list[int]` and the like, only the container is checked."""
+    origin = typing.get_origin(wanted)
+    if origin is typing.Annotated:
+        return _is_instance(value, typing.get_args(wanted)[0])
+    if isinstance(wanted, typing.NewType):
+        return _is_instance(value, wanted.__supertype__)
+    if type(origin or wanted).__name__ == "TypeAliasType":  # From a `type` statement.
+        return _is_instance(value, wanted.__value__)
+    if isinstance(wanted, tuple) or origin in (typing.Union, UnionType):
+        return any(_is_instance(value, it) for it in typing.get_args(wanted) or wanted)
+    if origin is typing.Literal:
+        return value in typing.get_args(wanted)
+    if wanted is None or wanted is Any:
+        return wanted is Any or value is None
+    try:
+        return isinstance(value, dict if typing.is_typeddict(wanted) else origin or wanted)
+    except TypeError:
+        raise UsageError(
+            f"result_type must be a type, or a union or tuple of types, not {wanted!r}."
+        ) from None

@@ -1,0 +1,48 @@
+"""Reads the outcome of a test from pytest's reports, in whichever process they were made."""
+
+from collections.abc import Callable, Generator
+
+import pytest
+
+from mregtest.model.errors import SourceChangedError
+from mregtest.runtime.drivers.pytest.traced_test import Failure, TracedTest, failure_of
+from mregtest.runtime.session import Session
+
+# pytest-forked sends a report's attributes from its child to the worker.
+_FAILURE = "mregtest_failure"
+
+
+class Outcomes:
+    """A pytest plugin. It is registered last, so it sees each report as the others leave it."""
+
+    def __init__(self, session: Session, running: Callable[[], TracedTest | None]) -> None:
+        self._session = session
+        self._running = running
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, SourceChangedError):
+            raise error
+        failure = failure_of(error, report) if report.failed else None
+        if not self._session.channel.is_ours:
+            setattr(report, _FAILURE, failure and tuple(failure))
+        elif test := self._running():
+            test.has_own_reports = True
+            test.hear(report, failure)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Only the reports of subtests, and of tests that another plugin ran, are logged."""
+        test = self._running()
+        if test is None or not self._session.channel.is_ours:
+            return
+        if not test.has_own_reports:
+            sent = getattr(report, _FAILURE, None)
+            failure = Failure(*sent) if sent else failure_of(None, report)
+            test.hear(report, failure if report.failed else None)
+        if hasattr(report, "context"):
+            test.resume_after_subtest()

@@ -1,0 +1,112 @@
+"""Finds reach that outlasts a test: through caches, wide fixtures, globals or threads.
+
+A later test may then depend on a line without running it, so a mutant there can only be called
+a survivor after those tests have run too.
+"""
+
+import sys
+import threading
+from collections.abc import Generator, Iterable
+from functools import cache
+from os.path import realpath
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from mregtest.model.protocol import file_of
+from mregtest.runtime.session import Session
+from mregtest.runtime.tracing.module_state import module_state
+
+_FEW_MODULES = 15
+
+
+class Scout:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._file = ""
+        self._last: pytest.Item | None = None
+        self._first_hits: dict[str, set[str]] = {}
+        self._first_steps: dict[str, int] = {}
+        self._threads = threading.active_count()
+        self._namespaces: dict[str, dict[str, Any]] = {}
+        self._states: dict[int, dict[str, object]] = {}
+        for module in list(sys.modules.values()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and (shown := session.boot["audited"].get(realpath(file))):
+                self._namespaces[shown] = vars(module)
+        self._has_changed(self._namespaces.values())
+        self._shared_fixtures: dict[str, bool] = {}  # Whether each is for one file alone.
+        self._within_reach = cache(self._modules_near)
+
+    def _modules_near(self, shown: str) -> list[dict[str, Any]]:
+        """Those whose globals this module's code may set. In a small package, that is all."""
+        every = list(self._namespaces.values())
+        if len(every) <= _FEW_MODULES or shown not in self._namespaces:
+            return every
+        own, audited = self._namespaces[shown], set(map(id, every))
+        held = (vars(it) for it in own.values() if type(it) is ModuleType)
+        return [own, *(namespace for namespace in held if id(namespace) in audited)]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
+        if fixturedef.scope == "function":
+            return (yield)
+        probes = self._session.probes
+        earlier = probes.take_hits()
+        scope = self._file if fixturedef.scope in ("class", "module") else ""
+        try:
+            value = yield
+            is_pytests = fixturedef.func.__module__.startswith("_pytest.")
+            if not is_pytests and not isinstance(value, str | bytes | int | float | None):
+                self._shared_fixtures[fixturedef.argname] = bool(scope)
+            return value
+        finally:
+            self._session.hear_children()
+            self._session.lingering[scope] |= probes.hits
+            probes.hits |= earlier
+
+    def before(self, item: pytest.Item) -> None:
+        if self._file != file_of(item.nodeid) or not isinstance(self._last, pytest.Function):
+            self._has_changed(_own_namespace(item))
+        self._file, self._last = file_of(item.nodeid), item
+
+    def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
+        self._first_hits[name] = set(hits)
+        self._first_steps[name] = self._session.probes.steps
+        self._session.one_time_steps += self._session.probes.steps
+        reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
+        namespaces = {id(it): it for shown in reached for it in self._within_reach(shown)}.values()
+        threads, self._threads = self._threads, threading.active_count()
+        if self._has_changed(namespaces) or self._threads > threads or self._session.effects.shared:
+            self._session.lingering[""].update(hits)
+        if self._has_changed(_own_namespace(item)):
+            self._session.lingering[self._file].update(hits)
+        for fixture in self._shared_fixtures.keys() & set(getattr(item, "fixturenames", ())):
+            scope = self._file if self._shared_fixtures[fixture] else ""
+            self._session.lingering[scope].update(hits)
+
+    def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
+        """What a test ran once and not again, or only the second time, lies behind a cache."""
+        if passed:
+            self._session.lingering[""] |= self._first_hits[name].symmetric_difference(hits)
+            self._session.one_time_steps -= min(self._first_steps[name], self._session.probes.steps)
+        else:
+            self._session.fragile.append(name)
+
+    def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
+        changed = False
+        for namespace in namespaces:
+            state = module_state(namespace, depth=2, width=20)
+            before = self._states.get(id(namespace), state)
+            # A new, empty container holds nothing yet: unittest leaves one on every class.
+            changed |= before != state and before != {
+                name: shape for name, shape in state.items() if name in before or shape != [0]
+            }
+            self._states[id(namespace)] = state
+        return changed
+
+
+def _own_namespace(item: pytest.Item) -> list[dict[str, Any]]:
+    module = item.module if isinstance(item, pytest.Function) else None
+    return [vars(module)] if module is not None else []

@@ -1,0 +1,192 @@
+"""The trace and outcome of one run of one test."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import pytest
+
+from mregtest._scenario import Run, ScenarioOptions
+from mregtest.model.errors import UsageError
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
+from mregtest.runtime.cassettes.errors import CassetteMiss
+from mregtest.runtime.drivers.call_context import (
+    Trace,
+    discreet_result,
+    discreet_trace,
+    failure,
+    surrounded,
+)
+from mregtest.runtime.drivers.inputs import input_for
+from mregtest.runtime.encoding import Encoder, Unencodable
+from mregtest.runtime.session import Session
+from mregtest.runtime.tracing.assertions import without_explanation
+from mregtest.runtime.tracing.recorder import Comparison, Recording
+
+_LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
+_STREAMS = ("stdout", "stderr")
+_RAN_ELSEWHERE = "a plugin runs it in another process, so only its outcome is compared."
+
+
+class Failure(NamedTuple):
+    """Why one phase of a test, or one subtest, failed."""
+
+    outcome: str  # "failed", or "error" for a value that cannot be traced.
+    name: str  # Of the exception, as the trace has it.
+    detail: str
+
+
+def failure_of(error: BaseException | None, report: pytest.TestReport) -> Failure:
+    outcome = "error" if isinstance(error, Unencodable) else "failed"
+    detail = str(report.longrepr) if error is None else failure(without_explanation(error))
+    return Failure(outcome, _failure_name(error), detail)
+
+
+def stop_at(session: Session, position: int, step: Step, event: int, line: bytes | None) -> None:
+    actual = None if line is None else line.decode(errors="surrogatepass")
+    found: Difference = {"position": position, "name": step.name, "event": event, "actual": actual}
+    session.stop("difference", found)
+
+
+class TracedTest:
+    def __init__(
+        self,
+        session: Session,
+        position: int,
+        step: Step,
+        options: ScenarioOptions,
+        encoder: Encoder,
+        mask: Callable[[bytes], bytes],
+    ) -> None:
+        self._session = session
+        self._position = position
+        self._step = step
+        self.options = options
+        self._encoders = [encoder]
+        self._mask = mask
+        self._outcome, self._detail = "passed", ""
+        self._last_event: object = "passed"
+        self.has_own_reports = False  # False if a plugin ran the test in another process.
+        self._trace: Trace | None = None
+        workspace = session.boot["workspace"]
+        if step.expected is None:
+            self._trace = discreet_trace(options, Recording(workspace))
+        elif step.expected not in (OUTCOME_ONLY, ANYTHING):
+            self._trace = discreet_trace(
+                options, Comparison(workspace, step.expected, self._differs)
+            )
+        self._tracing = self._trace is not None and session.boot["values"]
+        self._surroundings = ExitStack()
+        emit = self._emit if self._tracing else lambda name, payload: None
+        self._refusal: Exception | None = None
+        try:
+            self._surroundings.enter_context(surrounded(session, options, emit))
+        except Exception as error:  # `constants` is the user's code, and may raise anything.
+            self._refusal = error
+            if options.cassette is not None:
+                from mregtest.runtime.cassettes.cassette import refusing
+
+                self._surroundings.enter_context(refusing())
+        if self._tracing:
+            session.boundary.sink = self._emit
+
+    def _differs(self, event: int, line: bytes | None) -> None:
+        stop_at(self._session, self._position, self._step, event, line)
+
+    def _emit(self, name: str, payload: object, encoder: Encoder | None = None) -> None:
+        if self._trace is not None and not self._session.stopping and self._session.channel.is_ours:
+            self._trace.add(self._mask((encoder or self._encoders[0]).event(name, payload)))
+
+    def run(self, strict: Encoder) -> Run:
+        self._encoders.append(strict)
+
+        def sink(name: str, payload: object) -> None:
+            if self._tracing:
+                self._emit(name, payload, strict)
+
+        return Run(
+            seed=self._session.seed_for(self.options),
+            clock=self._session.ambient.clock,
+            input=input_for(self._session, self.options),
+            sink=sink,
+        )
+
+    def printed(self, out: str | bytes | None, err: str | bytes | None) -> None:
+        for stream, text in (("stdout", out), ("stderr", err)):
+            if text and self._tracing:
+                readable = text if isinstance(text, str) else text.decode(errors="backslashreplace")
+                # Warnings and tracebacks name lines, which move when a mutant adds an import.
+                self._emit(stream, _LINE_NUMBER.sub("N", readable))
+
+    @property
+    def has_failed(self) -> bool:
+        return self._outcome not in ("passed", "skipped")
+
+    def hear(self, report: pytest.TestReport, failed: Failure | None) -> None:
+        """Take in one report. The first failure decides the outcome, even after a skip."""
+        if self.has_failed:
+            return
+        if failed is not None:
+            self._outcome, self._last_event = failed.outcome, {"failed": failed.name}
+            if self._step.expected is None:
+                self._detail = failed.detail
+            elif failed.name == "MemoryError":
+                self._session.stop("limit", "memory")
+            elif self._step.expected == OUTCOME_ONLY:
+                self._differs(0, self._encoders[0].event("outcome", self._last_event))
+            else:
+                self._emit("outcome", self._last_event)
+        elif report.skipped or hasattr(report, "wasxfail"):
+            self._outcome = self._last_event = "skipped"
+
+    def resume_after_subtest(self) -> None:
+        """A subtest that is skipped does not skip its test."""
+        if self._outcome == "skipped":
+            self._outcome = self._last_event = "passed"
+
+    def _leave_surroundings(self) -> None:
+        """What went wrong around a test outranks whatever the test made of it."""
+        error = self._refusal
+        try:
+            self._surroundings.close()
+        except CassetteMiss as miss:
+            error = miss
+        if error is None:
+            return
+        refused = isinstance(error, UsageError)
+        self._outcome = "error" if refused else "failed"
+        self._detail = str(error) if refused else failure(error)
+        self._last_event = {"failed": _failure_name(error)}
+        if self._step.expected == OUTCOME_ONLY:
+            self._differs(0, self._encoders[0].event("outcome", self._last_event))
+
+    def close(self, item: pytest.Item) -> Result | None:
+        session = self._session
+        session.boundary.sink = None
+        self._leave_surroundings()
+        if self._trace is None:
+            session.hear_children()
+            return None
+        sections = item._report_sections
+        self.printed(*("".join(it[2] for it in sections if it[1] == key) for key in _STREAMS))
+        self._emit("outcome", self._last_event)
+        digest = self._trace.close()
+        if self._step.expected is not None:
+            session.hear_children()
+            return None
+        if self._outcome == "passed" and not self.has_own_reports:
+            self._detail = _RAN_ELSEWHERE
+        seed = session.seed_for(self.options)
+        result = session.result(self._step, digest, self._outcome, self._detail, seed)
+        unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))
+        return discreet_result(self.options, {**result, "unmatched": sorted(unmatched)})
+
+
+def _failure_name(error: BaseException | None) -> str:
+    """Every way in which a test says that a result is wrong is called an AssertionError."""
+    if cause := getattr(error, "exc_info", None):  # A doctest's unexpected exception.
+        error = cause[1]
+    name = type(error).__name__
+    checked = error is None or isinstance(error, AssertionError | pytest.fail.Exception)
+    return "AssertionError" if checked or "DoctestFail" in name or "DocTestFail" in name else name
