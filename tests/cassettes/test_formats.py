@@ -7,14 +7,14 @@ import pytest
 from mregtest.model.errors import UsageError
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
 from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.store import Shelf, cassette_content, check_name, takes_in
+from mregtest.runtime.cassettes.store import CassetteStore, cassette_content, check_name, takes_in
 from support import REPOSITORY
 
 SAMPLES = REPOSITORY / "tests/samples/cassettes"
 
 
 def test_the_sample_opens_and_is_written_back_unchanged():
-    shelf = Shelf(SAMPLES)
+    shelf = CassetteStore(SAMPLES)
     content = shelf.intact("sample", "")
     takes = takes_in(content, shelf.path("sample"))
     assert [it.answer.body for it in takes["talk"]] == ["one\ntwo", "\udcff\0"]
@@ -26,7 +26,7 @@ def test_the_sample_opens_and_is_written_back_unchanged():
     [("cassettes 1", "cassettes 2", "newer mregtest"), ("  sample", "", "damaged at line 2")],
 )
 def test_an_unusable_lock_says_why(tmp_path, old, new, message):
-    shelf = Shelf(shutil.copytree(SAMPLES, tmp_path / "replays"))
+    shelf = CassetteStore(shutil.copytree(SAMPLES, tmp_path / "replays"))
     shelf.lock.write_text(shelf.lock.read_text().replace(old, new))
     with pytest.raises(UsageError, match=message):
         shelf.listed()

@@ -5,7 +5,7 @@ import ast
 import pytest
 
 from mregtest.explain.repairs import repair
-from mregtest.explain.sites import Culprit, Place
+from mregtest.explain.sites import Culprit, SourceLine
 from mregtest.model.errors import UsageError
 
 BY_NAME = "key=lambda entry: entry.name"
@@ -21,7 +21,7 @@ def patch_for(folder, marked, axis, use="call", **facts):
     path = folder / "code.py"
     path.write_bytes((before + inside + after).encode())
     span = (*position(before), *position(before + inside))
-    return repair([Culprit(axis, (Place(str(path), span[0]),), span, use, **facts)])
+    return repair([Culprit(axis, (SourceLine(str(path), span[0]),), span, use, **facts)])
 
 
 def mended(*arguments, **facts):
@@ -87,7 +87,7 @@ def test_calls(tmp_path, marked, axis, expected):
 def test_a_byte_order_mark_and_a_missing_last_line_end_survive(tmp_path):
     path = tmp_path / "code.py"
     path.write_bytes(b"\xef\xbb\xbfopen(p)\r\nx = 1")
-    patch = repair([Culprit("locale", (Place(str(path), 1),), (1, 0, 1, 7), "call")])
+    patch = repair([Culprit("locale", (SourceLine(str(path), 1),), (1, 0, 1, 7), "call")])
     assert patch.diff(tmp_path).endswith(" x = 1\n\\ No newline at end of file\n")
     patch.write()
     assert path.read_bytes() == b'\xef\xbb\xbfopen(p, encoding="utf-8")\r\nx = 1'

@@ -10,7 +10,7 @@ import pytest
 
 from mregtest.explain.flow import carriers
 from mregtest.explain.ownership import is_project_file
-from mregtest.explain.sites import Place
+from mregtest.explain.sites import SourceLine
 from mregtest.runtime.diagnostics.receiving import received_in
 from mregtest.runtime.diagnostics.sort_keys import sort_keys
 
@@ -81,4 +81,6 @@ def test_a_line_whose_callers_were_never_noted_is_still_a_site():
         step = {"kind": "step", "place": ["race.py", 7, ""], "number": 1, "since": 0}
         return [{**step, "inputs": {}, "outputs": {"total": value}}]
 
-    assert carriers(notes("s1"), notes("s2"), paths=False) == [(Place(realpath("race.py"), 7),)]
+    assert carriers(notes("s1"), notes("s2"), paths=False) == [
+        (SourceLine(realpath("race.py"), 7),)
+    ]

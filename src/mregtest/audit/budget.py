@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from time import monotonic
 
-from mregtest.audit.history import Standing
+from mregtest.audit.history import MutantHistory
 from mregtest.model.mutant import Mutant
 from mregtest.mutation.judging import Judgement
 
@@ -11,7 +11,7 @@ _GROWTH = 4
 _MOST_UNTIMED = 16  # While no mutant has needed a run, nothing says how long one takes.
 
 
-def by_urgency(mutants: Sequence[Mutant], ledger: Mapping[str, Standing]) -> list[Mutant]:
+def by_urgency(mutants: Sequence[Mutant], ledger: Mapping[str, MutantHistory]) -> list[Mutant]:
     """Changed code first, then what has gone longest unchecked."""
     return sorted(mutants, key=lambda it: (not ledger[it.id].changed, ledger[it.id].checked))
 

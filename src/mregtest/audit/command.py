@@ -12,7 +12,12 @@ from mregtest.audit.budget import by_urgency, judge_until
 from mregtest.audit.history import History, unchecked_warning
 from mregtest.audit.packet import Order, Written, sealing_obstacles, write_packet
 from mregtest.audit.provenance import Recipe, provenance_of
-from mregtest.audit.stability import add_uncollected_files, apply_gate, run_gate, warn_of_few_runs
+from mregtest.audit.stability import (
+    add_uncollected_files,
+    apply_stability,
+    check_stability,
+    warn_of_few_runs,
+)
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
@@ -21,7 +26,7 @@ from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import apply_accepted, read_accepted
 from mregtest.mutation.campaign import Campaign, campaign
 from mregtest.mutation.command import chosen_mutants, judge, search_misses
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judgement
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.selection import Selection
@@ -35,37 +40,39 @@ class Audited:
     failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
 
 
-def audit(brief: Brief, argv: Sequence[str], recipe: Recipe, order: Order | None) -> Audited:
-    started, seed = monotonic(), _fresh_seed(brief.settings)
-    settings = replace(brief.settings, fresh_world_seed=seed)
-    accepted, history = read_accepted(settings), History(brief.store)
+def audit(
+    config: MutationConfig, argv: Sequence[str], recipe: Recipe, order: Order | None
+) -> Audited:
+    started, seed = monotonic(), _fresh_seed(config.settings)
+    settings = replace(config.settings, fresh_world_seed=seed)
+    accepted, history = read_accepted(settings), History(config.store)
     ours = [*settings.outputs.values(), *(order.files if order else ())]
     checkout = checkout_of(settings.root, apart_from=ours)
-    selection = Selection(replace(brief, settings=settings))
-    with campaign(selection.brief, keep_traces=order is not None) as stages:
+    selection = Selection(replace(config, settings=settings))
+    with campaign(selection.config, keep_traces=order is not None) as stages:
         mutants, found = chosen_mutants(stages, selection), stages.discovery.mutants
-        gated, judgement, unrun = run_gate(stages), Judgement(), 0
+        gated, judgement, unrun = check_stability(stages), Judgement(), 0
         if stages.baseline.refusal is None:
             judgement = _judge(stages, mutants, history, started)
             unrun = len(mutants) - len(judgement.verdicts)
         report = stages.report("audit", mutants, judgement)
-        apply_gate(report, gated)
+        apply_stability(report, gated)
         warn_of_few_runs(report)
         add_uncollected_files(report, stages)
         selection.mark(report, found)
-        apply_accepted(report, accepted, selection.brief, {mutant.id for mutant in found})
+        apply_accepted(report, accepted, selection.config, {mutant.id for mutant in found})
         score_audit(report)
         unchecked = [
             it for it in history.describe(report, checkout, seed, unrun) if it not in accepted
         ]
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
-        traces = stages.runner.crew.workspace.trace_path
+        traces = stages.runner.pool.workspace.trace_path
         obstacles = sealing_obstacles(report, traces, unchecked) if order else []
         warn_if_unsealed(report, order, obstacles)
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
-        remember_mutants(brief.store, report, judged=True)
+        remember_mutants(config.store, report, judged=True)
         return _stored(report, history, order, recipe, stages, obstacles)
 
 
@@ -88,7 +95,9 @@ def _stored(
     audited = Audited(report)
     try:
         if stages.settings.shard:
-            stages.brief.progress.note("A shard is not kept in the history until `mregtest merge`.")
+            stages.config.progress.note(
+                "A shard is not kept in the history until `mregtest merge`."
+            )
         else:
             history.add(report)
     except UsageError as error:
@@ -96,7 +105,7 @@ def _stored(
     try:
         if order:
             provenance = provenance_of(report, stages, recipe)
-            traces = stages.runner.crew.workspace.trace_path
+            traces = stages.runner.pool.workspace.trace_path
             audited.packet = write_packet(order, report, provenance, traces, obstacles)
     except (UsageError, Rejected) as error:
         audited.failures.append(f"the packet was not written: {error}")
@@ -130,7 +139,7 @@ def _queue(stages: Campaign, mutants: list[Mutant], history: History) -> list[Mu
         for ref in ("HEAD~", "HEAD"):
             with suppress(UsageError):
                 recent = replace(stages.settings, since=ref, shard=None)
-                for mutant in Selection(replace(stages.brief, settings=recent)).pick(mutants):
+                for mutant in Selection(replace(stages.config, settings=recent)).pick(mutants):
                     ledger[mutant.id] = ledger[mutant.id]._replace(changed=True)
                 break
     return by_urgency(mutants, ledger)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from mregtest.audit.stored import parse_report
 from mregtest.model.errors import UsageError
-from mregtest.model.mutation.source_map import Anatomy
+from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.report import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import is_accepted
@@ -28,7 +28,7 @@ _TABLE = """CREATE TABLE IF NOT EXISTS audits (
 )"""
 
 
-class Standing(NamedTuple):
+class MutantHistory(NamedTuple):
     """One mutant in the ledger."""
 
     code: str  # A digest of the function around it, when an audit last saw it.
@@ -52,13 +52,13 @@ class History:
         ((packed,),) = self._store.execute("SELECT report FROM audits WHERE id = ?", [number])
         return parse_report(self._unpacked(packed), f"audit {number} in {self._store.path}")
 
-    def standings(self, report: Report) -> dict[str, Standing]:
+    def standings(self, report: Report) -> dict[str, MutantHistory]:
         """The ledger, brought up to date with the code that `report` holds."""
         rows = self._store.execute("SELECT ledger FROM audits ORDER BY id DESC LIMIT 1")
         stored: dict[str, Any] = json.loads(self._unpacked(rows[0][0])) if rows else {}
-        ledger = {name: Standing(*fields) for name, fields in stored.items()}
+        ledger = {name: MutantHistory(*fields) for name, fields in stored.items()}
         for mutant, code in zip(report["mutants"], _code_digests(report), strict=True):
-            known = ledger.get(mutant["id"], Standing(code, bool(rows), 0, None))
+            known = ledger.get(mutant["id"], MutantHistory(code, bool(rows), 0, None))
             changed = known.changed or known.code != code
             ledger[mutant["id"]] = known._replace(code=code, changed=changed)
         return ledger
@@ -102,7 +102,7 @@ class History:
         audit, ledger = report["audit"], self.standings(report)
         for mutant in report["mutants"]:
             if outcome := _outcome(mutant):
-                ledger[mutant["id"]] = Standing(
+                ledger[mutant["id"]] = MutantHistory(
                     ledger[mutant["id"]].code, False, audit["id"], outcome
                 )
         point = audit["trend"][-1]
@@ -176,13 +176,13 @@ def _code_digests(report: Report) -> list[str]:
     @cache
     def by_line(path: str) -> dict[int, str]:
         try:
-            anatomy = Anatomy(path, report["sources"].get(path, ""))
+            source_map = SourceMap(path, report["sources"].get(path, ""))
         except (SyntaxError, ValueError, RecursionError):  # Written for a newer Python.
             return {}
-        digests = {number: digest(line) for number, line in enumerate(anatomy.lines, 1)}
-        for first, last in (unit.lines for unit in anatomy.units):
+        digests = {number: digest(line) for number, line in enumerate(source_map.lines, 1)}
+        for first, last in (unit.lines for unit in source_map.units):
             digests |= dict.fromkeys(
-                range(first, last + 1), digest(anatomy.lines[first - 1 : last])
+                range(first, last + 1), digest(source_map.lines[first - 1 : last])
             )
         return digests
 

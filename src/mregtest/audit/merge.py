@@ -12,7 +12,7 @@ from mregtest.audit.packet import Order, sealing_obstacles, write_packet
 from mregtest.audit.shards import Shard, merged_provenance, read_shard, unpack_traces
 from mregtest.audit.stored import Malformed
 from mregtest.model.errors import UsageError
-from mregtest.model.report import MutantEntry, Report, ScenarioEntry, fails_gate
+from mregtest.model.report import MutantEntry, Report, ScenarioEntry, is_failing
 from mregtest.model.scoring import blocks_audit, score, score_audit
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import read_accepted
@@ -204,7 +204,7 @@ def _entries_by_name(shards: Sequence[Report]) -> dict[str, list[ScenarioEntry]]
 
 
 def _worst(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
-    return max(entries, key=lambda entry: (blocks_audit(entry), fails_gate(entry)))
+    return max(entries, key=lambda entry: (blocks_audit(entry), is_failing(entry)))
 
 
 def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:

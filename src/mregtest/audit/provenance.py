@@ -122,7 +122,7 @@ def _plugins(stages: Campaign) -> dict[str, str]:
     """The version of each, or the digest of one that has none."""
     versions = {it.value: it.dist.version for it in entry_points(group="mregtest") if it.dist}
     found = {}
-    for name, plugin in stages.brief.plugins.loaded.items():
+    for name, plugin in stages.config.plugins.loaded.items():
         file = name if is_file_plugin(name) else getattr(plugin, "__file__", None)
         digest = f"sha256:{sha256_of(Path(file))}" if file else "unknown"
         found[shown_path(name, stages.settings.root)] = versions.get(name, digest)
@@ -131,7 +131,7 @@ def _plugins(stages: Campaign) -> dict[str, str]:
 
 def _digests(report: Report, stages: Campaign) -> dict[str, dict[str, str]]:
     root, replays = stages.settings.root, stages.settings.replays_folder
-    sources = {root / shown for shown in stages.brief.audited.values()}
+    sources = {root / shown for shown in stages.config.audited.values()}
     helpers = {file for file in project_files(root) if file.suffix == ".py"}
     cassettes = {*(replays / "cassettes").rglob("*"), replays / "cassettes.lock"}
     groups = {

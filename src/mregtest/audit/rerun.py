@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mregtest.audit.provenance import RERUN_OPTIONS
-from mregtest.audit.stability import add_uncollected_files, apply_gate, run_gate
+from mregtest.audit.stability import add_uncollected_files, apply_stability, check_stability
 from mregtest.audit.verification import Verified
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
@@ -15,7 +15,7 @@ from mregtest.model.report import CAUGHT, Report
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import Command
 from mregtest.mutation.campaign import campaign
-from mregtest.mutation.config import Brief, briefed
+from mregtest.mutation.config import MutationConfig, open_config
 from mregtest.mutation.judging import Judgement
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
@@ -41,8 +41,10 @@ def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
     typed = Command(argv=tuple(recipe["argv"]), output=tuple(recipe["output"]))
     sources = resolve(settings, folder, recipe["targets"], typed if typed.argv else None)
     plugins = Plugins(settings.root, settings.plugins)
-    with briefed(settings, folder, recipe["paths"], sources, plugins, progress) as brief:
-        return list(_other_packages(packet, brief)) or list(_failures(packet, _run(packet, brief)))
+    with open_config(settings, folder, recipe["paths"], sources, plugins, progress) as config:
+        return list(_other_packages(packet, config)) or list(
+            _failures(packet, _run(packet, config))
+        )
 
 
 def _digests(file: Path) -> set[str]:
@@ -64,43 +66,43 @@ def _other_files(packet: Verified, root: Path) -> Iterator[str]:
                 yield f"{name} differs from the file that was audited"
 
 
-def _other_packages(packet: Verified, brief: Brief) -> Iterator[str]:
+def _other_packages(packet: Verified, config: MutationConfig) -> Iterator[str]:
     """An installed package lies elsewhere on each machine, so its files are known by content."""
-    here = {digest for file in brief.audited for digest in _digests(Path(file))}
+    here = {digest for file in config.audited for digest in _digests(Path(file))}
     for name, digest in packet.provenance["sha256"].get("sources", {}).items():
         if digest not in here:
             yield f"{name} differs from the file that was audited"
 
 
-def _run(packet: Verified, brief: Brief) -> Report:
+def _run(packet: Verified, config: MutationConfig) -> Report:
     """Replay the scenarios, and judge each caught mutant in the worlds that caught it.
 
     The shards of a merged audit may each have had their own fresh worlds.
     """
-    settings = brief.settings
+    settings = config.settings
     caught: dict[int | None, set[str]] = defaultdict(set)
     for mutant in packet.report["mutants"]:
         if mutant["verdict"] in CAUGHT:
             seed = int((mutant["world"] or f"{settings.world_seed}:").partition(":")[0])
             is_fixed = seed == settings.world_seed
             caught[settings.fresh_world_seed if is_fixed else seed].add(mutant["id"])
-    report = _judged(brief, caught.pop(settings.fresh_world_seed, set()))
+    report = _judged(config, caught.pop(settings.fresh_world_seed, set()))
     for fresh_seed, ids in caught.items():
         other = _judged(
-            replace(brief, settings=replace(settings, fresh_world_seed=fresh_seed)), ids
+            replace(config, settings=replace(settings, fresh_world_seed=fresh_seed)), ids
         )
         entries = {entry["id"]: entry for entry in other["mutants"] if entry["id"] in ids}
         report["mutants"] = [entries.get(entry["id"], entry) for entry in report["mutants"]]
     return report
 
 
-def _judged(brief: Brief, ids: set[str]) -> Report:
-    with campaign(brief) as stages:
-        mutants, gated = stages.discovery.mutants, run_gate(stages)
+def _judged(config: MutationConfig, ids: set[str]) -> Report:
+    with campaign(config) as stages:
+        mutants, gated = stages.discovery.mutants, check_stability(stages)
         chosen = [mutant for mutant in mutants if mutant.id in ids]
         judgement = Judgement() if stages.baseline.refusal else stages.judge(chosen)
         report = stages.report("audit", mutants, judgement)
-        apply_gate(report, gated)
+        apply_stability(report, gated)
         add_uncollected_files(report, stages)
     return report
 

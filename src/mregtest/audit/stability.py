@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mregtest.audit.claims import fixed_runs
-from mregtest.model.report import Report, ScenarioEntry, fails_gate
+from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
 from mregtest.mutation.campaign import Campaign
@@ -12,37 +12,37 @@ from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.command import against_records, replayed, uncollected_files
 from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
 from mregtest.replay.records import RecordStore
-from mregtest.replay.stability import Judged
+from mregtest.replay.stability import ReplayVerdict
 
 
-def run_gate(stages: Campaign) -> dict[str, ScenarioEntry]:
+def check_stability(stages: Campaign) -> dict[str, ScenarioEntry]:
     """The verdicts of all that is meant to be deterministic: declared, marked or recorded."""
-    brief, settings, runner = stages.brief, stages.settings, stages.runner
+    config, settings, runner = stages.config, stages.settings, stages.runner
     records = RecordStore(settings.replays_folder)
 
-    def is_held(one: Judged) -> bool:
+    def is_held(one: ReplayVerdict) -> bool:
         scenario = one.scenario
         declared = not _is_test(one) or scenario.description["marked"]
         return declared or records.path(scenario.name).exists()
 
     held = list(filter(is_held, stages.baseline.judged))
     if not any(_needs_own_replay(one, settings.oracle) for one in held):
-        judged = against_records(runner, judge_across_inputs(runner, held, brief.plugins.axes))
+        judged = against_records(runner, judge_across_inputs(runner, held, config.plugins.axes))
     else:
         traced = replace(settings, oracle="trace")
-        with replayed(traced, brief.sources, brief.plugins, brief.progress) as done:
+        with replayed(traced, config.sources, config.plugins, config.progress) as done:
             judged = against_records(done.runner, list(filter(is_held, done.judged)))
             for digest in {result["hash"] for one in judged for result in one.scenario.results}:
-                trace = done.runner.crew.workspace.trace_path(digest).read_bytes()
-                runner.crew.workspace.store_trace(trace)
+                trace = done.runner.pool.workspace.trace_path(digest).read_bytes()
+                runner.pool.workspace.store_trace(trace)
     return {one.scenario.name: scenario_entry(settings, one) for one in judged}
 
 
-def _is_test(one: Judged) -> bool:
+def _is_test(one: ReplayVerdict) -> bool:
     return one.scenario.group.source.kind == "test"
 
 
-def _needs_own_replay(one: Judged, oracle: str) -> bool:
+def _needs_own_replay(one: ReplayVerdict, oracle: str) -> bool:
     """Under `assertions` a baseline hashes no values. It runs all tests in the same worlds,
     and does not look for the cause when one of them differs."""
     options = one.scenario.description
@@ -50,11 +50,11 @@ def _needs_own_replay(one: Judged, oracle: str) -> bool:
     return oracle != "trace" or (_is_test(one) and bool(is_special))
 
 
-def apply_gate(report: Report, gated: dict[str, ScenarioEntry]) -> None:
+def apply_stability(report: Report, gated: dict[str, ScenarioEntry]) -> None:
     for position, entry in enumerate(report["scenarios"]):
         if final := gated.get(entry["name"]):
             # No lower level of trust excuses a test that is meant to be deterministic.
-            is_unexcused = final["kind"] == "test" and fails_gate(final)
+            is_unexcused = final["kind"] == "test" and is_failing(final)
             final["trust"] = None if is_unexcused else entry["trust"]
             final["reason"] = final["reason"] or entry["reason"]
             report["scenarios"][position] = final

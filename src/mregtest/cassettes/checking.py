@@ -5,16 +5,20 @@ import shlex
 from mregtest.cassettes.entries import CassetteEntry, CassetteReport
 from mregtest.cassettes.users import Users
 from mregtest.model.errors import UsageError
-from mregtest.runtime.cassettes.store import SUFFIX, Shelf, fault_of, takes_in
+from mregtest.runtime.cassettes.store import SUFFIX, CassetteStore, fault_of, takes_in
 
 
-def check(shelf: Shelf, users: Users) -> CassetteReport:
-    listed = shelf.listed()
-    files = [it for it in shelf.folder.rglob("*") if it.is_file() and not it.name.startswith(".")]
-    names = {it.relative_to(shelf.folder).as_posix(): it.suffix == SUFFIX for it in files}
+def check(cassette_store: CassetteStore, users: Users) -> CassetteReport:
+    listed = cassette_store.listed()
+    files = [
+        it
+        for it in cassette_store.folder.rglob("*")
+        if it.is_file() and not it.name.startswith(".")
+    ]
+    names = {it.relative_to(cassette_store.folder).as_posix(): it.suffix == SUFFIX for it in files}
     stored = [name.removesuffix(SUFFIX) for name, is_cassette in names.items() if is_cassette]
     entries = [
-        _entry(shelf, name, listed.get(name), users)
+        _entry(cassette_store, name, listed.get(name), users)
         for name in sorted({*listed, *stored, *users.by_cassette})
     ]
     entries += [
@@ -25,12 +29,14 @@ def check(shelf: Shelf, users: Users) -> CassetteReport:
     return CassetteReport(entries, users.unloadable)
 
 
-def _entry(shelf: Shelf, name: str, digest: str | None, users: Users) -> CassetteEntry:
+def _entry(
+    cassette_store: CassetteStore, name: str, digest: str | None, users: Users
+) -> CassetteEntry:
     scenarios = [user.full_name for user in users.by_cassette.get(name, ())]
     command = shlex.join(["mregtest", "cassettes", "record", *scenarios])
     try:
-        takes_in(shelf.intact(name, command), shelf.path(name))
+        takes_in(cassette_store.intact(name, command), cassette_store.path(name))
     except UsageError as error:
-        status = fault_of(shelf.content(name), digest) or "unreadable"
+        status = fault_of(cassette_store.content(name), digest) or "unreadable"
         return CassetteEntry(name, status, scenarios, [str(error)])
     return CassetteEntry(name, "ok", scenarios)

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Sequence
 
 from mregtest.cassettes.entries import CassetteEntry, CassetteReport
-from mregtest.cassettes.live import Take, ask_service
+from mregtest.cassettes.live import Recorded, ask_service
 from mregtest.cassettes.users import User, Users
 from mregtest.model.progress import Progress
 from mregtest.replay.runs import Runner
 from mregtest.runtime.cassettes.differences import body_lines, difference
 from mregtest.runtime.cassettes.exchanges import Answer, Exchange
 from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.store import Shelf, take_of, takes_in
+from mregtest.runtime.cassettes.store import CassetteStore, take_of, takes_in
 
 # Most other headers, such as dates and request ids, differ every time.
 _COMPARED_HEADERS = ("content-type", "location")
@@ -21,10 +21,10 @@ _COMPARED_HEADERS = ("content-type", "location")
 def drift(
     runner: Runner, users: Users, progress: Progress, *, ignore: Sequence[str]
 ) -> CassetteReport:
-    shelf = Shelf(runner.settings.replays_folder)
+    cassette_store = CassetteStore(runner.settings.replays_folder)
     everyone = users.required()
     recorded = {
-        name: takes_in(shelf.intact(name, _command(own)), shelf.path(name))
+        name: takes_in(cassette_store.intact(name, _command(own)), cassette_store.path(name))
         for name, own in users.by_cassette.items()
     }
     takes = iter(ask_service(runner, everyone, progress))
@@ -60,7 +60,7 @@ def _lines(answer: Answer, ignored: re.Pattern[str]) -> list[str]:
     return [line for line in lines if not ignored.match(line)]
 
 
-def _findings(recorded: Sequence[Exchange], take: Take, ignored: re.Pattern[str]) -> list[str]:
+def _findings(recorded: Sequence[Exchange], take: Recorded, ignored: re.Pattern[str]) -> list[str]:
     if take.gaps or take.skipped:
         return take.gaps
     playback, lines = Playback(recorded), []

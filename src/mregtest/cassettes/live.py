@@ -15,14 +15,14 @@ from mregtest.runtime.secrets.known import Secrets
 
 
 @dataclass(frozen=True)
-class Take:
+class Recorded:
     exchanges: list[Exchange]
     gaps: list[str]  # Why some of what the scenario asked is not among them.
     failure: str | None
     skipped: bool
 
 
-def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> list[Take]:
+def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> list[Recorded]:
     if find_spec("vcr") is None:
         raise UsageError(NEEDS_EXTRA)
     progress.stage("Asking the service", len(users))
@@ -36,7 +36,7 @@ def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> li
         gaps = dict.fromkeys(secrets.scrub_message(it) for call in own for it in call["problems"])
         failure = failure_in(runner, run, user)
         takes.append(
-            Take(
+            Recorded(
                 [scrubbed(exchange, secrets) for exchange in heard],
                 list(gaps),
                 failure and secrets.scrub_message(failure),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mregtest.cassettes.entries import CassetteEntry, CassetteReport
-from mregtest.cassettes.live import Take, ask_service
+from mregtest.cassettes.live import Recorded, ask_service
 from mregtest.cassettes.users import User, Users, failure_in, job_for
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
@@ -12,7 +12,7 @@ from mregtest.project.files import write_file
 from mregtest.replay.runs import Runner
 from mregtest.runtime.cassettes.exchanges import Exchange
 from mregtest.runtime.cassettes.store import (
-    Shelf,
+    CassetteStore,
     Takes,
     cassette_content,
     digest_of,
@@ -24,18 +24,22 @@ from mregtest.runtime.cassettes.store import (
 
 def record(runner: Runner, users: Users, progress: Progress, *, everything: bool) -> CassetteReport:
     """`everything` means that no targets were given, so what no scenario uses can go."""
-    shelf = Shelf(runner.settings.replays_folder)
-    listed = shelf.listed()
+    cassette_store = CassetteStore(runner.settings.replays_folder)
+    listed = cassette_store.listed()
     takes = iter(ask_service(runner, users.required(), progress))
     entries = []
     for name, own in users.by_cassette.items():
         taken = [(user, next(takes)) for user in own]
-        entry = _store(shelf, name, taken, everything=everything)
+        entry = _store(cassette_store, name, taken, everything=everything)
         entries.append(replace(entry, scenarios=[user.full_name for user in own]))
-    gone = [it for it in listed if it not in users.by_cassette and shelf.content(it) is None]
+    gone = [
+        it for it in listed if it not in users.by_cassette and cassette_store.content(it) is None
+    ]
     if everything and gone:
-        kept = {name: digest for name, digest in shelf.listed().items() if name not in gone}
-        write_file(shelf.lock, lock_content(kept))
+        kept = {
+            name: digest for name, digest in cassette_store.listed().items() if name not in gone
+        }
+        write_file(cassette_store.lock, lock_content(kept))
         entries += [CassetteEntry(name, "removed", details=[_GONE]) for name in gone]
     written = [entry for entry in entries if entry.status in ("recorded", "unchanged")]
     progress.stage("Replaying", sum(len(entry.scenarios) for entry in written))
@@ -56,7 +60,11 @@ _NOT_A_USER = "none of the project's scenarios by that name uses it."
 
 
 def _store(
-    shelf: Shelf, name: str, taken: Sequence[tuple[User, Take]], *, everything: bool
+    cassette_store: CassetteStore,
+    name: str,
+    taken: Sequence[tuple[User, Recorded]],
+    *,
+    everything: bool,
 ) -> CassetteEntry:
     problems = [
         f"{user.full_name}: {problem}"
@@ -65,9 +73,9 @@ def _store(
     ]
     if problems:
         return CassetteEntry(name, "failed", details=[*problems, "Nothing was written."])
-    content, listed = shelf.content(name), shelf.listed()
+    content, listed = cassette_store.content(name), cassette_store.listed()
     intact = fault_of(content, listed.get(name)) is None
-    old = _old_takes(shelf, name, content, intact=intact)
+    old = _old_takes(cassette_store, name, content, intact=intact)
     new: Takes = {}
     for user, take in taken:
         if not take.skipped:
@@ -90,16 +98,18 @@ def _store(
     if intact and _essence(old) == _essence(others | new):
         return CassetteEntry(name, "unchanged", details=details)
     content = cassette_content(others | new)
-    write_file(shelf.path(name), content)
-    write_file(shelf.lock, lock_content({**listed, name: digest_of(content)}))
+    write_file(cassette_store.path(name), content)
+    write_file(cassette_store.lock, lock_content({**listed, name: digest_of(content)}))
     if name in listed and listed[name] != digest_of(content):
         details.append("Its digest changed. Run `mregtest record` if its scenarios have records.")
     return CassetteEntry(name, "recorded", details=details)
 
 
-def _old_takes(shelf: Shelf, name: str, content: bytes | None, *, intact: bool) -> Takes:
+def _old_takes(
+    cassette_store: CassetteStore, name: str, content: bytes | None, *, intact: bool
+) -> Takes:
     try:
-        return takes_in(content, shelf.path(name)) if content else {}
+        return takes_in(content, cassette_store.path(name)) if content else {}
     except UsageError:
         if intact:
             raise

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import Crew
-from mregtest.engine.worker_spec import Setup
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.protocol import Description, Request
@@ -57,9 +57,9 @@ class Users:
 def single_runner(settings: Settings, plugins: Plugins) -> Iterator[Runner]:
     """It runs one job at a time, so none is run twice, and its traces hold no values."""
     packages = find_packages(settings.root, settings.packages)
-    setup = Setup(replace(settings, jobs=1), packages, plugins.for_runtime, values=False)
-    with Workspace() as workspace, Crew(workspace, setup) as crew:
-        yield Runner(crew, later_calls=False)
+    setup = PoolConfig(replace(settings, jobs=1), packages, plugins.for_runtime, values=False)
+    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+        yield Runner(pool, later_calls=False)
 
 
 def find_users(runner: Runner, sources: Sequence[Source]) -> Users:

@@ -6,7 +6,7 @@ import click
 
 from mregtest.audit.command import Audited, audit
 from mregtest.audit.provenance import recipe_of
-from mregtest.cli.mutate import brief_from
+from mregtest.cli.mutate import config_from
 from mregtest.cli.options import TakesCommand, mutation_options
 from mregtest.cli.packets import deliver_audit, order_packet, packet_options
 from mregtest.model.errors import UsageError
@@ -25,11 +25,11 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
     if list_only and packet is not None:
         raise UsageError("--list runs nothing, so it has no evidence for --packet. Leave one out.")
     typed = dict(options)
-    with brief_from(options) as brief:
-        order = order_packet(packet, key, brief.settings)
+    with config_from(options) as config:
+        order = order_packet(packet, key, config.settings)
         if list_only:
-            done = Audited(mutate(brief, list_only=True))
+            done = Audited(mutate(config, list_only=True))
         else:
-            recipe = recipe_of(typed, brief.settings.root, Path.cwd().resolve())
-            done = audit(brief, sys.argv[1:], recipe, order)
-    return deliver_audit(done, packet, brief.settings, brief.plugins)
+            recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
+            done = audit(config, sys.argv[1:], recipe, order)
+    return deliver_audit(done, packet, config.settings, config.plugins)

@@ -20,7 +20,7 @@ from mregtest.replay.targets import resolve
 from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
 from mregtest.reports.terminal import wants_colour
-from mregtest.runtime.cassettes.store import Shelf
+from mregtest.runtime.cassettes.store import CassetteStore
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _Callback = Callable[..., int]
@@ -62,7 +62,7 @@ def _check(**options: Any) -> int:
     """Fail if a cassette is edited, missing or unlisted."""
 
     def work(runner: Runner, users: Users, shown: Progress) -> CassetteReport:
-        return check(Shelf(runner.settings.replays_folder), users)
+        return check(CassetteStore(runner.settings.replays_folder), users)
 
     return _run("check", work, options)
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import world_options
-from mregtest.cli.replay_commands import run_gate
+from mregtest.cli.replay_commands import check_stability
 from mregtest.conformance.command import conform
 
 
@@ -12,4 +12,4 @@ from mregtest.conformance.command import conform
 @world_options
 def command(target: str, **options: Any) -> int:
     """Drive a stateful system with drawn action sequences, and run six checks on it."""
-    return run_gate(conform, {**options, "targets": (target,), "argv": (), "output": ()})
+    return check_stability(conform, {**options, "targets": (target,), "argv": (), "output": ()})

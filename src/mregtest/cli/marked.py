@@ -7,7 +7,7 @@ import pytest
 from mregtest._scenario import Run, checked_options
 from mregtest.model.errors import MregtestError
 from mregtest.model.progress import Silent
-from mregtest.model.report import fails_gate
+from mregtest.model.report import is_failing
 from mregtest.model.source import Source
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
@@ -37,7 +37,7 @@ def replay_marked(item: pytest.Item) -> None:
     for warning in report["warnings"]:
         warnings.warn(f"mregtest: {warning}", stacklevel=1)
     for entry in report["scenarios"]:
-        if fails_gate(entry):
+        if is_failing(entry):
             pytest.fail(scenario_diagnosis(entry), pytrace=False)
         if entry["verdict"] == "skipped":
             pytest.skip(entry["reason"] or "")

@@ -7,28 +7,28 @@ import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
 from mregtest.mutation.command import mutate
-from mregtest.mutation.config import Brief, briefed
+from mregtest.mutation.config import MutationConfig, open_config
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
 
 
 @contextmanager
-def brief_from(options: dict[str, Any]) -> Iterator[Brief]:
+def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
     paths, targets = options.pop("paths"), options.pop("targets")
     typed = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)
     sources = resolve(settings, Path.cwd(), targets, typed)
     with (
         progress() as shown,
-        briefed(settings, Path.cwd(), paths, sources, plugins, shown) as brief,
+        open_config(settings, Path.cwd(), paths, sources, plugins, shown) as config,
     ):
-        yield brief
+        yield config
 
 
 @click.command("mutate", cls=TakesCommand)
 @mutation_options
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
-    with brief_from(options) as brief:
-        report = mutate(brief, list_only=list_only)
-    return deliver(report, brief.settings, brief.plugins)
+    with config_from(options) as config:
+        report = mutate(config, list_only=list_only)
+    return deliver(report, config.settings, config.plugins)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import TakesCommand, target_options
-from mregtest.cli.replay_commands import run_gate
+from mregtest.cli.replay_commands import check_stability
 from mregtest.replay.command import record
 
 
@@ -11,4 +11,4 @@ from mregtest.replay.command import record
 @target_options
 def command(**options: Any) -> int:
     """Store the hash and trace of each stable scenario."""
-    return run_gate(record, options)
+    return check_stability(record, options)

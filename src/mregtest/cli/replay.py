@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import TakesCommand, target_options
-from mregtest.cli.replay_commands import run_gate
+from mregtest.cli.replay_commands import check_stability
 from mregtest.replay.command import replay
 
 
@@ -11,4 +11,4 @@ from mregtest.replay.command import replay
 @target_options
 def command(**options: Any) -> int:
     """Run scenarios in many worlds and require one hash: the recorded one, if there is a record."""
-    return run_gate(replay, options)
+    return check_stability(replay, options)

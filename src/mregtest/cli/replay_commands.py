@@ -16,7 +16,7 @@ from mregtest.reports.progress import progress
 GateCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
 
 
-def run_gate(work: GateCommand, options: dict[str, Any]) -> int:
+def check_stability(work: GateCommand, options: dict[str, Any]) -> int:
     targets = options.pop("targets")
     command = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)

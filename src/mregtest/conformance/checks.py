@@ -6,15 +6,15 @@ from itertools import islice
 from typing import Any
 
 from mregtest.conformance.shortening import Actions, shortest
-from mregtest.engine.pool import Seat
+from mregtest.engine.pool import WorkerSlot
 from mregtest.model.comparison.divergence import event_divergence
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import CHECKS, Deck, Fault, Played
+from mregtest.model.examples import CHECKS, ActionSequences, CheckFault, SequenceResult
 from mregtest.model.progress import Progress
 from mregtest.model.report import CheckEntry
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.model.world import World
-from mregtest.replay.examples import Table, notes_of
+from mregtest.replay.examples import ExampleRunner, notes_of
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
 
@@ -34,20 +34,25 @@ _NOT_ALONE = " It showed only after other sequences in one process, so it was no
 Failing = Callable[[Sequence[Actions]], list[bool]]
 
 
-class Examination:
+class ConformanceRun:
     def __init__(
-        self, runner: Runner, table: Table, deck: Deck, worlds: Sequence[World], axes: Sequence[str]
+        self,
+        runner: Runner,
+        table: ExampleRunner,
+        drawn: ActionSequences,
+        worlds: Sequence[World],
+        axes: Sequence[str],
     ) -> None:
         self._runner = runner
         self._table = table
-        self._actions = deck["actions"]
-        self._sequences = [tuple(it) for it in deck["sequences"]]
+        self._actions = drawn["actions"]
+        self._sequences = [tuple(it) for it in drawn["sequences"]]
         self._worlds = worlds
         self._plain = worlds[0]
         self._axes = axes
 
     def checks(self, progress: Progress) -> list[CheckEntry]:
-        def play(_: Seat, world: World) -> list[Played]:
+        def play(_: WorkerSlot, world: World) -> list[SequenceResult]:
             if world == self._plain:
                 played = self._play(world, self._sequences)
             else:
@@ -57,7 +62,7 @@ class Examination:
             return played
 
         progress.stage("Playing action sequences", len(self._worlds))
-        plain, *others = self._runner.crew.map(play, self._worlds)
+        plain, *others = self._runner.pool.map(play, self._worlds)
         progress.stage("Shortening failures", 0)
         return [
             self._determinism(plain, others) if name == "determinism" else self._check(name, plain)
@@ -67,9 +72,9 @@ class Examination:
     def _given(self, sequences: Sequence[Actions]) -> dict[str, Any]:
         return {"actions": self._actions, "sequences": sequences, "check": True}
 
-    def _play(self, world: World, sequences: Sequence[Actions]) -> list[Played]:
+    def _play(self, world: World, sequences: Sequence[Actions]) -> list[SequenceResult]:
         execution = self._table.run(world, {"input": self._given(sequences)})
-        played: list[Played] = notes_of(execution, "played")
+        played: list[SequenceResult] = notes_of(execution, "played")
         if len(played) == len(sequences) * world.calls:
             return played[-len(sequences) :]
         details = [it["detail"] for it in execution.results if it["detail"]]
@@ -102,7 +107,7 @@ class Examination:
             return None
         return shortest(start, len(self._actions), lambda it: self._first_failing(it, failing))
 
-    def _check(self, name: str, played: list[Played]) -> CheckEntry:
+    def _check(self, name: str, played: list[SequenceResult]) -> CheckEntry:
         reasons = {
             actions: it["faults"][name]
             for actions, it in zip(self._sequences, played, strict=True)
@@ -132,14 +137,16 @@ class Examination:
     def _first_rejection(self) -> str:
         """A slip in `apply` itself looks like a rejection of every action."""
         (result, *_) = self._table.run(self._plain, {"input": self._given([(0,)])}).results
-        trace = self._runner.crew.workspace.trace_path(result["hash"]).read_bytes()
+        trace = self._runner.pool.workspace.trace_path(result["hash"]).read_bytes()
         for event, told in map(json.loads, trace.splitlines()):
             if event == "rejected":
                 what = ": ".join(filter(None, (told.get("error"), told.get("message"))))
                 return f" For {self._labels((0,))[0]}, apply raises {what}"
         return ""
 
-    def _determinism(self, plain: list[Played], others: list[list[Played]]) -> CheckEntry:
+    def _determinism(
+        self, plain: list[SequenceResult], others: list[list[SequenceResult]]
+    ) -> CheckEntry:
         for world, played in zip(self._worlds[1:], others, strict=True):
             both = zip(self._sequences, plain, played, strict=False)
             if suspects := [it for it, one, other in both if one["hash"] != other["hash"]]:
@@ -171,11 +178,11 @@ class Examination:
         return _entry("determinism", False, reason, self._labels(actions))
 
 
-def _all_broke_off(played: list[Played]) -> bool:
+def _all_broke_off(played: list[SequenceResult]) -> bool:
     return not any("reset-idempotent" in it["ran"] for it in played)
 
 
-def _told(fault: Fault) -> str:
+def _told(fault: CheckFault) -> str:
     if "states" not in fault:
         return fault["text"]
     old, new = (line.encode() for line in fault["states"])

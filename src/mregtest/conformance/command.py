@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from mregtest.conformance.checks import Examination
-from mregtest.engine.pool import Crew
-from mregtest.engine.worker_spec import Setup
+from mregtest.conformance.checks import ConformanceRun
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
@@ -15,9 +15,9 @@ from mregtest.model.source import Source
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report
-from mregtest.replay.examples import Table
+from mregtest.replay.examples import ExampleRunner
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import Group, check_axes, worlds_for
+from mregtest.replay.survey import ScenarioGroup, check_axes, worlds_for
 
 _SEQUENCES = 160
 
@@ -30,19 +30,19 @@ def conform(
         raise UsageError("conform checks one adapter. Name it as FILE.py:NAME or MODULE:NAME.")
     check_axes([*settings.pin, *settings.live], plugins.axes)
     packages = find_packages(settings.root, settings.packages)
-    setup = Setup(settings, packages, plugins.for_runtime)
+    setup = PoolConfig(settings, packages, plugins.for_runtime)
     report = new_report(settings, "conform", [package.name for package in packages])
-    with Workspace() as workspace, Crew(workspace, setup) as crew:
-        runner = Runner(crew)
+    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+        runner = Runner(pool)
         progress.stage("Drawing actions", 0)
         plain = worlds_for(settings, settings.min_runs, ())[0]
         (run,) = runner.run([Job(source, plain, source.arguments, {"input": {"deck": _SEQUENCES}})])
         adapter = _adapter_in(runner, source, run)
         check_axes(adapter["pin"], plugins.axes)
         worlds = worlds_for(settings, adapter["runs"], adapter["pin"])
-        group = Group(source, {adapter["name"]: adapter}, [run], {})
-        with Table(runner, group, adapter["name"]) as table:
-            examination = Examination(runner, table, adapter["dealt"], worlds, plugins.axes)  # type: ignore[arg-type]
+        group = ScenarioGroup(source, {adapter["name"]: adapter}, [run], {})
+        with ExampleRunner(runner, group, adapter["name"]) as table:
+            examination = ConformanceRun(runner, table, adapter["dealt"], worlds, plugins.axes)  # type: ignore[arg-type]
             report["checks"] = examination.checks(progress)
     report["settings"]["runs"] = len(worlds)
     report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS

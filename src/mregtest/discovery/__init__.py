@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from mregtest._version import __version__
 from mregtest.discovery.pool import FileResult, Pool, read_files
-from mregtest.discovery.source import Source
+from mregtest.discovery.source import SourceText
 from mregtest.model.catalogue import OperatorPage
 from mregtest.model.mutant import Mutant, Span
 from mregtest.project.plugins import Plugins
@@ -64,7 +64,7 @@ def discover(
         mutants=[mutant for file in sources for mutant in results[file.path].found],
         operators=selected,
         sources={
-            file.path: Source(file.path, file.data).text
+            file.path: SourceText(file.path, file.data).text
             for file in sources
             if results[file.path].found
         },

@@ -18,7 +18,7 @@ _PATCH_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _Edit = tuple[int, int, list[str]]
 
 
-class Source:
+class SourceText:
     """Raises SyntaxError or UnicodeError for bytes that Python could not read either."""
 
     def __init__(self, path: str, data: bytes) -> None:

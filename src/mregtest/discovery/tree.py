@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import libcst as cst
 
-from mregtest.discovery.source import Source
+from mregtest.discovery.source import SourceText
 
 _PUNCTUATION = {
     *("lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace", "comma", "semicolon", "dot"),
@@ -34,7 +34,7 @@ def _is_node(kind: type) -> bool:
 class Tree:
     """libcst's own visitors and metadata cost several parses each, so this walks once by itself."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self.source = source
         with warnings.catch_warnings(action="ignore"):
             self.statements = ast.parse(source.text).body

@@ -21,7 +21,7 @@ from mregtest.discovery.mutants import find_mutants
 from mregtest.discovery.pool import FileResult
 from mregtest.discovery.pragmas import Pragmas
 from mregtest.discovery.site import FileSite
-from mregtest.discovery.source import Source
+from mregtest.discovery.source import SourceText
 from mregtest.discovery.tree import Tree
 from mregtest.model.catalogue import OperatorPage
 from mregtest.model.errors import MregtestError
@@ -52,7 +52,7 @@ class _Tasks:
 
     def examine(self, task: str, path: str, identity: str, data: bytes) -> FileResult[Any]:
         try:
-            site = FileSite(Tree(Source(path, data)))
+            site = FileSite(Tree(SourceText(path, data)))
             pragmas = Pragmas(site.tree)
             notes = pragmas.warnings(self._known_names)
             if task == "scan":

@@ -37,9 +37,9 @@ def kill_tree(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
-def kill_marked(desks: str, spare: Container[int] = ()) -> None:
+def kill_marked(workers_dir: str, spare: Container[int] = ()) -> None:
     """End the processes that left their group. On Linux their environment still names its desk."""
-    mark = os.fsencode(f"MREGTEST_DESK={desks}")
+    mark = os.fsencode(f"MREGTEST_WORKER_DIR={workers_dir}")
     for _ in range(_SWEEPS if os.path.isdir("/proc/self") else 0):
         found = False
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
@@ -96,8 +96,11 @@ def mirror(source: str, target: str) -> None:
         _copy_file(source, target)
 
 
-def _running_child(desk: str) -> int | None:
-    with suppress(OSError, ValueError, IndexError), open(os.path.join(desk, "status")) as status:
+def _running_child(worker_dir: str) -> int | None:
+    with (
+        suppress(OSError, ValueError, IndexError),
+        open(os.path.join(worker_dir, "status")) as status,
+    ):
         return int(status.read().split()[0])
     return None
 
@@ -113,7 +116,7 @@ def _watch(workspace: str) -> None:
         if kind == "worker":
             for pid in filter(None, (_running_child(details[1]), details[0])):
                 kill_tree(pid)
-    kill_marked(os.path.join(workspace, "desks"))
+    kill_marked(os.path.join(workspace, "workers"))
     is_restored = _restore_files(os.path.join(workspace, UNDO_FOLDER))
     for kind, *details in pending:
         if kind == "remove":

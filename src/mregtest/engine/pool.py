@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from mregtest.engine.worker import Execution, Worker
-from mregtest.engine.worker_spec import Posting, Setup
+from mregtest.engine.worker import RunResult, Worker
+from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
 from mregtest.engine.workspace import Workspace
 from mregtest.model.protocol import Request
 
@@ -17,37 +17,37 @@ _ANY_STEP = "<import>"  # Loading the scenarios is what needs the turn.
 _UNNAMED_STEP = "<a test of the whole suite>"
 
 
-class Seat:
+class WorkerSlot:
     """One job's worth of processes. It keeps its waiting parents while their world is in use."""
 
-    def __init__(self, workspace: Workspace, setup: Setup) -> None:
+    def __init__(self, workspace: Workspace, setup: PoolConfig) -> None:
         self._workspace = workspace
         self._setup = setup
-        self._waiting: dict[Posting, Worker] = {}
+        self._waiting: dict[WorkerSpec, Worker] = {}
 
     def run(
         self,
-        posting: Posting,
+        spec: WorkerSpec,
         request: Request,
         *,
         load_seconds: float | None = None,
         answer: Callable[[Any], object] | None = None,
-    ) -> Execution:
+    ) -> RunResult:
         """Run one request, and put back every file of the user's that it changed.
 
         Runs go side by side until one is about to change such a file or to use a server. That
         run is stopped before it does, and is started again once it can be the only one.
         """
         for other in list(self._waiting):
-            if (other.source, other.world) != (posting.source, posting.world):
+            if (other.source, other.world) != (spec.source, spec.world):
                 self._waiting.pop(other).close()
-        sharing = self._workspace.sharing[posting.source]
+        sharing = self._workspace.sharing[spec.source]
         # A run that asks questions cannot be started again, since its answers have been used.
-        alone = posting.source.kind == "command" or answer is not None or _shares(request, sharing)
+        alone = spec.source.kind == "command" or answer is not None or _shares(request, sharing)
         while True:
             turn = self._workspace.turns.taking(self._setup.settings.root, alone=alone)
             with self._workspace.running(), turn as is_alone:
-                execution = self._run_once(posting, request, is_alone, load_seconds, answer)
+                execution = self._run_once(spec, request, is_alone, load_seconds, answer)
             sharing.update(_sharing_steps(request, execution))
             if not execution.must_run_alone:
                 return execution
@@ -55,15 +55,15 @@ class Seat:
 
     def _run_once(
         self,
-        posting: Posting,
+        spec: WorkerSpec,
         request: Request,
         is_alone: bool,
         load_seconds: float | None,
         answer: Callable[[Any], object] | None,
-    ) -> Execution:
-        if posting.fork_point == "warm" and posting.source in self._workspace.imports_each_time:
-            posting = replace(posting, fork_point="cold")
-        worker = self._waiting.pop(posting, None) or Worker(self._workspace, self._setup, posting)
+    ) -> RunResult:
+        if spec.fork_point == "warm" and spec.source in self._workspace.imports_each_time:
+            spec = replace(spec, fork_point="cold")
+        worker = self._waiting.pop(spec, None) or Worker(self._workspace, self._setup, spec)
         try:
             execution = worker.run(
                 request, is_alone=is_alone, load_seconds=load_seconds, answer=answer
@@ -71,10 +71,10 @@ class Seat:
         except BaseException:
             worker.close()
             raise
-        if posting.fork_point == "warm" and not worker.can_serve_again:
-            self._workspace.imports_each_time.add(posting.source)
+        if spec.fork_point == "warm" and not worker.can_serve_again:
+            self._workspace.imports_each_time.add(spec.source)
         if worker.alive:
-            self._waiting[posting] = worker
+            self._waiting[spec] = worker
         else:
             worker.close()
         return execution
@@ -91,7 +91,7 @@ def _shares(request: Request, sharing: set[str]) -> bool:
     return any(step[0] in sharing for step in request["steps"])
 
 
-def _sharing_steps(request: Request, execution: Execution) -> Iterator[str]:
+def _sharing_steps(request: Request, execution: RunResult) -> Iterator[str]:
     """Yield the name of each step that changed the user's files or used a server."""
     yield from (result["name"] for result in execution.results if result["shared"])
     steps = request.get("steps", [])
@@ -104,37 +104,37 @@ def _sharing_steps(request: Request, execution: Execution) -> Iterator[str]:
             yield _UNNAMED_STEP
 
 
-class Crew:
-    def __init__(self, workspace: Workspace, setup: Setup) -> None:
+class WorkerPool:
+    def __init__(self, workspace: Workspace, setup: PoolConfig) -> None:
         self.workspace = workspace
         self.setup = setup
-        self._seats = [Seat(workspace, setup) for _ in range(setup.settings.jobs)]
+        self._slots = [WorkerSlot(workspace, setup) for _ in range(setup.settings.jobs)]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for seat in self._seats:
-            seat.close()
+        for slot in self._slots:
+            slot.close()
 
-    def map(self, work: Callable[[Seat, _T], _R], items: Iterable[_T]) -> list[_R]:
+    def map(self, work: Callable[[WorkerSlot, _T], _R], items: Iterable[_T]) -> list[_R]:
         """Items are started in order, and their results come back in order."""
         queue = list(enumerate(items))[::-1]
         results: dict[int, _R] = {}
         failures: list[BaseException] = []
 
-        def serve(seat: Seat) -> None:
+        def serve(slot: WorkerSlot) -> None:
             while not failures:
                 try:
                     index, item = queue.pop()
                 except IndexError:
                     return
                 try:
-                    results[index] = work(seat, item)
+                    results[index] = work(slot, item)
                 except BaseException as error:
                     failures.append(error)
 
-        threads = [threading.Thread(target=serve, args=(it,)) for it in self._seats[: len(queue)]]
+        threads = [threading.Thread(target=serve, args=(it,)) for it in self._slots[: len(queue)]]
         try:
             for thread in threads:
                 thread.start()

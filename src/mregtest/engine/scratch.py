@@ -27,7 +27,7 @@ class Scratch:
             attempts = ((path, FileLock.attempt(f"{path}.lock")) for path in paths)
             self.path, self._lock = next((path, lock) for path, lock in attempts if lock)
         self._copy = workspace.new_path()
-        workspace.tell_janitor(self.path, "remove", self.path)
+        workspace.tell_cleanup(self.path, "remove", self.path)
         cleanup.remove(self.path)
         self._folders = [join(self.path, "tmp"), join(self.path, "home")]
         for folder in self._folders:
@@ -52,5 +52,5 @@ class Scratch:
     def release(self) -> None:
         cleanup.remove(self.path)
         cleanup.remove(self._copy)
-        self._workspace.tell_janitor(self.path)
+        self._workspace.tell_cleanup(self.path)
         self._lock.release()

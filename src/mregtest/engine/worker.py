@@ -18,11 +18,11 @@ from mregtest.engine.protection.monitors import Monitor
 from mregtest.engine.protection.undo import UndoLog
 from mregtest.engine.scratch import Scratch
 from mregtest.engine.watchdog import Watch
-from mregtest.engine.worker_spec import Posting, Setup, boot_for, environment_for
+from mregtest.engine.worker_spec import PoolConfig, WorkerSpec, boot_for, environment_for
 from mregtest.engine.workspace import Workspace
 from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request, Result
+from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request, StepResult
 from mregtest.model.world import World
 from mregtest.project.files import shown_path
 from mregtest.runtime.axes.address import fix_addresses
@@ -34,11 +34,11 @@ _SECONDS_TO_TEAR_DOWN = 10
 
 
 @dataclass
-class Execution:
+class RunResult:
     """All that came of one request."""
 
     loaded: Loaded | None = None
-    results: list[Result] = field(default_factory=list)
+    results: list[StepResult] = field(default_factory=list)
     difference: Difference | None = None
     limit: str | None = None  # "steps", "time" or "memory".
     unswappable: bool = False
@@ -64,12 +64,12 @@ class Execution:
 
 
 class Worker:
-    def __init__(self, workspace: Workspace, setup: Setup, posting: Posting) -> None:
+    def __init__(self, workspace: Workspace, setup: PoolConfig, spec: WorkerSpec) -> None:
         self._workspace = workspace
         self._timeout = setup.settings.timeout
-        self._desk = desk = workspace.new_path("desks")
+        self._worker_dir = worker_dir = workspace.new_path("workers")
         self._root = setup.settings.root
-        self._outputs = posting.source.outputs
+        self._outputs = spec.source.outputs
         self._status_lock = threading.Lock()
         self._forks = False
         self.can_serve_again = True
@@ -78,19 +78,19 @@ class Worker:
         self._load_seconds = self._timeout
         self.alive = True
         with ExitStack() as stack:
-            exact = posting.fork_point == "never" and posting.probes != "functions"
+            exact = spec.fork_point == "never" and spec.probes != "functions"
             self._scratch = Scratch(
                 workspace,
-                f"{setup.settings.root.name} {posting.source.label}",
-                posting.world,
-                exact=exact and posting.source.kind != "test",
+                f"{setup.settings.root.name} {spec.source.label}",
+                spec.world,
+                exact=exact and spec.source.kind != "test",
             )
             stack.callback(self._scratch.release)
-            os.mkdir(desk)
-            stack.callback(cleanup.remove, desk)
-            _share_unicode_tables(workspace, desk)
+            os.mkdir(worker_dir)
+            stack.callback(cleanup.remove, worker_dir)
+            _share_unicode_tables(workspace, worker_dir)
             self._status, self._log, self._journal, self._request = (
-                stack.enter_context(open(join(desk, name), mode, buffering=0))
+                stack.enter_context(open(join(worker_dir, name), mode, buffering=0))
                 for name, mode in (
                     ("status", "w+b"),
                     ("log", "a+b"),
@@ -98,29 +98,29 @@ class Worker:
                     ("request", "w+b"),
                 )
             )
-            own = (self._scratch.path, desk, *workspace.writable_folders)
+            own = (self._scratch.path, worker_dir, *workspace.writable_folders)
             self._own_folders = tuple(folder + os.sep for folder in own)
-            self._monitor = stack.enter_context(Monitor(desk, self._own_folders))
+            self._monitor = stack.enter_context(Monitor(worker_dir, self._own_folders))
             boot = boot_for(
                 setup,
-                posting,
+                spec,
                 scratch=self._scratch.path,
                 canonical=self._scratch.canonical,
                 workspace=workspace.path,
-                desk=desk,
+                worker_dir=worker_dir,
                 own_folders=self._own_folders,
                 asks_before_writing=not self._monitor.sees_all_programs,
             )
-            Path(desk, "boot").write_text(json.dumps(boot), encoding="ascii")
+            Path(worker_dir, "boot").write_text(json.dumps(boot), encoding="ascii")
             workspace.check()
-            self._process = self._monitor.start_process(lambda: self._start(boot, posting.world))
-            workspace.tell_janitor(desk, "worker", self._process.pid, desk)
+            self._process = self._monitor.start_process(lambda: self._start(boot, spec.world))
+            workspace.tell_cleanup(worker_dir, "worker", self._process.pid, worker_dir)
             self._resources = stack.pop_all()
 
     def _start(self, boot: Boot, world: World) -> "subprocess.Popen[bytes]":
         fix_addresses(world.draw("address"))
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, self._desk],
+            [sys.executable, "-P", "-c", _START, self._worker_dir],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -136,7 +136,7 @@ class Worker:
         is_alone: bool,
         load_seconds: float | None = None,
         answer: Callable[[Any], object] | None = None,
-    ) -> Execution:
+    ) -> RunResult:
         """Run one request. `answer` replies to the questions that it may ask."""
         self._expired, self._load_seconds = False, load_seconds or self._timeout
         guard = self._guard(is_mutant="change" in request, is_alone=is_alone)
@@ -149,7 +149,7 @@ class Worker:
         except BaseException:
             self.alive = False
             self._end_processes()
-            cleanup.kill_marked(self._desk)
+            cleanup.kill_marked(self._worker_dir)
             raise
         finally:
             self._monitor.use(self._guard_between_runs())
@@ -188,8 +188,8 @@ class Worker:
 
     def _converse(
         self, request: Request, guard: Guard, answer: Callable[[Any], object] | None
-    ) -> Execution:
-        execution, text = Execution(), json.dumps(request).encode()
+    ) -> RunResult:
+        execution, text = RunResult(), json.dumps(request).encode()
         # For the child processes that the user's code may start.
         self._request.seek(0)
         self._request.truncate(self._request.write(text))
@@ -219,7 +219,7 @@ class Worker:
 
     def _listen(
         self,
-        execution: Execution,
+        execution: RunResult,
         request: bytes,
         guard: Guard,
         answer: Callable[[Any], object] | None,
@@ -253,7 +253,7 @@ class Worker:
         self._end_processes()
         execution.exit_code = self._process.returncode
 
-    def _take(self, execution: Execution, kind: str, body: Any) -> None:
+    def _take(self, execution: RunResult, kind: str, body: Any) -> None:
         decided = execution.difference or execution.limit
         if kind == "loaded":
             execution.loaded = body
@@ -305,14 +305,14 @@ class Worker:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
         return ENVIRONMENT.scrub_message(bytes(self._log.read()).decode(errors="replace").strip())
 
-    def _tidy(self, execution: Execution) -> None:
+    def _tidy(self, execution: RunResult) -> None:
         had_children = self._journal.seek(0, os.SEEK_END) > 0
         finished = execution.finished
         if had_children or finished is None or finished.get("reached_out", True):
-            cleanup.kill_marked(self._desk, spare=[self._process.pid])
+            cleanup.kill_marked(self._worker_dir, spare=[self._process.pid])
         if self.alive:
             self._scratch.restore()
-            cleanup.remove(join(self._desk, "hypothesis", "examples"))
+            cleanup.remove(join(self._worker_dir, "hypothesis", "examples"))
             for file in (self._status, self._log, self._journal):
                 file.truncate(0)
 
@@ -336,7 +336,7 @@ class Worker:
         assert self._process.stdout is not None
         self._shut_down()
         self._process.stdout.close()
-        self._workspace.tell_janitor(self._desk)
+        self._workspace.tell_cleanup(self._worker_dir)
         self._resources.close()
 
 
@@ -350,13 +350,13 @@ def _restore(undo: UndoLog) -> None:
         ) from error
 
 
-def _share_unicode_tables(workspace: Workspace, desk: str) -> None:
+def _share_unicode_tables(workspace: Workspace, worker_dir: str) -> None:
     """Hypothesis takes seconds to build them. Its saved examples must not be shared."""
     tables = join(workspace.path, "hypothesis", "unicode_data")
     os.makedirs(tables, exist_ok=True)
-    os.mkdir(join(desk, "hypothesis"))
+    os.mkdir(join(worker_dir, "hypothesis"))
     with suppress(OSError):
-        os.symlink(tables, join(desk, "hypothesis", "unicode_data"))
+        os.symlink(tables, join(worker_dir, "hypothesis", "unicode_data"))
 
 
 class WorkerFault(MregtestError):

@@ -11,7 +11,7 @@ from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.layout import Package
 from mregtest.runtime.axes.environment import world_variables
-from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE
+from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
 
 # What a surrounding test run, coverage run or mregtest run has left in the environment.
 _NOT_INHERITED = (
@@ -24,7 +24,7 @@ _NOT_INHERITED = (
 
 
 @dataclass(frozen=True)
-class Setup:
+class PoolConfig:
     """What all the workers of one command share."""
 
     settings: Settings
@@ -35,7 +35,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Posting:
+class WorkerSpec:
     """Which worker a request needs."""
 
     source: Source
@@ -46,19 +46,19 @@ class Posting:
 
 
 def boot_for(
-    setup: Setup,
-    posting: Posting,
+    setup: PoolConfig,
+    spec: WorkerSpec,
     *,
     scratch: str,
     canonical: str,
     workspace: str,
-    desk: str,
+    worker_dir: str,
     own_folders: Sequence[str],
     asks_before_writing: bool,
 ) -> Boot:
-    source, settings = posting.source, setup.settings
+    source, settings = spec.source, setup.settings
     is_command = source.kind == "command"
-    needs_instruments = posting.probes != "none" or source.kind == "test"
+    needs_instruments = spec.probes != "none" or source.kind == "test"
     return {
         "root": str(settings.root),
         "cwd": source.cwd,
@@ -67,22 +67,22 @@ def boot_for(
         "arguments": list(source.arguments),
         "outputs": list(source.outputs),
         "command_variables": (
-            world_variables(posting.world, scratch, command=True) if is_command else {}
+            world_variables(spec.world, scratch, command=True) if is_command else {}
         ),
-        "world": list(astuple(posting.world)),
-        "fork_point": "never" if is_command else posting.fork_point,
-        "probes": posting.probes,
+        "world": list(astuple(spec.world)),
+        "fork_point": "never" if is_command else spec.fork_point,
+        "probes": spec.probes,
         "values": setup.values,
         "audited": setup.audited if needs_instruments else {},
         "packages": [[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
         "plugins": list(setup.plugins),
-        "preload": list(posting.preload),
+        "preload": list(spec.preload),
         "replays": str(settings.replays_folder),
         "ignore": [*settings.ignore, *source.ignore],
         "scratch": scratch,
         "canonical_scratch": canonical,
         "workspace": workspace,
-        "desk": desk,
+        "worker_dir": worker_dir,
         "own_folders": list(own_folders),
         "asks_before_writing": asks_before_writing,
     }
@@ -95,8 +95,8 @@ def environment_for(boot: Boot, world: World) -> dict[str, str]:
     if boot["kind"] != "command":
         variables |= world_variables(world, boot["scratch"], command=False)
     variables |= {
-        DESK_VARIABLE: boot["desk"],
+        WORKER_DIR_VARIABLE: boot["worker_dir"],
         "PYTHONDONTWRITEBYTECODE": "1",
-        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["desk"], "hypothesis"),
+        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["worker_dir"], "hypothesis"),
     }
     return {name: value for name, value in variables.items() if value is not None}

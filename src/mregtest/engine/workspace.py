@@ -22,7 +22,7 @@ from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.source import Source
 from mregtest.model.trace import trace_hash
-from mregtest.runtime.children import DESK_VARIABLE, SITECUSTOMIZE
+from mregtest.runtime.children import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
 _LOCK_POLL_SECONDS = 0.002
 _LONGEST_PARENT_OF_WORLDS = len("/private/tmp")
@@ -52,7 +52,9 @@ def _parent_of_worlds() -> str:
     """
     usual = tempfile.gettempdir()
     is_long = len(os.fsencode(os.path.realpath(usual))) > _LONGEST_PARENT_OF_WORLDS
-    is_nested = DESK_VARIABLE in os.environ  # Run by a test under mregtest, whose folder it keeps.
+    is_nested = (
+        WORKER_DIR_VARIABLE in os.environ
+    )  # Run by a test under mregtest, whose folder it keeps.
     can_move = os.name == "posix" and os.access("/tmp", os.W_OK) and not is_nested
     return "/tmp" if is_long and can_move else usual
 
@@ -75,9 +77,9 @@ class Workspace:
         self._telling = threading.Lock()
         self._runs_under_way = 0
         self._run_ended = threading.Condition()
-        for name in (*_WRITABLE_FOLDERS, "desks", "startup", cleanup.UNDO_FOLDER):
+        for name in (*_WRITABLE_FOLDERS, "workers", "startup", cleanup.UNDO_FOLDER):
             os.mkdir(join(self.path, name))
-        self._janitor = subprocess.Popen(
+        self._cleanup_process = subprocess.Popen(
             [sys.executable, "-P", "-m", cleanup.__name__, self.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -96,9 +98,9 @@ class Workspace:
             self._run_ended.wait_for(lambda: not self._runs_under_way)
         self.watchdog.stop()
         with self._telling, suppress(OSError):
-            assert self._janitor.stdin is not None
-            self._janitor.stdin.close()
-        self._janitor.wait()
+            assert self._cleanup_process.stdin is not None
+            self._cleanup_process.stdin.close()
+        self._cleanup_process.wait()
 
     @property
     def writable_folders(self) -> list[str]:
@@ -122,10 +124,10 @@ class Workspace:
         # Of one length, so that no worker's heap differs from another's.
         return join(self.path, folder, f"{next(self._numbers):07}")
 
-    def tell_janitor(self, name: str, *chore: object) -> None:
+    def tell_cleanup(self, name: str, *chore: object) -> None:
         """What to undo if we die. With no chore, that it is done."""
         with self._telling:
-            pipe = self._janitor.stdin
+            pipe = self._cleanup_process.stdin
             if pipe is not None and not pipe.closed:
                 pipe.write(json.dumps([name, *chore]).encode() + b"\n")
                 pipe.flush()

@@ -1,6 +1,6 @@
 """What to do about each cause, when there is no patch."""
 
-from mregtest.explain.sites import Finding
+from mregtest.explain.sites import SiteFinding
 
 _USES_OF_A_SET = ("argument", "iterate", "pop")
 _ADVICE = {
@@ -20,7 +20,7 @@ _ADVICE = {
 }
 
 
-def advice(axis: str, finding: Finding) -> str:
+def advice(axis: str, finding: SiteFinding) -> str:
     sentences = []
     if finding.holders:
         sentences.append(f"What one call leaves for the next is in {', '.join(finding.holders)}.")

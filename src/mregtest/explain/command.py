@@ -6,21 +6,21 @@ from functools import reduce
 from pathlib import Path
 
 from mregtest.explain.advice import advice, general_advice
-from mregtest.explain.experiments import Subject
+from mregtest.explain.experiments import UnstableScenario
 from mregtest.explain.locating import locate
 from mregtest.explain.ownership import is_project_file
 from mregtest.explain.patches import Patch, SourceFile
-from mregtest.explain.proving import Prover
+from mregtest.explain.proving import PatchTester
 from mregtest.explain.repairs import repair
-from mregtest.explain.sites import Finding, Place, Stack, distinct
+from mregtest.explain.sites import SiteFinding, SourceLine, Stack, distinct
 from mregtest.model.progress import Progress
-from mregtest.model.report import FrameEntry, Report, ScenarioEntry, fails_gate
+from mregtest.model.report import FrameEntry, Report, ScenarioEntry, is_failing
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
-from mregtest.replay.command import against_records, gate_report, load_problems, replayed
-from mregtest.replay.survey import Observed
+from mregtest.replay.command import against_records, load_problems, replay_report, replayed
+from mregtest.replay.survey import ScenarioRuns
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,16 @@ def explain(
 ) -> Report:
     with replayed(settings, sources, plugins, progress) as done:
         judged = against_records(done.runner, done.judged)
-        report = gate_report("explain", done, judged)
+        report = replay_report("explain", done, judged)
         entries = zip(judged, report["scenarios"], strict=True)
         unstable = [(one.scenario, entry) for one, entry in entries if entry["causes"]]
-        prover = Prover(done.runner, plugins.axes)
-        patched: list[tuple[Observed, ScenarioEntry, Patch]] = []
+        prover = PatchTester(done.runner, plugins.axes)
+        patched: list[tuple[ScenarioRuns, ScenarioEntry, Patch]] = []
         if unstable:
             progress.stage("Explaining", len(unstable))
         for scenario, entry in unstable:
             try:
-                subject = Subject(done.runner, scenario, entry["causes"], plugins.axes)
+                subject = UnstableScenario(done.runner, scenario, entry["causes"], plugins.axes)
                 explanation = _explain(subject, entry["causes"], prover)
             except Exception as error:  # The verdict is already known, and must still be reported.
                 explanation = _failed_search(entry["causes"], error)
@@ -59,17 +59,17 @@ def explain(
                 patched.append((scenario, entry, explanation.patch))
             progress.advance()
         if apply and (mended := _apply(patched, prover, report, settings.root)):
-            left = [it for it in report["scenarios"] if fails_gate(it) and it not in mended]
+            left = [it for it in report["scenarios"] if is_failing(it) and it not in mended]
             report["exit_code"] = int(bool(left or load_problems(done.groups)))
         return report
 
 
-def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explanation:
+def _explain(subject: UnstableScenario, causes: Sequence[str], prover: PatchTester) -> _Explanation:
     if (
         subject.scenario.group.source.kind == "command"
         and not subject.scenario.results[0]["python"]
     ):
-        return _Explanation([*causes], [], [advice(axis, Finding()) for axis in causes])
+        return _Explanation([*causes], [], [advice(axis, SiteFinding()) for axis in causes])
     objection = None
     for thorough in (False, True):
         findings = {axis: locate(subject, axis, thorough=thorough) for axis in causes}
@@ -89,7 +89,7 @@ def _explain(subject: Subject, causes: Sequence[str], prover: Prover) -> _Explan
     return _Explanation(sorted(findings), stacks, remarks)
 
 
-def _tested_with(prover: Prover, patch: Patch) -> str:
+def _tested_with(prover: PatchTester, patch: Patch) -> str:
     passed = prover.tests.result(patch).passed
     if not passed:
         return "No test of the project checks the patch, so other uses of that code are untested."
@@ -109,7 +109,7 @@ def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
 
 
 def _enter(explanation: _Explanation, entry: ScenarioEntry, report: Report, root: Path) -> None:
-    def frame(place: Place) -> FrameEntry:
+    def frame(place: SourceLine) -> FrameEntry:
         path = shown_path(place.path, root)
         if path not in report["sources"] and (file := SourceFile.read(place.path)):
             report["sources"][path] = file.text
@@ -129,8 +129,8 @@ def _remark(entry: ScenarioEntry, *sentences: str) -> None:
 
 
 def _apply(
-    patched: Sequence[tuple[Observed, ScenarioEntry, Patch]],
-    prover: Prover,
+    patched: Sequence[tuple[ScenarioRuns, ScenarioEntry, Patch]],
+    prover: PatchTester,
     report: Report,
     root: Path,
 ) -> list[ScenarioEntry]:

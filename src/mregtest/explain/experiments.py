@@ -10,7 +10,7 @@ from typing import Any
 from mregtest.explain.sites import Note
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import Observed
+from mregtest.replay.survey import ScenarioRuns
 
 _LEAST_SECONDS = 60
 _SLOWDOWN = 50
@@ -19,7 +19,7 @@ Spec = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Trial:
+class ExperimentResult:
     hashes: list[str]  # Of each call. The last one counts.
     notes: list[Note]
 
@@ -31,9 +31,9 @@ class Trial:
         return [note for note in self.notes if note["kind"] == kind]
 
 
-class Subject:
+class UnstableScenario:
     def __init__(
-        self, runner: Runner, scenario: Observed, causes: Sequence[str], axes: Sequence[str]
+        self, runner: Runner, scenario: ScenarioRuns, causes: Sequence[str], axes: Sequence[str]
     ) -> None:
         self.runner = runner
         self.scenario = scenario
@@ -74,7 +74,7 @@ class Subject:
         results = run.calls.get(self.name) or [self.runner.last_call(run, self.name)]
         return [result["hash"] for result in results]
 
-    def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[Trial]:
+    def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[ExperimentResult]:
         group = self.scenario.group
         request = group.request | {"calls": calls}
         limit = {"seconds": self._seconds * calls}
@@ -82,9 +82,9 @@ class Subject:
             (Job(group.source, world, self._names, request), spec | limit) for world, spec in plans
         ]
         finished = run_experiments(self.runner, experiments)
-        return [Trial(self._hashes(run), notes) for run, notes in finished]
+        return [ExperimentResult(self._hashes(run), notes) for run, notes in finished]
 
-    def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> Trial:
+    def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> ExperimentResult:
         return self.run([(world, spec)], calls=calls)[0]
 
 
@@ -101,7 +101,7 @@ def run_experiments(
 ) -> list[tuple[WorldRun, list[Note]]]:
     """Run each job under its experiment, and return the run with the notes that it wrote."""
     # Workers may write to this folder. What they write elsewhere in the workspace is undone.
-    files = [Path(runner.crew.workspace.new_path("traces")) for _ in experiments]
+    files = [Path(runner.pool.workspace.new_path("traces")) for _ in experiments]
     jobs = []
     for (job, spec), file in zip(experiments, files, strict=True):
         file.touch()

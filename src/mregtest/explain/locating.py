@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from mregtest.explain.experiments import Spec, Subject, Trial
+from mregtest.explain.experiments import ExperimentResult, Spec, UnstableScenario
 from mregtest.explain.flow import carriers
 from mregtest.explain.searching import Search
-from mregtest.explain.sites import Culprit, Finding, Stack, distinct, ranked, stack_in
+from mregtest.explain.sites import Culprit, SiteFinding, Stack, distinct, ranked, stack_in
 from mregtest.model.world import World
 
 _INTERCEPTED = ("clock", "dir-order", "entropy", "host", "locale", "schedule", "timezone")
@@ -17,7 +17,7 @@ _MOST_HOLDERS = 5
 _WORD = re.compile(r"[^\W_]*")
 
 
-def locate(subject: Subject, axis: str, *, thorough: bool = False) -> Finding:
+def locate(subject: UnstableScenario, axis: str, *, thorough: bool = False) -> SiteFinding:
     """`thorough` looks in every world, for sites that matter in only a few."""
     if axis in ("hash-order", "address"):
         finding = _by_ordering(subject, axis, thorough)
@@ -28,7 +28,7 @@ def locate(subject: Subject, axis: str, *, thorough: bool = False) -> Finding:
     elif axis == "unknown":  # Addresses can differ within one world, too.
         finding = _by_ordering(subject, "address", thorough)
     else:
-        finding = Finding()
+        finding = SiteFinding()
     finding.complete &= bool(finding.stacks)
     # Where threads are started says less than the line on which their results meet.
     if not finding.complete or axis == "schedule":
@@ -36,7 +36,7 @@ def locate(subject: Subject, axis: str, *, thorough: bool = False) -> Finding:
     return finding
 
 
-def _by_interception(subject: Subject, axis: str, thorough: bool) -> Finding:
+def _by_interception(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
     spec = {"method": "interception", "axis": axis}
     culprits: dict[str, Culprit] = {}
     complete = True
@@ -57,10 +57,10 @@ def _by_interception(subject: Subject, axis: str, thorough: bool) -> Finding:
         if (culprits or not complete) and not thorough:
             break
     found = list(culprits.values())
-    return Finding(ranked([it.stack for it in found]), found, complete=complete)
+    return SiteFinding(ranked([it.stack for it in found]), found, complete=complete)
 
 
-def _by_ordering(subject: Subject, axis: str, thorough: bool) -> Finding:
+def _by_ordering(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
     spec = {"method": "ordering"}
     # The first runs alone, since it rewrites the modules for all the others.
     plain = subject.run_one(subject.plain, spec)
@@ -68,7 +68,7 @@ def _by_ordering(subject: Subject, axis: str, thorough: bool) -> Finding:
     others = subject.run([(world, spec) for world in worlds])
     complete = all(other.hash == plain.hash for other in others)
     if not complete and axis == "address":
-        return Finding()  # Each experiment moves the heap, and the hash with it.
+        return SiteFinding()  # Each experiment moves the heap, and the hash with it.
     samples = [{(it["key"], it["sample"]) for it in t.noted("sample")} for t in (plain, *others)]
     varying = {key for key, _ in set.union(*samples) - set.intersection(*samples)}
     notes = {it["key"]: it for it in reversed(plain.noted("site")) if it["stack"]}
@@ -91,22 +91,22 @@ def _by_ordering(subject: Subject, axis: str, thorough: bool) -> Finding:
     # The site that passes a set on, or first asks for an `id`, answers for all later uses.
     later = [it["other"] for it in plain.noted("shared") if it["key"] in guilty]
     stacks = [stack_in(notes[key]) for key in [*guilty, *later[::-1]] if key in notes]
-    return Finding(distinct(stacks), culprits, complete=complete)
+    return SiteFinding(distinct(stacks), culprits, complete=complete)
 
 
 def _sort_keys(
-    subject: Subject, spec: Spec, plain: Trial, sites: Sequence[str]
+    subject: UnstableScenario, spec: Spec, plain: ExperimentResult, sites: Sequence[str]
 ) -> dict[str, str | None]:
     """Return for each site the best key that fits all its sets, or None if there is none.
 
     A key that reads other values in a second call holds a counter or the like, and does not fit.
     """
 
-    def choices_at(site: str, trial: Trial) -> list[dict[str, int | None]]:
+    def choices_at(site: str, trial: ExperimentResult) -> list[dict[str, int | None]]:
         return [note["choices"] for note in trial.noted("sort keys") if note["key"] == site]
 
     @cache
-    def called_twice() -> Trial:
+    def called_twice() -> ExperimentResult:
         return subject.run_one(subject.plain, spec, calls=2)
 
     def fits(site: str, key: str) -> bool:
@@ -125,7 +125,7 @@ def _sort_keys(
     return {site: best(site) for site in sites}
 
 
-def _by_restoring(subject: Subject) -> Finding:
+def _by_restoring(subject: UnstableScenario) -> SiteFinding:
     world, watched = subject.plain, subject.scenario.description["watch"]
     calls = min((it.calls for it in subject.differing if it.calls > 1), default=3)
     imported = subject.run_one(world, {"method": "leftovers"}, calls=2).noted("modules")
@@ -149,11 +149,11 @@ def _by_restoring(subject: Subject) -> Finding:
             notes = [note for trial in writers.values() for note in trial.noted("writer")]
             # Filling a cache is less often the fault than changing what it hands out.
             stacks = [stack_in(note) for note in sorted(notes, key=lambda note: note["direct"])]
-            return Finding(distinct(stacks), holders=holders, complete=complete)
-    return Finding(holders=guilty)
+            return SiteFinding(distinct(stacks), holders=holders, complete=complete)
+    return SiteFinding(holders=guilty)
 
 
-def _by_following(subject: Subject, axis: str) -> list[Stack]:
+def _by_following(subject: UnstableScenario, axis: str) -> list[Stack]:
     pairs: list[tuple[World, int]]
     if axis == "state":
         pairs = [(subject.plain, 2), (subject.plain, 3)]
@@ -173,9 +173,9 @@ def _by_following(subject: Subject, axis: str) -> list[Stack]:
     return []
 
 
-def _mark(subject: Subject, plain: Trial, other: Trial) -> str:
+def _mark(subject: UnstableScenario, plain: ExperimentResult, other: ExperimentResult) -> str:
     """The word at which the other trace first departs from the plain one."""
-    lines = subject.runner.crew.workspace.trace_lines
+    lines = subject.runner.pool.workspace.trace_lines
     for pair in zip(lines(plain.hash), lines(other.hash), strict=False):
         if pair[0] != pair[1]:
             return _word_at_difference([line.decode(errors="replace") for line in pair])

@@ -8,18 +8,20 @@ from mregtest.explain.project_tests import ProjectTests
 from mregtest.model.verdicts import Stable
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.runs import Job, Runner
-from mregtest.replay.stability import Judged
-from mregtest.replay.survey import Group, Observed, observed
+from mregtest.replay.stability import ReplayVerdict
+from mregtest.replay.survey import ScenarioGroup, ScenarioRuns, observed
 
 
-class Prover:
+class PatchTester:
     def __init__(self, runner: Runner, axes: Sequence[str]) -> None:
         self._axes = axes
         self._runner = runner
         self.tests = ProjectTests(runner)
-        self._patched: dict[tuple[int, Patch], Group] = {}  # Tests often share a group and a patch.
+        self._patched: dict[
+            tuple[int, Patch], ScenarioGroup
+        ] = {}  # Tests often share a group and a patch.
 
-    def objection(self, scenario: Observed, patch: Patch) -> str | None:
+    def objection(self, scenario: ScenarioRuns, patch: Patch) -> str | None:
         """Why the patch is not good enough. None if it is."""
         before = observed(self._runner, scenario.group)
         after = observed(self._runner, self._replayed(scenario.group, patch))
@@ -35,13 +37,15 @@ class Prover:
                 return "does not hold for other inputs"
         return self.tests.result(patch).objection
 
-    def _holds_across_inputs(self, patched: Observed) -> bool:
+    def _holds_across_inputs(self, patched: ScenarioRuns) -> bool:
         request = patched.group.request.copy()
         request.pop("input", None)
-        anew = Judged(replace(patched, group=replace(patched.group, request=request)), Stable())
+        anew = ReplayVerdict(
+            replace(patched, group=replace(patched.group, request=request)), Stable()
+        )
         return isinstance(judge_across_inputs(self._runner, [anew], self._axes)[0].verdict, Stable)
 
-    def _replayed(self, group: Group, patch: Patch) -> Group:
+    def _replayed(self, group: ScenarioGroup, patch: Patch) -> ScenarioGroup:
         key = (id(group), patch)
         if key not in self._patched:
             names = None if group.whole else tuple(group.scenarios)
@@ -51,10 +55,10 @@ class Prover:
         return self._patched[key]
 
 
-def _outcomes(scenario: Observed) -> set[str]:
+def _outcomes(scenario: ScenarioRuns) -> set[str]:
     return {result["outcome"] for result in scenario.results}
 
 
-def _fails_as_before(old: Observed, new: Observed) -> bool:
+def _fails_as_before(old: ScenarioRuns, new: ScenarioRuns) -> bool:
     """A command may end with an exit code other than 0 on purpose."""
     return len({result["detail"] for result in [*old.results, *new.results]}) == 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from mregtest.explain.experiments import Spec, Subject
+from mregtest.explain.experiments import Spec, UnstableScenario
 from mregtest.model.bisection import smallest
 from mregtest.model.world import World
 
@@ -12,7 +12,7 @@ _MOST_TO_UNTANGLE = 6
 
 class Search:
     def __init__(
-        self, subject: Subject, world: World, spec: Spec, held_hash: str, *, calls: int = 1
+        self, subject: UnstableScenario, world: World, spec: Spec, held_hash: str, *, calls: int = 1
     ) -> None:
         """`held_hash` is what the run gives with every site held still."""
         self._subject = subject

@@ -10,16 +10,16 @@ _CALLERS = 4
 Note = dict[str, Any]
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     path: str  # A real path.
     line: int
 
 
-Stack = tuple[Place, ...]  # Innermost first.
+Stack = tuple[SourceLine, ...]  # Innermost first.
 
 
 def stack_in(note: Note) -> Stack:
-    return tuple(Place(realpath(path), line) for path, line in note["stack"])
+    return tuple(SourceLine(realpath(path), line) for path, line in note["stack"])
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Culprit:
 
 
 @dataclass
-class Finding:
+class SiteFinding:
     """Where one cause enters a scenario."""
 
     stacks: list[Stack] = field(default_factory=list)  # Likeliest first.
@@ -51,7 +51,7 @@ def ranked(stacks: Sequence[Stack]) -> list[Stack]:
 
 
 def distinct(stacks: Iterable[Stack]) -> list[Stack]:
-    found: dict[Place, Stack] = {}
+    found: dict[SourceLine, Stack] = {}
     for stack in filter(None, stacks):
         found.setdefault(stack[0], stack)
     return list(found.values())

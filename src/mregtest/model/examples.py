@@ -12,7 +12,7 @@ CHECKS = (
 )
 
 
-class Hand(TypedDict):
+class Example(TypedDict):
     """One input or one action. It is pickled, but only ever unpickled within the same command."""
 
     value: NotRequired[str]  # Left out where a scenario has no `inputs`.
@@ -20,19 +20,19 @@ class Hand(TypedDict):
     seed: NotRequired[int]  # Left out for the scenario's own.
 
 
-class Deck(TypedDict):
-    actions: list[Hand]  # Distinct, and the simplest first.
+class ActionSequences(TypedDict):
+    actions: list[Example]  # Distinct, and the simplest first.
     sequences: list[list[int]]  # Positions in `actions`.
 
 
-class Fault(TypedDict):
+class CheckFault(TypedDict):
     text: str
     states: NotRequired[list[str]]  # Two events. `text` then has a {field}, an {old} and a {new}.
 
 
-class Played(TypedDict):
+class SequenceResult(TypedDict):
     """What the conformance checks saw in one action sequence."""
 
     hash: str
-    faults: dict[str, Fault]  # By check.
+    faults: dict[str, CheckFault]  # By check.
     ran: list[str]  # The checks that had something to look at.

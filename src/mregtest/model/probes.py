@@ -24,7 +24,7 @@ def function_probe(shown: str, name: str) -> str:
     return f"{shown}::{name}"
 
 
-def witness_probe(shown: str, node: ast.Call | ast.If) -> str:
+def infection_probe(shown: str, node: ast.Call | ast.If) -> str:
     return f"{shown}:{node.lineno}:{node.col_offset}-{node.end_lineno}:{node.end_col_offset}"
 
 
@@ -38,7 +38,7 @@ def is_compiled_elsewhere(function: Function) -> bool:
     return any(called_name(decorator) in _COMPILERS for decorator in function.decorator_list)
 
 
-def is_witnessed(call: ast.Call) -> bool:
+def has_infection_probe(call: ast.Call) -> bool:
     """A call that often hands back one of its arguments as it was."""
     name = called_name(call)
     if name not in _WITNESSED and "clip" not in name and "clamp" not in name:

@@ -47,7 +47,7 @@ class Boot(TypedDict):
     scratch: str
     canonical_scratch: str  # What `scratch` would be if no other run were using that folder.
     workspace: str  # Shared by the workers of one command.
-    desk: str  # This worker's own files.
+    worker_dir: str  # This worker's own files.
     own_folders: list[str]  # Where a run may write freely. Each ends with a separator.
     asks_before_writing: bool  # The system does not tell the controller, so the process must.
 
@@ -120,7 +120,7 @@ class Loaded(TypedDict):
     hits: list[str]
 
 
-class Result(TypedDict):
+class StepResult(TypedDict):
     name: str
     hash: str
     outcome: str  # "passed", "failed", "skipped", "error" (refused), "died" or "absent".

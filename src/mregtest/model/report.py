@@ -175,5 +175,5 @@ def summarise(mutants: Iterable[MutantEntry]) -> Summary:
     }
 
 
-def fails_gate(scenario: ScenarioEntry) -> bool:
+def is_failing(scenario: ScenarioEntry) -> bool:
     return scenario["verdict"] in FAILING_SCENARIO_VERDICTS

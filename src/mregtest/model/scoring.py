@@ -1,6 +1,6 @@
 """From verdicts to a score and an exit code."""
 
-from mregtest.model.report import Report, ScenarioEntry, fails_gate, summarise
+from mregtest.model.report import Report, ScenarioEntry, is_failing, summarise
 
 
 def score(report: Report) -> None:
@@ -20,7 +20,7 @@ def score(report: Report) -> None:
 def blocks_audit(scenario: ScenarioEntry) -> bool:
     """An ordinary test that cannot be trusted fully is used as far as it can be, and listed."""
     excused = scenario["kind"] == "test" and scenario["trust"] not in (None, "trace")
-    return fails_gate(scenario) and (scenario["verdict"] == "changed" or not excused)
+    return is_failing(scenario) and (scenario["verdict"] == "changed" or not excused)
 
 
 def score_audit(report: Report) -> None:

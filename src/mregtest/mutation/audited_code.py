@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
 
-from mregtest.model.mutation.source_map import Anatomy, Unit, start_of
+from mregtest.model.mutation.source_map import SourceMap, TopLevelFunction, start_of
 from mregtest.mutation.fingerprints import digest
 
 # The probe of a statement or a call, as `runtime/shapes.py` spells it.
@@ -32,7 +32,7 @@ class AuditedCode:
         """`audited` maps the real path of each file to the path that reports show."""
         self._audited = audited
         self._contents = {shown: Path(file).read_bytes() for file, shown in audited.items()}
-        self.anatomy = cache(self._parse)
+        self.source_map = cache(self._parse)
         self._digests = cache(self._digest_file)
         self._stable_probe = cache(self._without_line_number)
 
@@ -73,26 +73,26 @@ class AuditedCode:
             return probe
         return repr((names[line - 1], *match.group("file", "column", "end", "result")))
 
-    def _parse(self, shown: str) -> Anatomy:
-        return Anatomy(shown, decode_source(self._contents[shown]))
+    def _parse(self, shown: str) -> SourceMap:
+        return SourceMap(shown, decode_source(self._contents[shown]))
 
     def _digest_file(self, shown: str) -> _FileDigests:
         try:
-            return _split(self.anatomy(shown))
+            return _split(self.source_map(shown))
         except (SyntaxError, ValueError, RecursionError):
             return _FileDigests(digest(self._contents[shown]), {}, [])
 
 
-def _split(anatomy: Anatomy) -> _FileDigests:
+def _split(source_map: SourceMap) -> _FileDigests:
     texts: dict[str, list[str]] = defaultdict(list)  # A getter and its setter share one probe.
     in_bodies: set[int] = set()
-    for unit in anatomy.units:
+    for unit in source_map.units:
         first, last = unit.lines
-        texts[unit.probe] += anatomy.lines[first - 1 : last]
-        in_bodies.update(_body_lines(unit, anatomy))
+        texts[unit.probe] += source_map.lines[first - 1 : last]
+        in_bodies.update(_body_lines(unit, source_map))
     outline: list[str] = []
     line_names, offset = [], 0
-    for number, line in enumerate(anatomy.lines, start=1):
+    for number, line in enumerate(source_map.lines, start=1):
         if number in in_bodies:
             offset += 1
         else:
@@ -105,7 +105,7 @@ def _split(anatomy: Anatomy) -> _FileDigests:
     return _FileDigests(digest(outline, generators), functions, line_names)
 
 
-def _body_lines(unit: Unit, anatomy: Anatomy) -> range:
+def _body_lines(unit: TopLevelFunction, source_map: SourceMap) -> range:
     """Return the numbers of the lines that matter only once the function is called.
 
     The docstring is not among them, since it can be read without a call.
@@ -115,5 +115,5 @@ def _body_lines(unit: Unit, anatomy: Anatomy) -> range:
     if not statements:
         return range(0)
     line, column = start_of(statements[0])
-    shares_its_line = anatomy.lines[line - 1][:column].strip()
+    shares_its_line = source_map.lines[line - 1][:column].strip()
     return range(0) if shares_its_line else range(line, unit.lines[1] + 1)

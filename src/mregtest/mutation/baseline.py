@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mregtest.model.probes import function_probe
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step, file_of
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step, StepResult, file_of
 from mregtest.model.report import Trust
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
@@ -17,8 +17,8 @@ from mregtest.replay.command_lines import explain_command
 from mregtest.replay.entries import with_pollution
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.stability import CUT_SHORT, Judged, judge_stability
-from mregtest.replay.survey import Group, survey
+from mregtest.replay.stability import CUT_SHORT, ReplayVerdict, judge_stability
+from mregtest.replay.survey import ScenarioGroup, survey
 
 _STEP_FACTOR = 20
 _TIME_FACTOR = 10
@@ -28,15 +28,15 @@ _INPUT_AXES = frozenset({"entropy", "dir-order"})
 
 
 @dataclass(frozen=True)
-class Reliance:
+class TrustLevel:
     trust: Trust | None  # None for a test that pytest skips.
     reason: str | None = None
 
 
-class Reference:
+class WorldBaseline:
     """One group's run in one world. A position is an index into its sequence of calls."""
 
-    def __init__(self, suite: "Suite", run: WorldRun, settings: Settings) -> None:
+    def __init__(self, suite: "GroupBaseline", run: WorldRun, settings: Settings) -> None:
         self.suite = suite
         self.run = run
         self.world = run.world
@@ -93,8 +93,8 @@ class Reference:
     @cached_property
     def novel(self) -> set[str]:
         """Scenarios that may show here what they did in no earlier world."""
-        references = self.suite.references
-        earlier = [it.run.calls for it in references[: references.index(self)]]
+        world_baselines = self.suite.world_baselines
+        earlier = [it.run.calls for it in world_baselines[: world_baselines.index(self)]]
         return {
             it["name"]
             for it, step in zip(self.results, self.steps, strict=True)
@@ -112,25 +112,30 @@ class Reference:
     def listing(self) -> set[str]:
         return {it["name"] for it in self.results if "dir-order" in it["touched"]}
 
-    def _draws_input(self, result: Result) -> bool:
+    def _draws_input(self, result: StepResult) -> bool:
         return any(map(self.world.varies, _INPUT_AXES.intersection(result["touched"])))
 
 
-def _is_new(result: Result, earlier: Sequence[dict[str, list[Result]]]) -> bool:
+def _is_new(result: StepResult, earlier: Sequence[dict[str, list[StepResult]]]) -> bool:
     seen = (it for calls in earlier for it in calls.get(result["name"], ()))
     return not any(it["hash"] == result["hash"] and it["hits"] == result["hits"] for it in seen)
 
 
-class Suite:
+class GroupBaseline:
     def __init__(
-        self, group: Group, reliance: dict[str, Reliance], settings: Settings, *, values: bool
+        self,
+        group: ScenarioGroup,
+        reliance: dict[str, TrustLevel],
+        settings: Settings,
+        *,
+        values: bool,
     ) -> None:
         self.group = group
         self.source = group.source
         self.reliance = reliance
         self.is_tests = group.source.kind == "test"
         self._values = values
-        self.references = [Reference(self, run, settings) for run in group.runs]
+        self.world_baselines = [WorldBaseline(self, run, settings) for run in group.runs]
         finished = [run.finished for run in group.runs if run.finished]
         scouted = group.runs[0].finished
         self.lingering = (
@@ -138,7 +143,7 @@ class Suite:
         )
         self.has_lasting_threads = any(it.get("threads") for it in finished)
         # Its later calls include those of every other world.
-        self.most_repeated = max(self.references, key=lambda it: it.world.calls)
+        self.most_repeated = max(self.world_baselines, key=lambda it: it.world.calls)
         self.preload = tuple(scouted.get("standard_modules", ()) if scouted else ())
         self.fragile = set(scouted["fragile"] if scouted else ())
         # Without the scout's report, nothing is known about what lingers.
@@ -147,11 +152,11 @@ class Suite:
         self.one_time_steps = scouted.get("one_time_steps") if scouted and is_scouted else None
         self.bounds = [it["bounds"] for it in finished]
 
-    def expectation(self, result: Result) -> str:
+    def expectation(self, result: StepResult) -> str:
         if not self.is_tests:
             return result["hash"]
         # A test with worlds of its own runs here too, but judges mutants only there.
-        trust = self.reliance.get(result["name"], Reliance(None)).trust
+        trust = self.reliance.get(result["name"], TrustLevel(None)).trust
         if trust in (None, "left-out") or result["outcome"] != "passed":
             return ANYTHING
         return OUTCOME_ONLY if trust == "outcome" or not self._values else result["hash"]
@@ -159,12 +164,12 @@ class Suite:
 
 @dataclass(frozen=True)
 class Baseline:
-    judged: list[Judged]
-    suites: list[Suite]
+    judged: list[ReplayVerdict]
+    suites: list[GroupBaseline]
     refusal: str | None  # Why no mutant can be judged against it.
 
     @cached_property
-    def reliance(self) -> dict[str, Reliance]:
+    def reliance(self) -> dict[str, TrustLevel]:
         return {
             suite.source.full_name(name): reliance
             for suite in self.suites
@@ -172,10 +177,10 @@ class Baseline:
         }
 
 
-def take_baseline(
+def run_baseline(
     runner: Runner, sources: Sequence[Source], axes: Sequence[str], progress: Progress
 ) -> Baseline:
-    settings, values = runner.settings, runner.crew.setup.values
+    settings, values = runner.settings, runner.pool.setup.values
     groups = survey(runner, sources, axes, progress, scout=True)
     judged = judge_stability(runner, groups, axes, diagnose_tests=False)
     failing = [
@@ -191,12 +196,14 @@ def take_baseline(
                 reason = with_pollution(reliance[name].reason, spoiled[name])
                 reliance[name] = replace(reliance[name], reason=reason)
         else:
-            reliance = dict.fromkeys(group.scenarios, Reliance("trace"))
-        suites.append(Suite(group, reliance, settings, values=values))
+            reliance = dict.fromkeys(group.scenarios, TrustLevel("trace"))
+        suites.append(GroupBaseline(group, reliance, settings, values=values))
     return Baseline(judged, suites, _refusal(settings, judged, suites))
 
 
-def _refusal(settings: Settings, judged: list[Judged], suites: list[Suite]) -> str | None:
+def _refusal(
+    settings: Settings, judged: list[ReplayVerdict], suites: list[GroupBaseline]
+) -> str | None:
     if not judged:
         return nothing_to_run([suite.group for suite in suites])
     for one in judged:
@@ -212,23 +219,25 @@ def _refusal(settings: Settings, judged: list[Judged], suites: list[Suite]) -> s
     if all(trust in (None, "left-out") for trust in trusts):
         return "no test passes reliably before any mutant is in place. Mend the tests first."
     doubted = sum(trust not in (None, "trace") for trust in trusts)
-    doubted += sum(len(suite.references[0].load_problems) for suite in suites)
+    doubted += sum(len(suite.world_baselines[0].load_problems) for suite in suites)
     if settings.strict and doubted:
         return f"--strict refuses the {doubted} tests or test files that cannot be trusted fully."
     return None
 
 
-def _rely_on_tests(runner: Runner, group: Group, progress: Progress) -> dict[str, Reliance]:
+def _rely_on_tests(
+    runner: Runner, group: ScenarioGroup, progress: Progress
+) -> dict[str, TrustLevel]:
     reliance = {name: _first_look(name, group.runs) for name in group.scenarios}
     varying = [name for name, it in reliance.items() if it.trust == "world"]
     for name, outcomes in _wavering(runner, group, varying, progress).items():
         failure = _first_failure(name, group.runs)
         if failure and len(outcomes) > 1:
-            reliance[name] = Reliance("left-out", f"it fails by chance, as in world {failure}")
+            reliance[name] = TrustLevel("left-out", f"it fails by chance, as in world {failure}")
         elif failure:
-            reliance[name] = Reliance("outcome", reliance[name].reason)
+            reliance[name] = TrustLevel("outcome", reliance[name].reason)
         else:
-            reliance[name] = Reliance("outcome", "its trace differs within one world.")
+            reliance[name] = TrustLevel("outcome", "its trace differs within one world.")
     return reliance
 
 
@@ -240,23 +249,25 @@ def _first_failure(name: str, runs: Sequence[WorldRun]) -> str | None:
     return None
 
 
-def _first_look(name: str, runs: Sequence[WorldRun]) -> Reliance:
+def _first_look(name: str, runs: Sequence[WorldRun]) -> TrustLevel:
     calls = [run.calls[name] for run in runs if name in run.calls]
     passes = [results for results in calls if results[0]["outcome"] == "passed"]
     failure = _first_failure(name, runs)
     if not passes:
-        return Reliance("left-out", f"it fails in world {failure}") if failure else Reliance(None)
+        return (
+            TrustLevel("left-out", f"it fails in world {failure}") if failure else TrustLevel(None)
+        )
     if failure:
-        return Reliance("world", f"it is used only where it passes, and fails in world {failure}")
+        return TrustLevel("world", f"it is used only where it passes, and fails in world {failure}")
     if any(result["outcome"] != "passed" for results in passes for result in results):
-        return Reliance("world", "it fails when run again, so only its first run is used.")
+        return TrustLevel("world", "it fails when run again, so only its first run is used.")
     if len({result["hash"] for results in passes for result in results}) > 1:
-        return Reliance("world", "its trace depends on the world.")
-    return Reliance("trace", CUT_SHORT if passes[0][0].get("cut") else None)
+        return TrustLevel("world", "its trace depends on the world.")
+    return TrustLevel("trace", CUT_SHORT if passes[0][0].get("cut") else None)
 
 
 def _wavering(
-    runner: Runner, group: Group, names: list[str], progress: Progress
+    runner: Runner, group: ScenarioGroup, names: list[str], progress: Progress
 ) -> dict[str, set[str]]:
     """The tests that differ when only the heap and the schedule do, and their outcomes there."""
     if not names:

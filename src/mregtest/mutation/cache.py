@@ -13,12 +13,12 @@ from functools import cache
 from time import monotonic
 from typing import TypedDict
 
-from mregtest.model.mutation.planning import Plan
-from mregtest.model.protocol import ANYTHING, Result, Step
+from mregtest.model.mutation.planning import TrialPlan
+from mregtest.model.protocol import ANYTHING, Step, StepResult
 from mregtest.model.verdicts import Errored
-from mregtest.mutation.baseline import Reference
+from mregtest.mutation.baseline import WorldBaseline
 from mregtest.mutation.catches import Catch, Catches
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import (
     digest,
     environment_digest,
@@ -54,42 +54,42 @@ class _StoredTrial(TypedDict):
 class TrialCache:
     """Stores the outcomes of trials as they come. Any thread may call it."""
 
-    def __init__(self, brief: Brief, snapshot: ProjectSnapshot) -> None:
-        self._store = brief.store
-        self._code = brief.code
+    def __init__(self, config: MutationConfig, snapshot: ProjectSnapshot) -> None:
+        self._store = config.store
+        self._code = config.code
         self._snapshot = snapshot
-        self._catches = Catches(brief.store)
+        self._catches = Catches(config.store)
         self._shared_inputs = digest(
-            installation_digest(brief.settings.root, brief.plugins.loaded.values()),
+            installation_digest(config.settings.root, config.plugins.loaded.values()),
             environment_digest(),
-            settings_digest(brief.settings),
-            brief.packages,
+            settings_digest(config.settings),
+            config.packages,
             snapshot.digest(),
-            brief.code.outline_digest(),
+            config.code.outline_digest(),
         )
         self._unsaved: dict[str, _StoredTrial] = {}
         self._next_save = 0.0
         self._lock = threading.RLock()
-        self._reach_digest = cache(brief.code.reach_digest)
+        self._reach_digest = cache(config.code.reach_digest)
         self._loading_digest = cache(self._digest_loading)
         self._test_digests = cache(self._digest_tests)
 
-    def recall(self, plan: Plan) -> Outcome | KnownCatch | None:
+    def recall(self, plan: TrialPlan) -> Outcome | KnownCatch | None:
         """Return the plan's miss, or the test that caught its mutant, if either still applies."""
         if missed := self._valid_trial(plan, catch=None):
             return Outcome(touched=set(missed["touched"]))
         catch = self._catches.get(plan.subject.mutant.id)
-        if catch is None or catch.world != str(plan.reference.world):
+        if catch is None or catch.world != str(plan.world_baseline.world):
             return None
         caught = self._valid_trial(plan, catch)
         return caught and KnownCatch(catch.test, caught["verdict_digest"])
 
-    def remember(self, plan: Plan, outcome: Outcome) -> None:
+    def remember(self, plan: TrialPlan, outcome: Outcome) -> None:
         if isinstance(outcome.verdict, Errored):
             return
         catch = None
         if outcome.caught_by is not None:
-            catch = Catch(outcome.caught_by, str(plan.reference.world))
+            catch = Catch(outcome.caught_by, str(plan.world_baseline.world))
             self._catches.put(plan.subject.mutant.id, catch)
         if outcome.set_aside:
             return  # A test that proved flaky may be sound next time, and then catch the mutant.
@@ -97,7 +97,7 @@ class TrialCache:
         trial: _StoredTrial = {
             "functions": functions,
             "functions_digest": self._code.functions_digest(functions),
-            "suite_digest": self._suite_digest(plan.reference) if outcome.ran_whole else None,
+            "suite_digest": self._suite_digest(plan.world_baseline) if outcome.ran_whole else None,
             "touched": sorted(outcome.touched),
             "verdict_digest": digest(outcome.verdict),
         }
@@ -122,24 +122,26 @@ class TrialCache:
                     self._store.put(key, json.dumps(trial).encode())
                 self._unsaved.clear()
 
-    def _valid_trial(self, plan: Plan, catch: Catch | None) -> _StoredTrial | None:
+    def _valid_trial(self, plan: TrialPlan, catch: Catch | None) -> _StoredTrial | None:
         stored = self._store.get(self._key(plan, catch))
         if stored is None:
             return None
         trial: _StoredTrial = json.loads(stored)
         if trial["functions_digest"] != self._code.functions_digest(trial["functions"]):
             return None
-        if trial["suite_digest"] and trial["suite_digest"] != self._suite_digest(plan.reference):
+        if trial["suite_digest"] and trial["suite_digest"] != self._suite_digest(
+            plan.world_baseline
+        ):
             return None
         return trial
 
-    def _key(self, plan: Plan, catch: Catch | None) -> str:
+    def _key(self, plan: TrialPlan, catch: Catch | None) -> str:
         """Return a digest of the inputs that are known before the trial runs."""
         mutant, unit = plan.subject.mutant, plan.subject.place.unit
-        tests = self._test_digests(plan.reference)
+        tests = self._test_digests(plan.world_baseline)
         return "trial:" + digest(
             self._shared_inputs,
-            self._loading_digest(plan.reference),
+            self._loading_digest(plan.world_baseline),
             (mutant.id, mutant.replacement, mutant.imports, mutant.axes),
             unit and self._code.functions_digest([unit.probe]),
             "".join(tests[position] for position in plan.likely),
@@ -147,23 +149,23 @@ class TrialCache:
             catch,
         )
 
-    def _digest_loading(self, reference: Reference) -> str:
-        suite = reference.suite
+    def _digest_loading(self, world_baseline: WorldBaseline) -> str:
+        suite = world_baseline.suite
         return digest(
-            (suite.source, suite.group.request, reference.world),
+            (suite.source, suite.group.request, world_baseline.world),
             None if suite.group.whole else list(suite.group.scenarios),
-            sorted(reference.load_problems),
-            self._reach_digest(reference.load_hits),
-            self._code.functions_digest(hit for hit in reference.load_hits if "::" in hit),
+            sorted(world_baseline.load_problems),
+            self._reach_digest(world_baseline.load_hits),
+            self._code.functions_digest(hit for hit in world_baseline.load_hits if "::" in hit),
         )
 
-    def _suite_digest(self, reference: Reference) -> str:
-        return digest("".join(self._test_digests(reference)))
+    def _suite_digest(self, world_baseline: WorldBaseline) -> str:
+        return digest("".join(self._test_digests(world_baseline)))
 
-    def _digest_tests(self, reference: Reference) -> list[str]:
-        return list(map(self._digest_test, reference.steps, reference.results))
+    def _digest_tests(self, world_baseline: WorldBaseline) -> list[str]:
+        return list(map(self._digest_test, world_baseline.steps, world_baseline.results))
 
-    def _digest_test(self, step: Step, result: Result) -> str:
+    def _digest_test(self, step: Step, result: StepResult) -> str:
         """Return a digest of what one test did in the baseline: its trace, reach and probes."""
         if step.expected == ANYTHING:
             return digest(step.name, step.expected)

@@ -7,17 +7,17 @@ from functools import cached_property
 from time import monotonic
 
 from mregtest.discovery import Discovery, discover
-from mregtest.engine.pool import Crew
-from mregtest.engine.worker_spec import Setup
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.planning import subject_of
+from mregtest.model.mutation.planning import locate
 from mregtest.model.report import Report
 from mregtest.model.verdicts import Ignored
-from mregtest.mutation.baseline import Baseline, take_baseline
+from mregtest.mutation.baseline import Baseline, run_baseline
 from mregtest.mutation.cache import TrialCache
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.entries import mutant_entry
 from mregtest.mutation.judging import Judge, Judgement
 from mregtest.mutation.snapshot import ProjectSnapshot
@@ -30,22 +30,22 @@ from mregtest.runtime.axes.environment import missing_axes
 
 
 @contextmanager
-def campaign(brief: Brief, *, keep_traces: bool = False) -> Iterator["Campaign"]:
+def campaign(config: MutationConfig, *, keep_traces: bool = False) -> Iterator["Campaign"]:
     """With `keep_traces`, the workspace holds both traces of each flagged mutant."""
     with ExitStack() as resources:
-        yield Campaign(brief, resources, keep_traces)
+        yield Campaign(config, resources, keep_traces)
 
 
 class Campaign:
     """Each stage is carried out when it is first needed."""
 
-    def __init__(self, brief: Brief, resources: ExitStack, keep_traces: bool) -> None:
-        self.brief = brief
-        self.settings = brief.settings
+    def __init__(self, config: MutationConfig, resources: ExitStack, keep_traces: bool) -> None:
+        self.config = config
+        self.settings = config.settings
         self.timings: dict[str, float] = {}
         self._resources = resources
         self.keep_traces = keep_traces
-        self._snapshot = ProjectSnapshot(brief.settings, brief.audited)
+        self._snapshot = ProjectSnapshot(config.settings, config.audited)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -55,22 +55,24 @@ class Campaign:
 
     @cached_property
     def discovery(self) -> Discovery:
-        brief, settings = self.brief, self.settings
+        config, settings = self.config, self.settings
         with self._timed("discovery"):
-            brief.progress.stage("Finding mutants", 0)
+            config.progress.stage("Finding mutants", 0)
             found = discover(
-                brief.files,
+                config.files,
                 root=settings.root,
                 operators=settings.operators,
-                plugins=brief.plugins,
+                plugins=config.plugins,
                 jobs=settings.jobs,
-                memo=None if settings.no_cache else brief.store,
+                memo=None if settings.no_cache else config.store,
             )
             return replace(found, mutants=[self._filtered(mutant) for mutant in found.mutants])
 
     def _filtered(self, mutant: Mutant) -> Mutant:
-        if mutant.ignored is None and self.brief.plugins.names:
-            answers = self.brief.plugins.call("mregtest_filter_mutant", mutant=mutant_entry(mutant))
+        if mutant.ignored is None and self.config.plugins.names:
+            answers = self.config.plugins.call(
+                "mregtest_filter_mutant", mutant=mutant_entry(mutant)
+            )
             for plugin, reason in answers:
                 if not isinstance(reason, str) or not reason:
                     raise UsageError(
@@ -82,41 +84,41 @@ class Campaign:
 
     @cached_property
     def runner(self) -> Runner:
-        brief, by_trace = self.brief, self.settings.oracle == "trace"
-        setup = Setup(
-            self.settings, brief.packages, brief.plugins.for_runtime, brief.audited, by_trace
+        config, by_trace = self.config, self.settings.oracle == "trace"
+        setup = PoolConfig(
+            self.settings, config.packages, config.plugins.for_runtime, config.audited, by_trace
         )
         workspace = self._resources.enter_context(Workspace())
-        crew = self._resources.enter_context(Crew(workspace, setup))
+        pool = self._resources.enter_context(WorkerPool(workspace, setup))
         # Plain pytest runs each test once.
-        return Runner(crew, probes="statements", later_calls=by_trace)
+        return Runner(pool, probes="statements", later_calls=by_trace)
 
     @cached_property
     def baseline(self) -> Baseline:
-        brief = self.brief
+        config = self.config
         with self._timed("baseline"):
-            return take_baseline(self.runner, brief.sources, brief.plugins.axes, brief.progress)
+            return run_baseline(self.runner, config.sources, config.plugins.axes, config.progress)
 
     @cached_property
     def cache(self) -> TrialCache | None:
-        if not self.brief.may_cache:
+        if not self.config.may_cache:
             return None
         if error := self._snapshot.listing_error:
-            self.brief.progress.note(f"Going on without the cache: {error}")
+            self.config.progress.note(f"Going on without the cache: {error}")
             return None
-        return TrialCache(self.brief, self._snapshot)
+        return TrialCache(self.config, self._snapshot)
 
     @cached_property
     def _judge(self) -> Judge:
-        crew, progress = self.runner.crew, self.brief.progress
-        return Judge(crew, self.baseline, self.cache, progress, keep_traces=self.keep_traces)
+        pool, progress = self.runner.pool, self.config.progress
+        return Judge(pool, self.baseline, self.cache, progress, keep_traces=self.keep_traces)
 
     def judge(self, mutants: Sequence[Mutant]) -> Judgement:
         """It may be called again with other mutants. The baseline must not have been refused."""
-        code, judge = self.brief.code, self._judge
+        code, judge = self.config.code, self._judge
         with self._timed("mutants"):
             live = [mutant for mutant in mutants if mutant.ignored is None]
-            judgement = judge.judge([subject_of(it, code.anatomy(it.path)) for it in live])
+            judgement = judge.judge([locate(it, code.source_map(it.path)) for it in live])
             if self.cache:
                 self.cache.save()
         for mutant in mutants:
@@ -127,7 +129,7 @@ class Campaign:
         return judgement
 
     def listing(self, command: str, mutants: Sequence[Mutant]) -> Report:
-        report = new_report(self.settings, command, [it.name for it in self.brief.packages])
+        report = new_report(self.settings, command, [it.name for it in self.config.packages])
         paths = {mutant.path for mutant in mutants}
         report["mutants"] = [mutant_entry(mutant) for mutant in mutants]
         report["operators"] = self.discovery.operators

@@ -8,7 +8,7 @@ from dataclasses import astuple, replace
 from types import CodeType
 
 from mregtest.model.mutant import Mutant, splice
-from mregtest.model.mutation.source_map import Anatomy, Unit
+from mregtest.model.mutation.source_map import SourceMap, TopLevelFunction
 from mregtest.model.protocol import Change
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
@@ -18,10 +18,10 @@ def identity_of(mutant: Mutant) -> Mutant:
 
 
 class Changes:
-    def __init__(self, anatomy: Anatomy, file: str) -> None:
-        self._anatomy = anatomy
+    def __init__(self, source_map: SourceMap, file: str) -> None:
+        self._source_map = source_map
         self._file = file
-        self._unchanged: dict[tuple[Unit, bool], list[CodeType]] = {}
+        self._unchanged: dict[tuple[TopLevelFunction, bool], list[CodeType]] = {}
 
     def for_import(self, mutant: Mutant) -> Change:
         return {
@@ -33,29 +33,31 @@ class Changes:
             "import_line": mutant.import_line,
         }
 
-    def for_swap(self, mutant: Mutant, unit: Unit, *, boundary: bool) -> Change | None:
+    def for_swap(
+        self, mutant: Mutant, unit: TopLevelFunction, *, traces_calls: bool
+    ) -> Change | None:
         """None if the function cannot be compiled apart from its module."""
         first, last = unit.lines
         if mutant.span.end_line > last:
             return None
-        text = "\n".join(self._anatomy.lines[first - 1 : last])
+        text = "\n".join(self._source_map.lines[first - 1 : last])
         span = replace(
             mutant.span,
             line=mutant.span.line - first + 1,
             end_line=mutant.span.end_line - first + 1,
         )
         try:
-            new = self._compile(splice(text, span, mutant.replacement), unit, boundary)
-            if (unit, boundary) not in self._unchanged:
-                self._unchanged[unit, boundary] = self._compile(text, unit, boundary)
+            new = self._compile(splice(text, span, mutant.replacement), unit, traces_calls)
+            if (unit, traces_calls) not in self._unchanged:
+                self._unchanged[unit, traces_calls] = self._compile(text, unit, traces_calls)
         except SyntaxError:
             return None
         code = b2a_base64(
-            marshal.dumps(_paired(self._unchanged[unit, boundary], new)), newline=False
+            marshal.dumps(_paired(self._unchanged[unit, traces_calls], new)), newline=False
         ).decode()
         return {**self.for_import(mutant), "unit": [first, last], "code": code}
 
-    def _compile(self, text: str, unit: Unit, boundary: bool) -> list[CodeType]:
+    def _compile(self, text: str, unit: TopLevelFunction, traces_calls: bool) -> list[CodeType]:
         # Its classes are named again, for private names and for `super()`.
         indent = text[: len(text) - len(text.lstrip(" \t"))]
         heads = [f"class {name}:" for name in unit.classes] or ["if 1:"] * bool(indent)
@@ -64,10 +66,10 @@ class Changes:
         module = instrumented(
             f"{padding}{opening}{text}\n",
             self._file,
-            self._anatomy.shown,
-            Instruments("functions", boundary),
+            self._source_map.shown,
+            Instruments("functions", traces_calls),
             mutated=True,
-            fragment_flags=self._anatomy.future_flags,
+            fragment_flags=self._source_map.future_flags,
         )
         return list(_nested(module))[len(unit.classes) :]
 

@@ -8,17 +8,17 @@ from mregtest.model.report import Report
 from mregtest.model.scoring import score
 from mregtest.mutation.accepted import apply_accepted, read_accepted
 from mregtest.mutation.campaign import Campaign, campaign
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judgement
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.selection import Selection
 
 
-def mutate(brief: Brief, *, list_only: bool = False) -> Report:
-    settings = brief.settings
+def mutate(config: MutationConfig, *, list_only: bool = False) -> Report:
+    settings = config.settings
     accepted = {} if list_only else read_accepted(settings)
-    selection = Selection(brief)
-    with campaign(selection.brief) as stages:
+    selection = Selection(config)
+    with campaign(selection.config) as stages:
         mutants = chosen_mutants(stages, selection)
         # Even an empty shard takes the baseline, so that `merge` can compare it with the others.
         if list_only or not (mutants or settings.shard):
@@ -32,22 +32,22 @@ def mutate(brief: Brief, *, list_only: bool = False) -> Report:
         found = stages.discovery.mutants
     selection.mark(report, found)
     if not list_only:
-        apply_accepted(report, accepted, selection.brief, [mutant.id for mutant in found])
+        apply_accepted(report, accepted, selection.config, [mutant.id for mutant in found])
         score(report)
-    remember_mutants(brief.store, report, judged=not list_only)
+    remember_mutants(config.store, report, judged=not list_only)
     return report
 
 
 def chosen_mutants(stages: Campaign, selection: Selection) -> list[Mutant]:
     found, settings = stages.discovery, stages.settings
     if not (found.mutants or settings.since or settings.shard):
-        count = len(stages.brief.files)
+        count = len(stages.config.files)
         problem = f"no operator matches in the {count} file{'s' * (count != 1)}."
         advice = "Try other files, or more operators: --operators determinism,classic."
         raise UsageError("\n".join([f"{problem} {advice}", *found.warnings]))
     mutants = selection.pick(found.mutants)
     if settings.since and not (mutants or settings.shard):
-        stages.brief.progress.note(f"No mutant lies in code that changed since {settings.since}.")
+        stages.config.progress.note(f"No mutant lies in code that changed since {settings.since}.")
     return mutants
 
 

@@ -16,7 +16,7 @@ from mregtest.project.store import Store
 
 
 @dataclass(frozen=True)
-class Brief:
+class MutationConfig:
     settings: Settings
     packages: list[Package]  # The code under audit.
     files: list[Path]  # The part of it to mutate.
@@ -34,14 +34,14 @@ class Brief:
 
 
 @contextmanager
-def briefed(
+def open_config(
     settings: Settings,
     cwd: Path,
     paths: Sequence[str],
     sources: Sequence[Source],
     plugins: Plugins,
     progress: Progress,
-) -> Iterator[Brief]:
+) -> Iterator[MutationConfig]:
     base = cwd if paths else settings.root
     packages, files = select_sources(settings.root, base, paths or settings.packages)
     if not packages:
@@ -51,4 +51,6 @@ def briefed(
     audited = audited_files(settings.root, packages)
     with Store(settings.state_folder, progress.note) as store:
         code = AuditedCode(audited)
-        yield Brief(settings, packages, files, sources, plugins, store, progress, audited, code)
+        yield MutationConfig(
+            settings, packages, files, sources, plugins, store, progress, audited, code
+        )

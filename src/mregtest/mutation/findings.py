@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from mregtest.engine.worker import Execution
+from mregtest.engine.worker import RunResult
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.divergence import event_divergence, first_divergence
 from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step
 from mregtest.model.trace import trace_hash
 from mregtest.model.verdicts import Flagged, TimedOut
-from mregtest.mutation.baseline import Reference
+from mregtest.mutation.baseline import WorldBaseline
 from mregtest.replay.runs import ending_trace
 
 _PASSED = b'["outcome","passed"]\n'
@@ -35,10 +35,12 @@ class Finding:
     digest: str | None = None  # Or the whole trace, of a scenario that is not a test.
 
 
-def finding_in(execution: Execution, steps: Sequence[Step], reference: Reference) -> Finding | None:
+def finding_in(
+    execution: RunResult, steps: Sequence[Step], world_baseline: WorldBaseline
+) -> Finding | None:
     """Return the first sign that the run was not the baseline's, if there is one."""
     first = next((step for step in steps if step.expected != ANYTHING), steps[0])
-    finding = _difference_in(execution, steps, first, reference)
+    finding = _difference_in(execution, steps, first, world_baseline)
     for position, path in sorted(execution.refused.items()):
         at = min(position, len(steps) - 1)
         step = steps[at] if at >= 0 else first
@@ -50,10 +52,12 @@ def finding_in(execution: Execution, steps: Sequence[Step], reference: Reference
 
 
 def _difference_in(
-    execution: Execution, steps: Sequence[Step], first: Step, reference: Reference
+    execution: RunResult, steps: Sequence[Step], first: Step, world_baseline: WorldBaseline
 ) -> Finding | None:
     problems = execution.loaded["problems"] if execution.loaded else {}
-    if fresh := [problems[where] for where in sorted(problems.keys() - reference.load_problems)]:
+    if fresh := [
+        problems[where] for where in sorted(problems.keys() - world_baseline.load_problems)
+    ]:
         names = _EXCEPTION_NAME.findall(fresh[0]) or _EXCEPTION_NAME.findall(execution.log)
         line = json.dumps(["exception", {"at import": names[-1] if names else "an error"}])
         if not execution.limit:
@@ -74,17 +78,17 @@ def _difference_in(
 
 
 def verdict_of(
-    finding: Finding, reference: Reference, workspace: Workspace, *, keep_traces: bool
+    finding: Finding, world_baseline: WorldBaseline, workspace: Workspace, *, keep_traces: bool
 ) -> Flagged | TimedOut:
-    name = reference.suite.source.full_name(finding.step.name)
-    world, expected = reference.world, finding.step.expected
+    name = world_baseline.suite.source.full_name(finding.step.name)
+    world, expected = world_baseline.world, finding.step.expected
     if finding.limit:
         where = "importing it" if finding.position < 0 else name
         return TimedOut(
             f"{where} ran past its {finding.limit.removesuffix('s')} limit in world {world}."
         )
     assert expected is not None
-    if not reference.suite.is_tests:
+    if not world_baseline.suite.is_tests:
         digest = finding.digest or workspace.store_trace(finding.actual or b"")
         divergence = first_divergence(
             workspace.trace_lines(expected), workspace.trace_lines(digest), run=world.index

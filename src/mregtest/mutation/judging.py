@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mregtest.engine.pool import Crew, Seat
-from mregtest.model.mutation.planning import Plan, Planner, Subject
+from mregtest.engine.pool import WorkerPool, WorkerSlot
+from mregtest.model.mutation.planning import LocatedMutant, Planner, TrialPlan
 from mregtest.model.progress import Progress
 from mregtest.model.verdicts import MutantVerdict
-from mregtest.mutation.baseline import Baseline, Reference
+from mregtest.mutation.baseline import Baseline, WorldBaseline
 from mregtest.mutation.cache import KnownCatch
 from mregtest.mutation.trial import Court, Outcome
 
@@ -20,8 +20,8 @@ _TRIALS_WORTH_A_WORKER = 40
 class Trials(Protocol):
     """Where the outcomes of trials are kept."""
 
-    def recall(self, plan: Plan) -> Outcome | KnownCatch | None: ...
-    def remember(self, plan: Plan, outcome: Outcome) -> None: ...
+    def recall(self, plan: TrialPlan) -> Outcome | KnownCatch | None: ...
+    def remember(self, plan: TrialPlan, outcome: Outcome) -> None: ...
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Judgement:
 
 @dataclass
 class _Case:
-    subject: Subject
+    subject: LocatedMutant
     verdicts: dict[int, MutantVerdict] = field(default_factory=dict)  # By the rank of its trial.
     touched: set[str] = field(default_factory=set)
     work: set[str] = field(default_factory=set)  # Whether its trials were "run" or "cached".
@@ -50,7 +50,7 @@ class _Case:
 @dataclass(frozen=True)
 class _Hearing:
     case: _Case
-    plan: Plan
+    plan: TrialPlan
     rank: int  # The verdict is that of the lowest rank, whichever trial ends first.
     known_catch: KnownCatch | None = None
 
@@ -58,31 +58,31 @@ class _Hearing:
 class Judge:
     def __init__(
         self,
-        crew: Crew,
+        pool: WorkerPool,
         baseline: Baseline,
         cache: Trials | None,
         progress: Progress,
         *,
         keep_traces: bool = False,
     ) -> None:
-        self._crew = crew
+        self._pool = pool
         self._baseline = baseline
         self._cache = cache
         self._progress = progress
-        self._court = Court(crew, keep_traces=keep_traces)
+        self._court = Court(pool, keep_traces=keep_traces)
 
-    def judge(self, subjects: Sequence[Subject]) -> Judgement:
+    def judge(self, subjects: Sequence[LocatedMutant]) -> Judgement:
         planner = Planner(self._baseline.suites, subjects)
         cases = [_Case(subject) for subject in subjects]
         judgement = Judgement()
-        for references in planner.rounds():
+        for world_baselines in planner.rounds():
             open_cases = [case for case in cases if not case.verdicts]
             batches = [
-                self._hearings(planner, open_cases, reference, rank, judgement)
-                for rank, reference in enumerate(references)
+                self._hearings(planner, open_cases, world_baseline, rank, judgement)
+                for rank, world_baseline in enumerate(world_baselines)
             ]
             if total := sum(map(len, batches)):
-                later = references[0] is not references[0].suite.references[0]
+                later = world_baselines[0] is not world_baselines[0].suite.world_baselines[0]
                 self._progress.stage("Trying other worlds" if later else "Mutating", total)
                 # Known catches go first, since each spares its mutant the later worlds.
                 known = [[one for one in batch if one.known_catch] for batch in batches]
@@ -102,7 +102,7 @@ class Judge:
         self,
         planner: Planner,
         cases: Sequence[_Case],
-        reference: Reference,
+        world_baseline: WorldBaseline,
         rank: int,
         judgement: Judgement,
     ) -> list[_Hearing]:
@@ -112,9 +112,9 @@ class Judge:
             if case.is_settled_before(rank):
                 continue
             if self._court.settings.reference:
-                plan: Plan | None = planner.plan_everything(case.subject, reference)
+                plan: TrialPlan | None = planner.plan_everything(case.subject, world_baseline)
             else:
-                plan = planner.plan(case.subject, reference, case.touched)
+                plan = planner.plan(case.subject, world_baseline, case.touched)
             if plan is None:
                 continue
             known = self._cache.recall(plan) if self._cache else None
@@ -125,15 +125,15 @@ class Judge:
                 hearings.append(_Hearing(case, plan, rank, known))
         return sorted(hearings, key=lambda hearing: not hearing.plan.at_import)
 
-    def _try(self, seat: Seat, hearing: _Hearing) -> Outcome:
+    def _try(self, slot: WorkerSlot, hearing: _Hearing) -> Outcome:
         """Repeat the known catch if there is one, and run the whole plan if that falls short."""
         case, plan = hearing.case, hearing.plan
         if known := hearing.known_catch:
-            outcome = self._court.try_one_test(seat, plan, known.test)
+            outcome = self._court.try_one_test(slot, plan, known.test)
             if known.is_repeated_by(outcome):
                 case.work.add("cached")
                 return outcome
-        outcome = self._court.try_plan(seat, plan)
+        outcome = self._court.try_plan(slot, plan)
         case.work.add("run")
         # An earlier world may have caught the mutant meanwhile, and that catch is the one to keep.
         if self._cache and not case.is_settled_before(hearing.rank):
@@ -141,10 +141,10 @@ class Judge:
         return outcome
 
     def _hear_all(self, batches: list[list[_Hearing]], judgement: Judgement) -> None:
-        def hear(seat: Seat, hearings: list[_Hearing]) -> None:
+        def hear(slot: WorkerSlot, hearings: list[_Hearing]) -> None:
             for hearing in hearings:
                 if not hearing.case.is_settled_before(hearing.rank):
-                    _note(hearing, self._try(seat, hearing), judgement)
+                    _note(hearing, self._try(slot, hearing), judgement)
                 self._progress.advance()
 
         busy = [batch for batch in batches if batch]
@@ -153,7 +153,7 @@ class Judge:
         for batch in busy:
             together = enough_worlds and len(batch) < _TRIALS_WORTH_A_WORKER
             shares += [batch] if together else [[hearing] for hearing in batch]
-        self._crew.map(hear, shares)
+        self._pool.map(hear, shares)
 
 
 def _note(hearing: _Hearing, outcome: Outcome, judgement: Judgement) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.project.files import shown_path
 from mregtest.project.since import changed_lines
@@ -21,14 +21,14 @@ _SHARED_SETTINGS = (
 
 
 class Selection:
-    def __init__(self, brief: Brief) -> None:
-        self.brief = brief  # Narrowed to the files that need to be searched for mutants.
+    def __init__(self, config: MutationConfig) -> None:
+        self.config = config  # Narrowed to the files that need to be searched for mutants.
         self._changed: dict[str, list[range]] | None = None
-        root, since = brief.settings.root, brief.settings.since
+        root, since = config.settings.root, config.settings.since
         if since is not None:
-            changed = changed_lines(root, since, brief.files)
+            changed = changed_lines(root, since, config.files)
             self._changed = {shown_path(file, root): lines for file, lines in changed.items()}
-            self.brief = replace(brief, files=list(changed))
+            self.config = replace(config, files=list(changed))
 
     def pick(self, found: Sequence[Mutant]) -> list[Mutant]:
         whole = self._whole(found)
@@ -36,7 +36,7 @@ class Selection:
 
     def mark(self, report: Report, found: Sequence[Mutant]) -> None:
         """Give the report of a shard what `merge` needs to put it in its place."""
-        if shard := self.brief.settings.shard:
+        if shard := self.config.settings.shard:
             whole = self._whole(found)
             report["shard"] = {
                 "index": shard[0],
@@ -59,13 +59,13 @@ class Selection:
 
     def _positions(self, total: int) -> range:
         # Neighbours cost about the same, so dealing them out in turn balances the time too.
-        index, count = self.brief.settings.shard or (1, 1)
+        index, count = self.config.settings.shard or (1, 1)
         return range(index - 1, total, count)
 
     def _plan(self, whole: Sequence[Mutant], report: Report) -> str:
         """It holds no absolute path, since each shard may have its own."""
-        brief, settings = self.brief, self.brief.settings
-        files = {*map(Path, brief.audited), *scenario_files(settings.root, report)}
+        config, settings = self.config, self.config.settings
+        files = {*map(Path, config.audited), *scenario_files(settings.root, report)}
         return digest(
             report["version"],
             sys.version_info[:2],
@@ -74,7 +74,7 @@ class Selection:
             [sorted(names) for names in (settings.pin, settings.live, settings.ignore)],
             [
                 (it.kind, it.ignore, it.pin, [Path(word).name for word in it.arguments])
-                for it in brief.sources
+                for it in config.sources
             ],
             sorted(Path(name).name for name in settings.plugins),
             sorted(_text_digest(file) for file in files),

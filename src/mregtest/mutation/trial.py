@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mregtest.engine.pool import Crew, Seat
-from mregtest.engine.worker import Execution, WorkerFault
-from mregtest.engine.worker_spec import Posting
+from mregtest.engine.pool import WorkerPool, WorkerSlot
+from mregtest.engine.worker import RunResult, WorkerFault
+from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.mutant import Mutant, mutated_source
 from mregtest.model.mutation.controls import CleanRuns
-from mregtest.model.mutation.planning import Plan
-from mregtest.model.mutation.source_map import Anatomy
+from mregtest.model.mutation.planning import TrialPlan
+from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.protocol import (
     ANYTHING,
     MUTANT_RAN,
@@ -24,7 +24,7 @@ from mregtest.model.protocol import (
     file_of,
 )
 from mregtest.model.verdicts import Errored, Flagged, TimedOut
-from mregtest.mutation.baseline import Suite
+from mregtest.mutation.baseline import GroupBaseline
 from mregtest.mutation.changes import Changes, identity_of
 from mregtest.mutation.findings import Finding, finding_in, verdict_of
 
@@ -55,60 +55,62 @@ class _Stage:
 class Court:
     """What the trials of one command share."""
 
-    def __init__(self, crew: Crew, *, keep_traces: bool) -> None:
-        self.workspace = crew.workspace
-        self.setup = crew.setup
-        self.settings = crew.setup.settings
+    def __init__(self, pool: WorkerPool, *, keep_traces: bool) -> None:
+        self.workspace = pool.workspace
+        self.setup = pool.setup
+        self.settings = pool.setup.settings
         self.keep_traces = keep_traces
         self.clean_runs = CleanRuns()
-        self._files = {shown: file for file, shown in crew.setup.audited.items()}
-        self._changes: dict[Anatomy, Changes] = {}
-        self._known: dict[Suite, str] = {}
+        self._files = {shown: file for file, shown in pool.setup.audited.items()}
+        self._changes: dict[SourceMap, Changes] = {}
+        self._known: dict[GroupBaseline, str] = {}
 
-    def changes(self, anatomy: Anatomy) -> Changes:
-        if anatomy not in self._changes:
-            self._changes[anatomy] = Changes(anatomy, self._files[anatomy.shown])
-        return self._changes[anatomy]
+    def changes(self, source_map: SourceMap) -> Changes:
+        if source_map not in self._changes:
+            self._changes[source_map] = Changes(source_map, self._files[source_map.shown])
+        return self._changes[source_map]
 
     def write(self, text: str) -> str:
         path = self.workspace.new_path()
         Path(path).write_bytes(text.encode())
         return path
 
-    def known_tests(self, suite: Suite) -> str:
+    def known_tests(self, suite: GroupBaseline) -> str:
         if suite not in self._known:
             names = dict.fromkeys(name for run in suite.group.runs for name in run.calls)
             self._known[suite] = self.write(json.dumps(list(names)))
         return self._known[suite]
 
-    def try_plan(self, seat: Seat, plan: Plan) -> Outcome:
-        trial = _Trial(self, seat, plan)
+    def try_plan(self, slot: WorkerSlot, plan: TrialPlan) -> Outcome:
+        trial = _Trial(self, slot, plan)
         try:
             trial.outcome.verdict = trial.run()
         except WorkerFault as fault:
             trial.outcome.verdict = Errored(str(fault))
         return trial.outcome
 
-    def try_one_test(self, seat: Seat, plan: Plan, test: str) -> Outcome:
+    def try_one_test(self, slot: WorkerSlot, plan: TrialPlan, test: str) -> Outcome:
         """Run only the test that caught this mutant before. No verdict means nothing is known."""
-        reference = plan.reference
-        every = range(len(reference.steps))
-        positions = reference.positions_of.get(test) if reference.suite.is_tests else every
+        world_baseline = plan.world_baseline
+        every = range(len(world_baseline.steps))
+        positions = (
+            world_baseline.positions_of.get(test) if world_baseline.suite.is_tests else every
+        )
         if not positions:
             return Outcome()
-        trial = _Trial(self, seat, replace(plan, likely=tuple(positions), whole=True, narrow=True))
+        trial = _Trial(self, slot, replace(plan, likely=tuple(positions), whole=True, narrow=True))
         with suppress(WorkerFault):
             trial.outcome.verdict = trial.repeat_catch()
         return trial.outcome
 
 
 class _Trial:
-    def __init__(self, court: Court, seat: Seat, plan: Plan) -> None:
+    def __init__(self, court: Court, slot: WorkerSlot, plan: TrialPlan) -> None:
         self._court = court
-        self._seat = seat
+        self._slot = slot
         self._plan = plan
-        self._reference = plan.reference
-        self._suite = plan.reference.suite
+        self._reference = plan.world_baseline
+        self._suite = plan.world_baseline.suite
         self._mutant = plan.subject.mutant
         self._proven = False
         self._narrow = plan.at_import and plan.narrow
@@ -206,44 +208,46 @@ class _Trial:
 
     def _change(self, mutant: Mutant, point: ForkPoint) -> Change | None:
         court, subject = self._court, self._plan.subject
-        changes = court.changes(subject.anatomy)
+        changes = court.changes(subject.source_map)
         if point != "never" and subject.place.unit is not None:
-            boundary = self._suite.is_tests and court.setup.values
-            compiled = changes.for_swap(mutant, subject.place.unit, boundary=boundary)
+            traces_calls = self._suite.is_tests and court.setup.values
+            compiled = changes.for_swap(mutant, subject.place.unit, traces_calls=traces_calls)
             if compiled is not None or point == "warm":
                 return compiled
         change = changes.for_import(mutant)
         if court.settings.reference:
-            change["copy"] = court.write(mutated_source(subject.anatomy.source, mutant))
+            change["copy"] = court.write(mutated_source(subject.source_map.source, mutant))
         return change
 
-    def _execute(self, stage: _Stage, mutant: Mutant, shake: int = 0) -> Execution | None:
+    def _execute(self, stage: _Stage, mutant: Mutant, shake: int = 0) -> RunResult | None:
         change = self._change(mutant, stage.fork_point)
         if change is None:
             return None
-        reference, suite, settings = self._reference, self._suite, self._court.settings
+        world_baseline, suite, settings = self._reference, self._suite, self._court.settings
         request: Request = {
             **self._suite.group.request,
             "steps": list(stage.steps),
             "change": change,
             "shake": shake,
             "memory": settings.memory_limit,
-            "load_steps": reference.load_steps,
+            "load_steps": world_baseline.load_steps,
         }
         if settings.seed is not None:
             request["seed"] = settings.seed
         if not suite.is_tests:
-            leaks_count = reference.world.varies("state") and self._court.setup.values
-            request["watch"] = leaks_count and reference is suite.references[0]
+            leaks_count = world_baseline.world.varies("state") and self._court.setup.values
+            request["watch"] = leaks_count and world_baseline is suite.world_baselines[0]
         elif stage.files:
             request["files"] = list(stage.files)
             request["only_steps"] = self._plan.whole  # Which makes up for any that it misses.
         elif self._plan.at_import and suite.group.whole:
             request["known"] = self._court.known_tests(self._suite)
-        return self._seat.run(
-            Posting(suite.source, reference.world, stage.fork_point, "functions", suite.preload),
+        return self._slot.run(
+            WorkerSpec(
+                suite.source, world_baseline.world, stage.fork_point, "functions", suite.preload
+            ),
             request,
-            load_seconds=reference.load_seconds,
+            load_seconds=world_baseline.load_seconds,
         )
 
     def _controls_are_clean(self, stage: _Stage, finding: Finding) -> bool:
@@ -268,7 +272,7 @@ class _Trial:
             return [0]
         reliance = suite.reliance.get(finding.step.name)
         by_trace = suite.is_tests and finding.step.expected != OUTCOME_ONLY
-        shown_stable = len(suite.references) >= _RUNS_THAT_SHOW_STABILITY
+        shown_stable = len(suite.world_baselines) >= _RUNS_THAT_SHOW_STABILITY
         sure = not by_trace or (shown_stable and reliance and reliance.trust == "trace")
         return [1] if sure else range(1, 1 + _CONTROLS_WHEN_UNSURE)
 
@@ -276,7 +280,7 @@ class _Trial:
         subject, prefix, clean = self._plan.subject, stage.steps[:needed], self._court.clean_runs
         # Which function was loaded anew can move a trace, but not an outcome.
         by_outcome = prefix[-1].expected == OUTCOME_ONLY
-        loaded = None if by_outcome else subject.place.unit or subject.anatomy
+        loaded = None if by_outcome else subject.place.unit or subject.source_map
         manner = (self._reference, loaded, stage.fork_point, stage.files, shake)
         if not clean.cover(manner, prefix):
             control = replace(stage, steps=stage.steps[: needed + _STEPS_AHEAD])
@@ -294,7 +298,12 @@ class _Trial:
         calls = self._reference.run.calls.get(finding.step.name, ())
         risky = any("schedule" in it["touched"] or it["python"] or it["shared"] for it in calls)
         died = self.outcome.died
-        return risky or died or bool(self._reference.world.live) or len(self._suite.references) > 1
+        return (
+            risky
+            or died
+            or bool(self._reference.world.live)
+            or len(self._suite.world_baselines) > 1
+        )
 
     def _verdict(self, finding: Finding) -> Flagged | TimedOut:
         court = self._court

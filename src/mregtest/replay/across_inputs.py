@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.engine.pool import Seat
+from mregtest.engine.pool import WorkerSlot
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import Hand
-from mregtest.model.protocol import Result
+from mregtest.model.examples import Example
+from mregtest.model.protocol import StepResult
 from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import Errored, Stable, StateLeak, Unstable
 from mregtest.model.world import World
-from mregtest.replay.examples import Table, key_of
+from mregtest.replay.examples import ExampleRunner, key_of
 from mregtest.replay.runs import Runner
-from mregtest.replay.stability import Judged, judge_stability
-from mregtest.replay.survey import Observed
+from mregtest.replay.stability import ReplayVerdict, judge_stability
+from mregtest.replay.survey import ScenarioRuns
 from mregtest.runtime.cassettes.errors import NO_ANSWER
 
 _INPUTS = 50
@@ -23,42 +23,42 @@ _SHOWN_WIDTH = 500
 
 
 def judge_across_inputs(
-    runner: Runner, judged: Sequence[Judged], axes: Sequence[str]
-) -> list[Judged]:
+    runner: Runner, judged: Sequence[ReplayVerdict], axes: Sequence[str]
+) -> list[ReplayVerdict]:
     return [_across_inputs(runner, one, axes) for one in judged]
 
 
-def _across_inputs(runner: Runner, one: Judged, axes: Sequence[str]) -> Judged:
+def _across_inputs(runner: Runner, one: ReplayVerdict, axes: Sequence[str]) -> ReplayVerdict:
     scenario = one.scenario
     if not scenario.description["inputs"] or not isinstance(one.verdict, Stable):
         return one
-    with Table(runner, scenario.group, scenario.description["name"]) as table:
+    with ExampleRunner(runner, scenario.group, scenario.description["name"]) as table:
         try:
             drawn = table.draw(_INPUTS)
             return (
                 _Inquiry(runner, table, scenario, axes).judge(drawn, one.verdict) if drawn else one
             )
         except UsageError as error:
-            return Judged(scenario, Errored(str(error)))
+            return ReplayVerdict(scenario, Errored(str(error)))
 
 
-def _fails(result: Result) -> bool:
+def _fails(result: StepResult) -> bool:
     return result["outcome"] not in ("passed", "skipped") and not _is_unanswered(result)
 
 
-def _is_unanswered(result: Result) -> bool:
+def _is_unanswered(result: StepResult) -> bool:
     """A cassette holds the requests of the simplest input, and may lack those of another."""
     return result["detail"].startswith(NO_ANSWER)
 
 
-def _named(hand: Hand) -> str:
-    shown = hand["shown"]
+def _named(example: Example) -> str:
+    shown = example["shown"]
     return f"With the input {shown[:_SHOWN_WIDTH]}{'...' * (len(shown) > _SHOWN_WIDTH)}"
 
 
 class _Inquiry:
     def __init__(
-        self, runner: Runner, table: Table, scenario: Observed, axes: Sequence[str]
+        self, runner: Runner, table: ExampleRunner, scenario: ScenarioRuns, axes: Sequence[str]
     ) -> None:
         self._runner = runner
         self._table = table
@@ -67,48 +67,53 @@ class _Inquiry:
         self._worlds = scenario.worlds[:_WORLDS]
         self._plain = self._worlds[0]
 
-    def judge(self, drawn: list[Hand], ordinary: Stable) -> Judged:
-        hands = list({key_of(hand): hand for hand in drawn}.values())
+    def judge(self, drawn: list[Example], ordinary: Stable) -> ReplayVerdict:
+        examples = list({key_of(example): example for example in drawn}.values())
 
-        def play(_: Seat, world: World) -> list[Result]:
-            results = self._table.results(world, hands)
+        def play(_: WorkerSlot, world: World) -> list[StepResult]:
+            results = self._table.results(world, examples)
             if world != self._plain:
                 self._table.leave(world)
             return results
 
-        rows = list(zip(hands, *self._runner.crew.map(play, self._worlds), strict=True))
+        rows = list(zip(examples, *self._runner.pool.map(play, self._worlds), strict=True))
         # A difference comes first: an input that merely raises must not hide one.
-        for hand, first, *others in rows:
+        for example, first, *others in rows:
             for world, result in zip(self._worlds[1:], others, strict=True):
                 if result["hash"] != first["hash"]:
-                    return self._differing(drawn, hand, world, first, result)
-        for hand, first, *_ in rows:
+                    return self._differing(drawn, example, world, first, result)
+        for example, first, *_ in rows:
             if _fails(first):
-                return self._failing(drawn, hand, first)
+                return self._failing(drawn, example, first)
         unanswered = sum(_is_unanswered(first) for _, first, *_ in rows)
-        checked = len(hands) - unanswered
+        checked = len(examples) - unanswered
         reason = f"also checked with {checked} drawn input{'s' * (checked != 1)}."
         if unanswered:
             reason += f" {unanswered} more could not be, as the cassette lacks their requests."
-        return Judged(self._scenario, Stable(ordinary.reason or reason))
+        return ReplayVerdict(self._scenario, Stable(ordinary.reason or reason))
 
-    def _judge_with(self, hand: Hand) -> Judged:
-        group = self._table.regroup({"hands": [hand]}, self._worlds)
+    def _judge_with(self, example: Example) -> ReplayVerdict:
+        group = self._table.regroup({"hands": [example]}, self._worlds)
         return judge_stability(self._runner, [group], self._axes)[0]
 
-    def _divergence(self, first: Result, other: Result, world: World) -> Divergence | None:
-        lines = self._runner.crew.workspace.trace_lines
+    def _divergence(self, first: StepResult, other: StepResult, world: World) -> Divergence | None:
+        lines = self._runner.pool.workspace.trace_lines
         return first_divergence(lines(first["hash"]), lines(other["hash"]), run=world.index)
 
     def _differing(
-        self, drawn: list[Hand], hand: Hand, world: World, first: Result, other: Result
-    ) -> Judged:
-        def differs(candidate: Hand) -> bool:
+        self,
+        drawn: list[Example],
+        example: Example,
+        world: World,
+        first: StepResult,
+        other: StepResult,
+    ) -> ReplayVerdict:
+        def differs(candidate: Example) -> bool:
             one, two = (self._table.results(it, [candidate])[0] for it in (self._plain, world))
             return one["hash"] != two["hash"]
 
-        smallest = self._table.shrink(drawn, drawn.index(hand), differs, _INPUTS)
-        for candidate in [smallest, hand][: 1 + (smallest != hand)]:
+        smallest = self._table.shrink(drawn, drawn.index(example), differs, _INPUTS)
+        for candidate in [smallest, example][: 1 + (smallest != example)]:
             judged = self._judge_with(candidate)
             verdict, results = judged.verdict, judged.scenario.results
             if not isinstance(verdict, Unstable | StateLeak):
@@ -118,19 +123,19 @@ class _Inquiry:
             if divergence := self._divergence(results[0], there, world):
                 verdict = replace(verdict, world=world, divergence=divergence)
             reason = f"{_named(candidate)}{f': {verdict.reason}' if verdict.reason else '.'}"
-            return Judged(judged.scenario, replace(verdict, reason=reason))
-        reason = f"{_named(hand)}, world {world} differed once, and not when it was run again."
+            return ReplayVerdict(judged.scenario, replace(verdict, reason=reason))
+        reason = f"{_named(example)}, world {world} differed once, and not when it was run again."
         divergence = self._divergence(first, other, world)
-        return Judged(self._scenario, Unstable(("unknown",), world, divergence, reason))
+        return ReplayVerdict(self._scenario, Unstable(("unknown",), world, divergence, reason))
 
-    def _failing(self, drawn: list[Hand], hand: Hand, result: Result) -> Judged:
-        details = {key_of(hand): result["detail"]}
+    def _failing(self, drawn: list[Example], example: Example, result: StepResult) -> ReplayVerdict:
+        details = {key_of(example): result["detail"]}
 
-        def fails(candidate: Hand) -> bool:
+        def fails(candidate: Example) -> bool:
             (found,) = self._table.results(self._plain, [candidate])
             details[key_of(candidate)] = found["detail"]
             return _fails(found)
 
-        smallest = self._table.shrink(drawn, drawn.index(hand), fails, _INPUTS)
+        smallest = self._table.shrink(drawn, drawn.index(example), fails, _INPUTS)
         reason = f"{_named(smallest)} it fails in every world: {details[key_of(smallest)]}"
-        return Judged(self._scenario, Errored(reason))
+        return ReplayVerdict(self._scenario, Errored(reason))

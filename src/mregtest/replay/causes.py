@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import Seat
-from mregtest.engine.worker_spec import Posting
+from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.bisection import smallest
 from mregtest.model.protocol import ForkPoint, Request, Step
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import Group, Observed
+from mregtest.replay.survey import ScenarioGroup, ScenarioRuns
 
 _OTHER_HEAPS = (101, 102, 103)
 _MORE_HEAPS = (104, 105, 106, 107, 108, 109)
@@ -25,11 +25,16 @@ class Diagnosis:
     repeatable: bool  # Whether the same world always gives the same hash.
 
 
-class Lab:
+class CauseExperiments:
     """Runs experiments once for all the unstable scenarios of a group."""
 
     def __init__(
-        self, runner: Runner, group: Group, names: tuple[str, ...] | None, *, in_turn: bool = False
+        self,
+        runner: Runner,
+        group: ScenarioGroup,
+        names: tuple[str, ...] | None,
+        *,
+        in_turn: bool = False,
     ) -> None:
         self._runner = runner
         self._run = runner.run_in_turn if in_turn else runner.run
@@ -48,25 +53,30 @@ class Lab:
 
     def twins(self, name: str, world: World, point: ForkPoint, shakes: Sequence[int]) -> list[str]:
         """Forks of one process share a heap, even where the system lays each out at random."""
-        posting = Posting(self._group.source, world, point)
+        spec = WorkerSpec(self._group.source, world, point)
         request: Request = {**self._group.request, "steps": [Step(name)]}
         if self._runner.settings.seed is not None:
             request["seed"] = self._runner.settings.seed
 
-        def work(seat: Seat, _: object) -> list[str]:
-            executions = [seat.run(posting, {**request, "shake": shake}) for shake in shakes]
-            seat.close()
+        def work(slot: WorkerSlot, _: object) -> list[str]:
+            executions = [slot.run(spec, {**request, "shake": shake}) for shake in shakes]
+            slot.close()
             return [result["hash"] for it in executions for result in it.results]
 
-        return self._runner.crew.map(work, [None])[0]
+        return self._runner.pool.map(work, [None])[0]
 
 
-def diagnose(runner: Runner, unstable: Sequence[Observed], axes: Sequence[str]) -> list[Diagnosis]:
+def diagnose(
+    runner: Runner, unstable: Sequence[ScenarioRuns], axes: Sequence[str]
+) -> list[Diagnosis]:
     """The scenarios are of one group."""
     group = unstable[0].group
     names = tuple(it.description["name"] for it in unstable)
-    few, in_turn = Lab(runner, group, names), Lab(runner, group, names, in_turn=True)
-    everything = Lab(runner, group, None) if group.whole else few
+    few, in_turn = (
+        CauseExperiments(runner, group, names),
+        CauseExperiments(runner, group, names, in_turn=True),
+    )
+    everything = CauseExperiments(runner, group, None) if group.whole else few
     found = []
     for scenario in unstable:
         # A test may differ only after the tests that ran before it.
@@ -79,17 +89,19 @@ def diagnose(runner: Runner, unstable: Sequence[Observed], axes: Sequence[str]) 
     return found
 
 
-def _touched(scenario: Observed) -> set[str]:
+def _touched(scenario: ScenarioRuns) -> set[str]:
     return {axis for result in scenario.results for axis in result["touched"]}
 
 
-def _by_elimination(scenario: Observed) -> Diagnosis:
+def _by_elimination(scenario: ScenarioRuns) -> Diagnosis:
     racing = "schedule" in _touched(scenario)
     return Diagnosis(("schedule" if racing else "unknown",), repeatable=False)
 
 
 class _Inquiry:
-    def __init__(self, lab: Lab, scenario: Observed, axes: Sequence[str], runner: Runner) -> None:
+    def __init__(
+        self, lab: CauseExperiments, scenario: ScenarioRuns, axes: Sequence[str], runner: Runner
+    ) -> None:
         self._lab = lab
         self._scenario = scenario
         self._name = scenario.description["name"]

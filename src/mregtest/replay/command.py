@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mregtest.engine.pool import Crew
-from mregtest.engine.worker_spec import Setup
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import constants_in
 from mregtest.model.errors import UsageError
 from mregtest.model.layout import is_test_file
 from mregtest.model.progress import Progress
 from mregtest.model.protocol import file_of
-from mregtest.model.report import Report, fails_gate
+from mregtest.model.report import Report, is_failing
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Changed, Stable
@@ -26,8 +26,8 @@ from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
-from mregtest.replay.stability import Judged, judge_against_record, judge_stability
-from mregtest.replay.survey import Group, has_few_runs, survey
+from mregtest.replay.stability import ReplayVerdict, judge_against_record, judge_stability
+from mregtest.replay.survey import ScenarioGroup, has_few_runs, survey
 
 _LOG_LINES = 12
 
@@ -37,8 +37,8 @@ class Replayed:
     """Scenarios that have been run and judged, while their traces are still at hand."""
 
     runner: Runner
-    groups: list[Group]
-    judged: list[Judged]
+    groups: list[ScenarioGroup]
+    judged: list[ReplayVerdict]
 
 
 @contextmanager
@@ -48,9 +48,9 @@ def replayed(
     packages = find_packages(settings.root, settings.packages)
     has_tests = any(source.kind == "test" for source in sources)
     audited = audited_files(settings.root, packages) if has_tests else {}
-    setup = Setup(settings, packages, plugins.for_runtime, audited)
-    with Workspace() as workspace, Crew(workspace, setup) as crew:
-        runner = Runner(crew)
+    setup = PoolConfig(settings, packages, plugins.for_runtime, audited)
+    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+        runner = Runner(pool)
         groups = survey(runner, sources, plugins.axes, progress)
         if not any(group.scenarios for group in groups):
             raise UsageError(nothing_to_run(groups))
@@ -60,11 +60,11 @@ def replayed(
         yield Replayed(runner, groups, with_polluters(runner, judged))
 
 
-def load_problems(groups: Sequence[Group]) -> list[str]:
+def load_problems(groups: Sequence[ScenarioGroup]) -> list[str]:
     return list(uncollected_files(groups).values())
 
 
-def uncollected_files(groups: Sequence[Group]) -> dict[str, str]:
+def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
     """Return each file whose tests could not be collected, with the reason in a sentence."""
     if not any(group.scenarios for group in groups):
         return {}  # The command stops with `nothing_to_run`, which quotes pytest.
@@ -78,12 +78,12 @@ def uncollected_files(groups: Sequence[Group]) -> dict[str, str]:
     return failed | {file: _holds_nothing(file) for group in groups for file in _empty_files(group)}
 
 
-def _collected(group: Group) -> set[str]:
+def _collected(group: ScenarioGroup) -> set[str]:
     """The tests that pytest found, with those that were then given a group of their own."""
     return {name for run in group.runs for name in run.calls}
 
 
-def _empty_files(group: Group) -> list[str]:
+def _empty_files(group: ScenarioGroup) -> list[str]:
     """Files that were named beside real tests, and are neither tests nor scenarios."""
     if not group.whole or not _collected(group):
         return []
@@ -99,7 +99,7 @@ def _holds_nothing(file: str) -> str:
     )
 
 
-def nothing_to_run(groups: Sequence[Group]) -> str:
+def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
     logs = [group.runs[0].log for group in groups if group.runs[0].log]
     if logs:
         tail = "\n".join(logs[0].splitlines()[-_LOG_LINES:])
@@ -112,8 +112,8 @@ def nothing_to_run(groups: Sequence[Group]) -> str:
     )
 
 
-def gate_report(command: str, done: Replayed, judged: Sequence[Judged]) -> Report:
-    settings, setup = done.runner.settings, done.runner.crew.setup
+def replay_report(command: str, done: Replayed, judged: Sequence[ReplayVerdict]) -> Report:
+    settings, setup = done.runner.settings, done.runner.pool.setup
     report = new_report(settings, command, [package.name for package in setup.packages])
     report["scenarios"] = [scenario_entry(settings, it) for it in judged]
     report["few_runs"] = has_few_runs(settings, done.groups)
@@ -124,26 +124,26 @@ def gate_report(command: str, done: Replayed, judged: Sequence[Judged]) -> Repor
             "No package was found, so the traces of tests hold only their output and outcome. "
             "Set `packages` in [tool.mregtest]."
         )
-    report["exit_code"] = int(bool(problems) or any(map(fails_gate, report["scenarios"])))
+    report["exit_code"] = int(bool(problems) or any(map(is_failing, report["scenarios"])))
     return report
 
 
-def against_records(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
+def against_records(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[ReplayVerdict]:
     settings = runner.settings
     store = RecordStore(settings.replays_folder)
 
-    def check(one: Judged) -> Judged:
+    def check(one: ReplayVerdict) -> ReplayVerdict:
         # A seed that the scenario itself has changed is a change like any other.
         own_seed = settings.seed is None and one.scenario.description["seed"] is not None
         record = None if own_seed else store.read(one.scenario.name)
         seed = one.scenario.results[0]["seed"]
         if record and record.seed != seed and isinstance(one.verdict, Stable):
-            return Judged(
+            return ReplayVerdict(
                 one.scenario, Stable(f"not compared with its record of seed {record.seed}.")
             )
-        return judge_against_record(runner.crew.workspace, store, one)
+        return judge_against_record(runner.pool.workspace, store, one)
 
-    def with_advice(one: Judged) -> Judged:
+    def with_advice(one: ReplayVerdict) -> ReplayVerdict:
         advice = f"If the change is intended, run `{record_command(settings, one.scenario)}`."
         reason = " ".join(filter(None, [one.verdict.reason, advice]))
         return replace(one, verdict=replace(one.verdict, reason=reason))
@@ -158,7 +158,7 @@ def replay(
     settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
 ) -> Report:
     with replayed(settings, sources, plugins, progress) as done:
-        return gate_report("replay", done, against_records(done.runner, done.judged))
+        return replay_report("replay", done, against_records(done.runner, done.judged))
 
 
 def record(
@@ -170,13 +170,15 @@ def record(
     store = RecordStore(settings.replays_folder)
     with replayed(settings, sources, plugins, progress) as done:
         judged = [_recorded(done.runner, store, one, progress) for one in done.judged]
-        return gate_report("record", done, judged)
+        return replay_report("record", done, judged)
 
 
-def _recorded(runner: Runner, store: RecordStore, one: Judged, progress: Progress) -> Judged:
+def _recorded(
+    runner: Runner, store: RecordStore, one: ReplayVerdict, progress: Progress
+) -> ReplayVerdict:
     if not isinstance(one.verdict, Stable):
         return one
-    scenario, workspace = one.scenario, runner.crew.workspace
+    scenario, workspace = one.scenario, runner.pool.workspace
     result = scenario.results[0]
     try:
         old = store.read(scenario.name)
@@ -194,7 +196,7 @@ def _recorded(runner: Runner, store: RecordStore, one: Judged, progress: Progres
             name=scenario.name,
             hash=result["hash"],
             seed=result["seed"],
-            packages=tuple(package.name for package in runner.crew.setup.packages),
+            packages=tuple(package.name for package in runner.pool.setup.packages),
             platform=platform.system(),
             machine=platform.machine(),
             python=platform.python_version(),
@@ -205,4 +207,6 @@ def _recorded(runner: Runner, store: RecordStore, one: Judged, progress: Progres
         workspace.trace_lines(result["hash"]),
     )
     replaced = old is not None and old.hash != result["hash"]
-    return Judged(scenario, Stable("recorded, in place of another hash." if replaced else None))
+    return ReplayVerdict(
+        scenario, Stable("recorded, in place of another hash." if replaced else None)
+    )

@@ -10,14 +10,14 @@ from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import PYTEST_SUITE, Source
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.project.files import shown_path
-from mregtest.replay.stability import Judged
-from mregtest.replay.survey import Observed
+from mregtest.replay.stability import ReplayVerdict
+from mregtest.replay.survey import ScenarioRuns
 
 # A test's name has its addresses masked and its duplicates numbered. pytest knows no such name.
 _ALTERED_PARAMETERS = re.compile(r"\[.*0x.*\](#\d+)?$|#\d+$")
 
 
-def reproduce_command(settings: Settings, judged: Judged) -> str | None:
+def reproduce_command(settings: Settings, judged: ReplayVerdict) -> str | None:
     """The command that shows a failing scenario fail again."""
     scenario, verdict = judged.scenario, judged.verdict
     if isinstance(verdict, Unstable) and is_chancy(verdict, settings):
@@ -33,11 +33,11 @@ def reproduce_command(settings: Settings, judged: Judged) -> str | None:
     return _command_line(settings, "replay", targets, options)
 
 
-def explain_command(settings: Settings, scenario: Observed) -> str:
+def explain_command(settings: Settings, scenario: ScenarioRuns) -> str:
     return _command_line(settings, "explain", _targets(settings, scenario), [])
 
 
-def record_command(settings: Settings, scenario: Observed) -> str:
+def record_command(settings: Settings, scenario: ScenarioRuns) -> str:
     """A test is recorded with all that it ran with, since its trace may depend on them."""
     source = scenario.group.source
     is_test = source.kind == "test"
@@ -68,7 +68,7 @@ def target_of_test(settings: Settings, source: Source, name: str) -> str:
     return shown_path(path, settings.root) + _ALTERED_PARAMETERS.sub("", name.removeprefix(file))
 
 
-def _targets(settings: Settings, scenario: Observed) -> tuple[str, ...]:
+def _targets(settings: Settings, scenario: ScenarioRuns) -> tuple[str, ...]:
     source = scenario.group.source
     if source.kind == "test":
         return (target_of_test(settings, source, scenario.name),)

@@ -17,7 +17,7 @@ from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
-from mregtest.replay.stability import Judged
+from mregtest.replay.stability import ReplayVerdict
 from mregtest.runtime.axes.environment import missing_axes
 
 FEW_RUNS_WARNING = (
@@ -29,7 +29,7 @@ def divergence_entry(divergence: Divergence | None) -> DivergenceEntry | None:
     return cast(DivergenceEntry, asdict(divergence)) if divergence else None
 
 
-def scenario_entry(settings: Settings, judged: Judged) -> ScenarioEntry:
+def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
     scenario, verdict = judged.scenario, judged.verdict
     causes = {Unstable: getattr(verdict, "causes", ()), StateLeak: ("state",)}
     source = scenario.group.source
@@ -55,7 +55,7 @@ def scenario_entry(settings: Settings, judged: Judged) -> ScenarioEntry:
     }
 
 
-def with_pollution(reason: str | None, judged: Judged) -> str | None:
+def with_pollution(reason: str | None, judged: ReplayVerdict) -> str | None:
     """A reason, followed by the sentence that names the test's polluters if it has any."""
     if reason and judged.pollution:
         return f"{reason.removesuffix('.')}. {judged.pollution}"

@@ -4,33 +4,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from mregtest.engine.pool import Seat
-from mregtest.engine.worker import Execution
-from mregtest.engine.worker_spec import Posting
+from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.worker import RunResult
+from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import Hand
-from mregtest.model.protocol import ForkPoint, Probes, Request, Result, Step
+from mregtest.model.examples import Example
+from mregtest.model.protocol import ForkPoint, Probes, Request, Step, StepResult
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner, ending_trace
-from mregtest.replay.survey import Group
+from mregtest.replay.survey import ScenarioGroup
 from mregtest.runtime.axes.address import fix_addresses
 
 # How many new hands a shrink may try. Without forks, each costs a whole interpreter or two.
 _SHRINK_TRIES = {True: 300, False: 30}
 
 
-def key_of(hand: Hand) -> tuple[str | None, int | None]:
-    return hand.get("value"), hand.get("seed")
+def key_of(example: Example) -> tuple[str | None, int | None]:
+    return example.get("value"), example.get("seed")
 
 
-class Table:
+class ExampleRunner:
     """The processes that wait to run one scenario of a group."""
 
-    def __init__(self, runner: Runner, group: Group, name: str) -> None:
+    def __init__(self, runner: Runner, group: ScenarioGroup, name: str) -> None:
         self._runner = runner
         self._group = group
         self._name = name
-        self._seats: dict[Posting, Seat] = {}
+        self._slots: dict[WorkerSpec, WorkerSlot] = {}
         # A waiting parent has imported the code as it is on disk, without any patch.
         self.forks = runner.settings.isolation == "fork" and "overlay" not in group.request
         self.point: ForkPoint = "warm" if self.forks else "never"
@@ -40,16 +40,16 @@ class Table:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._seats:
-            self._seats.popitem()[1].close()
+        while self._slots:
+            self._slots.popitem()[1].close()
 
     def leave(self, world: World) -> None:
-        for posting in [it for it in list(self._seats) if it.world == world]:
-            self._seats.pop(posting).close()
+        for spec in [it for it in list(self._slots) if it.world == world]:
+            self._slots.pop(spec).close()
 
-    def _seat(self, posting: Posting) -> Seat:
-        crew = self._runner.crew
-        return self._seats.setdefault(posting, Seat(crew.workspace, crew.setup))
+    def _slot(self, spec: WorkerSpec) -> WorkerSlot:
+        pool = self._runner.pool
+        return self._slots.setdefault(spec, WorkerSlot(pool.workspace, pool.setup))
 
     def _request(self, request: Request) -> Request:
         seed = self._runner.settings.seed
@@ -63,18 +63,20 @@ class Table:
         *,
         point: ForkPoint | None = None,
         load_seconds: float | None = None,
-    ) -> Execution:
+    ) -> RunResult:
         """Unless the request has steps, the scenario is called as often as the world asks."""
-        posting = Posting(self._group.source, world, point or self.point, probes)
+        spec = WorkerSpec(self._group.source, world, point or self.point, probes)
         full = self._request({"steps": [Step(self._name)] * world.calls, **request})
-        return self._seat(posting).run(posting, full, load_seconds=load_seconds)
+        return self._slot(spec).run(spec, full, load_seconds=load_seconds)
 
-    def results(self, world: World, hands: Sequence[Hand], probes: Probes = "none") -> list[Result]:
+    def results(
+        self, world: World, examples: Sequence[Example], probes: Probes = "none"
+    ) -> list[StepResult]:
         """The call that counts for each hand. Without forks, the hands share a process."""
-        found: list[Result] = []
-        while len(found) < len(hands):
-            batch = hands[len(found) :][: 1 if self.forks else None]
-            calls = [hand for hand in batch for _ in range(world.calls)]
+        found: list[StepResult] = []
+        while len(found) < len(examples):
+            batch = examples[len(found) :][: 1 if self.forks else None]
+            calls = [example for example in batch for _ in range(world.calls)]
             request: Request = {"steps": [Step(self._name)] * len(calls), "input": {"hands": calls}}
             execution = self.run(world, request, probes)
             done = execution.results[world.calls - 1 :: world.calls]
@@ -84,33 +86,33 @@ class Table:
                 found.append(self._runner.stand_in(self._name, "died", *ending))
         return found
 
-    def draw(self, count: int, *, seeds: bool = False) -> list[Hand]:
-        hands: list[Hand] = []
-        self._deal(count, seeds, hands.append)
-        return hands
+    def draw(self, count: int, *, seeds: bool = False) -> list[Example]:
+        examples: list[Example] = []
+        self._deal(count, seeds, examples.append)
+        return examples
 
     def shrink(
         self,
-        drawn: Sequence[Hand],
+        drawn: Sequence[Example],
         at: int,
-        wanted: Callable[[Hand], bool],
+        wanted: Callable[[Example], bool],
         count: int,
         *,
         seeds: bool = False,
-    ) -> Hand:
+    ) -> Example:
         """The dealer draws as before, and is told that it has found something at `drawn[at]`."""
         smallest, asked = drawn[at], 0
-        known = {key_of(hand): False for hand in drawn[:at]} | {key_of(smallest): True}
+        known = {key_of(example): False for example in drawn[:at]} | {key_of(smallest): True}
         most = len(known) + _SHRINK_TRIES[self.forks]
 
-        def answer(hand: Hand) -> bool:
+        def answer(example: Example) -> bool:
             nonlocal smallest, asked
             asked += 1
-            key = key_of(hand)
+            key = key_of(example)
             if key not in known:
-                known[key] = asked > at and len(known) < most and wanted(hand)
+                known[key] = asked > at and len(known) < most and wanted(example)
             if known[key]:
-                smallest = hand  # Hypothesis ends by trying its best once more.
+                smallest = example  # Hypothesis ends by trying its best once more.
             return known[key]
 
         self._deal(count, seeds, answer)
@@ -119,16 +121,16 @@ class Table:
     def _deal(self, count: int, seeds: bool, answer: Callable[[Any], object]) -> None:
         # Under a label of its own, since it holds its folder while the worlds run.
         source = replace(self._group.source, label=f"dealer of {self._group.source.label}")
-        posting = Posting(source, self._group.runs[0].world, self.point)
+        spec = WorkerSpec(source, self._group.runs[0].world, self.point)
         deal = {"deal": {"examples": count, "seeds": seeds}}
         request = self._request({"steps": [Step(self._name)], "input": deal})
-        execution = self._seat(posting).run(posting, request, answer=answer)
+        execution = self._slot(spec).run(spec, request, answer=answer)
         if problems := notes_of(execution, "undealt"):
             raise UsageError(problems[0])
         if execution.finished is None:
             raise UsageError(f"drawing from `inputs` {execution.ending}. Mend the strategy.")
 
-    def regroup(self, given: dict[str, Any], worlds: Sequence[World]) -> Group:
+    def regroup(self, given: dict[str, Any], worlds: Sequence[World]) -> ScenarioGroup:
         """The scenario as a whole replay would have run it, had this been its ordinary input."""
         group, request = self._group, Request({**self._group.request, "input": given})
         jobs = [Job(group.source, world, (self._name,), request) for world in worlds]
@@ -136,8 +138,8 @@ class Table:
         runs = self._runner.run(jobs)
         for result in (it for run in runs for it in run.sequence):
             result["unmatched"] = []  # One small input need not lead to every ignored field.
-        return Group(group.source, scenarios, runs, request)
+        return ScenarioGroup(group.source, scenarios, runs, request)
 
 
-def notes_of(execution: Execution, kind: str) -> list[Any]:
+def notes_of(execution: RunResult, kind: str) -> list[Any]:
     return [note[kind] for note in execution.notes if isinstance(note, dict) and kind in note]

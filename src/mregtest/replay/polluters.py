@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mregtest.model.bisection import smallest
-from mregtest.model.protocol import Result, file_of
+from mregtest.model.protocol import StepResult, file_of
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.replay.command_lines import is_chancy, selection, target_of_test
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.stability import Judged
-from mregtest.replay.survey import Group
+from mregtest.replay.stability import ReplayVerdict
+from mregtest.replay.survey import ScenarioGroup
 
 # Enough to find two polluters among thousands of tests. A test that fails by chance misleads the
 # bisection, which could then take one experiment for every test.
@@ -26,16 +26,18 @@ _MOST_EXPERIMENTS = 60
 class _Failure:
     """How one test failed among all the others."""
 
-    judged: Judged
+    judged: ReplayVerdict
     runs: list[WorldRun]  # One run that fails, or two that differ.
-    is_shown_by: Callable[[list[Result]], bool]  # Given the test's result in each of those worlds.
+    is_shown_by: Callable[
+        [list[StepResult]], bool
+    ]  # Given the test's result in each of those worlds.
 
     @property
     def name(self) -> str:
         return self.judged.scenario.name
 
     @property
-    def group(self) -> Group:
+    def group(self) -> ScenarioGroup:
         return self.judged.scenario.group
 
     def recurs_in(self, runs: Sequence[WorldRun]) -> bool:
@@ -48,7 +50,7 @@ class _TooManyExperiments(Exception):
     pass
 
 
-def with_polluters(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
+def with_polluters(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[ReplayVerdict]:
     """Return `judged`, with the polluters of each test that does not fail on its own."""
     failures = [failure for one in judged if (failure := _failure_of(runner, one))]
     search = _Search(runner)
@@ -56,7 +58,7 @@ def with_polluters(runner: Runner, judged: Sequence[Judged]) -> list[Judged]:
     return [found.get(one.scenario.name, one) for one in judged]
 
 
-def _failure_of(runner: Runner, judged: Judged) -> _Failure | None:
+def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
     scenario, verdict = judged.scenario, judged.verdict
     runs, results = scenario.group.runs, scenario.results
     if not scenario.group.whole or len(runs[0].calls) < 2:
@@ -109,7 +111,7 @@ class _Search:
         self._runs: dict[object, WorldRun] = {}
         self._known: list[list[str]] = []
 
-    def explain(self, failure: _Failure) -> Judged:
+    def explain(self, failure: _Failure) -> ReplayVerdict:
         try:
             polluters = self._polluters(failure)
         except _TooManyExperiments:

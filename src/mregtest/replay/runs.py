@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
-from mregtest.engine.pool import Crew, Seat
-from mregtest.engine.worker import Execution
-from mregtest.engine.worker_spec import Posting
+from mregtest.engine.pool import WorkerPool, WorkerSlot
+from mregtest.engine.worker import RunResult
+from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Finished, ForkPoint, Loaded, Probes, Request, Result, Step
+from mregtest.model.protocol import Finished, ForkPoint, Loaded, Probes, Request, Step, StepResult
 from mregtest.model.source import Source
 from mregtest.model.world import World
 
@@ -28,7 +28,7 @@ class WorldRun:
     """What some scenarios did in one world."""
 
     world: World
-    sequence: list[Result]  # In the order that they ran, later calls included.
+    sequence: list[StepResult]  # In the order that they ran, later calls included.
     loaded: Loaded | None
     finished: Finished | None
     log: str = ""
@@ -37,12 +37,12 @@ class WorldRun:
     interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
 
     def __post_init__(self) -> None:
-        self.calls: dict[str, list[Result]] = {}
+        self.calls: dict[str, list[StepResult]] = {}
         for result in self.sequence:
             self.calls.setdefault(result["name"], []).append(result)
 
 
-def ending_trace(execution: Execution) -> bytes:
+def ending_trace(execution: RunResult) -> bytes:
     """What stands for the trace of a run that ended before it could finish one."""
     return json.dumps(["exit", execution.ending], separators=(",", ":")).encode() + b"\n"
 
@@ -53,35 +53,37 @@ def _urgency(job: Job) -> tuple[bool, int]:
 
 
 class Runner:
-    def __init__(self, crew: Crew, *, probes: Probes = "none", later_calls: bool = True) -> None:
-        self.crew = crew
-        self.settings = crew.setup.settings
+    def __init__(
+        self, pool: WorkerPool, *, probes: Probes = "none", later_calls: bool = True
+    ) -> None:
+        self.pool = pool
+        self.settings = pool.setup.settings
         self._probes: Probes = probes
         self._later_calls = later_calls
         # Hashes and probes repeat from world to world, so each is kept once.
         self._pool: dict[object, object] = {}
 
-    def describe(self, sources: Sequence[Source], world: World) -> list[Execution]:
-        def load(seat: Seat, source: Source) -> Execution:
-            execution = seat.run(Posting(source, world), {"describe": True})
+    def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
+        def load(slot: WorkerSlot, source: Source) -> RunResult:
+            execution = slot.run(WorkerSpec(source, world), {"describe": True})
             if execution.loaded and execution.loaded["usage"]:
                 raise UsageError(execution.loaded["usage"])
             return execution
 
-        return self.crew.map(load, sources)
+        return self.pool.map(load, sources)
 
     def run(
         self, jobs: Sequence[Job], on_done: Callable[[], None] = lambda: None
     ) -> list[WorldRun]:
         """Run the jobs side by side, and return their runs in the same order."""
 
-        def work(seat: Seat, job: Job) -> WorldRun:
-            found = self._run(seat, job)
+        def work(slot: WorkerSlot, job: Job) -> WorldRun:
+            found = self._run(slot, job)
             on_done()
             return found
 
         order = sorted(range(len(jobs)), key=lambda at: _urgency(jobs[at]), reverse=True)
-        done = dict(zip(order, self.crew.map(work, [jobs[at] for at in order]), strict=True))
+        done = dict(zip(order, self.pool.map(work, [jobs[at] for at in order]), strict=True))
         return [done[at] for at in range(len(jobs))]
 
     def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
@@ -94,31 +96,31 @@ class Runner:
         """Each job several times over, with the heap and the schedule different each time."""
         point: ForkPoint = "warm" if self.settings.isolation == "fork" else "never"
 
-        def work(seat: Seat, job: Job) -> list[WorldRun]:
+        def work(slot: WorkerSlot, job: Job) -> list[WorldRun]:
             repeats = [
                 replace(job, request={**job.request, "shake": shake, "calls": 1})
                 for shake in range(1, times + 1)
             ]
-            runs = [self._run(seat, it, point=point) for it in repeats]
+            runs = [self._run(slot, it, point=point) for it in repeats]
             on_done()
             return runs
 
-        return self.crew.map(work, jobs)
+        return self.pool.map(work, jobs)
 
-    def _run(self, seat: Seat, job: Job, *, point: ForkPoint = "never") -> WorldRun:
-        posting = Posting(job.source, job.world, point, self._probes)
+    def _run(self, slot: WorkerSlot, job: Job, *, point: ForkPoint = "never") -> WorldRun:
+        spec = WorkerSpec(job.source, job.world, point, self._probes)
         repeats = self._later_calls and job.source.kind != "command"
         request: Request = {"calls": job.world.calls if repeats else 1, **job.request}
         calls = request["calls"]
         if self.settings.seed is not None:
             request.setdefault("seed", self.settings.seed)
         planned = None if job.names is None else list(job.names) * calls
-        sequence: list[Result] = []
+        sequence: list[StepResult] = []
         loaded, interrupted, started = None, False, monotonic()
         while True:
             if planned is not None:
                 request["steps"] = [Step(name) for name in planned]
-            execution = seat.run(posting, request)
+            execution = slot.run(spec, request)
             loaded = loaded or execution.loaded
             sequence += map(self._compact, execution.results)
             if planned is None:
@@ -126,7 +128,7 @@ class Runner:
             if execution.finished and not execution.limit:
                 break
             # One test that ends the process must not cost the tests after it.
-            self.crew.workspace.check_disk()
+            self.pool.workspace.check_disk()
             at, interrupted = execution.position, True
             lost = planned[at : at + 1] if at >= 0 else planned
             sequence += [self._cut_short(name, execution) for name in lost]
@@ -146,22 +148,22 @@ class Runner:
             interrupted,
         )
 
-    def _compact(self, result: Result) -> Result:
+    def _compact(self, result: StepResult) -> StepResult:
         for key in ("name", "hash", "outcome", "hits"):
             result[key] = self._pool.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
         return result
 
-    def _cut_short(self, name: str, execution: Execution) -> Result:
+    def _cut_short(self, name: str, execution: RunResult) -> StepResult:
         advice = " Raise `timeout` if it needs longer." if execution.limit == "time" else ""
         return self.stand_in(
             name, "died", f"it {execution.ending}.{advice}", ending_trace(execution)
         )
 
-    def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> Result:
+    def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> StepResult:
         """The result of a call that could not report its own."""
         return {
             "name": name,
-            "hash": self.crew.workspace.store_trace(trace),
+            "hash": self.pool.workspace.store_trace(trace),
             "outcome": outcome,
             "detail": detail,
             "seed": 0,
@@ -175,7 +177,7 @@ class Runner:
             "leak": None,
         }
 
-    def last_call(self, run: WorldRun, name: str) -> Result:
+    def last_call(self, run: WorldRun, name: str) -> StepResult:
         """The call that counts. A scenario that did not load has a stand-in."""
         if calls := run.calls.get(name):
             return calls[-1]

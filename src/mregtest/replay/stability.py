@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.protocol import Result
+from mregtest.model.protocol import StepResult
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import (
     Changed,
@@ -21,14 +21,14 @@ from mregtest.model.verdicts import (
 from mregtest.replay.causes import Diagnosis, diagnose
 from mregtest.replay.records import Record, RecordStore
 from mregtest.replay.runs import Runner
-from mregtest.replay.survey import Group, Observed, observed
+from mregtest.replay.survey import ScenarioGroup, ScenarioRuns, observed
 
 CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
 
 
 @dataclass(frozen=True)
-class Judged:
-    scenario: Observed
+class ReplayVerdict:
+    scenario: ScenarioRuns
     verdict: ScenarioVerdict
     # For a test that fails only beside others: what to run to see it, and a sentence on why.
     targets: tuple[str, ...] | None = None
@@ -36,8 +36,12 @@ class Judged:
 
 
 def judge_stability(
-    runner: Runner, groups: Sequence[Group], axes: Sequence[str], *, diagnose_tests: bool = True
-) -> list[Judged]:
+    runner: Runner,
+    groups: Sequence[ScenarioGroup],
+    axes: Sequence[str],
+    *,
+    diagnose_tests: bool = True,
+) -> list[ReplayVerdict]:
     by_group = [observed(runner, group) for group in groups]
     everything = [scenario for scenarios in by_group for scenario in scenarios]
     unused = _unused_patterns(runner.settings, everything)
@@ -49,24 +53,24 @@ def judge_stability(
         if unstable and (diagnose_tests or group.source.kind != "test"):
             diagnoses = diagnose(runner, unstable, axes)
         differing = {
-            scenario.name: _differing(runner.crew.workspace, scenario, diagnosis)
+            scenario.name: _differing(runner.pool.workspace, scenario, diagnosis)
             for scenario, diagnosis in zip(unstable, diagnoses, strict=True)
         }
-        judged += [Judged(it, settled[it.name] or differing[it.name]) for it in scenarios]
+        judged += [ReplayVerdict(it, settled[it.name] or differing[it.name]) for it in scenarios]
     return judged
 
 
-def _unused_patterns(settings: Settings, scenarios: Sequence[Observed]) -> set[str]:
+def _unused_patterns(settings: Settings, scenarios: Sequence[ScenarioRuns]) -> set[str]:
     """Patterns given for all scenarios need to match in only one."""
     results = [result for scenario in scenarios for result in _completed(scenario)]
     return {it for it in settings.ignore if all(it in result["unmatched"] for result in results)}
 
 
-def _completed(scenario: Observed) -> list[Result]:
+def _completed(scenario: ScenarioRuns) -> list[StepResult]:
     return [result for result in scenario.results if result["outcome"] in ("passed", "failed")]
 
 
-def _without_experiment(scenario: Observed, unused: set[str]) -> ScenarioVerdict | None:
+def _without_experiment(scenario: ScenarioRuns, unused: set[str]) -> ScenarioVerdict | None:
     """None if the runs differ."""
     results, source = scenario.results, scenario.group.source
     outcomes = {result["outcome"] for result in results}
@@ -90,12 +94,12 @@ def _without_experiment(scenario: Observed, unused: set[str]) -> ScenarioVerdict
     return Stable(f"every run ends with {detail}." if may_fail else detail or None)
 
 
-def _first_calls(scenario: Observed) -> list[Result]:
+def _first_calls(scenario: ScenarioRuns) -> list[StepResult]:
     return scenario.group.runs[0].calls.get(scenario.description["name"], [])
 
 
 def _differing(
-    workspace: Workspace, scenario: Observed, diagnosis: Diagnosis | None
+    workspace: Workspace, scenario: ScenarioRuns, diagnosis: Diagnosis | None
 ) -> ScenarioVerdict:
     first = scenario.results[0]
     others = [at for at, result in enumerate(scenario.results) if result["hash"] != first["hash"]]
@@ -121,13 +125,15 @@ def _differing(
     return Unstable(causes, world, divergence, " ".join(notes) or None)
 
 
-def judge_against_record(workspace: Workspace, store: RecordStore, judged: Judged) -> Judged:
+def judge_against_record(
+    workspace: Workspace, store: RecordStore, judged: ReplayVerdict
+) -> ReplayVerdict:
     scenario = judged.scenario
     record = store.read(scenario.name) if isinstance(judged.verdict, Stable) else None
     if record is None:
         return judged
     if reason := _foreign(scenario, record):
-        return Judged(scenario, Skipped(reason))
+        return ReplayVerdict(scenario, Skipped(reason))
     digest, seed = scenario.results[0]["hash"], scenario.results[0]["seed"]
     if digest == record.hash:
         return judged
@@ -141,10 +147,10 @@ def judge_against_record(workspace: Workspace, store: RecordStore, judged: Judge
         notes.append(f"The record has seed {record.seed}, and this run has seed {seed}.")
     if record.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
         notes.append(f"The record was made with Python {record.python}.")
-    return Judged(scenario, Changed(divergence, " ".join(notes)))
+    return ReplayVerdict(scenario, Changed(divergence, " ".join(notes)))
 
 
-def _foreign(scenario: Observed, record: Record) -> str | None:
+def _foreign(scenario: ScenarioRuns, record: Record) -> str | None:
     if not scenario.description["same_platform"] or _is_same_architecture(record.machine):
         return None
     return (

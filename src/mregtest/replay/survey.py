@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import Description, Request, Result
+from mregtest.model.protocol import Description, Request, StepResult
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
@@ -18,7 +18,7 @@ _FRESH_WORLDS = 4
 
 
 @dataclass(frozen=True)
-class Group:
+class ScenarioGroup:
     """Scenarios that run in one process: one declared scenario, or a selection of tests."""
 
     source: Source
@@ -29,12 +29,12 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Observed:
+class ScenarioRuns:
     """One scenario of a group, with the call that counts from each world."""
 
-    group: Group
+    group: ScenarioGroup
     description: Description
-    results: list[Result]
+    results: list[StepResult]
 
     @property
     def name(self) -> str:
@@ -69,13 +69,13 @@ def worlds_for(settings: Settings, runs: int | None, pin: Sequence[str]) -> list
     return [World(*it, live=live).pinning([*settings.pin, *pin]) for it in chosen]
 
 
-def has_few_runs(settings: Settings, groups: Sequence[Group]) -> bool:
+def has_few_runs(settings: Settings, groups: Sequence[ScenarioGroup]) -> bool:
     return settings.world is None and any(len(group.runs) < ENOUGH_RUNS for group in groups)
 
 
-def observed(runner: Runner, group: Group) -> list[Observed]:
+def observed(runner: Runner, group: ScenarioGroup) -> list[ScenarioRuns]:
     return [
-        Observed(group, description, [runner.last_call(run, name) for run in group.runs])
+        ScenarioRuns(group, description, [runner.last_call(run, name) for run in group.runs])
         for name, description in group.scenarios.items()
     ]
 
@@ -95,7 +95,7 @@ def survey(
     progress: Progress,
     *,
     scout: bool = False,
-) -> list[Group]:
+) -> list[ScenarioGroup]:
     """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
 
     `scout` is for mutation, which needs to know what reach outlasts a test.
@@ -123,11 +123,11 @@ def survey(
     return groups + _execute(runner, apart, progress, scout)
 
 
-def _only(group: Group, names: Container[str]) -> Group:
+def _only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
     return replace(group, scenarios={it: d for it, d in group.scenarios.items() if it in names})
 
 
-def _by_seed(runner: Runner, group: Group, progress: Progress) -> list[Group]:
+def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[ScenarioGroup]:
     """A suite runs once more for each other seed that its tests were recorded with."""
     settings = runner.settings
     if not group.whole or settings.seed is not None:
@@ -180,7 +180,9 @@ def _plan(
     return _Plan(source, description, worlds_for(settings, description["runs"], pin), request)
 
 
-def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool) -> list[Group]:
+def _execute(
+    runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
+) -> list[ScenarioGroup]:
     jobs = []
     for plan in plans:
         names = (plan.description["name"],) if plan.description else None
@@ -207,7 +209,9 @@ def _execute(runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
         if plan.description is None:
             scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
         request = {**plan.request, "default_seed": own[0].request["default_seed"]}
-        groups.append(Group(plan.source, scenarios, [*runs], request, plan.description is None))
+        groups.append(
+            ScenarioGroup(plan.source, scenarios, [*runs], request, plan.description is None)
+        )
     return groups
 
 

@@ -14,7 +14,7 @@ from mregtest.model.report import (
     Report,
     ScenarioEntry,
     Summary,
-    fails_gate,
+    is_failing,
     summarise,
 )
 from mregtest.model.scoring import blocks_audit
@@ -113,7 +113,7 @@ def verdict_sentence(mutant: MutantEntry) -> str:
 
 def failing_scenarios(report: Report) -> list[ScenarioEntry]:
     """Those that fail the command. A test that is merely trusted less does so under --strict."""
-    failing = [entry for entry in report["scenarios"] if fails_gate(entry)]
+    failing = [entry for entry in report["scenarios"] if is_failing(entry)]
     blocking = list(filter(blocks_audit, failing))
     return failing if not blocking and report["exit_code"] == _NO_BASELINE else blocking
 

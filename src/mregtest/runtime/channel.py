@@ -33,7 +33,7 @@ def _without_secrets(kind: str, body: Any) -> object:
 class Channel:
     """Takes over standard input and output, so that the user's code cannot disturb them."""
 
-    def __init__(self, desk: str) -> None:
+    def __init__(self, worker_dir: str) -> None:
         self._input, self._output = dup(0), dup(1)
         if sys.platform == "win32":
             import msvcrt
@@ -41,7 +41,7 @@ class Channel:
 
             msvcrt.setmode(self._input, O_BINARY)
             msvcrt.setmode(self._output, O_BINARY)
-        self._status = open_descriptor(join(desk, "status"), O_WRONLY)
+        self._status = open_descriptor(join(worker_dir, "status"), O_WRONLY)
         self._owner = real.getpid()
         nothing = open_descriptor(devnull, O_RDONLY)
         dup2(nothing, 0)

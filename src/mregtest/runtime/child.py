@@ -9,13 +9,13 @@ from typing import Any
 from mregtest.model.protocol import Boot, Request
 from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.cassettes.guard import GUARD
-from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, reach_children
+from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, reach_children
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.freezing import freeze
 from mregtest.runtime.journal import JournalWriter
-from mregtest.runtime.tracing.calls import Boundary
+from mregtest.runtime.tracing.calls import CallTracer
 from mregtest.runtime.tracing.code_cache import read_bytes
-from mregtest.runtime.tracing.infection import Witnesses
+from mregtest.runtime.tracing.infection import InfectionProbe
 from mregtest.runtime.tracing.loader import Loader
 from mregtest.runtime.tracing.probes import Probes
 from mregtest.runtime.worlds import load_plugins, world_of
@@ -32,9 +32,9 @@ def _local(path: str) -> str:
     return os.fsdecode(path.encode(errors="surrogateescape"))
 
 
-def _read(desk: str) -> tuple[Boot, Request]:
-    boot: Any = json.loads(read_bytes(join(desk, "boot")))
-    request: Any = json.loads(read_bytes(join(desk, "request")))
+def _read(worker_dir: str) -> tuple[Boot, Request]:
+    boot: Any = json.loads(read_bytes(join(worker_dir, "boot")))
+    request: Any = json.loads(read_bytes(join(worker_dir, "request")))
     for key in ("root", "cwd", "scratch", "workspace"):
         boot[key] = _local(boot[key])
     boot["plugins"] = [_local(plugin) for plugin in boot["plugins"]]
@@ -48,31 +48,31 @@ def _read(desk: str) -> tuple[Boot, Request]:
 
 def join_world(isolated_path: list[str] | None = None) -> None:
     """An isolated Python gives the import path that it is to be left with."""
-    desk = os.environ[DESK_VARIABLE]
-    GUARD.install(desk)
+    worker_dir = os.environ[WORKER_DIR_VARIABLE]
+    GUARD.install(worker_dir)
     try:
-        boot, request = _read(desk)
+        boot, request = _read(worker_dir)
     except (OSError, ValueError):
         return  # The run that it belonged to is over.
-    loader = Loader(boot, boundary=False)
+    loader = Loader(boot, traces_calls=False)
     loader.change, loader.overlay = request.get("change"), request["overlay"]
     experiment = request.get("experiment")
     _restart_script_through(loader, always=bool(experiment and experiment["method"] == "ordering"))
 
     probes = Probes(lambda: None)  # The time limit bounds a child process.
-    Witnesses(probes, settles=False)
-    Boundary()
-    journal = JournalWriter(desk)
+    InfectionProbe(probes, settles=False)
+    CallTracer()
+    journal = JournalWriter(worker_dir)
     journal.add("python")
     lineage = os.environ.get(LINEAGE_VARIABLE)
-    ambient = install(
+    installed_world = install(
         world_of(boot),
         role="command" if lineage is None else "child",
         # Processes that a shell starts have one lineage, so their arguments tell them apart.
         lineage=ascii((lineage, sys.argv[1:])).replace(ascii(boot["scratch"])[1:-1], ""),
     )
     if shake := request.get("shake"):
-        ambient.shake(shake)
+        installed_world.shake(shake)
     Effects(boot)
     path_with_mregtest = sys.path[:]
     if isolated_path is None:
@@ -82,13 +82,13 @@ def join_world(isolated_path: list[str] | None = None) -> None:
         loader.install(lend_packages=False)
     if boot["plugins"]:
         _apply_plugin_axes(boot, path_with_mregtest)
-    reach_children(boot["workspace"], desk, ambient.next_lineage)
+    reach_children(boot["workspace"], worker_dir, installed_world.next_lineage)
     freeze()  # Spares the collections at exit.
     if experiment:
         from mregtest.runtime.diagnostics import set_up
-        from mregtest.runtime.diagnostics.context import Bench
+        from mregtest.runtime.diagnostics.context import ExperimentContext
 
-        set_up(Bench(experiment, boot, ambient, loader))
+        set_up(ExperimentContext(experiment, boot, installed_world, loader))
 
 
 def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:
@@ -96,11 +96,11 @@ def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:
     lent = [it for it in (boot["cwd"], boot["root"], *path_with_mregtest) if it not in sys.path]
     sys.path += lent
     # A Python that a plugin starts must not join the world, or it would load the plugin again.
-    desk = os.environ.pop(DESK_VARIABLE)
+    worker_dir = os.environ.pop(WORKER_DIR_VARIABLE)
     try:
         load_plugins(boot)
     finally:
-        os.environ[DESK_VARIABLE] = desk
+        os.environ[WORKER_DIR_VARIABLE] = worker_dir
         sys.path[:] = [entry for entry in sys.path if entry not in lent]
 
 

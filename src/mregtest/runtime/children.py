@@ -10,7 +10,7 @@ from mregtest.runtime.cassettes.guard import GUARD, OFFLINE_VARIABLE
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.patching import after_import
 
-DESK_VARIABLE = "MREGTEST_DESK"
+WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"
 LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
 _WORLD_VARIABLES = ("PYTHONHASHSEED", "TZ")
 _ENV_POSITION = 10  # Among the positional arguments of Popen.
@@ -47,10 +47,10 @@ def _guard_alone():
 
     sys.dont_write_bytecode = usual
     _forget_mregtest()
-    GUARD.install(os.environ[{DESK_VARIABLE!r}])
+    GUARD.install(os.environ[{WORKER_DIR_VARIABLE!r}])
 
 
-if {DESK_VARIABLE!r} in os.environ:
+if {WORKER_DIR_VARIABLE!r} in os.environ:
     import gc
 
     gc.disable()
@@ -73,9 +73,9 @@ def with_startup_folder(python_path: str | None, workspace: str) -> str:
     return os.pathsep.join([startup, *others])
 
 
-def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -> None:
-    GUARD.install(desk)
-    os.environ[DESK_VARIABLE] = desk
+def reach_children(workspace: str, worker_dir: str, next_lineage: Callable[[], str]) -> None:
+    GUARD.install(worker_dir)
+    os.environ[WORKER_DIR_VARIABLE] = worker_dir
     os.environ[LINEAGE_VARIABLE] = "child"
     os.environ["PYTHONPATH"] = with_startup_folder(os.environ.get("PYTHONPATH"), workspace)
     world = {name: os.environ[name] for name in _WORLD_VARIABLES if name in os.environ}
@@ -87,7 +87,7 @@ def reach_children(workspace: str, desk: str, next_lineage: Callable[[], str]) -
         variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
         if GUARD.is_offline():
             variables[OFFLINE_VARIABLE] = "1"
-        return {**variables, DESK_VARIABLE: desk, LINEAGE_VARIABLE: next_lineage()}
+        return {**variables, WORKER_DIR_VARIABLE: worker_dir, LINEAGE_VARIABLE: next_lineage()}
 
     def hook_popen(subprocess: Any) -> None:
         usual = subprocess.Popen.__init__

@@ -68,7 +68,7 @@ class _Asker:
     """Turns audit events into questions to the controller, and raises if the answer is no."""
 
     def __init__(self, boot: Boot) -> None:
-        self._folder = join(boot["desk"], QUESTIONS_FOLDER)
+        self._folder = join(boot["worker_dir"], QUESTIONS_FOLDER)
         self._own_folders = tuple(boot["own_folders"])
         self._own_servers: WeakSet[Any] = WeakSet()
 

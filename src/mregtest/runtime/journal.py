@@ -12,8 +12,8 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 
 class JournalWriter:
-    def __init__(self, desk: str) -> None:
-        self._path = join(desk, "journal")
+    def __init__(self, worker_dir: str) -> None:
+        self._path = join(worker_dir, "journal")
         self._written: set[str] = set()
         self._hits: set[str] = set()
         helpers["__mreg_hit__"] = self._hit
@@ -38,8 +38,8 @@ class JournalWriter:
 
 
 class JournalReader:
-    def __init__(self, desk: str) -> None:
-        self._descriptor = open_descriptor(join(desk, "journal"), O_RDONLY | _BINARY)
+    def __init__(self, worker_dir: str) -> None:
+        self._descriptor = open_descriptor(join(worker_dir, "journal"), O_RDONLY | _BINARY)
         self._unfinished = b""
 
     def new_entries(self) -> Iterator[tuple[str, str]]:

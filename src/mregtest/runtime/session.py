@@ -17,8 +17,8 @@ from mregtest.model.protocol import (
     ForkPoint,
     Loaded,
     Request,
-    Result,
     Step,
+    StepResult,
 )
 from mregtest.runtime import forkserver, real
 from mregtest.runtime.axes.installed_world import install
@@ -27,8 +27,8 @@ from mregtest.runtime.children import reach_children
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.journal import JournalReader, JournalWriter
 from mregtest.runtime.limits import limit_resources
-from mregtest.runtime.tracing.calls import Boundary
-from mregtest.runtime.tracing.infection import Witnesses
+from mregtest.runtime.tracing.calls import CallTracer
+from mregtest.runtime.tracing.infection import InfectionProbe
 from mregtest.runtime.tracing.loader import Loader
 from mregtest.runtime.tracing.probes import Probes
 from mregtest.runtime.tracing.swap import LiveCode
@@ -66,21 +66,21 @@ class Session:
         self._standard_modules: list[str] = []
 
         self.probes = Probes(self._out_of_steps)
-        self.witnesses = Witnesses(self.probes)
-        self.boundary = Boundary()
-        self.ambient = install(world_of(boot), role="scenario")
+        self.infection_probe = InfectionProbe(self.probes)
+        self.call_tracer = CallTracer()
+        self.installed_world = install(world_of(boot), role="scenario")
         self.effects = Effects(boot)
-        self._journal = JournalReader(boot["desk"])
-        self.loader = Loader(boot, boundary=boot["kind"] == "test" and boot["values"])
+        self._journal = JournalReader(boot["worker_dir"])
+        self.loader = Loader(boot, traces_calls=boot["kind"] == "test" and boot["values"])
         self.loader.install()
-        self.loader.before_audited = lambda: self.pass_point("cold")
-        reach_children(boot["workspace"], boot["desk"], self.ambient.next_lineage)
+        self.loader.before_audited = lambda: self.serve_forks_at("cold")
+        reach_children(boot["workspace"], boot["worker_dir"], self.installed_world.next_lineage)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
-        self.pass_point("never")
+        self.serve_forks_at("never")
         self.encoding_hook = load_plugins(boot)
 
-    def pass_point(self, point: ForkPoint) -> None:
+    def serve_forks_at(self, point: ForkPoint) -> None:
         """If this worker waits here, carry on once for each request, in a new child."""
         if self._has_request or self.boot["fork_point"] != point:
             return
@@ -91,7 +91,7 @@ class Session:
             self._has_request = self._forking = True
             self.probes.hits.clear()
             self._all_hits.clear()
-            if not forkserver.serve(self.channel, self.ambient.fork):
+            if not forkserver.serve(self.channel, self.installed_world.fork):
                 if self.effects.needs_cleanup:
                     raise ControllerDone
                 _exit(0)
@@ -120,9 +120,9 @@ class Session:
         if "memory" in request:
             limit_resources(request["memory"])
         if "change" in request:
-            self.ambient.stop_watching_entropy()
+            self.installed_world.stop_watching_entropy()
         if shake := request.get("shake"):
-            self.ambient.shake(shake)
+            self.installed_world.shake(shake)
         if "experiment" in request:
             import_module("mregtest.runtime.diagnostics").start(self, request["experiment"])
 
@@ -130,24 +130,24 @@ class Session:
         if not self._forking:
             self.channel.abandon()
             self.probes.allow(None)
-            self.boundary.sink = None
-            self.witnesses.settles = False
-            JournalWriter(self.boot["desk"]).add("forked")
+            self.call_tracer.sink = None
+            self.infection_probe.settles = False
+            JournalWriter(self.boot["worker_dir"]).add("forked")
 
     def loaded(
         self, scenarios: list[Description], problems: dict[str, str], usage: str | None = None
     ) -> None:
         """The user's imports are done. In a warm worker, what follows happens in each child."""
-        self.pass_point("cold")
+        self.serve_forks_at("cold")
         if any(it["cassette"] is not None for it in scenarios):
             # vcrpy is slow to import, so a warm parent does it for all its children.
             import_module("mregtest.runtime.cassettes.preloading").preload()
-        self.ambient.loaded()
+        self.installed_world.loaded()
         if self.request.get("scout"):
             self._standard_modules = self.loader.standard_modules()
         steps = self.probes.steps
         hits = self._take_hits()
-        self.pass_point("warm")
+        self.serve_forks_at("warm")
         self.await_request()
         listing = "steps" not in self.request
         if listing or problems or usage or self.boot["probes"] == "statements":
@@ -168,14 +168,14 @@ class Session:
 
     def begin(self, position: int, step: Step) -> None:
         if self.call or self.boot["kind"] != "test":  # pytest lists folders to collect.
-            self._all_touched |= self.ambient.touched
+            self._all_touched |= self.installed_world.touched
         self.call = step.name
         self.channel.at(position, step.seconds)
         self.probes.allow(step.steps)
-        self.boundary.begin()
+        self.call_tracer.begin()
         self._had_threads |= active_count() > 1
         self.effects.shared = self._python = False
-        self.ambient.begin(step.name)
+        self.installed_world.begin(step.name)
         self._started = real.monotonic()
         for listener in self.before_call:
             listener(step)
@@ -195,12 +195,12 @@ class Session:
 
     def _take_hits(self) -> set[str]:
         self.hear_children()
-        self.witnesses.settle()
+        self.infection_probe.settle()
         hits = self.probes.take_hits()
         self._all_hits |= hits
         return hits
 
-    def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> Result:
+    def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> StepResult:
         for listener in self.after_call:
             listener(step)
         hits = self._take_hits()
@@ -213,10 +213,10 @@ class Session:
             "steps": self.probes.steps,
             "seconds": real.monotonic() - self._started,
             "hits": sorted(hits),
-            "touched": sorted(self.ambient.touched),
+            "touched": sorted(self.installed_world.touched),
             "shared": self.effects.shared,
             "python": self._python,
-            "cut": self.boundary.is_cut,
+            "cut": self.call_tracer.is_cut,
             "unmatched": [],
             "leak": None,
         }
@@ -225,7 +225,7 @@ class Session:
         """Say why the run is over. Returns only if the user's teardown has work to do."""
         if not self.stopping:
             self.stopping = True
-            self.boundary.sink = None
+            self.call_tracer.sink = None
             self.hear_children()
             self.channel.send(kind, body)
         if not self.effects.needs_cleanup:
@@ -241,13 +241,13 @@ class Session:
     def _summary(self) -> Finished:
         return {
             "hits": [*self._all_hits, *self.probes.hits],
-            "touched": [*self._all_touched, *self.ambient.touched],
+            "touched": [*self._all_touched, *self.installed_world.touched],
             "lingering": {scope: [*probes] for scope, probes in self.lingering.items()},
             "fragile": self.fragile,
             "one_time_steps": self.one_time_steps,
             "reached_out": self.effects.needs_cleanup,
             "threads": self._had_threads,
-            "bounds": self.witnesses.bounds,
+            "bounds": self.infection_probe.bounds,
             "standard_modules": self._standard_modules,
         }
 

@@ -15,9 +15,9 @@ _DRIVERS = {"function": "functions", "test": "suite", "command": "commands"}
 
 
 def main() -> NoReturn:
-    desk = sys.argv.pop()
-    channel = Channel(desk)
-    boot: Boot = json.loads(read_bytes(os.path.join(desk, "boot")))
+    worker_dir = sys.argv.pop()
+    channel = Channel(worker_dir)
+    boot: Boot = json.loads(read_bytes(os.path.join(worker_dir, "boot")))
     CodeCache(boot["workspace"]).install()
     try:
         # Before the world is installed, so that pytest keeps the real clock where it can.

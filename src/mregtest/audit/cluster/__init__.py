@@ -12,7 +12,7 @@ from mregtest.audit.cluster.dask_client import connected
 from mregtest.audit.cluster.dispatch import Dispatch
 from mregtest.audit.cluster.transcript import Transcript, trial_key
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.planning import Plan, subject_of
+from mregtest.model.mutation.planning import TrialPlan, locate
 from mregtest.model.progress import Silent
 from mregtest.model.verdicts import Errored
 from mregtest.mutation.cache import KnownCatch
@@ -25,7 +25,7 @@ _UNTRIED = Errored("no trial has been run.")
 
 def judge_on_cluster(stages: Campaign, mutants: Sequence[Mutant]) -> Judgement:
     """Gives what `stages.judge(mutants)` would."""
-    address, progress = stages.settings.scheduler, stages.brief.progress
+    address, progress = stages.settings.scheduler, stages.config.progress
     assert address is not None
     review, started = _Review(stages), monotonic()
     with connected(address) as cluster:
@@ -57,7 +57,7 @@ class _Review:
         self._stages = stages
         self._cache = stages.cache
         self._judge = Judge(
-            stages.runner.crew, stages.baseline, self, Silent(), keep_traces=stages.keep_traces
+            stages.runner.pool, stages.baseline, self, Silent(), keep_traces=stages.keep_traces
         )
         self._transcript = Transcript()
         self._answered: dict[str, str] = {}  # The work that each mutant took, by its id.
@@ -67,9 +67,9 @@ class _Review:
         """Gives a verdict to each mutant whose trials are all known, and returns the others."""
         self._transcript, self._answered = transcript, {}
         for trace in transcript.traces:
-            self._stages.runner.crew.workspace.store_trace(trace)
-        anatomy = self._stages.brief.code.anatomy
-        found = self._judge.judge([subject_of(it, anatomy(it.path)) for it in mutants])
+            self._stages.runner.pool.workspace.store_trace(trace)
+        source_map = self._stages.config.code.source_map
+        found = self._judge.judge([locate(it, source_map(it.path)) for it in mutants])
         if self._cache:
             self._cache.save()
         found.verdicts = {key: it for key, it in found.verdicts.items() if it is not _UNTRIED}
@@ -78,7 +78,7 @@ class _Review:
         self.judgement.add(found)
         return [mutant for mutant in mutants if mutant.id not in found.verdicts]
 
-    def recall(self, plan: Plan) -> Outcome | KnownCatch:
+    def recall(self, plan: TrialPlan) -> Outcome | KnownCatch:
         key = plan.subject.mutant.id
         if outcome := self._transcript.outcomes.get(trial_key(plan)):
             self.remember(plan, outcome)
@@ -89,7 +89,7 @@ class _Review:
         self._answered.setdefault(key, "cached")
         return known
 
-    def remember(self, plan: Plan, outcome: Outcome) -> None:
+    def remember(self, plan: TrialPlan, outcome: Outcome) -> None:
         self._answered[plan.subject.mutant.id] = "run"
         if self._cache:
             self._cache.remember(plan, outcome)

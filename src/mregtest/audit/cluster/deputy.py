@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mregtest.audit.cluster.project_archive import Landing, Shipment
+from mregtest.audit.cluster.project_archive import ProjectArchive, UnpackedProject
 from mregtest.audit.cluster.transcript import (
     Expectations,
     Failure,
@@ -28,12 +28,12 @@ from mregtest.audit.cluster.transcript import (
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import BaselineError, MregtestError
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.planning import Plan, subject_of
+from mregtest.model.mutation.planning import TrialPlan, locate
 from mregtest.model.progress import Silent
 from mregtest.model.verdicts import Errored, Flagged
 from mregtest.mutation.audited_code import AuditedCode
 from mregtest.mutation.campaign import campaign
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judge
 from mregtest.mutation.trial import Outcome
 from mregtest.project.layout import audited_files
@@ -44,37 +44,37 @@ from mregtest.project.store import Store
 class _Branch:
     """Judges as the client would. It is its judge's cache, and so hears of every trial."""
 
-    def __init__(self, shipment: Shipment, resources: ExitStack) -> None:
+    def __init__(self, archive: ProjectArchive, resources: ExitStack) -> None:
         folder = Path(resources.enter_context(Workspace()).path, "files")
-        self._landing = Landing(shipment, folder)
+        self._landing = UnpackedProject(archive, folder)
         self._landing.unpack()
-        self._adopt_environment(shipment)
-        self._stages = resources.enter_context(campaign(self._brief(shipment, resources)))
+        self._adopt_environment(archive)
+        self._stages = resources.enter_context(campaign(self._brief(archive, resources)))
         self._transcript = Transcript()
         self._keeps_traces = False
         self._judge: Judge | None = None
 
-    def _adopt_environment(self, shipment: Shipment) -> None:
-        folders = [str(self._landing.path(folder)) for folder in shipment.import_path]
+    def _adopt_environment(self, archive: ProjectArchive) -> None:
+        folders = [str(self._landing.path(folder)) for folder in archive.import_path]
         sys.path[:0] = folders
         search_path = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
-        for name, value in {**shipment.variables, "PYTHONPATH": search_path or None}.items():
+        for name, value in {**archive.variables, "PYTHONPATH": search_path or None}.items():
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
 
-    def _brief(self, shipment: Shipment, resources: ExitStack) -> Brief:
+    def _brief(self, archive: ProjectArchive, resources: ExitStack) -> MutationConfig:
         landing, progress = self._landing, Silent()
-        root = landing.path(shipment.settings.root)
-        settings = replace(shipment.settings, root=root, outputs={}, scheduler=None, no_cache=True)
-        packages = list(map(landing.package, shipment.packages))
+        root = landing.path(archive.settings.root)
+        settings = replace(archive.settings, root=root, outputs={}, scheduler=None, no_cache=True)
+        packages = list(map(landing.package, archive.packages))
         audited = audited_files(root, packages)
-        return Brief(
+        return MutationConfig(
             settings=settings,
             packages=packages,
             files=[],
-            sources=list(map(landing.source, shipment.sources)),
-            plugins=Plugins(root, list(map(landing.text, shipment.plugins))),
+            sources=list(map(landing.source, archive.sources)),
+            plugins=Plugins(root, list(map(landing.text, archive.plugins))),
             store=resources.enter_context(Store(settings.state_folder, progress.note)),
             progress=progress,
             audited=audited,
@@ -88,21 +88,21 @@ class _Branch:
         return expectations(baseline)
 
     def judge(self, mutants: Sequence[Mutant], keep_traces: bool) -> Transcript:
-        stages, anatomy = self._stages, self._stages.brief.code.anatomy
+        stages, source_map = self._stages, self._stages.config.code.source_map
         if self._judge is None:
-            crew = stages.runner.crew
-            self._judge = Judge(crew, stages.baseline, self, Silent(), keep_traces=True)
+            pool = stages.runner.pool
+            self._judge = Judge(pool, stages.baseline, self, Silent(), keep_traces=True)
         self._transcript, self._keeps_traces = Transcript(), keep_traces
         moved = [replace(it, path=Path(self._landing.text(it.path)).as_posix()) for it in mutants]
-        self._judge.judge([subject_of(it, anatomy(it.path)) for it in moved])
+        self._judge.judge([locate(it, source_map(it.path)) for it in moved])
         return self._transcript
 
-    def recall(self, plan: Plan) -> None:
+    def recall(self, plan: TrialPlan) -> None:
         return None
 
-    def remember(self, plan: Plan, outcome: Outcome) -> None:
+    def remember(self, plan: TrialPlan, outcome: Outcome) -> None:
         """What may be peculiar to this machine is left out, so the client tries it itself."""
-        verdict, workspace = outcome.verdict, self._stages.runner.crew.workspace
+        verdict, workspace = outcome.verdict, self._stages.runner.pool.workspace
         if isinstance(verdict, Errored):
             return
         if isinstance(verdict, Flagged):
@@ -129,11 +129,11 @@ def _next(questions: "queue.SimpleQueue[bytes]") -> Any:
 
 
 def _serve(questions: "queue.SimpleQueue[bytes]", answers: BinaryIO, resources: ExitStack) -> None:
-    shipment, jobs = _next(questions), _next(questions)
-    shipment = replace(shipment, settings=replace(shipment.settings, jobs=jobs))
+    archive, jobs = _next(questions), _next(questions)
+    archive = replace(archive, settings=replace(archive.settings, jobs=jobs))
     answer: object
     try:
-        branch = _Branch(shipment, resources)
+        branch = _Branch(archive, resources)
         answer = branch.baseline()
         while True:
             _say(answers, answer)

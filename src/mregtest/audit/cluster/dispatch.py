@@ -40,12 +40,12 @@ class Dispatch:
     """One thread talks to each worker. Results are handed over on the caller's thread."""
 
     def __init__(self, cluster: Cluster, stages: Campaign, mutants: Sequence[Mutant]) -> None:
-        shipment = pack(stages.brief)
+        archive = pack(stages.config)
         self._cluster = cluster
-        self._note = stages.brief.progress.note
+        self._note = stages.config.progress.note
         self._keep_traces = stages.keep_traces
-        self._parcel = pickle.dumps(shipment)
-        self._shipped = shipped_distributions(shipment)
+        self._parcel = pickle.dumps(archive)
+        self._shipped = shipped_distributions(archive)
         self._inventory = inventory()
         self._expectations = expectations(stages.baseline)
         self._waiting = deque(mutants)

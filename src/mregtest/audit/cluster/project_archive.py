@@ -16,7 +16,7 @@ from mregtest.audit.cluster.dask_agent import name_of
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
-from mregtest.mutation.config import Brief
+from mregtest.mutation.config import MutationConfig
 from mregtest.project import git
 from mregtest.project.layout import Package
 from mregtest.project.listing import project_files
@@ -41,7 +41,7 @@ class _Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shipment:
+class ProjectArchive:
     """Every path in it is the client's."""
 
     settings: Settings
@@ -55,28 +55,28 @@ class Shipment:
     python: str
 
 
-def pack(brief: Brief) -> Shipment:
-    modules = list(_plugin_modules(brief))
+def pack(config: MutationConfig) -> ProjectArchive:
+    modules = list(_plugin_modules(config))
     plugins = [
-        os.path.abspath(it) if is_file_plugin(it) else it for it in brief.plugins.for_runtime
+        os.path.abspath(it) if is_file_plugin(it) else it for it in config.plugins.for_runtime
     ]
     wanted = {
-        brief.settings.root,
-        *(package.location for package in brief.packages),
+        config.settings.root,
+        *(package.location for package in config.packages),
         *(Path(name) for name in plugins if is_file_plugin(name)),
-        *(path for source in brief.sources for path in _paths_of(source)),
+        *(path for source in config.sources for path in _paths_of(source)),
         *modules,
     }
     tops = sorted(it for it in wanted if wanted.isdisjoint(it.parents))
     searched = [Path(entry) for entry in sys.path[1:] if not is_library(entry + os.sep)]
     searched = [it for it in searched if any(map(it.is_relative_to, tops))]
-    return Shipment(
-        settings=brief.settings,
-        packages=brief.packages,
-        sources=list(brief.sources),
+    return ProjectArchive(
+        settings=config.settings,
+        packages=config.packages,
+        sources=list(config.sources),
         plugins=plugins,
         tops=tops,
-        items=_items(files_to_send(wanted, brief.settings)),
+        items=_items(files_to_send(wanted, config.settings)),
         import_path=[*map(str, searched), *(str(module.parent) for module in modules)],
         variables={name: os.environ.get(name) for name in _VARIABLES},
         python=sys.executable,
@@ -88,9 +88,9 @@ def _paths_of(source: Source) -> list[Path]:
     return [Path(it.partition("::")[0]) for it in named if os.path.isabs(it)]
 
 
-def _plugin_modules(brief: Brief) -> Iterator[Path]:
+def _plugin_modules(config: MutationConfig) -> Iterator[Path]:
     """Plugins that are imported by name from somewhere other than an installation."""
-    for name in brief.plugins.for_runtime:
+    for name in config.plugins.for_runtime:
         top = sys.modules.get(name.partition(":")[0].partition(".")[0])
         if top is not None and not is_file_plugin(name):
             places = getattr(top, "__path__", None) or [top.__file__]
@@ -150,16 +150,16 @@ def _items(files: Iterable[Path]) -> list[_Item]:
     return items
 
 
-def shipped_distributions(shipment: Shipment) -> frozenset[str]:
+def shipped_distributions(archive: ProjectArchive) -> frozenset[str]:
     """Those whose code travels with the project, so that a worker need not have them."""
-    audited = {package.name for package in shipment.packages}
-    folders = {top.as_uri() for top in shipment.tops}
+    audited = {package.name for package in archive.packages}
+    folders = {top.as_uri() for top in archive.tops}
     names = set()
     for it in distributions():
         origin = json.loads(it.read_text("direct_url.json") or "{}").get("url")
         home = str(it.locate_file(""))
         lies_within = not is_library(home + os.sep) and any(
-            map(Path(home).absolute().is_relative_to, shipment.tops)
+            map(Path(home).absolute().is_relative_to, archive.tops)
         )
         listed = (it.read_text("RECORD") or "").splitlines()
         provides = {line.partition(",")[0].partition("/")[0].removesuffix(".py") for line in listed}
@@ -168,13 +168,13 @@ def shipped_distributions(shipment: Shipment) -> frozenset[str]:
     return frozenset(names - {"mregtest"})
 
 
-class Landing:
+class UnpackedProject:
     """The client's tree, rebuilt under one folder so that relative paths hold as they did."""
 
-    def __init__(self, shipment: Shipment, folder: Path) -> None:
-        self._shipment = shipment
+    def __init__(self, archive: ProjectArchive, folder: Path) -> None:
+        self._archive = archive
         self._folder = folder
-        self._anchors = {top.anchor for top in shipment.tops}
+        self._anchors = {top.anchor for top in archive.tops}
 
     def path(self, path: Path | str) -> Path:
         """Where a path of the client's lies here."""
@@ -183,10 +183,10 @@ class Landing:
 
     def text(self, text: str) -> str:
         """Moves a word that names something shipped, and leaves any other alone."""
-        if text == self._shipment.python:
+        if text == self._archive.python:
             return sys.executable
         path, separator, node = text.partition("::")
-        if any(map(Path(path).is_relative_to, self._shipment.tops)):
+        if any(map(Path(path).is_relative_to, self._archive.tops)):
             return f"{self.path(path)}{separator}{node}"
         return text
 
@@ -199,13 +199,13 @@ class Landing:
         return text
 
     def unpack(self) -> None:
-        for item in self._shipment.items:
+        for item in self._archive.items:
             path = self.path(item.path)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(zlib.decompress(item.packed))
             path.chmod(item.mode)
             os.utime(path, ns=(item.modified, item.modified))
-        for source in self._shipment.sources:
+        for source in self._archive.sources:
             self.path(source.cwd).mkdir(parents=True, exist_ok=True)
 
     def source(self, source: Source) -> Source:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mregtest.model.mutation.planning import Plan
+from mregtest.model.mutation.planning import TrialPlan
 from mregtest.mutation.baseline import Baseline
 from mregtest.mutation.trial import Outcome
 
@@ -21,21 +21,21 @@ class Failure:
     reason: str
 
 
-def trial_key(plan: Plan) -> TrialKey:
+def trial_key(plan: TrialPlan) -> TrialKey:
     """Equal on two machines only if both planned the very same trial."""
-    suite = plan.reference.suite
-    place = suite.source.kind, suite.source.label, suite.references.index(plan.reference)
+    suite = plan.world_baseline.suite
+    place = suite.source.kind, suite.source.label, suite.world_baselines.index(plan.world_baseline)
     part = None if suite.group.whole else tuple(suite.group.scenarios)
     return plan.subject.mutant.id, *place, part, plan.likely, plan.whole, plan.at_import
 
 
 def expectations(baseline: Baseline) -> Expectations:
     return [
-        (str(reference.world), suite.source.full_name(step.name), step.expected)
+        (str(world_baseline.world), suite.source.full_name(step.name), step.expected)
         for suite in baseline.suites
-        for reference in suite.references
-        if reference.results
-        for step in reference.steps
+        for world_baseline in suite.world_baselines
+        if world_baseline.results
+        for step in world_baseline.steps
     ]
 
 

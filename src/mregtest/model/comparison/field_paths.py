@@ -90,18 +90,18 @@ def _matches(part: object, step: Step) -> bool:
     return part is _ANY_STEP or part == step
 
 
-class Place:
+class FieldPosition:
     """How far each pattern has matched on the way to a field. None is a place that none reaches."""
 
     __slots__ = ("_ignore", "_next", "ignored", "progress")
 
     def __init__(self, ignore: Ignore, progress: frozenset[tuple[int, int]], ignored: bool) -> None:
         self._ignore = ignore
-        self._next: dict[Step, Place | None] = {}
+        self._next: dict[Step, FieldPosition | None] = {}
         self.progress = progress
         self.ignored = ignored
 
-    def step(self, step: Step) -> Place | None:
+    def step(self, step: Step) -> FieldPosition | None:
         if type(step) is int and step not in self._ignore.indexes:
             step = MEMBER
         if step in self._next:
@@ -117,14 +117,14 @@ class Ignore:
         self._texts = tuple(dict.fromkeys(patterns))
         self._patterns = [parse_pattern(text) for text in self._texts]
         self._matched: set[int] = set()
-        self._places: dict[frozenset[tuple[int, int]], Place] = {}
-        self._events: dict[str, Place | None] = {}
+        self._places: dict[frozenset[tuple[int, int]], FieldPosition] = {}
+        self._events: dict[str, FieldPosition | None] = {}
         self.indexes = {part for parts in self._patterns for part in parts if type(part) is int}
 
     def unmatched(self) -> tuple[str, ...]:
         return tuple(text for number, text in enumerate(self._texts) if number not in self._matched)
 
-    def event(self, name: str) -> Place | None:
+    def event(self, name: str) -> FieldPosition | None:
         """The place of an event's payload."""
         if name not in self._events:
             start = dotted = self._skipping((number, 0) for number in range(len(self._texts)))
@@ -155,9 +155,9 @@ class Ignore:
                 found.add((number, done))
         return frozenset(found)
 
-    def place(self, progress: frozenset[tuple[int, int]]) -> Place | None:
+    def place(self, progress: frozenset[tuple[int, int]]) -> FieldPosition | None:
         if progress and progress not in self._places:
             whole = {number for number, done in progress if done == len(self._patterns[number])}
             self._matched |= whole
-            self._places[progress] = Place(self, progress, bool(whole))
+            self._places[progress] = FieldPosition(self, progress, bool(whole))
         return self._places.get(progress)

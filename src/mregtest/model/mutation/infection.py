@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.source_map import Anatomy, Place, end_of, start_of
+from mregtest.model.mutation.source_map import MutantLocation, SourceMap, end_of, start_of
 from mregtest.model.probes import (
     GUARD_TAKEN,
     IMPURE,
     RECEIVER_CHANGED,
     SEEN,
     called_name,
+    has_infection_probe,
+    infection_probe,
     is_guard,
-    is_witnessed,
-    witness_probe,
 )
 
 _HARMLESS_CALLS = frozenset({"len", "abs", "min", "max", "int", "float"})
@@ -25,7 +25,7 @@ Bounds = Sequence[dict[str, list[str | None]]]
 
 
 @dataclass(frozen=True)
-class Witness:
+class InfectionSite:
     node: ast.Call | ast.If  # The innermost one, next to the value that is kept.
     kept: int | None  # Which of its arguments that is.
     sites: tuple[str, ...]
@@ -42,17 +42,23 @@ class Witness:
         return (*self.marks, *(site + IMPURE for site in self.sites))
 
 
-def witness_for(anatomy: Anatomy, place: Place, mutant: Mutant) -> Witness | None:
+def infection_site_of(
+    source_map: SourceMap, place: MutantLocation, mutant: Mutant
+) -> InfectionSite | None:
     span, statement = mutant.span, place.statement
-    first = anatomy.position(span.line, span.column)
-    last = anatomy.position(span.end_line, span.end_column)
+    first = source_map.position(span.line, span.column)
+    last = source_map.position(span.end_line, span.end_column)
     if mutant.replacement.strip() == "pass":
         whole = first == start_of(statement) and last[0] == end_of(statement)[0]
-        return _for_statement(anatomy.shown, statement) if whole else None
+        return _for_statement(source_map.shown, statement) if whole else None
     if "(" not in mutant.original:
         return None
     original, replacement = _expression(mutant.original), _expression(mutant.replacement)
-    if not isinstance(original, ast.Call) or replacement is None or not is_witnessed(original):
+    if (
+        not isinstance(original, ast.Call)
+        or replacement is None
+        or not has_infection_probe(original)
+    ):
         return None
     inside = (
         node
@@ -62,7 +68,7 @@ def witness_for(anatomy: Anatomy, place: Place, mutant: Mutant) -> Witness | Non
     call = max(
         inside, key=lambda node: (-node.lineno, -node.col_offset, end_of(node)), default=None
     )
-    return _for_call(anatomy.shown, call, replacement) if call else None
+    return _for_call(source_map.shown, call, replacement) if call else None
 
 
 def _expression(text: str) -> ast.expr | None:
@@ -72,37 +78,41 @@ def _expression(text: str) -> ast.expr | None:
         return None
 
 
-def _for_statement(shown: str, statement: ast.stmt) -> Witness | None:
+def _for_statement(shown: str, statement: ast.stmt) -> InfectionSite | None:
     if isinstance(statement, ast.If) and is_guard(statement):
-        site = witness_probe(shown, statement)
-        return Witness(statement, 0, (site,), (site + GUARD_TAKEN,), _harmless([statement.test]))
+        site = infection_probe(shown, statement)
+        return InfectionSite(
+            statement, 0, (site,), (site + GUARD_TAKEN,), _harmless([statement.test])
+        )
     call = statement.value if isinstance(statement, ast.Expr) else None
-    if isinstance(call, ast.Call) and called_name(call) == "sort" and is_witnessed(call):
-        site = witness_probe(shown, call)
+    if isinstance(call, ast.Call) and called_name(call) == "sort" and has_infection_probe(call):
+        site = infection_probe(shown, call)
         parts = [call.func, *call.args, *call.keywords]
-        return Witness(call, None, (site,), (site + RECEIVER_CHANGED,), _harmless(parts))
+        return InfectionSite(call, None, (site,), (site + RECEIVER_CHANGED,), _harmless(parts))
     return None
 
 
-def _for_call(shown: str, call: ast.Call, replacement: ast.expr) -> Witness | None:
-    site = witness_probe(shown, call)
+def _for_call(shown: str, call: ast.Call, replacement: ast.expr) -> InfectionSite | None:
+    site = infection_probe(shown, call)
     if called_name(call) == "sorted":
         is_list = isinstance(replacement, ast.Call) and called_name(replacement) == "list"
         kept = getattr(replacement, "args", [])
         if is_list and len(kept) == len(call.args) == 1 and _is_same(kept[0], call.args[0]):
-            return Witness(call, 0, (site,), (f"{site}#0",), _harmless(call.keywords))
+            return InfectionSite(call, 0, (site,), (f"{site}#0",), _harmless(call.keywords))
         return None
     if isinstance(call.func, ast.Attribute) and _is_same(call.func.value, replacement):
-        return Witness(call, None, (site,), (site + RECEIVER_CHANGED,), droppable=False)
+        return InfectionSite(call, None, (site,), (site + RECEIVER_CHANGED,), droppable=False)
     for index, argument in enumerate(call.args):
         droppable = _harmless([*call.args[:index], *call.args[index + 1 :], *call.keywords])
         mark = f"{site}#{index}"
         if _is_same(argument, replacement):
-            return Witness(call, index, (site,), (mark,), droppable)
-        nested = isinstance(argument, ast.Call) and is_witnessed(argument)
+            return InfectionSite(call, index, (site,), (mark,), droppable)
+        nested = isinstance(argument, ast.Call) and has_infection_probe(argument)
         if nested and (inner := _for_call(shown, argument, replacement)):  # type: ignore[arg-type]
             sites, marks = (site, *inner.sites), (mark, *inner.marks)
-            return Witness(inner.node, inner.kept, sites, marks, droppable and inner.droppable)
+            return InfectionSite(
+                inner.node, inner.kept, sites, marks, droppable and inner.droppable
+            )
     return None
 
 
@@ -118,7 +128,7 @@ def _harmless(dropped: Iterable[ast.AST]) -> bool:
     )
 
 
-def advice(witness: Witness, bounds: Bounds) -> str:
+def advice(witness: InfectionSite, bounds: Bounds) -> str:
     """What a scenario would have to do for the change to matter."""
     node = witness.node
     if isinstance(node, ast.If):
@@ -139,7 +149,7 @@ def advice(witness: Witness, bounds: Bounds) -> str:
     return f"no scenario takes {value} outside its bounds; add one that does."
 
 
-def _guard_advice(node: ast.If, witness: Witness, bounds: Bounds) -> str:
+def _guard_advice(node: ast.If, witness: InfectionSite, bounds: Bounds) -> str:
     assert isinstance(node.test, ast.Compare)
     operands = [node.test.left, node.test.comparators[0]]
     assigned = [ast.unparse(target) for target in getattr(node.body[0], "targets", ())]
@@ -152,6 +162,6 @@ def _guard_advice(node: ast.If, witness: Witness, bounds: Bounds) -> str:
     return f"no scenario takes {value} {reach}{side} {limit}; add one that does."
 
 
-def _limit(operands: Sequence[ast.expr], index: int, witness: Witness, bounds: Bounds) -> str:
+def _limit(operands: Sequence[ast.expr], index: int, witness: InfectionSite, bounds: Bounds) -> str:
     values = {it[witness.sites[-1]][index] for it in bounds if witness.sites[-1] in it}
     return (len(values) == 1 and values.pop()) or f"`{ast.unparse(operands[index])}`"

@@ -19,7 +19,7 @@ _RESHAPING = re.compile(r"\b(?:yield|global|nonlocal)\b")
 
 
 @dataclass(frozen=True)
-class Unit:
+class TopLevelFunction:
     """A function that is in no other."""
 
     node: Function
@@ -32,10 +32,10 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Place:
+class MutantLocation:
     statement: ast.stmt  # The innermost one that holds the mutant.
     anchor: str
-    unit: Unit | None
+    unit: TopLevelFunction | None
 
 
 def start_of(node: ast.stmt | ast.expr) -> Position:
@@ -55,7 +55,7 @@ def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _statements_in(child)
 
 
-class Anatomy:
+class SourceMap:
     def __init__(self, shown: str, source: str) -> None:
         self.shown = shown
         self.source = source
@@ -69,8 +69,8 @@ class Anatomy:
         return sum(getattr(__future__, name).compiler_flag for name in names)
 
     @cached_property
-    def units(self) -> list[Unit]:
-        def walk(node: ast.AST, classes: tuple[str, ...]) -> Iterator[Unit]:
+    def units(self) -> list[TopLevelFunction]:
+        def walk(node: ast.AST, classes: tuple[str, ...]) -> Iterator[TopLevelFunction]:
             for child in _statements_in(node):
                 if isinstance(child, ast.ClassDef):
                     yield from walk(child, (*classes, child.name))
@@ -78,21 +78,21 @@ class Anatomy:
                     yield from walk(child, classes)
                 elif not is_compiled_elsewhere(child):
                     name = ".".join([*classes, child.name])
-                    yield Unit(child, classes, function_probe(self.shown, name))
+                    yield TopLevelFunction(child, classes, function_probe(self.shown, name))
 
         return list(walk(self._tree, ()))
 
     @cached_property
-    def _unit_of(self) -> dict[ast.AST, Unit]:
+    def _unit_of(self) -> dict[ast.AST, TopLevelFunction]:
         return {unit.node: unit for unit in self.units}
 
     def position(self, line: int, column: int) -> Position:
         return line, len(self.lines[line - 1][:column].encode(errors="surrogatepass"))
 
-    def place(self, mutant: Mutant) -> Place:
+    def place(self, mutant: Mutant) -> MutantLocation:
         chain = self._chain(self.position(mutant.span.line, mutant.span.column))
         if not chain:  # The whole module is replaced.
-            return Place(self._tree.body[0], function_probe(self.shown, ""), None)
+            return MutantLocation(self._tree.body[0], function_probe(self.shown, ""), None)
         statement = chain[-1]
         functions = [at for at, it in enumerate(chain[:-1]) if isinstance(it, Function)]
         if functions and _RESHAPING.findall(mutant.original) != _RESHAPING.findall(
@@ -108,8 +108,10 @@ class Anatomy:
             in_class = in_class or isinstance(outer, ast.ClassDef)
             probed = probed if in_class else inner
         if _has_no_probe(probed):
-            return Place(statement, unit.probe if unit else function_probe(self.shown, ""), unit)
-        return Place(statement, statement_probe(self.shown, probed), unit)
+            return MutantLocation(
+                statement, unit.probe if unit else function_probe(self.shown, ""), unit
+            )
+        return MutantLocation(statement, statement_probe(self.shown, probed), unit)
 
     def _chain(self, position: Position) -> list[ast.stmt]:
         """The statements around a position, outermost first."""

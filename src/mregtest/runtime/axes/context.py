@@ -17,7 +17,7 @@ imports_under_way: dict[str, object] = getattr(
 )
 
 
-class Seam:
+class AxisContext:
     def __init__(self, world: World, lineage: str) -> None:
         self.draws = {axis: world.draw(axis) for axis in BUILT_IN_AXES}
         self.lineage = lineage
@@ -56,8 +56,8 @@ class Seam:
 class Stream:
     """Bytes that depend only on the draw, the process's lineage, the call and their position."""
 
-    def __init__(self, seam: Seam) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext) -> None:
+        self._context = context
         self.restart()
 
     def restart(self) -> None:
@@ -66,7 +66,7 @@ class Stream:
 
     def take(self, draw: Draw, size: int) -> bytes:
         position = next(self._import_positions if imports_under_way else self._positions)
-        return draw.bytes(self._seam.lineage, self._seam.call, position, size=size)
+        return draw.bytes(self._context.lineage, self._context.call, position, size=size)
 
 
 def reverses(draw: Draw) -> bool:

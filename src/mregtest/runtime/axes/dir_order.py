@@ -6,7 +6,7 @@ from os import fsencode
 from typing import Any
 
 from mregtest.model.world import Draw
-from mregtest.runtime.axes.context import Seam, reverses
+from mregtest.runtime.axes.context import AxisContext, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 
@@ -32,10 +32,10 @@ class Listing:
         self._entries = iter(())
 
 
-def install(seam: Seam) -> None:
+def install(context: AxisContext) -> None:
     def ordered_names(original: Function) -> Function:
         def listdir(path: Any = None) -> list[Any]:
-            return _arranged(original(path), seam.consult("dir-order"), fsencode)
+            return _arranged(original(path), context.consult("dir-order"), fsencode)
 
         return listdir
 
@@ -43,7 +43,7 @@ def install(seam: Seam) -> None:
         def scandir(path: Any = None) -> Listing:
             with original(path) as found:
                 entries = list(found)
-            draw = seam.consult("dir-order")
+            draw = context.consult("dir-order")
             return Listing(_arranged(entries, draw, lambda entry: fsencode(entry.name)))
 
         return scandir

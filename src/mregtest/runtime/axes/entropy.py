@@ -7,7 +7,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.context import Seam, Stream
+from mregtest.runtime.axes.context import AxisContext, Stream
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 _PLAIN = Draw("entropy", 0, 0)
@@ -18,8 +18,8 @@ _seed = random.Random.seed
 class _SharedGenerator:
     """A library's global generator. The world seeds it for each call, unless the user has."""
 
-    def __init__(self, seam: Seam, module: Any, generator: Any, reseed: Function) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, module: Any, generator: Any, reseed: Function) -> None:
+        self._context = context
         self._module = module
         self._generator = generator
         self._reseed = reseed
@@ -28,13 +28,13 @@ class _SharedGenerator:
         self.seeded_by_user = False
         self.is_watched = True
         self._untouched: object = None
-        self._stream = Stream(seam)
+        self._stream = Stream(context)
 
     def begin(self) -> None:
         self._stream.restart()
         if not self.kept:
             self.seeded_by_user = False
-            self._reseed(self._generator, self._seed_from(self._seam.draws["entropy"] or _PLAIN))
+            self._reseed(self._generator, self._seed_from(self._context.draws["entropy"] or _PLAIN))
             self._untouched = self.is_watched and self._fingerprint()
 
     def about_to_be_seeded(self, seed: object) -> None:
@@ -45,7 +45,7 @@ class _SharedGenerator:
     def note_use(self) -> None:
         """Its functions are not intercepted, which would slow them, but its state shows a use."""
         if self.is_watched and not self.seeded_by_user and self._fingerprint() != self._untouched:
-            self._seam.touched.add("entropy")
+            self._context.touched.add("entropy")
 
     def intercept(self) -> None:
         """Send each use through the seam after all, so that an observer sees it."""
@@ -56,7 +56,7 @@ class _SharedGenerator:
 
     def _routed(self, name: str, original: Function) -> Function:
         def routed(*args: Any, **kwargs: Any) -> Any:
-            draw = None if self.seeded_by_user else self._seam.consult("entropy")
+            draw = None if self.seeded_by_user else self._context.consult("entropy")
             if draw is None:
                 return original(*args, **kwargs)
             # A generator for each use, so that no use depends on how the others were answered.
@@ -66,7 +66,7 @@ class _SharedGenerator:
         return routed
 
     def _seed_from(self, draw: Draw) -> int:
-        return draw.number(self._module.__name__, self._seam.lineage, self._seam.call) % 2**32
+        return draw.number(self._module.__name__, self._context.lineage, self._context.call) % 2**32
 
     def _fingerprint(self) -> object:
         if self._generator is _GLOBAL:
@@ -76,10 +76,10 @@ class _SharedGenerator:
 
 
 class Entropy:
-    def __init__(self, seam: Seam) -> None:
-        self._seam = seam
-        self._stream = Stream(seam)
-        self._standard = _SharedGenerator(seam, random, _GLOBAL, _seed)
+    def __init__(self, context: AxisContext) -> None:
+        self._context = context
+        self._stream = Stream(context)
+        self._standard = _SharedGenerator(context, random, _GLOBAL, _seed)
         self._generators = [self._standard]
         self._standard.begin()
         replace(os, "urandom", self._urandom)
@@ -119,7 +119,7 @@ class Entropy:
             generator.intercept()
 
     def _urandom(self, size: int, /) -> bytes:
-        draw = self._seam.consult("entropy")
+        draw = self._context.consult("entropy")
         if draw is None or operator.index(size) < 0:
             return real.urandom(size)
         return self._stream.take(draw, operator.index(size))
@@ -134,7 +134,7 @@ class Entropy:
 
     def _adopt_numpy(self, module: Any) -> None:
         state = module.mtrand._rand
-        shared = _SharedGenerator(self._seam, module, state, type(state).seed)
+        shared = _SharedGenerator(self._context, module, state, type(state).seed)
 
         def noting(original: Function) -> Function:
             def seed(seed: Any = None) -> None:
@@ -146,7 +146,7 @@ class Entropy:
         wrap(module, "seed", noting)
         self._generators.append(shared)
         shared.begin()
-        if self._seam.observer is not None:
+        if self._context.observer is not None:
             shared.intercept()
 
 

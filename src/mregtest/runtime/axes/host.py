@@ -6,7 +6,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.context import Seam
+from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 # Linux allows 2**22 pids and other systems use fewer, so ours never name another process.
@@ -57,14 +57,14 @@ def _node(draw: Draw) -> int:
 
 
 class Host:
-    def __init__(self, seam: Seam, draw: Draw) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, draw: Draw) -> None:
+        self._context = context
         self._draw = draw
         self._names = (_host_name(draw), _host_name(Draw("host", 0, 0)))
         # Each pid that was handed out, with the function that tells the real one.
         self._pids: dict[int, Function] = {}
         # A child inherits its umask, which its parent may have set on purpose.
-        if not seam.lineage:
+        if not context.lineage:
             os.umask(draw.pick(_UMASKS))
         self._patch_pids()
         self._answer(os, "cpu_count", _cpu_count)
@@ -85,7 +85,7 @@ class Host:
     def _answer(self, module: Any, name: str, value: Function) -> None:
         def answering(original: Function) -> Function:
             def answer() -> Any:
-                draw = self._seam.consult("host")
+                draw = self._context.consult("host")
                 return original() if draw is None else value(draw)
 
             return answer
@@ -94,9 +94,9 @@ class Host:
 
     def _patch_pids(self) -> None:
         def parent() -> str | None:
-            return self._seam.lineage.rpartition("/")[0] if self._seam.lineage else None
+            return self._context.lineage.rpartition("/")[0] if self._context.lineage else None
 
-        replace(os, "getpid", self._pid_of(lambda: self._seam.lineage, real.getpid))
+        replace(os, "getpid", self._pid_of(lambda: self._context.lineage, real.getpid))
         replace(os, "getppid", self._pid_of(parent, real.getppid))
         for name in _TAKE_A_PID:
             wrap(os, name, self._translating)
@@ -107,7 +107,7 @@ class Host:
     def _pid_of(self, lineage: Function, tell_real: Function) -> Function:
         def getpid() -> Any:
             caller = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
-            draw = None if caller in _NEED_REAL_PIDS else self._seam.consult("host")
+            draw = None if caller in _NEED_REAL_PIDS else self._context.consult("host")
             if draw is None:
                 return tell_real()
             pid = _pid(draw, lineage())
@@ -132,21 +132,21 @@ class Host:
     def _affinity(self, original: Function) -> Function:
         def sched_getaffinity(pid: int, /) -> Any:
             pid = self._real_pid(pid)
-            draw = self._seam.consult("host") if pid in (0, real.getpid()) else None
+            draw = self._context.consult("host") if pid in (0, real.getpid()) else None
             return original(pid) if draw is None else set(range(_cpu_count(draw)))
 
         return sched_getaffinity
 
     def _uname(self, original: Function) -> Function:
         def uname() -> Any:
-            found, draw = original(), self._seam.consult("host")
+            found, draw = original(), self._context.consult("host")
             return found if draw is None else type(found)((found[0], _host_name(draw), *found[2:]))
 
         return uname
 
     def _environment_user(self, original: Function) -> Function:
         def getuser() -> Any:
-            found, draw = original(), self._seam.consult("host")
+            found, draw = original(), self._context.consult("host")
             return _user(draw) if draw and found == _user(self._draw) else found
 
         return getuser
@@ -164,7 +164,7 @@ class Host:
         def renaming(original: Function) -> Function:
             def getpwuid(uid: int, /) -> Any:
                 entry = original(uid)
-                draw = self._seam.consult("host") if uid == os.getuid() else None
+                draw = self._context.consult("host") if uid == os.getuid() else None
                 return entry if draw is None else type(entry)((_user(draw), *entry[1:]))
 
             return getpwuid

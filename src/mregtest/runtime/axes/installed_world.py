@@ -13,7 +13,7 @@ from mregtest.runtime.axes import dir_order, locale
 from mregtest.runtime.axes.address import Heap
 from mregtest.runtime.axes.clock.run_clock import LiveClock, VirtualClock
 from mregtest.runtime.axes.clock.virtual_time import VirtualTime
-from mregtest.runtime.axes.context import Observer, Seam
+from mregtest.runtime.axes.context import AxisContext, Observer
 from mregtest.runtime.axes.entropy import Entropy
 from mregtest.runtime.axes.host import Host
 from mregtest.runtime.axes.path import TemporaryNames
@@ -25,16 +25,16 @@ Role = Literal["scenario", "command", "child"]
 _CONTROL_SEED = -1
 
 
-def install(world: World, *, role: Role, lineage: str = "") -> "Ambient":
+def install(world: World, *, role: Role, lineage: str = "") -> "InstalledWorld":
     """Call it once in a process, before any of the user's code is loaded."""
-    return Ambient(world, role, lineage)
+    return InstalledWorld(world, role, lineage)
 
 
-class Ambient:
+class InstalledWorld:
     def __init__(self, world: World, role: Role, lineage: str) -> None:
         self._world = world
-        self._seam = seam = Seam(world, lineage)
-        draws = seam.draws
+        self._context = context = AxisContext(world, lineage)
+        draws = context.draws
         self._children = itertools.count()
         self._forking_self = False
         self._lineage_of_fork = lineage
@@ -42,18 +42,18 @@ class Ambient:
         if draws["locale"] and role == "scenario":
             locale.switch()
         if draws["dir-order"]:
-            dir_order.install(seam)
+            dir_order.install(context)
         self._time = None
         if draws["clock"]:
             pinned = "clock" in world.pinned
-            self._time = VirtualTime(seam, pinned=pinned, really_waits=role == "child")
+            self._time = VirtualTime(context, pinned=pinned, really_waits=role == "child")
         timeline = self._time.timeline if self._time else None
         self._live_clock = LiveClock()
         self.clock: Clock = VirtualClock(timeline) if timeline else self._live_clock
-        self._entropy = Entropy(seam) if draws["entropy"] else None
-        self._names = TemporaryNames(seam, pinned="path" in world.pinned)
-        self._host = Host(seam, draws["host"]) if draws["host"] else None
-        self._schedule = Schedule(seam, timeline)
+        self._entropy = Entropy(context) if draws["entropy"] else None
+        self._names = TemporaryNames(context, pinned="path" in world.pinned)
+        self._host = Host(context, draws["host"]) if draws["host"] else None
+        self._schedule = Schedule(context, timeline)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 
@@ -68,7 +68,7 @@ class Ambient:
         """The axes whose interceptors were consulted since `begin`."""
         if self._entropy:
             self._entropy.note_use()
-        return self._seam.touched
+        return self._context.touched
 
     def loaded(self) -> None:
         """A global generator that the user has seeded by now is left alone from here on."""
@@ -82,13 +82,13 @@ class Ambient:
 
     def begin(self, name: str) -> None:
         """Start a call. What it sees depends on the world and on `name` alone."""
-        self._seam.call = name
+        self._context.call = name
         self._children = itertools.count()
         self._live_clock.begin()
         for axis in (self._time, self._entropy, self._names, self._schedule):
             if axis:
                 axis.begin()
-        self._seam.touched.clear()
+        self._context.touched.clear()
         if self._address:
             self._heap.stir(self._address, name)
 
@@ -105,9 +105,9 @@ class Ambient:
 
         The first observer must be set before the user's code is loaded.
         """
-        if self._entropy and self._seam.observer is None:
+        if self._entropy and self._context.observer is None:
             self._entropy.intercept()
-        self._seam.observer = observer
+        self._context.observer = observer
 
     def fork(self) -> int:
         """Fork a child that goes on in exactly this world, as if it were this process."""
@@ -125,12 +125,12 @@ class Ambient:
 
     def next_lineage(self) -> str:
         """The lineage of the next process that the user's code starts."""
-        step = Draw("lineage", 0, 0).bytes(self._seam.call, next(self._children), size=6)
-        return f"{self._seam.lineage}/{step.hex()}"
+        step = Draw("lineage", 0, 0).bytes(self._context.call, next(self._children), size=6)
+        return f"{self._context.lineage}/{step.hex()}"
 
     def without_world(self) -> AbstractContextManager[None]:
         """Inside it this thread, and any thread that it starts, sees the real machine."""
-        return self._seam.without_world()
+        return self._context.without_world()
 
     def _before_fork(self) -> None:
         if not self._forking_self:
@@ -141,7 +141,7 @@ class Ambient:
             self._time.timeline.forked(really_waits=not self._forking_self)
         if self._forking_self:
             return
-        self._seam.lineage = self._lineage_of_fork
+        self._context.lineage = self._lineage_of_fork
         self._children = itertools.count()
         self._names.begin()
         for axis in (self._entropy, self._host):

@@ -8,7 +8,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.context import Seam, Stream
+from mregtest.runtime.axes.context import AxisContext, Stream
 from mregtest.runtime.patching import after_import, replace
 
 NAME_LENGTH = 8
@@ -34,25 +34,25 @@ def variables(draw: Draw | None, scratch: str) -> dict[str, str | None]:
 class TemporaryNames:
     """The names that `tempfile` tries."""
 
-    def __init__(self, seam: Seam, *, pinned: bool) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, *, pinned: bool) -> None:
+        self._context = context
         self._pinned = pinned
-        self._stream = Stream(seam)
+        self._stream = Stream(context)
         self._streams: dict[tuple[str, str], Stream] = {}
         after_import("tempfile", self._patch)
 
     def begin(self) -> None:
         """A later call gets new names, or caches that go by path would hand it stale files."""
-        key = self._seam.lineage, self._seam.call
+        key = self._context.lineage, self._context.call
         if self._pinned or key not in self._streams:
-            self._streams[key] = Stream(self._seam)
+            self._streams[key] = Stream(self._context)
         self._stream = self._streams[key]
 
     def __iter__(self) -> "TemporaryNames":
         return self
 
     def __next__(self) -> str:
-        draw = self._seam.consult("path")
+        draw = self._context.consult("path")
         return spelled(self._stream.take(draw, NAME_LENGTH) if draw else real.urandom(NAME_LENGTH))
 
     def _patch(self, tempfile: Any) -> None:

@@ -21,7 +21,7 @@ from mregtest.runtime.cassettes.exchanges import Exchange, Question
 from mregtest.runtime.cassettes.guard import GUARD, Refusal
 from mregtest.runtime.cassettes.playback import Playback
 from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_question
-from mregtest.runtime.cassettes.store import Shelf, check_name, digest_of, take_of, takes_in
+from mregtest.runtime.cassettes.store import CassetteStore, check_name, digest_of, take_of, takes_in
 from mregtest.runtime.cassettes.wire import answer_of, header_pairs, question_of, response_for
 from mregtest.runtime.session import Session
 
@@ -77,10 +77,12 @@ class _Player:
         self._name = name
         self._watched = watched
         self._command = _record_command(session)
-        shelf = Shelf(Path(session.boot["replays"]))
-        content = shelf.intact(name, self._command)
+        cassette_store = CassetteStore(Path(session.boot["replays"]))
+        content = cassette_store.intact(name, self._command)
         self.digest = digest_of(content)
-        self._playback = Playback(take_of(takes_in(content, shelf.path(name)), session.call))
+        self._playback = Playback(
+            take_of(takes_in(content, cassette_store.path(name)), session.call)
+        )
         self._missed: list[Question] = []
         self._refused: list[Refusal] = []
         self._process = real.getpid()
@@ -129,24 +131,24 @@ class _Player:
                 *self._playback.explain(question),
                 f"If the change is intended, record again: {self._command}",
             ]
-            brief = f"a request is not in the cassette {self._name!r}"
+            config = f"a request is not in the cassette {self._name!r}"
         elif self._refused and self._refused[0].in_child:
             lines = [
                 f"a child process was refused {self._refused[0].target}, since the cassette "
                 f"{self._name!r} holds only the requests of the scenario's own process. "
                 "Make the request there, or replace the child with a fake."
             ]
-            brief = f"a child process went past the cassette {self._name!r}"
+            config = f"a child process went past the cassette {self._name!r}"
         elif self._refused:
             lines = [
                 f"a connection to {self._refused[0].target} was refused, since the cassette "
                 f"{self._name!r} answers only HTTP from requests, httpx, aiohttp and urllib. "
                 "Replace that connection with a fake."
             ]
-            brief = f"a connection went past the cassette {self._name!r}"
+            config = f"a connection went past the cassette {self._name!r}"
         else:
             return
-        raise CassetteMiss(brief) from LookupError("\n".join(lines))
+        raise CassetteMiss(config) from LookupError("\n".join(lines))
 
 
 class _Elapsed:
@@ -192,14 +194,14 @@ class _Recorder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        ambient = self._session.ambient
-        usual = ambient.clock
+        installed_world = self._session.installed_world
+        usual = installed_world.clock
         if not isinstance(usual, VirtualClock):
-            ambient.clock = _PatientClock()
+            installed_world.clock = _PatientClock()
         try:
             yield
         finally:
-            ambient.clock = usual
+            installed_world.clock = usual
             self._session.channel.send("note", {"cassette": self._take()})
 
     def _take(self) -> dict[str, Any]:

@@ -38,11 +38,11 @@ class _Guard:
         self._file = ""
         self._offline = False
 
-    def install(self, desk: str) -> None:
+    def install(self, worker_dir: str) -> None:
         """Watch this process's sockets. `desk` is the folder of the worker that it belongs to."""
         if self._file:
             return
-        self._file = os.path.join(desk, "offline")
+        self._file = os.path.join(worker_dir, "offline")
         self._offline = OFFLINE_VARIABLE in os.environ
         for event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
             audit.listen(event, self._reaching)

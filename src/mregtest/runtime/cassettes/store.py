@@ -83,7 +83,7 @@ def take_of(takes: Takes, scenario: str) -> list[Exchange]:
     return takes.get(scenario, [exchange for take in takes.values() for exchange in take])
 
 
-class Shelf:
+class CassetteStore:
     def __init__(self, replays: Path) -> None:
         self.folder = replays / "cassettes"
         self.lock = replays / "cassettes.lock"

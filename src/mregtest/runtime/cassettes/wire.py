@@ -82,8 +82,8 @@ def question_of(request: Any) -> Question:
     headers = header_pairs(request.headers)
     body = _plain_body(request.body, headers)
     kind = next((value for name, value in headers if name.lower() == "content-type"), "")
-    if boundary := _BOUNDARY.search(kind):
-        body = body.replace(f"--{boundary[1]}", "--boundary")
+    if call_tracer := _BOUNDARY.search(kind):
+        body = body.replace(f"--{call_tracer[1]}", "--boundary")
     parts = urlsplit(request.uri)
     query = sorted(filter(None, parts.query.split("&")), key=lambda it: it.partition("=")[0])
     url = parts._replace(

@@ -7,7 +7,7 @@ import signal
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 
 if TYPE_CHECKING:
     from mregtest.runtime.session import Session
@@ -15,11 +15,15 @@ if TYPE_CHECKING:
 
 def start(session: "Session", spec: dict[str, Any]) -> None:
     """Call it before any of the user's code is loaded."""
-    set_up(Bench(spec, session.boot, session.ambient, session.loader, session.before_call))
+    set_up(
+        ExperimentContext(
+            spec, session.boot, session.installed_world, session.loader, session.before_call
+        )
+    )
 
 
-def set_up(bench: Bench) -> None:
+def set_up(experiment: ExperimentContext) -> None:
     # A clock that is held at one site and free at the next can make a loop wait for years.
     if hasattr(signal, "alarm"):
-        signal.alarm(bench.spec["seconds"])
-    import_module(f"{__name__}.{bench.spec['method']}").install(bench)
+        signal.alarm(experiment.spec["seconds"])
+    import_module(f"{__name__}.{experiment.spec['method']}").install(experiment)

@@ -8,26 +8,26 @@ from os import open as open_descriptor
 from typing import Any
 
 from mregtest.model.protocol import Boot, Step
-from mregtest.runtime.axes.installed_world import Ambient
+from mregtest.runtime.axes.installed_world import InstalledWorld
 from mregtest.runtime.channel import write_all
 from mregtest.runtime.tracing.loader import Loader
 
 _APPENDING = O_WRONLY | O_APPEND | getattr(os, "O_BINARY", 0)
 
 
-class Bench:
+class ExperimentContext:
     def __init__(
         self,
         spec: dict[str, Any],
         boot: Boot,
-        ambient: Ambient,
+        installed_world: InstalledWorld,
         loader: Loader,
         before_call: list[Callable[[Step], None]] | None = None,
     ) -> None:
         """`before_call` is None in a command, and in a process that a scenario started."""
         self.spec = spec
         self.boot = boot
-        self.ambient = ambient
+        self.installed_world = installed_world
         self.loader = loader
         self.is_worker = before_call is not None
         self.before_call = [] if before_call is None else before_call
@@ -36,7 +36,7 @@ class Bench:
     def note(self, kind: str, **facts: object) -> None:
         """Notes go to a file, which every process of the run can reach."""
         line = dumps({"kind": kind, **facts}).encode() + b"\n"
-        with self.ambient.without_world():
+        with self.installed_world.without_world():
             try:
                 descriptor = open_descriptor(self.spec["notes"], _APPENDING)
             except OSError:

@@ -17,10 +17,10 @@ from typing import Any
 
 from mregtest.model.protocol import Step
 from mregtest.runtime.axes.context import imports_under_way
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of, trace_all_threads
 from mregtest.runtime.diagnostics.statements import Statement, statements_of
-from mregtest.runtime.diagnostics.value_summaries import SCALARS, checksum, fields, portrait
+from mregtest.runtime.diagnostics.value_summaries import SCALARS, checksum, fields, summarize
 from mregtest.runtime.patching import wrap
 from mregtest.runtime.places import is_library
 
@@ -54,10 +54,10 @@ def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
 
 
 class _Follower:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._mark: str = bench.spec["mark"]
-        self._scratch = bench.boot["scratch"], bench.boot["canonical_scratch"]
+    def __init__(self, experiment: ExperimentContext) -> None:
+        self._experiment = experiment
+        self._mark: str = experiment.spec["mark"]
+        self._scratch = experiment.boot["scratch"], experiment.boot["canonical_scratch"]
         # In the portrait of a container, an item follows a comma.
         self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
         self._visits: dict[FrameType, _Visit] = {}
@@ -67,16 +67,16 @@ class _Follower:
         self._steps = 0
 
     def before_call(self, step: Step) -> None:
-        wanted = step.name == self._bench.spec["name"]
+        wanted = step.name == self._experiment.spec["name"]
         trace_all_threads(None)
         if wanted:
             self._counts.clear()
-            self._bench.note("call")
+            self._experiment.note("call")
             trace_all_threads(self.called)
 
     def _value(self, value: object) -> str:
         kind = type(value)
-        text = portrait(value).replace(*self._scratch)
+        text = summarize(value).replace(*self._scratch)
         if issubclass(kind, PurePath) or (kind is str and os.path.isabs(text) and "\n" not in text):
             letter = "p"
         else:
@@ -119,7 +119,7 @@ class _Follower:
     def _stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
         visit = self._visits.get(frame)
         if event == "line":
-            with self._bench.ambient.without_world():
+            with self._experiment.installed_world.without_world():
                 statement = statements_of(frame.f_code.co_filename).get(frame.f_lineno)
             if visit is None or visit.statement is not statement:
                 if visit is not None and visit.statement.returns:
@@ -150,7 +150,9 @@ class _Follower:
             read = {".".join(name) for name in statement.read}
             visit.inputs = {name: it for name, it in before.items() if name in read}
         if count == 1:
-            self._bench.note("place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]])
+            self._experiment.note(
+                "place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]]
+            )
 
     def _leave(self, frame: FrameType, result: dict[str, str]) -> None:
         visit = self._visits.pop(frame, None)
@@ -160,7 +162,7 @@ class _Follower:
     def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
         """`part` names the function that the statement calls, or is empty when it is done."""
         self._steps += 1
-        self._bench.note(
+        self._experiment.note(
             "step",
             number=self._steps,
             since=visit.since,
@@ -170,9 +172,9 @@ class _Follower:
         )
 
 
-def install(bench: Bench) -> None:
-    follower = _Follower(bench)
+def install(experiment: ExperimentContext) -> None:
+    follower = _Follower(experiment)
     # Only the arguments of Python functions can be seen.
     wrap(builtins, "print", lambda usual: lambda *values, **options: usual(*values, **options))
-    bench.before_call.append(follower.before_call)
+    experiment.before_call.append(follower.before_call)
     trace_all_threads(follower.called)

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 from zlib import crc32
 
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import nearest_suspect, span_at, stack_of
 from mregtest.runtime.patching import Function, wrap
 
@@ -25,8 +25,8 @@ _ENCODING_POSITION = 3  # Among the arguments of `open`.
 class _Sites:
     """A site is the innermost call in suspect code. A route is one stack that leads to it."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, experiment: ExperimentContext) -> None:
+        self._experiment = experiment
         self._seen: set[str] = set()
 
     def holds(self) -> bool:
@@ -38,18 +38,18 @@ class _Sites:
         route = f"{key}:{crc32(ascii(stack).encode())}"
         if route not in self._seen:
             self._seen.add(route)
-            self._bench.note("site", key=key, route=route, span=span, stack=stack, use="call")
-        return key not in self._bench.free and route not in self._bench.free
+            self._experiment.note("site", key=key, route=route, span=span, stack=stack, use="call")
+        return key not in self._experiment.free and route not in self._experiment.free
 
 
-def install(bench: Bench) -> None:
-    sites, wanted = _Sites(bench), bench.spec["axis"]
+def install(experiment: ExperimentContext) -> None:
+    sites, wanted = _Sites(experiment), experiment.spec["axis"]
     if wanted == "locale":
         _intercept_encodings(sites)
     elif wanted == "timezone":
         _intercept_zone(sites)
     else:
-        bench.ambient.observe(lambda axis: axis == wanted and sites.holds())
+        experiment.installed_world.observe(lambda axis: axis == wanted and sites.holds())
 
 
 def _intercept_encodings(sites: _Sites) -> None:

@@ -8,7 +8,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from mregtest.model.protocol import Step
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import (
     is_suspect,
     nearest_suspect,
@@ -16,7 +16,12 @@ from mregtest.runtime.diagnostics.frames import (
     stack_of,
     trace_all_threads,
 )
-from mregtest.runtime.diagnostics.state_snapshots import Holder, Snapshot, same, suspect_modules
+from mregtest.runtime.diagnostics.state_snapshots import (
+    Snapshot,
+    StateLocation,
+    same,
+    suspect_modules,
+)
 from mregtest.runtime.diagnostics.value_summaries import SCALARS
 
 _MOST_WATCHED = 200
@@ -24,8 +29,8 @@ _NOT_DATA = (type, ModuleType, FunctionType, CodeType, FrameType)
 
 
 class _Calls:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, experiment: ExperimentContext) -> None:
+        self._experiment = experiment
         self._snapshot: Snapshot | None = None
         self._calls: Counter[str] = Counter()
         self._round = 0
@@ -37,7 +42,7 @@ class _Calls:
             return
         self._round += 1
         trace_all_threads(None)
-        spec = self._bench.spec
+        spec = self._experiment.spec
         if self._snapshot is None:
             # What the first call would import must be in the snapshot too.
             for name in spec.get("modules", ()):
@@ -45,16 +50,16 @@ class _Calls:
                     import_module(name)
             self._snapshot = Snapshot()
         elif "watch" not in spec:
-            self._bench.note("modules", names=list(suspect_modules()))
+            self._experiment.note("modules", names=list(suspect_modules()))
             self._restore(self._snapshot)
         if spec.get("round") == self._round:
             holders = filter(None, map(self._snapshot.find, spec["watch"]))
-            trace_all_threads(_Writers(self._bench, list(holders)).trace)
+            trace_all_threads(_Writers(self._experiment, list(holders)).trace)
 
     def _restore(self, snapshot: Snapshot) -> None:
         for holder in snapshot.changed():
-            self._bench.note("holder", key=holder.key)
-            if holder.key not in self._bench.free:
+            self._experiment.note("holder", key=holder.key)
+            if holder.key not in self._experiment.free:
                 with suppress(AttributeError, KeyError, OSError, TypeError, ValueError):
                     holder.restore()
 
@@ -62,8 +67,8 @@ class _Calls:
 class _Writers:
     """Notes each line that changes the holders, or anything that they hold."""
 
-    def __init__(self, bench: Bench, holders: list[Holder]) -> None:
-        self._bench = bench
+    def __init__(self, experiment: ExperimentContext, holders: list[StateLocation]) -> None:
+        self._experiment = experiment
         self._holders = holders
         self._inner: list[object] = []
         self._running: tuple[FrameType, int] | None = None
@@ -103,8 +108,10 @@ class _Writers:
             place = (portable(frame.f_code.co_filename), line)
             if (*place, direct) not in self._noted:
                 self._noted.add((*place, direct))
-                self._bench.note("writer", stack=[place, *stack_of(frame.f_back)], direct=direct)
+                self._experiment.note(
+                    "writer", stack=[place, *stack_of(frame.f_back)], direct=direct
+                )
 
 
-def install(bench: Bench) -> None:
-    bench.before_call.append(_Calls(bench).before)
+def install(experiment: ExperimentContext) -> None:
+    experiment.before_call.append(_Calls(experiment).before)

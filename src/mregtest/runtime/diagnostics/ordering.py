@@ -14,11 +14,11 @@ from typing import Any
 from weakref import WeakSet
 
 from mregtest.runtime.diagnostics.arguments import PassedSets
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of
 from mregtest.runtime.diagnostics.order_sites import with_sites
 from mregtest.runtime.diagnostics.sort_keys import sort_keys
-from mregtest.runtime.diagnostics.value_summaries import ADDRESS, checksum, portrait
+from mregtest.runtime.diagnostics.value_summaries import ADDRESS, checksum, summarize
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 from mregtest.runtime.tracing.probes import helpers
 
@@ -52,15 +52,15 @@ def _is_set(value: Any) -> bool:
 
 
 class _Sites:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._surveying = not bench.free
+    def __init__(self, experiment: ExperimentContext) -> None:
+        self._experiment = experiment
+        self._surveying = not experiment.free
         self._samples: dict[str, set[int]] = {}
         self._not_only_sets: set[str] = set()
         self._numbers: dict[tuple[object, int], tuple[str, int, object]] = {}
         self._counts: Counter[str] = Counter()
         self._shared: set[tuple[str, str]] = set()
-        self._passed = PassedSets(bench.boot)
+        self._passed = PassedSets(experiment.boot)
         self._sort_keys: set[tuple[object, ...]] = set()
 
     def _meet(self, key: str, natural: str) -> None:
@@ -70,7 +70,7 @@ class _Sites:
         if key not in self._samples:
             self._samples[key] = set()
             use, *span = key.split(" ", 5)[:5]
-            self._bench.note(
+            self._experiment.note(
                 "site",
                 key=key,
                 use=use,
@@ -78,42 +78,42 @@ class _Sites:
                 stack=self._passed.stacks.get(key) or stack_of(sys._getframe()),
             )
             if key in self._not_only_sets:
-                self._bench.note("mixed", key=key)
+                self._experiment.note("mixed", key=key)
         samples, sample = self._samples[key], checksum(natural)
         if len(samples) < _MOST_SAMPLES and sample not in samples:
             samples.add(sample)
-            self._bench.note("sample", key=key, sample=sample)
+            self._experiment.note("sample", key=key, sample=sample)
 
     def _note_sort_keys(self, key: str, members: list[Any]) -> None:
         choices = sort_keys(members)
         if (key, *choices.items()) not in self._sort_keys:
             self._sort_keys.add((key, *choices.items()))
-            self._bench.note("sort keys", key=key, choices=choices)
+            self._experiment.note("sort keys", key=key, choices=choices)
 
     def _note_shared(self, first: str, key: str) -> None:
         """Note that `key` uses a value for which the site `first` answers."""
         if self._surveying and first != key and (first, key) not in self._shared:
             self._shared.add((first, key))
-            self._bench.note("shared", key=first, other=key)
+            self._experiment.note("shared", key=first, other=key)
 
     def _note_other_type(self, key: str) -> None:
         if key not in self._not_only_sets:
             self._not_only_sets.add(key)
             if key in self._samples:
-                self._bench.note("mixed", key=key)
+                self._experiment.note("mixed", key=key)
 
     def _in_order(self, key: str, value: Any, *, whole: bool = True) -> list[Any]:
         members = list(value)
-        portraits = [portrait(member) for member in members]
-        self._meet(key, "\0".join(portraits))
+        summaries = [summarize(member) for member in members]
+        self._meet(key, "\0".join(summaries))
         if whole and self._surveying:
             self._note_sort_keys(key, members)
-        order = sorted(range(len(members)), key=portraits.__getitem__)
-        if key in self._bench.free:
+        order = sorted(range(len(members)), key=summaries.__getitem__)
+        if key in self._experiment.free:
             order.reverse()
-            if salt := self._bench.spec.get("shuffle"):
+            if salt := self._experiment.spec.get("shuffle"):
                 order.sort(
-                    key=lambda at: sha256(ascii((salt, key, portraits[at])).encode()).digest()
+                    key=lambda at: sha256(ascii((salt, key, summaries[at])).encode()).digest()
                 )
         return [members[at] for at in order]
 
@@ -166,7 +166,7 @@ class _Sites:
             return value
         self._meet(key, " ".join(addresses))
         # Too short to be taken for an address at a later site.
-        return ADDRESS.sub("1" if key in self._bench.free else "0", value)
+        return ADDRESS.sub("1" if key in self._experiment.free else "0", value)
 
     def print(self, key: str, value: Any) -> Any:
         return self.text(key, str(value))
@@ -183,7 +183,7 @@ class _Sites:
         if (function, real) not in self._numbers:
             self._counts[key] += 1
             number = checksum(key) << 15 ^ self._counts[key] * 17
-            turned = number ^ _ALL_BITS if key in self._bench.free else number
+            turned = number ^ _ALL_BITS if key in self._experiment.free else number
             # The value is kept, or its address would be used again.
             self._numbers[function, real] = (key, turned, value)
         first, number, _ = self._numbers[function, real]
@@ -191,17 +191,17 @@ class _Sites:
         return number
 
 
-def install(bench: Bench) -> None:
-    sites, loader = _Sites(bench), bench.loader
+def install(experiment: ExperimentContext) -> None:
+    sites, loader = _Sites(experiment), experiment.loader
     for use in ("argument", "iterate", "show", "pop", "text", "print", "number"):
         helpers[f"__mreg_{use}__"] = getattr(sites, use)
 
     def build(source: str, path: str) -> CodeType:
         tree = with_sites(ast.parse(source, path), portable(path))
-        shown = bench.boot["audited"].get(realpath(path))
+        shown = experiment.boot["audited"].get(realpath(path))
         if shown is None:
             return compile(tree, path, "exec", dont_inherit=True)
-        return instrumented(tree, path, shown, Instruments(bench.boot["probes"], traced))
+        return instrumented(tree, path, shown, Instruments(experiment.boot["probes"], traced))
 
     def rewrite(source: str, path: str) -> CodeType | None:
         if not is_suspect(path):
@@ -211,5 +211,5 @@ def install(bench: Bench) -> None:
         except RecursionError:
             return None
 
-    traced = bench.is_worker and bench.boot["kind"] == "test"
+    traced = experiment.is_worker and experiment.boot["kind"] == "test"
     loader.rewrite = rewrite

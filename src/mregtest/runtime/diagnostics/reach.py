@@ -4,16 +4,16 @@ from functools import cache
 from os.path import realpath
 from types import FrameType
 
-from mregtest.runtime.diagnostics.context import Bench
+from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import Tracer, portable, trace_all_threads
 
 
-def install(bench: Bench) -> None:
+def install(experiment: ExperimentContext) -> None:
     reached = False
 
     @cache
     def lines_of(filename: str) -> list[int]:
-        lines: list[int] = bench.spec["lines"].get(portable(realpath(filename)), [])
+        lines: list[int] = experiment.spec["lines"].get(portable(realpath(filename)), [])
         return lines
 
     def trace(frame: FrameType, event: str, argument: object) -> Tracer | None:
@@ -21,8 +21,8 @@ def install(bench: Bench) -> None:
         lines = lines_of(frame.f_code.co_filename)
         if event == "line" and frame.f_lineno in lines and not reached:
             reached = True
-            bench.note("reached")
+            experiment.note("reached")
         return trace if lines else None
 
-    bench.before_call.append(lambda step: trace_all_threads(trace))
+    experiment.before_call.append(lambda step: trace_all_threads(trace))
     trace_all_threads(trace)

@@ -27,7 +27,7 @@ _STANDARD_SETTINGS = (
 _DECIMAL_SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 
 
-class Holder(NamedTuple):
+class StateLocation(NamedTuple):
     """One thing that a call can change: a container's contents, or what one name is bound to."""
 
     key: str
@@ -87,7 +87,7 @@ class Snapshot:
     """All that the suspect modules can reach, under the shortest name that leads to it."""
 
     def __init__(self) -> None:
-        self._containers: list[Holder] = []
+        self._containers: list[StateLocation] = []
         self._namespaces: dict[str, tuple[object, dict[str, Any]]] = {}
         self._modules = suspect_modules()
         self._remember_process()
@@ -104,7 +104,7 @@ class Snapshot:
                     seen[id(part)] = part
                     queue.append((key + suffix, part))
 
-    def changed(self) -> list[Holder]:
+    def changed(self) -> list[StateLocation]:
         found = [holder for holder in self._containers if holder.changed]
         for key, (owner, then) in self._namespaces.items():
             now = _names_of(owner)
@@ -117,16 +117,16 @@ class Snapshot:
             ]
         return found
 
-    def find(self, key: str) -> Holder | None:
+    def find(self, key: str) -> StateLocation | None:
         owner, _, name = key.rpartition(".")
         found = next((holder for holder in self._containers if holder.key == key), None)
         return found or (self._binding(owner, name) if owner in self._namespaces else None)
 
-    def _binding(self, key: str, name: str) -> Holder:
+    def _binding(self, key: str, name: str) -> StateLocation:
         owner, names = self._namespaces[key]
         then = names.get(name, _ABSENT)
         live = vars(owner) if issubclass(type(owner), type | ModuleType) else None
-        return Holder(
+        return StateLocation(
             f"{key}.{name}",
             lambda: [(fields(owner) if live is None else live).get(name, _ABSENT)],
             [then],
@@ -135,7 +135,7 @@ class Snapshot:
 
     def _hold(self, key: str, read: Callable[[], list[Any]], write: Callable[..., object]) -> None:
         then = read()
-        self._containers.append(Holder(key, read, then, partial(write, then)))
+        self._containers.append(StateLocation(key, read, then, partial(write, then)))
 
     def _remember_process(self) -> None:
         def variables() -> list[Any]:

@@ -27,7 +27,7 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="surrogatepass"))
 
 
-def portrait(value: object, room: int = 60) -> str:
+def summarize(value: object, room: int = 60) -> str:
     """`room` is about how many of its parts are looked at."""
     try:
         return _drawn(value, room)
@@ -48,7 +48,7 @@ def _drawn(value: Any, room: int) -> str:
     if issubclass(kind, PurePath):
         return PurePath.__str__(value)
     if kind in (io.StringIO, io.BytesIO):
-        return portrait(value.getvalue())
+        return summarize(value.getvalue())
     if kind.__module__ in _DIGESTS:
         return str(value.hexdigest())
     if kind.__module__ == "numpy" and hasattr(kind, "tobytes"):
@@ -66,7 +66,7 @@ def _parts(value: Any, room: int) -> list[str]:
             members: list[object] = [*islice(unordered.__iter__(value), _LARGEST_SET + 1)]
             if len(members) > _LARGEST_SET:
                 return [str(unordered.__len__(value))]
-            return sorted(portrait(member, room // (len(members) + 1)) for member in members)
+            return sorted(summarize(member, room // (len(members) + 1)) for member in members)
     if issubclass(kind, dict):
         return _ends(dict.keys(value), room // 2) + _ends(dict.values(value), room // 2)
     for ordered in (list, tuple, deque):
@@ -74,7 +74,7 @@ def _parts(value: Any, room: int) -> list[str]:
             return _ends(value if kind is ordered else [*ordered.__iter__(value)], room)
     own = fields(value)
     if not own and type(kind.__repr__) is WrapperDescriptorType:
-        return [portrait(repr(value))]
+        return [summarize(repr(value))]
     # A cached hash is the one field that is expected to differ.
     return _ends([field for name, field in own.items() if "hash" not in name], room)
 
@@ -84,7 +84,7 @@ def _ends(items: Any, room: int) -> list[str]:
     half = room // 2 + 1
     many = len(items) > 2 * half
     shown = [*islice(items, half), *islice(reversed(items), half)] if many else [*items]
-    return [str(len(items)), *(portrait(item, room // (len(shown) + 1)) for item in shown)]
+    return [str(len(items)), *(summarize(item, room // (len(shown) + 1)) for item in shown)]
 
 
 def fields(value: object) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import Fault, Hand
-from mregtest.runtime.drivers.aliasing import scribbled
+from mregtest.model.examples import CheckFault, Example
+from mregtest.runtime.drivers.aliasing import modified_in_place
 from mregtest.runtime.drivers.importing import summary
 from mregtest.runtime.drivers.inputs import value_of
 from mregtest.runtime.encoding import Encoder, Unencodable
@@ -48,7 +48,7 @@ class Play:
         self._duty = "result-contract"  # The check that an exception would fail just now.
         self._cleanup = ExitStack()
 
-    def run(self, actions: Sequence[Hand]) -> None:
+    def run(self, actions: Sequence[Example]) -> None:
         with self._cleanup:
             self._play(actions)
 
@@ -62,7 +62,7 @@ class Play:
     def _settled(self, value: object) -> Any:
         return self._loop.run(value) if inspect.iscoroutine(value) else value
 
-    def _play(self, actions: Sequence[Hand]) -> None:
+    def _play(self, actions: Sequence[Example]) -> None:
         states = [self._state()]
         self._record(states[0].line)
         for action in actions:
@@ -80,7 +80,7 @@ class Play:
         value = self._settled(self._adapter.snapshot())
         return _State(value, self._encoder.event("state", value))
 
-    def _step(self, before: _State, action: Hand) -> _State:
+    def _step(self, before: _State, action: Example) -> _State:
         self._record(self._encoder.event("action", action["shown"]))
         self._before_action(before, action)
         value, rejection = value_of(action), None
@@ -108,7 +108,7 @@ class Play:
                 self._aliased("later actions changed a snapshot", state.line, now)
                 return
         last = self._state()
-        with scribbled(last.value):
+        with modified_in_place(last.value):
             try:
                 now = self._state().line
             except Exception as error:
@@ -120,7 +120,7 @@ class Play:
     def _aliased(self, how: str, was: bytes, now: bytes) -> None:
         self._record(self._encoder.event("aliased", how) + now)
 
-    def _before_action(self, before: _State, action: Hand) -> None:
+    def _before_action(self, before: _State, action: Example) -> None:
         pass
 
     def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
@@ -133,12 +133,12 @@ class Play:
 class CheckedPlay(Play):
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         super().__init__(adapter, encoder, record)
-        self.faults: dict[str, Fault] = {}
+        self.faults: dict[str, CheckFault] = {}
         self.ran: set[str] = set()
         self._model = getattr(adapter, "model", None)
         self._predicted: _State | Exception | None = None
 
-    def run(self, actions: Sequence[Hand]) -> None:
+    def run(self, actions: Sequence[Example]) -> None:
         try:
             super().run(actions)
         except Unencodable as error:
@@ -151,7 +151,7 @@ class CheckedPlay(Play):
     def _note(self, check: str, text: str | None = None, *states: bytes) -> None:
         self.ran.add(check)
         if text is not None:
-            fault: Fault = {"text": text}
+            fault: CheckFault = {"text": text}
             if states:
                 fault["states"] = [line.decode() for line in states]
             self.faults.setdefault(check, fault)
@@ -181,7 +181,7 @@ class CheckedPlay(Play):
     def _aliased(self, how: str, was: bytes, now: bytes) -> None:
         self._note("snapshot-isolation", f"{how}: {_CHANGE}", was, now)
 
-    def _before_action(self, before: _State, action: Hand) -> None:
+    def _before_action(self, before: _State, action: Example) -> None:
         if self._model is None:
             return
         state = before.value

@@ -6,10 +6,10 @@ from random import Random
 from typing import Any
 
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import Deck, Hand
+from mregtest.model.examples import ActionSequences, Example
 from mregtest.runtime.drivers.drawing import examples
 from mregtest.runtime.drivers.importing import summary
-from mregtest.runtime.drivers.inputs import hand_of, label_of
+from mregtest.runtime.drivers.inputs import example_of, label_of
 
 SEQUENCES_IN_A_SCENARIO = 48
 
@@ -46,7 +46,7 @@ def build(factory: Callable[[], Any]) -> Any:
     return adapter
 
 
-def deck_for(adapter: Any, count: int) -> Deck:
+def draw_sequences(adapter: Any, count: int) -> ActionSequences:
     """Each sequence that Hypothesis draws is followed by remixes of all the drawn actions."""
     from hypothesis import strategies as st
 
@@ -58,9 +58,9 @@ def deck_for(adapter: Any, count: int) -> Deck:
         )
     rounds = count // (1 + len(_REMIX_CHOICES))
     drawn = examples(st.lists(strategy, min_size=_SHORTEST_DRAWN), rounds)
-    hands: dict[str, Hand] = {}
-    runs = [[_enter(hands, action) for action in actions] for actions in drawn]
-    order = sorted(hands, key=lambda key: (len(hands[key]["shown"]), hands[key]["shown"]))
+    distinct: dict[str, Example] = {}
+    runs = [[_enter(distinct, action) for action in actions] for actions in drawn]
+    order = sorted(distinct, key=lambda key: (len(distinct[key]["shown"]), distinct[key]["shown"]))
     position = {key: at for at, key in enumerate(order)}
     everything = [position[key] for run in runs for key in run]
     # Only `random()` is promised to give the same numbers in every version of Python.
@@ -73,10 +73,10 @@ def deck_for(adapter: Any, count: int) -> Deck:
     for run in runs:
         sequences.append([position[key] for key in run])
         sequences += [some(some(everything, size), _REMIX_LENGTH) for size in _REMIX_CHOICES]
-    return {"actions": [hands[key] for key in order], "sequences": sequences}
+    return {"actions": [distinct[key] for key in order], "sequences": sequences}
 
 
-def _enter(hands: dict[str, Hand], action: object) -> str:
-    hand = hand_of(action, label_of(action))
-    hands.setdefault(hand["value"], hand)
-    return hand["value"]
+def _enter(distinct: dict[str, Example], action: object) -> str:
+    example = example_of(action, label_of(action))
+    distinct.setdefault(example["value"], example)
+    return example["value"]

@@ -18,7 +18,7 @@ _LEFT_ALONE = (str, bytes, int, float, type(None), range, Enum, ModuleType)
 
 
 @contextmanager
-def scribbled(value: object) -> Iterator[None]:
+def modified_in_place(value: object) -> Iterator[None]:
     """It is all undone afterwards, since the parts may belong to something that lives on."""
     with ExitStack() as undo:
         for part in _parts(value):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Result
+from mregtest.model.protocol import StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.importing import summary
 from mregtest.runtime.secrets.events import scrub_events
@@ -52,7 +52,7 @@ def discreet_trace(options: ScenarioOptions, trace: Trace) -> Trace:
     return trace if options.cassette is None else _HeldBack(trace)
 
 
-def discreet_result(options: ScenarioOptions, result: Result) -> Result:
+def discreet_result(options: ScenarioOptions, result: StepResult) -> StepResult:
     if options.cassette is None:
         return result
     from mregtest.runtime.cassettes.redaction import SEEN

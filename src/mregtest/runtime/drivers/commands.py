@@ -9,9 +9,9 @@ from typing import BinaryIO, NoReturn
 
 from blake3 import blake3
 
-from mregtest.model.protocol import Boot, Finished, Request, Result, Step
+from mregtest.model.protocol import Boot, Finished, Request, Step, StepResult
 from mregtest.runtime.channel import Channel
-from mregtest.runtime.children import DESK_VARIABLE, LINEAGE_VARIABLE, with_startup_folder
+from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.journal import JournalReader
@@ -37,7 +37,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     recording, rewrite = Recording(boot["workspace"]), canonical_paths(boot)
     started = time.monotonic()
     before = {path: _signature(path) for path in _output_files(boot)}
-    with open(join(boot["desk"], "stdout"), "w+b") as stdout:
+    with open(join(boot["worker_dir"], "stdout"), "w+b") as stdout:
         outcome, detail, code = _run(boot, stdout)
         seconds = time.monotonic() - started
         for name, payload in _events(boot, code, stdout):
@@ -51,9 +51,9 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         )
 
     entries: dict[str, set[str]] = {}
-    for kind, text in JournalReader(boot["desk"]).new_entries():
+    for kind, text in JournalReader(boot["worker_dir"]).new_entries():
         entries.setdefault(kind, set()).add(text)
-    result: Result = {
+    result: StepResult = {
         "name": step.name,
         "hash": recording.close(),
         "outcome": outcome,
@@ -83,7 +83,7 @@ def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
     variables = {
         **os.environ,
         **boot["command_variables"],
-        DESK_VARIABLE: boot["desk"],
+        WORKER_DIR_VARIABLE: boot["worker_dir"],
         LINEAGE_VARIABLE: None,
         "PYTHONPATH": with_startup_folder(os.environ.get("PYTHONPATH"), boot["workspace"]),
     }

@@ -8,13 +8,18 @@ from typing import Any, NoReturn, cast
 
 from mregtest._scenario import OPTIONS_ATTRIBUTE, Run, ScenarioOptions
 from mregtest.model.errors import SourceChangedError, UsageError, nearest
-from mregtest.model.examples import Deck, Hand, Played
-from mregtest.model.protocol import Description, Result, Step
+from mregtest.model.examples import ActionSequences, Example, SequenceResult
+from mregtest.model.protocol import Description, Step, StepResult
 from mregtest.model.trace import trace_hash
 from mregtest.runtime.cassettes.errors import Memoised
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.action_sequences import CheckedPlay, Play, settled
-from mregtest.runtime.drivers.adapters import SEQUENCES_IN_A_SCENARIO, build, deck_for, is_adapter
+from mregtest.runtime.drivers.adapters import (
+    SEQUENCES_IN_A_SCENARIO,
+    build,
+    draw_sequences,
+    is_adapter,
+)
 from mregtest.runtime.drivers.call_context import (
     discreet_result,
     discreet_trace,
@@ -22,7 +27,12 @@ from mregtest.runtime.drivers.call_context import (
     surrounded,
 )
 from mregtest.runtime.drivers.importing import import_target, summary
-from mregtest.runtime.drivers.inputs import dealing, next_hand, simplest_hand, value_of
+from mregtest.runtime.drivers.inputs import (
+    drawing_examples,
+    next_example,
+    simplest_example,
+    value_of,
+)
 from mregtest.runtime.drivers.state_leaks import find_leak
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
@@ -38,7 +48,7 @@ def drive(session: Session) -> NoReturn:
     scenarios: dict[str, Scenario] = {}
     problems, usage = {}, None
     if not session.boot["audited"]:
-        session.pass_point("cold")
+        session.serve_forks_at("cold")
     try:
         module = import_target(target)
     except (ControllerDone, OutOfSteps, SourceChangedError):
@@ -78,16 +88,16 @@ def _describe(session: Session, name: str, function: Scenario) -> Description:
                 return _describe_adapter(session, name, function, build(function))
             description["bare"] = not _takes_run(function)
             if options.inputs is not None:
-                description["dealt"] = {"hands": [simplest_hand(session, options)]}
+                description["dealt"] = {"hands": [simplest_example(session, options)]}
     return description
 
 
 def _describe_adapter(session: Session, name: str, factory: Scenario, adapter: Any) -> Description:
     count = session.request.get("input", {}).get("deck", SEQUENCES_IN_A_SCENARIO)
-    with dealing(session):
-        deck = dict(deck_for(adapter, count))
+    with drawing_examples(session):
+        drawn = dict(draw_sequences(adapter, count))
     description = describe(name, options_of(factory))
-    return {**description, "kind": "adapter", "bare": True, "inputs": False, "dealt": deck}
+    return {**description, "kind": "adapter", "bare": True, "inputs": False, "dealt": drawn}
 
 
 def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
@@ -138,8 +148,8 @@ class _Call:
         self._function = function
         self._options = options_of(function)
         self._given = session.request.get("input", {})
-        self._hand: Hand = next_hand(session, self._options)
-        self._seed = self._hand.get("seed", session.seed_for(self._options))
+        self._example: Example = next_example(session, self._options)
+        self._seed = self._example.get("seed", session.seed_for(self._options))
         self._rewrite = canonical_paths(session.boot)
         self._recording = discreet_trace(self._options, Recording(session.boot["workspace"]))
         self._refusal: str | None = None
@@ -149,7 +159,7 @@ class _Call:
             ignore=[*session.boot["ignore"], *self._options.ignore],
         )
 
-    def run(self, position: int, step: Step) -> Result:
+    def run(self, position: int, step: Step) -> StepResult:
         session = self._session
         session.begin(position, step)
         outcome, detail, leak = "passed", "", None
@@ -175,11 +185,11 @@ class _Call:
 
     def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
         if "sequences" in self._given:
-            self._play(cast(Deck, self._given), record)
+            self._play(cast(ActionSequences, self._given), record)
         elif "deck" in self._given or is_adapter(self._function):
             self._announce(name, build(self._function))
         elif _takes_run(self._function):
-            clock = self._session.ambient.clock
+            clock = self._session.installed_world.clock
             run = Run(seed=self._seed, clock=clock, input=self._input(), sink=emit)
             emit("result", settled(self._function(run)))
         elif is_adapter(result := settled(self._function())):
@@ -190,9 +200,9 @@ class _Call:
     def _input(self) -> object:
         if self._options.inputs is None:
             return None
-        if "value" not in self._hand:
-            self._hand = simplest_hand(self._session, self._options)
-        return value_of(self._hand)
+        if "value" not in self._example:
+            self._example = simplest_example(self._session, self._options)
+        return value_of(self._example)
 
     def _announce(self, name: str, adapter: Any) -> None:
         """The first world draws the sequences, and the controller starts again with them."""
@@ -200,9 +210,9 @@ class _Call:
             description = _describe_adapter(self._session, name, self._function, adapter)
             self._session.channel.send("note", {"adapter": description})
 
-    def _play(self, deck: Deck, record: Callable[[bytes], None]) -> None:
-        for sequence in deck["sequences"]:
-            adapter, actions = build(self._function), [deck["actions"][at] for at in sequence]
+    def _play(self, drawn: ActionSequences, record: Callable[[bytes], None]) -> None:
+        for sequence in drawn["sequences"]:
+            adapter, actions = build(self._function), [drawn["actions"][at] for at in sequence]
             if not self._given.get("check"):
                 Play(adapter, self._encoder, record).run(actions)
                 continue
@@ -212,7 +222,11 @@ class _Call:
             trace = b"".join(lines)
             record(trace)
             digest = trace_hash(self._rewrite(trace))
-            played: Played = {"hash": digest, "faults": play.faults, "ran": sorted(play.ran)}
+            played: SequenceResult = {
+                "hash": digest,
+                "faults": play.faults,
+                "ran": sorted(play.ran),
+            }
             self._session.channel.send("note", {"played": played})
 
     def _record(self, lines: bytes) -> None:
@@ -238,7 +252,7 @@ class _Call:
 
     def _watch(self, step: Step) -> str | None:
         def call_again() -> None:
-            self._session.ambient.begin(step.name)
+            self._session.installed_world.begin(step.name)
             with surrounded(self._session, self._options, _discard):
                 self._perform(step.name, _discard, _discard)
 

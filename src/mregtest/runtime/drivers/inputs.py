@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.examples import Hand
+from mregtest.model.examples import Example
 from mregtest.runtime.drivers.drawing import hunt, simplest
 from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT
@@ -28,39 +28,39 @@ _LABEL_WIDTH = 1000
 def input_for(session: Session, options: ScenarioOptions) -> object:
     if options.inputs is None:
         return None
-    hand = next_hand(session, options)
-    with dealing(session):
-        return value_of(hand) if "value" in hand else simplest(options.inputs)
+    example = next_example(session, options)
+    with drawing_examples(session):
+        return value_of(example) if "value" in example else simplest(options.inputs)
 
 
-def next_hand(session: Session, options: ScenarioOptions) -> Hand:
+def next_example(session: Session, options: ScenarioOptions) -> Example:
     """The last one stays for all the calls that follow."""
     given = session.request.get("input", {})
     if "deal" in given:
         _deal(session, options.inputs, **given["deal"])
-    hands: list[Hand] = given.get("hands", [{}])
-    return hands.pop(0) if len(hands) > 1 else hands[0]
+    examples: list[Example] = given.get("hands", [{}])
+    return examples.pop(0) if len(examples) > 1 else examples[0]
 
 
-def simplest_hand(session: Session, options: ScenarioOptions) -> Hand:
-    with dealing(session):
+def simplest_example(session: Session, options: ScenarioOptions) -> Example:
+    with drawing_examples(session):
         value = simplest(options.inputs)
-        return hand_of(value, _as_source(value))
+        return example_of(value, _as_source(value))
 
 
 @contextmanager
-def dealing(session: Session) -> Iterator[None]:
+def drawing_examples(session: Session) -> Iterator[None]:
     """What a strategy does is no part of a trace, and no business of the world's."""
     from hypothesis.configuration import set_hypothesis_home_dir
 
     # Its Unicode tables take seconds to build, so the workers of a command share them.
     set_hypothesis_home_dir(join(session.boot["workspace"], "hypothesis"))
-    sink, session.boundary.sink = session.boundary.sink, None
+    sink, session.call_tracer.sink = session.call_tracer.sink, None
     try:
-        with session.ambient.without_world():
+        with session.installed_world.without_world():
             yield
     finally:
-        session.boundary.sink = sink
+        session.call_tracer.sink = sink
         set_hypothesis_home_dir(None)
 
 
@@ -72,21 +72,21 @@ def _deal(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoRet
 
     def is_wanted(drawn: tuple[Any, int | None]) -> object:
         value, seed = drawn
-        hand = hand_of(value, _as_source(value))
+        example = example_of(value, _as_source(value))
         session.channel.at(next(asked), None)  # The time limit is for one answer.
-        session.channel.send("question", hand if seed is None else {**hand, "seed": seed})
+        session.channel.send("question", example if seed is None else {**example, "seed": seed})
         return session.channel.receive()
 
     seed = st.none() | st.integers(0, _LARGEST_SEED) if seeds else st.none()
     try:
-        with dealing(session):
+        with drawing_examples(session):
             hunt(st.tuples(inputs, seed), is_wanted, examples, mine=True)
     except UsageError as error:
         session.channel.send("note", {"undealt": str(error)})
     session.finish()
 
 
-def hand_of(value: object, shown: str) -> Hand:
+def example_of(value: object, shown: str) -> Example:
     import pickle
 
     class Pickler(pickle.Pickler):
@@ -107,11 +107,11 @@ def hand_of(value: object, shown: str) -> Hand:
     return {"value": b2a_base64(stream.getvalue(), newline=False).decode(), "shown": shown}
 
 
-def value_of(hand: Hand) -> object:
+def value_of(example: Example) -> object:
     """A new copy each time, since the user's code may change it."""
     import pickle
 
-    return pickle.loads(a2b_base64(hand["value"]))
+    return pickle.loads(a2b_base64(example["value"]))
 
 
 def label_of(value: object) -> str:

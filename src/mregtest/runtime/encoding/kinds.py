@@ -10,10 +10,10 @@ from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.encoding import raw, scientific, standard
 
 if TYPE_CHECKING:
-    from mregtest.model.comparison.field_paths import Place
+    from mregtest.model.comparison.field_paths import FieldPosition
     from mregtest.runtime.encoding.walk import Walk
 
-Handler: TypeAlias = Callable[["Walk", Any, "Place | None"], Tree]
+Handler: TypeAlias = Callable[["Walk", Any, "FieldPosition | None"], Tree]
 
 # What these hold describes the process and the test harness, not the result.
 _MACHINERY = (
@@ -83,7 +83,7 @@ def _subclass(cls: type, name: str, position: int, read: standard.Reader) -> Han
     as_base = _through(position, read)
     attributes = raw.attribute_reader(cls, raw.ancestors(cls)[position])
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         head = {"$object": name, "$value": as_base(walk, value, at)}
         return walk.attributes(head, lambda: _without_typing(attributes(value)), at)
 
@@ -102,7 +102,7 @@ def _by_name(pairs: raw.Pairs) -> dict[str, Any]:
 def _plain_object(cls: type, name: str, *, is_data: bool) -> Handler:
     attributes = raw.attribute_reader(cls)
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         if is_data:
             return walk.record({"$object": name}, _without_typing(attributes(value)), at)
         if not walk.lenient:
@@ -123,7 +123,7 @@ def _declared_fields(cls: type) -> list[str] | None:
 def _dataclass(cls: type, name: str, declared: list[str]) -> Handler:
     attributes = raw.attribute_reader(cls)
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         stored = _by_name(attributes(value))
         if not walk.lenient:  # A field may be a class default or a descriptor.
             absent = [field for field in declared if field not in stored]
@@ -137,7 +137,7 @@ def _dataclass(cls: type, name: str, declared: list[str]) -> Handler:
 def _model(cls: type, name: str) -> Handler:
     attributes = raw.attribute_reader(cls)
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         stored = _by_name(attributes(value))
         declared = raw.class_attribute(type(value), "__pydantic_fields__")
         if type(declared) is not dict:  # Before Pydantic 2.10.
@@ -150,7 +150,7 @@ def _model(cls: type, name: str) -> Handler:
 
 
 def _named_tuple(name: str, fields: tuple[object, ...]) -> Handler:
-    def encode(walk: Walk, value: Any, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: Any, at: FieldPosition | None) -> Tree:
         pairs = list(zip(fields, tuple.__iter__(value), strict=True))
         return walk.record({"$namedtuple": name}, pairs, at)
 
@@ -160,7 +160,7 @@ def _named_tuple(name: str, fields: tuple[object, ...]) -> Handler:
 def _enum(cls: type, name: str, *, is_flag: bool) -> Handler:
     attributes = raw.attribute_reader(cls)
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         stored = _by_name(attributes(value))
         member, inner = stored["_name_"], stored["_value_"]
         # The names of combined flags differ between Pythons.
@@ -175,7 +175,7 @@ def _enum(cls: type, name: str, *, is_flag: bool) -> Handler:
 def _exception(cls: type, name: str) -> Handler:
     attributes = raw.attribute_reader(cls)
 
-    def encode(walk: Walk, value: object, at: Place | None) -> Tree:
+    def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         fields = [("args", list(raw.slot(BaseException, "args", value)))]
         if issubclass(type(value), OSError):
             paths = [(part, raw.slot(OSError, part, value)) for part in ("filename", "filename2")]

@@ -10,7 +10,7 @@ from mregtest.runtime.encoding import raw
 from mregtest.runtime.encoding.standard import Reader, leaf, zone_label
 
 if TYPE_CHECKING:
-    from mregtest.model.comparison.field_paths import Place
+    from mregtest.model.comparison.field_paths import FieldPosition
     from mregtest.runtime.encoding.walk import Walk
 
 # A larger array of numbers is written as the digest of its bytes.
@@ -25,7 +25,7 @@ def _dtype_name(dtype: Any) -> str:
     return str({"U": "str", "T": "str", "S": "bytes"}.get(dtype.kind, dtype.name))
 
 
-def _elements(walk: Walk, array: Any, at: Place | None) -> Tree:
+def _elements(walk: Walk, array: Any, at: FieldPosition | None) -> Tree:
     dtype = array.dtype
     if dtype.names is not None:
         return walk.mapping([(name, array[name]) for name in dtype.names], at)
@@ -43,24 +43,24 @@ def _elements(walk: Walk, array: Any, at: Place | None) -> Tree:
     return walk.value(array.tolist(), at)
 
 
-def _ndarray(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _ndarray(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     array = base.view(value, type=base)
     head = {"$ndarray": _dtype_name(array.dtype), "$value": _elements(walk, array, at)}
     return walk.record(head, [("shape", list(array.shape))], at)
 
 
-def _masked(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _masked(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     """What lies under the mask is often uninitialised."""
     head = {"$masked": _dtype_name(value.dtype), "$value": walk.value(base.tolist(value), at)}
     return walk.record(head, [("shape", list(value.shape))], at)
 
 
-def _scalar(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _scalar(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     array = modules["numpy"].asarray(value)
     return {"$numpy": _dtype_name(array.dtype), "$value": _elements(walk, array, at)}
 
 
-def _column(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _column(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     """The values of a Series, an Index or an extension array."""
     dtype = value.dtype
     if isinstance(dtype, modules["numpy"].dtype):
@@ -72,19 +72,19 @@ def _column(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
     return head
 
 
-def _index(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _index(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     names = list(value.names)
     named = any(name is not None for name in names)
     return walk.record(_column(walk, base, value, at), [("names", names)] if named else [], at)
 
 
-def _series(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _series(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     series = value if type(value) is base else base(value)
     head = {"$object": "Series", "$value": _column(walk, base, series, at)}
     return walk.record(head, [("name", series.name), ("index", series.index)], at)
 
 
-def _frame(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _frame(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     """Columns are fields, so that `ignore` can name one."""
     frame = value if type(value) is base else base(value)
     columns = [(label, _values(column)) for label, column in frame.items()]

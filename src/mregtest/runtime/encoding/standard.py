@@ -10,10 +10,10 @@ from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.encoding import raw
 
 if TYPE_CHECKING:
-    from mregtest.model.comparison.field_paths import Place
+    from mregtest.model.comparison.field_paths import FieldPosition
     from mregtest.runtime.encoding.walk import Walk
 
-Reader: TypeAlias = Callable[["Walk", Any, Any, "Place | None"], Tree]
+Reader: TypeAlias = Callable[["Walk", Any, Any, "FieldPosition | None"], Tree]
 
 _ZONE_LIBRARIES = ("datetime", "zoneinfo", "dateutil", "pytz", "pydantic_core")
 
@@ -28,7 +28,7 @@ def _exact(method: str) -> Reader:
 
 
 def _wrapping(content: Callable[[Any, Any], object]) -> Reader:
-    def read(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    def read(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
         return {"$object": base.__name__, "$value": walk.value(content(base, value), at)}
 
     return read
@@ -39,7 +39,7 @@ def _slots(*names: str) -> Callable[[Any, Any], object]:
 
 
 def _name_only(tag: str, name: Callable[[Any], object]) -> Reader:
-    def read(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+    def read(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
         return {tag: walk.value(name(value), None)} if walk.lenient else walk.refuse(value)
 
     return read
@@ -49,11 +49,11 @@ def _listed(base: Any, value: Any) -> list[Any]:
     return list(base.__iter__(value))
 
 
-def _set(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _set(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     return {f"${base.__name__}": walk.members(_listed(base, value), at)}
 
 
-def _deque(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _deque(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     head = {"$object": "deque", "$value": walk.items(_listed(base, value), at)}
     limit = raw.slot(base, "maxlen", value)
     return walk.record(head, [] if limit is None else [("maxlen", limit)], at)
@@ -67,14 +67,14 @@ def _owner(view: object) -> object:
     return get_referents(view)[-1]
 
 
-def _array(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _array(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     return {
         "$array": raw.slot(base, "typecode", value),
         "$value": walk.items(base.tolist(value), at),
     }
 
 
-def _interpolation(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _interpolation(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     """One field of a t-string. Its source text is left out, so a rename changes no hash."""
     names = ("value", "conversion", "format_spec")
     fields = [(name, raw.slot(base, name, value)) for name in names]
@@ -86,7 +86,7 @@ def _memoryview(base: Any, value: memoryview) -> object:
     return value.tobytes() if flat else value.tolist()
 
 
-def _moment(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _moment(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     """A datetime or a time: ISO 8601, then whatever that leaves out."""
     parts = ["hour", "minute", "second", "microsecond", "tzinfo"]
     if base.__name__ == "datetime":
@@ -114,7 +114,7 @@ def zone_label(zone: Any) -> str:
     return str(getattr(zone, "key", None) or getattr(zone, "zone", None) or kind)
 
 
-def _zone(walk: Walk, base: Any, value: Any, at: Place | None) -> Tree:
+def _zone(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
     if walk.lenient and not _is_library_zone(value):
         return walk.refuse(value)
     offset = value.utcoffset(None)

@@ -10,7 +10,7 @@ from typing import Any
 
 from blake3 import blake3
 
-from mregtest.model.comparison.field_paths import MEMBER, Place, Step, format_path, key_step
+from mregtest.model.comparison.field_paths import MEMBER, FieldPosition, Step, format_path, key_step
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.errors import UsageError
 from mregtest.runtime.encoding.kinds import handler_for
@@ -77,7 +77,7 @@ class Walk:
         self.open: dict[int, int] = {}  # The depth of each value that is being encoded, by its id.
         self.objects = 0
 
-    def value(self, value: Any, at: Place | None) -> Tree:
+    def value(self, value: Any, at: FieldPosition | None) -> Tree:
         cls = type(value)
         if cls is str:
             return self.text(value)
@@ -113,7 +113,7 @@ class Walk:
         finally:
             del opened[identity]
 
-    def _other(self, value: object, at: Place | None) -> Tree:
+    def _other(self, value: object, at: FieldPosition | None) -> Tree:
         try:
             if self.hook is None or (stand_in := self._ask(self.hook, value)) is None:
                 return handler_for(type(value))(self, value, at)
@@ -187,7 +187,7 @@ class Walk:
         self.spend((kept if self.lenient else count) + CONTAINER_COST)
         return kept
 
-    def items(self, values: Sequence[Any], at: Place | None) -> list[Tree]:
+    def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
         count = len(values)
         if count + CONTAINER_COST <= self.left:
             self.left -= count + CONTAINER_COST
@@ -212,10 +212,10 @@ class Walk:
             trees.append({"$cut": count - kept})
         return trees
 
-    def _element(self, value: object, at: Place | None) -> Tree:
+    def _element(self, value: object, at: FieldPosition | None) -> Tree:
         return {"$ignored": None} if at is not None and at.ignored else self.value(value, at)
 
-    def members(self, values: list[Any], at: Place | None) -> list[Tree]:
+    def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
         """A set's members. Where one is cut must not depend on the order that they come in."""
         if self.lenient and len(values) > max(self.left, 0):
             return [{"$cut": len(values)}]
@@ -238,7 +238,7 @@ class Walk:
                 raise
         return sorted(trees, key=dumps)
 
-    def mapping(self, pairs: Pairs, at: Place | None) -> dict[str, Tree]:
+    def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
         count = len(pairs)
         entries = []
         is_plain = True
@@ -270,7 +270,7 @@ class Walk:
             return tree
         return {"$dict": [list(entry) for entry in entries]}
 
-    def record(self, head: dict[str, Tree], fields: Pairs, at: Place | None) -> Tree:
+    def record(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
         """Adds the fields to a tag and its name."""
         if fields:
             tree = self.mapping(fields, at)
@@ -278,7 +278,7 @@ class Walk:
         return head
 
     def attributes(
-        self, head: dict[str, Tree], read: Callable[[], Pairs], at: Place | None
+        self, head: dict[str, Tree], read: Callable[[], Pairs], at: FieldPosition | None
     ) -> Tree:
         """A record of an object's inner state. Objects lead to each other, so few are followed."""
         if self.lenient and self.objects >= LENIENT_OBJECTS:

@@ -31,7 +31,7 @@ def _only_passes_calls_on(filename: str) -> bool:
     return is_library(filename) and not is_test_file(filename.rpartition("-packages")[2][1:])
 
 
-class Boundary:
+class CallTracer:
     """Only the test's own thread is traced: the order of other threads' events is a race."""
 
     def __init__(self) -> None:
@@ -184,8 +184,8 @@ class Boundary:
 class _Relay:
     """Stands between `yield from` and its source, whose items would otherwise pass unseen."""
 
-    def __init__(self, boundary: Boundary, name: str, source: Iterator[Any]) -> None:
-        self._boundary = boundary
+    def __init__(self, call_tracer: CallTracer, name: str, source: Iterator[Any]) -> None:
+        self._call_tracer = call_tracer
         self._name = name
         self._source: Any = source
 
@@ -194,12 +194,12 @@ class _Relay:
 
     def __next__(self) -> Any:
         value = next(self._source)
-        self._boundary.relayed(self._name, value)
+        self._call_tracer.relayed(self._name, value)
         return value
 
     def send(self, sent: object) -> Any:
         value = self._source.send(sent)
-        self._boundary.relayed(self._name, value)
+        self._call_tracer.relayed(self._name, value)
         return value
 
     def __getattr__(self, name: str) -> Any:

@@ -42,7 +42,7 @@ def _hit(probe: str) -> None:
     helpers["__mreg_hit__"](probe)
 
 
-class Witnesses:
+class InfectionProbe:
     def __init__(self, probes: Probes, *, settles: bool = True) -> None:
         self._probes = probes
         self.settles = settles  # Not in a child process, which may end at any moment.

@@ -13,11 +13,11 @@ from mregtest.model.probes import (
     Function,
     called_name,
     function_probe,
+    has_infection_probe,
+    infection_probe,
     is_compiled_elsewhere,
     is_guard,
-    is_witnessed,
     statement_probe,
-    witness_probe,
 )
 from mregtest.model.protocol import MUTANT_RAN, Probes
 
@@ -31,7 +31,7 @@ _BLOCKS = frozenset({"body", "orelse", "finalbody"})
 @dataclass(frozen=True)
 class Instruments:
     probes: Probes
-    boundary: bool
+    traces_calls: bool
 
 
 def instrumented(
@@ -51,9 +51,9 @@ def instrumented(
         code: CodeType = compile(tree, filename, "exec", fragment_flags or 0, dont_inherit=True)
         return code
     except SyntaxError as error:
-        if tree is source or not instruments.boundary or "statically nested" not in error.msg:
+        if tree is source or not instruments.traces_calls or "statically nested" not in error.msg:
             raise
-    untraced = Instruments(instruments.probes, boundary=False)
+    untraced = Instruments(instruments.probes, traces_calls=False)
     return instrumented(
         source, filename, shown, untraced, mutated=mutated, fragment_flags=fragment_flags
     )
@@ -88,7 +88,7 @@ class _Rewriter:
     def __init__(self, shown: str, instruments: Instruments, *, mark_functions: bool) -> None:
         self._shown = shown
         self._probes = instruments.probes
-        self._boundary = instruments.boundary
+        self._traces_calls = instruments.traces_calls
         self._mark_functions = mark_functions
         self._names: list[str] = []
         self._function: Function | None = None
@@ -154,7 +154,7 @@ class _Rewriter:
         self._names.append(node.name)
         name = ".".join(self._names)
         self._function, self._in_class_body, self._yields = node, False, False
-        self._traced = name if self._boundary and node.name not in _UNTRACED else None
+        self._traced = name if self._traces_calls and node.name not in _UNTRACED else None
         for at, decorator in enumerate(node.decorator_list):
             if self._traced and called_name(decorator) in ("cache", "lru_cache"):
                 node.decorator_list[at] = _call("cached", decorator, name, decorator)
@@ -226,7 +226,7 @@ class _Rewriter:
         yields = self._yields
         self._children(node)
         self._yields = yields
-        if self._boundary:
+        if self._traces_calls:
             node.body = _call("return", node, ".".join([*self._names, "<lambda>"]), node.body)
         return node
 
@@ -256,12 +256,12 @@ class _Rewriter:
         if guard and isinstance(test := node.test, ast.Compare):
             place = _place(test)
             sign = ast.Constant(type(test.ops[0]).__name__, **place)
-            opened = _call("guard", test, witness_probe(self._shown, node))
+            opened = _call("guard", test, infection_probe(self._shown, node))
             node.test = ast.Call(opened, [sign, test.left, test.comparators[0]], [], **place)
         return node
 
     def _Call(self, node: ast.Call) -> ast.Call:
-        witnessed = self._witnessing() and is_witnessed(node)
+        witnessed = self._witnessing() and has_infection_probe(node)
         first = node.args[0] if node.args else None
         if isinstance(first, ast.GeneratorExp) and getattr(node.func, "id", "") in _CONSUMERS:
             # Its items go no further than this call, so tracing each would only cost time.
@@ -272,7 +272,7 @@ class _Rewriter:
             self._children(node)
         if witnessed:
             node.args.insert(0, node.func)
-            node.func = _call("witness", node, witness_probe(self._shown, node))
+            node.func = _call("witness", node, infection_probe(self._shown, node))
         return node
 
     def _witnessing(self) -> bool:

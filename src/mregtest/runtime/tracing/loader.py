@@ -50,11 +50,11 @@ def _encoded(source: str | bytes) -> bytes:
 class Loader:
     """Hooks the one method that every way of importing a source file goes through."""
 
-    def __init__(self, boot: Boot, *, boundary: bool) -> None:
+    def __init__(self, boot: Boot, *, traces_calls: bool) -> None:
         self._boot = boot
         self._audited = boot["audited"]
         self._names = {basename(path) for path in self._audited}
-        self._boundary = boundary
+        self._traces_calls = traces_calls
         self.cache = CodeCache(boot["workspace"])
         self.change: Change | None = None
         self.overlay: dict[str, str] = {}
@@ -166,7 +166,7 @@ class Loader:
         *,
         mutated: bool = False,
     ) -> CodeType:
-        instruments = Instruments(self._boot["probes"], self._boundary)
+        instruments = Instruments(self._boot["probes"], self._traces_calls)
 
         def with_probes(module: str | bytes | ast.Module) -> CodeType:
             return instrumented(module, path, shown, instruments, mutated=mutated)
@@ -178,7 +178,9 @@ class Loader:
 
         way = f"{instruments} {hook and hook.name}"
         if mutated:
-            return self.cache.get(source, path, way, build, slot=join(self._boot["desk"], "mutant"))
+            return self.cache.get(
+                source, path, way, build, slot=join(self._boot["worker_dir"], "mutant")
+            )
         return self.cache.get(source, path, way, build)
 
     def _grafted(self, source: str | bytes, path: str, shown: str) -> CodeType | None:

@@ -9,7 +9,7 @@ from typing import Any
 from mregtest.runtime import audit, real
 from mregtest.runtime.axes.clock.readings import Moment, Readings
 from mregtest.runtime.axes.clock.timeline import SECOND
-from mregtest.runtime.axes.context import Seam, imports_under_way
+from mregtest.runtime.axes.context import AxisContext, imports_under_way
 from mregtest.runtime.axes.dir_order import Listing
 from mregtest.runtime.patching import Function, wrap
 
@@ -28,8 +28,8 @@ class FileTimes:
     A write that no audit event announces, as by another process, is stamped when first seen.
     """
 
-    def __init__(self, seam: Seam, readings: Readings) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, readings: Readings) -> None:
+        self._context = context
         self._readings = readings
         self._since = real.time_ns() - _LAG_NS
         self._announced: dict[Any, Moment] = {}
@@ -88,7 +88,7 @@ class FileTimes:
             self._announce(arguments[0])
 
     def _announce(self, path: Any) -> None:
-        if self._seam.is_outside() or (imports_under_way and "__pycache__" in str(path)):
+        if self._context.is_outside() or (imports_under_way and "__pycache__" in str(path)):
             return
         with suppress(OSError, TypeError, ValueError):
             if not isinstance(path, int):

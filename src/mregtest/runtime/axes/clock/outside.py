@@ -43,7 +43,7 @@ class Outside:
         self._spawned = True
 
     def _has_socket(self) -> bool:
-        sockets = (reference() for reference in self._sockets.valuerefs())
+        sockets = (world_baseline() for world_baseline in self._sockets.valuerefs())
         return any(sock is not None and sock.fileno() != -1 for sock in sockets)
 
     def _has_child(self) -> bool:

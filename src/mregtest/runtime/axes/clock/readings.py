@@ -6,7 +6,7 @@ from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.run_clock import START
 from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
-from mregtest.runtime.axes.context import Seam, imports_under_way
+from mregtest.runtime.axes.context import AxisContext, imports_under_way
 
 _HOUR = 3600 * SECOND
 _DAY = 24 * _HOUR
@@ -72,12 +72,12 @@ def _distance(draw: Draw, step: int) -> int:
 
 
 class Readings:
-    def __init__(self, seam: Seam, timeline: Timeline, *, pinned: bool) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, timeline: Timeline, *, pinned: bool) -> None:
+        self._context = context
         self._timeline = timeline
         self.pinned = pinned
         self._plain = _PINNED if pinned else _PLAIN
-        self.own = _PINNED if pinned else pace_of(seam.draws["clock"] or Draw("clock", 0, 0))
+        self.own = _PINNED if pinned else pace_of(context.draws["clock"] or Draw("clock", 0, 0))
         self._begun = False
         self._head_start = self._reads = self._spent = self._import_reads = 0
         self._stand_still()
@@ -90,7 +90,7 @@ class Readings:
 
     def consult(self) -> Pace | None:
         """None means that the real clock answers."""
-        draw = self._seam.consult("clock")
+        draw = self._context.consult("clock")
         if draw is None:
             return None
         return self.own if draw.index else self._plain

@@ -67,7 +67,7 @@ class _Wait:
 
 
 @dataclass(slots=True, eq=False)
-class Runner:
+class TimelineThread:
     """A thread whose progress holds time back."""
 
     # A thread lives on for a moment after its work is finished.
@@ -94,9 +94,9 @@ class Timeline:
         self._really_waits |= really_waits
         self._lock = RLock()
         self._waits: dict[int, _Wait] = {}
-        self._runners: list[Runner] = []
-        self._running: dict[int | None, Runner] = {}
-        self._owner = self.add(Runner())
+        self._runners: list[TimelineThread] = []
+        self._running: dict[int | None, TimelineThread] = {}
+        self._owner = self.add(TimelineThread())
         self.enter(self._owner)
 
     def begin(self) -> None:
@@ -134,7 +134,7 @@ class Timeline:
         if self._polls > _FREE_POLLS:
             self.slip(_POLL_COST)
 
-    def add(self, runner: Runner) -> Runner:
+    def add(self, runner: TimelineThread) -> TimelineThread:
         """Call it before the thread starts. The thread itself calls `enter` and `finish`."""
         with self._lock:
             if len(self._runners) % 64 == 63:
@@ -142,11 +142,11 @@ class Timeline:
             self._runners.append(runner)
         return runner
 
-    def enter(self, runner: Runner) -> None:
+    def enter(self, runner: TimelineThread) -> None:
         runner.ident, runner.native_id = get_ident(), get_native_id()
         self._running[runner.ident] = runner
 
-    def finish(self, runner: Runner) -> None:
+    def finish(self, runner: TimelineThread) -> None:
         with self._lock:
             runner.finished = True
             self._running.pop(runner.ident, None)
@@ -155,7 +155,7 @@ class Timeline:
                 bell.ring()
             self._ring_earliest()
 
-    def find(self, is_alive: Callable[[], bool]) -> Runner | None:
+    def find(self, is_alive: Callable[[], bool]) -> TimelineThread | None:
         return next((runner for runner in self._runners if runner.is_alive == is_alive), None)
 
     def is_waiting(self) -> bool:
@@ -267,7 +267,7 @@ class Timeline:
         left = _TURN if wait.is_turn else max((wait.deadline or 0) - self.now, 0) / SECOND
         return real.monotonic() - max(wait.since, self.moved_at) - left
 
-    def _blocked_runners(self) -> set[Runner]:
+    def _blocked_runners(self) -> set[TimelineThread]:
         with self._lock:
             recent = real.monotonic() - _GRACE
             busy = [runner for runner in self._busy_runners() if runner.busy_since > recent]
@@ -303,7 +303,7 @@ class Timeline:
     def _forget_ended(self) -> None:
         self._runners = [r for r in self._runners if not r.finished or r.is_alive()]
 
-    def _busy_runners(self) -> list[Runner]:
+    def _busy_runners(self) -> list[TimelineThread]:
         self._forget_ended()
         busy = []
         me = get_ident()
@@ -317,7 +317,7 @@ class Timeline:
         return busy
 
 
-def _holds_back(runner: Runner, late: float, *, blocked: bool) -> bool:
+def _holds_back(runner: TimelineThread, late: float, *, blocked: bool) -> bool:
     if late < 0:
         return True
     busy_for = real.monotonic() - runner.busy_since

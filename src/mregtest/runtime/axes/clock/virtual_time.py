@@ -12,7 +12,7 @@ from mregtest.runtime.axes.clock.file_times import FileTimes
 from mregtest.runtime.axes.clock.readings import Pace, Readings
 from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
 from mregtest.runtime.axes.clock.waits import Waits
-from mregtest.runtime.axes.context import Seam
+from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.patching import Function, after_import, wrap
 
 _CPU_CLOCKS = ("CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID")
@@ -24,13 +24,13 @@ _UUID_MEMORY = ("_last_timestamp", "_last_timestamp_v6", "_last_timestamp_v7")
 
 
 class VirtualTime:
-    def __init__(self, seam: Seam, *, pinned: bool, really_waits: bool) -> None:
+    def __init__(self, context: AxisContext, *, pinned: bool, really_waits: bool) -> None:
         self.timeline = timeline = Timeline(really_waits=really_waits)
-        self._readings = readings = Readings(seam, timeline, pinned=pinned)
+        self._readings = readings = Readings(context, timeline, pinned=pinned)
         wall.install(self._wall_ns)
         self._patch_time()
-        Waits(seam, timeline)
-        self._files = FileTimes(seam, readings)
+        Waits(context, timeline)
+        self._files = FileTimes(context, readings)
         timeline.before_move = self._files.before_move
         after_import("asyncio.base_events", lambda m: event_loop.patch(m, timeline, readings))
         after_import("sched", _rebind_sched)

@@ -12,7 +12,7 @@ from typing import Any
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.selecting import Selecting
 from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
-from mregtest.runtime.axes.context import Seam
+from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 
@@ -30,8 +30,8 @@ class _Notice(Bell):
 
 
 class Waits:
-    def __init__(self, seam: Seam, timeline: Timeline) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, timeline: Timeline) -> None:
+        self._context = context
         self._timeline = timeline
         replace(time, "sleep", self._sleep)
         wrap(threading.Condition, "wait", self._condition_wait)
@@ -45,14 +45,14 @@ class Waits:
 
     def _steady(self) -> float:
         # A tick between two reads would shorten a timeout, and run.clock would differ by world.
-        return real.monotonic() if self._seam.is_outside() else self._timeline.steady()
+        return real.monotonic() if self._context.is_outside() else self._timeline.steady()
 
     def _use_steady_clock(self, module: Any) -> None:
         module.time = SimpleNamespace(**{**vars(time), "monotonic": self._steady})
 
     def _is_virtual(self, timeout: Any) -> bool:
         """Polls and bad timeouts are left to the original, which knows how to answer them."""
-        if self._seam.is_outside() or self._timeline.is_waiting():
+        if self._context.is_outside() or self._timeline.is_waiting():
             return False
         if timeout is None:
             return True
@@ -157,10 +157,10 @@ class Waits:
             # How often it polls depends on the machine, so only a timeout may move the clock.
             def method(*args: Any, **kwargs: Any) -> Any:
                 try:
-                    with self._seam.without_world():
+                    with self._context.without_world():
                         return original(*args, **kwargs)
                 except subprocess.TimeoutExpired as expired:
-                    if not self._seam.is_outside():
+                    if not self._context.is_outside():
                         self._timeline.advance(microseconds(max(expired.timeout, 0)))
                     raise
 

@@ -13,7 +13,7 @@ from typing import Any
 from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import Timeline
-from mregtest.runtime.axes.context import Seam, reverses
+from mregtest.runtime.axes.context import AxisContext, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 # Tasks are reordered in blocks, as an input can be endless.
@@ -70,8 +70,10 @@ class _Patience:
 
 
 class Completion:
-    def __init__(self, seam: Seam, timeline: Timeline | None, submitted: Mapping[Any, int]) -> None:
-        self._seam = seam
+    def __init__(
+        self, context: AxisContext, timeline: Timeline | None, submitted: Mapping[Any, int]
+    ) -> None:
+        self._context = context
         self._timeline = timeline
         self._submitted = submitted
         after_import("concurrent.futures", self._patch_futures)
@@ -81,7 +83,7 @@ class Completion:
     def _patch_futures(self, module: Any) -> None:
         def reordering(original: Function) -> Function:
             def as_completed(fs: Iterable[Any], timeout: float | None = None) -> Any:
-                draw = self._seam.consult("schedule")
+                draw = self._context.consult("schedule")
                 return self._futures(original, draw, fs, timeout) if draw else original(fs, timeout)
 
             return as_completed
@@ -121,7 +123,7 @@ class Completion:
             """The original counts the results and keeps the timeouts. This one picks."""
 
             def __init__(self, *args: Any, **kwargs: Any) -> None:
-                self._draw = completion._seam.consult("schedule")
+                self._draw = completion._context.consult("schedule")
                 self._patience = _Patience(completion._timeline)
                 self._results: dict[int, Any] = {}
                 self._given: set[int] = set()
@@ -171,7 +173,7 @@ class Completion:
     def _awaited(self, original: Function) -> Function:
         def as_completed(fs: Any, *, timeout: float | None = None) -> Any:
             asyncio = sys.modules["asyncio"]
-            draw = self._seam.consult("schedule")
+            draw = self._context.consult("schedule")
             if draw is None or asyncio.isfuture(fs) or asyncio.iscoroutine(fs):
                 return original(fs, timeout=timeout)
             return _Awaited(asyncio, draw, fs, timeout)

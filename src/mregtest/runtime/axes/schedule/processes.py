@@ -5,7 +5,7 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.context import Seam, reverses
+from mregtest.runtime.axes.context import AxisContext, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
 _STEERED = 4
@@ -25,8 +25,8 @@ def _delay(draw: Draw, ordinal: int) -> float:
 
 
 class Processes:
-    def __init__(self, seam: Seam) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext) -> None:
+        self._context = context
         self.begin()
         after_import("multiprocessing.process", self._patch)
 
@@ -37,7 +37,7 @@ class Processes:
         def starting(original: Function) -> Function:
             def start(process: Any) -> None:
                 is_worker = getattr(vars(process).get("_target"), "__module__", None) in _POOLS
-                if not is_worker and (draw := self._seam.consult("schedule")):
+                if not is_worker and (draw := self._context.consult("schedule")):
                     vars(process)[_DELAY] = _delay(draw, next(self._starts))
                 original(process)
 

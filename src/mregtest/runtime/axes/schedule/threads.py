@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.timeline import Runner, Timeline
-from mregtest.runtime.axes.context import Seam
+from mregtest.runtime.axes.clock.timeline import Timeline, TimelineThread
+from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.schedule.completion import Completion, rank
 from mregtest.runtime.axes.schedule.processes import Processes
 from mregtest.runtime.patching import Function, after_import, wrap
@@ -31,17 +31,17 @@ def _races(draw: Draw) -> bool:
 
 
 class Schedule:
-    def __init__(self, seam: Seam, timeline: Timeline | None) -> None:
-        self._seam = seam
+    def __init__(self, context: AxisContext, timeline: Timeline | None) -> None:
+        self._context = context
         self._timeline = timeline
         self._submitted: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
-        self._processes = Processes(seam)
+        self._processes = Processes(context)
         self.begin()
         wrap(threading.Thread, "start", self._starting)
         wrap(_thread, "start_new_thread", self._starting_bare)
-        if draw := seam.draws["schedule"]:
+        if draw := context.draws["schedule"]:
             self.follow(draw)
-            Completion(seam, timeline, self._submitted)
+            Completion(context, timeline, self._submitted)
             after_import("concurrent.futures._base", self._number_futures)
             after_import("concurrent.futures.thread", self._patch_executor)
             after_import("multiprocessing.pool", self._patch_pool)
@@ -52,7 +52,7 @@ class Schedule:
         self._processes.begin()
 
     def follow(self, draw: Draw) -> None:
-        self._seam.draws["schedule"] = draw
+        self._context.draws["schedule"] = draw
         intervals = _RACING_INTERVALS if _races(draw) else _ORDERLY_INTERVALS
         sys.setswitchinterval(intervals[draw.index // 3 % len(intervals)])
 
@@ -75,13 +75,13 @@ class Schedule:
             if thread.ident is not None or not getattr(thread, "_initialized", False):
                 original(thread)  # to raise its error
                 return
-            outside = self._seam.is_outside()
-            draw = self._seam.consult("schedule")
+            outside = self._context.is_outside()
+            draw = self._context.consult("schedule")
             # A pool's workers are all alike. Its tasks are steered instead.
             steered = not outside and not _is_pool_thread(thread)
             ordinal = next(self._starts) if steered else _STEERED
             timeline = None if outside else self._timeline
-            runner = timeline.add(Runner(thread.is_alive)) if timeline else None
+            runner = timeline.add(TimelineThread(thread.is_alive)) if timeline else None
             body, own = thread.run, vars(thread).get("run")
 
             def restore() -> None:
@@ -92,14 +92,14 @@ class Schedule:
             def run() -> None:
                 restore()
                 if outside:
-                    self._seam.outside.add(get_ident())
+                    self._context.outside.add(get_ident())
                 if timeline and runner:
                     timeline.enter(runner)
                 try:
                     self._hold_back(draw, ordinal)
                     body()
                 finally:
-                    self._seam.outside.discard(get_ident())
+                    self._context.outside.discard(get_ident())
                     if timeline and runner:
                         timeline.finish(runner)
 
@@ -120,10 +120,10 @@ class Schedule:
 
         def start_new_thread(function: Function, *rest: Any) -> Any:
             timeline = self._timeline
-            if self._seam.is_outside() or timeline is None or not callable(function):
+            if self._context.is_outside() or timeline is None or not callable(function):
                 return original(function, *rest)
-            self._seam.touched.add("schedule")
-            runner = timeline.add(Runner())
+            self._context.touched.add("schedule")
+            runner = timeline.add(TimelineThread())
 
             def run(*args: Any, **kwargs: Any) -> None:
                 timeline.enter(runner)
@@ -157,7 +157,7 @@ class Schedule:
         def creating(original: Function) -> Function:
             def initialise(item: Any, future: Any, *args: Any, **kwargs: Any) -> None:
                 original(item, future, *args, **kwargs)
-                draws[future] = self._seam.consult("schedule")
+                draws[future] = self._context.consult("schedule")
 
             return initialise
 
@@ -184,7 +184,7 @@ class Schedule:
         def steering(original: Function) -> Function:
             def setup_queues(pool: Any) -> None:
                 original(pool)
-                draw = self._seam.consult("schedule")
+                draw = self._context.consult("schedule")
                 get, put = pool._inqueue.get, pool._quick_put
                 ordinals: dict[int, int] = {}
 

@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
-from mregtest.runtime.tracing.calls import Boundary
+from mregtest.runtime.tracing.calls import CallTracer
 from mregtest.runtime.tracing.import_hooks import ImportHook
 from mregtest.runtime.tracing.loader import Loader
 
@@ -24,12 +24,12 @@ _EXPLAINERS = ("_saferepr", "_call_reprcompare", "_format_assertmsg")
 _TRUTH = "_mregtest_truth"
 
 
-def install_rewriting(loader: Loader, boundary: Boundary) -> None:
+def install_rewriting(loader: Loader, call_tracer: CallTracer) -> None:
     _load_through(loader)
     _leave_out_imported_packages()
     for name in _EXPLAINERS:
-        setattr(rewrite, name, _untraced(boundary, getattr(rewrite, name)))
-    _trace_each_truth_test_once(boundary)
+        setattr(rewrite, name, _untraced(call_tracer, getattr(rewrite, name)))
+    _trace_each_truth_test_once(call_tracer)
 
 
 def _load_through(loader: Loader) -> None:
@@ -66,18 +66,18 @@ def _leave_out_imported_packages() -> None:
     rewrite.AssertionRewritingHook.mark_rewrite = mark_rewrite  # type: ignore[method-assign,assignment]
 
 
-def _untraced(boundary: Boundary, function: Callable[..., Any]) -> Callable[..., Any]:
+def _untraced(call_tracer: CallTracer, function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        with boundary.paused():
+        with call_tracer.paused():
             return function(*arguments)
 
     return call
 
 
-def _trace_each_truth_test_once(boundary: Boundary) -> None:
+def _trace_each_truth_test_once(call_tracer: CallTracer) -> None:
     """Rewritten, `assert a or b` asks twice whether `a` is true, which may call its `__len__`."""
-    usual, again = rewrite.AssertionRewriter.visit_Assert, _untraced(boundary, bool)
+    usual, again = rewrite.AssertionRewriter.visit_Assert, _untraced(call_tracer, bool)
     last_tested = id(None)
 
     def truth(value: object) -> bool:

@@ -55,7 +55,7 @@ def pytest_arguments(boot: Boot) -> list[str]:
     ]
 
 
-class Neutraliser:
+class OptionOverrides:
     @staticmethod
     def _neutralise(options: Any) -> None:
         for name, value in _NEUTRAL_OPTIONS.items():

@@ -14,17 +14,17 @@ from _pytest.runner import runtestprotocol
 
 from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Result, Step
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step, StepResult
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.pytest.assertion_rewriting import install_rewriting
 from mregtest.runtime.drivers.pytest.collection import OnlyThese, hasten_collection
-from mregtest.runtime.drivers.pytest.configuration import Neutraliser, pytest_arguments
+from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
 from mregtest.runtime.drivers.pytest.outcomes import Outcomes
 from mregtest.runtime.drivers.pytest.phases import Phases
 from mregtest.runtime.drivers.pytest.pollution import PollutionWatch
 from mregtest.runtime.drivers.pytest.reruns import Rerunner
 from mregtest.runtime.drivers.pytest.shortcuts import take_shortcuts
-from mregtest.runtime.drivers.pytest.state_dependencies import Scout
+from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.freezing import freeze
@@ -38,10 +38,10 @@ _NO_OPTIONS = ScenarioOptions()
 
 def drive(session: Session) -> NoReturn:
     driver = _Driver(session)
-    install_rewriting(session.loader, session.boundary)
+    install_rewriting(session.loader, session.call_tracer)
     if session.boot["fork_point"] == "cold":
         hasten_collection()
-    code = pytest.main(pytest_arguments(session.boot), plugins=[Neutraliser(), driver])
+    code = pytest.main(pytest_arguments(session.boot), plugins=[OptionOverrides(), driver])
     if not driver.started:
         session.loaded(
             [], {"pytest": f"pytest stopped with exit code {int(code)}", **driver.problems}
@@ -79,7 +79,7 @@ class _Driver:
 
     def _mask(self, line: bytes) -> bytes:
         masked = self._mask_paths(line)
-        self._session.boundary.spend(len(masked))
+        self._session.call_tracer.spend(len(masked))
         return masked
 
     def _encoder(self, *, lenient: bool, ignore: tuple[str, ...]) -> Encoder:
@@ -88,7 +88,7 @@ class _Driver:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        self._session.pass_point("cold")
+        self._session.serve_forks_at("cold")
         request, config = self._session.request, session.config
         if files := request.get("files"):
             config.args = [str(config.rootpath / file) for file in files]
@@ -137,7 +137,7 @@ class _Driver:
         if request.get("watch"):
             self._watch = PollutionWatch()
             session.config.pluginmanager.register(self._watch)
-        scout = Scout(self._session) if request.get("scout") else None
+        scout = StateDependencyProbe(self._session) if request.get("scout") else None
         if scout:
             session.config.pluginmanager.register(scout)
         if scout or len({step.name for step in steps}) < len(steps):
@@ -159,7 +159,7 @@ class _Driver:
             self._items[name] = item
             self._options[name] = _marker_options(item)
 
-    def _run(self, steps: list[Step], scout: Scout | None) -> None:
+    def _run(self, steps: list[Step], scout: StateDependencyProbe | None) -> None:
         passed = []
         for position, step in enumerate(steps):
             item = self._items.get(step.name)
@@ -179,7 +179,7 @@ class _Driver:
         if scout:
             self._repeat(passed[::-1], len(steps), scout)
 
-    def _repeat(self, steps: list[Step], first_position: int, scout: Scout) -> None:
+    def _repeat(self, steps: list[Step], first_position: int, scout: StateDependencyProbe) -> None:
         # In reverse, so that a cache that forgets is filled by another test this time.
         padded = [Step("")] * first_position + steps
         for position, step in enumerate(steps, first_position):
@@ -187,7 +187,7 @@ class _Driver:
             hits = self._session.result(step, "", "", "", 0)["hits"]
             scout.after_repeat(step.name, hits, passed=not self._failed)
 
-    def _run_one(self, position: int, step: Step, steps: list[Step]) -> Result | None:
+    def _run_one(self, position: int, step: Step, steps: list[Step]) -> StepResult | None:
         item = self._items[step.name]
         upcoming = (self._items.get(steps[it].name) for it in range(position + 1, len(steps)))
         following = next(filter(None, upcoming), None)
@@ -227,7 +227,7 @@ class _Driver:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         value = yield
         if fixturedef.scope != "function":
-            self._session.ambient.loaded()  # A seed that it set must outlast this test.
+            self._session.installed_world.loaded()  # A seed that it set must outlast this test.
         return value
 
     @pytest.fixture
@@ -250,7 +250,7 @@ class _Driver:
         @wraps(communicate)
         def traced_communicate(process: Any, *arguments: Any, **options: Any) -> Any:
             output = communicate(process, *arguments, **options)
-            if self._session.boundary.sink and self._test and self._session.hear_children():
+            if self._session.call_tracer.sink and self._test and self._session.hear_children():
                 self._test.printed(*output)
             return output
 

@@ -21,7 +21,7 @@ from mregtest.runtime.tracing.module_state import module_state
 _FEW_MODULES = 15
 
 
-class Scout:
+class StateDependencyProbe:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._file = ""

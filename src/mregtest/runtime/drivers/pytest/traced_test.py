@@ -9,7 +9,7 @@ import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Result, Step
+from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Step, StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.call_context import (
     Trace,
@@ -89,7 +89,7 @@ class TracedTest:
 
                 self._surroundings.enter_context(refusing())
         if self._tracing:
-            session.boundary.sink = self._emit
+            session.call_tracer.sink = self._emit
 
     def _differs(self, event: int, line: bytes | None) -> None:
         stop_at(self._session, self._position, self._step, event, line)
@@ -107,7 +107,7 @@ class TracedTest:
 
         return Run(
             seed=self._session.seed_for(self.options),
-            clock=self._session.ambient.clock,
+            clock=self._session.installed_world.clock,
             input=input_for(self._session, self.options),
             sink=sink,
         )
@@ -161,9 +161,9 @@ class TracedTest:
         if self._step.expected == OUTCOME_ONLY:
             self._differs(0, self._encoders[0].event("outcome", self._last_event))
 
-    def close(self, item: pytest.Item) -> Result | None:
+    def close(self, item: pytest.Item) -> StepResult | None:
         session = self._session
-        session.boundary.sink = None
+        session.call_tracer.sink = None
         self._leave_surroundings()
         if self._trace is None:
             session.hear_children()
