@@ -10,7 +10,7 @@ import pytest
 
 from mregtest.conformance.shortening import shortest
 from mregtest.runtime.drivers.action_sequences import CheckedPlay
-from mregtest.runtime.drivers.inputs import hand_of
+from mregtest.runtime.drivers.inputs import example_of
 from mregtest.runtime.encoding import Encoder
 
 
@@ -48,7 +48,7 @@ class Point:
 
 def faults(adapter, *actions):
     play = CheckedPlay(adapter, Encoder(lenient=False), lambda line: None)
-    play.run([hand_of(action, repr(action)) for action in actions])
+    play.run([example_of(action, repr(action)) for action in actions])
     return set(play.faults)
 
 

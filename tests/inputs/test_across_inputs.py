@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mregtest.model.errors import UsageError
 from mregtest.runtime.drivers.drawing import simplest
-from mregtest.runtime.drivers.inputs import hand_of
+from mregtest.runtime.drivers.inputs import example_of
 
 HEADER = """
     import time
@@ -51,7 +51,7 @@ def test_what_cannot_be_drawn_or_handed_over_is_refused():
     with pytest.raises(UsageError, match="gives no value"):
         simplest(st.nothing())
     with pytest.raises(UsageError, match="cannot be pickled"):
-        hand_of(lambda: 1, "lambda: 1")
+        example_of(lambda: 1, "lambda: 1")
 
 
 def test_a_marked_test_fails_with_its_smallest_failing_input(project):

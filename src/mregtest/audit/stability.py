@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mregtest.audit.claims import fixed_runs
 from mregtest.model.report import Report, ScenarioEntry, is_failing
+from mregtest.model.runs import ReplayVerdict
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
 from mregtest.mutation.campaign import Campaign
@@ -12,7 +13,6 @@ from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.command import against_records, replayed, uncollected_files
 from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
 from mregtest.replay.records import RecordStore
-from mregtest.replay.stability import ReplayVerdict
 
 
 def check_stability(stages: Campaign) -> dict[str, ScenarioEntry]:

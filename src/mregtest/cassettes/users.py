@@ -8,14 +8,16 @@ from mregtest.engine.pool import WorkerPool
 from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Description, Request
+from mregtest.model.requests import RecordCassetteRequest, ReplayRequest, ScenarioInputs
+from mregtest.model.results import Description
+from mregtest.model.runs import WorldRun
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.records import RecordStore
-from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.runs import Job, Runner
 from mregtest.runtime.cassettes.store import check_name
 
 # A real service needs true time-outs and dates, fresh nonces, and the credentials under HOME.
@@ -86,10 +88,8 @@ def job_for(settings: Settings, user: User, *, live: bool) -> Job:
     real = {*settings.live, *(set(_REAL_WHILE_LIVE) - pinned if live else ())}
     world = World(settings.world_seed, 0, live=tuple(sorted(real))).pinning(pinned)
     record = RecordStore(settings.replays_folder).read(user.full_name)
-    request: Request = {
-        "default_seed": record.seed if record else settings.default_seed,
-        "cassette": {"live": live},
-    }
+    inputs = ScenarioInputs(default_seed=record.seed if record else settings.default_seed)
+    request = RecordCassetteRequest(inputs=inputs) if live else ReplayRequest(inputs=inputs)
     return Job(user.source, world, (user.name,), request)
 
 

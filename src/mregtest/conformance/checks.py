@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any
 
 from mregtest.conformance.shortening import Actions, shortest
 from mregtest.engine.pool import WorkerSlot
@@ -12,9 +11,10 @@ from mregtest.model.errors import UsageError
 from mregtest.model.examples import CHECKS, ActionSequences, CheckFault, SequenceResult
 from mregtest.model.progress import Progress
 from mregtest.model.report import CheckEntry
+from mregtest.model.requests import ReplayRequest, ScenarioInputs
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.model.world import World
-from mregtest.replay.examples import ExampleRunner, notes_of
+from mregtest.replay.examples import ExampleRunner
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
 
@@ -69,12 +69,13 @@ class ConformanceRun:
             for name in CHECKS
         ]
 
-    def _given(self, sequences: Sequence[Actions]) -> dict[str, Any]:
-        return {"actions": self._actions, "sequences": sequences, "check": True}
+    def _given(self, sequences: Sequence[Actions]) -> ScenarioInputs:
+        played: ActionSequences = {"actions": self._actions, "sequences": [*map(list, sequences)]}
+        return ScenarioInputs(action_sequences=played, checks_conformance=True)
 
     def _play(self, world: World, sequences: Sequence[Actions]) -> list[SequenceResult]:
-        execution = self._table.run(world, {"input": self._given(sequences)})
-        played: list[SequenceResult] = notes_of(execution, "played")
+        execution = self._table.run(world, ReplayRequest(inputs=self._given(sequences)))
+        played: list[SequenceResult] = execution.notes_of("played")
         if len(played) == len(sequences) * world.calls:
             return played[-len(sequences) :]
         details = [it["detail"] for it in execution.results if it["detail"]]
@@ -136,7 +137,9 @@ class ConformanceRun:
 
     def _first_rejection(self) -> str:
         """A slip in `apply` itself looks like a rejection of every action."""
-        (result, *_) = self._table.run(self._plain, {"input": self._given([(0,)])}).results
+        (result, *_) = self._table.run(
+            self._plain, ReplayRequest(inputs=self._given([(0,)]))
+        ).results
         trace = self._runner.pool.workspace.trace_path(result["hash"]).read_bytes()
         for event, told in map(json.loads, trace.splitlines()):
             if event == "rejected":

@@ -8,16 +8,18 @@ from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import Description
 from mregtest.model.report import Report
+from mregtest.model.requests import ReplayRequest, ScenarioInputs
+from mregtest.model.results import Description
+from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report
 from mregtest.replay.examples import ExampleRunner
-from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import ScenarioGroup, check_axes, worlds_for
+from mregtest.replay.runs import Job, Runner
+from mregtest.replay.survey import check_axes, worlds_for
 
 _SEQUENCES = 160
 
@@ -36,13 +38,24 @@ def conform(
         runner = Runner(pool)
         progress.stage("Drawing actions", 0)
         plain = worlds_for(settings, settings.min_runs, ())[0]
-        (run,) = runner.run([Job(source, plain, source.arguments, {"input": {"deck": _SEQUENCES}})])
+        (run,) = runner.run(
+            [
+                Job(
+                    source,
+                    plain,
+                    source.arguments,
+                    ReplayRequest(inputs=ScenarioInputs(sequences_to_draw=_SEQUENCES)),
+                )
+            ]
+        )
         adapter = _adapter_in(runner, source, run)
         check_axes(adapter["pin"], plugins.axes)
         worlds = worlds_for(settings, adapter["runs"], adapter["pin"])
-        group = ScenarioGroup(source, {adapter["name"]: adapter}, [run], {})
+        group = ScenarioGroup(source, {adapter["name"]: adapter}, [run], ScenarioInputs())
         with ExampleRunner(runner, group, adapter["name"]) as table:
-            examination = ConformanceRun(runner, table, adapter["dealt"], worlds, plugins.axes)  # type: ignore[arg-type]
+            examination = ConformanceRun(
+                runner, table, adapter["action_sequences"], worlds, plugins.axes
+            )
             report["checks"] = examination.checks(progress)
     report["settings"]["runs"] = len(worlds)
     report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from mregtest.engine.worker import RunResult, Worker
+from mregtest.engine.worker import Worker
 from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
 from mregtest.engine.workspace import Workspace
-from mregtest.model.protocol import Request
+from mregtest.model.requests import Request
+from mregtest.model.results import RunResult
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -86,20 +87,20 @@ class WorkerSlot:
 
 def _shares(request: Request, sharing: set[str]) -> bool:
     """Return True if the request holds a step that is known to need a turn alone."""
-    if "steps" not in request or _ANY_STEP in sharing:
+    if request.steps is None or _ANY_STEP in sharing:
         return bool(sharing)
-    return any(step[0] in sharing for step in request["steps"])
+    return any(step.name in sharing for step in request.steps)
 
 
 def _sharing_steps(request: Request, execution: RunResult) -> Iterator[str]:
     """Yield the name of each step that changed the user's files or used a server."""
     yield from (result["name"] for result in execution.results if result["shared"])
-    steps = request.get("steps", [])
+    steps = request.steps or ()
     for position in execution.shared_positions:
         if position < 0:
             yield _ANY_STEP
         elif position < len(steps):
-            yield steps[position][0]
+            yield steps[position].name
         elif execution.must_run_alone:
             yield _UNNAMED_STEP
 

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from os.path import join
 from pathlib import Path
 from typing import Any
@@ -22,45 +22,18 @@ from mregtest.engine.worker_spec import PoolConfig, WorkerSpec, boot_for, enviro
 from mregtest.engine.workspace import Workspace
 from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.protocol import Boot, Difference, Finished, Loaded, Request, StepResult
+from mregtest.model.requests import Request, TrialRequest
+from mregtest.model.results import RunResult
 from mregtest.model.world import World
 from mregtest.project.files import shown_path
 from mregtest.runtime.axes.address import fix_addresses
+from mregtest.runtime.protocol import BOOT_FILE, REQUEST_FILE, Boot, encode
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _START = "from mregtest.runtime.worker import main; main()"
+_START_REQUEST = b"!"
 _LOG_TAIL = 3000
 _SECONDS_TO_TEAR_DOWN = 10
-
-
-@dataclass
-class RunResult:
-    """All that came of one request."""
-
-    loaded: Loaded | None = None
-    results: list[StepResult] = field(default_factory=list)
-    difference: Difference | None = None
-    limit: str | None = None  # "steps", "time" or "memory".
-    unswappable: bool = False
-    notes: list[Any] = field(default_factory=list)  # What an experiment or a cassette found.
-    finished: Finished | None = None  # None if the process ended before its time.
-    position: int = -1  # The step that was running last; -1 is loading.
-    exit_code: int = 0
-    log: str = ""  # The end of its output, if something went wrong.
-    shared_positions: set[int] = field(default_factory=set)  # Steps that need a turn alone.
-    must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
-    refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
-
-    @property
-    def died(self) -> bool:
-        return not (self.finished or self.difference or self.limit or self.unswappable)
-
-    @property
-    def ending(self) -> str:
-        if self.limit:
-            return f"ran past its {self.limit} limit"
-        code = self.exit_code
-        return f"ended its process with {f'signal {-code}' if code < 0 else f'exit code {code}'}"
 
 
 class Worker:
@@ -95,7 +68,7 @@ class Worker:
                     ("status", "w+b"),
                     ("log", "a+b"),
                     ("journal", "a+b"),
-                    ("request", "w+b"),
+                    (REQUEST_FILE, "w+b"),
                 )
             )
             own = (self._scratch.path, worker_dir, *workspace.writable_folders)
@@ -111,7 +84,7 @@ class Worker:
                 own_folders=self._own_folders,
                 asks_before_writing=not self._monitor.sees_all_programs,
             )
-            Path(worker_dir, "boot").write_text(json.dumps(boot), encoding="ascii")
+            Path(worker_dir, BOOT_FILE).write_bytes(encode(boot))
             workspace.check()
             self._process = self._monitor.start_process(lambda: self._start(boot, spec.world))
             workspace.tell_cleanup(worker_dir, "worker", self._process.pid, worker_dir)
@@ -124,7 +97,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            cwd=boot["cwd"],
+            cwd=boot.cwd,
             env=environment_for(boot, world),
             **cleanup.OWN_GROUP,
         )
@@ -139,7 +112,7 @@ class Worker:
     ) -> RunResult:
         """Run one request. `answer` replies to the questions that it may ask."""
         self._expired, self._load_seconds = False, load_seconds or self._timeout
-        guard = self._guard(is_mutant="change" in request, is_alone=is_alone)
+        guard = self._guard(is_mutant=isinstance(request, TrialRequest), is_alone=is_alone)
         unseen_outputs = () if self._monitor.sees_all_programs else self._outputs
         for output in unseen_outputs:
             guard.save_tree(os.path.realpath(output))
@@ -189,16 +162,15 @@ class Worker:
     def _converse(
         self, request: Request, guard: Guard, answer: Callable[[Any], object] | None
     ) -> RunResult:
-        execution, text = RunResult(), json.dumps(request).encode()
-        # For the child processes that the user's code may start.
+        execution = RunResult()
         self._request.seek(0)
-        self._request.truncate(self._request.write(text))
+        self._request.truncate(self._request.write(encode(request)))
         watch = Watch(self._allowance, self._expire, lambda: self._running()[0])
         with self._workspace.watchdog.watching(watch):
             self._workspace.check()
             if self._ready:
-                self._send(b"!" + text)
-            self._listen(execution, b"!" + text, guard, answer)
+                self._send(_START_REQUEST)
+            self._listen(execution, guard, answer)
         self._workspace.check()
         execution.position = self._running()[1]
         if self._expired and execution.died:
@@ -214,13 +186,12 @@ class Worker:
     def _send(self, line: bytes) -> None:
         assert self._process.stdin is not None
         with suppress(OSError):  # If it is dead, reading will tell.
-            self._process.stdin.write(line + b"\n")
+            self._process.stdin.write(line)
             self._process.stdin.flush()
 
     def _listen(
         self,
         execution: RunResult,
-        request: bytes,
         guard: Guard,
         answer: Callable[[Any], object] | None,
     ) -> None:
@@ -239,9 +210,9 @@ class Worker:
                         self._scratch.remember()
                         # What its imports wrote is undone after this run, and the next needs it.
                         self.can_serve_again = guard.undo.holds_only_temporary_files()
-                    self._send(request)
+                    self._send(_START_REQUEST)
                 case "question" if answer is not None:
-                    self._send(json.dumps(answer(body)).encode())
+                    self._send(json.dumps(answer(body)).encode() + b"\n")
                 case "end":
                     execution.exit_code = body
                     return

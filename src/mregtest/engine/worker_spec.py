@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from os.path import join
 
-from mregtest.model.protocol import Boot, ForkPoint, Probes
+from mregtest.model.requests import ForkPoint, ProbeLevel
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.layout import Package
 from mregtest.runtime.axes.environment import world_variables
 from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
+from mregtest.runtime.protocol import Boot
 
 # What a surrounding test run, coverage run or mregtest run has left in the environment.
 _NOT_INHERITED = (
@@ -41,7 +42,7 @@ class WorkerSpec:
     source: Source
     world: World
     fork_point: ForkPoint = "never"
-    probes: Probes = "none"
+    probes: ProbeLevel = "none"
     preload: tuple[str, ...] = field(default=(), compare=False)
 
 
@@ -59,44 +60,45 @@ def boot_for(
     source, settings = spec.source, setup.settings
     is_command = source.kind == "command"
     needs_instruments = spec.probes != "none" or source.kind == "test"
-    return {
-        "root": str(settings.root),
-        "cwd": source.cwd,
-        "kind": source.kind,
-        "target": source.target,
-        "arguments": list(source.arguments),
-        "outputs": list(source.outputs),
-        "command_variables": (
+    return Boot(
+        root=str(settings.root),
+        cwd=source.cwd,
+        kind=source.kind,
+        target=source.target,
+        arguments=list(source.arguments),
+        outputs=list(source.outputs),
+        command_variables=(
             world_variables(spec.world, scratch, command=True) if is_command else {}
         ),
-        "world": list(astuple(spec.world)),
-        "fork_point": "never" if is_command else spec.fork_point,
-        "probes": spec.probes,
-        "values": setup.values,
-        "audited": setup.audited if needs_instruments else {},
-        "packages": [[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
-        "plugins": list(setup.plugins),
-        "preload": list(spec.preload),
-        "replays": str(settings.replays_folder),
-        "ignore": [*settings.ignore, *source.ignore],
-        "scratch": scratch,
-        "canonical_scratch": canonical,
-        "workspace": workspace,
-        "worker_dir": worker_dir,
-        "own_folders": list(own_folders),
-        "asks_before_writing": asks_before_writing,
-    }
+        world=spec.world,
+        seed=settings.seed,
+        fork_point="never" if is_command else spec.fork_point,
+        probes=spec.probes,
+        values=setup.values,
+        audited=setup.audited if needs_instruments else {},
+        packages=[[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
+        plugins=list(setup.plugins),
+        preload=list(spec.preload),
+        replays=str(settings.replays_folder),
+        ignore=[*settings.ignore, *source.ignore],
+        scratch=scratch,
+        canonical_scratch=canonical,
+        workspace=workspace,
+        worker_dir=worker_dir,
+        own_folders=list(own_folders),
+        asks_before_writing=asks_before_writing,
+    )
 
 
 def environment_for(boot: Boot, world: World) -> dict[str, str]:
     variables: dict[str, str | None] = {
         name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)
     }
-    if boot["kind"] != "command":
-        variables |= world_variables(world, boot["scratch"], command=False)
+    if boot.kind != "command":
+        variables |= world_variables(world, boot.scratch, command=False)
     variables |= {
-        WORKER_DIR_VARIABLE: boot["worker_dir"],
+        WORKER_DIR_VARIABLE: boot.worker_dir,
         "PYTHONDONTWRITEBYTECODE": "1",
-        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot["worker_dir"], "hypothesis"),
+        "HYPOTHESIS_STORAGE_DIRECTORY": join(boot.worker_dir, "hypothesis"),
     }
     return {name: value for name, value in variables.items() if value is not None}

@@ -15,12 +15,12 @@ from mregtest.explain.repairs import repair
 from mregtest.explain.sites import SiteFinding, SourceLine, Stack, distinct
 from mregtest.model.progress import Progress
 from mregtest.model.report import FrameEntry, Report, ScenarioEntry, is_failing
+from mregtest.model.runs import ScenarioRuns
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
 from mregtest.replay.command import against_records, load_problems, replay_report, replayed
-from mregtest.replay.survey import ScenarioRuns
 
 
 @dataclass(frozen=True)

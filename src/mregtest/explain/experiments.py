@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from mregtest.explain.sites import Note
+from mregtest.model.requests import ExperimentRequest
+from mregtest.model.runs import ScenarioRuns, WorldRun
 from mregtest.model.world import World
-from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import ScenarioRuns
+from mregtest.replay.runs import Job, Runner
 
 _LEAST_SECONDS = 60
 _SLOWDOWN = 50
@@ -76,7 +77,7 @@ class UnstableScenario:
 
     def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[ExperimentResult]:
         group = self.scenario.group
-        request = group.request | {"calls": calls}
+        request = replace(group.request, calls=calls)
         limit = {"seconds": self._seconds * calls}
         experiments = [
             (Job(group.source, world, self._names, request), spec | limit) for world, spec in plans
@@ -106,7 +107,9 @@ def run_experiments(
     for (job, spec), file in zip(experiments, files, strict=True):
         file.touch()
         experiment = {**spec, "notes": str(file)}
-        jobs.append(replace(job, request=job.request | {"experiment": experiment}))
+        inputs, calls = job.request.inputs, job.request.calls
+        request = ExperimentRequest(inputs=inputs, calls=calls, experiment=experiment)
+        jobs.append(replace(job, request=request))
     return [(run, _take(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
 
 

@@ -1,14 +1,15 @@
 """Runs all the project's tests with a patch, whichever scenario the patch is for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mregtest.explain.experiments import run_experiments, time_limit
 from mregtest.explain.patches import Patch
-from mregtest.model.protocol import Request
+from mregtest.model.requests import ReplayRequest, ScenarioInputs
+from mregtest.model.runs import WorldRun
 from mregtest.model.source import Source
 from mregtest.model.world import World
-from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.runs import Job, Runner
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class ProjectTests:
         self._runner = runner
         self._source = Source(kind="test", label="pytest", cwd=str(settings.root))
         self._world = World(settings.world_seed, 0, live=tuple(sorted(settings.live)))
-        self._request: Request = {"default_seed": settings.default_seed}
+        self._inputs = ScenarioInputs(default_seed=settings.default_seed)
         self._runs: dict[Patch, WorldRun] = {}
         self._results: dict[Patch, SuiteResult] = {}
 
@@ -55,7 +56,7 @@ class ProjectTests:
 
     def _run(self, patch: Patch) -> WorldRun:
         if patch not in self._runs:
-            request = self._request | {"overlay": patch.overlay}
+            request = ReplayRequest(inputs=replace(self._inputs, patched_sources=patch.overlay))
             (self._runs[patch],) = self._runner.run([Job(self._source, self._world, None, request)])
         return self._runs[patch]
 
@@ -63,7 +64,7 @@ class ProjectTests:
         return {result["name"]: result["outcome"] for result in self._run(patch).sequence}
 
     def _reaches(self, name: str, patch: Patch) -> bool:
-        job = Job(self._source, self._world, (name,), self._request)
+        job = Job(self._source, self._world, (name,), ReplayRequest(inputs=self._inputs))
         spec = {"method": "reach", "lines": patch.lines, "seconds": time_limit([self._run(patch)])}
         ((_, notes),) = run_experiments(self._runner, [(job, spec)])
         return bool(notes)

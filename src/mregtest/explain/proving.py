@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from mregtest.explain.patches import Patch
 from mregtest.explain.project_tests import ProjectTests
+from mregtest.model.requests import ReplayRequest
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
 from mregtest.model.verdicts import Stable
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.runs import Job, Runner
-from mregtest.replay.stability import ReplayVerdict
-from mregtest.replay.survey import ScenarioGroup, ScenarioRuns, observed
+from mregtest.replay.survey import observed
 
 
 class PatchTester:
@@ -38,10 +39,9 @@ class PatchTester:
         return self.tests.result(patch).objection
 
     def _holds_across_inputs(self, patched: ScenarioRuns) -> bool:
-        request = patched.group.request.copy()
-        request.pop("input", None)
+        inputs = replace(patched.group.inputs, examples=())
         anew = ReplayVerdict(
-            replace(patched, group=replace(patched.group, request=request)), Stable()
+            replace(patched, group=replace(patched.group, inputs=inputs)), Stable()
         )
         return isinstance(judge_across_inputs(self._runner, [anew], self._axes)[0].verdict, Stable)
 
@@ -49,9 +49,10 @@ class PatchTester:
         key = (id(group), patch)
         if key not in self._patched:
             names = None if group.whole else tuple(group.scenarios)
-            request = group.request | {"overlay": patch.overlay}
+            inputs = replace(group.inputs, patched_sources=patch.overlay)
+            request = ReplayRequest(inputs=inputs)
             jobs = [Job(group.source, run.world, names, request) for run in group.runs]
-            self._patched[key] = replace(group, runs=self._runner.run(jobs), request=request)
+            self._patched[key] = replace(group, runs=self._runner.run(jobs), inputs=inputs)
         return self._patched[key]
 
 

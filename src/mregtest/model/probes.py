@@ -4,6 +4,8 @@ import ast
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+MUTANT_RAN = "the mutant ran"  # The probe that only mutated code holds.
+
 # What a witness appends to its probe. It also appends the index of each argument that the
 # result ever differed from.
 RECEIVER_CHANGED = "#self"

@@ -1,8 +1,9 @@
 """What one worker loads: a file of scenarios, a selection of tests, or a command."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from mregtest.model.protocol import Kind
+Kind = Literal["function", "test", "command", "adapter"]
 
 PYTEST_SUITE = "pytest"  # As a target: the tests that `pytest` runs with no argument.
 
@@ -21,3 +22,8 @@ class Source:
 
     def full_name(self, name: str) -> str:
         return name if self.kind in ("test", "command") else f"{self.label}:{name}"
+
+
+def file_of(test: str) -> str:
+    """Return the file part of a pytest node id."""
+    return test.partition("::")[0]

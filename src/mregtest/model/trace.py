@@ -1,5 +1,6 @@
 """A trace is one line of canonical JSON for each event: `["name",payload]` and a line feed."""
 
+import json
 from dataclasses import dataclass
 
 from blake3 import blake3
@@ -25,3 +26,8 @@ def trace_hasher() -> blake3:
 
 def trace_hash(trace: bytes) -> str:
     return trace_hasher().update(trace).hexdigest()
+
+
+def event_line(name: str, payload: object) -> bytes:
+    """Return the line of an event that mregtest itself adds. The payload is plain JSON."""
+    return json.dumps([name, payload], separators=(",", ":")).encode() + b"\n"

@@ -7,18 +7,20 @@ from functools import cached_property
 
 from mregtest.model.probes import function_probe
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step, StepResult, file_of
 from mregtest.model.report import Trust
+from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.model.settings import Settings
-from mregtest.model.source import Source
+from mregtest.model.source import Source, file_of
 from mregtest.model.verdicts import Skipped, Stable
 from mregtest.replay.command import nothing_to_run
 from mregtest.replay.command_lines import explain_command
 from mregtest.replay.entries import with_pollution
 from mregtest.replay.polluters import with_polluters
-from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.stability import CUT_SHORT, ReplayVerdict, judge_stability
-from mregtest.replay.survey import ScenarioGroup, survey
+from mregtest.replay.runs import Job, Runner
+from mregtest.replay.stability import CUT_SHORT, judge_stability
+from mregtest.replay.survey import survey
 
 _STEP_FACTOR = 20
 _TIME_FACTOR = 10

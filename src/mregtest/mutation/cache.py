@@ -14,7 +14,8 @@ from time import monotonic
 from typing import TypedDict
 
 from mregtest.model.mutation.planning import TrialPlan
-from mregtest.model.protocol import ANYTHING, Step, StepResult
+from mregtest.model.requests import ANYTHING, Step
+from mregtest.model.results import StepResult
 from mregtest.model.verdicts import Errored
 from mregtest.mutation.baseline import WorldBaseline
 from mregtest.mutation.catches import Catch, Catches
@@ -152,7 +153,7 @@ class TrialCache:
     def _digest_loading(self, world_baseline: WorldBaseline) -> str:
         suite = world_baseline.suite
         return digest(
-            (suite.source, suite.group.request, world_baseline.world),
+            (suite.source, suite.group.inputs, world_baseline.world),
             None if suite.group.whole else list(suite.group.scenarios),
             sorted(world_baseline.load_problems),
             self._reach_digest(world_baseline.load_hits),

@@ -1,15 +1,14 @@
 """Prepares a mutant for a worker, with its function compiled so that a child only swaps it in."""
 
 import marshal
-from binascii import b2a_base64
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 from types import CodeType
 
 from mregtest.model.mutant import Mutant, splice
 from mregtest.model.mutation.source_map import SourceMap, TopLevelFunction
-from mregtest.model.protocol import Change
+from mregtest.model.requests import Change
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
 
@@ -24,14 +23,14 @@ class Changes:
         self._unchanged: dict[tuple[TopLevelFunction, bool], list[CodeType]] = {}
 
     def for_import(self, mutant: Mutant) -> Change:
-        return {
-            "file": self._file,
-            "span": list(astuple(mutant.span)),
-            "original": mutant.original,
-            "replacement": mutant.replacement,
-            "imports": list(mutant.imports),
-            "import_line": mutant.import_line,
-        }
+        return Change(
+            file=self._file,
+            span=mutant.span,
+            original=mutant.original,
+            replacement=mutant.replacement,
+            imports=mutant.imports,
+            import_line=mutant.import_line,
+        )
 
     def for_swap(
         self, mutant: Mutant, unit: TopLevelFunction, *, traces_calls: bool
@@ -52,10 +51,8 @@ class Changes:
                 self._unchanged[unit, traces_calls] = self._compile(text, unit, traces_calls)
         except SyntaxError:
             return None
-        code = b2a_base64(
-            marshal.dumps(_paired(self._unchanged[unit, traces_calls], new)), newline=False
-        ).decode()
-        return {**self.for_import(mutant), "unit": [first, last], "code": code}
+        code = marshal.dumps(_paired(self._unchanged[unit, traces_calls], new))
+        return replace(self.for_import(mutant), function_lines=(first, last), code=code)
 
     def _compile(self, text: str, unit: TopLevelFunction, traces_calls: bool) -> list[CodeType]:
         # Its classes are named again, for private names and for `super()`.

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from mregtest.engine.worker import RunResult
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.divergence import event_divergence, first_divergence
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step
+from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
+from mregtest.model.results import RunResult
 from mregtest.model.trace import trace_hash
 from mregtest.model.verdicts import Flagged, TimedOut
 from mregtest.mutation.baseline import WorldBaseline
-from mregtest.replay.runs import ending_trace
 
 _PASSED = b'["outcome","passed"]\n'
 _REFUSED_WRITE = "refused write"
@@ -70,7 +69,7 @@ def _difference_in(
     if execution.limit or execution.died:
         at = min(execution.position, len(steps) - 1)
         step = steps[at] if at >= 0 else first
-        return Finding(at, step, execution.limit, actual=ending_trace(execution))
+        return Finding(at, step, execution.limit, actual=execution.ending_trace)
     for at, (result, step) in enumerate(zip(execution.results, steps, strict=False)):
         if result["hash"] != step.expected:
             return Finding(at, step, digest=result["hash"])

@@ -10,7 +10,8 @@ from mregtest.model.examples import Example
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.planning import LocatedMutant, locate
 from mregtest.model.progress import Silent
-from mregtest.model.protocol import Change, ForkPoint, Request, Step, StepResult
+from mregtest.model.requests import Change, ForkPoint, Step, TrialRequest
+from mregtest.model.results import StepResult
 from mregtest.model.verdicts import Flagged, Inert, Survived, TimedOut, Unreached
 from mregtest.model.world import World
 from mregtest.mutation.baseline import Baseline, GroupBaseline, WorldBaseline
@@ -176,13 +177,13 @@ class _Hunt:
         for point, change in self._changes(
             subject, subject.place.anchor in world_baseline.load_hits
         ):
-            request: Request = {
-                "steps": steps,
-                "input": {"hands": [example]},
-                "change": change,
-                "memory": settings.memory_limit,
-                "load_steps": world_baseline.load_steps,
-            }
+            request = TrialRequest(
+                inputs=replace(self._table.inputs, examples=(example,)),
+                steps=tuple(steps),
+                change=change,
+                memory_limit=settings.memory_limit,
+                load_steps=world_baseline.load_steps,
+            )
             execution = self._table.run(
                 world, request, "functions", point=point, load_seconds=world_baseline.load_seconds
             )
@@ -195,7 +196,7 @@ class _Hunt:
         key, stages = key_of(example), self._stages
         if key not in self._judges:
             worlds = [it.world for it in self._suite.world_baselines]
-            group = self._table.regroup({"hands": [example]}, worlds)
+            group = self._table.regroup(replace(self._table.inputs, examples=(example,)), worlds)
             results = [it for run in group.runs for it in run.sequence]
             self._judges[key] = None
             if {(it["outcome"], it["hash"]) for it in results} == {("passed", results[0]["hash"])}:

@@ -7,22 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mregtest.engine.pool import WorkerPool, WorkerSlot
-from mregtest.engine.worker import RunResult, WorkerFault
+from mregtest.engine.worker import WorkerFault
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.mutant import Mutant, mutated_source
 from mregtest.model.mutation.controls import CleanRuns
 from mregtest.model.mutation.planning import TrialPlan
 from mregtest.model.mutation.source_map import SourceMap
-from mregtest.model.protocol import (
-    ANYTHING,
-    MUTANT_RAN,
-    OUTCOME_ONLY,
-    Change,
-    ForkPoint,
-    Request,
-    Step,
-    file_of,
-)
+from mregtest.model.probes import MUTANT_RAN
+from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Change, ForkPoint, Step, TrialRequest
+from mregtest.model.results import RunResult
+from mregtest.model.source import file_of
 from mregtest.model.verdicts import Errored, Flagged, TimedOut
 from mregtest.mutation.baseline import GroupBaseline
 from mregtest.mutation.changes import Changes, identity_of
@@ -216,7 +210,9 @@ class _Trial:
                 return compiled
         change = changes.for_import(mutant)
         if court.settings.reference:
-            change["copy"] = court.write(mutated_source(subject.source_map.source, mutant))
+            return replace(
+                change, copy=court.write(mutated_source(subject.source_map.source, mutant))
+            )
         return change
 
     def _execute(self, stage: _Stage, mutant: Mutant, shake: int = 0) -> RunResult | None:
@@ -224,24 +220,23 @@ class _Trial:
         if change is None:
             return None
         world_baseline, suite, settings = self._reference, self._suite, self._court.settings
-        request: Request = {
-            **self._suite.group.request,
-            "steps": list(stage.steps),
-            "change": change,
-            "shake": shake,
-            "memory": settings.memory_limit,
-            "load_steps": world_baseline.load_steps,
-        }
-        if settings.seed is not None:
-            request["seed"] = settings.seed
+        request = TrialRequest(
+            inputs=suite.group.inputs,
+            steps=stage.steps,
+            change=change,
+            shake=shake,
+            memory_limit=settings.memory_limit,
+            load_steps=world_baseline.load_steps,
+        )
         if not suite.is_tests:
             leaks_count = world_baseline.world.varies("state") and self._court.setup.values
-            request["watch"] = leaks_count and world_baseline is suite.world_baselines[0]
+            request = replace(
+                request, watches_state=leaks_count and world_baseline is suite.world_baselines[0]
+            )
         elif stage.files:
-            request["files"] = list(stage.files)
-            request["only_steps"] = self._plan.whole  # Which makes up for any that it misses.
+            request = replace(request, files=stage.files, collects_only_steps=self._plan.whole)
         elif self._plan.at_import and suite.group.whole:
-            request["known"] = self._court.known_tests(self._suite)
+            request = replace(request, known_tests=self._court.known_tests(self._suite))
         return self._slot.run(
             WorkerSpec(
                 suite.source, world_baseline.world, stage.fork_point, "functions", suite.preload

@@ -7,14 +7,14 @@ from mregtest.engine.pool import WorkerSlot
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
-from mregtest.model.protocol import StepResult
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ReplayVerdict, ScenarioRuns
 from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import Errored, Stable, StateLeak, Unstable
 from mregtest.model.world import World
 from mregtest.replay.examples import ExampleRunner, key_of
 from mregtest.replay.runs import Runner
-from mregtest.replay.stability import ReplayVerdict, judge_stability
-from mregtest.replay.survey import ScenarioRuns
+from mregtest.replay.stability import judge_stability
 from mregtest.runtime.cassettes.errors import NO_ANSWER
 
 _INPUTS = 50
@@ -93,7 +93,7 @@ class _Inquiry:
         return ReplayVerdict(self._scenario, Stable(ordinary.reason or reason))
 
     def _judge_with(self, example: Example) -> ReplayVerdict:
-        group = self._table.regroup({"hands": [example]}, self._worlds)
+        group = self._table.regroup(replace(self._table.inputs, examples=(example,)), self._worlds)
         return judge_stability(self._runner, [group], self._axes)[0]
 
     def _divergence(self, first: StepResult, other: StepResult, world: World) -> Divergence | None:

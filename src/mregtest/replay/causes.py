@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from mregtest.engine.pool import WorkerSlot
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.bisection import smallest
-from mregtest.model.protocol import ForkPoint, Request, Step
+from mregtest.model.requests import ForkPoint, Step
+from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.world import World
-from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.survey import ScenarioGroup, ScenarioRuns
+from mregtest.replay.runs import Job, Runner
 
 _OTHER_HEAPS = (101, 102, 103)
 _MORE_HEAPS = (104, 105, 106, 107, 108, 109)
@@ -54,12 +54,10 @@ class CauseExperiments:
     def twins(self, name: str, world: World, point: ForkPoint, shakes: Sequence[int]) -> list[str]:
         """Forks of one process share a heap, even where the system lays each out at random."""
         spec = WorkerSpec(self._group.source, world, point)
-        request: Request = {**self._group.request, "steps": [Step(name)]}
-        if self._runner.settings.seed is not None:
-            request["seed"] = self._runner.settings.seed
+        request = replace(self._group.request, steps=(Step(name),))
 
         def work(slot: WorkerSlot, _: object) -> list[str]:
-            executions = [slot.run(spec, {**request, "shake": shake}) for shake in shakes]
+            executions = [slot.run(spec, replace(request, shake=shake)) for shake in shakes]
             slot.close()
             return [result["hash"] for it in executions for result in it.results]
 

@@ -13,10 +13,10 @@ from mregtest.model.comparison.constants import constants_in
 from mregtest.model.errors import UsageError
 from mregtest.model.layout import is_test_file
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import file_of
 from mregtest.model.report import Report, is_failing
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup
 from mregtest.model.settings import Settings
-from mregtest.model.source import Source
+from mregtest.model.source import Source, file_of
 from mregtest.model.verdicts import Changed, Stable
 from mregtest.project.layout import audited_files, find_packages
 from mregtest.project.plugins import Plugins
@@ -26,8 +26,8 @@ from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
-from mregtest.replay.stability import ReplayVerdict, judge_against_record, judge_stability
-from mregtest.replay.survey import ScenarioGroup, has_few_runs, survey
+from mregtest.replay.stability import judge_against_record, judge_stability
+from mregtest.replay.survey import has_few_runs, survey
 
 _LOG_LINES = 12
 

@@ -5,13 +5,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from mregtest.model.protocol import file_of
+from mregtest.model.runs import ReplayVerdict, ScenarioRuns
 from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.source import PYTEST_SUITE, Source
+from mregtest.model.source import PYTEST_SUITE, Source, file_of
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.project.files import shown_path
-from mregtest.replay.stability import ReplayVerdict
-from mregtest.replay.survey import ScenarioRuns
 
 # A test's name has its addresses masked and its duplicates numbered. pytest knows no such name.
 _ALTERED_PARAMETERS = re.compile(r"\[.*0x.*\](#\d+)?$|#\d+$")

@@ -5,19 +5,13 @@ from dataclasses import asdict
 from typing import cast
 
 from mregtest._version import __version__
-from mregtest.model.report import (
-    REPORT_FORMAT,
-    DivergenceEntry,
-    Report,
-    ScenarioEntry,
-    summarise,
-)
+from mregtest.model.report import REPORT_FORMAT, DivergenceEntry, Report, ScenarioEntry, summarise
+from mregtest.model.runs import ReplayVerdict
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
-from mregtest.replay.stability import ReplayVerdict
 from mregtest.runtime.axes.environment import missing_axes
 
 FEW_RUNS_WARNING = (

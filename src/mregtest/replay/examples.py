@@ -5,14 +5,22 @@ from dataclasses import replace
 from typing import Any, Self
 
 from mregtest.engine.pool import WorkerSlot
-from mregtest.engine.worker import RunResult
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
-from mregtest.model.protocol import ForkPoint, Probes, Request, Step, StepResult
+from mregtest.model.requests import (
+    DrawRequest,
+    ForkPoint,
+    ProbeLevel,
+    ReplayRequest,
+    Request,
+    ScenarioInputs,
+    Step,
+)
+from mregtest.model.results import RunResult, StepResult
+from mregtest.model.runs import ScenarioGroup
 from mregtest.model.world import World
-from mregtest.replay.runs import Job, Runner, ending_trace
-from mregtest.replay.survey import ScenarioGroup
+from mregtest.replay.runs import Job, Runner
 from mregtest.runtime.axes.address import fix_addresses
 
 # How many new hands a shrink may try. Without forks, each costs a whole interpreter or two.
@@ -32,7 +40,7 @@ class ExampleRunner:
         self._name = name
         self._slots: dict[WorkerSpec, WorkerSlot] = {}
         # A waiting parent has imported the code as it is on disk, without any patch.
-        self.forks = runner.settings.isolation == "fork" and "overlay" not in group.request
+        self.forks = runner.settings.isolation == "fork" and not group.inputs.patched_sources
         self.point: ForkPoint = "warm" if self.forks else "never"
         fix_addresses()
 
@@ -51,38 +59,40 @@ class ExampleRunner:
         pool = self._runner.pool
         return self._slots.setdefault(spec, WorkerSlot(pool.workspace, pool.setup))
 
-    def _request(self, request: Request) -> Request:
-        seed = self._runner.settings.seed
-        return {**self._group.request, **request, **({} if seed is None else {"seed": seed})}
+    @property
+    def inputs(self) -> ScenarioInputs:
+        """The scenario's ordinary inputs."""
+        return self._group.inputs
 
     def run(
         self,
         world: World,
         request: Request,
-        probes: Probes = "none",
+        probes: ProbeLevel = "none",
         *,
         point: ForkPoint | None = None,
         load_seconds: float | None = None,
     ) -> RunResult:
         """Unless the request has steps, the scenario is called as often as the world asks."""
         spec = WorkerSpec(self._group.source, world, point or self.point, probes)
-        full = self._request({"steps": [Step(self._name)] * world.calls, **request})
+        full = replace(request, steps=request.steps or (Step(self._name),) * world.calls)
         return self._slot(spec).run(spec, full, load_seconds=load_seconds)
 
     def results(
-        self, world: World, examples: Sequence[Example], probes: Probes = "none"
+        self, world: World, examples: Sequence[Example], probes: ProbeLevel = "none"
     ) -> list[StepResult]:
         """The call that counts for each hand. Without forks, the hands share a process."""
         found: list[StepResult] = []
         while len(found) < len(examples):
             batch = examples[len(found) :][: 1 if self.forks else None]
             calls = [example for example in batch for _ in range(world.calls)]
-            request: Request = {"steps": [Step(self._name)] * len(calls), "input": {"hands": calls}}
+            inputs = replace(self.inputs, examples=tuple(calls))
+            request = ReplayRequest(inputs=inputs, steps=(Step(self._name),) * len(calls))
             execution = self.run(world, request, probes)
             done = execution.results[world.calls - 1 :: world.calls]
             found += done
             if len(done) < len(batch):
-                ending = f"it {execution.ending}.", ending_trace(execution)
+                ending = f"it {execution.ending}.", execution.ending_trace
                 found.append(self._runner.stand_in(self._name, "died", *ending))
         return found
 
@@ -122,24 +132,21 @@ class ExampleRunner:
         # Under a label of its own, since it holds its folder while the worlds run.
         source = replace(self._group.source, label=f"dealer of {self._group.source.label}")
         spec = WorkerSpec(source, self._group.runs[0].world, self.point)
-        deal = {"deal": {"examples": count, "seeds": seeds}}
-        request = self._request({"steps": [Step(self._name)], "input": deal})
+        request = DrawRequest(
+            inputs=self.inputs, steps=(Step(self._name),), count=count, draws_seeds=seeds
+        )
         execution = self._slot(spec).run(spec, request, answer=answer)
-        if problems := notes_of(execution, "undealt"):
+        if problems := execution.notes_of("cannot draw"):
             raise UsageError(problems[0])
         if execution.finished is None:
             raise UsageError(f"drawing from `inputs` {execution.ending}. Mend the strategy.")
 
-    def regroup(self, given: dict[str, Any], worlds: Sequence[World]) -> ScenarioGroup:
+    def regroup(self, inputs: ScenarioInputs, worlds: Sequence[World]) -> ScenarioGroup:
         """The scenario as a whole replay would have run it, had this been its ordinary input."""
-        group, request = self._group, Request({**self._group.request, "input": given})
+        group, request = self._group, ReplayRequest(inputs=inputs)
         jobs = [Job(group.source, world, (self._name,), request) for world in worlds]
         scenarios = {self._name: group.scenarios[self._name]}
         runs = self._runner.run(jobs)
         for result in (it for run in runs for it in run.sequence):
             result["unmatched"] = []  # One small input need not lead to every ignored field.
-        return ScenarioGroup(group.source, scenarios, runs, request)
-
-
-def notes_of(execution: RunResult, kind: str) -> list[Any]:
-    return [note[kind] for note in execution.notes if isinstance(note, dict) and kind in note]
+        return ScenarioGroup(group.source, scenarios, runs, inputs)

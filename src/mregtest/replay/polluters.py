@@ -8,14 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mregtest.model.bisection import smallest
-from mregtest.model.protocol import StepResult, file_of
-from mregtest.model.source import Source
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
+from mregtest.model.source import Source, file_of
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.replay.command_lines import is_chancy, selection, target_of_test
 from mregtest.replay.records import RecordStore
-from mregtest.replay.runs import Job, Runner, WorldRun
-from mregtest.replay.stability import ReplayVerdict
-from mregtest.replay.survey import ScenarioGroup
+from mregtest.replay.runs import Job, Runner
 
 # Enough to find two polluters among thousands of tests. A test that fails by chance misleads the
 # bisection, which could then take one experiment for every test.
@@ -167,7 +166,7 @@ class _Search:
     def _describe(self, failure: _Failure, polluters: list[str]) -> str:
         group = failure.group
         source = _source_of(self._runner, group.source, self._targets(failure, polluters))
-        job = Job(source, failure.runs[-1].world, None, {**group.request, "watch": True})
+        job = Job(source, failure.runs[-1].world, None, replace(group.request, watches_state=True))
         (run,) = self._runner.run([job])
         clauses = []
         for name in polluters:

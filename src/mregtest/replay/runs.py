@@ -1,17 +1,24 @@
 """Running unmutated scenarios, each time in a fresh process."""
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from time import monotonic
-from typing import Any
 
 from mregtest.engine.pool import WorkerPool, WorkerSlot
-from mregtest.engine.worker import RunResult
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Finished, ForkPoint, Loaded, Probes, Request, Step, StepResult
+from mregtest.model.requests import (
+    DescribeRequest,
+    ForkPoint,
+    ProbeLevel,
+    ReplayRequest,
+    Request,
+    Step,
+)
+from mregtest.model.results import RunResult, StepResult
+from mregtest.model.runs import WorldRun
 from mregtest.model.source import Source
+from mregtest.model.trace import event_line
 from mregtest.model.world import World
 
 
@@ -20,31 +27,7 @@ class Job:
     source: Source
     world: World
     names: tuple[str, ...] | None  # None is every test.
-    request: Request = field(default_factory=lambda: Request())
-
-
-@dataclass
-class WorldRun:
-    """What some scenarios did in one world."""
-
-    world: World
-    sequence: list[StepResult]  # In the order that they ran, later calls included.
-    loaded: Loaded | None
-    finished: Finished | None
-    log: str = ""
-    notes: list[Any] = field(default_factory=list)
-    load_seconds: float = 0.0
-    interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
-
-    def __post_init__(self) -> None:
-        self.calls: dict[str, list[StepResult]] = {}
-        for result in self.sequence:
-            self.calls.setdefault(result["name"], []).append(result)
-
-
-def ending_trace(execution: RunResult) -> bytes:
-    """What stands for the trace of a run that ended before it could finish one."""
-    return json.dumps(["exit", execution.ending], separators=(",", ":")).encode() + b"\n"
+    request: Request
 
 
 def _urgency(job: Job) -> tuple[bool, int]:
@@ -54,18 +37,18 @@ def _urgency(job: Job) -> tuple[bool, int]:
 
 class Runner:
     def __init__(
-        self, pool: WorkerPool, *, probes: Probes = "none", later_calls: bool = True
+        self, pool: WorkerPool, *, probes: ProbeLevel = "none", later_calls: bool = True
     ) -> None:
         self.pool = pool
         self.settings = pool.setup.settings
-        self._probes: Probes = probes
+        self._probes: ProbeLevel = probes
         self._later_calls = later_calls
         # Hashes and probes repeat from world to world, so each is kept once.
-        self._pool: dict[object, object] = {}
+        self._interned: dict[object, object] = {}
 
     def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
         def load(slot: WorkerSlot, source: Source) -> RunResult:
-            execution = slot.run(WorkerSpec(source, world), {"describe": True})
+            execution = slot.run(WorkerSpec(source, world), DescribeRequest())
             if execution.loaded and execution.loaded["usage"]:
                 raise UsageError(execution.loaded["usage"])
             return execution
@@ -98,7 +81,7 @@ class Runner:
 
         def work(slot: WorkerSlot, job: Job) -> list[WorldRun]:
             repeats = [
-                replace(job, request={**job.request, "shake": shake, "calls": 1})
+                replace(job, request=replace(job.request, shake=shake, calls=1))
                 for shake in range(1, times + 1)
             ]
             runs = [self._run(slot, it, point=point) for it in repeats]
@@ -110,16 +93,14 @@ class Runner:
     def _run(self, slot: WorkerSlot, job: Job, *, point: ForkPoint = "never") -> WorldRun:
         spec = WorkerSpec(job.source, job.world, point, self._probes)
         repeats = self._later_calls and job.source.kind != "command"
-        request: Request = {"calls": job.world.calls if repeats else 1, **job.request}
-        calls = request["calls"]
-        if self.settings.seed is not None:
-            request.setdefault("seed", self.settings.seed)
+        calls = job.request.calls or (job.world.calls if repeats else 1)
+        request = replace(job.request, calls=calls)
         planned = None if job.names is None else list(job.names) * calls
         sequence: list[StepResult] = []
         loaded, interrupted, started = None, False, monotonic()
         while True:
             if planned is not None:
-                request["steps"] = [Step(name) for name in planned]
+                request = replace(request, steps=tuple(map(Step, planned)))
             execution = slot.run(spec, request)
             loaded = loaded or execution.loaded
             sequence += map(self._compact, execution.results)
@@ -133,7 +114,8 @@ class Runner:
             lost = planned[at : at + 1] if at >= 0 else planned
             sequence += [self._cut_short(name, execution) for name in lost]
             planned = [name for name in planned[at + 1 :] if name not in lost]
-            request.pop("scout", None)
+            if isinstance(request, ReplayRequest):
+                request = replace(request, finds_state_dependencies=False)
             if at < 0 or not planned:
                 break
         loading = monotonic() - started - sum(result["seconds"] for result in sequence)
@@ -150,13 +132,13 @@ class Runner:
 
     def _compact(self, result: StepResult) -> StepResult:
         for key in ("name", "hash", "outcome", "hits"):
-            result[key] = self._pool.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
+            result[key] = self._interned.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
         return result
 
     def _cut_short(self, name: str, execution: RunResult) -> StepResult:
         advice = " Raise `timeout` if it needs longer." if execution.limit == "time" else ""
         return self.stand_in(
-            name, "died", f"it {execution.ending}.{advice}", ending_trace(execution)
+            name, "died", f"it {execution.ending}.{advice}", execution.ending_trace
         )
 
     def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> StepResult:
@@ -183,5 +165,5 @@ class Runner:
             return calls[-1]
         problems = run.loaded["problems"].values() if run.loaded else ()
         detail = next(iter(problems), "it was not collected in this world")
-        trace = json.dumps(["exception", detail], separators=(",", ":")).encode() + b"\n"
+        trace = event_line("exception", detail)
         return self.stand_in(name, "absent", detail, trace)

@@ -2,12 +2,12 @@
 
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.protocol import StepResult
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import (
     Changed,
@@ -21,18 +21,9 @@ from mregtest.model.verdicts import (
 from mregtest.replay.causes import Diagnosis, diagnose
 from mregtest.replay.records import Record, RecordStore
 from mregtest.replay.runs import Runner
-from mregtest.replay.survey import ScenarioGroup, ScenarioRuns, observed
+from mregtest.replay.survey import observed
 
 CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
-
-
-@dataclass(frozen=True)
-class ReplayVerdict:
-    scenario: ScenarioRuns
-    verdict: ScenarioVerdict
-    # For a test that fails only beside others: what to run to see it, and a sentence on why.
-    targets: tuple[str, ...] | None = None
-    pollution: str | None = None
 
 
 def judge_stability(

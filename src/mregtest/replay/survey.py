@@ -6,43 +6,17 @@ from dataclasses import dataclass, replace
 
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.progress import Progress
-from mregtest.model.protocol import Description, Request, StepResult
+from mregtest.model.requests import ReplayRequest, ScenarioInputs
+from mregtest.model.results import Description
+from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.replay.records import DamagedRecord, RecordStore
-from mregtest.replay.runs import Job, Runner, WorldRun
+from mregtest.replay.runs import Job, Runner
 from mregtest.runtime.descriptions import describe
 
 _FRESH_WORLDS = 4
-
-
-@dataclass(frozen=True)
-class ScenarioGroup:
-    """Scenarios that run in one process: one declared scenario, or a selection of tests."""
-
-    source: Source
-    scenarios: dict[str, Description]
-    runs: list[WorldRun]
-    request: Request  # What every run of it is sent.
-    whole: bool = False  # It is all that its source collects.
-
-
-@dataclass(frozen=True)
-class ScenarioRuns:
-    """One scenario of a group, with the call that counts from each world."""
-
-    group: ScenarioGroup
-    description: Description
-    results: list[StepResult]
-
-    @property
-    def name(self) -> str:
-        return self.group.source.full_name(self.description["name"])
-
-    @property
-    def worlds(self) -> list[World]:
-        return [run.world for run in self.group.runs]
 
 
 def check_axes(names: Sequence[str], axes: Sequence[str]) -> None:
@@ -85,7 +59,7 @@ class _Plan:
     source: Source
     description: Description | None  # None is every test.
     worlds: list[World]
-    request: Request
+    inputs: ScenarioInputs
 
 
 def survey(
@@ -138,7 +112,9 @@ def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[S
         unused = description["seed"] is not None
         names.setdefault(settings.default_seed if unused else seed, set()).add(name)
     worlds = [run.world for run in group.runs]
-    plans = [_Plan(group.source, None, worlds, {"default_seed": it}) for it in [*names][1:]]
+    plans = [
+        _Plan(group.source, None, worlds, ScenarioInputs(default_seed=it)) for it in [*names][1:]
+    ]
     groups = [group, *_execute(runner, plans, progress, scout=False)]
     return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
 
@@ -158,7 +134,14 @@ def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> li
     plans = []
     for source in sources:
         if source.kind == "test":
-            plans.append(_Plan(source, None, worlds_for(settings, None, source.pin), {}))
+            plans.append(
+                _Plan(
+                    source,
+                    None,
+                    worlds_for(settings, None, source.pin),
+                    ScenarioInputs(default_seed=settings.default_seed),
+                )
+            )
             continue
         loaded = loads[source].loaded if source in loads else None
         # What does not load here is still run in every world, to see whether it ever does.
@@ -174,10 +157,13 @@ def _plan(
     pin = [*source.pin, *description["pin"]]
     check_axes(pin, axes)
     name = source.full_name(description["name"])
-    request: Request = {"default_seed": _default_seed(settings, name)}
-    if "dealt" in description:
-        request["input"] = description["dealt"]
-    return _Plan(source, description, worlds_for(settings, description["runs"], pin), request)
+    example = description.get("simplest_example")
+    inputs = ScenarioInputs(
+        default_seed=_default_seed(settings, name),
+        examples=() if example is None else (example,),
+        action_sequences=description.get("action_sequences"),
+    )
+    return _Plan(source, description, worlds_for(settings, description["runs"], pin), inputs)
 
 
 def _execute(
@@ -186,9 +172,9 @@ def _execute(
     jobs = []
     for plan in plans:
         names = (plan.description["name"],) if plan.description else None
-        request: Request = {"default_seed": runner.settings.default_seed, **plan.request}
+        request = ReplayRequest(inputs=plan.inputs)
         watch = plan.source.kind != "test" and plan.worlds[0].varies("state")
-        first: Request = {**request, "scout": scout, "watch": watch}
+        first = replace(request, finds_state_dependencies=scout, watches_state=watch)
         jobs += [
             Job(plan.source, world, names, request if index else first)
             for index, world in enumerate(plan.worlds)
@@ -208,9 +194,8 @@ def _execute(
                 run.loaded["scenarios"] = []
         if plan.description is None:
             scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
-        request = {**plan.request, "default_seed": own[0].request["default_seed"]}
         groups.append(
-            ScenarioGroup(plan.source, scenarios, [*runs], request, plan.description is None)
+            ScenarioGroup(plan.source, scenarios, [*runs], plan.inputs, plan.description is None)
         )
     return groups
 

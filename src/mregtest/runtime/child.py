@@ -1,24 +1,23 @@
 """The start of a Python process that a scenario started, or that is a command scenario."""
 
-import json
 import os
 import sys
-from os.path import join
-from typing import Any
+from dataclasses import replace
+from pickle import UnpicklingError
 
-from mregtest.model.protocol import Boot, Request
+from mregtest.model.requests import ExperimentRequest, Request, TrialRequest
 from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.cassettes.guard import GUARD
 from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, reach_children
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.freezing import freeze
 from mregtest.runtime.journal import JournalWriter
+from mregtest.runtime.protocol import Boot, read_boot, read_request
 from mregtest.runtime.tracing.calls import CallTracer
-from mregtest.runtime.tracing.code_cache import read_bytes
 from mregtest.runtime.tracing.infection import InfectionProbe
 from mregtest.runtime.tracing.loader import Loader
 from mregtest.runtime.tracing.probes import Probes
-from mregtest.runtime.worlds import load_plugins, world_of
+from mregtest.runtime.worlds import load_plugins
 
 _RUN_SCRIPT = (
     "import os, runpy, sys; del sys.argv[0]; "
@@ -33,17 +32,21 @@ def _local(path: str) -> str:
 
 
 def _read(worker_dir: str) -> tuple[Boot, Request]:
-    boot: Any = json.loads(read_bytes(join(worker_dir, "boot")))
-    request: Any = json.loads(read_bytes(join(worker_dir, "request")))
-    for key in ("root", "cwd", "scratch", "workspace"):
-        boot[key] = _local(boot[key])
-    boot["plugins"] = [_local(plugin) for plugin in boot["plugins"]]
-    boot["audited"] = {_local(path): shown for path, shown in boot["audited"].items()}
-    boot["packages"] = [[*map(_local, package)] for package in boot["packages"]]
-    if "change" in request:
-        request["change"]["file"] = _local(request["change"]["file"])
-    request["overlay"] = {_local(path): text for path, text in request.get("overlay", {}).items()}
-    return boot, request
+    boot, request = read_boot(worker_dir), read_request(worker_dir)
+    boot = replace(
+        boot,
+        root=_local(boot.root),
+        cwd=_local(boot.cwd),
+        scratch=_local(boot.scratch),
+        workspace=_local(boot.workspace),
+        plugins=[_local(plugin) for plugin in boot.plugins],
+        audited={_local(path): shown for path, shown in boot.audited.items()},
+        packages=[[*map(_local, package)] for package in boot.packages],
+    )
+    if isinstance(request, TrialRequest):
+        request = replace(request, change=replace(request.change, file=_local(request.change.file)))
+    patched = {_local(path): text for path, text in request.inputs.patched_sources.items()}
+    return boot, replace(request, inputs=replace(request.inputs, patched_sources=patched))
 
 
 def join_world(isolated_path: list[str] | None = None) -> None:
@@ -52,11 +55,12 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     GUARD.install(worker_dir)
     try:
         boot, request = _read(worker_dir)
-    except (OSError, ValueError):
+    except (OSError, EOFError, UnpicklingError):
         return  # The run that it belonged to is over.
     loader = Loader(boot, traces_calls=False)
-    loader.change, loader.overlay = request.get("change"), request["overlay"]
-    experiment = request.get("experiment")
+    loader.change = request.change if isinstance(request, TrialRequest) else None
+    loader.overlay = request.inputs.patched_sources
+    experiment = request.experiment if isinstance(request, ExperimentRequest) else None
     _restart_script_through(loader, always=bool(experiment and experiment["method"] == "ordering"))
 
     probes = Probes(lambda: None)  # The time limit bounds a child process.
@@ -66,13 +70,13 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     journal.add("python")
     lineage = os.environ.get(LINEAGE_VARIABLE)
     installed_world = install(
-        world_of(boot),
+        boot.world,
         role="command" if lineage is None else "child",
         # Processes that a shell starts have one lineage, so their arguments tell them apart.
-        lineage=ascii((lineage, sys.argv[1:])).replace(ascii(boot["scratch"])[1:-1], ""),
+        lineage=ascii((lineage, sys.argv[1:])).replace(ascii(boot.scratch)[1:-1], ""),
     )
-    if shake := request.get("shake"):
-        installed_world.shake(shake)
+    if request.shake:
+        installed_world.shake(request.shake)
     Effects(boot)
     path_with_mregtest = sys.path[:]
     if isolated_path is None:
@@ -80,9 +84,9 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     else:
         sys.path[:] = isolated_path
         loader.install(lend_packages=False)
-    if boot["plugins"]:
+    if boot.plugins:
         _apply_plugin_axes(boot, path_with_mregtest)
-    reach_children(boot["workspace"], worker_dir, installed_world.next_lineage)
+    reach_children(boot.workspace, worker_dir, installed_world.next_lineage)
     freeze()  # Spares the collections at exit.
     if experiment:
         from mregtest.runtime.diagnostics import set_up
@@ -93,7 +97,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
 
 def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:
     """Load the plugins from where the worker found them, and leave the import path as it was."""
-    lent = [it for it in (boot["cwd"], boot["root"], *path_with_mregtest) if it not in sys.path]
+    lent = [it for it in (boot.cwd, boot.root, *path_with_mregtest) if it not in sys.path]
     sys.path += lent
     # A Python that a plugin starts must not join the world, or it would load the plugin again.
     worker_dir = os.environ.pop(WORKER_DIR_VARIABLE)

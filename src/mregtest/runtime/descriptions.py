@@ -2,7 +2,7 @@
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Description
+from mregtest.model.results import Description
 from mregtest.runtime.encoding import Encoder
 
 

@@ -16,9 +16,9 @@ from typing import Any
 from weakref import WeakSet
 
 from mregtest.model.access import Access, Action
-from mregtest.model.protocol import Boot
 from mregtest.runtime import audit, real
 from mregtest.runtime.paths import action_of_open, resolved
+from mregtest.runtime.protocol import Boot
 
 # A question is a JSON file in this folder. The controller answers by changing its suffix.
 QUESTIONS_FOLDER = "questions"
@@ -54,7 +54,7 @@ class Effects:
         self.needs_cleanup = False  # Leaving without the user's teardown could leave a mess.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
             audit.listen(event, self._reached_out)
-        if boot["asks_before_writing"]:
+        if boot.asks_before_writing:
             _Asker(boot).install()
 
     def note_shared(self) -> None:
@@ -68,8 +68,8 @@ class _Asker:
     """Turns audit events into questions to the controller, and raises if the answer is no."""
 
     def __init__(self, boot: Boot) -> None:
-        self._folder = join(boot["worker_dir"], QUESTIONS_FOLDER)
-        self._own_folders = tuple(boot["own_folders"])
+        self._folder = join(boot.worker_dir, QUESTIONS_FOLDER)
+        self._own_folders = tuple(boot.own_folders)
         self._own_servers: WeakSet[Any] = WeakSet()
 
     def install(self) -> None:

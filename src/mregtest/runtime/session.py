@@ -10,16 +10,16 @@ from threading import active_count
 from typing import NoReturn
 
 from mregtest._scenario import ScenarioOptions
-from mregtest.model.protocol import (
-    Boot,
-    Description,
-    Finished,
+from mregtest.model.requests import (
+    DescribeRequest,
+    ExperimentRequest,
     ForkPoint,
-    Loaded,
+    ReplayRequest,
     Request,
     Step,
-    StepResult,
+    TrialRequest,
 )
+from mregtest.model.results import Description, Finished, Loaded, StepResult
 from mregtest.runtime import forkserver, real
 from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.channel import Channel
@@ -27,12 +27,13 @@ from mregtest.runtime.children import reach_children
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.journal import JournalReader, JournalWriter
 from mregtest.runtime.limits import limit_resources
+from mregtest.runtime.protocol import Boot, read_request
 from mregtest.runtime.tracing.calls import CallTracer
 from mregtest.runtime.tracing.infection import InfectionProbe
 from mregtest.runtime.tracing.loader import Loader
 from mregtest.runtime.tracing.probes import Probes
 from mregtest.runtime.tracing.swap import LiveCode
-from mregtest.runtime.worlds import load_plugins, world_of
+from mregtest.runtime.worlds import load_plugins
 
 _STEPS_FOR_TEARDOWN = 100_000
 
@@ -49,7 +50,7 @@ class Session:
     def __init__(self, boot: Boot, channel: Channel) -> None:
         self.boot = boot
         self.channel = channel
-        self.request: Request = {}
+        self.request = Request()
         self.stopping = self.is_forked = False
         self.call = ""  # The scenario that is running.
         self.before_call: list[Callable[[Step], None]] = []
@@ -68,13 +69,13 @@ class Session:
         self.probes = Probes(self._out_of_steps)
         self.infection_probe = InfectionProbe(self.probes)
         self.call_tracer = CallTracer()
-        self.installed_world = install(world_of(boot), role="scenario")
+        self.installed_world = install(boot.world, role="scenario")
         self.effects = Effects(boot)
-        self._journal = JournalReader(boot["worker_dir"])
-        self.loader = Loader(boot, traces_calls=boot["kind"] == "test" and boot["values"])
+        self._journal = JournalReader(boot.worker_dir)
+        self.loader = Loader(boot, traces_calls=boot.kind == "test" and boot.values)
         self.loader.install()
         self.loader.before_audited = lambda: self.serve_forks_at("cold")
-        reach_children(boot["workspace"], boot["worker_dir"], self.installed_world.next_lineage)
+        reach_children(boot.workspace, boot.worker_dir, self.installed_world.next_lineage)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
         self.serve_forks_at("never")
@@ -82,11 +83,11 @@ class Session:
 
     def serve_forks_at(self, point: ForkPoint) -> None:
         """If this worker waits here, carry on once for each request, in a new child."""
-        if self._has_request or self.boot["fork_point"] != point:
+        if self._has_request or self.boot.fork_point != point:
             return
         if point == "cold":
-            self.loader.preload(self.boot["preload"])
-        live = LiveCode(self.boot["audited"]) if point == "warm" else None
+            self.loader.preload(self.boot.preload)
+        live = LiveCode(self.boot.audited) if point == "warm" else None
         if point != "never" and forkserver.can_fork():
             self._has_request = self._forking = True
             self.probes.hits.clear()
@@ -99,7 +100,8 @@ class Session:
             self._accept()
         else:
             self.await_request()
-        if live is not None and "change" in self.request and not live.swap(self.request["change"]):
+        request = self.request
+        if live is not None and isinstance(request, TrialRequest) and not live.swap(request.change):
             self.channel.leave("unswappable")
 
     def await_request(self) -> None:
@@ -112,19 +114,30 @@ class Session:
             self._accept()
 
     def _accept(self) -> None:
-        request = self.request = self.channel.receive()
+        request = self.request = read_request(self.boot.worker_dir)
         self.channel.at(-1, None)
-        self.loader.change = request.get("change")
-        self.loader.overlay = request.get("overlay", {})
-        self.probes.allow(request.get("load_steps"))
-        if "memory" in request:
-            limit_resources(request["memory"])
-        if "change" in request:
+        self.loader.overlay = request.inputs.patched_sources
+        if isinstance(request, TrialRequest):
+            self.loader.change = request.change
+            self.probes.allow(request.load_steps)
+            limit_resources(request.memory_limit)
             self.installed_world.stop_watching_entropy()
-        if shake := request.get("shake"):
-            self.installed_world.shake(shake)
-        if "experiment" in request:
-            import_module("mregtest.runtime.diagnostics").start(self, request["experiment"])
+        else:
+            self.probes.allow(None)
+        if request.shake:
+            self.installed_world.shake(request.shake)
+        if isinstance(request, ExperimentRequest):
+            import_module("mregtest.runtime.diagnostics").start(self, request.experiment)
+
+    @property
+    def watches_state(self) -> bool:
+        """Whether the request asks what each step leaves behind."""
+        request = self.request
+        return isinstance(request, ReplayRequest | TrialRequest) and request.watches_state
+
+    @property
+    def finds_state_dependencies(self) -> bool:
+        return isinstance(self.request, ReplayRequest) and self.request.finds_state_dependencies
 
     def _after_fork(self) -> None:
         if not self._forking:
@@ -132,7 +145,7 @@ class Session:
             self.probes.allow(None)
             self.call_tracer.sink = None
             self.infection_probe.settles = False
-            JournalWriter(self.boot["worker_dir"]).add("forked")
+            JournalWriter(self.boot.worker_dir).add("forked")
 
     def loaded(
         self, scenarios: list[Description], problems: dict[str, str], usage: str | None = None
@@ -143,14 +156,14 @@ class Session:
             # vcrpy is slow to import, so a warm parent does it for all its children.
             import_module("mregtest.runtime.cassettes.preloading").preload()
         self.installed_world.loaded()
-        if self.request.get("scout"):
+        if self.finds_state_dependencies:
             self._standard_modules = self.loader.standard_modules()
         steps = self.probes.steps
         hits = self._take_hits()
         self.serve_forks_at("warm")
         self.await_request()
-        listing = "steps" not in self.request
-        if listing or problems or usage or self.boot["probes"] == "statements":
+        listing = self.request.steps is None
+        if listing or problems or usage or self.boot.probes == "statements":
             loaded: Loaded = {
                 "scenarios": scenarios if listing else [],
                 "problems": problems,
@@ -159,15 +172,15 @@ class Session:
                 "hits": sorted(hits),
             }
             self.channel.send("loaded", loaded)
-        if self.request.get("describe") or usage:
+        if isinstance(self.request, DescribeRequest) or usage:
             self.finish()
 
     def seed_for(self, options: ScenarioOptions) -> int:
-        own = self.request.get("default_seed", 0) if options.seed is None else options.seed
-        return self.request.get("seed", own)
+        own = self.request.inputs.default_seed if options.seed is None else options.seed
+        return own if self.boot.seed is None else self.boot.seed
 
     def begin(self, position: int, step: Step) -> None:
-        if self.call or self.boot["kind"] != "test":  # pytest lists folders to collect.
+        if self.call or self.boot.kind != "test":  # pytest lists folders to collect.
             self._all_touched |= self.installed_world.touched
         self.call = step.name
         self.channel.at(position, step.seconds)
@@ -259,6 +272,6 @@ class Session:
         self.leave()
 
     def leave(self) -> NoReturn:
-        if self.effects.needs_cleanup and self.boot["fork_point"] == "never":
+        if self.effects.needs_cleanup and self.boot.fork_point == "never":
             atexit._run_exitfuncs()
         _exit(0)

@@ -3,19 +3,13 @@
 from collections.abc import Callable
 
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import Boot
-from mregtest.model.world import World
 from mregtest.runtime.plugin_loading import import_plugin
-
-
-def world_of(boot: Boot) -> World:
-    seed, index, pinned, live, borrowed = boot["world"]
-    return World(seed, index, tuple(pinned), tuple(live), tuple(map(tuple, borrowed)))
+from mregtest.runtime.protocol import Boot
 
 
 def load_plugins(boot: Boot) -> Callable[[object], object | None] | None:
     """Applies the plugins' axes, and gives their encoder if they have one."""
-    if not boot["plugins"]:
+    if not boot.plugins:
         return None
     import pluggy
 
@@ -23,9 +17,9 @@ def load_plugins(boot: Boot) -> Callable[[object], object | None] | None:
 
     manager = pluggy.PluginManager("mregtest")
     manager.add_hookspecs(hookspecs)
-    for name in boot["plugins"]:
+    for name in boot.plugins:
         manager.register(import_plugin(name), name)
-    world = world_of(boot)
+    world = boot.world
     for found in manager.hook.mregtest_axes.get_hookimpls():
         axes: object = found.function() or ()
         for axis in axes if hasattr(axes, "__iter__") else [axes]:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from mregtest.model.comparison.contents import bytes_difference, text_difference
+from mregtest.model.comparison.display import show
 from mregtest.model.comparison.field_paths import Step, format_path, key_step
 from mregtest.model.comparison.tree import (
     SEQUENCES,
@@ -18,7 +19,6 @@ from mregtest.model.comparison.tree import (
     text_of,
 )
 from mregtest.model.trace import Divergence
-from mregtest.runtime.encoding import show
 
 _MISSING = "<missing>"
 _NO_EVENT = "<no more events>"

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from mregtest.model.protocol import Step
+from mregtest.model.requests import Step
 
 _Trie = dict[Step, "_Trie"]
 

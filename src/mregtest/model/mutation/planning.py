@@ -10,7 +10,9 @@ from itertools import chain
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.infection import InfectionSite, advice, infection_site_of
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
-from mregtest.model.protocol import ANYTHING, StepResult, file_of
+from mregtest.model.requests import ANYTHING
+from mregtest.model.results import StepResult
+from mregtest.model.source import file_of
 from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
 from mregtest.model.world import BUILT_IN_AXES
 from mregtest.mutation.baseline import GroupBaseline, WorldBaseline

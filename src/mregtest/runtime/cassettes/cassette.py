@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from mregtest.model.errors import UsageError
+from mregtest.model.requests import RecordCassetteRequest
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.run_clock import VirtualClock
 from mregtest.runtime.cassettes.errors import (
@@ -45,7 +46,7 @@ class Cassette:
             raise UsageError(f"{NEEDS_EXTRA} ({error})") from error
         _REDACTOR.learn_environment()
         self._session = session
-        self._live = bool(session.request.get("cassette", {}).get("live"))
+        self._live = isinstance(session.request, RecordCassetteRequest)
         self._service = _Recorder(session) if self._live else _Player(session, name, watched)
         self._intercepted = intercepted
         self.digest = self._service.digest
@@ -64,10 +65,10 @@ def refusing() -> AbstractContextManager[None]:
 
 def _record_command(session: Session) -> str:
     boot = session.boot
-    where = boot["target"]
-    if where.endswith(".py") and where.startswith(boot["root"] + os.sep):
-        where = Path(where).relative_to(boot["root"]).as_posix()
-    target = session.call if boot["kind"] == "test" else f"{where}:{session.call}"
+    where = boot.target
+    if where.endswith(".py") and where.startswith(boot.root + os.sep):
+        where = Path(where).relative_to(boot.root).as_posix()
+    target = session.call if boot.kind == "test" else f"{where}:{session.call}"
     return shlex.join(["mregtest", "cassettes", "record", target])
 
 
@@ -77,7 +78,7 @@ class _Player:
         self._name = name
         self._watched = watched
         self._command = _record_command(session)
-        cassette_store = CassetteStore(Path(session.boot["replays"]))
+        cassette_store = CassetteStore(Path(session.boot.replays))
         content = cassette_store.intact(name, self._command)
         self.digest = digest_of(content)
         self._playback = Playback(

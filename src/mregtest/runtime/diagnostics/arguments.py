@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from mregtest.model.layout import is_test_file
-from mregtest.model.protocol import Boot
 from mregtest.runtime.diagnostics.frames import Stack, stack_of
 from mregtest.runtime.places import is_library
+from mregtest.runtime.protocol import Boot
 
 
 class _Route(NamedTuple):
@@ -19,8 +19,8 @@ class _Route(NamedTuple):
 
 class PassedSets:
     def __init__(self, boot: Boot) -> None:
-        self._root = realpath(boot["root"])
-        self._scenario_file = realpath(boot["target"])
+        self._root = realpath(boot.root)
+        self._scenario_file = realpath(boot.target)
         self._routes: dict[int, _Route] = {}
         self._kinds: dict[str, str] = {}
         self.stacks: dict[str, Stack] = {}

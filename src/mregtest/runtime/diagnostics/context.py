@@ -7,9 +7,10 @@ from os import O_APPEND, O_WRONLY, close
 from os import open as open_descriptor
 from typing import Any
 
-from mregtest.model.protocol import Boot, Step
+from mregtest.model.requests import Step
 from mregtest.runtime.axes.installed_world import InstalledWorld
 from mregtest.runtime.channel import write_all
+from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.loader import Loader
 
 _APPENDING = O_WRONLY | O_APPEND | getattr(os, "O_BINARY", 0)

@@ -15,7 +15,7 @@ from pathlib import PurePath
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from mregtest.model.protocol import Step
+from mregtest.model.requests import Step
 from mregtest.runtime.axes.context import imports_under_way
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of, trace_all_threads
@@ -57,7 +57,7 @@ class _Follower:
     def __init__(self, experiment: ExperimentContext) -> None:
         self._experiment = experiment
         self._mark: str = experiment.spec["mark"]
-        self._scratch = experiment.boot["scratch"], experiment.boot["canonical_scratch"]
+        self._scratch = experiment.boot.scratch, experiment.boot.canonical_scratch
         # In the portrait of a container, an item follows a comma.
         self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
         self._visits: dict[FrameType, _Visit] = {}

@@ -7,7 +7,7 @@ from importlib import import_module
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from mregtest.model.protocol import Step
+from mregtest.model.requests import Step
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import (
     is_suspect,

@@ -198,10 +198,10 @@ def install(experiment: ExperimentContext) -> None:
 
     def build(source: str, path: str) -> CodeType:
         tree = with_sites(ast.parse(source, path), portable(path))
-        shown = experiment.boot["audited"].get(realpath(path))
+        shown = experiment.boot.audited.get(realpath(path))
         if shown is None:
             return compile(tree, path, "exec", dont_inherit=True)
-        return instrumented(tree, path, shown, Instruments(experiment.boot["probes"], traced))
+        return instrumented(tree, path, shown, Instruments(experiment.boot.probes, traced))
 
     def rewrite(source: str, path: str) -> CodeType | None:
         if not is_suspect(path):
@@ -211,5 +211,5 @@ def install(experiment: ExperimentContext) -> None:
         except RecursionError:
             return None
 
-    traced = experiment.is_worker and experiment.boot["kind"] == "test"
+    traced = experiment.is_worker and experiment.boot.kind == "test"
     loader.rewrite = rewrite

@@ -1,13 +1,7 @@
 """Changes every part of a value that can be changed, to see what else changes with it."""
 
 import dataclasses
-from collections.abc import (
-    Iterator,
-    Mapping,
-    MutableMapping,
-    MutableSequence,
-    MutableSet,
-)
+from collections.abc import Iterator, Mapping, MutableMapping, MutableSequence, MutableSet
 from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum
 from types import ModuleType

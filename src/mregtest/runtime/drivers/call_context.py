@@ -6,7 +6,7 @@ from typing import Protocol
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import StepResult
+from mregtest.model.results import StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.importing import summary
 from mregtest.runtime.secrets.events import scrub_events
@@ -27,7 +27,7 @@ def surrounded(
     if options.cassette is not None:
         from mregtest.runtime.cassettes.cassette import Cassette
 
-        watched = options.watch and session.request.get("watch") and session.boot["kind"] != "test"
+        watched = options.watch and session.watches_state and session.boot.kind != "test"
         cassette = Cassette(session, options.cassette, watched=bool(watched))
         constants[f"cassette {options.cassette}"] = cassette.digest
     if constants:

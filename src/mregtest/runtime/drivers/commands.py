@@ -9,13 +9,15 @@ from typing import BinaryIO, NoReturn
 
 from blake3 import blake3
 
-from mregtest.model.protocol import Boot, Finished, Request, Step, StepResult
+from mregtest.model.requests import TrialRequest
+from mregtest.model.results import Finished, StepResult
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
+from mregtest.runtime.protocol import Boot, read_request
 from mregtest.runtime.tracing.recorder import Recording, canonical_paths
 from mregtest.runtime.worlds import load_plugins
 
@@ -26,39 +28,39 @@ _BLOCK = 1 << 20
 def drive(boot: Boot, channel: Channel) -> NoReturn:
     channel.send("ready", False)
     channel.wait()
-    request: Request = channel.receive()
+    request = read_request(boot.worker_dir)
     load_plugins(boot)
-    step = Step(*request["steps"][0])
+    (step,) = request.steps or ()
     channel.at(0, step.seconds)
-    if "memory" in request:
-        limit_resources(request["memory"])
+    if isinstance(request, TrialRequest):
+        limit_resources(request.memory_limit)
 
-    encoder = Encoder(lenient=False, ignore=boot["ignore"])
-    recording, rewrite = Recording(boot["workspace"]), canonical_paths(boot)
+    encoder = Encoder(lenient=False, ignore=boot.ignore)
+    recording, rewrite = Recording(boot.workspace), canonical_paths(boot)
     started = time.monotonic()
     before = {path: _signature(path) for path in _output_files(boot)}
-    with open(join(boot["worker_dir"], "stdout"), "w+b") as stdout:
+    with open(join(boot.worker_dir, "stdout"), "w+b") as stdout:
         outcome, detail, code = _run(boot, stdout)
         seconds = time.monotonic() - started
         for name, payload in _events(boot, code, stdout):
             recording.add(rewrite(encoder.event(name, payload)))
     untouched = all(before.get(path) == _signature(path) for path in _output_files(boot))
-    if boot["outputs"] and outcome == "passed" and untouched:
+    if boot.outputs and outcome == "passed" and untouched:
         outcome = "error"
         detail = (
-            f"the command wrote nothing under {', '.join(boot['outputs'])}. Check --output, "
+            f"the command wrote nothing under {', '.join(boot.outputs)}. Check --output, "
             "and remove the files of an earlier build if it keeps them."
         )
 
     entries: dict[str, set[str]] = {}
-    for kind, text in JournalReader(boot["worker_dir"]).new_entries():
+    for kind, text in JournalReader(boot.worker_dir).new_entries():
         entries.setdefault(kind, set()).add(text)
     result: StepResult = {
         "name": step.name,
         "hash": recording.close(),
         "outcome": outcome,
         "detail": detail,
-        "seed": request.get("seed", 0),
+        "seed": boot.seed or 0,
         "steps": 0,
         "seconds": seconds,
         "hits": sorted(entries.get("hit", ())),
@@ -82,24 +84,24 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
 def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
     variables = {
         **os.environ,
-        **boot["command_variables"],
-        WORKER_DIR_VARIABLE: boot["worker_dir"],
+        **boot.command_variables,
+        WORKER_DIR_VARIABLE: boot.worker_dir,
         LINEAGE_VARIABLE: None,
-        "PYTHONPATH": with_startup_folder(os.environ.get("PYTHONPATH"), boot["workspace"]),
+        "PYTHONPATH": with_startup_folder(os.environ.get("PYTHONPATH"), boot.workspace),
     }
     environment = {name: value for name, value in variables.items() if value is not None}
-    command = joining_command(boot["arguments"], environment.get("PATH"))
+    command = joining_command(boot.arguments, environment.get("PATH"))
     try:
         code = subprocess.call(command, stdout=stdout, env=environment)
     except OSError as error:
-        reason = f"cannot start {boot['arguments'][0]!r}: {error.strerror}. Check the command."
+        reason = f"cannot start {boot.arguments[0]!r}: {error.strerror}. Check the command."
         return "error", reason, None
     return ("passed", "", code) if code == 0 else ("failed", f"exit code {code}", code)
 
 
 def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[str, object]]:
     yield "exit", code
-    if not boot["values"]:
+    if not boot.values:
         return
     yield "stdout", _content(stdout)
     for path in _output_files(boot):
@@ -112,8 +114,8 @@ def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[st
 
 
 def _output_files(boot: Boot) -> list[str]:
-    found = [path for path in boot["outputs"] if os.path.isfile(path)]
-    for output in boot["outputs"]:
+    found = [path for path in boot.outputs if os.path.isfile(path)]
+    for output in boot.outputs:
         for folder, _, names in os.walk(output):
             found += [join(folder, name) for name in names]
     return sorted(set(found))

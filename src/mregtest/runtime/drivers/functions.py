@@ -4,12 +4,13 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 from mregtest._scenario import OPTIONS_ATTRIBUTE, Run, ScenarioOptions
 from mregtest.model.errors import SourceChangedError, UsageError, nearest
 from mregtest.model.examples import ActionSequences, Example, SequenceResult
-from mregtest.model.protocol import Description, Step, StepResult
+from mregtest.model.requests import DescribeRequest, Step, TrialRequest
+from mregtest.model.results import Description, StepResult
 from mregtest.model.trace import trace_hash
 from mregtest.runtime.cassettes.errors import Memoised
 from mregtest.runtime.descriptions import describe
@@ -27,27 +28,21 @@ from mregtest.runtime.drivers.call_context import (
     surrounded,
 )
 from mregtest.runtime.drivers.importing import import_target, summary
-from mregtest.runtime.drivers.inputs import (
-    drawing_examples,
-    next_example,
-    simplest_example,
-    value_of,
-)
+from mregtest.runtime.drivers.inputs import drawing_examples, example_at, simplest_example, value_of
 from mregtest.runtime.drivers.state_leaks import find_leak
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
 from mregtest.runtime.tracing.recorder import Recording, canonical_paths
-from mregtest.runtime.worlds import world_of
 
 Scenario = Callable[..., Any]
 Emit = Callable[[str, object], None]
 
 
 def drive(session: Session) -> NoReturn:
-    target = session.boot["target"]
+    target = session.boot.target
     scenarios: dict[str, Scenario] = {}
     problems, usage = {}, None
-    if not session.boot["audited"]:
+    if not session.boot.audited:
         session.serve_forks_at("cold")
     try:
         module = import_target(target)
@@ -59,15 +54,16 @@ def drive(session: Session) -> NoReturn:
             usage = f"there is no module {target!r}. Write a scenario as FILE.py:NAME."
     else:
         try:
-            scenarios = _find(module, session.boot["arguments"])
+            scenarios = _find(module, session.boot.arguments)
         except UsageError as error:
             usage = f"{target}: {error}"
     descriptions = [_describe(session, name, it) for name, it in scenarios.items()]
     session.loaded(descriptions, problems, usage)
     if not problems:
-        for position, entry in enumerate(session.request["steps"]):
-            step = Step(*entry)
-            session.channel.send("result", _Call(session, scenarios[step.name]).run(position, step))
+        for position, step in enumerate(session.request.steps or ()):
+            session.channel.send(
+                "result", _Call(session, scenarios[step.name], position).run(position, step)
+            )
             if session.stopping:
                 break
     session.finish()
@@ -82,22 +78,28 @@ def _describe(session: Session, name: str, function: Scenario) -> Description:
     """What is drawn here is handed to every world and every mutant, so all get the same."""
     options = options_of(function)
     description = describe(name, options)
-    if session.request.get("describe"):
+    if isinstance(session.request, DescribeRequest):
         with suppress(UsageError):  # Its runs will fail in the same way, and say why.
             if is_adapter(function):
                 return _describe_adapter(session, name, function, build(function))
             description["bare"] = not _takes_run(function)
             if options.inputs is not None:
-                description["dealt"] = {"hands": [simplest_example(session, options)]}
+                description["simplest_example"] = simplest_example(session, options)
     return description
 
 
 def _describe_adapter(session: Session, name: str, factory: Scenario, adapter: Any) -> Description:
-    count = session.request.get("input", {}).get("deck", SEQUENCES_IN_A_SCENARIO)
+    count = session.request.inputs.sequences_to_draw or SEQUENCES_IN_A_SCENARIO
     with drawing_examples(session):
-        drawn = dict(draw_sequences(adapter, count))
+        drawn = draw_sequences(adapter, count)
     description = describe(name, options_of(factory))
-    return {**description, "kind": "adapter", "bare": True, "inputs": False, "dealt": drawn}
+    return {
+        **description,
+        "kind": "adapter",
+        "bare": True,
+        "inputs": False,
+        "action_sequences": drawn,
+    }
 
 
 def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
@@ -143,20 +145,20 @@ def _discard(*_: object) -> None:
 
 
 class _Call:
-    def __init__(self, session: Session, function: Scenario) -> None:
+    def __init__(self, session: Session, function: Scenario, position: int) -> None:
         self._session = session
         self._function = function
         self._options = options_of(function)
-        self._given = session.request.get("input", {})
-        self._example: Example = next_example(session, self._options)
+        self._inputs = session.request.inputs
+        self._example: Example = example_at(session, self._options, position)
         self._seed = self._example.get("seed", session.seed_for(self._options))
         self._rewrite = canonical_paths(session.boot)
-        self._recording = discreet_trace(self._options, Recording(session.boot["workspace"]))
+        self._recording = discreet_trace(self._options, Recording(session.boot.workspace))
         self._refusal: str | None = None
         self._encoder = Encoder(
             lenient=False,
             hook=session.encoding_hook,
-            ignore=[*session.boot["ignore"], *self._options.ignore],
+            ignore=[*session.boot.ignore, *self._options.ignore],
         )
 
     def run(self, position: int, step: Step) -> StepResult:
@@ -173,20 +175,20 @@ class _Call:
         except BaseException as error:
             outcome, detail = "failed", failure(error)
             self._emit_exception(error)
-        if session.request.get("watch") and self._options.watch and outcome == "passed":
+        if session.watches_state and self._options.watch and outcome == "passed":
             leak = self._watch(step)
         if self._refusal is not None:
             outcome, detail = "error", self._refusal
-        if not session.boot["values"] or outcome == "error":
+        if not session.boot.values or outcome == "error":
             self._recording.add(self._encoder.event("outcome", outcome))
         result = session.result(step, self._recording.close(), outcome, detail, self._seed)
         unmatched = list(self._encoder.unmatched())
         return discreet_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
 
     def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
-        if "sequences" in self._given:
-            self._play(cast(ActionSequences, self._given), record)
-        elif "deck" in self._given or is_adapter(self._function):
+        if self._inputs.action_sequences is not None:
+            self._play(self._inputs.action_sequences, record)
+        elif self._inputs.sequences_to_draw or is_adapter(self._function):
             self._announce(name, build(self._function))
         elif _takes_run(self._function):
             clock = self._session.installed_world.clock
@@ -206,14 +208,14 @@ class _Call:
 
     def _announce(self, name: str, adapter: Any) -> None:
         """The first world draws the sequences, and the controller starts again with them."""
-        if world_of(self._session.boot).index == 0:
+        if self._session.boot.world.index == 0:
             description = _describe_adapter(self._session, name, self._function, adapter)
             self._session.channel.send("note", {"adapter": description})
 
     def _play(self, drawn: ActionSequences, record: Callable[[bytes], None]) -> None:
         for sequence in drawn["sequences"]:
             adapter, actions = build(self._function), [drawn["actions"][at] for at in sequence]
-            if not self._given.get("check"):
+            if not self._inputs.checks_conformance:
                 Play(adapter, self._encoder, record).run(actions)
                 continue
             lines: list[bytes] = []
@@ -230,11 +232,11 @@ class _Call:
             self._session.channel.send("note", {"played": played})
 
     def _record(self, lines: bytes) -> None:
-        if self._session.boot["values"]:
+        if self._session.boot.values:
             self._recording.add(self._rewrite(lines))
 
     def _emit(self, name: str, payload: object) -> None:
-        if not self._session.boot["values"]:
+        if not self._session.boot.values:
             return
         try:
             self._record(self._encoder.event(name, payload))
@@ -266,6 +268,6 @@ class _Call:
             leak = str(found)
         except Exception as error:
             leak = f"a later call raised {summary(error)}."
-        if leak and "change" in self._session.request:
+        if leak and isinstance(self._session.request, TrialRequest):
             self._emit("state-leak", leak)  # A mutant is judged by its hash alone.
         return leak

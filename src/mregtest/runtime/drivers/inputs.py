@@ -1,7 +1,4 @@
-"""The value that a scenario gets as `run.input`.
-
-A request's "input" holds "hands", one for each call, or asks this worker to "deal" some.
-"""
+"""Draws examples from a scenario's `inputs`, and gives one to each call as `run.input`."""
 
 import io
 from binascii import a2b_base64, b2a_base64
@@ -16,6 +13,7 @@ from typing import Any, NoReturn
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
+from mregtest.model.requests import DrawRequest
 from mregtest.runtime.drivers.drawing import hunt, simplest
 from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT
@@ -25,21 +23,21 @@ _LARGEST_SEED = 9999
 _LABEL_WIDTH = 1000
 
 
-def input_for(session: Session, options: ScenarioOptions) -> object:
+def input_for(session: Session, options: ScenarioOptions, position: int) -> object:
     if options.inputs is None:
         return None
-    example = next_example(session, options)
+    example = example_at(session, options, position)
     with drawing_examples(session):
         return value_of(example) if "value" in example else simplest(options.inputs)
 
 
-def next_example(session: Session, options: ScenarioOptions) -> Example:
-    """The last one stays for all the calls that follow."""
-    given = session.request.get("input", {})
-    if "deal" in given:
-        _deal(session, options.inputs, **given["deal"])
-    examples: list[Example] = given.get("hands", [{}])
-    return examples.pop(0) if len(examples) > 1 else examples[0]
+def example_at(session: Session, options: ScenarioOptions, position: int) -> Example:
+    """Return the example of the step at this position. A request to draw ends here."""
+    request = session.request
+    if isinstance(request, DrawRequest):
+        _draw(session, options.inputs, examples=request.count, seeds=request.draws_seeds)
+    examples = request.inputs.examples or (Example(),)
+    return examples[min(position, len(examples) - 1)]
 
 
 def simplest_example(session: Session, options: ScenarioOptions) -> Example:
@@ -54,7 +52,7 @@ def drawing_examples(session: Session) -> Iterator[None]:
     from hypothesis.configuration import set_hypothesis_home_dir
 
     # Its Unicode tables take seconds to build, so the workers of a command share them.
-    set_hypothesis_home_dir(join(session.boot["workspace"], "hypothesis"))
+    set_hypothesis_home_dir(join(session.boot.workspace, "hypothesis"))
     sink, session.call_tracer.sink = session.call_tracer.sink, None
     try:
         with session.installed_world.without_world():
@@ -64,7 +62,7 @@ def drawing_examples(session: Session) -> Iterator[None]:
         set_hypothesis_home_dir(None)
 
 
-def _deal(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoReturn:
+def _draw(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoReturn:
     """The controller says of each hand whether it is wanted, and Hypothesis shrinks from there."""
     from hypothesis import strategies as st
 
@@ -82,7 +80,7 @@ def _deal(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoRet
         with drawing_examples(session):
             hunt(st.tuples(inputs, seed), is_wanted, examples, mine=True)
     except UsageError as error:
-        session.channel.send("note", {"undealt": str(error)})
+        session.channel.send("note", {"cannot draw": str(error)})
     session.finish()
 
 

@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 from mregtest.model.probes import (
+    MUTANT_RAN,
     Function,
     called_name,
     function_probe,
@@ -19,7 +20,7 @@ from mregtest.model.probes import (
     is_guard,
     statement_probe,
 )
-from mregtest.model.protocol import MUTANT_RAN, Probes
+from mregtest.model.requests import ProbeLevel
 
 # Their results and how often they run are the interpreter's business, not the program's.
 _UNTRACED = frozenset({"__hash__", "__del__", "__sizeof__", "__length_hint__"})
@@ -30,7 +31,7 @@ _BLOCKS = frozenset({"body", "orelse", "finalbody"})
 
 @dataclass(frozen=True)
 class Instruments:
-    probes: Probes
+    probes: ProbeLevel
     traces_calls: bool
 
 

@@ -6,7 +6,7 @@ import os
 import runpy
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
@@ -17,9 +17,10 @@ from types import CodeType
 from typing import Any
 
 from mregtest.model.errors import SourceChangedError
-from mregtest.model.mutant import Span, splice, with_imports
-from mregtest.model.protocol import Boot, Change
+from mregtest.model.mutant import splice, with_imports
+from mregtest.model.requests import Change
 from mregtest.runtime.places import STANDARD_LIBRARY, is_library
+from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
@@ -30,13 +31,13 @@ Rewrite = Callable[[str, str], CodeType | None]
 
 
 def changed_source(source: str, change: Change) -> str:
-    if "copy" in change:
-        return read_bytes(change["copy"]).decode()
-    span = Span(*change["span"])
-    if splice(source, span, change["original"]) != source:
-        raise SourceChangedError(f"{change['file']} was edited during the run. Run again.")
-    text = splice(source, span, change["replacement"])
-    return with_imports(text, tuple(change["imports"]), change["import_line"])
+    if change.copy is not None:
+        return read_bytes(change.copy).decode()
+    span = change.span
+    if splice(source, span, change.original) != source:
+        raise SourceChangedError(f"{change.file} was edited during the run. Run again.")
+    text = splice(source, span, change.replacement)
+    return with_imports(text, change.imports, change.import_line)
 
 
 def _encoded(source: str | bytes) -> bytes:
@@ -52,12 +53,12 @@ class Loader:
 
     def __init__(self, boot: Boot, *, traces_calls: bool) -> None:
         self._boot = boot
-        self._audited = boot["audited"]
+        self._audited = boot.audited
         self._names = {basename(path) for path in self._audited}
         self._traces_calls = traces_calls
-        self.cache = CodeCache(boot["workspace"])
+        self.cache = CodeCache(boot.workspace)
         self.change: Change | None = None
-        self.overlay: dict[str, str] = {}
+        self.overlay: Mapping[str, str] = {}
         self.rewrite: Rewrite | None = None
         self.before_audited: Callable[[], None] | None = None
 
@@ -106,7 +107,7 @@ class Loader:
 
     def _prefer_audited_copies(self) -> None:
         """An installed copy, or one that pytest or mregtest imported, must not shadow them."""
-        for name, location, import_root in self._boot["packages"]:
+        for name, location, import_root in self._boot.packages:
             if self._audited:
                 for module in [it for it in sys.modules if it.partition(".")[0] == name]:
                     del sys.modules[module]
@@ -133,7 +134,7 @@ class Loader:
         if shown is not None and self.before_audited is not None:
             self.before_audited()
         source: str | bytes = read_bytes(path)
-        mutated = self.change is not None and self.change["file"] == real_path
+        mutated = self.change is not None and self.change.file == real_path
         if (
             mutated
             and shown is not None
@@ -166,7 +167,7 @@ class Loader:
         *,
         mutated: bool = False,
     ) -> CodeType:
-        instruments = Instruments(self._boot["probes"], self._traces_calls)
+        instruments = Instruments(self._boot.probes, self._traces_calls)
 
         def with_probes(module: str | bytes | ast.Module) -> CodeType:
             return instrumented(module, path, shown, instruments, mutated=mutated)
@@ -179,13 +180,13 @@ class Loader:
         way = f"{instruments} {hook and hook.name}"
         if mutated:
             return self.cache.get(
-                source, path, way, build, slot=join(self._boot["worker_dir"], "mutant")
+                source, path, way, build, slot=join(self._boot.worker_dir, "mutant")
             )
         return self.cache.get(source, path, way, build)
 
     def _grafted(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
         """The file's usual code with one function replaced, which spares compiling it again."""
         change = self.change
-        if change is None or "code" not in change or change["imports"]:
+        if change is None or not change.code or change.imports:
             return None
         return graft(self._instrumented(source, path, shown), change)

@@ -7,9 +7,9 @@ from os import remove, replace
 from os.path import exists, join
 from typing import BinaryIO
 
-from mregtest.model.protocol import Boot
 from mregtest.model.trace import trace_hasher
 from mregtest.runtime import real
+from mregtest.runtime.protocol import Boot
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.secrets.events import scrub_events
 
@@ -22,13 +22,13 @@ def _as_encoded(path: str) -> bytes:
 
 def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """Hides which of several parallel folders a run got. The world's own path still shows."""
-    actual, canonical = _as_encoded(boot["scratch"]), _as_encoded(boot["canonical_scratch"])
+    actual, canonical = _as_encoded(boot.scratch), _as_encoded(boot.canonical_scratch)
     return lambda line: line.replace(actual, canonical)
 
 
 def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """For tests, which were not written to keep their temporary paths to themselves."""
-    scratch, root = _as_encoded(boot["scratch"]), _as_encoded(boot["root"])
+    scratch, root = _as_encoded(boot.scratch), _as_encoded(boot.root)
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
     made_up = re.compile(re.escape(scratch) + below)
 

@@ -2,7 +2,6 @@
 
 import gc
 import marshal
-from binascii import a2b_base64
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -10,7 +9,7 @@ from inspect import CO_OPTIMIZED
 from os.path import realpath
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
-from mregtest.model.protocol import Change
+from mregtest.model.requests import Change
 from mregtest.runtime.tracing.assertions import has_rewritten_assert
 from mregtest.runtime.tracing.import_hooks import has_own_compiler
 
@@ -37,16 +36,16 @@ class LiveCode:
 
     def swap(self, change: Change) -> bool:
         """False means that only a fresh import can load this mutant."""
-        live, suspended = self._functions[change["file"]], self._suspended[change["file"]]
+        live, suspended = self._functions[change.file], self._suspended[change.file]
         if not live and not suspended:
             return True  # The file is yet to be imported, and the loader puts the mutant in.
-        if "unit" not in change:
+        if change.function_lines is None:
             return False
-        first, last = change["unit"]
+        first, last = change.function_lines
         inside = [(line, function) for line, function in live if first <= line <= last]
         if not inside or any(first <= line <= last for line in suspended):
             return False
-        codes: dict[tuple[str, int], CodeType] = marshal.loads(a2b_base64(change["code"]))
+        codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
         for line, function in inside:
             if _was_changed_by_a_hook(function):
                 return False
@@ -55,7 +54,7 @@ class LiveCode:
             if new is None or new.co_freevars != old.co_freevars or new.co_flags != old.co_flags:
                 return False
             function.__code__ = _from_file(new, old.co_filename)
-            for statement in change["imports"]:
+            for statement in change.imports:
                 exec(statement, function.__globals__)
         return True
 
@@ -68,8 +67,9 @@ def _was_changed_by_a_hook(function: FunctionType) -> bool:
 
 def graft(module: CodeType, change: Change) -> CodeType | None:
     """A module's code with the mutated function in it, if it fits."""
-    codes: dict[tuple[str, int], CodeType] = marshal.loads(a2b_base64(change["code"]))
-    first, grafts = change["unit"][0], []
+    codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
+    assert change.function_lines is not None
+    first, grafts = change.function_lines[0], []
 
     def rebuilt(code: CodeType) -> CodeType:
         new = codes.get((code.co_qualname, code.co_firstlineno))

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from mregtest._scenario import MARKER_HELP
-from mregtest.model.protocol import Boot
+from mregtest.runtime.protocol import Boot
 
 # Set on the parsed options, since blocking a plugin would make the user's `addopts` invalid.
 _NEUTRAL_OPTIONS: dict[str, object] = {
@@ -42,7 +42,7 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
 
 
 def pytest_arguments(boot: Boot) -> list[str]:
-    temporary = join(boot["scratch"], "tmp")
+    temporary = join(boot.scratch, "tmp")
     return [
         "--capture=fd",
         "--tb=line",
@@ -51,7 +51,7 @@ def pytest_arguments(boot: Boot) -> list[str]:
         f"--override-ini=cache_dir={join(temporary, 'cache')}",
         "--override-ini=log_cli=false",
         "-pno:mregtest",
-        *boot["arguments"],
+        *boot.arguments,
     ]
 
 

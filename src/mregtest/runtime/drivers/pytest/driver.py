@@ -14,7 +14,8 @@ from _pytest.runner import runtestprotocol
 
 from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Step, StepResult
+from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
+from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.pytest.assertion_rewriting import install_rewriting
 from mregtest.runtime.drivers.pytest.collection import OnlyThese, hasten_collection
@@ -39,7 +40,7 @@ _NO_OPTIONS = ScenarioOptions()
 def drive(session: Session) -> NoReturn:
     driver = _Driver(session)
     install_rewriting(session.loader, session.call_tracer)
-    if session.boot["fork_point"] == "cold":
+    if session.boot.fork_point == "cold":
         hasten_collection()
     code = pytest.main(pytest_arguments(session.boot), plugins=[OptionOverrides(), driver])
     if not driver.started:
@@ -74,7 +75,7 @@ class _Driver:
         self._test: TracedTest | None = None
         self.problems: dict[str, str] = {}
         self.started = self._failed = False
-        if session.boot["values"]:
+        if session.boot.values:
             self._trace_captured_output()
 
     def _mask(self, line: bytes) -> bytes:
@@ -83,17 +84,17 @@ class _Driver:
         return masked
 
     def _encoder(self, *, lenient: bool, ignore: tuple[str, ...]) -> Encoder:
-        patterns = [*self._session.boot["ignore"], *ignore]
+        patterns = [*self._session.boot.ignore, *ignore]
         return Encoder(lenient=lenient, hook=self._session.encoding_hook, ignore=patterns)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         self._session.serve_forks_at("cold")
         request, config = self._session.request, session.config
-        if files := request.get("files"):
-            config.args = [str(config.rootpath / file) for file in files]
-        if request.get("only_steps"):
-            config.pluginmanager.register(OnlyThese(step[0] for step in request["steps"]))
+        if isinstance(request, TrialRequest) and request.files:
+            config.args = [str(config.rootpath / file) for file in request.files]
+            if request.collects_only_steps:
+                config.pluginmanager.register(OnlyThese(step.name for step in request.steps or ()))
         # Collection makes many objects and next to no garbage.
         collecting = gc.isenabled()
         gc.disable()
@@ -123,21 +124,23 @@ class _Driver:
         phases = Phases(session.config)
         self._session.loaded(described, self.problems)
         request = self._session.request
-        if self._session.is_forked and "change" in request:
+        if self._session.is_forked and isinstance(request, TrialRequest):
             self._phases = phases
-        if "steps" in request:
-            steps = [Step(*entry) for entry in request["steps"]]
+        if request.steps is not None:
+            steps = list(request.steps)
         else:
-            steps = [Step(name) for name in self._items] * request.get("calls", 1)
-        if "known" in request:
-            known = set(json.loads(read_bytes(request["known"])))
+            steps = [Step(name) for name in self._items] * (request.calls or 1)
+        if isinstance(request, TrialRequest) and request.known_tests:
+            known = set(json.loads(read_bytes(request.known_tests)))
             longest = max((step.seconds or 0 for step in steps), default=None)
-            limits = request.get("load_steps"), longest
+            limits = request.load_steps, longest
             steps += [Step(it, OUTCOME_ONLY, *limits) for it in self._items if it not in known]
-        if request.get("watch"):
+        if self._session.watches_state:
             self._watch = PollutionWatch()
             session.config.pluginmanager.register(self._watch)
-        scout = StateDependencyProbe(self._session) if request.get("scout") else None
+        scout = (
+            StateDependencyProbe(self._session) if self._session.finds_state_dependencies else None
+        )
         if scout:
             session.config.pluginmanager.register(scout)
         if scout or len({step.name for step in steps}) < len(steps):
@@ -146,7 +149,7 @@ class _Driver:
         if self._session.stopping:
             session._setupstate.teardown_exact(None)
         self._session.report()
-        if not self._session.effects.needs_cleanup or self._session.boot["fork_point"] == "warm":
+        if not self._session.effects.needs_cleanup or self._session.boot.fork_point == "warm":
             self._session.leave()
         return True
 

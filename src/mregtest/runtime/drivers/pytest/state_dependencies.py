@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from mregtest.model.protocol import file_of
+from mregtest.model.source import file_of
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.module_state import module_state
 
@@ -33,7 +33,7 @@ class StateDependencyProbe:
         self._states: dict[int, dict[str, object]] = {}
         for module in list(sys.modules.values()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and (shown := session.boot["audited"].get(realpath(file))):
+            if isinstance(file, str) and (shown := session.boot.audited.get(realpath(file))):
                 self._namespaces[shown] = vars(module)
         self._has_changed(self._namespaces.values())
         self._shared_fixtures: dict[str, bool] = {}  # Whether each is for one file alone.

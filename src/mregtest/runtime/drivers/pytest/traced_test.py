@@ -9,7 +9,8 @@ import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.protocol import ANYTHING, OUTCOME_ONLY, Difference, Step, StepResult
+from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
+from mregtest.model.results import Difference, StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.call_context import (
     Trace,
@@ -69,14 +70,14 @@ class TracedTest:
         self._last_event: object = "passed"
         self.has_own_reports = False  # False if a plugin ran the test in another process.
         self._trace: Trace | None = None
-        workspace = session.boot["workspace"]
+        workspace = session.boot.workspace
         if step.expected is None:
             self._trace = discreet_trace(options, Recording(workspace))
         elif step.expected not in (OUTCOME_ONLY, ANYTHING):
             self._trace = discreet_trace(
                 options, Comparison(workspace, step.expected, self._differs)
             )
-        self._tracing = self._trace is not None and session.boot["values"]
+        self._tracing = self._trace is not None and session.boot.values
         self._surroundings = ExitStack()
         emit = self._emit if self._tracing else lambda name, payload: None
         self._refusal: Exception | None = None
@@ -108,7 +109,7 @@ class TracedTest:
         return Run(
             seed=self._session.seed_for(self.options),
             clock=self._session.installed_world.clock,
-            input=input_for(self._session, self.options),
+            input=input_for(self._session, self.options, self._position),
             sink=sink,
         )
 

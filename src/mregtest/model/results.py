@@ -1,0 +1,129 @@
+"""What a worker reports about one request.
+
+The typed dictionaries are the messages that it sends, as JSON. `RunResult` gathers them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
+
+from mregtest.model.examples import ActionSequences, Example
+from mregtest.model.source import Kind
+from mregtest.model.trace import event_line
+
+
+class Description(TypedDict):
+    """A scenario's name and options."""
+
+    name: str
+    seed: int | None
+    runs: int | None
+    ignore: list[str]
+    pin: list[str]
+    watch: list[str]
+    inputs: bool
+    cassette: str | None
+    same_platform: bool
+    marked: bool
+    kind: NotRequired[Kind]  # Present where it is not the kind of its source.
+    bare: NotRequired[bool]  # It takes no `Run`, so no seed or input can reach it.
+    # These are drawn once, so that every world and every mutant gets the same.
+    simplest_example: NotRequired[Example]
+    action_sequences: NotRequired[ActionSequences]
+
+
+class Loaded(TypedDict):
+    """What came of importing the scenarios or collecting the tests."""
+
+    scenarios: list[Description]
+    problems: dict[str, str]  # What failed to load, and why.
+    usage: str | None  # An error in the target that the user named.
+    steps: int
+    hits: list[str]
+
+
+class StepResult(TypedDict):
+    """What one call of one scenario did."""
+
+    name: str
+    hash: str
+    # "passed", "failed" or "skipped"; "error" if mregtest refused the scenario; "died" if the
+    # process ended during the step; "absent" if the scenario did not load in this world.
+    outcome: str
+    detail: str  # Why it failed, or a remark on a pass.
+    seed: int
+    steps: int  # The calls and loop turns that it took in the code under audit.
+    seconds: float
+    hits: Sequence[str]  # The probes that it reached.
+    touched: list[str]  # The axes that it consulted.
+    shared: bool  # It changed a file outside its own folders, or used a server.
+    python: bool  # It started a Python process that joined the world.
+    cut: NotRequired[bool]  # A test's trace reached its size limit.
+    unmatched: list[str]  # The `ignore` patterns that matched no field.
+    leak: str | None  # The state that it left behind, if the request asked.
+
+
+class Difference(TypedDict):
+    """The first event of a test that was not the expected one."""
+
+    position: int  # Of the step in the request.
+    name: str
+    event: int
+    actual: str | None  # None if the trace ended early.
+
+
+class Finished(TypedDict):
+    """What is known once all the steps of a request have run."""
+
+    hits: list[str]  # The probes that the process reached.
+    touched: list[str]
+    # Probes whose effect may outlast the test that hit them, by the test file in which it lasts.
+    # The key "" means the whole suite.
+    lingering: dict[str, list[str]]
+    fragile: list[str]  # Tests that fail out of their usual order.
+    one_time_steps: NotRequired[int]  # The steps that tests took when first run, and not again.
+    reached_out: NotRequired[bool]  # It may have started a process.
+    threads: NotRequired[bool]  # A thread was running when some step began.
+    standard_modules: NotRequired[list[str]]  # Those that loading the tests imported.
+    # For each clamp, the arguments that were the same number in every call.
+    bounds: dict[str, list[str | None]]
+
+
+@dataclass
+class RunResult:
+    """All that came of one request."""
+
+    loaded: Loaded | None = None
+    results: list[StepResult] = field(default_factory=list)
+    difference: Difference | None = None
+    limit: str | None = None  # The limit that stopped it: "steps", "time" or "memory".
+    unswappable: bool = False  # The mutant can be loaded only by a fresh import.
+    notes: list[Any] = field(default_factory=list)  # What a cassette or an adapter found.
+    finished: Finished | None = None  # None if the process ended early.
+    position: int = -1  # The step that was running last. -1 is loading.
+    exit_code: int = 0
+    log: str = ""  # The end of its output, if something went wrong.
+    shared_positions: set[int] = field(default_factory=set)  # The steps that must run alone.
+    must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
+    refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
+
+    @property
+    def died(self) -> bool:
+        """Whether the process ended with no word of why."""
+        return not (self.finished or self.difference or self.limit or self.unswappable)
+
+    @property
+    def ending(self) -> str:
+        """How a run that did not finish ended, as the rest of a sentence about it."""
+        if self.limit:
+            return f"ran past its {self.limit} limit"
+        code = self.exit_code
+        return f"ended its process with {f'signal {-code}' if code < 0 else f'exit code {code}'}"
+
+    @property
+    def ending_trace(self) -> bytes:
+        """The event that stands for the trace of a run that did not finish."""
+        return event_line("exit", self.ending)
+
+    def notes_of(self, kind: str) -> list[Any]:
+        return [note[kind] for note in self.notes if isinstance(note, dict) and kind in note]

@@ -1,0 +1,77 @@
+"""What unmutated scenarios did, world by world."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from mregtest.model.requests import ReplayRequest, ScenarioInputs
+from mregtest.model.results import Description, Finished, Loaded, StepResult
+from mregtest.model.source import Source
+from mregtest.model.verdicts import ScenarioVerdict
+from mregtest.model.world import World
+
+
+@dataclass
+class WorldRun:
+    """What some scenarios did in one world."""
+
+    world: World
+    sequence: list[StepResult]  # In the order that they ran, later calls included.
+    loaded: Loaded | None
+    finished: Finished | None
+    log: str = ""
+    notes: list[Any] = field(default_factory=list)
+    load_seconds: float = 0.0
+    interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
+
+    @cached_property
+    def calls(self) -> dict[str, list[StepResult]]:
+        """The results of each scenario, by its name."""
+        calls: dict[str, list[StepResult]] = {}
+        for result in self.sequence:
+            calls.setdefault(result["name"], []).append(result)
+        return calls
+
+
+@dataclass(frozen=True)
+class ScenarioGroup:
+    """Scenarios that run in one process: one declared scenario, or a selection of tests."""
+
+    source: Source
+    scenarios: dict[str, Description]
+    runs: list[WorldRun]  # The plain world comes first.
+    inputs: ScenarioInputs
+    whole: bool = False  # It is all that its source collects.
+
+    @property
+    def request(self) -> ReplayRequest:
+        """The request that runs the group again."""
+        return ReplayRequest(inputs=self.inputs)
+
+
+@dataclass(frozen=True)
+class ScenarioRuns:
+    """One scenario of a group, with the call that counts from each world."""
+
+    group: ScenarioGroup
+    description: Description
+    results: list[StepResult]
+
+    @property
+    def name(self) -> str:
+        return self.group.source.full_name(self.description["name"])
+
+    @property
+    def worlds(self) -> list[World]:
+        return [run.world for run in self.group.runs]
+
+
+@dataclass(frozen=True)
+class ReplayVerdict:
+    """A scenario's runs, and the verdict on them."""
+
+    scenario: ScenarioRuns
+    verdict: ScenarioVerdict
+    # For a test that fails only beside others: what to run to see it, and a sentence on why.
+    targets: tuple[str, ...] | None = None
+    pollution: str | None = None

@@ -1,0 +1,80 @@
+"""How the controller and a worker talk.
+
+The controller writes the worker's `Boot`, and then each `Request`, to a file in the worker's
+folder, where the Python processes that a scenario starts can read them too. A byte on the worker's
+standard input starts a request. The worker answers with one JSON message to a line.
+"""
+
+import io
+import pickle
+from dataclasses import dataclass
+from os.path import join
+from typing import Any
+
+from mregtest.model import requests
+from mregtest.model.mutant import Span
+from mregtest.model.requests import ForkPoint, ProbeLevel, Request
+from mregtest.model.source import Kind
+from mregtest.model.world import World
+from mregtest.runtime import real
+
+BOOT_FILE, REQUEST_FILE = "boot", "request"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boot:
+    """What a worker is started with. It holds for all the requests that the worker serves."""
+
+    root: str
+    cwd: str
+    kind: Kind
+    target: str  # A scenario's file or module.
+    arguments: list[str]  # The names of scenarios, pytest's arguments, or a command's argv.
+    outputs: list[str]
+    command_variables: dict[str, str | None]  # The world's part of a command's environment.
+    world: World
+    seed: int | None  # From `--seed`, which outranks a scenario's own.
+    fork_point: ForkPoint
+    probes: ProbeLevel
+    values: bool  # Whether traces hold values, or outcomes alone.
+    audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
+    packages: list[list[str]]  # The name, location and import root of each.
+    plugins: list[str]
+    preload: list[str]  # Standard modules that a cold fork server imports for its children.
+    replays: str
+    ignore: list[str]
+    scratch: str  # The folder that holds the world's TMPDIR and HOME.
+    canonical_scratch: str  # What `scratch` would be if no other run were using that folder.
+    workspace: str  # The folder that the workers of one command share.
+    worker_dir: str  # The folder of this worker's own files.
+    own_folders: list[str]  # Where a run may write freely. Each ends with a separator.
+    asks_before_writing: bool  # The system does not tell the controller, so the process must.
+
+
+_CLASSES = {**vars(requests), "Boot": Boot, "Span": Span, "World": World}
+
+
+class _Unpickler(pickle.Unpickler):
+    """Uses the classes that this module imported, even if mregtest is the package under audit."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return _CLASSES[name]
+
+
+def encode(message: Boot | Request) -> bytes:
+    return pickle.dumps(message)
+
+
+def _read(path: str) -> Any:
+    with real.open(path, "rb") as file:
+        return _Unpickler(io.BytesIO(file.read())).load()
+
+
+def read_boot(worker_dir: str) -> Boot:
+    boot: Boot = _read(join(worker_dir, BOOT_FILE))
+    return boot
+
+
+def read_request(worker_dir: str) -> Request:
+    request: Request = _read(join(worker_dir, REQUEST_FILE))
+    return request
