@@ -1,4 +1,10 @@
-"""Replacing functions of the standard library so that code which uses them cannot tell."""
+"""The one way in which the runtime changes other people's modules, classes and objects.
+
+`assign` sets any attribute, `replace` sets a module's function, and `wrap` builds a function or
+method around the one that is there. Each takes effect at once and returns a `Patch`. The change
+lasts for the rest of the process, unless the patch is restored or used in a `with` statement.
+`after_import` puts off a change until its module is imported, so that it adds no start-up time.
+"""
 
 import functools
 import os
@@ -10,6 +16,9 @@ from typing import Any
 
 Function = Callable[..., Any]
 
+_ABSENT = object()
+
+# `shutil` and others look a function up in these sets to learn which arguments it takes.
 _CAPABILITIES = (
     os.supports_dir_fd,
     os.supports_effective_ids,
@@ -18,8 +27,81 @@ _CAPABILITIES = (
 )
 
 
-class _StandIn:
-    """Like a builtin, it does not bind as a method and it pickles by name."""
+class Patch:
+    """A change to one attribute. Leaving a `with` block on it restores the attribute."""
+
+    def __init__(self, owner: object, name: str, previous: object) -> None:
+        self._owner = owner
+        self._name = name
+        self._previous = previous
+
+    def restore(self) -> None:
+        """Put back what was there. An attribute that was inherited or absent is so again."""
+        if self._previous is not _ABSENT:
+            setattr(self._owner, self._name, self._previous)
+        elif self._name in _own_attributes(self._owner):
+            delattr(self._owner, self._name)
+
+    def __enter__(self) -> "Patch":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.restore()
+
+
+def assign(owner: object, name: str, value: object) -> Patch:
+    """Set an attribute of a module, class or instance to exactly `value`."""
+    if hasattr(type(getattr(type(owner), name, None)), "__set__"):
+        # A slot or a property keeps its value outside of `__dict__`.
+        previous = getattr(owner, name, _ABSENT)
+    else:
+        previous = _own_attributes(owner).get(name, _ABSENT)
+    setattr(owner, name, value)
+    return Patch(owner, name, previous)
+
+
+def replace(module: Any, name: str, function: Function) -> Patch:
+    """Put `function` in the place of a module's function, where it passes for a built-in one."""
+    original = getattr(module, name)
+    replacement = _BuiltinLookalike(module.__name__, name, function, original)
+    for capable in _CAPABILITIES:
+        if original in capable:
+            capable.add(replacement)
+    return assign(module, name, replacement)
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> Patch:
+    """Replace a module's function, or a method of a class or instance, by `wrapper(original)`.
+
+    A public function that this system lacks is skipped, since nobody can call it. A private one
+    that is gone raises AttributeError, since its work is then done somewhere else, unpatched.
+    """
+    is_private = name.startswith("_") and not name.endswith("__")
+    original = getattr(owner, name) if is_private else getattr(owner, name, None)
+    if original is None:
+        return Patch(owner, name, _own_attributes(owner).get(name, _ABSENT))
+    if isinstance(owner, ModuleType):
+        return replace(owner, name, wrapper(original))
+    return assign(owner, name, functools.wraps(original)(wrapper(original)))
+
+
+def after_import(module_name: str, callback: Callable[[Any], object]) -> None:
+    """Call `callback(module)` once the module is imported, or now if it already is."""
+    module = sys.modules.get(module_name)
+    if module is not None:
+        callback(module)
+        return
+    _watcher.callbacks.setdefault(module_name, []).append(callback)
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(0, _watcher)
+
+
+def _own_attributes(owner: object) -> Any:
+    return getattr(owner, "__dict__", {})
+
+
+class _BuiltinLookalike:
+    """A callable that, like a built-in function, does not bind as a method and pickles by name."""
 
     # With `__call__` in a slot, no frame comes between the caller and the function.
     __slots__ = ("__call__", "__dict__", "__weakref__")
@@ -39,43 +121,12 @@ class _StandIn:
         return f"<built-in function {self.__name__}>"
 
 
-def replace(owner: Any, name: str, function: Function) -> None:
-    """Put `function` in the place of a module's function."""
-    original = getattr(owner, name)
-    stand_in = _StandIn(owner.__name__, name, function, original)
-    for capable in _CAPABILITIES:
-        if original in capable:
-            capable.add(stand_in)
-    setattr(owner, name, stand_in)
-
-
-def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> None:
-    """Replace a module's function or a class's method, if it exists, by `wrapper(original)`."""
-    original = getattr(owner, name, None)
-    if original is None:
-        return
-    if isinstance(owner, type):
-        setattr(owner, name, functools.wraps(original)(wrapper(original)))
-    else:
-        replace(owner, name, wrapper(original))
-
-
-def after_import(module_name: str, callback: Callable[[Any], object]) -> None:
-    """Call `callback(module)` once the module is imported, or now if it already is."""
-    module = sys.modules.get(module_name)
-    if module is not None:
-        callback(module)
-        return
-    _watcher.callbacks.setdefault(module_name, []).append(callback)
-    if _watcher not in sys.meta_path:
-        sys.meta_path.insert(0, _watcher)
-
-
-class _Watcher:
-    """Finds nothing itself: it lets the other finders work and notes when their module has run."""
+class _ImportWatcher:
+    """The import hook of `after_import`. It asks the other finders, and wraps their loader."""
 
     def __init__(self) -> None:
         self.callbacks: dict[str, list[Callable[[Any], object]]] = {}
+        # This finder is among those that it asks, and must not answer itself.
         self._searching: set[str] = set()
 
     def find_spec(
@@ -85,8 +136,7 @@ class _Watcher:
             return None
         self._searching.add(name)
         try:
-            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
-            spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+            spec = _first_spec(name, path, target)
         finally:
             self._searching.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
@@ -94,7 +144,19 @@ class _Watcher:
         return spec
 
 
+def _first_spec(
+    name: str, path: Sequence[str] | None, target: ModuleType | None
+) -> ModuleSpec | None:
+    for finder in sys.meta_path:
+        spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+        if spec is not None:
+            return spec
+    return None
+
+
 class _NotifyingLoader:
+    """A loader that runs a module with its own loader, and then calls the module's callbacks."""
+
     def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
         self._loader: Any = spec.loader
@@ -109,4 +171,4 @@ class _NotifyingLoader:
             callback(module)
 
 
-_watcher = _Watcher()
+_watcher = _ImportWatcher()
