@@ -7,12 +7,12 @@ from pathlib import Path
 from types import ModuleType
 
 from mregtest._operator import Operator
-from mregtest.discovery.catalogue import Catalogue, Entry, operators_of
+from mregtest.discovery.catalogue import Catalogue, CatalogueEntry, operators_of
 from mregtest.discovery.mutants import find_mutants
 from mregtest.discovery.pragmas import Pragmas
 from mregtest.discovery.site import FileSite
 from mregtest.discovery.source import SourceText
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 from mregtest.model.mutant import splice
 from mregtest.project.plugins import Plugins
 
@@ -51,7 +51,7 @@ def _operators(plugin: Operator | ModuleType | str | os.PathLike[str]) -> list[O
 
 
 def _mutants(operator: Operator, code: str) -> list[str]:
-    tree = Tree(SourceText("example.py", code.encode()))
-    entry = Entry(operator, operator.mutate.__module__, is_built_in=False)
+    tree = SyntaxTree(SourceText("example.py", code.encode()))
+    entry = CatalogueEntry(operator, operator.mutate.__module__, is_built_in=False)
     mutants = find_mutants(FileSite(tree, is_example=True), [entry], Pragmas(tree), "", [])
     return [splice(code, mutant.span, mutant.replacement).strip() for mutant in mutants]

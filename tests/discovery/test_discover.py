@@ -1,5 +1,7 @@
 import ast
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -212,10 +214,12 @@ def test_the_memo_keeps_each_version_of_a_file_for_the_built_in_operators(projec
     assert len(memo) == entries + 1
 
 
-def test_a_worker_ends_with_its_killed_controller(project, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_no_process_outlives_the_controller(project, tmp_path, ending):
     log = tmp_path / "log"
     project.write({"spy.py": SPY.format(log=str(log)), "a.py": "x = 99"})
     script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "from pathlib import Path; from mregtest.discovery import discover, Plugins;"
         "discover([Path('a.py')], root=Path.cwd(), operators=[], jobs=1,"
         " plugins=Plugins(Path.cwd(), ['spy.py']))"
@@ -223,23 +227,37 @@ def test_a_worker_ends_with_its_killed_controller(project, tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], cwd=project.root) as controller:
         while not (log.exists() and log.read_text()) and controller.poll() is None:
             time.sleep(0.05)
-        worker = psutil.Process(int(log.read_text().split()[1]))
-        controller.kill()
+        children = psutil.Process(controller.pid).children()
+        assert int(log.read_text().split()[1]) in [child.pid for child in children]
+        controller.send_signal(ending)
+    assert all(map(ends, children))
+
+
+def ends(process):
     try:
         for _ in range(600):
-            if worker.status() == psutil.STATUS_ZOMBIE:
-                return
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
             time.sleep(0.05)
     except psutil.NoSuchProcess:
-        return
-    worker.kill()
-    pytest.fail("the worker is still running")
+        return True
+    process.kill()
+    return False
 
 
 def test_workers_share_a_big_tree_and_agree_with_one(project):
     padding = "#" * 80_000 + "\n"
     project.write({f"m{number}.py": padding + "y = sorted(x)\n" for number in range(4)})
     assert found(project, jobs=2) == found(project, jobs=1)
+
+
+def test_the_projects_modules_do_not_shadow_the_parsers(project, monkeypatch):
+    modules = dict.fromkeys(["multiprocessing.py", "pickle.py", "libcst.py"], "raise SystemExit")
+    project.write({**modules, "a.py": "x = sorted(y)"})
+    monkeypatch.chdir(project.root)
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    assert [mutant.path for mutant in found(project, ["drop-sort"]).mutants] == ["a.py"]
+    assert "PYTHONSAFEPATH" not in os.environ
 
 
 def test_a_wrong_name_gets_the_nearest(project):

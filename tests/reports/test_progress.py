@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from mregtest.reports.progress import Progress, progress
+from mregtest.reports.progress import ProgressDisplay, progress
 
 
 def test_redirected_progress_is_plain_lines_that_never_repeat(capsys):
@@ -19,7 +19,7 @@ def test_redirected_progress_is_plain_lines_that_never_repeat(capsys):
 
 def test_time_left_ignores_a_batch_from_the_cache(capsys):
     now = 0
-    shown = Progress(bar=False, clock=lambda: now)
+    shown = ProgressDisplay(bar=False, clock=lambda: now)
     shown.stage("Mutants", 1000)
     shown.advance(900)
     now = 10
@@ -31,7 +31,7 @@ def test_time_left_ignores_a_batch_from_the_cache(capsys):
 def test_the_bar_keeps_notes_as_text_and_gives_the_cursor_back(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    shown = Progress(bar=True)
+    shown = ProgressDisplay(bar=True)
     shown.stage("[red]Baseline", 4)
     shown.advance()
     shown.draw()

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TextIO
 import click
 
 from mregtest._version import __version__
+from mregtest.cli.verbosity import VERBOSE_OPTION, add_verbose_option
 from mregtest.model.errors import MregtestError, nearest
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
@@ -43,10 +44,13 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             ctx.fail(f"there is no command {cmd_name!r}.{nearest(cmd_name, _COMMANDS)}")
         command: click.Command = importlib.import_module(f"mregtest.cli.{cmd_name}").command
+        add_verbose_option(command)
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, params=[VERBOSE_OPTION], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="mregtest")
 def _mregtest() -> None:
     """Mutation testing for determinism regressions."""

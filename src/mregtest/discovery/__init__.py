@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import json
+import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -11,11 +12,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from mregtest._version import __version__
-from mregtest.discovery.pool import FileResult, Pool, read_files
+from mregtest.discovery.files import FileResult, read_files
+from mregtest.discovery.pool import ParserPool
 from mregtest.discovery.source import SourceText
 from mregtest.model.catalogue import OperatorPage
 from mregtest.model.mutant import Mutant, Span
 from mregtest.project.plugins import Plugins
+
+logger = logging.getLogger(__name__)
 
 
 class Memo(Protocol):
@@ -45,7 +49,7 @@ def discover(
     warnings: list[str] = []
     sources = read_files(files, root, warnings)
     results: dict[str, FileResult[Mutant]] = {}
-    with Pool(plugins, operators) as pool:
+    with ParserPool(plugins, operators) as pool:
         from_plugins = pool.ask("plugin_operators") if plugins.names else {}
         if any(from_plugins.values()):
             memo = None  # A plugin's operator may read anything, such as another file.
@@ -56,6 +60,7 @@ def discover(
             if stored := _recall(memo, key):
                 results[path] = FileResult([_mutant(row) for row in stored[0]], stored[1])
         unknown = [file for file in sources if file.path not in results]
+        logger.info("files to parse: %d, found in the cache: %d", len(unknown), len(results))
         for file, result in pool.examine("mutate", unknown, jobs):
             results[file.path] = result
             if memo is not None and not result.skipped:
@@ -74,7 +79,7 @@ def discover(
 
 def describe_operators(names: Sequence[str], plugins: Plugins) -> list[OperatorPage]:
     """The operators and packs that are named, or else all."""
-    with Pool(plugins, names) as pool:
+    with ParserPool(plugins, names) as pool:
         pages: list[OperatorPage] = pool.ask("catalogue")
         return pages
 

@@ -15,7 +15,7 @@ PACKS = ("determinism", "classic")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     operator: Operator
     owner: str  # A built-in pack, or a plugin.
     is_built_in: bool
@@ -57,7 +57,7 @@ def operators_of(plugin: object) -> list[Operator]:
 
 class Catalogue:
     def __init__(self, plugins: Plugins) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, CatalogueEntry] = {}
         for pack in PACKS:
             module = importlib.import_module(f"mregtest_mutators.{pack}")
             self._add(pack, module.mregtest_operators(), plugins, is_built_in=True)
@@ -75,7 +75,7 @@ class Catalogue:
                     f"plugin {owner} gave {operator!r} as an operator. "
                     "Decorate the function with @mregtest.operator."
                 )
-            name, entry = operator.name, Entry(operator, owner, is_built_in)
+            name, entry = operator.name, CatalogueEntry(operator, owner, is_built_in)
             earlier = self.entries.setdefault(name, entry)
             if name in PACKS or earlier.operator is not operator:
                 user = "mregtest" if name in PACKS or earlier.is_built_in else earlier.owner
@@ -95,7 +95,7 @@ class Catalogue:
                         f"{nearest(axis, plugins.axes)}"
                     )
 
-    def select(self, names: Sequence[str]) -> list[Entry]:
+    def select(self, names: Sequence[str]) -> list[CatalogueEntry]:
         """With no names, the determinism pack and the user's own operators."""
         for name in names:
             if name not in self.entries and name not in PACKS:

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import libcst as cst
 
-from mregtest.discovery.catalogue import Entry
+from mregtest.discovery.catalogue import CatalogueEntry
 from mregtest.discovery.pragmas import Pragmas
 from mregtest.discovery.site import FileSite
 from mregtest.discovery.splicing import (
@@ -25,7 +25,11 @@ _place = attrgetter("line", "column", "end_line", "end_column")
 
 
 def find_mutants(
-    site: FileSite, entries: Sequence[Entry], pragmas: Pragmas, identity: str, notes: list[str]
+    site: FileSite,
+    entries: Sequence[CatalogueEntry],
+    pragmas: Pragmas,
+    identity: str,
+    notes: list[str],
 ) -> list[Mutant]:
     """`identity` stands for the file in ids. Warnings are added to `notes`."""
     tree = site.tree
@@ -73,7 +77,7 @@ def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]
                 yield node
 
 
-def _changes(site: FileSite, entry: Entry, notes: list[str]) -> Iterator[Splice]:
+def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterator[Splice]:
     tree, operator = site.tree, entry.operator
     for node in candidates(site, entry.kinds):
         try:

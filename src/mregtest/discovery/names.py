@@ -8,7 +8,7 @@ from typing import Literal
 
 import libcst as cst
 
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 
 Role = Literal["read", "bind", "label"]
 
@@ -42,7 +42,7 @@ def _dotted(node: cst.CSTNode | None) -> str:
 
 
 class Names:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SyntaxTree) -> None:
         self._tree = tree
         self._variables: dict[str, dict[int, Variable]] = {}
         self._members: dict[tuple[int, str], Variable] = {}

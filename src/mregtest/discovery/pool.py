@@ -1,152 +1,138 @@
-"""The controller's side of the processes that parse files."""
+"""The pool of processes that parse files.
 
-from __future__ import annotations
+Parsing runs outside the controller because libcst is slow to import and can crash.
+"""
 
-import pickle
-import subprocess
-import sys
+import logging
+import multiprocessing
+import os
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from queue import LifoQueue
-from typing import Any, Generic, TypeVar
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Literal, Self
 
+from mregtest.discovery.files import FileResult, SourceFile
+from mregtest.discovery.worker import ParserSetup, initialize, run_task
 from mregtest.model.errors import MregtestError, UsageError
-from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
 
-_T = TypeVar("_T")
+logger = logging.getLogger(__name__)
 
-# Starting a worker costs about as much as working through this much source.
-_BYTES_PER_WORKER = 150_000
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    identity: str  # The same wherever the project or the installed package lies.
-    data: bytes
+# Starting a process costs about as much as working through this much source.
+_BYTES_PER_PROCESS = 150_000
 
 
-@dataclass(frozen=True)
-class FileResult(Generic[_T]):
-    found: list[_T]
-    warnings: list[str]
-    skipped: bool = False
+class _ParserProcess:
+    """One parser process. It starts with its first task, and again after a crash.
 
-    @classmethod
-    def skipping(cls, path: str, problem: str) -> FileResult[_T]:
-        return cls([], [f"{path} is left out: {problem}."], skipped=True)
+    Each has an executor of its own, because a crash fails every task of an executor.
+    """
 
-
-def read_files(paths: Sequence[Path], root: Path, warnings: list[str]) -> list[File]:
-    files = []
-    for name, path in sorted(
-        {shown_path(root / path, root): root / path for path in paths}.items()
-    ):
-        top = path.parent
-        while name == path.as_posix() and (top / "__init__.py").exists() and top != top.parent:
-            top = top.parent
-        identity = path.relative_to(top).as_posix() if name == path.as_posix() else name
-        try:
-            files.append(File(name, identity, path.read_bytes()))
-        except OSError as error:
-            warnings.append(f"{name} is left out: it cannot be read ({error.strerror}).")
-    return files
-
-
-class _Crash(Exception):
-    pass
-
-
-class _Worker:
-    """Starts when it is first asked, and again after a crash."""
-
-    def __init__(self, setup: tuple[object, ...]) -> None:
+    def __init__(self, setup: ParserSetup) -> None:
         self._setup = setup
-        self._process: subprocess.Popen[bytes] | None = None
+        self._executor: ProcessPoolExecutor | None = None
+        self._pipe_ends = ExitStack()
 
-    def ask(self, *request: object) -> Any:
-        messages = [request]
-        if self._process is None:
-            # -P keeps the user's modules from shadowing the standard library.
-            command = [sys.executable, "-P", "-m", "mregtest.discovery.worker"]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            messages.insert(0, self._setup)
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
-        try:
-            requests.write(b"".join(map(pickle.dumps, messages)))
-            requests.flush()
-            reply = pickle.load(replies)
-        except (EOFError, OSError, pickle.UnpicklingError) as error:
-            self.close()
-            raise _Crash from error
-        if isinstance(reply, MregtestError):
-            raise reply
-        return reply
-
-    def kill(self) -> None:
-        if process := self._process:
-            process.kill()
+    def submit(self, method: str, *arguments: object) -> Future[Any]:
+        """Start a method of `ParserTasks`. After a crash, its future raises `BrokenProcessPool`."""
+        if self._executor is not None:
+            try:
+                return self._executor.submit(run_task, self._setup, method, *arguments)
+            except BrokenProcessPool:
+                self.close()
+        logger.debug("starting a parser process")
+        context = multiprocessing.get_context("spawn")
+        reader, writer = context.Pipe(duplex=False)
+        self._pipe_ends.enter_context(reader)
+        self._pipe_ends.enter_context(writer)
+        with _safe_import_path():
+            self._executor = ProcessPoolExecutor(1, context, initialize, (reader,))
+            return self._executor.submit(run_task, self._setup, method, *arguments)
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            with suppress(OSError), process:
-                process.kill()
+        """End the process, even in the middle of a task."""
+        self._pipe_ends.close()  # This ends a process that is busy.
+        if self._executor is not None:
+            # This ends an idle one, without the time that Python takes to free its syntax trees.
+            with suppress(BrokenProcessPool):
+                self._executor.submit(os._exit, 0)
+            self._executor.shutdown()
+            self._executor = None
 
 
-class Pool:
+@contextmanager
+def _safe_import_path() -> Iterator[None]:
+    """Keep the current folder off the import path of the Pythons that start in this block.
+
+    A module of the user's could otherwise shadow the standard library. `multiprocessing` takes
+    neither flags nor an environment for its processes, so this sets the controller's own.
+    """
+    previous = os.environ.get("PYTHONSAFEPATH")
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if previous is None:
+            del os.environ["PYTHONSAFEPATH"]
+        else:
+            os.environ["PYTHONSAFEPATH"] = previous
+
+
+class ParserPool:
+    """Runs the methods of `ParserTasks` in parser processes, which end with the `with` block."""
+
     def __init__(self, plugins: Plugins, selection: Sequence[str]) -> None:
-        self._plugins = plugins
-        self._setup = (plugins.root, plugins.names, tuple(selection))
-        self._workers = [_Worker(self._setup)]
+        self._setup = ParserSetup(plugins.root, plugins.names, tuple(selection))
+        self._processes = [_ParserProcess(self._setup)]
 
-    def __enter__(self) -> Pool:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for worker in self._workers:
-            worker.close()
+        for process in self._processes:
+            process.close()
 
-    def ask(self, question: str) -> Any:
+    def ask(self, method: Literal["operators", "catalogue", "plugin_operators"]) -> Any:
+        """Return the result of a method that describes the operators."""
         try:
-            return self._workers[0].ask(question)
-        except _Crash:
-            if self._plugins.names:
+            return self._processes[0].submit(method).result()
+        except BrokenProcessPool:
+            if self._setup.plugins:
                 raise UsageError(
-                    f"the process ended while loading the plugins {', '.join(self._plugins.names)}."
+                    f"the process ended while loading the plugins {', '.join(self._setup.plugins)}."
                     " Mend the plugin or stop loading it."
                 ) from None
             raise MregtestError("cannot start the parser. Reinstall mregtest.") from None
 
     def examine(
-        self, task: str, files: Sequence[File], jobs: int
-    ) -> Iterator[tuple[File, FileResult[Any]]]:
-        """Each file with its result, in the order given."""
-        count = min(jobs, len(files), sum(len(file.data) for file in files) // _BYTES_PER_WORKER)
-        self._workers += [_Worker(self._setup) for _ in range(count - len(self._workers))]
-        idle: LifoQueue[_Worker] = LifoQueue()
-        for worker in reversed(self._workers):
-            idle.put(worker)
+        self, task: Literal["mutate", "scan"], files: Sequence[SourceFile], jobs: int
+    ) -> Iterator[tuple[SourceFile, FileResult[Any]]]:
+        """Yield each file with its mutants or hazards, in the order given."""
+        size = sum(len(file.data) for file in files)
+        while len(self._processes) < min(jobs, len(files), size // _BYTES_PER_PROCESS):
+            self._processes.append(_ParserProcess(self._setup))
+        idle = deque(self._processes)
+        busy: dict[Future[Any], _ParserProcess] = {}
+        waiting = deque(files)
+        started: deque[tuple[SourceFile, Future[Any]]] = deque()
+        while waiting or started:
+            while waiting and idle:
+                file, process = waiting.popleft(), idle.popleft()
+                logger.debug("parsing %s", file.path)
+                future = process.submit("examine", task, file)
+                busy[future] = process
+                started.append((file, future))
+            finished, _ = wait(busy, return_when=FIRST_COMPLETED)
+            idle.extend(busy.pop(future) for future in finished)
+            while started and started[0][1] not in busy:
+                file, future = started.popleft()
+                yield file, _file_result(file, future)
 
-        def examine_one(file: File) -> tuple[File, FileResult[Any]]:
-            worker = idle.get()
-            try:
-                return file, worker.ask("examine", task, file.path, file.identity, file.data)
-            except _Crash:
-                return file, FileResult.skipping(file.path, "the parser crashed on it")
-            finally:
-                idle.put(worker)
 
-        threads = ThreadPoolExecutor(len(self._workers))
-        try:
-            yield from threads.map(examine_one, files)
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-            for worker in self._workers:
-                worker.kill()
-            threads.shutdown()
+def _file_result(file: SourceFile, future: Future[FileResult[Any]]) -> FileResult[Any]:
+    try:
+        return future.result()
+    except BrokenProcessPool:
+        return FileResult.skipping(file.path, "the parser crashed on it")

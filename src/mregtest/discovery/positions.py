@@ -12,7 +12,7 @@ from functools import cached_property
 import libcst as cst
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 from mregtest.model.mutant import Span
 
 _NO_BODY = cst.SimpleStatementSuite([cst.Pass()])
@@ -36,7 +36,7 @@ def _in_order(nodes: Sequence[ast.AST]) -> Iterator[ast.stmt]:
 
 
 class Positions:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SyntaxTree) -> None:
         self._tree = tree
         self._lines = tree.source.lines
         self._printed: dict[int, _Printed] = {}

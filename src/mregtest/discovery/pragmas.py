@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 from mregtest.model.errors import nearest
 from mregtest.model.mutant import Span
 
@@ -24,14 +24,14 @@ class _Pragma:
 
 
 class Pragmas:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SyntaxTree) -> None:
         self._path = tree.source.path
         self._all: list[_Pragma] = []
         self._by_line: dict[int, list[_Pragma]] = defaultdict(list)
         if "mregtest:" in tree.source.text:
             self._read(tree)
 
-    def _read(self, tree: Tree) -> None:
+    def _read(self, tree: SyntaxTree) -> None:
         definitions = {
             line: node.end_lineno or line
             for statement in tree.statements

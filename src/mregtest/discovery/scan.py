@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mregtest.discovery.pool import Pool, read_files
+from mregtest.discovery.files import read_files
+from mregtest.discovery.pool import ParserPool
 from mregtest.model.catalogue import Scan
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
@@ -17,7 +18,7 @@ def scan(targets: Sequence[str], cwd: Path, settings: Settings, plugins: Plugins
     named = [(cwd / target).resolve() for target in targets if (cwd / target).is_file()]
     paths = named + _files_in_packages(targets, cwd, settings)
     files = read_files(paths, settings.root, warnings)
-    with Pool(plugins, ()) as pool:
+    with ParserPool(plugins, ()) as pool:
         results = {file.path: result for file, result in pool.examine("scan", files, settings.jobs)}
     warnings += [warning for result in results.values() for warning in result.warnings]
     read = {path for path, result in results.items() if not result.skipped}

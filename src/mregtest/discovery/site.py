@@ -7,7 +7,7 @@ import libcst as cst
 
 from mregtest.discovery.names import Names
 from mregtest.discovery.positions import Positions
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 
 _ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
 
@@ -15,7 +15,7 @@ _ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
 class FileSite:
     """The `mregtest.Site` of one file, moved from node to node."""
 
-    def __init__(self, tree: Tree, *, is_example: bool = False) -> None:
+    def __init__(self, tree: SyntaxTree, *, is_example: bool = False) -> None:
         self.tree = tree
         self.names = Names(tree)
         self.positions = Positions(tree)

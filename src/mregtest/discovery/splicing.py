@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import libcst as cst
 
 from mregtest.discovery.site import FileSite
-from mregtest.discovery.tree import Tree
+from mregtest.discovery.tree import SyntaxTree
 from mregtest.model.mutant import Span, splice
 
 _STATEMENTS = (cst.BaseStatement, cst.BaseSmallStatement)
@@ -103,7 +103,9 @@ def _as_line(node: cst.CSTNode) -> cst.SimpleStatementLine | cst.BaseCompoundSta
     raise InvalidReplacement(f"a {type(node).__name__} cannot stand for a statement")
 
 
-def _aligned(tree: Tree, node: cst.CSTNode, new: cst.CSTNode) -> tuple[cst.CSTNode, cst.CSTNode]:
+def _aligned(
+    tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode
+) -> tuple[cst.CSTNode, cst.CSTNode]:
     """The smallest whole expression or statement that changes, with what it becomes."""
     parent = tree.parent(node)
     if isinstance(node, cst.BaseExpression):
@@ -148,7 +150,7 @@ def _strength(node: cst.BaseExpression) -> int:
 
 
 def _expression_text(
-    tree: Tree, node: cst.BaseExpression, new: cst.BaseExpression, span: Span
+    tree: SyntaxTree, node: cst.BaseExpression, new: cst.BaseExpression, span: Span
 ) -> str:
     if new.lpar and new.lpar is node.lpar:  # These lie outside the span, and stay.
         new = _without_parentheses(new)
@@ -180,12 +182,12 @@ def _expression_text(
     return text if fits and not (fuses or doubles_brace or breaks_line) else f"({text})"
 
 
-def _block_indent(tree: Tree, node: cst.CSTNode) -> str:
+def _block_indent(tree: SyntaxTree, node: cst.CSTNode) -> str:
     blocks = [up for _, up in tree.lineage(node) if isinstance(up, cst.IndentedBlock | cst.Match)]
     return "".join(block.indent or tree.module.default_indent for block in reversed(blocks))
 
 
-def _statement_text(tree: Tree, node: cst.CSTNode, new: cst.CSTNode, indent: str) -> str:
+def _statement_text(tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode, indent: str) -> str:
     parts = list(new.body) if isinstance(new, cst.Module) else [new]
     lines = [_as_line(part) for part in parts or [cst.Pass()]]
     lines[0] = lines[0].with_changes(leading_lines=())
@@ -202,7 +204,7 @@ def _statement_text(tree: Tree, node: cst.CSTNode, new: cst.CSTNode, indent: str
 
 
 def _indented(
-    tree: Tree, lines: list[cst.SimpleStatementLine | cst.BaseCompoundStatement], indent: str
+    tree: SyntaxTree, lines: list[cst.SimpleStatementLine | cst.BaseCompoundStatement], indent: str
 ) -> str:
     """Only libcst knows which line breaks lie inside strings, so it does the indenting."""
     block = cst.IndentedBlock(lines, indent=indent) if indent else cst.Module(lines)
@@ -217,7 +219,7 @@ def compiles(code: str) -> bool:
     return True
 
 
-def is_in_format_string(tree: Tree, node: cst.CSTNode) -> bool:
+def is_in_format_string(tree: SyntaxTree, node: cst.CSTNode) -> bool:
     return any(type(up).__name__.endswith("StringExpression") for _, up in tree.lineage(node))
 
 

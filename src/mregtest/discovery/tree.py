@@ -31,7 +31,7 @@ def _is_node(kind: type) -> bool:
     return issubclass(kind, cst.CSTNode)  # Cached, since checks against abstract classes are slow.
 
 
-class Tree:
+class SyntaxTree:
     """libcst's own visitors and metadata cost several parses each, so this walks once by itself."""
 
     def __init__(self, source: SourceText) -> None:

@@ -1,111 +1,79 @@
-"""The process that parses files, since libcst is slow to import and can crash."""
+"""The entry points of a parser process.
+
+The controller imports this module to name them, so it must not import libcst at the top.
+"""
 
 import gc
+import multiprocessing
 import os
-import pickle
-import queue
 import signal
 import sys
 import threading
 import traceback
-import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-import libcst as cst
-
-from mregtest.discovery.catalogue import PACKS, Catalogue
-from mregtest.discovery.hazards import find_hazards
-from mregtest.discovery.mutants import find_mutants
-from mregtest.discovery.pool import FileResult
-from mregtest.discovery.pragmas import Pragmas
-from mregtest.discovery.site import FileSite
-from mregtest.discovery.source import SourceText
-from mregtest.discovery.tree import Tree
-from mregtest.model.catalogue import OperatorPage
 from mregtest.model.errors import MregtestError
-from mregtest.project.plugins import Plugins
-from mregtest_mutators.hazards import RULES
+
+_task_is_running = threading.Event()
 
 
-class _Tasks:
-    def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
-        catalogue = Catalogue(Plugins(root, plugins))
-        self._entries = catalogue.select(selection)
-        self._from_plugins = [
-            name for name, entry in catalogue.entries.items() if not entry.is_built_in
-        ]
-        self._described = self._entries if selection else list(catalogue.entries.values())
-        self._known_names = {*catalogue.entries, *PACKS, *(rule.name for rule in RULES)}
+@dataclass(frozen=True)
+class ParserSetup:
+    """The plugins that a parser process loads, and the operators and packs that it applies."""
 
-    def operators(self) -> dict[str, str]:
-        return {entry.operator.name: entry.operator.summary for entry in self._entries}
-
-    def catalogue(self) -> list[OperatorPage]:
-        return [entry.page() for entry in self._described]
-
-    def plugin_operators(self) -> dict[str, bool]:
-        """Return the name of each operator that a plugin adds, and whether it is selected."""
-        selected = self.operators()
-        return {name: name in selected for name in self._from_plugins}
-
-    def examine(self, task: str, path: str, identity: str, data: bytes) -> FileResult[Any]:
-        try:
-            site = FileSite(Tree(SourceText(path, data)))
-            pragmas = Pragmas(site.tree)
-            notes = pragmas.warnings(self._known_names)
-            if task == "scan":
-                return FileResult(find_hazards(site, pragmas), notes)
-            mutants = find_mutants(site, self._entries, pragmas, identity, notes)
-            if mutants:  # Some errors, such as a stray `return`, get past the parser.
-                with warnings.catch_warnings(action="ignore"):
-                    compile(site.tree.source.text, path, "exec", dont_inherit=True)
-            return FileResult(mutants, notes)
-        except SyntaxError as error:
-            problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"
-        except (ValueError, LookupError) as error:
-            problem = f"it cannot be read as Python ({error})"
-        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-            problem = f"libcst cannot parse it ({' '.join(str(error).split()[:20])})"
-        except (RecursionError, MemoryError):
-            problem = "it is nested too deeply"
-        return FileResult.skipping(path, problem)
+    root: Path
+    plugins: Sequence[str]
+    selection: Sequence[str]
 
 
-def _receive(stream: Any, requests: "queue.SimpleQueue[Any]") -> None:
-    """The controller's end of the pipe closes however it dies, and that ends this process."""
-    try:
-        while True:
-            requests.put(pickle.load(stream))
-    finally:
-        os._exit(0)
-
-
-def main() -> None:
+def initialize(stop: Connection) -> None:
+    """Prepare a new parser process. It ends when the controller's end of `stop` closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    threading.Thread(target=_exit_when_closed, args=(stop,), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # What a plugin prints must stay out of the replies.
+    os.dup2(2, 1)  # What a plugin prints must stay out of the report on stdout.
+    # `python -m mregtest` puts the current folder first, where it could shadow libcst's imports.
+    if sys.path[0] == os.getcwd():
+        del sys.path[0]
     sys.setrecursionlimit(12_000)
-    gc.freeze()
-    gc.set_threshold(200_000, 10, 10)  # A tree is many small objects, none of them garbage.
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=(incoming, requests), daemon=True).start()
-    setup, tasks = requests.get(), None
-    while True:
-        method, *arguments = requests.get()
-        try:
-            tasks = tasks or _Tasks(*setup)
-            reply = getattr(tasks, method)(*arguments)
-        except MregtestError as error:
-            reply = error
-        except Exception:
-            reply = MregtestError(f"this is a fault in mregtest.\n{traceback.format_exc()}")
+    # A syntax tree is many small objects, none of them garbage, so collections are wasted time.
+    gc.set_threshold(200_000, 10, 10)
+
+
+def run_task(setup: ParserSetup, method: str, *arguments: object) -> Any:
+    """Call a method of `ParserTasks` and return its result."""
+    _task_is_running.set()
+    try:
+        return getattr(_load_tasks(setup), method)(*arguments)
+    except MregtestError:
+        raise
+    except Exception:
+        raise MregtestError(f"this is a fault in mregtest.\n{traceback.format_exc()}") from None
+    finally:
         sys.stdout.flush()
-        pickle.dump(reply, outgoing)
-        outgoing.flush()
+        _task_is_running.clear()
 
 
-if __name__ == "__main__":
-    main()
+@cache
+def _load_tasks(setup: ParserSetup) -> object:
+    # Imported late to keep libcst, which is slow to import, out of the controller.
+    from mregtest.discovery.tasks import ParserTasks
+
+    gc.freeze()
+    return ParserTasks(setup.root, setup.plugins, setup.selection)
+
+
+def _exit_when_closed(stop: Connection) -> None:
+    """End this process once `stop` closes, as it also does when the controller is killed."""
+    wait([stop])
+    controller = multiprocessing.parent_process()
+    assert controller is not None
+    # Between tasks a reply may be half sent, and a live controller would wait for the rest forever.
+    while controller.is_alive() and not _task_is_running.is_set():
+        _task_is_running.wait(0.05)
+    os._exit(0)

@@ -1,5 +1,6 @@
 """Settings from `[tool.mregtest]` and the command line, which has the last word."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +12,8 @@ from mregtest.model.settings import Command, Settings
 from mregtest.project import values
 from mregtest.project.pyproject import find_root, lookup, read_pyproject
 from mregtest.runtime.plugin_loading import is_file_plugin
+
+logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
@@ -79,6 +82,7 @@ _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
 def load_settings(start: Path, overrides: Mapping[str, object]) -> Settings:
     """`overrides` holds raw values by field. None, False and empty ones count as not given."""
     root = find_root(start)
+    logger.info("the project's root is %s", root)
     configured = _from_config(root)
     for name in configured.keys() & {"runs", "seed"}:
         configured[f"default_{name}"] = configured.pop(name)

@@ -1,5 +1,6 @@
 """What git knows about the project. Nothing here changes a repository."""
 
+import logging
 import os
 import subprocess
 from collections.abc import Iterable
@@ -8,6 +9,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from mregtest.model.errors import UsageError
+
+logger = logging.getLogger(__name__)
 
 # Whatever the user's git config says, the diff must be plain.
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
@@ -154,6 +157,7 @@ def _output(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> b
     unwanted = _REPOSITORY_VARIABLES | _FORMAT_VARIABLES
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     environment["GIT_OPTIONAL_LOCKS"] = "0"
+    logger.debug("running git %s in %s", " ".join(arguments), folder)
     try:
         done = subprocess.run(
             ["git", *arguments],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from mregtest.runtime.plugin_loading import import_plugin, is_file_plugin
 
 if TYPE_CHECKING:
     import pluggy
+
+logger = logging.getLogger(__name__)
 
 _RUNTIME_HOOKS = ("mregtest_encode", "mregtest_axes")
 
@@ -43,6 +46,8 @@ class Plugins:
         given = [str(root / name) if is_file_plugin(name) else name for name in requested]
         self.root = root
         self.names = tuple(dict.fromkeys([*installed, *given]))
+        if self.names:
+            logger.info("plugins: %s", ", ".join(self.names))
 
     @cached_property
     def loaded(self) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Progress on stderr: a live bar on a terminal, and a line now and then anywhere else."""
+"""ProgressDisplay on stderr: a live bar on a terminal, and a line now and then anywhere else."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ _BAR_SECONDS = 0.5  # Work that ends sooner never pays for importing rich.
 _LINE_SECONDS = 10.0
 
 
-class Progress:
+class ProgressDisplay:
     """Any thread may report. Reporting only counts; `progress` draws at its own pace."""
 
     def __init__(self, *, bar: bool, clock: Callable[[], float] = monotonic) -> None:
@@ -101,10 +101,23 @@ class Progress:
         self._live.update(row, refresh=True)
 
 
+# The displays of the `progress()` blocks that are running, innermost last.
+_open_displays: list[ProgressDisplay] = []
+
+
+def print_note(text: str) -> None:
+    """Print a line on stderr, above the progress bar if one is showing."""
+    innermost = _open_displays[-1:]  # A copy, since another thread may end the block.
+    if innermost:
+        innermost[0].note(text)
+    else:
+        _write(printable(text))
+
+
 @contextmanager
-def progress() -> Iterator[Progress]:
+def progress() -> Iterator[ProgressDisplay]:
     bar = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    shown = Progress(bar=bar)
+    shown = ProgressDisplay(bar=bar)
     finished = threading.Event()
 
     def keep_drawing() -> None:
@@ -113,17 +126,21 @@ def progress() -> Iterator[Progress]:
 
     drawer = threading.Thread(target=keep_drawing, name="mregtest-progress", daemon=True)
     drawer.start()
+    _open_displays.append(shown)
     try:
         yield shown
     finally:
         finished.set()
         drawer.join()
         shown.close()
+        _open_displays.remove(shown)
 
 
 def _write(line: str) -> None:
     try:
-        print(line, file=sys.stderr, flush=True)
+        # One write keeps the lines of two threads apart.
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
     except BrokenPipeError:  # Nobody is watching any more, which is no reason to stop the work.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 

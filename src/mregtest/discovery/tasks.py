@@ -1,0 +1,65 @@
+"""The process that parses files, since libcst is slow to import and can crash."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import libcst as cst
+
+from mregtest.discovery.catalogue import PACKS, Catalogue
+from mregtest.discovery.files import FileResult, SourceFile
+from mregtest.discovery.hazards import find_hazards
+from mregtest.discovery.mutants import find_mutants
+from mregtest.discovery.pragmas import Pragmas
+from mregtest.discovery.site import FileSite
+from mregtest.discovery.source import SourceText
+from mregtest.discovery.tree import SyntaxTree
+from mregtest.model.catalogue import OperatorPage
+from mregtest.project.plugins import Plugins
+from mregtest_mutators.hazards import RULES
+
+
+class ParserTasks:
+    def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
+        catalogue = Catalogue(Plugins(root, plugins))
+        self._entries = catalogue.select(selection)
+        self._from_plugins = [
+            name for name, entry in catalogue.entries.items() if not entry.is_built_in
+        ]
+        self._described = self._entries if selection else list(catalogue.entries.values())
+        self._known_names = {*catalogue.entries, *PACKS, *(rule.name for rule in RULES)}
+
+    def operators(self) -> dict[str, str]:
+        return {entry.operator.name: entry.operator.summary for entry in self._entries}
+
+    def catalogue(self) -> list[OperatorPage]:
+        return [entry.page() for entry in self._described]
+
+    def plugin_operators(self) -> dict[str, bool]:
+        """Return the name of each operator that a plugin adds, and whether it is selected."""
+        selected = self.operators()
+        return {name: name in selected for name in self._from_plugins}
+
+    def examine(self, task: str, file: SourceFile) -> FileResult[Any]:
+        path = file.path
+        try:
+            site = FileSite(SyntaxTree(SourceText(path, file.data)))
+            pragmas = Pragmas(site.tree)
+            notes = pragmas.warnings(self._known_names)
+            if task == "scan":
+                return FileResult(find_hazards(site, pragmas), notes)
+            mutants = find_mutants(site, self._entries, pragmas, file.identity, notes)
+            if mutants:  # Some errors, such as a stray `return`, get past the parser.
+                with warnings.catch_warnings(action="ignore"):
+                    compile(site.tree.source.text, path, "exec", dont_inherit=True)
+            return FileResult(mutants, notes)
+        except SyntaxError as error:
+            problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"
+        except (ValueError, LookupError) as error:
+            problem = f"it cannot be read as Python ({error})"
+        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+            problem = f"libcst cannot parse it ({' '.join(str(error).split()[:20])})"
+        except (RecursionError, MemoryError):
+            problem = "it is nested too deeply"
+        return FileResult.skipping(path, problem)
