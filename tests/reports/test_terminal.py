@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from mregtest.cli.printing import print_mutant, print_report
 from mregtest.reports.diagnosis import scenario_diagnosis
-from mregtest.reports.terminal import print_mutant, print_report
 from reports.builders import (
     SOURCE,
     digest,
@@ -182,7 +182,7 @@ def test_printing_stays_light_and_outlives_its_reader():
     script = (
         "import json, sys\n"
         "from mregtest.reports.progress import progress\n"
-        "from mregtest.reports.terminal import print_report\n"
+        "from mregtest.cli.printing import print_report\n"
         "with progress() as shown: shown.stage('Mutants', 2)\n"
         "print_report(json.load(sys.stdin))\n"
         "print({'rich', 'jinja2', 'pygments'} & set(sys.modules), file=sys.stderr)\n"

@@ -12,6 +12,7 @@ from mregtest.cassettes.recording import record
 from mregtest.cassettes.users import Users, find_users, single_runner
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option
+from mregtest.cli.printing import wants_colour
 from mregtest.model.progress import Progress
 from mregtest.project.files import write_file
 from mregtest.replay.runs import Runner
@@ -19,7 +20,6 @@ from mregtest.replay.survey import check_axes
 from mregtest.replay.targets import resolve
 from mregtest.reports.cassettes import as_json, as_text
 from mregtest.reports.progress import progress
-from mregtest.reports.terminal import wants_colour
 from mregtest.runtime.cassettes.store import CassetteStore
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 

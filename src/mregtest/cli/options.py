@@ -113,7 +113,7 @@ def prepare(options: dict[str, Any]) -> tuple[Settings, Plugins]:
 
 def deliver(report: Report, settings: Settings, plugins: Plugins) -> int:
     """Files come first, so that a closed pipe or a broken plugin loses no result."""
-    from mregtest.reports.terminal import print_report
+    from mregtest.cli.printing import print_report
 
     report["argv"] = report["argv"] or sys.argv[1:]
     report["timings"].setdefault("total", round(monotonic() - _STARTED, 3))

@@ -13,10 +13,10 @@ from mregtest.project.plugins import Plugins
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
 
-GateCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
+ReplayCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
 
 
-def check_stability(work: GateCommand, options: dict[str, Any]) -> int:
+def check_stability(work: ReplayCommand, options: dict[str, Any]) -> int:
     targets = options.pop("targets")
     command = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from mregtest.cli.printing import print_mutant
 from mregtest.mutation.lookup import find_mutant
 from mregtest.project.config import load_settings
-from mregtest.reports.terminal import print_mutant
 
 
 @click.command("show")

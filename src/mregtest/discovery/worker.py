@@ -62,8 +62,10 @@ def run_task(setup: ParserSetup, method: str, *arguments: object) -> Any:
 @cache
 def _load_tasks(setup: ParserSetup) -> object:
     # Imported late to keep libcst, which is slow to import, out of the controller.
-    from mregtest.discovery.tasks import ParserTasks
-
+    try:
+        from mregtest.discovery.tasks import ParserTasks
+    except ImportError as error:
+        raise MregtestError(f"cannot start the parser: {error}. Reinstall mregtest.") from None
     gc.freeze()
     return ParserTasks(setup.root, setup.plugins, setup.selection)
 

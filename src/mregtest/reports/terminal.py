@@ -1,10 +1,6 @@
 """The report that every command prints."""
 
-import os
-import sys
 from collections import defaultdict
-
-import click
 
 from mregtest.model.report import (
     MISSED,
@@ -15,19 +11,17 @@ from mregtest.model.report import (
     Summary,
 )
 from mregtest.reports import findings
-from mregtest.reports.diagnosis import draw_mutant, draw_scenario, scenario_diagnosis
+from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
 from mregtest.reports.screen import Screen, verdict_style
-
-__all__ = ["print_mutant", "print_report", "scenario_diagnosis"]
 
 _MOST_NAMED = 12  # More scenarios than this with nothing wrong are counted, not named.
 _SNIPPET_WIDTH = 48
 _CHECK_STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
 
-def print_report(report: Report) -> None:
-    screen = Screen(colour=wants_colour())
+def render_report(report: Report, *, colour: bool) -> str:
+    screen = Screen(colour=colour)
     if findings.only_lists(report):
         _draw_list(screen, report["mutants"])
     else:
@@ -43,29 +37,13 @@ def print_report(report: Report) -> None:
     screen.line(
         (findings.result_sentence(report), "bold red" if report["exit_code"] else "bold green")
     )
-    _print(screen)
+    return str(screen)
 
 
-def print_mutant(entry: MutantEntry) -> None:
-    screen = Screen(colour=wants_colour())
+def render_mutant(entry: MutantEntry, *, colour: bool) -> str:
+    screen = Screen(colour=colour)
     draw_mutant(screen, entry)
-    _print(screen)
-
-
-def wants_colour() -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    if os.environ.get("FORCE_COLOR"):
-        return True
-    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _print(screen: Screen) -> None:
-    try:
-        click.echo(str(screen), color=True)
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. The files and the exit code still count.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return str(screen)
 
 
 def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
