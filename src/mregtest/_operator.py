@@ -1,4 +1,4 @@
-"""How a plugin declares a mutation operator."""
+"""The public API with which a plugin declares a mutation operator."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Site(Protocol):
-    """Where an operator was matched. The methods take nodes of the same file."""
+    """The place where an operator matched. The methods take nodes of the same file."""
 
     @property
     def path(self) -> str:
@@ -23,31 +23,31 @@ class Site(Protocol):
         """The dotted name of the enclosing function or class, or `<module>`."""
 
     def resolve(self, node: cst.CSTNode) -> str | None:
-        """What a name or attribute stands for, such as `numpy.clip` or `builtins.sorted`.
+        """Return what a name or attribute stands for, such as `numpy.clip` or `builtins.sorted`.
 
-        It is None for anything that is neither imported nor built in.
+        The result is None for anything that is neither imported nor built in.
         """
 
     def use(self, name: str) -> str:
-        """Code that means `module.attribute` here. The mutant gets the import if it needs one.
+        """Return code that means `module.attribute` here, and give the mutant any import for it.
 
         Write `module:attribute.attribute` to go deeper, as in `datetime:datetime.now`.
         """
 
     def code(self, node: cst.CSTNode) -> str:
-        """The node as source text."""
+        """Return the node as source text."""
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        """The node that holds this one, or None for the module."""
+        """Return the node that holds this one, or None for the module."""
 
     def walk(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
-        """The node and all inside it, without whitespace and punctuation."""
+        """Return the node and all inside it, without whitespace and punctuation."""
 
     def bindings(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
-        """The places that set this variable, or this attribute of `self`."""
+        """Return the places that set this variable, or this attribute of `self`."""
 
     def reads(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
-        """The places that read this variable, or this attribute of `self`."""
+        """Return the places that read this variable, or this attribute of `self`."""
 
 
 Mutate = Callable[[Any, Site], Iterable[Any] | None]
@@ -66,6 +66,7 @@ class Operator:
 
     @property
     def summary(self) -> str:
+        """The first line of the description."""
         return self.description.partition("\n")[0]
 
 

@@ -1,4 +1,4 @@
-"""How a user declares a scenario, and what it is handed when it runs."""
+"""The public API with which a user declares a scenario, and the `Run` that it receives."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ MARKER_HELP = "mregtest(runs=10, ...): replay this test in many worlds and requi
 
 
 class Clock(Protocol):
-    """Starts at 2020-01-01T00:00:00Z and moves only when it is told to."""
+    """A scenario's own clock. It starts at 2020-01-01T00:00:00Z and moves only when told to."""
 
     def time(self) -> float:
-        """Seconds since the Unix epoch."""
+        """Return the seconds since the Unix epoch."""
 
     def monotonic(self) -> float:
-        """Seconds since the run began."""
+        """Return the seconds since the run began."""
 
     def now(self) -> datetime:
-        """The time as an aware UTC datetime."""
+        """Return the time as an aware UTC datetime."""
 
     def sleep(self, seconds: float) -> None:
         """Move forward at no cost in real time."""
@@ -38,7 +38,7 @@ class Clock(Protocol):
 
 
 class Run:
-    """What a scenario may rely on. It is the same in every world."""
+    """The argument of a scenario: a seed, generator, clock and input, the same in every world."""
 
     def __init__(
         self, *, seed: int, clock: Clock, input: Any, sink: Callable[[str, object], None]
@@ -58,6 +58,8 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioOptions:
+    """The options of `@mregtest.scenario` or of the `mregtest` pytest marker."""
+
     seed: int | None = None
     runs: int | None = None
     ignore: tuple[str, ...] = ()
@@ -70,7 +72,7 @@ class ScenarioOptions:
 
 
 def checked_options(**given: Any) -> ScenarioOptions:
-    """Options from a decorator or a pytest marker. A bad one fails at once."""
+    """Return the options of a decorator or marker, or raise at once for a bad one."""
     known = ScenarioOptions.__dataclass_fields__
     for name in given.keys() - known.keys():
         from mregtest.model.errors import nearest
@@ -93,6 +95,7 @@ def checked_options(**given: Any) -> ScenarioOptions:
 
 
 def _names(option: str, given: Any) -> tuple[str, ...]:
+    """Return an option that takes one name or several as a tuple of names."""
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     # Modules may stand for their names.
     names: tuple[Any, ...] = tuple(getattr(item, "__name__", item) for item in items)

@@ -40,6 +40,7 @@ def check_examples(plugin: Operator | ModuleType | str | os.PathLike[str]) -> No
 
 
 def _operators(plugin: Operator | ModuleType | str | os.PathLike[str]) -> list[Operator]:
+    """Return the operators of anything that `check_examples` accepts."""
     if isinstance(plugin, Operator):
         return [plugin]
     if isinstance(plugin, ModuleType):
@@ -51,6 +52,7 @@ def _operators(plugin: Operator | ModuleType | str | os.PathLike[str]) -> list[O
 
 
 def _mutants(operator: Operator, code: str) -> list[str]:
+    """Return the source of each mutant that an operator makes of `code`."""
     tree = SyntaxTree(SourceText("example.py", code.encode()))
     entry = CatalogueEntry(operator, operator.mutate.__module__, is_built_in=False)
     mutants = find_mutants(FileSite(tree, is_example=True), [entry], Pragmas(tree), "", [])

@@ -1,1 +1,1 @@
-"""Parses arguments, calls one function, renders."""
+"""The command line. Each command parses its arguments, calls one function and shows the result."""

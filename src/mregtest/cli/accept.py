@@ -1,3 +1,5 @@
+"""The `mregtest accept` command."""
+
 from pathlib import Path
 
 import click
@@ -18,9 +20,10 @@ from mregtest.reports.text import printable
 @click.option("--prune", is_flag=True, help="Remove those that the last run found stale.")
 def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) -> int:
     """Keep known misses, with a reason, so that they fail no run."""
-    if bool(ids) + everything + prune != 1:
+    if [bool(ids), everything, prune].count(True) != 1:
         raise UsageError("give either the ids of misses, or --all, or --prune.")
-    if not (prune or (reason := reason.strip())):
+    reason = reason.strip()
+    if not prune and not reason:
         raise UsageError("an accepted miss needs a reason. Add --reason TEXT.")
     settings = load_settings(Path.cwd(), {})
     if prune:

@@ -1,3 +1,5 @@
+"""The `mregtest cassettes` commands: `record`, `check` and `drift`."""
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -32,11 +34,13 @@ def command() -> None:
 
 
 def _targets(callback: _Callback) -> _Callback:
+    """Add the targets and options that all three commands take."""
     with_options: _Callback = plugin_option(json_option(callback))
     return click.argument("targets", nargs=-1, metavar="[TARGET]...")(with_options)
 
 
 def _live_options(callback: _Callback) -> _Callback:
+    """Add the options of the commands that call the real service."""
     for flag, name, metavar, text in (
         ("--timeout", "timeout", "SECONDS", "The limit on one run (default 600)."),
         ("--live", "live", "AXIS", "Hand a further axis to the real machine."),
@@ -79,6 +83,7 @@ def _drift(ignore: tuple[str, ...], **options: Any) -> int:
 def _run(
     verb: str, work: Callable[[Runner, Users, Progress], CassetteReport], options: dict[str, Any]
 ) -> int:
+    """Find the scenarios that use cassettes, run `work` on them, and return its exit code."""
     targets = options.pop("targets")
     settings, plugins = prepare(options)
     check_axes([*settings.pin, *settings.live], plugins.axes)

@@ -1,3 +1,5 @@
+"""The `mregtest conform` command."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `mregtest explain` command."""
+
 from functools import partial
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `mregtest init` command."""
+
 from pathlib import Path
 
 import click

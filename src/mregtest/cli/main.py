@@ -1,4 +1,4 @@
-"""The `mregtest` command."""
+"""The entry point of the `mregtest` command, which turns every failure into an exit code."""
 
 import importlib
 import signal
@@ -13,9 +13,10 @@ import click
 from mregtest._version import __version__
 from mregtest.cli.verbosity import VERBOSE_OPTION, add_verbose_option
 from mregtest.model.errors import MregtestError, nearest
+from mregtest.reports.text import printable
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
-# Each lives in the module of its name, as `command`, and is imported only when it is used.
+# Each is the attribute `command` of the module of its name in this package.
 _COMMANDS = (
     "mutate",
     "replay",
@@ -37,6 +38,8 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
+    """A group that imports each command only when it is used, to keep start-up short."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -72,18 +75,18 @@ class _RedactingStream:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    """Handle SIGTERM like Ctrl-C, so that the same clean-up runs."""
     raise KeyboardInterrupt
 
 
 def _fail(message: str, exit_code: int) -> int:
-    from mregtest.reports.text import printable
-
+    """Print an error on stderr, and return `exit_code`."""
     click.echo(f"mregtest: {printable(message)}", err=True)
     return exit_code
 
 
 def _run() -> int:
-    """A command returns its exit code."""
+    """Run the command that `sys.argv` names, and return its exit code."""
     try:
         return int(_mregtest.main(prog_name="mregtest", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -101,6 +104,7 @@ def _run() -> int:
 
 
 def main() -> NoReturn:
+    """Set up signals and the output streams, run the command, and exit."""
     signal.signal(signal.SIGTERM, _interrupt)
     # The user's source is parsed here only to be read, and Python warns when it is run.
     warnings.filterwarnings("ignore", category=SyntaxWarning)

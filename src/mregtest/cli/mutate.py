@@ -1,3 +1,5 @@
+"""The `mregtest mutate` command."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ from mregtest.reports.progress import progress
 
 @contextmanager
 def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
+    """Yield the config that the options of `mutate` or `audit` describe, showing progress."""
     paths, targets = options.pop("paths"), options.pop("targets")
     typed = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)

@@ -1,4 +1,4 @@
-"""`mregtest operators`"""
+"""The `mregtest operators` command."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,7 @@
-"""Options that several commands share. Their values are checked with the config's."""
+"""The options that several commands share, and the steps before and after a command's work.
+
+Values are passed on as text. `project/config.py` checks them, as it does the config's.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from mregtest.cli.outputs import check_outputs, json_option, report_options, write_outputs
+from mregtest.cli.printing import print_report
 from mregtest.model.errors import UsageError
 from mregtest.model.report import Report
 from mregtest.model.settings import Command, Settings
@@ -21,6 +25,8 @@ _STARTED = monotonic()
 
 
 def _all(*decorators: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    """Combine decorators into one. Their options appear in the help in the order given."""
+
     def decorate(function: _F) -> _F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -30,14 +36,17 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[_F], _F]:
 
 
 def _value(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    """Return an option that takes one value."""
     return click.option(flag, metavar=metavar, help=text)
 
 
 def _values(flag: str, name: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    """Return an option that may be repeated."""
     return click.option(flag, name, multiple=True, metavar=metavar, help=text)
 
 
 def _switch(flag: str, text: str) -> Callable[[Any], Any]:
+    """Return an option that takes no value."""
     return click.option(flag, is_flag=True, help=text)
 
 
@@ -88,7 +97,7 @@ mutation_options = _all(
 
 
 class TakesCommand(click.Command):
-    """Keeps what follows `--` apart from the targets, which click would mix."""
+    """A command that passes what follows `--` as `argv`. click would mix it with the targets."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
@@ -100,21 +109,24 @@ class TakesCommand(click.Command):
 
 
 def typed_command(argv: Sequence[str], output: Sequence[str]) -> Command | None:
+    """Return the command that was typed after `--`, or None if there is none."""
     if output and not argv:
         raise UsageError("--output belongs to a command. Add one after `--`.")
     return Command(argv=tuple(argv), output=tuple(output)) if argv else None
 
 
 def prepare(options: dict[str, Any]) -> tuple[Settings, Plugins]:
+    """Load the settings and plugins, and check that the report files can be written."""
     settings = load_settings(Path.cwd(), options)
     check_outputs(settings.outputs)
     return settings, Plugins(settings.root, settings.plugins)
 
 
 def deliver(report: Report, settings: Settings, plugins: Plugins) -> int:
-    """Files come first, so that a closed pipe or a broken plugin loses no result."""
-    from mregtest.cli.printing import print_report
+    """Write a report's files, print it, pass it to the plugins, and return its exit code.
 
+    The files come first, so that a closed pipe or a broken plugin loses no result.
+    """
     report["argv"] = report["argv"] or sys.argv[1:]
     report["timings"].setdefault("total", round(monotonic() - _STARTED, 3))
     report = ENVIRONMENT.scrub_document(report)  # A secret may have been typed as an argument.

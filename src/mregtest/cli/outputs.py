@@ -1,4 +1,7 @@
-"""The options that write a report to files. Each passes its value under its format's name."""
+"""The options that write a report to files, and the writing of those files.
+
+Each option passes its value under the name of its format.
+"""
 
 import importlib
 import os
@@ -17,31 +20,34 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-# Each is a module in mregtest.reports with a function `render`.
-_DRAWN_FORMATS = {
+# The help of each format's option. Each name is a module in mregtest.reports with a function
+# `render`.
+_FORMAT_HELP = {
     "html": "Write a report for a browser, as one offline file.",
     "sarif": "Write the findings as SARIF, for code scanning.",
     "junit": "Write JUnit XML, for a CI test view.",
     "markdown": "Write a Markdown summary, for a CI job page.",
     "stryker": "Write mutation-testing-report-schema JSON.",
 }
-FORMATS = ("json", *_DRAWN_FORMATS)
+FORMATS = ("json", *_FORMAT_HELP)
 _INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", STORE_NAME)
 _INPUT_SUFFIXES = (".trace", ".key", ".pub")
 
 
 def json_option(command: _Command) -> _Command:
+    """Add `--json` to a command."""
     return click.option("--json", metavar="FILE", help="Write the full report as JSON.")(command)
 
 
 def report_options(command: _Command) -> _Command:
-    for name, text in reversed(_DRAWN_FORMATS.items()):
+    """Add an option for each format other than JSON."""
+    for name, text in reversed(_FORMAT_HELP.items()):
         command = click.option(f"--{name}", metavar="FILE", help=text)(command)
     return command
 
 
 def check_outputs(outputs: Mapping[str, str | None]) -> None:
-    """Refuse a place that cannot be written now, and not after an hour of work."""
+    """Raise `UsageError` for a report file that cannot be written, before any work is done."""
     taken: dict[str, str] = {}
     for name, file in outputs.items():
         if file is None:
@@ -54,7 +60,7 @@ def check_outputs(outputs: Mapping[str, str | None]) -> None:
 
 
 def write_outputs(report: Report, outputs: Mapping[str, str | None]) -> None:
-    """A file that cannot be written does not cost the others."""
+    """Write the report in each format that is asked for. One failure does not stop the rest."""
     failures = []
     report = ENVIRONMENT.scrub_document(report)
     for name, file in _wanted(outputs).items():
@@ -68,14 +74,17 @@ def write_outputs(report: Report, outputs: Mapping[str, str | None]) -> None:
 
 
 def _wanted(outputs: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the file of each format that is asked for."""
     return {name: file for name in FORMATS if (file := outputs.get(name)) is not None}
 
 
 def _is_device(file: str) -> bool:
+    """Return True for a path such as /dev/stdout, which exists but is no regular file."""
     return os.path.exists(file) and not os.path.isfile(file)
 
 
 def _problem(file: str) -> str | None:
+    """Return why a report must not or cannot be written to `file`, or None if it can."""
     # In `--json scenarios.py` or `--json --runs 3`, the FILE was most likely forgotten.
     name = os.path.basename(file)
     if not file or name.startswith("-"):

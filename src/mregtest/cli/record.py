@@ -1,3 +1,5 @@
+"""The `mregtest record` command."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `mregtest replay` command."""
+
 from typing import Any
 
 import click

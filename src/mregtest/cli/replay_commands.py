@@ -1,4 +1,4 @@
-"""What `replay`, `record` and `explain` have in common."""
+"""The steps that `replay`, `record`, `explain` and `conform` have in common."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ ReplayCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report
 
 
 def check_stability(work: ReplayCommand, options: dict[str, Any]) -> int:
+    """Resolve the targets, run `work` on them, deliver its report and return the exit code."""
     targets = options.pop("targets")
     command = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)

@@ -1,4 +1,4 @@
-"""`mregtest scan`"""
+"""The `mregtest scan` command."""
 
 import platform
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""The `mregtest show` command."""
+
 from pathlib import Path
 
 import click

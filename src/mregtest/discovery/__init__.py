@@ -1,4 +1,8 @@
-"""Finding the mutants of source files. Only the worker processes import libcst."""
+"""Finds the mutants of source files.
+
+This module runs in the controller. It hands each file that is not in the cache to a parser process
+(`pool.py`), and only those processes import libcst.
+"""
 
 import hashlib
 import importlib.metadata
@@ -23,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 class Memo(Protocol):
+    """A cache of bytes by key, which spares parsing a file that has not changed."""
+
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, value: bytes) -> None: ...
@@ -30,8 +36,10 @@ class Memo(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Discovery:
+    """The mutants that were found, with what a report needs to show them."""
+
     mutants: list[Mutant]
-    operators: dict[str, str]  # The selected ones, each with its summary.
+    operators: dict[str, str]  # The summary of each selected operator, by its name.
     sources: dict[str, str]  # The decoded text of each file that has mutants.
     warnings: list[str]
 
@@ -45,7 +53,11 @@ def discover(
     jobs: int,
     memo: Memo | None = None,
 ) -> Discovery:
-    """`operators` are operator and pack names; none means the default selection."""
+    """Return the mutants of `files`, ordered by path and position.
+
+    `operators` holds operator and pack names, and an empty one means the default selection. A file
+    that cannot be parsed is left out with a warning.
+    """
     warnings: list[str] = []
     sources = read_files(files, root, warnings)
     results: dict[str, FileResult[Mutant]] = {}
@@ -53,18 +65,28 @@ def discover(
         from_plugins = pool.ask("plugin_operators") if plugins.names else {}
         if any(from_plugins.values()):
             memo = None  # A plugin's operator may read anything, such as another file.
-        basis = _digest(_engine(), sorted(operators), sorted(from_plugins))
-        selected = _recall(memo, basis) or _remember(memo, basis, pool.ask("operators"))
-        keys = {file.path: _digest(basis, file.path, file.identity, file.data) for file in sources}
+        selection_key = _digest(_discovery_code_digest(), sorted(operators), sorted(from_plugins))
+        selected = _read_cached(memo, selection_key)
+        if not selected:
+            selected = _write_cached(memo, selection_key, pool.ask("operators"))
+        keys = {
+            file.path: _digest(selection_key, file.path, file.identity, file.data)
+            for file in sources
+        }
         for path, key in keys.items():
-            if stored := _recall(memo, key):
-                results[path] = FileResult([_mutant(row) for row in stored[0]], stored[1])
+            if stored := _read_cached(memo, key):
+                rows, notes = stored
+                results[path] = FileResult([_mutant_from_json(row) for row in rows], notes)
         unknown = [file for file in sources if file.path not in results]
         logger.info("files to parse: %d, found in the cache: %d", len(unknown), len(results))
         for file, result in pool.examine("mutate", unknown, jobs):
             results[file.path] = result
             if memo is not None and not result.skipped:
-                _remember(memo, keys[file.path], [list(map(_row, result.found)), result.warnings])
+                _write_cached(
+                    memo,
+                    keys[file.path],
+                    [list(map(_mutant_to_json, result.found)), result.warnings],
+                )
     return Discovery(
         mutants=[mutant for file in sources for mutant in results[file.path].found],
         operators=selected,
@@ -78,7 +100,7 @@ def discover(
 
 
 def describe_operators(names: Sequence[str], plugins: Plugins) -> list[OperatorPage]:
-    """The operators and packs that are named, or else all."""
+    """Return a description of each operator that `names` selects, or of all if it is empty."""
     with ParserPool(plugins, names) as pool:
         pages: list[OperatorPage] = pool.ask("catalogue")
         return pages
@@ -88,8 +110,8 @@ def _digest(*parts: object) -> str:
     return "discovery:" + hashlib.blake2b(ascii(parts).encode(), digest_size=20).hexdigest()
 
 
-def _engine() -> str:
-    """All of mregtest's own that decides which mutants a file has."""
+def _discovery_code_digest() -> str:
+    """Return a digest of the code, of mregtest and libcst, that decides which mutants a file has."""
     packs = importlib.util.find_spec("mregtest_mutators")
     assert packs and packs.origin
     folders = (Path(__file__).parent, Path(packs.origin).parent)
@@ -97,7 +119,8 @@ def _engine() -> str:
     return _digest(__version__, sys.version, importlib.metadata.version("libcst"), *code)
 
 
-def _recall(memo: Memo | None, key: str) -> Any:
+def _read_cached(memo: Memo | None, key: str) -> Any:
+    """Return the cached JSON value for `key`, or None if it is missing or damaged."""
     stored = None if memo is None else memo.get(key)
     try:
         return stored and json.loads(stored)
@@ -105,19 +128,22 @@ def _recall(memo: Memo | None, key: str) -> Any:
         return None
 
 
-def _remember(memo: Memo | None, key: str, value: Any) -> Any:
+def _write_cached(memo: Memo | None, key: str, value: Any) -> Any:
+    """Cache `value` as JSON, and return it."""
     if memo is not None:
         memo.put(key, json.dumps(value).encode())
     return value
 
 
-def _row(mutant: Mutant) -> dict[str, Any]:
+def _mutant_to_json(mutant: Mutant) -> dict[str, Any]:
+    """Return a mutant as JSON data for the cache."""
     row = {field.name: getattr(mutant, field.name) for field in fields(mutant)}
     span = mutant.span
     return row | {"span": (span.line, span.column, span.end_line, span.end_column)}
 
 
-def _mutant(row: dict[str, Any]) -> Mutant:
+def _mutant_from_json(row: dict[str, Any]) -> Mutant:
+    """Rebuild a mutant from its cached JSON data."""
     row = {name: tuple(value) if type(value) is list else value for name, value in row.items()}
     row["span"] = Span(*row["span"])
     return Mutant(**row)

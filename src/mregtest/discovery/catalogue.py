@@ -1,4 +1,4 @@
-"""All operators, from the built-in packs and the user's plugins."""
+"""Collects and selects operators, from the built-in packs and the user's plugins."""
 
 import importlib
 from collections.abc import Iterable, Sequence
@@ -16,29 +16,35 @@ PACKS = ("determinism", "classic")
 
 @dataclass(frozen=True)
 class CatalogueEntry:
+    """An operator, with the pack or plugin that it comes from."""
+
     operator: Operator
     owner: str  # A built-in pack, or a plugin.
     is_built_in: bool
 
     @property
     def kinds(self) -> tuple[type, ...]:
+        """The node classes that the operator can match."""
         return _node_classes(self.operator.matches)
 
     def page(self) -> OperatorPage:
+        """Return the operator's description as plain data, which the controller can load."""
         found = self.operator
         examples = dict(found.examples)
         return OperatorPage(found.name, self.owner, found.description, found.axes, examples)
 
     def accepts(self, node: cst.CSTNode) -> bool:
+        """Return True if the operator's matcher accepts a node that is one of its `kinds`."""
         if isinstance(self.operator.matches, type | tuple):
             return True
-        from libcst import matchers  # Slow to import, and the built-in packs do without it.
+        # Imported late because it is slow to import, and the built-in packs do without it.
+        from libcst import matchers
 
         return matchers.matches(node, self.operator.matches)  # type: ignore[arg-type]
 
 
 def _node_classes(matches: object) -> tuple[type, ...]:
-    """The classes that a node must be among to match; none if this is no matcher."""
+    """Return the classes that a node must be among to match, or () for an invalid matcher."""
     if isinstance(matches, type | tuple):
         kinds = matches if isinstance(matches, tuple) else (matches,)
         valid = all(isinstance(kind, type) and issubclass(kind, cst.CSTNode) for kind in kinds)
@@ -51,11 +57,13 @@ def _node_classes(matches: object) -> tuple[type, ...]:
 
 
 def operators_of(plugin: object) -> list[Operator]:
-    """Those at the top level of a plugin."""
+    """Return the operators that are defined at the top level of a plugin."""
     return [found for found in getattr(plugin, "__dict__", {}).values() if type(found) is Operator]
 
 
 class Catalogue:
+    """Every known operator, by name. Creating one checks the operators that plugins add."""
+
     def __init__(self, plugins: Plugins) -> None:
         self.entries: dict[str, CatalogueEntry] = {}
         for pack in PACKS:
@@ -69,6 +77,7 @@ class Catalogue:
     def _add(
         self, owner: str, operators: Iterable[object], plugins: Plugins, is_built_in: bool = False
     ) -> None:
+        """Add the operators of one pack or plugin, or raise `UsageError` for an invalid one."""
         for operator in operators:
             if not isinstance(operator, Operator):
                 raise UsageError(
@@ -96,16 +105,21 @@ class Catalogue:
                     )
 
     def select(self, names: Sequence[str]) -> list[CatalogueEntry]:
-        """With no names, the determinism pack and the user's own operators."""
+        """Return the operators that these operator and pack names stand for.
+
+        No names means the determinism pack and the operators of the user's plugins.
+        """
         for name in names:
             if name not in self.entries and name not in PACKS:
                 raise UsageError(
                     f"there is no operator or pack {name!r}."
                     f"{nearest(name, [*self.entries, *PACKS])}"
                 )
-        packs = names or PACKS[:1]
+        entries = self.entries.values()
+        if not names:
+            return [entry for entry in entries if not entry.is_built_in or entry.owner == PACKS[0]]
         return [
             entry
-            for name, entry in self.entries.items()
-            if name in names or (entry.owner in packs if entry.is_built_in else not names)
+            for entry in entries
+            if entry.operator.name in names or (entry.is_built_in and entry.owner in names)
         ]

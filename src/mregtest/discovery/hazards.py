@@ -1,4 +1,4 @@
-"""Applying the scan rules to one file."""
+"""Applies the rules of `mregtest scan` to one file."""
 
 from mregtest.discovery.mutants import candidates
 from mregtest.discovery.pragmas import Pragmas
@@ -8,6 +8,7 @@ from mregtest_mutators.hazards import RULES
 
 
 def find_hazards(site: FileSite, pragmas: Pragmas) -> list[Hazard]:
+    """Return the file's hazards in source order, including those that a pragma ignores."""
     hazards = []
     for rule in RULES:
         for node in candidates(site, rule.kinds):

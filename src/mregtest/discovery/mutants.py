@@ -1,4 +1,4 @@
-"""Applying operators to one file."""
+"""Applies operators to one file, and gives each mutant its id."""
 
 import hashlib
 import warnings
@@ -21,7 +21,7 @@ from mregtest.discovery.splicing import (
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 
-_place = attrgetter("line", "column", "end_line", "end_column")
+_span_order = attrgetter("line", "column", "end_line", "end_column")
 
 
 def find_mutants(
@@ -31,12 +31,16 @@ def find_mutants(
     identity: str,
     notes: list[str],
 ) -> list[Mutant]:
-    """`identity` stands for the file in ids. Warnings are added to `notes`."""
+    """Return the mutants that the operators make of one file, in source order.
+
+    `identity` stands for the file in mutant ids. An id holds no line number, so it survives edits
+    elsewhere in the file. Warnings are added to `notes`.
+    """
     tree = site.tree
     with warnings.catch_warnings(action="ignore"):
         found = [(change, entry) for entry in entries for change in _changes(site, entry, notes)]
-    found.sort(key=lambda pair: (*_place(pair[0].span), pair[1].operator.name))
-    twins: Counter[tuple[str, ...]] = Counter()
+    found.sort(key=lambda pair: (*_span_order(pair[0].span), pair[1].operator.name))
+    occurrences: Counter[tuple[str, ...]] = Counter()
     mutants, seen = [], set()
     for change, entry in found:
         name, span, replacement = entry.operator.name, change.span, change.replacement
@@ -46,12 +50,13 @@ def find_mutants(
         seen.add((name, span, replacement))
         function = tree.function(change.node)
         key = (identity, function, name, change.original, replacement)
-        twins[key] += 1
-        named = "\0".join((*key, str(twins[key]))).encode(errors="backslashreplace")
+        # Equal changes in one function are told apart by their order.
+        occurrences[key] += 1
+        id_text = "\0".join((*key, str(occurrences[key]))).encode(errors="backslashreplace")
         import_line = tree.import_line if imports else 1
         mutants.append(
             Mutant(
-                id=hashlib.blake2b(named, digest_size=6).hexdigest(),
+                id=hashlib.blake2b(id_text, digest_size=6).hexdigest(),
                 operator=name,
                 path=site.path,
                 function=function,
@@ -69,7 +74,7 @@ def find_mutants(
 
 
 def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]:
-    """Moves the site to each running node of these classes."""
+    """Yield each node of these classes that is evaluated at run time, moving `site` to it."""
     for kind in site.tree.by_kind:
         if issubclass(kind, kinds):
             for node in site.running(kind):
@@ -78,6 +83,10 @@ def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]
 
 
 def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterator[Splice]:
+    """Yield each change of one operator that alters the code and compiles.
+
+    A fault in a plugin's operator raises `UsageError`. One in a built-in operator adds to `notes`.
+    """
     tree, operator = site.tree, entry.operator
     for node in candidates(site, entry.kinds):
         try:

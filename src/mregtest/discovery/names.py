@@ -1,4 +1,4 @@
-"""What the names of one file stand for. Each is worked out when it is first asked about."""
+"""Works out what the names of one file stand for, each when it is first asked about."""
 
 import builtins
 from collections import defaultdict
@@ -10,6 +10,7 @@ import libcst as cst
 
 from mregtest.discovery.tree import SyntaxTree
 
+# What an occurrence of a name does. A label is no variable, such as `b` in `a.b` or in `f(b=1)`.
 Role = Literal["read", "bind", "label"]
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
@@ -31,17 +32,22 @@ _LABEL_FIELDS: dict[type, str] = {
 
 @dataclass
 class Variable:
+    """The nodes that assign one variable, and those that read it."""
+
     bindings: list[cst.CSTNode] = field(default_factory=list)
     reads: list[cst.CSTNode] = field(default_factory=list)
 
 
 def _dotted(node: cst.CSTNode | None) -> str:
+    """Return the text of a name or an attribute chain, such as `os.path`."""
     if isinstance(node, cst.Attribute):
         return f"{_dotted(node.value)}.{node.attr.value}"
     return node.value if isinstance(node, cst.Name) else ""
 
 
 class Names:
+    """The scopes, variables and imports of one file."""
+
     def __init__(self, tree: SyntaxTree) -> None:
         self._tree = tree
         self._variables: dict[str, dict[int, Variable]] = {}
@@ -51,6 +57,7 @@ class Names:
 
     @cached_property
     def spelled(self) -> dict[str, list[cst.Name]]:
+        """Every `Name` node of the file, by its text."""
         found = defaultdict(list)
         for node in self._tree.by_kind.get(cst.Name, ()):
             assert type(node) is cst.Name
@@ -59,25 +66,25 @@ class Names:
 
     @cached_property
     def _roles(self) -> dict[int, Role]:
-        """Every role but the common one."""
+        """The role of each node that is not a read, by the node's id."""
         roles: dict[int, Role] = {}
-        holders = self._tree.by_kind
+        by_kind = self._tree.by_kind
         for kind, name in _LABEL_FIELDS.items():
-            roles.update((id(getattr(node, name)), "label") for node in holders.get(kind, ()))
+            roles.update((id(getattr(node, name)), "label") for node in by_kind.get(kind, ()))
         for kind, name in _BINDING_FIELDS.items():
-            targets = [getattr(node, name) for node in holders.get(kind, ())]
+            targets = [getattr(node, name) for node in by_kind.get(kind, ())]
             for target in targets:
                 roles[id(target)] = "bind"
                 if type(target) in (cst.Tuple, cst.List):
                     targets += [element.value for element in target.elements]
-        for statement in (*holders.get(cst.Import, ()), *holders.get(cst.ImportFrom, ())):
+        for statement in (*by_kind.get(cst.Import, ()), *by_kind.get(cst.ImportFrom, ())):
             roles.update((id(node), "label") for node in self._tree.walk(statement)[1:])
         roles.update(dict.fromkeys(self.imports, "bind"))
         return roles
 
     @cached_property
     def imports(self) -> dict[int, tuple[cst.Name, str]]:
-        """Each name that an import binds, with what it stands for, by the id of its node."""
+        """Each name that an import binds, with its dotted meaning, by the id of its node."""
         found = {}
         for alias in self._tree.by_kind.get(cst.ImportAlias, ()):
             assert isinstance(alias, cst.ImportAlias)
@@ -88,8 +95,9 @@ class Names:
             assert isinstance(bound, cst.Name)
             meaning = _dotted(alias.name if alias.asname else bound)
             if isinstance(statement, cst.ImportFrom):
-                module = _dotted(statement.module)
-                meaning = "." * len(statement.relative) + (module and module + ".") + meaning
+                if module := _dotted(statement.module):
+                    meaning = f"{module}.{meaning}"
+                meaning = "." * len(statement.relative) + meaning
             found[id(bound)] = bound, meaning
         return found
 
@@ -97,11 +105,11 @@ class Names:
         return self._roles.get(id(node), "read")
 
     def scopes(self, node: cst.CSTNode) -> list[cst.CSTNode]:
-        """Where a name at this place is looked up, innermost first."""
+        """Return the scopes in which a name at this node is looked up, innermost first."""
         found: list[cst.CSTNode] = []
-        holder = self._tree.parent(node)
-        is_parameter = type(holder) is cst.Param and holder.name is node
-        is_walrus = type(holder) is cst.NamedExpr and holder.target is node
+        direct_parent = self._tree.parent(node)
+        is_parameter = type(direct_parent) is cst.Param and direct_parent.name is node
+        is_walrus = type(direct_parent) is cst.NamedExpr and direct_parent.target is node
         outside = False  # The first iterable of a comprehension is evaluated outside it.
         for child, parent in self._tree.lineage(node):
             if type(parent) not in _SCOPING:
@@ -122,31 +130,39 @@ class Names:
         return [*found, self._tree.module]
 
     def lookup(self, name: str, place: cst.CSTNode) -> Variable:
+        """Return the variable that `name` means at `place`.
+
+        Its `reads` may not be filled in yet.
+        """
         if name not in self._variables:
             self._variables[name] = self._collect(name)
         return _visible(self._variables[name], self.scopes(place))
 
     def _collect(self, name: str) -> dict[int, Variable]:
+        """Return each variable called `name`, with its bindings, by the id of its scope."""
         variables = {id(self._tree.module): Variable()}
-        passed_on = set()
+        declared_elsewhere = set()  # The scopes that declare the name `global` or `nonlocal`.
         for item in self._tree.by_kind.get(cst.NameItem, ()):
             if type(item) is cst.NameItem and item.name.value == name:
-                passed_on.add(scope := id(self.scopes(item)[0]))
+                scope = id(self.scopes(item)[0])
+                declared_elsewhere.add(scope)
                 if type(self._tree.parent(item)) is cst.Global:
                     variables[scope] = variables[id(self._tree.module)]
         bindings = self._places(name, "bind")
         for _, scopes in bindings:
-            if id(scopes[0]) not in passed_on:
+            if id(scopes[0]) not in declared_elsewhere:
                 variables.setdefault(id(scopes[0]), Variable())
         for node, scopes in bindings:
             _visible(variables, scopes).bindings.append(node)
         return variables
 
     def _places(self, name: str, role: Role) -> list[tuple[cst.Name, list[cst.CSTNode]]]:
+        """Return each occurrence of `name` that has this role, with its scopes."""
         nodes = self.spelled.get(name, ())
         return [(node, self.scopes(node)) for node in nodes if self.role(node) == role]
 
     def reads(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        """Return the nodes that read the same variable as `node`."""
         variable = self.variable(node)
         if type(node) is cst.Name and node.value not in self._with_reads:
             self._with_reads.add(node.value)
@@ -155,6 +171,7 @@ class Names:
         return variable.reads
 
     def variable(self, node: cst.CSTNode) -> Variable:
+        """Return the variable of a name, `self.x` or `cls.x`, or an empty one for other nodes."""
         if type(node) is cst.Name:
             return self.lookup(node.value, node)
         if type(node) is cst.Attribute and _dotted(node.value) in ("self", "cls"):
@@ -164,19 +181,23 @@ class Names:
         return Variable()
 
     def _member(self, owner: cst.ClassDef, name: str) -> Variable:
+        """Return an attribute of a class as a variable, from its body and its methods."""
         if (id(owner), name) not in self._members:
             member = self._members[id(owner), name] = Variable()
             for node in self.spelled[name]:
-                holder = self._tree.parent(node)
-                if type(holder) is cst.Attribute and _dotted(holder.value) in ("self", "cls"):
-                    if any(parent is owner for _, parent in self._tree.lineage(holder)):
-                        is_bound = self.role(holder) == "bind"
-                        (member.bindings if is_bound else member.reads).append(holder)
+                access = self._tree.parent(node)
+                if type(access) is cst.Attribute and _dotted(access.value) in ("self", "cls"):
+                    if any(parent is owner for _, parent in self._tree.lineage(access)):
+                        if self.role(access) == "bind":
+                            member.bindings.append(access)
+                        else:
+                            member.reads.append(access)
                 elif self.role(node) == "bind" and self.scopes(node)[0] is owner:
                     member.bindings.append(node)
         return self._members[id(owner), name]
 
     def resolve(self, node: cst.CSTNode) -> str | None:
+        """Return the dotted name that a node stands for, or None if the file itself defines it."""
         if id(node) not in self._resolved:
             self._resolved[id(node)] = self._meaning(node)
         return self._resolved[id(node)]
@@ -197,6 +218,7 @@ class Names:
         return None
 
     def _unbound(self, name: str) -> str:
+        """Return the meaning of a name that the file never binds: a builtin or a star import."""
         if hasattr(builtins, name):
             return f"builtins.{name}"
         stars = self._tree.by_kind.get(cst.ImportStar, ())
@@ -206,10 +228,12 @@ class Names:
         return name
 
     def _is_set_to_none(self, bound: cst.CSTNode) -> bool:
+        """Return True if this binding assigns None."""
         target = self._tree.parent(bound)
         statement = target and self._tree.parent(target)
         return type(statement) is cst.Assign and _dotted(statement.value) == "None"
 
 
 def _visible(variables: dict[int, Variable], scopes: list[cst.CSTNode]) -> Variable:
+    """Return the variable of the innermost scope that has one."""
     return next(variables[id(scope)] for scope in scopes if id(scope) in variables)

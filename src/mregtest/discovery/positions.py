@@ -1,7 +1,7 @@
-"""Where nodes lie in the source.
+"""Finds where nodes lie in the source.
 
-Statements take their place from Python's own parser. Only the statement that holds an expression
-is printed to find it, since libcst's positions for a whole file cost more than parsing it.
+Statements take their position from Python's own parser. To find an expression, libcst prints only
+the statement that holds it, since its positions for a whole file cost more than parsing the file.
 """
 
 import ast
@@ -16,17 +16,20 @@ from mregtest.discovery.tree import SyntaxTree
 from mregtest.model.mutant import Span
 
 _NO_BODY = cst.SimpleStatementSuite([cst.Pass()])
-_HEADED = (cst.FunctionDef, cst.ClassDef, cst.With, cst.If, cst.For, cst.While)
+_STATEMENTS_WITH_A_HEADER = (cst.FunctionDef, cst.ClassDef, cst.With, cst.If, cst.For, cst.While)
 
 
 @dataclass(frozen=True)
-class _Printed:
+class _PrintedStatement:
+    """One statement as libcst prints it alone, with the range of each node in that text."""
+
     ranges: Mapping[cst.CSTNode, CodeRange]
     lines: list[str]
     first: int  # The printed line that the statement starts on, decorators aside.
 
 
 def _in_order(nodes: Sequence[ast.AST]) -> Iterator[ast.stmt]:
+    """Yield these statements and all that are nested in them, in source order."""
     for node in nodes:
         if isinstance(node, ast.stmt):
             yield node
@@ -36,43 +39,55 @@ def _in_order(nodes: Sequence[ast.AST]) -> Iterator[ast.stmt]:
 
 
 class Positions:
+    """The spans of the nodes of one file."""
+
     def __init__(self, tree: SyntaxTree) -> None:
         self._tree = tree
         self._lines = tree.source.lines
-        self._printed: dict[int, _Printed] = {}
+        self._printed: dict[int, _PrintedStatement] = {}
 
     @cached_property
-    def _twins(self) -> dict[int, ast.stmt]:
+    def _ast_statements(self) -> dict[int, ast.stmt]:
+        """The `ast` statement that matches each libcst statement, by the id of the latter."""
         statement = (cst.BaseSmallStatement, cst.BaseCompoundStatement)
         kinds = {kind for kind in self._tree.by_kind if issubclass(kind, statement)}
         ours = [id(node) for node in self._tree.nodes if type(node) in kinds]
         return dict(zip(ours, _in_order(self._tree.statements), strict=True))
 
     def span(self, node: cst.CSTNode) -> Span:
-        """Without the node's own parentheses, but with its decorators."""
+        """Return a node's span, with its decorators but without its own parentheses."""
         if type(node) is cst.SimpleStatementLine:
             first, last = self.span(node.body[0]), self.span(node.body[-1])
             return Span(first.line, first.column, last.end_line, last.end_column)
-        if twin := self._twins.get(id(node)):
-            line, end_line = self._tree.first_line(twin), twin.end_lineno or twin.lineno
-            column = self._column(line, twin.col_offset)
-            return Span(line, column, end_line, self._column(end_line, twin.end_col_offset or 0))
-        holder = next(up for _, up in self._tree.lineage(node) if id(up) in self._twins)
+        if ast_statement := self._ast_statements.get(id(node)):
+            line, end_line = (
+                self._tree.first_line(ast_statement),
+                ast_statement.end_lineno or ast_statement.lineno,
+            )
+            column = self._column(line, ast_statement.col_offset)
+            return Span(
+                line, column, end_line, self._column(end_line, ast_statement.end_col_offset or 0)
+            )
+        statement = next(
+            parent for _, parent in self._tree.lineage(node) if id(parent) in self._ast_statements
+        )
         if not isinstance(node, cst.BaseExpression):
-            return self.span(holder)
-        printed = self._print(holder)
+            return self.span(statement)
+        printed = self._print(statement)
         found = printed.ranges[node]
-        start = self._place(holder, printed, found.start, is_end=False)
-        return Span(*start, *self._place(holder, printed, found.end, is_end=True))
+        start = self._source_position(statement, printed, found.start, is_end=False)
+        return Span(*start, *self._source_position(statement, printed, found.end, is_end=True))
 
     def _column(self, line: int, offset: int) -> int:
+        """Convert an offset in UTF-8 bytes, as `ast` gives it, to one in characters."""
         text = self._lines[line - 1]
         return offset if text.isascii() else len(text.encode()[:offset].decode())
 
-    def _print(self, statement: cst.CSTNode) -> _Printed:
+    def _print(self, statement: cst.CSTNode) -> _PrintedStatement:
+        """Print a statement alone. The body of a compound statement is left out to save time."""
         if id(statement) not in self._printed:
             head = statement
-            if isinstance(head, _HEADED):
+            if isinstance(head, _STATEMENTS_WITH_A_HEADER):
                 rest = {"orelse": None} if hasattr(head, "orelse") else {}
                 head = head.with_changes(body=_NO_BODY, **rest)
             alone = self._tree.module.with_changes(
@@ -80,18 +95,19 @@ class Positions:
             )
             ranges = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
             first = ranges[head].start.line
-            self._printed[id(statement)] = _Printed(ranges, alone.code.split("\n"), first)
+            self._printed[id(statement)] = _PrintedStatement(ranges, alone.code.split("\n"), first)
         return self._printed[id(statement)]
 
-    def _place(
-        self, statement: cst.CSTNode, printed: _Printed, at: CodePosition, *, is_end: bool
+    def _source_position(
+        self, statement: cst.CSTNode, printed: _PrintedStatement, at: CodePosition, *, is_end: bool
     ) -> tuple[int, int]:
-        twin = self._twins[id(statement)]
-        line, skipped = twin.lineno + at.line - printed.first, 0
+        """Convert a position in the printed statement to a line and column of the file."""
+        ast_statement = self._ast_statements[id(statement)]
+        line, skipped = ast_statement.lineno + at.line - printed.first, 0
         actual, before = self._lines[line - 1], printed.lines[at.line - 1][: at.column]
-        if line == twin.lineno:
-            skipped = self._column(line, twin.col_offset)
-            if isinstance(twin, ast.If) and actual.startswith("elif", skipped):
+        if line == ast_statement.lineno:
+            skipped = self._column(line, ast_statement.col_offset)
+            if isinstance(ast_statement, ast.If) and actual.startswith("elif", skipped):
                 skipped += len("el")
         if actual.startswith(before, skipped):
             column = skipped + len(before)

@@ -1,4 +1,4 @@
-"""Comments of the form `# mregtest: ignore[name, name] reason`."""
+"""Reads comments of the form `# mregtest: ignore[name, name] reason`."""
 
 import ast
 import io
@@ -18,12 +18,16 @@ _LAYOUT = {tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 
 @dataclass(frozen=True)
 class _Pragma:
+    """One ignore comment."""
+
     line: int
-    names: frozenset[str]  # Empty means all.
+    names: frozenset[str]  # Operators, packs or scan rules. An empty set means all.
     reason: str
 
 
 class Pragmas:
+    """The ignore comments of one file, by the lines that they cover."""
+
     def __init__(self, tree: SyntaxTree) -> None:
         self._path = tree.source.path
         self._all: list[_Pragma] = []
@@ -32,6 +36,11 @@ class Pragmas:
             self._read(tree)
 
     def _read(self, tree: SyntaxTree) -> None:
+        """Note the lines that each pragma covers.
+
+        On the first or last line of a statement it covers the statement, with the body of a `def`
+        or `class`. On a line between them it covers only that line.
+        """
         definitions = {
             line: node.end_lineno or line
             for statement in tree.statements
@@ -46,13 +55,17 @@ class Pragmas:
                 self._by_line[covered].append(pragma)
 
     def reason(self, span: Span, *names: str) -> str | None:
-        for line in range(span.line, span.end_line + 1) if self._all else ():
+        """Return the reason of the first pragma that covers `span` for any of `names`, or None."""
+        if not self._all:
+            return None
+        for line in range(span.line, span.end_line + 1):
             for pragma in self._by_line.get(line, ()):
                 if not pragma.names or not pragma.names.isdisjoint(names):
                     return pragma.reason
         return None
 
     def warnings(self, known: Collection[str]) -> list[str]:
+        """Return a warning for each name in a pragma that is not among `known`."""
         return [
             f"{self._path}:{pragma.line}: the pragma names {name!r}, which is no operator or "
             f"scan rule.{nearest(name, known)}"
@@ -63,8 +76,8 @@ class Pragmas:
 
 
 def _comments(text: str) -> Iterator[tuple[_Pragma, int, int, int]]:
-    """Each pragma, the line that it speaks of, and the first and last line of that statement."""
-    above: list[_Pragma] = []
+    """Yield each pragma, the line that it applies to, and that statement's first and last line."""
+    above: list[_Pragma] = []  # These stand on lines of their own, and apply to the next code.
     placed: list[tuple[_Pragma, int]] = []
     first = code_line = 0
     for token in tokenize.generate_tokens(io.StringIO(text).readline):

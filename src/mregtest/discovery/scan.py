@@ -1,4 +1,4 @@
-"""Looking for hazards in source files, without running them."""
+"""Looks for hazards in source files, without running them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from mregtest.project.plugins import Plugins
 
 
 def scan(targets: Sequence[str], cwd: Path, settings: Settings, plugins: Plugins) -> Scan:
+    """Return the hazards in the targets, or in the project's packages if there are no targets."""
     warnings: list[str] = []
     named = [(cwd / target).resolve() for target in targets if (cwd / target).is_file()]
     paths = named + _files_in_packages(targets, cwd, settings)

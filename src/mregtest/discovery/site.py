@@ -1,4 +1,4 @@
-"""What an operator is told about the place where it matched."""
+"""Tells an operator about the place where it matched."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ _ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
 
 
 class FileSite:
-    """The `mregtest.Site` of one file, moved from node to node."""
+    """The `mregtest.Site` of one file, which documents the public methods.
+
+    One instance serves the whole file, and `node` is set to each match in turn.
+    """
 
     def __init__(self, tree: SyntaxTree, *, is_example: bool = False) -> None:
         self.tree = tree
@@ -33,7 +36,7 @@ class FileSite:
         return self.tree.function(self.node)
 
     def running(self, kind: type[cst.CSTNode]) -> list[cst.CSTNode]:
-        """The nodes of one class that are evaluated, as annotations and targets are not."""
+        """Return the nodes of one class that are evaluated, unlike annotations and targets."""
         if kind not in self._running:
             inactive = self.tree.inactive
             nodes = [node for node in self.tree.by_kind[kind] if id(node) not in inactive]
@@ -61,6 +64,7 @@ class FileSite:
         return self.names.reads(node)
 
     def use(self, name: str) -> str:
+        """Return code that means `name` here, through an existing import or a new one."""
         module, _, attribute = name.partition(":") if ":" in name else name.rpartition(".")
         if not module:
             module, attribute = attribute, ""
@@ -79,13 +83,16 @@ class FileSite:
         return alias + wanted.removeprefix(module)
 
     def imports_for(self, code: str) -> tuple[str, ...]:
+        """Return the import statements, of those that `use` made up, that `code` needs."""
         needed = (alias for alias in sorted(self._added) if re.search(rf"\b{alias}\b", code))
         return tuple(self._added[alias] for alias in needed)
 
     def _is_free(self, name: str) -> bool:
+        """Return True if the file binds no variable of this name that is visible here."""
         return not self.names.lookup(name, self.node).bindings
 
     def _through_existing_import(self, module: str, wanted: str) -> str | None:
+        """Return code for `wanted` that uses an import of the file, if one fits."""
         for bound, meaning in self.names.imports.values():
             # Importing a package need not import its submodules, though `os` brings `os.path`.
             reaches = len(meaning) >= len(module) or module == "os.path"
@@ -94,7 +101,7 @@ class FileSite:
         return None
 
     def _has_run(self, bound: cst.Name) -> bool:
-        """Whether this import comes first, always runs, and is all that the name can mean."""
+        """Return True if this import comes earlier, always runs, and is the name's only meaning."""
         bindings, imports = self.names.lookup(bound.value, self.node).bindings, self.names.imports
         meanings = {imports[id(other)][1] if id(other) in imports else None for other in bindings}
         if bound not in bindings or len(meanings) > 1:

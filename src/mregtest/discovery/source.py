@@ -1,4 +1,4 @@
-"""A source file as text, and diffs against the bytes that it came from."""
+"""Decodes a source file, and writes diffs that apply to its original bytes."""
 
 import codecs
 import io
@@ -14,12 +14,15 @@ _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _PATCH_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
-# The first line and the one past the last, counted from 0, and what takes their place.
-_Edit = tuple[int, int, list[str]]
+# A change of whole lines: the first and the one past the last, counted from 0, and the new lines.
+_LineEdit = tuple[int, int, list[str]]
 
 
 class SourceText:
-    """Raises SyntaxError or UnicodeError for bytes that Python could not read either."""
+    """The text of a source file, with LF line ends and no byte order mark.
+
+    Creating one raises SyntaxError or UnicodeError for bytes that Python could not read either.
+    """
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
@@ -35,21 +38,25 @@ class SourceText:
 
     @cached_property
     def _raw_lines(self) -> list[str]:
+        """The lines with their original line ends and byte order mark."""
         return _LINE.findall(self._raw)
 
     @cached_property
     def _has_bare_returns(self) -> bool:
+        """Whether any line ends in a CR alone."""
         return self._raw.count("\r") != self._raw.count("\r\n")
 
     def at(self, span: Span) -> str:
+        """Return the text that a span covers."""
         lines = self.lines[span.line - 1 : span.end_line]
         lines[-1] = lines[-1][: span.end_column]
         return "\n".join(lines)[span.column :]
 
     def diff(self, span: Span, replacement: str, imports: Iterable[str], import_line: int) -> str:
+        """Return a unified diff that replaces `span` and adds `imports` at `import_line`."""
         old = self._raw_lines
         edits = self._edits(span, replacement, list(imports), import_line)
-        if self._has_bare_returns:  # They end a line for Python, but not for `patch`.
+        if self._has_bare_returns:  # A lone CR ends a line for Python, but not for `patch`.
             new = list(old)
             for start, end, lines in reversed(edits):
                 new[start:end] = lines
@@ -58,7 +65,10 @@ class SourceText:
         header = f"--- {_patch_name('a', self.path)}\n+++ {_patch_name('b', self.path)}\n"
         return header + _hunks(old, edits, self._context(old, edits))
 
-    def _edits(self, span: Span, replacement: str, imports: list[str], line: int) -> list[_Edit]:
+    def _edits(
+        self, span: Span, replacement: str, imports: list[str], line: int
+    ) -> list[_LineEdit]:
+        """Return the edit for the replacement, after a separate one for the imports if needed."""
         old = self._raw_lines
         first, last = span.line - 1, span.end_line - 1
         newline = _ending(old[first]) or _ending(old[0]) or "\n"
@@ -77,8 +87,12 @@ class SourceText:
             edits[0][2][0] = _BOM + edits[0][2][0]
         return [_trimmed(old, edit) for edit in edits]
 
-    def _context(self, old: list[str], edits: list[_Edit]) -> int:
-        """A diff is saved as UTF-8, so it leaves out context that other encodings spell apart."""
+    def _context(self, old: list[str], edits: list[_LineEdit]) -> int:
+        """Return how many lines of context the diff shows.
+
+        A diff is saved as UTF-8, so for a file in another encoding it leaves out context that is
+        not ASCII.
+        """
         size = _CONTEXT
         while size and not self._is_utf8:
             shown = (old[max(0, start - size) : end + size] for start, end, _ in edits)
@@ -89,10 +103,12 @@ class SourceText:
 
 
 def _ending(line: str) -> str:
+    """Return the line end of a line, which may be empty."""
     return line[len(line.rstrip("\r\n")) :]
 
 
-def _trimmed(old: list[str], edit: _Edit) -> _Edit:
+def _trimmed(old: list[str], edit: _LineEdit) -> _LineEdit:
+    """Return the edit without the lines at its start and end that it leaves unchanged."""
     start, end, lines = edit
     first, last = 0, len(lines)
     while start < end and first < last and old[start] == lines[first]:
@@ -103,13 +119,15 @@ def _trimmed(old: list[str], edit: _Edit) -> _Edit:
 
 
 def _patch_name(side: str, path: str) -> str:
+    """Return a file's name for a diff header, quoted as git would quote it."""
     name = f"{side}/{path.lstrip('/')}"
     if re.search(r'["\\\x00-\x1f]', name):
         return '"' + re.sub(r'["\\\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", name) + '"'
     return name + "\t" if " " in name else name
 
 
-def _hunks(old: list[str], edits: list[_Edit], context: int) -> str:
+def _hunks(old: list[str], edits: list[_LineEdit], context: int) -> str:
+    """Return the hunks for one or two edits. Two that lie close together share a hunk."""
     apart = len(edits) == 2 and edits[1][0] - edits[0][1] > 2 * context
     out, shift = [], 0
     for group in [edits[:1], edits[1:]] if apart else [edits]:
@@ -131,4 +149,5 @@ def _hunks(old: list[str], edits: list[_Edit], context: int) -> str:
 
 
 def _range(start: int, size: int) -> str:
+    """Return a range of lines for a hunk header. An empty range names the line before it."""
     return f"{start + 1 if size else start},{size}"

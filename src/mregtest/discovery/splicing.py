@@ -1,4 +1,4 @@
-"""Turning what an operator yields into text that can stand in the original's place."""
+"""Turns what an operator yields into text that can replace the original code."""
 
 import re
 import textwrap
@@ -13,9 +13,9 @@ from mregtest.model.mutant import Span, splice
 _STATEMENTS = (cst.BaseStatement, cst.BaseSmallStatement)
 _SPLICEABLE = (cst.BaseExpression, *_STATEMENTS)
 
-# How tightly an expression binds, loosest first.
+# The precedence of each kind of expression, loosest first.
 _BARE, _CONDITIONAL, _ATOM = 0, 1, 15
-_STRENGTH: dict[type, int] = {
+_PRECEDENCE: dict[type, int] = {
     **dict.fromkeys((cst.Tuple, cst.GeneratorExp, cst.Yield, cst.NamedExpr, cst.Lambda), _BARE),
     cst.IfExp: _CONDITIONAL,
     cst.Or: 2,
@@ -47,6 +47,8 @@ class InvalidReplacement(Exception):
 
 @dataclass(frozen=True)
 class Splice:
+    """One change to a file: the node and text that are replaced, and the new text."""
+
     node: cst.CSTNode
     span: Span
     original: str
@@ -54,8 +56,9 @@ class Splice:
 
 
 def make_splice(site: FileSite, node: cst.CSTNode, yielded: object) -> Splice:
+    """Return the change that puts `yielded` in place of `node`, or raise `InvalidReplacement`."""
     tree = site.tree
-    node, new = _aligned(tree, node, _as_node(node, yielded))
+    node, new = _smallest_change(tree, node, _as_node(node, yielded))
     span = site.positions.span(node)
     line = tree.source.lines[span.line - 1]
     if isinstance(node, cst.BaseExpression):
@@ -68,7 +71,7 @@ def make_splice(site: FileSite, node: cst.CSTNode, yielded: object) -> Splice:
 
 
 def _as_node(node: cst.CSTNode, yielded: object) -> cst.CSTNode:
-    """Several statements come back as a module."""
+    """Return what an operator yielded as a node. Several statements come back as a module."""
     if isinstance(yielded, cst.CSTNode):
         return yielded
     if isinstance(yielded, cst.RemovalSentinel) and isinstance(node, _STATEMENTS):
@@ -92,6 +95,7 @@ def _without_parentheses(node: cst.BaseExpression) -> cst.BaseExpression:
 
 
 def _as_line(node: cst.CSTNode) -> cst.SimpleStatementLine | cst.BaseCompoundStatement:
+    """Wrap a node as a statement that stands on a line of its own."""
     if isinstance(node, cst.BaseExpression):
         node = cst.Expr(node)
     if isinstance(node, cst.BaseSmallStatement):
@@ -103,10 +107,10 @@ def _as_line(node: cst.CSTNode) -> cst.SimpleStatementLine | cst.BaseCompoundSta
     raise InvalidReplacement(f"a {type(node).__name__} cannot stand for a statement")
 
 
-def _aligned(
+def _smallest_change(
     tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode
 ) -> tuple[cst.CSTNode, cst.CSTNode]:
-    """The smallest whole expression or statement that changes, with what it becomes."""
+    """Return the smallest whole expression or statement that changes, and its replacement."""
     parent = tree.parent(node)
     if isinstance(node, cst.BaseExpression):
         if isinstance(new, cst.BaseExpression):
@@ -115,12 +119,15 @@ def _aligned(
             return parent, new
         raise InvalidReplacement(f"a {type(new).__name__} cannot stand for an expression")
     if not isinstance(node, _STATEMENTS):
-        holder = next((up for _, up in tree.lineage(node) if isinstance(up, _SPLICEABLE)), None)
-        if holder is None:
+        enclosing = next(
+            (ancestor for _, ancestor in tree.lineage(node) if isinstance(ancestor, _SPLICEABLE)),
+            None,
+        )
+        if enclosing is None:
             raise InvalidReplacement("a whole module cannot be replaced")
-        changed = holder.deep_replace(node, new)
+        changed = enclosing.deep_replace(node, new)
         assert isinstance(changed, cst.CSTNode)
-        return holder, changed
+        return enclosing, changed
     best: tuple[cst.CSTNode, cst.CSTNode] = node, new
     while not isinstance(node, cst.BaseExpression) and (step := _only_change(node, new)):
         node, new = step
@@ -131,6 +138,7 @@ def _aligned(
 
 
 def _only_change(old: cst.CSTNode, new: cst.CSTNode) -> tuple[cst.CSTNode, cst.CSTNode] | None:
+    """Return the old and new child if two nodes differ in exactly one child, or else None."""
     if type(old) is not type(new):
         return None
     changes = []
@@ -145,49 +153,56 @@ def _only_change(old: cst.CSTNode, new: cst.CSTNode) -> tuple[cst.CSTNode, cst.C
     return None
 
 
-def _strength(node: cst.BaseExpression) -> int:
-    return _STRENGTH.get(type(getattr(node, "operator", node)), _ATOM)
+def _precedence(node: cst.BaseExpression) -> int:
+    return _PRECEDENCE.get(type(getattr(node, "operator", node)), _ATOM)
 
 
 def _expression_text(
     tree: SyntaxTree, node: cst.BaseExpression, new: cst.BaseExpression, span: Span
 ) -> str:
-    if new.lpar and new.lpar is node.lpar:  # These lie outside the span, and stay.
+    """Return the code of `new`, in parentheses if the place of `node` needs them."""
+    if new.lpar and new.lpar is node.lpar:  # The parentheses lie outside the span, so they stay.
         new = _without_parentheses(new)
     text = tree.module.code_for_node(new)
     if "\n" in text:
         text = _indented(tree, [_as_line(new)], _block_indent(tree, node))
     if node.lpar or new.lpar:
         return text
-    parent, strength = tree.parent(node), _strength(new)
-    if strength == _BARE:
+    parent, precedence = tree.parent(node), _precedence(new)
+    if precedence == _BARE:
         fits = type(new) is type(node)
     elif type(parent) in _TAKES_ANY_EXPRESSION:
         fits = True
     elif type(parent) is cst.CompFor:
-        fits = strength > _CONDITIONAL
+        fits = precedence > _CONDITIONAL
     else:
-        fits = strength >= _strength(node) > _BARE or (
-            strength >= _STRENGTH[cst.Integer]
+        fits = precedence >= _precedence(node) > _BARE or (
+            precedence >= _PRECEDENCE[cst.Integer]
             and type(parent) is not cst.Attribute
             and type(new) is not cst.Await
         )
     before = tree.source.lines[span.line - 1][: span.column][-1:]
     after = tree.source.lines[span.end_line - 1][span.end_column :][:1]
-    fuses = any(
+    joins_next_token = any(
         re.fullmatch(r"\w[\w'\"]|\w\w", pair) for pair in (before + text[0], text[-1] + after)
     )
     doubles_brace = type(parent) is cst.FormattedStringExpression and text[0] == "{"
     breaks_line = "\n" in text and not compiles(f"async def _(): _ = {text}")
-    return text if fits and not (fuses or doubles_brace or breaks_line) else f"({text})"
+    return text if fits and not (joins_next_token or doubles_brace or breaks_line) else f"({text})"
 
 
 def _block_indent(tree: SyntaxTree, node: cst.CSTNode) -> str:
-    blocks = [up for _, up in tree.lineage(node) if isinstance(up, cst.IndentedBlock | cst.Match)]
+    """Return the indentation of the block that holds `node`."""
+    blocks = [
+        ancestor
+        for _, ancestor in tree.lineage(node)
+        if isinstance(ancestor, cst.IndentedBlock | cst.Match)
+    ]
     return "".join(block.indent or tree.module.default_indent for block in reversed(blocks))
 
 
 def _statement_text(tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode, indent: str) -> str:
+    """Return the code of `new`, laid out to stand where the statement `node` stood."""
     parts = list(new.body) if isinstance(new, cst.Module) else [new]
     lines = [_as_line(part) for part in parts or [cst.Pass()]]
     lines[0] = lines[0].with_changes(leading_lines=())
@@ -206,7 +221,10 @@ def _statement_text(tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode, inden
 def _indented(
     tree: SyntaxTree, lines: list[cst.SimpleStatementLine | cst.BaseCompoundStatement], indent: str
 ) -> str:
-    """Only libcst knows which line breaks lie inside strings, so it does the indenting."""
+    """Return the code of statements, with every line but the first indented.
+
+    libcst does the indenting, because only it knows which line breaks lie inside strings.
+    """
     block = cst.IndentedBlock(lines, indent=indent) if indent else cst.Module(lines)
     return tree.module.code_for_node(block).strip()
 
@@ -220,19 +238,26 @@ def compiles(code: str) -> bool:
 
 
 def is_in_format_string(tree: SyntaxTree, node: cst.CSTNode) -> bool:
-    return any(type(up).__name__.endswith("StringExpression") for _, up in tree.lineage(node))
+    """Return True if the node lies in a replacement field of an f-string or t-string."""
+    return any(
+        type(ancestor).__name__.endswith("StringExpression") for _, ancestor in tree.lineage(node)
+    )
 
 
 def compiles_in_place(site: FileSite, change: Splice) -> bool:
-    """Compiles as little as decides it, or a long function would cost its length squared."""
+    """Return True if the file still compiles after the change.
+
+    This compiles as little as decides it. Otherwise a long function would cost its length squared.
+    """
     tree, text, node = site.tree, change.replacement, change.node
-    unbinds = cst.Nonlocal in tree.by_kind
-    if text == "pass" and not unbinds:
+    # Removing an assignment can leave a `nonlocal` with nothing to refer to.
+    has_nonlocal = cst.Nonlocal in tree.by_kind
+    if text == "pass" and not has_nonlocal:
         return True
     if (
         isinstance(node, cst.BaseExpression)
         and not _DEPENDS_ON_ITS_PLACE.search(text)
-        and not (unbinds and ":=" in change.original)
+        and not (has_nonlocal and ":=" in change.original)
         and not is_in_format_string(tree, node)
         and type(tree.parent(node)) is not cst.ConcatenatedString
     ):

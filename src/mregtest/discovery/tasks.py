@@ -1,4 +1,4 @@
-"""The process that parses files, since libcst is slow to import and can crash."""
+"""The work of a parser process: describing the operators, and examining one file at a time."""
 
 import warnings
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ from mregtest_mutators.hazards import RULES
 
 
 class ParserTasks:
+    """The methods that the controller can call through `ParserPool`."""
+
     def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
         catalogue = Catalogue(Plugins(root, plugins))
         self._entries = catalogue.select(selection)
@@ -31,9 +33,11 @@ class ParserTasks:
         self._known_names = {*catalogue.entries, *PACKS, *(rule.name for rule in RULES)}
 
     def operators(self) -> dict[str, str]:
+        """Return the summary of each selected operator, by its name."""
         return {entry.operator.name: entry.operator.summary for entry in self._entries}
 
     def catalogue(self) -> list[OperatorPage]:
+        """Return the descriptions of the selected operators, or of all if none was named."""
         return [entry.page() for entry in self._described]
 
     def plugin_operators(self) -> dict[str, bool]:
@@ -42,6 +46,7 @@ class ParserTasks:
         return {name: name in selected for name in self._from_plugins}
 
     def examine(self, task: str, file: SourceFile) -> FileResult[Any]:
+        """Return a file's hazards if `task` is "scan", or else its mutants."""
         path = file.path
         try:
             site = FileSite(SyntaxTree(SourceText(path, file.data)))

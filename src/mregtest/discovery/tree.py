@@ -1,4 +1,4 @@
-"""One parsed file: its nodes, and who holds whom."""
+"""The syntax tree of one file, indexed by node class and by parent."""
 
 import ast
 import dataclasses
@@ -22,6 +22,7 @@ _TEXT = (cst.SimpleString, cst.ConcatenatedString, cst.Ellipsis)
 
 @cache
 def child_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    """Return the fields of a node class that may hold children, less layout and punctuation."""
     names = (field.name for field in dataclasses.fields(kind))
     return tuple(name for name in names if name not in _PUNCTUATION and "whitespace" not in name)
 
@@ -32,7 +33,11 @@ def _is_node(kind: type) -> bool:
 
 
 class SyntaxTree:
-    """libcst's own visitors and metadata cost several parses each, so this walks once by itself."""
+    """One file as both libcst and `ast` parse it.
+
+    It builds its indexes in one walk of its own, because libcst's visitors and metadata each cost
+    as much as several parses.
+    """
 
     def __init__(self, source: SourceText) -> None:
         self.source = source
@@ -61,15 +66,17 @@ class SyntaxTree:
         return self._parents.get(id(node))
 
     def lineage(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
-        """Each (child, parent) from the node up to the module."""
+        """Yield each (child, parent) pair from the node up to the module."""
         while (parent := self._parents.get(id(node))) is not None:
             yield node, parent
             node = parent
 
     def walk(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        """Return the node and its descendants, each parent before its children."""
         return self.nodes[self._extents[id(node)]]
 
     def function(self, node: cst.CSTNode) -> str:
+        """Return the dotted name of the function or class that holds a node, or `<module>`."""
         names = [
             parent.name.value
             for _, parent in self.lineage(node)
@@ -89,10 +96,12 @@ class SyntaxTree:
         return {id(node) for root in roots for node in self.walk(root)}
 
     def outermost(self, node: cst.CSTNode) -> cst.CSTNode:
+        """Return the top-level statement that holds a node."""
         *_, (statement, _) = self.lineage(node)
         return statement
 
     def first_line(self, statement: ast.stmt) -> int:
+        """Return the line on which a statement starts, counting its decorators."""
         decorators = getattr(statement, "decorator_list", None)
         line: int = decorators[0].lineno if decorators else statement.lineno
         while decorators and not self.source.lines[line - 1].lstrip().startswith("@"):
@@ -116,6 +125,7 @@ class SyntaxTree:
 
 
 def _inactive_part(node: cst.CSTNode) -> cst.CSTNode | None:
+    """Return the part of a statement that has no effect at run time, if there is one."""
     match node:
         case cst.Expr(value=value) if type(value) in _TEXT:
             return node

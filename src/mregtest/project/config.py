@@ -1,4 +1,4 @@
-"""Settings from `[tool.mregtest]` and the command line, which has the last word."""
+"""Loads settings from `[tool.mregtest]` and from the command line, which takes precedence."""
 
 import logging
 import os
@@ -19,6 +19,7 @@ _T = TypeVar("_T")
 
 
 def _globs(value: object) -> tuple[str, ...]:
+    """Check a list of glob patterns, each of which must stay inside the project."""
     patterns = values.texts(value)
     for pattern in patterns:
         path = PureWindowsPath(pattern)
@@ -27,7 +28,7 @@ def _globs(value: object) -> tuple[str, ...]:
     return patterns
 
 
-# By field of Settings. The key and the flag are the same name with hyphens.
+# The check for each field of Settings. Its config key and flag are the same name with hyphens.
 _CHECKS: dict[str, Callable[[object], Any]] = {
     "packages": values.texts,
     "scenarios": values.texts,
@@ -69,7 +70,7 @@ _ALIASES = {
     "plugin": "plugins",
 }
 _FIELDS = {name.replace("_", "-"): name for name in _CHECKS} | _ALIASES
-del _FIELDS["fresh-world-seed"]  # Configured, it would be fresh no longer.
+del _FIELDS["fresh-world-seed"]  # A seed in the config would be the same in every audit.
 _FLAGS_ONLY = ("fresh-world-seed", "packet", "key", "list", "output")
 _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
     "run": values.command_line,
@@ -80,7 +81,11 @@ _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
 
 
 def load_settings(start: Path, overrides: Mapping[str, object]) -> Settings:
-    """`overrides` holds raw values by field. None, False and empty ones count as not given."""
+    """Return the settings of the project that holds the folder `start`.
+
+    `overrides` holds the command line's raw values by field. None, False and empty values count as
+    not given. Plugins, `ignore`, `pin` and `live` add to the config, and other values replace it.
+    """
     root = find_root(start)
     logger.info("the project's root is %s", root)
     configured = _from_config(root)
@@ -107,10 +112,12 @@ def _usable_cpus() -> int:
 
 
 def _joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    """Return the names of both lists in order, without repeats."""
     return tuple(dict.fromkeys([*first, *second]))
 
 
 def _checked(name: str, check: Callable[[object], _T], value: object) -> _T:
+    """Return `check(value)`, or raise a `UsageError` that names the setting."""
     try:
         return check(value)
     except ValueError as error:
@@ -118,10 +125,12 @@ def _checked(name: str, check: Callable[[object], _T], value: object) -> _T:
 
 
 def _is_given(value: object) -> bool:
+    """Return True for a value that the user gave, which may be the number 0."""
     return bool(value) or type(value) in (int, float)
 
 
 def _from_command_line(cwd: Path, overrides: Mapping[str, object]) -> dict[str, Any]:
+    """Return the checked values of the flags, with paths resolved against `cwd`."""
     raw: dict[str, Any] = {name: value for name, value in overrides.items() if _is_given(value)}
     raw |= {flag: path for flag, path in raw.pop("outputs", {}).items() if path}
     given: dict[str, Any] = {"outputs": {}}
@@ -137,6 +146,7 @@ def _from_command_line(cwd: Path, overrides: Mapping[str, object]) -> dict[str, 
 
 
 def _from_config(root: Path) -> dict[str, Any]:
+    """Return the checked values of `[tool.mregtest]`, by field."""
     path = root / "pyproject.toml"
     where = f"[tool.mregtest] in {path}"
     configured: dict[str, Any] = {"outputs": {}}
@@ -149,7 +159,7 @@ def _from_config(root: Path) -> dict[str, Any]:
             configured["outputs"][key] = str(root / _checked(name, values.text, value))
         elif field := _FIELDS.get(key):
             checked = _checked(name, _CHECKS[field], value)
-            is_repeated = field in configured  # Through an alias.
+            is_repeated = field in configured  # A field can be given twice through an alias.
             configured[field] = _joined(configured[field], checked) if is_repeated else checked
         elif key in _FLAGS_ONLY:
             raise UsageError(f"{name} cannot be configured. Give --{key} on the command line.")
@@ -161,6 +171,7 @@ def _from_config(root: Path) -> dict[str, Any]:
 
 
 def _own_table(document: dict[str, Any], path: Path) -> object:
+    """Return `[tool.mregtest]` or an empty table, and refuse a header that misspells it."""
     if (table := lookup(document, "tool.mregtest")) is not None:
         return table
     headers = [
@@ -171,25 +182,27 @@ def _own_table(document: dict[str, Any], path: Path) -> object:
     ]
     for header in headers:
         name = header.rpartition(".")[2].lower()
-        # Other tools own the tables beside ours, so only a slip of a letter or so counts.
+        # Other tools own the tables beside ours, so only a near misspelling counts.
         if name.startswith("m") and _is_close(name, "mregtest"):
             raise UsageError(f"{path} has a table [{header}]. Did you mean [tool.mregtest]?")
     return {}
 
 
 def _is_close(name: str, wanted: str) -> bool:
-    from difflib import SequenceMatcher
+    from difflib import SequenceMatcher  # Imported late, since few configs get this far.
 
     return SequenceMatcher(None, name, wanted).ratio() > 0.85
 
 
 def _table(name: str, value: object) -> dict[str, Any]:
+    """Return `value`, or raise `UsageError` if it is not a TOML table."""
     if not isinstance(value, dict):
         raise UsageError(f"{name} must be a table, not {value!r}. docs/config.md has examples.")
     return value
 
 
 def _command(title: str, entry: object, path: Path) -> Command:
+    """Return the command that one entry of `[tool.mregtest.commands]` describes."""
     where = f"[tool.mregtest.commands.{title}] in {path}"
     table = _table(where, {"run": entry} if isinstance(entry, str | list) else entry)
     checked = {}

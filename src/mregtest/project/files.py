@@ -1,4 +1,4 @@
-"""Reading and writing the user's files."""
+"""Reads and writes the user's files."""
 
 import os
 import tempfile
@@ -11,13 +11,13 @@ from mregtest.model.errors import UsageError
 
 
 def shown_path(path: Path | str, root: Path) -> str:
-    """Relative to the project root when inside it, else absolute."""
+    """Return a path as reports show it: relative to `root` if inside it, or else absolute."""
     path = Path(path)
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 def read_text(path: Path) -> str:
-    """The text of a config, record or report, however an editor or a checkout saved it."""
+    """Return the text of a config, record or report, whatever its BOM and line ends."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -32,6 +32,7 @@ def read_text(path: Path) -> str:
 
 
 def check_format(found: object, supported: int, what: Path | str) -> None:
+    """Raise `UsageError` unless `found` is a format version that this release can read."""
     if type(found) is int and found > supported:
         raise UsageError(
             f"{what} has format {found}, from a newer mregtest; this one reads up to "
@@ -46,10 +47,13 @@ def check_format(found: object, supported: int, what: Path | str) -> None:
 
 @contextmanager
 def replacing(path: Path, *, mode: int = 0o644) -> Iterator[BinaryIO]:
-    """A stream that becomes `path` only once it is whole, so a kill or full disk loses nothing."""
+    """Yield a stream whose content replaces `path` when the block ends without an error.
+
+    The replacement is atomic, so a kill or a full disk leaves the old file whole.
+    """
     partial = None
     try:
-        if path.exists() and not path.is_file():  # Such as /dev/stdout.
+        if path.exists() and not path.is_file():  # A device such as /dev/stdout cannot be replaced.
             with path.open("wb") as device:
                 yield device
             return
@@ -73,6 +77,7 @@ def replacing(path: Path, *, mode: int = 0o644) -> Iterator[BinaryIO]:
 
 
 def write_file(path: Path, content: str | bytes, *, mode: int = 0o644) -> None:
+    """Write a file atomically. Text is written as UTF-8."""
     with replacing(path, mode=mode) as stream:
         stream.write(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content

@@ -1,4 +1,4 @@
-"""What git knows about the project. Nothing here changes a repository."""
+"""Asks git about the project. Nothing here changes a repository."""
 
 import logging
 import os
@@ -35,14 +35,20 @@ class GitError(UsageError):
 
 @dataclass(frozen=True)
 class Checkout:
-    """Both are None outside a repository, and before its first commit."""
+    """The commit that is checked out, and whether any file differs from it.
+
+    Both are None outside a repository, and before its first commit.
+    """
 
     commit: str | None
     dirty: bool | None
 
 
 def checkout_of(root: Path, *, apart_from: Iterable[str] = ()) -> Checkout:
-    """Files named in `apart_from`, such as reports, do not make the checkout dirty."""
+    """Return the state of the checkout that holds `root`.
+
+    Files named in `apart_from`, such as reports, do not make it dirty.
+    """
     try:
         top, commit = _git(root, "rev-parse", "--show-toplevel", "HEAD").splitlines()
         status = _git(
@@ -111,6 +117,7 @@ def find_commit(top: Path, ref: str) -> str | None:
 
 
 def merge_base(top: Path, commit: str) -> str:
+    """Return the last commit that `commit` and HEAD have in common."""
     return _git(top, "merge-base", commit, "HEAD").strip()
 
 
@@ -146,14 +153,20 @@ def diff_files(old: Path, new: Path) -> str:
 
 
 def _names(listing: str) -> list[str]:
+    """Split the output of a git command that was given `-z`."""
     return listing.split("\0")[:-1]
 
 
 def _git(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> str:
+    """Run git in `folder` and return its output as text."""
     return os.fsdecode(_output(folder, *arguments, success=success))
 
 
 def _output(folder: Path, *arguments: str, success: tuple[int, ...] = (0,)) -> bytes:
+    """Run git in `folder` and return its output.
+
+    An exit code outside `success` raises `GitError`.
+    """
     unwanted = _REPOSITORY_VARIABLES | _FORMAT_VARIABLES
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     environment["GIT_OPTIONAL_LOCKS"] = "0"

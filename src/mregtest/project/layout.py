@@ -1,4 +1,4 @@
-"""Finding the code under audit, without importing any of it."""
+"""Finds the code under audit, without importing any of it."""
 
 import os
 import re
@@ -39,7 +39,7 @@ class Package:
     import_root: Path
 
     def files(self) -> list[Path]:
-        """Its source files without its tests, sorted."""
+        """Return the package's source files without its tests, sorted."""
         found = [
             (path.relative_to(self.import_root).as_posix(), path)
             for path in _python_files(self.location)
@@ -48,12 +48,12 @@ class Package:
 
 
 def find_packages(root: Path, names: Sequence[str]) -> list[Package]:
-    """Those named, or else the project's own, of which there may be none."""
+    """Return the packages named, or with no names the project's own, which may be none."""
     return select_sources(root, root, names)[0]
 
 
 def audited_files(root: Path, packages: Sequence[Package]) -> dict[str, str]:
-    """The real path of each of their source files, to the path that reports show."""
+    """Map the real path of each source file of the packages to the path that reports show."""
     files = (file for package in packages for file in package.files())
     return {os.path.realpath(file): shown_path(file, root) for file in files}
 
@@ -61,14 +61,14 @@ def audited_files(root: Path, packages: Sequence[Package]) -> dict[str, str]:
 def select_sources(
     root: Path, cwd: Path, targets: Sequence[str]
 ) -> tuple[list[Package], list[Path]]:
-    """The whole top-level packages that hold the targets, and the files that the targets cover."""
-    tree = _Tree(root.resolve())
-    packages: dict[Package, None] = {} if targets else dict.fromkeys(tree.packages)
+    """Return the top-level packages that hold the targets, and the files that they cover."""
+    layout = _ProjectLayout(root.resolve())
+    packages: dict[Package, None] = {} if targets else dict.fromkeys(layout.packages)
     files = {path for package in packages for path in package.files()}
     for target in targets:
         chosen = {
             package: covered
-            for package, part in tree.resolve(target, cwd)
+            for package, part in layout.resolve(target, cwd)
             if (covered := [path for path in package.files() if path.is_relative_to(part)])
         }
         if not chosen:
@@ -82,6 +82,11 @@ def select_sources(
 
 
 def _python_files(location: Path) -> Iterator[Path]:
+    """Yield the Python files at or under `location`, in a fixed order.
+
+    This does not use `listing.project_files`, which lists what git would. Python also imports files
+    that git ignores, such as generated modules and installed packages, and those have mutants too.
+    """
     if location.is_file():
         yield location
     for folder, subfolders, names in os.walk(location):
@@ -93,6 +98,7 @@ def _python_files(location: Path) -> Iterator[Path]:
 
 
 def _may_hold_code(folder: Path) -> bool:
+    """Return False for a folder that is no package, such as a virtual environment."""
     return (
         "." not in folder.name
         and folder.name not in ("__pycache__", "node_modules", "site-packages")
@@ -104,7 +110,8 @@ def _has_python(location: Path) -> bool:
     return next(_python_files(location), None) is not None
 
 
-def _is_regular(folder: Path) -> bool:
+def _is_regular_package(folder: Path) -> bool:
+    """Return True for a regular package, which has an `__init__.py`."""
     return os.path.isfile(folder / "__init__.py")
 
 
@@ -113,16 +120,16 @@ def _package(location: Path) -> Package:
 
 
 def _named(folder: Path, parts: Sequence[str]) -> Path | None:
-    """The package or module at a dotted name, in the order that `import` prefers."""
+    """Return the package or module at a dotted name under `folder`, as `import` would choose it."""
     path = folder.joinpath(*parts)
     module = path.with_name(path.name + ".py")
-    if not _is_regular(path) and os.path.isfile(module):
+    if not _is_regular_package(path) and os.path.isfile(module):
         return module
     return path if os.path.isdir(path) and _has_python(path) else None
 
 
 def _children(folder: Path) -> list[Path]:
-    """What could be imported from a folder."""
+    """Return the folders and Python files in `folder` whose names could be imported."""
     try:
         entries = sorted(folder.iterdir())
     except OSError:
@@ -136,14 +143,14 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _head(path: Path) -> bytes:
-    """Enough of a file to see its imports."""
+    """Return enough of a file's start to see its imports."""
     with suppress(OSError), path.open("rb") as stream:
         return stream.read(16384).removeprefix(b"\xef\xbb\xbf")
     return b""
 
 
 def _installed(name: str) -> list[Path]:
-    """Finding a top-level name runs none of its code."""
+    """Return the locations of an installed top-level package, without running any of its code."""
     try:
         spec = PathFinder.find_spec(name) or find_spec(name)
     except (ImportError, ValueError):
@@ -157,32 +164,40 @@ def _installed(name: str) -> list[Path]:
     return [Path(spec.origin or "").resolve()]
 
 
-class _Tree:
+class _ProjectLayout:
+    """Works out which packages a project has, and which code a target names."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._declared = declared_layout(root)
 
     @cached_property
     def _imported(self) -> set[str]:
-        """The top-level names that the project imports, which tell a namespace from a folder."""
+        """The top-level names that the project imports.
+
+        They tell a namespace package from a plain folder.
+        """
         files = islice(_python_files(self._root), _MOST_FILES_READ)
         return {name.decode() for path in files for name in _IMPORTS.findall(_head(path))}
 
     @cached_property
     def _source_folders(self) -> list[Path]:
-        """Folders other than the root whose every child is top-level."""
+        """The folders other than the root, such as `src`, that hold top-level packages."""
         folders = [folder for folder in self._declared.folders if folder != self._root]
         src = self._root / "src"
         if folders or not src.is_dir():
             return folders
         # Some projects write `from src.shop import ...`, which makes `src` their package.
         is_package = "src" in self._imported and not any(
-            _is_regular(child) and child.name in self._imported for child in _children(src)
+            _is_regular_package(child) and child.name in self._imported for child in _children(src)
         )
         return [] if is_package else [src]
 
     @cached_property
     def packages(self) -> list[Package]:
+        """The project's own packages: as its build settings declare, or else as its folders
+        suggest.
+        """
         folders = [*self._source_folders, self._root]
         found = [
             location
@@ -195,6 +210,8 @@ class _Tree:
         return [package for package in packages if package.files()]
 
     def _candidates(self, folder: Path) -> list[Path]:
+        """Return the children of `folder` that hold Python and are not tests, docs or scripts."""
+
         def is_code(path: Path) -> bool:
             if path.stem.lower() == self._declared.project:
                 return True
@@ -205,12 +222,12 @@ class _Tree:
         return [path for path in _children(folder) if is_code(path) and _has_python(path)]
 
     def _flat(self, folder: Path) -> list[Path]:
-        """The code in a folder that may also hold scripts, data and other projects."""
+        """Return the code in a folder that may also hold scripts, data and other projects."""
         found = []
         others = []
         for path in self._candidates(folder):
             if (
-                _is_regular(path)
+                _is_regular_package(path)
                 or path.stem.lower() == self._declared.project
                 or path.stem in self._imported
             ):
@@ -223,16 +240,16 @@ class _Tree:
         return nested or others
 
     def _nested(self, folder: Path) -> list[Path]:
-        """The code under a folder, such as `lib`, that nothing imports by its name."""
+        """Return the code under a folder, such as `lib`, that nothing imports by its name."""
         if self._declared.project.startswith(f"{folder.name.lower()}_"):
             return [folder]
         if (folder / "src").is_dir():
             return self._candidates(folder / "src")
         inner = self._candidates(folder)
-        return [path for path in inner if _is_regular(path) or path.stem in self._imported]
+        return [path for path in inner if _is_regular_package(path) or path.stem in self._imported]
 
     def resolve(self, target: str, cwd: Path) -> list[tuple[Package, Path]]:
-        """Each package that the target touches, with the part of it that is meant."""
+        """Return each package that a path or dotted name touches, with the part that is meant."""
         if not target.strip():
             raise UsageError("a target is empty. Name a package, folder or .py file.")
         written = os.path.expanduser(target.replace("\\", "/"))
@@ -259,13 +276,17 @@ class _Tree:
         raise UsageError(f"there is no file or folder {target!r} in {cwd}.{hint}")
 
     def _is_shadowed(self, folder: Path, target: str) -> bool:
-        """A bare name means the project's package rather than a mere folder of the same name."""
+        """Return True if `target` names one of the project's packages as well as this plain folder.
+
+        The package is then what is meant.
+        """
         return any(
             package.name == target and package.location != folder.resolve()
             for package in self.packages
-        ) and not _is_regular(folder)
+        ) and not _is_regular_package(folder)
 
     def _at(self, path: Path) -> list[tuple[Package, Path]]:
+        """Resolve a target that is a path."""
         touched = [
             package
             for package in self.packages
@@ -283,9 +304,9 @@ class _Tree:
         return [(_package(location), path) for location in inside]
 
     def _top(self, path: Path) -> Path | None:
-        """The top-level package that holds a path, or None for a folder that is in none."""
+        """Return the top-level package that holds a path, or None for a folder that is in none."""
         searched = {Path(entry).resolve() for entry in sys.path} - {self._root, Path.cwd()}
-        top = path if path.is_file() or _is_regular(path) else None
+        top = path if path.is_file() or _is_regular_package(path) else None
         for step in (path, *path.parents):
             if step == self._root or not step.stem.isidentifier():
                 break
@@ -293,16 +314,20 @@ class _Tree:
                 break
             if step.parent in searched or step.parent in self._source_folders:
                 return step
-            if _is_regular(step) or (step.parent == self._root and step.name in self._imported):
+            if _is_regular_package(step) or (
+                step.parent == self._root and step.name in self._imported
+            ):
                 top = step
         return top
 
     def _locations(self, name: str) -> list[Path]:
+        """Return where a top-level name lies: in the project if it is there, or else installed."""
         own = [package.location for package in self.packages if package.name == name]
         near = [_named(folder, [name]) for folder in [*self._source_folders, self._root]]
         return own or [path for path in near if path][:1] or _installed(name)
 
     def _dotted(self, parts: list[str]) -> list[tuple[Package, Path]]:
+        """Resolve a target that is a dotted name."""
         found = [
             (_package(location), _named(location, parts[1:]) if parts[1:] else location)
             for location in self._locations(parts[0])
@@ -310,7 +335,9 @@ class _Tree:
         return [(package, part) for package, part in found if part is not None]
 
     def _nearest_name(self, parts: list[str]) -> str:
-        from pkgutil import iter_modules
+        """Return a sentence that suggests a module name close to a wrong one, if any is."""
+
+        from pkgutil import iter_modules  # Imported late, since only an error needs it.
 
         packages = [_package(location) for location in self._locations(parts[0])] or self.packages
         names = set()
@@ -325,8 +352,8 @@ class _Tree:
 
 
 def _nearest_path(cwd: Path, written: str) -> str:
-    """Mends the path a step at a time, and offers it if that leads somewhere."""
-    from difflib import get_close_matches
+    """Return a sentence that suggests an existing path close to a wrong one, if any is."""
+    from difflib import get_close_matches  # Imported late, since only an error needs it.
 
     path = cwd
     for step in Path(written).parts:

@@ -59,6 +59,7 @@ def _is_listed_separately(folder: Path) -> bool:
 
 
 def _names_in(folder: Path) -> list[str]:
+    """Return the names under `folder` that git lists, or all if it is in no repository."""
     if git.repository_of(folder) is None:
         return _names_on_disk(folder)
     # Each name with the folders above it, less `folder` itself. The name may be a link to a folder.
@@ -72,6 +73,7 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def _names_on_disk(folder: Path) -> list[str]:
+    """Return the names of the files under `folder`, and of links and repositories in it."""
     names = []
     for parent, subfolders, files in os.walk(folder):
         kept = [name for name in subfolders if not _belongs_to_a_tool(Path(parent, name))]
@@ -82,5 +84,6 @@ def _names_on_disk(folder: Path) -> list[str]:
 
 
 def _belongs_to_a_tool(folder: Path) -> bool:
+    """Return True for a virtual environment, or a folder that a tool keeps for itself."""
     is_environment = any(os.path.exists(folder / marker) for marker in _ENVIRONMENT_MARKERS)
     return is_environment or folder.name in _TOOL_FOLDERS

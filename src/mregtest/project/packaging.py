@@ -1,4 +1,4 @@
-"""What a project's build settings say about where its code is."""
+"""Reads what a project's build settings say about where its code is."""
 
 import configparser
 import re
@@ -26,13 +26,16 @@ _PATH_KEYS = ("tool.hatch.build.targets.wheel.packages", "tool.hatch.build.packa
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredLayout:
+    """The project's name, source folders and top-level names, as its build settings give them."""
+
     project: str  # The distribution's name, as an import would spell it.
-    folders: list[Path]  # Those that hold top-level packages.
-    names: list[str]  # Of top-level packages and modules.
+    folders: list[Path]  # The folders that hold top-level packages.
+    names: list[str]  # The names of top-level packages and modules.
 
 
-def declared_layout(root: Path) -> Declared:
+def declared_layout(root: Path) -> DeclaredLayout:
+    """Return the layout that `pyproject.toml` and `setup.cfg` declare, for any build backend."""
     document = read_pyproject(root)
     options = _setup_cfg(root)
     folders = [folder for key in _FOLDER_KEYS for folder in _strings(lookup(document, key))]
@@ -52,7 +55,7 @@ def declared_layout(root: Path) -> Declared:
     titles = [lookup(document, "project.name"), lookup(document, "tool.poetry.name")]
     title = next(iter(_strings([*titles, options.get("metadata.name")])), "")
     tops = (re.split(r"[./;]", name)[0].strip() for name in names)
-    return Declared(
+    return DeclaredLayout(
         project=re.sub(r"[-.]", "_", title).lower(),
         folders=list(dict.fromkeys((root / folder).resolve() for folder in folders)),
         names=[name for name in dict.fromkeys(tops) if name.isidentifier()],
@@ -60,15 +63,18 @@ def declared_layout(root: Path) -> Declared:
 
 
 def _strings(value: object) -> list[str]:
+    """Return the strings in a value that may be one string, a list or anything else."""
     items = value if isinstance(value, list) else [value]
     return [item for item in items if isinstance(item, str)]
 
 
 def _setup_cfg(root: Path) -> dict[str, str]:
+    """Return the values of `setup.cfg` by `section.key`."""
     path = root / "setup.cfg"
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(read_text(path) if path.is_file() else "")
-    except configparser.Error:  # It is only a hint; the tree still says where the code is.
+    # The file is only a hint, and the folders still show where the code is.
+    except configparser.Error:
         return {}
     return {f"{name}.{key}": value for name in parser for key, value in parser[name].items()}

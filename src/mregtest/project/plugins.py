@@ -1,4 +1,4 @@
-"""The plugins of one command: from entry points, the config and `--plugin`."""
+"""Loads the plugins of one command, from entry points, the config and `--plugin`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _RUNTIME_HOOKS = ("mregtest_encode", "mregtest_axes")
 
 
 @contextmanager
-def blaming(plugin: str, doing: str) -> Iterator[None]:
+def _errors_of_plugin(plugin: str, doing: str) -> Iterator[None]:
     """Turn whatever a plugin raises into an error that names it."""
     try:
         yield
@@ -39,7 +39,10 @@ def blaming(plugin: str, doing: str) -> Iterator[None]:
 
 
 class Plugins:
-    """The user's plugins. The built-in packs are left to discovery, since they import libcst."""
+    """The user's plugins, which are imported when they are first needed.
+
+    The built-in packs are not among them. Discovery loads those, since they import libcst.
+    """
 
     def __init__(self, root: Path, requested: Sequence[str] = ()) -> None:
         installed = sorted(point.value for point in entry_points(group="mregtest"))
@@ -58,7 +61,7 @@ class Plugins:
         for name in self.names:
             if is_file_plugin(name) and not Path(name).is_file():
                 raise UsageError(f"there is no plugin file {name}. Check the path.")
-            with blaming(name, "loading"):
+            with _errors_of_plugin(name, "loading"):
                 plugin = import_plugin(name)
             if not any(plugin is other for other in plugins.values()):
                 plugins[name] = plugin
@@ -66,6 +69,7 @@ class Plugins:
 
     @cached_property
     def _manager(self) -> pluggy.PluginManager:
+        # Imported late, so that a command without plugins starts sooner.
         import pluggy
 
         from mregtest import hookspecs
@@ -73,18 +77,19 @@ class Plugins:
         manager = pluggy.PluginManager("mregtest")
         manager.add_hookspecs(hookspecs)
         for name, plugin in self.loaded.items():
-            with blaming(name, "registering its hooks"):
+            with _errors_of_plugin(name, "registering its hooks"):
                 manager.register(plugin, name)
                 manager.check_pending()
         return manager
 
     def implementing(self, hook: str) -> list[pluggy.HookImpl]:
+        """Return the plugins' implementations of a hook."""
         return getattr(self._manager.hook, hook).get_hookimpls() if self.names else []
 
     def call(self, hook: str, **arguments: object) -> Iterator[tuple[str, Any]]:
-        """Each plugin's name with its answer, leaving out None."""
+        """Call a hook, and yield the name and answer of each plugin that does not return None."""
         for found in self.implementing(hook):
-            with blaming(found.plugin_name, f"running {hook}"):
+            with _errors_of_plugin(found.plugin_name, f"running {hook}"):
                 answer = found.function(*(arguments[name] for name in found.argnames))
                 if isinstance(answer, Iterator):
                     answer = list(answer)

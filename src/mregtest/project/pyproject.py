@@ -1,4 +1,4 @@
-"""Finding the project's root and reading its `pyproject.toml`."""
+"""Finds the project's root and reads its `pyproject.toml`."""
 
 import tomllib
 from pathlib import Path
@@ -12,6 +12,7 @@ _ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", ".git", *
 
 
 def find_root(start: Path) -> Path:
+    """Return the nearest folder at or above `start` that has a project file, or else `start`."""
     start = start.resolve()
     for folder in (start, *start.parents):
         if any((folder / marker).exists() for marker in _ROOT_MARKERS):
@@ -20,6 +21,7 @@ def find_root(start: Path) -> Path:
 
 
 def read_pyproject(root: Path) -> dict[str, Any]:
+    """Return the content of `pyproject.toml`, which is empty if there is no such file."""
     path = root / "pyproject.toml"
     if not path.exists():
         return {}
@@ -30,7 +32,7 @@ def read_pyproject(root: Path) -> dict[str, Any]:
 
 
 def lookup(table: object, dotted: str) -> Any:
-    """A nested value, or None."""
+    """Return the value at a dotted key in nested tables, or None."""
     for key in dotted.split("."):
         table = table.get(key) if isinstance(table, dict) else None
     return table

@@ -31,6 +31,7 @@ def changed_lines(root: Path, ref: str, files: Sequence[Path]) -> dict[Path, lis
 
 
 def _merge_base(top: Path, ref: str) -> str:
+    """Return the commit at which HEAD left `ref`, or raise a `UsageError` that says why not."""
     commit = git.find_commit(top, ref)
     if commit is None:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""The config and first scenario that `init` writes."""
+"""Writes the config and the first scenario for `mregtest init`."""
 
 import json
 import tomllib
@@ -27,7 +27,7 @@ def first(run: mregtest.Run) -> str:
 
 
 def write_starter(cwd: Path) -> list[str]:
-    """What was done, a line for each file. Nothing that exists is replaced."""
+    """Write both files, and return the lines to print. Nothing that exists is replaced."""
     root = find_root(cwd)
     config, scenarios = root / "pyproject.toml", root / "scenarios.py"
     if lookup(read_pyproject(root), "tool.mregtest") is not None:
@@ -52,6 +52,7 @@ def write_starter(cwd: Path) -> list[str]:
 
 
 def _table(root: Path, packages: list[Package], scenarios: Path) -> str:
+    """Return the text of a `[tool.mregtest]` table for these packages."""
     paths = [shown_path(package.location, root) for package in packages]
     # Naming any scenario replaces the default, which is the pytest suite.
     targets = json.dumps([scenarios.name, PYTEST_SUITE])
@@ -63,6 +64,7 @@ def _table(root: Path, packages: list[Package], scenarios: Path) -> str:
 
 
 def _with_table(config: Path, table: str) -> str:
+    """Return the text of `config` with `table` appended, in the file's own line ends."""
     old = read_text(config) if config.exists() else ""
     text = f"{old.rstrip()}\n\n{table}" if old.strip() else table
     try:

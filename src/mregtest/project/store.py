@@ -34,8 +34,9 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class Store:
     """The connection to the project's database, opened when it is first used.
 
-    Trouble with the cache costs only time, so it gets a notice. Other tables are rescued.
-    Each commit waits for the disk, so cache entries are collected and written together.
+    A cache that cannot be used costs only time, so it gets a notice and the run goes on. If the
+    file is damaged, its other tables are copied to a new one. Each commit waits for the disk, so
+    cache entries are collected and written together.
     """
 
     def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
@@ -43,7 +44,7 @@ class Store:
         self._notify = notify
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
-        self._trouble: str | None = None
+        self._cache_error: str | None = None
         self._pending: dict[str, bytes] = {}
         self._timer: threading.Timer | None = None
 
@@ -58,12 +59,15 @@ class Store:
                 self._disconnect()
 
     def get(self, key: str) -> bytes | None:
+        """Return a cache entry, or None if it is missing or damaged."""
         with self._lock:
             if key in self._pending:
                 return self._pending[key]
-            rows = self._quietly(partial(_query, "SELECT value FROM cache WHERE key = ?", [key]))
+            rows = self._run_on_cache(
+                partial(_query, "SELECT value FROM cache WHERE key = ?", [key])
+            )
         for (value,) in rows or ():
-            with suppress(zlib.error, TypeError):  # Its checksum tells a damaged value.
+            with suppress(zlib.error, TypeError):  # zlib's checksum detects a damaged value.
                 return zlib.decompress(value)
         return None
 
@@ -88,11 +92,12 @@ class Store:
                 ) from error
 
     def _flush(self) -> None:
+        """Write the pending cache entries."""
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
         if self._pending:
-            self._quietly(partial(_write_entries, self._pending))
+            self._run_on_cache(partial(_write_entries, self._pending))
             self._pending = {}
 
     def _flush_in_background(self) -> None:
@@ -100,16 +105,18 @@ class Store:
         with self._lock, suppress(UsageError):
             self._flush()
 
-    def _quietly(self, action: Callable[[sqlite3.Connection], _T]) -> _T | None:
-        if self._trouble is None:
+    def _run_on_cache(self, action: Callable[[sqlite3.Connection], _T]) -> _T | None:
+        """Run an action on the cache. After an error, give one notice and stop using the cache."""
+        if self._cache_error is None:
             try:
                 return self._run(action)
             except (sqlite3.Error, OSError) as error:
-                self._trouble = str(error)
+                self._cache_error = str(error)
                 self._notify(f"Going on without the cache, as {self.path} is unusable: {error}.")
         return None
 
     def _run(self, action: Callable[[sqlite3.Connection], _T]) -> _T:
+        """Run an action. If the file turns out to be damaged, rebuild it and try once more."""
         try:
             return action(self._connect())
         except sqlite3.DatabaseError as error:
@@ -146,6 +153,7 @@ class Store:
             self._connection = None
 
     def _set_aside(self) -> Path:
+        """Rename the database and its journals to an unused name, and return that name."""
         spares = (self.path.with_name(f"damaged-{n}.sqlite") for n in itertools.count(1))
         aside = next(path for path in spares if not path.exists())
         for suffix in ("", "-journal", "-wal", "-shm"):
@@ -154,18 +162,23 @@ class Store:
         return aside
 
     def _rebuild(self) -> None:
+        """Replace a damaged database with a new one, and tell the user what was kept."""
         self._disconnect()
         aside = self._set_aside()
-        history = "was copied over" if self._rescue(aside) else "could not all be read from it"
+        history = (
+            "was copied over" if self._copy_history(aside) else "could not all be read from it"
+        )
         self._notify(
             f"{self.path} was damaged, so the cache is being rebuilt. The old file is kept as "
             f"{aside.name}; any audit history {history}."
         )
 
-    def _rescue(self, damaged: Path) -> bool:
+    def _copy_history(self, damaged: Path) -> bool:
+        """Copy every table but the cache from a damaged file. Return True if all were read."""
         old, new = sqlite3.connect(damaged), self._connect()
         try:
-            old.execute("PRAGMA writable_schema = ON")  # Else a file cut short is not read at all.
+            # Without this, SQLite refuses to read any of a truncated file.
+            old.execute("PRAGMA writable_schema = ON")
             listing = "SELECT name, sql FROM sqlite_master WHERE type = 'table'"
             for name, definition in old.execute(listing).fetchall():
                 if name != "cache" and not name.startswith("sqlite_"):
@@ -187,6 +200,7 @@ def _has_content(path: Path) -> bool:
 
 
 def _open(path: Path) -> sqlite3.Connection:
+    """Connect to the database, check its format, and create its tables if it is new."""
     connection = sqlite3.connect(
         path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False
     )

@@ -16,11 +16,13 @@ _SHELL_SYNTAX = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 
 
 def _wrong(wanted: str, value: object, hint: str = "") -> ValueError:
+    """Return the error for a value that is not what is `wanted`."""
     shown = str(value).lower() if isinstance(value, bool) else repr(value)
     return ValueError(f"must be {wanted}, not {shown}.{hint}")
 
 
 def text(value: object) -> str:
+    """Check a string that is not empty, and strip it."""
     if isinstance(value, os.PathLike):
         return str(value)
     if not isinstance(value, str) or not value.strip() or "\0" in value:
@@ -29,6 +31,7 @@ def text(value: object) -> str:
 
 
 def texts(value: object) -> tuple[str, ...]:
+    """Check one string or a list of them, and drop repeats."""
     try:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(dict.fromkeys(map(text, items)))
@@ -37,7 +40,7 @@ def texts(value: object) -> tuple[str, ...]:
 
 
 def names(value: object) -> tuple[str, ...]:
-    """Commas also part them."""
+    """Check names, which may be given as a list, or separated by commas, or both."""
     parts = (part.strip() for item in texts(value) for part in item.split(","))
     found = tuple(dict.fromkeys(filter(None, parts)))
     if value and not found:
@@ -46,6 +49,8 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def patterns(value: object) -> tuple[str, ...]:
+    """Check `ignore` patterns."""
+    # Imported late, so that a command without patterns starts sooner.
     from mregtest.model.comparison.field_paths import parse_pattern
 
     found = texts(value)
@@ -58,12 +63,15 @@ def patterns(value: object) -> tuple[str, ...]:
 
 
 def switch(value: object) -> bool:
+    """Check a boolean."""
     if not isinstance(value, bool):
         raise _wrong("true or false, without quotes", value)
     return value
 
 
 def whole(least: int | None = None) -> Callable[[object], int]:
+    """Return a check for a whole number of at least `least`."""
+
     def check(value: object) -> int:
         if isinstance(value, str) and re.fullmatch(r"[-+]?[0-9]{1,100}", value.strip()):
             value = int(value)
@@ -75,6 +83,8 @@ def whole(least: int | None = None) -> Callable[[object], int]:
 
 
 def one_of(*choices: str) -> Callable[[object], str]:
+    """Return a check for one of these words."""
+
     def check(value: object) -> str:
         if (choice := str(value).strip()) not in choices:
             wanted = " or ".join(map(repr, choices))
@@ -85,7 +95,7 @@ def one_of(*choices: str) -> Callable[[object], str]:
 
 
 def _number(value: object) -> float:
-    """NaN for anything else, which fails every range check."""
+    """Return the value as a float, or NaN, which fails every range check, if it is no number."""
     try:
         return float(str(value))
     except ValueError:
@@ -93,6 +103,7 @@ def _number(value: object) -> float:
 
 
 def percent(value: object) -> float:
+    """Check a number from 0 to 100, with or without a percent sign."""
     number = _number(str(value).strip().removesuffix("%"))
     if not 0 <= number <= 100:
         raise _wrong("a number from 0 to 100", value)
@@ -100,7 +111,7 @@ def percent(value: object) -> float:
 
 
 def duration(value: object) -> float:
-    """In seconds."""
+    """Check a time such as 90, `45s` or `1h30m`, and return it in seconds."""
     part = r"\s*([0-9]+(?:\.[0-9]+)?)\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
     written = str(value).lower()
     if re.fullmatch(f"(?:{part})+", written):
@@ -113,12 +124,14 @@ def duration(value: object) -> float:
 
 
 def world(value: object) -> tuple[int, int]:
+    """Check `SEED:INDEX`, and return both numbers."""
     if not (found := re.fullmatch(r"\s*(-?[0-9]{1,100})\s*:\s*([0-9]{1,9})\s*", str(value))):
         raise _wrong("SEED:INDEX, such as 1:7", value)
     return int(found[1]), int(found[2])
 
 
 def shard(value: object) -> tuple[int, int]:
+    """Check `K/N`, and return both numbers."""
     found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", str(value))
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise _wrong("K/N with K from 1 to N, such as 1/3", value)
@@ -126,7 +139,10 @@ def shard(value: object) -> tuple[int, int]:
 
 
 def address(value: object) -> str:
-    """Given any other, Dask fails only after the baseline, and hangs while it cleans up."""
+    """Check the address of a Dask scheduler.
+
+    Given a malformed one, Dask fails only after the baseline, and hangs while it cleans up.
+    """
     written = text(value)
     if not re.fullmatch(r"(?:(?:tcp|tls|wss?|ucxx?)://)?[^\s/]+:[0-9]{1,5}", written):
         raise _wrong("the address that `dask scheduler` prints, such as tcp://HOST:8786", value)
@@ -134,6 +150,7 @@ def address(value: object) -> str:
 
 
 def isolation(value: object) -> str:
+    """Check `fork` or `spawn`, and that this system supports it."""
     choice = one_of("fork", "spawn")(value)
     if choice == "fork" and not hasattr(os, "fork"):
         raise ValueError("cannot be 'fork', which this system lacks. Use 'spawn'.")
@@ -141,10 +158,12 @@ def isolation(value: object) -> str:
 
 
 def command_line(value: object) -> tuple[str, ...]:
+    """Check a command, and return its arguments. A string is split as a shell would split it."""
     if isinstance(value, str):
         lexer = shlex.shlex(value, posix=True)
         lexer.whitespace_split, lexer.commenters = True, ""
-        lexer.whitespace += "\N{NO-BREAK SPACE}"  # As pasted from a web page.
+        # A command that was pasted from a web page may hold these.
+        lexer.whitespace += "\N{NO-BREAK SPACE}"
         if os.name == "nt":
             lexer.escape = ""  # A backslash in a path is no escape.
         try:

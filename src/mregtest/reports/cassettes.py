@@ -1,4 +1,4 @@
-"""The result of a `cassettes` command, for a terminal and as JSON."""
+"""Formats the result of a `cassettes` command, for a terminal and as JSON."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The operators, for the terminal and as the page in the docs."""
+"""Formats the operators for `mregtest operators`, and as the page docs/operators.md."""
 
 import json
 import textwrap
@@ -41,10 +41,14 @@ def _summary(page: OperatorPage) -> str:
 
 
 def _axes(page: OperatorPage) -> str:
-    return "all" if page.axes is None else ", ".join(page.axes) or "none"
+    """Return the axes that the operator's mutants may depend on, in words."""
+    if page.axes is None:
+        return "all"
+    return ", ".join(page.axes) or "none"
 
 
 def _examples(page: OperatorPage) -> Iterator[str]:
+    """Yield each of the operator's examples as a small diff."""
     for code, mutants in page.examples.items():
         shown = [textwrap.indent(mutant, "+ ") for mutant in mutants]
         before = textwrap.indent(code, "- " if mutants else "  ")
@@ -52,6 +56,7 @@ def _examples(page: OperatorPage) -> Iterator[str]:
 
 
 def render_list(pages: Sequence[OperatorPage]) -> str:
+    """Return one line for each operator, grouped by pack or plugin."""
     width = max(len(page.name) for page in pages)
     blocks = [
         "\n".join([owner, *(f"  {page.name:{width}}  {_summary(page)}" for page in group)])
@@ -61,6 +66,7 @@ def render_list(pages: Sequence[OperatorPage]) -> str:
 
 
 def render_details(pages: Sequence[OperatorPage]) -> str:
+    """Return the description, axes and examples of each operator."""
     blocks = []
     for page in pages:
         blocks.append(f"{page.name} ({page.owner})\n{page.description}\nAxes: {_axes(page)}")
@@ -69,6 +75,7 @@ def render_details(pages: Sequence[OperatorPage]) -> str:
 
 
 def render_markdown(pages: Sequence[OperatorPage]) -> str:
+    """Return the text of docs/operators.md."""
     blocks = [_INTRODUCTION.rstrip()]
     for owner, group in groupby(pages, key=lambda page: page.owner):
         blocks.append(f"## The `{owner}` pack")

@@ -1,4 +1,4 @@
-"""One scenario or one mutant in full, for the terminal and as plain text."""
+"""Describes one scenario or one mutant in full, for the terminal and as plain text."""
 
 from collections.abc import Mapping
 
@@ -10,18 +10,21 @@ _SHORT_HASH = 16
 
 
 def scenario_diagnosis(entry: ScenarioEntry, sources: Mapping[str, str] | None = None) -> str:
+    """Return what `draw_scenario` shows, as plain text."""
     screen = Screen()
     draw_scenario(screen, entry, sources or {})
     return str(screen)
 
 
 def mutant_diagnosis(entry: MutantEntry) -> str:
+    """Return what `draw_mutant` shows, as plain text."""
     screen = Screen()
     draw_mutant(screen, entry)
     return str(screen)
 
 
 def hashes_phrase(entry: ScenarioEntry) -> str:
+    """Return a phrase that says how many distinct hashes the scenario's runs gave."""
     runs, distinct = len(entry["hashes"]), len(set(entry["hashes"]))
     if distinct == 1:
         return f"{runs} of {counted(runs, 'run')} gave {entry['hashes'][0][:_SHORT_HASH]}"
@@ -29,6 +32,7 @@ def hashes_phrase(entry: ScenarioEntry) -> str:
 
 
 def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, str]) -> None:
+    """Add a scenario's verdict, with any causes, first difference, source lines and patch."""
     verdict = (entry["verdict"], f"bold {verdict_style(entry['verdict'])}")
     hashes = hashes_phrase(entry)
     screen.line(verdict, "  ", (entry["name"], "bold"), (f"  {hashes}" if hashes else "", "dim"))
@@ -53,6 +57,7 @@ def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, st
 
 
 def draw_mutant(screen: Screen, entry: MutantEntry) -> None:
+    """Add a mutant's diff and verdict, with the evidence for it."""
     verdict = entry["verdict"]
     screen.line(
         (f"{verdict}  " if verdict else "", f"bold {verdict_style(verdict)}"),
@@ -79,6 +84,7 @@ def _draw_divergence(screen: Screen, divergence: DivergenceEntry) -> None:
 
 
 def _source_line(frame: FrameEntry, sources: Mapping[str, str]) -> str:
+    """Return a frame's source on a line of its own, or nothing if the report lacks it."""
     lines = sources.get(frame["path"], "").split("\n")
     text = lines[frame["line"] - 1].strip() if 0 < frame["line"] <= len(lines) else ""
     return f"\n  {text}" if text else ""

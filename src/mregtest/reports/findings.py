@@ -1,4 +1,4 @@
-"""What a report amounts to, worked out and worded once for every format."""
+"""Selects and words the findings of a report, so that every format says the same."""
 
 import math
 import re
@@ -35,25 +35,30 @@ REDUCED_TRUST = {
     "left-out": "left out",
 }
 CHECK_RESULTS = {True: "passed", False: "failed", None: "not run"}
-_NO_BASELINE = 3
-_LEAD_IN = 10
+_NO_BASELINE = 3  # The exit code of a run that has no usable baseline.
+_LEAD_IN = 10  # How many characters a shortened change keeps before its first difference.
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, such as `1 mutant` or `1,200 mutants`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def percent(score: float | None) -> str:
-    """Rounded down, so that 100% is never shown beside a miss."""
+    """Format a score. It is rounded down, so that 100% is never shown beside a miss."""
     return "-" if score is None else f"{math.floor(round(score * 10, 6)) / 10:g}%"
 
 
 def place(entry: FrameEntry) -> str:
+    """Return `path:line`."""
     return f"{entry['path']}:{entry['line']}"
 
 
 def brief_change(mutant: MutantEntry, width: int) -> tuple[str, str]:
-    """The code before and after. Where it must be cut, the first difference stays in view."""
+    """Return the code before and after a mutation, each on one line of at most `width`.
+
+    Where the code must be cut, the first difference stays in view.
+    """
     sides = [" ".join(code.split()) for code in (mutant["original"], mutant["replacement"])]
     shared = takewhile(lambda pair: pair[0] == pair[1], zip(*sides, strict=False))
     skip = sum(1 for _ in shared) - _LEAD_IN
@@ -64,12 +69,13 @@ def brief_change(mutant: MutantEntry, width: int) -> tuple[str, str]:
 
 
 def code_pieces(sentence: str) -> list[tuple[str, bool]]:
-    """Each piece of a sentence, and whether backticks marked it as code."""
+    """Split a sentence at backticks, and return each piece with whether it is code."""
     pieces = re.split(r"(?<!`)`([^`\n]+)`(?!`)", sentence)
     return [(piece, index % 2 == 1) for index, piece in enumerate(pieces)]
 
 
 def scenario_file(entry: ScenarioEntry) -> str | None:
+    """Return the file that a scenario's name starts with, or None if it names none."""
     found = re.match(r"(.+?\.py(?=:)|.+?(?=::))", entry["name"])
     return found[1] if found and entry["kind"] != "command" else None
 
@@ -79,11 +85,12 @@ def misses(report: Report) -> list[MutantEntry]:
 
 
 def having(report: Report, *verdicts: str | None) -> list[MutantEntry]:
+    """Return the mutants that have one of these verdicts."""
     return [mutant for mutant in report["mutants"] if mutant["verdict"] in verdicts]
 
 
 def only_lists(report: Report) -> bool:
-    """Whether this is the outcome of `--list`."""
+    """Return True if the report comes from `--list`, which runs nothing."""
     mutants = report["mutants"]
     unjudged = all(mutant["verdict"] in (None, "ignored") for mutant in mutants)
     ran = report["scenarios"] or report["exit_code"] == _NO_BASELINE or "audit" in report
@@ -93,7 +100,7 @@ def only_lists(report: Report) -> bool:
 def tallies(
     mutants: Iterable[MutantEntry], by: Literal["operator", "path"]
 ) -> list[tuple[str, int, Summary]]:
-    """The name, the number of mutants and the summary of each operator or file."""
+    """Return the name, the number of mutants and the summary of each operator or file."""
     groups = defaultdict(list)
     for mutant in mutants:
         groups[mutant[by]].append(mutant)
@@ -101,6 +108,7 @@ def tallies(
 
 
 def verdict_sentence(mutant: MutantEntry) -> str:
+    """Return the reason for a mutant's verdict, or else what the verdict means."""
     if mutant["reason"]:
         return mutant["reason"]
     if mutant["verdict"] is None:
@@ -112,14 +120,20 @@ def verdict_sentence(mutant: MutantEntry) -> str:
 
 
 def failing_scenarios(report: Report) -> list[ScenarioEntry]:
-    """Those that fail the command. A test that is merely trusted less does so under --strict."""
+    """Return the scenarios that fail the command.
+
+    A test that is only trusted less fails it under `--strict`.
+    """
     failing = [entry for entry in report["scenarios"] if is_failing(entry)]
     blocking = list(filter(blocks_audit, failing))
     return failing if not blocking and report["exit_code"] == _NO_BASELINE else blocking
 
 
 def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
-    """By level of trust. A skipped test flags nothing, but there is nothing wrong with it."""
+    """Return the tests that are not trusted fully, by their level of trust.
+
+    Skipped tests are left out: they flag nothing, but nothing is wrong with them.
+    """
     groups = {
         trust: [
             entry
@@ -132,6 +146,7 @@ def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
 
 
 def notices(report: Report) -> list[str]:
+    """Return the report's warnings, adding those for few runs and stale accepted misses."""
     found = list(report["warnings"])
     if report["few_runs"] and not any(f"{ENOUGH_RUNS} runs" in text for text in found):
         found.append(f"fewer than {ENOUGH_RUNS} runs: rare differences can go unseen")
@@ -142,6 +157,7 @@ def notices(report: Report) -> list[str]:
 
 
 def audit_sentence(report: Report) -> str | None:
+    """Return the result of an audit in one line, or None if the report is not an audit's."""
     if "audit" not in report:
         return None
     audit = report["audit"]
@@ -154,7 +170,10 @@ def audit_sentence(report: Report) -> str | None:
 
 
 def outcome(report: Report) -> str:
-    """A finding must not read as if the command had broken."""
+    """Return a heading such as `mutate passed`.
+
+    Exit code 1 reads "found problems", so that a finding is not mistaken for a broken command.
+    """
     if only_lists(report):
         return f"{report['command']} --list"
     word = {0: "passed", 1: "found problems"}.get(report["exit_code"], "failed")
@@ -162,7 +181,7 @@ def outcome(report: Report) -> str:
 
 
 def result_sentence(report: Report, *, with_score: bool = True) -> str:
-    """The whole report in one line."""
+    """Return the result of the whole report in one line."""
     if only_lists(report):
         files = len({mutant["path"] for mutant in report["mutants"]})
         return f"{counted(len(report['mutants']), 'mutant')} in {counted(files, 'file')}, not run."

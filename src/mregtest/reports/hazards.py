@@ -1,4 +1,4 @@
-"""The result of a scan, as lines that editors can jump from and as JSON."""
+"""Formats the result of a scan, as `path:line:column` lines for editors and as JSON."""
 
 import json
 from collections.abc import Iterator

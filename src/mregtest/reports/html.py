@@ -1,4 +1,7 @@
-"""One offline page. The overview is plain HTML; scripts draw the long lists from embedded data."""
+"""Formats a report as one HTML page that works offline.
+
+The overview is plain HTML. The scripts in `page/` draw the long lists from embedded data.
+"""
 
 import base64
 import hashlib
@@ -54,11 +57,13 @@ def render(report: Report) -> str:
 
 
 def _assets(names: tuple[str, ...]) -> str:
+    """Return the text of these files of `page/`, joined."""
     folder = resources.files("mregtest.reports") / "page"
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
 
 
 def _verdict_counts(report: Report) -> dict[str, int]:
+    """Return how many mutants have each verdict, leaving out verdicts that none has."""
     counts = dict.fromkeys(MUTANT_VERDICTS, 0)
     for mutant in report["mutants"]:
         verdict = mutant["verdict"] or _UNRUN
@@ -67,6 +72,7 @@ def _verdict_counts(report: Report) -> dict[str, int]:
 
 
 def _data(report: Report) -> dict[str, Any]:
+    """Return the data that the page's scripts draw."""
     new = {miss["id"] for miss in report["audit"]["new"]} if "audit" in report else set()
     failing = {entry["name"] for entry in findings.failing_scenarios(report)}
     mutants = [
@@ -102,6 +108,7 @@ def _data(report: Report) -> dict[str, Any]:
 
 
 def _trend(audits: list[TrendEntry]) -> dict[str, Any] | None:
+    """Return the coordinates for the chart of recent audit scores, or None if there is no score."""
     scored = [(audit, audit["score"]) for audit in audits if audit["score"] is not None]
     scored = scored[-_LONGEST_TREND:]
     if not scored:

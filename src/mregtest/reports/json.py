@@ -1,4 +1,4 @@
-"""The report itself, as JSON."""
+"""Formats a report as JSON, with every field."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""JUnit XML: one test case for each scenario, check and mutant."""
+"""Formats a report as JUnit XML, with one test case for each scenario, check and mutant."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -67,9 +67,11 @@ def _mutant(mutant: MutantEntry) -> Element:
 
 
 def _add(case: Element, tag: str, kind: str, message: str, text: str = "") -> None:
+    """Give a test case a `failure`, `error` or `skipped` element."""
     SubElement(case, tag, type=printable(kind), message=printable(message)).text = printable(text)
 
 
 def _count(suite: Element) -> None:
+    """Set a suite's totals from the test cases in it."""
     for attribute, tag in {"tests": "testcase", **_COUNTED}.items():
         suite.set(attribute, str(sum(1 for _ in suite.iter(tag))))

@@ -1,4 +1,7 @@
-"""A Markdown summary for a CI job page. Lists are cut short: GitHub refuses more than 1 MiB."""
+"""Formats a report as a Markdown summary for a CI job page.
+
+Long lists are cut short, because GitHub refuses a summary of more than 1 MiB.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +25,7 @@ def render(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
+    """Yield the paragraphs of the summary."""
     yield f"## mregtest {_text(findings.outcome(report))}"
     yield f"**{_text(findings.result_sentence(report))}**"
     new = set()
@@ -46,6 +50,7 @@ def _blocks(report: Report) -> Iterator[str]:
 def _section(
     title: str, entries: Sequence[_T], draw: Callable[[_T], str], between: str = "\n"
 ) -> Iterator[str]:
+    """Yield a heading and the first entries, or nothing if there are no entries."""
     if entries:
         yield f"### {title} ({len(entries):,})"
         yield between.join(map(draw, entries[:_MOST_ENTRIES]))
@@ -54,6 +59,7 @@ def _section(
 
 
 def _operators(report: Report) -> str:
+    """Return the table of scores by operator."""
     rows = [
         f"| {_text(name)} | {total:,} | {summary['caught']:,} | {summary['missed']:,} "
         f"| {percent(summary['score'])} |"
@@ -64,6 +70,7 @@ def _operators(report: Report) -> str:
 
 
 def _change(miss: MissEntry) -> str:
+    """Return the list item for a miss that is new or fixed."""
     return f"- {_code(place(miss))} {_text(miss['operator'])} {_code(miss['id'])}"
 
 
@@ -94,23 +101,26 @@ def _one_line(text: str) -> str:
 
 
 def _text(text: str) -> str:
+    """Escape text so that none of it is read as Markdown or HTML."""
     escaped = re.sub(r"[\\`*_\[\]|~#!$@]", r"\\\g<0>", _one_line(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _prose(text: str) -> str:
-    """A sentence in which backticks mark code."""
+    """Escape a sentence in which backticks mark code."""
     pieces = findings.code_pieces(_one_line(text))
     return "".join(_code(piece) if is_code else _text(piece) for piece, is_code in pieces)
 
 
 def _code(text: str) -> str:
+    """Return text as an inline code span."""
     text = _one_line(text)
     ticks = _more_backticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def _fenced(text: str, language: str) -> str:
+    """Return text as a fenced code block, cut short if it is long."""
     text = printable(text).removesuffix("\n")
     if len(text) > _LONGEST_BLOCK:
         rest = counted(len(text) - _LONGEST_BLOCK, "more character")
@@ -120,4 +130,5 @@ def _fenced(text: str, language: str) -> str:
 
 
 def _more_backticks(text: str, least: int) -> str:
+    """Return a run of at least `least` backticks that is longer than any in `text`."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

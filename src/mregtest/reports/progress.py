@@ -1,4 +1,4 @@
-"""ProgressDisplay on stderr: a live bar on a terminal, and a line now and then anywhere else."""
+"""Shows progress on stderr: a live bar on a terminal, and an occasional line anywhere else."""
 
 import os
 import sys
@@ -13,12 +13,15 @@ from mregtest.reports.text import printable
 if TYPE_CHECKING:
     from rich.live import Live
 
-_BAR_SECONDS = 0.5  # Work that ends sooner never pays for importing rich.
+_BAR_SECONDS = 0.5  # How often the bar is redrawn.
 _LINE_SECONDS = 10.0
 
 
 class ProgressDisplay:
-    """Any thread may report. Reporting only counts; `progress` draws at its own pace."""
+    """The progress of the current stage, which any thread may report to.
+
+    `advance` only counts. The thread that `progress()` starts calls `draw` at its own pace.
+    """
 
     def __init__(self, *, bar: bool, clock: Callable[[], float] = monotonic) -> None:
         self._bar = bar
@@ -28,10 +31,11 @@ class ProgressDisplay:
         self._label = ""
         self._done = self._total = 0
         self._started = clock()
-        self._first: tuple[float, int] | None = None
-        self._written: tuple[str, int] | None = None
+        self._first: tuple[float, int] | None = None  # The time and count of the first advance.
+        self._written: tuple[str, int] | None = None  # The label and count last printed.
 
     def stage(self, label: str, total: int) -> None:
+        """Begin a stage of `total` steps. A total of 0 means that the number is unknown."""
         with self._lock:
             self._label, self._done, self._total = printable(label), 0, total
             self._started, self._first = self._clock(), None
@@ -44,6 +48,7 @@ class ProgressDisplay:
             self._first = self._first or (self._clock(), self._done)
 
     def note(self, text: str) -> None:
+        """Print a line that stays, above the bar if there is one."""
         with self._lock:
             if self._live:
                 self._live.console.out(printable(text), highlight=False)
@@ -51,6 +56,7 @@ class ProgressDisplay:
                 _write(printable(text))
 
     def draw(self) -> None:
+        """Redraw the bar, or without one, print a line if there has been progress."""
         with self._lock:
             if not self._label:
                 return
@@ -61,12 +67,14 @@ class ProgressDisplay:
                 _write(f"{self._label}: {self._status()}")
 
     def close(self) -> None:
+        """Erase the bar and show the cursor again."""
         with self._lock:
             if self._live:
                 self._live.stop()
                 self._live = None
 
     def _status(self) -> str:
+        """Return the count and the time left, or the time spent if the total is unknown."""
         if not self._total:
             return _duration(self._clock() - self._started)
         status = f"{min(self._done, self._total):,}/{self._total:,}"
@@ -77,6 +85,7 @@ class ProgressDisplay:
         return status
 
     def _draw_bar(self) -> None:
+        # Imported late because rich is slow to import, and short work never shows a bar.
         from rich.console import Console
         from rich.live import Live
         from rich.progress_bar import ProgressBar
@@ -116,6 +125,7 @@ def print_note(text: str) -> None:
 
 @contextmanager
 def progress() -> Iterator[ProgressDisplay]:
+    """Yield a display that is redrawn in the background until the block ends."""
     bar = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     shown = ProgressDisplay(bar=bar)
     finished = threading.Event()
@@ -141,7 +151,7 @@ def _write(line: str) -> None:
         # One write keeps the lines of two threads apart.
         sys.stderr.write(line + "\n")
         sys.stderr.flush()
-    except BrokenPipeError:  # Nobody is watching any more, which is no reason to stop the work.
+    except BrokenPipeError:  # The reader has gone, which is no reason to stop the work.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 

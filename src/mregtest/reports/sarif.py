@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, in the shape that GitHub code scanning accepts."""
+"""Formats a report as SARIF 2.1.0, in the shape that GitHub code scanning accepts."""
 
 import hashlib
 import json
@@ -14,9 +14,9 @@ from mregtest.reports.text import printable
 _Json = dict[str, Any]
 
 _MOST_RESULTS = 25_000  # GitHub refuses a file that has more.
-_GATE = "mregtest/replay-gate"
-_GATE_SUMMARY = "A scenario does not replay to one hash."
-_GATE_HELP = "Run `mregtest explain` on the scenario for the cause and the source line."
+_REPLAY_RULE = "mregtest/replay-gate"
+_REPLAY_SUMMARY = "A scenario does not replay to one hash."
+_REPLAY_HELP = "Run `mregtest explain` on the scenario for the cause and the source line."
 _MISS_HELP = (
     "No scenario noticed this change, so the same mistake could ship. Add a scenario that "
     "depends on the code, or keep the miss with `mregtest accept ID --reason TEXT`."
@@ -36,7 +36,7 @@ def render(report: Report) -> str:
         for result in results:
             result["baselineState"] = "new" if result["properties"]["id"] in new else "unchanged"
     if failing := findings.failing_scenarios(report):
-        rules.append(_rule(_GATE, _GATE_SUMMARY, _GATE_HELP))
+        rules.append(_rule(_REPLAY_RULE, _REPLAY_SUMMARY, _REPLAY_HELP))
         results[:0] = [_failing_scenario(entry, folder) for entry in failing]
     invocation = _invocation(report, folder)
     if len(results) > _MOST_RESULTS:
@@ -65,6 +65,7 @@ def _rule(name: str, description: str, advice: str) -> _Json:
 
 
 def _miss(mutant: MutantEntry, folder: str) -> _Json:
+    """Return the result for a missed mutant."""
     text = (
         f"Mutant {mutant['id']} was missed ({mutant['verdict']}): "
         f"{findings.verdict_sentence(mutant)}\n\n"
@@ -81,15 +82,16 @@ def _miss(mutant: MutantEntry, folder: str) -> _Json:
 
 
 def _failing_scenario(entry: ScenarioEntry, folder: str) -> _Json:
-    # GitHub refuses a whole file over one result without a place, so the config stands in.
+    """Return the result for a failing scenario, at the line of its cause if that is known."""
+    # GitHub refuses the whole file if one result has no location, so the config is the default.
     is_test_file = entry["kind"] == "test" and entry["name"].endswith(".py")
-    stand_in = entry["name"] if is_test_file else "pyproject.toml"
-    path, line = findings.scenario_file(entry) or stand_in, 1
+    default_path = entry["name"] if is_test_file else "pyproject.toml"
+    path, line = findings.scenario_file(entry) or default_path, 1
     if entry["sites"]:
         path, line = entry["sites"][0]["path"], entry["sites"][0]["line"]
     name = hashlib.sha256(printable(entry["name"]).encode()).hexdigest()[:16]
     return {
-        "ruleId": _GATE,
+        "ruleId": _REPLAY_RULE,
         "level": "error",
         "message": _message(scenario_diagnosis(entry)),
         "locations": [_location(path, folder, {"startLine": line})],
@@ -98,6 +100,7 @@ def _failing_scenario(entry: ScenarioEntry, folder: str) -> _Json:
 
 
 def _invocation(report: Report, folder: str) -> _Json:
+    """Return the record of the command: its exit code, errors and warnings."""
     errors = [
         {
             "level": "error",
@@ -117,6 +120,7 @@ def _invocation(report: Report, folder: str) -> _Json:
 
 
 def _cut_short(total: int) -> _Json:
+    """Return the warning that some results were left out."""
     text = (
         f"This file holds {_MOST_RESULTS:,} of {total:,} results, which is the most that GitHub "
         "accepts. The JSON and HTML reports hold all of them."
@@ -125,6 +129,7 @@ def _cut_short(total: int) -> _Json:
 
 
 def _span(mutant: MutantEntry, folder: str) -> _Json:
+    """Return the location of a mutant. SARIF counts columns from 1."""
     region = {
         "startLine": mutant["line"],
         "startColumn": mutant["column"] + 1,
@@ -135,7 +140,11 @@ def _span(mutant: MutantEntry, folder: str) -> _Json:
 
 
 def _location(path: str, folder: str, region: _Json) -> _Json:
-    """Return a place. `path` is from the project root, and `folder` leads there from the top."""
+    """Return a SARIF location.
+
+    `path` is relative to the project's root, and `folder` is that root relative to the top of the
+    repository.
+    """
     if PureWindowsPath(path).drive:
         artifact = {"uri": f"file:///{quote(path, safe='/:', errors='surrogateescape')}"}
     elif PurePosixPath(path).is_absolute():
@@ -147,11 +156,12 @@ def _location(path: str, folder: str, region: _Json) -> _Json:
 
 
 def _fingerprint(identity: str) -> _Json:
+    """Return the fingerprint by which GitHub follows a result from one run to the next."""
     return {"primaryLocationLineHash": f"{identity}:1"}
 
 
 def _message(text: str) -> _Json:
-    """In SARIF, `{0}` is a placeholder and `[a](1)` is a link."""
+    """Return a SARIF message, escaped because `{0}` is a placeholder there and `[a](1)` a link."""
     text = printable(text).replace("{", "{{").replace("}", "}}")
     if "](" in text:
         text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")

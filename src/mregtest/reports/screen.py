@@ -17,6 +17,7 @@ _LABEL_WIDTH = 10
 
 
 def verdict_style(verdict: str | None) -> str:
+    """Return the name of the style in which a verdict is shown."""
     if verdict in (*CAUGHT, "stable"):
         return "green"
     if verdict in (*FAILING_SCENARIO_VERDICTS, "survived"):
@@ -25,6 +26,11 @@ def verdict_style(verdict: str | None) -> str:
 
 
 class Screen:
+    """Collects lines of styled text.
+
+    `str()` gives them all, with escape codes if `colour` is set.
+    """
+
     def __init__(self, *, colour: bool = False) -> None:
         self._colour = colour
         self._lines: list[str] = []
@@ -33,11 +39,12 @@ class Screen:
         return "\n".join(self._lines)
 
     def line(self, *parts: Part, indent: int = 0, hang: int = 2) -> None:
-        """Where the text itself has line breaks, later lines hang under the first."""
+        """Add a line. If its text has line breaks, the later lines are indented by `hang` more."""
         text = "".join(map(self._styled, parts))
         self._lines.append(" " * indent + text.replace("\n", "\n" + " " * (indent + hang)))
 
     def gap(self) -> None:
+        """Add an empty line, unless this is the start or there is one already."""
         if self._lines and self._lines[-1]:
             self._lines.append("")
 
@@ -46,16 +53,22 @@ class Screen:
         self.line((text, "bold"))
 
     def field(self, label: str, *parts: Part) -> None:
+        """Add an indented label and its value."""
         self.line((label.ljust(_LABEL_WIDTH), "dim"), " ", *parts, indent=2, hang=_LABEL_WIDTH + 1)
 
     def diff(self, diff: str) -> None:
+        """Add a unified diff, in colour."""
         in_hunks = False
         for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             in_hunks = in_hunks or line.startswith("@@")
             self.line((line, _DIFF_STYLES.get(line[:1], "") if in_hunks else "dim"))
 
     def table(self, rows: Sequence[Sequence[tuple[str, str]]], *, left: int = 1) -> None:
-        """The first `left` columns hold text, and the others numbers."""
+        """Add a table of (text, style) cells.
+
+        The first `left` columns are aligned to the left, and the others, which hold numbers, to the
+        right.
+        """
         widths = [max(len(text) for text, _ in column) for column in zip(*rows, strict=True)]
         for row in rows:
             parts: list[Part] = []

@@ -1,4 +1,4 @@
-"""mutation-testing-report-schema, which Stryker's viewer and dashboard read."""
+"""Formats a report in mutation-testing-report-schema, for Stryker's viewer and dashboard."""
 
 import json
 import math
@@ -63,6 +63,9 @@ def _mutant(mutant: MutantEntry, lines: list[str], operators: dict[str, str]) ->
 
 
 def _position(lines: list[str], line: int, column: int) -> dict[str, int]:
-    """The schema's readers are JavaScript, where a character beyond U+FFFF takes two columns."""
+    """Return a position with its column counted from 1, in UTF-16 units.
+
+    The schema's readers are JavaScript, where a character beyond U+FFFF takes two columns.
+    """
     before = lines[line - 1][:column] if line <= len(lines) else ""
     return {"line": line, "column": column + 1 + sum(char > "\uffff" for char in before)}

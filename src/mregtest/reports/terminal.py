@@ -1,4 +1,4 @@
-"""The report that every command prints."""
+"""Formats the report that every command prints."""
 
 from collections import defaultdict
 
@@ -47,6 +47,7 @@ def render_mutant(entry: MutantEntry, *, colour: bool) -> str:
 
 
 def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
+    """Add the table that `--list` prints."""
     rows = [
         [
             (mutant["id"], "cyan"),
@@ -64,6 +65,7 @@ def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
 
 
 def _draw_audit(screen: Screen, report: Report) -> None:
+    """Add an audit's result, with its new and fixed misses."""
     if sentence := findings.audit_sentence(report):
         screen.heading(sentence)
         audit = report["audit"]
@@ -78,6 +80,7 @@ def _draw_audit(screen: Screen, report: Report) -> None:
 
 
 def _draw_scenarios(screen: Screen, report: Report) -> None:
+    """Add the fully trusted scenarios, and then each failing one in full."""
     failing = findings.failing_scenarios(report)
     elsewhere = {entry["name"] for entry in failing}
     for entries in findings.less_trusted(report).values():
@@ -99,6 +102,7 @@ def _draw_scenarios(screen: Screen, report: Report) -> None:
 
 
 def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
+    """Add a count of tests that share a verdict, in place of a line for each."""
     verdict = tests[0]["verdict"]
     runs = sorted({len(entry["hashes"]) for entry in tests})
     span = f"{runs[0]} to " if len(runs) > 1 else ""
@@ -114,12 +118,14 @@ def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
 
 
 def _draw_trust(screen: Screen, report: Report) -> None:
+    """Add the tests that are trusted less, by their level of trust."""
     for trust, entries in findings.less_trusted(report).items():
         screen.heading(f"{counted(len(entries), 'test')} {findings.REDUCED_TRUST[trust]}")
         _draw_by_reason(screen, entries, most=len(entries))
 
 
 def _draw_by_reason(screen: Screen, tests: list[ScenarioEntry], *, most: int) -> None:
+    """Add tests grouped by their reason, naming at most `most` for each."""
     groups = defaultdict(list)
     for entry in tests:
         groups[(entry["reason"] or "").partition("\n")[0]].append(entry)
@@ -134,6 +140,7 @@ def _draw_by_reason(screen: Screen, tests: list[ScenarioEntry], *, most: int) ->
 
 
 def _draw_checks(screen: Screen, report: Report) -> None:
+    """Add the results of `conform`, with the actions that led to each failure."""
     screen.gap()
     for check in report["checks"]:
         result = findings.CHECK_RESULTS[check["passed"]]
@@ -145,6 +152,7 @@ def _draw_checks(screen: Screen, report: Report) -> None:
 
 
 def _draw_mutants(screen: Screen, report: Report) -> None:
+    """Add a line for each timeout, and each miss and error in full."""
     if timeouts := findings.having(report, "timeout"):
         screen.heading(f"{counted(len(timeouts), 'mutant')} caught by a limit")
         for mutant in timeouts:
@@ -154,7 +162,9 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
                 (findings.verdict_sentence(mutant), "dim"),
                 indent=2,
             )
-    unknown = [m for m in report["mutants"] if m["verdict"] not in (*MUTANT_VERDICTS, None)]
+    unknown = [
+        mutant for mutant in report["mutants"] if mutant["verdict"] not in (*MUTANT_VERDICTS, None)
+    ]
     for title, mutants in (
         ("missed", findings.misses(report)),
         ("in error", findings.having(report, "error")),
@@ -168,6 +178,7 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
 
 
 def _draw_operators(screen: Screen, report: Report) -> None:
+    """Add the table of verdicts by operator."""
     if all(mutant["verdict"] is None for mutant in report["mutants"]):
         return
     overall = report["summary"]
@@ -182,7 +193,10 @@ def _draw_operators(screen: Screen, report: Report) -> None:
         return [
             (name, style),
             (f"{total:,}", style),
-            *((f"{n:,}", verdict_style(verdict) if n else "dim") for n, verdict in numbers),
+            *(
+                (f"{count:,}", verdict_style(verdict) if count else "dim")
+                for count, verdict in numbers
+            ),
             (percent(summary["score"]), style),
         ]
 

@@ -1,4 +1,4 @@
-"""Making text from the user's code safe to show."""
+"""Makes text from the user's code safe to show."""
 
 import re
 
@@ -9,4 +9,5 @@ _UNSAFE = re.compile(
 
 
 def printable(text: str) -> str:
+    """Return `text` with each character that could disturb a terminal or a file escaped."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
