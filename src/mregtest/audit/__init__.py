@@ -1,1 +1,1 @@
-"""Audit history and evidence packets."""
+"""Audits and what builds on them: the history, shards, Dask clusters and evidence packets."""

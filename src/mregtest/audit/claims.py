@@ -1,4 +1,7 @@
-"""What an audit establishes. Sealing and `verify` derive it from the evidence in the same way."""
+"""Derives what an audit establishes, and checks that against its evidence.
+
+Sealing and `verify` both use these functions, so they cannot disagree.
+"""
 
 import io
 from collections.abc import Callable
@@ -13,16 +16,21 @@ from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.trace import trace_hash
 from mregtest.mutation.accepted import is_accepted
 
+# The trace of a passing test that is judged by its outcome alone.
 _OUTCOME_ALONE = b'["outcome","passed"]\n'
 
 
 class StableClaim(TypedDict):
+    """The claim that a scenario gave one hash in all of these worlds."""
+
     scenario: str
     hash: str
     worlds: list[str]
 
 
 class FlaggedClaim(TypedDict):
+    """The claim that a mutant changed the trace of a scenario in one world."""
+
     mutant: str
     by: str | None
     world: str | None
@@ -31,6 +39,8 @@ class FlaggedClaim(TypedDict):
 
 
 class Claims(TypedDict):
+    """All that a seal signs. The last three fields are lists of mutant ids."""
+
     stable: list[StableClaim]
     flagged: list[FlaggedClaim]
     timeout: list[str]
@@ -42,51 +52,61 @@ def claims_of(report: Report) -> Claims:
     mutants = report["mutants"]
     return {
         "stable": [
-            {"scenario": it["name"], "hash": it["hashes"][0], "worlds": it["worlds"]}
-            for it in stable_scenarios(report)
+            {"scenario": entry["name"], "hash": entry["hashes"][0], "worlds": entry["worlds"]}
+            for entry in stable_scenarios(report)
         ],
         "flagged": [
             {
-                "mutant": it["id"],
-                "by": it["by"],
-                "world": it["world"],
-                "baseline_hash": it["baseline_hash"],
-                "hash": it["hash"],
+                "mutant": mutant["id"],
+                "by": mutant["by"],
+                "world": mutant["world"],
+                "baseline_hash": mutant["baseline_hash"],
+                "hash": mutant["hash"],
             }
-            for it in flagged_mutants(report)
+            for mutant in flagged_mutants(report)
         ],
-        "timeout": [it["id"] for it in mutants if it["verdict"] == "timeout"],
-        "accepted": [it["id"] for it in mutants if is_accepted(it)],
-        "unrun": [it["id"] for it in mutants if it["verdict"] is None],
+        "timeout": [mutant["id"] for mutant in mutants if mutant["verdict"] == "timeout"],
+        "accepted": [mutant["id"] for mutant in mutants if is_accepted(mutant)],
+        "unrun": [mutant["id"] for mutant in mutants if mutant["verdict"] is None],
     }
 
 
 def stable_scenarios(report: Report) -> list[ScenarioEntry]:
-    return [it for it in report["scenarios"] if it["verdict"] == "stable" and it["hashes"]]
+    return [
+        entry for entry in report["scenarios"] if entry["verdict"] == "stable" and entry["hashes"]
+    ]
 
 
 def flagged_mutants(report: Report) -> list[MutantEntry]:
-    return [it for it in report["mutants"] if it["verdict"] == "flagged"]
+    return [mutant for mutant in report["mutants"] if mutant["verdict"] == "flagged"]
 
 
 def fixed_runs(report: Report, scenario: ScenarioEntry) -> int:
-    """Fresh worlds differ from night to night, so they do not make up for too few runs."""
+    """Return the number of fixed worlds in which a scenario ran.
+
+    Fresh worlds differ from one audit to the next, so they do not make up for too few runs.
+    """
     prefix = f"{report['settings']['world_seed']}:"
     return len({world for world in scenario["worlds"] if world.startswith(prefix)})
 
 
 def unmet_conditions(report: Report) -> list[str]:
-    """Why this audit may not be sealed."""
-    stable, summary = stable_scenarios(report), summarise(report["mutants"])
-    unmet = [f"{it['name']} is {it['verdict']}" for it in report["scenarios"] if blocks_audit(it)]
-    if not stable:
+    """Return the reasons why this audit may not be sealed, if there are any."""
+    stable = stable_scenarios(report)
+    summary = summarise(report["mutants"])
+    blocking = filter(blocks_audit, report["scenarios"])
+    unmet = [f"{scenario['name']} is {scenario['verdict']}" for scenario in blocking]
+    if stable:
+        runs = min(fixed_runs(report, scenario) for scenario in stable)
+        if runs < ENOUGH_RUNS:
+            unmet.append(f"a seal needs at least {ENOUGH_RUNS} runs, and the baseline has {runs}")
+    else:
         unmet.append("no scenario is stable")
-    elif (runs := min(fixed_runs(report, it) for it in stable)) < ENOUGH_RUNS:
-        unmet.append(f"a seal needs at least {ENOUGH_RUNS} runs, and the baseline has {runs}")
     if not summary["verdicts"]["flagged"]:
         unmet.append("no mutant was flagged")
     for verdicts, what in ((MISSED, "misses that are not accepted"), (["error"], "errors")):
-        if count := sum(summary["verdicts"][verdict] for verdict in verdicts):
+        count = sum(summary["verdicts"][verdict] for verdict in verdicts)
+        if count:
             unmet.append(f"it has {what} ({count})")
     if not unmet and not ("audit" in report and report["audit"]["passed"]):
         unmet.append("the audit failed")
@@ -94,11 +114,12 @@ def unmet_conditions(report: Report) -> list[str]:
 
 
 def check_evidence(report: Report, read_trace: Callable[[str], bytes]) -> None:
-    """Raises Rejected unless the traces bear out each stable and each flagged verdict."""
+    """Raise Rejected unless the traces support each stable and each flagged verdict."""
 
     @lru_cache(maxsize=4)
     def trace(digest: str) -> bytes:
-        if trace_hash(content := read_trace(digest)) != digest:
+        content = read_trace(digest)
+        if trace_hash(content) != digest:
             raise Rejected(f"the trace {digest} does not have that hash")
         return content
 
@@ -113,17 +134,20 @@ def check_evidence(report: Report, read_trace: Callable[[str], bytes]) -> None:
         trace(scenario["hashes"][0])
     scenarios = {scenario["name"]: scenario for scenario in report["scenarios"]}
     by_trace = report["settings"]["oracle"] == "trace"
-    for mutant in sorted(flagged_mutants(report), key=lambda it: it["by"] or ""):
-        if fault := _flaw(mutant, scenarios.get(mutant["by"] or ""), trace, by_trace):
+    # Mutants of one scenario share a baseline trace, so this order reads each trace once.
+    for mutant in sorted(flagged_mutants(report), key=lambda mutant: mutant["by"] or ""):
+        fault = _evidence_fault(mutant, scenarios.get(mutant["by"] or ""), trace, by_trace)
+        if fault:
             raise Rejected(f"mutant {mutant['id']} is called flagged, but {fault}")
 
 
-def _flaw(
+def _evidence_fault(
     mutant: MutantEntry,
     scenario: ScenarioEntry | None,
     trace: Callable[[str], bytes],
     by_trace: bool,
 ) -> str | None:
+    """Return why the traces do not show that this mutant was flagged, or None if they do."""
     if not (scenario and mutant["baseline_hash"] and mutant["hash"] and mutant["divergence"]):
         return "it names no scenario or traces"
     before, after = trace(mutant["baseline_hash"]), trace(mutant["hash"])
@@ -135,9 +159,11 @@ def _flaw(
         return None
     if found.event != mutant["divergence"]["event"]:
         return f"its traces first differ at event {found.event}, not where the report says"
-    # Of a test that varies, the report has only the last call in each world.
+    # Only a stable scenario can be checked further. For a test that varies, the report holds
+    # only the trace of its last call in each world.
     if by_trace and scenario["verdict"] == "stable" and scenario["trust"] == "trace":
         whole = trace(scenario["hashes"][0]) if scenario["hashes"] else b""
-        if not (whole.startswith(before) if is_test else whole == before):
+        matches = whole.startswith(before) if is_test else whole == before
+        if not matches:
             return f"its baseline is not the trace of {scenario['name']}"
     return None

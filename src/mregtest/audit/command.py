@@ -133,7 +133,7 @@ def _judge(stages: Campaign, mutants: list[Mutant], history: History, started: f
 
 
 def _queue(stages: Campaign, mutants: list[Mutant], history: History) -> list[Mutant]:
-    ledger = history.standings(stages.listing("audit", mutants))
+    ledger = history.ledger(stages.listing("audit", mutants))
     if not history.points():
         # With no audit to compare with, git may still know what was changed last.
         for ref in ("HEAD~", "HEAD"):

@@ -1,4 +1,4 @@
-"""The seal: an in-toto statement, signed in a DSSE envelope."""
+"""Makes and checks the seal of a packet: an in-toto statement, signed in a DSSE envelope."""
 
 import base64
 import hashlib
@@ -20,22 +20,30 @@ _MOST_PARTS = 1000
 
 
 class _Signature(TypedDict):
+    """One signature of a DSSE envelope, in base64."""
+
     sig: str
 
 
 class _Envelope(TypedDict):
+    """A DSSE envelope: a payload in base64, and its signatures."""
+
     payloadType: str
     payload: str
     signatures: list[_Signature]
 
 
 class _Subject(TypedDict):
+    """One member of the packet, as an in-toto statement lists it."""
+
     name: str
     digest: dict[str, str]
     annotations: dict[str, Any]
 
 
 class _Statement(TypedDict):
+    """An in-toto statement. Its predicate holds the claims of the audit."""
+
     _type: str
     subject: list[_Subject]
     predicateType: str
@@ -43,22 +51,23 @@ class _Statement(TypedDict):
 
 
 def key_id(key: Ed25519PublicKey) -> str:
-    """As in-toto's tools derive it, so that they find the signature. `unseal` never reads it."""
+    """Return the id by which in-toto's tools find this key's signature. `unseal` ignores it."""
     public = {"public": key.public_bytes_raw().hex()}
     described = {"keytype": "ed25519", "keyval": public, "scheme": "ed25519"}
     return hashlib.sha256(json.dumps(described, separators=(",", ":")).encode()).hexdigest()
 
 
 def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) -> bytes:
+    """Return an envelope that signs the digests of the members, and the claims."""
     statement: _Statement = {
         "_type": _STATEMENT_TYPE,
         "subject": [
             {
                 "name": name,
-                "digest": {"sha256": it.sha256, "blake3": it.blake3},
-                "annotations": {"size": it.size},
+                "digest": {"sha256": digests.sha256, "blake3": digests.blake3},
+                "annotations": {"size": digests.size},
             }
-            for name, it in sorted(members.items())
+            for name, digests in sorted(members.items())
         ],
         "predicateType": _PREDICATE_TYPE,
         "predicate": {"format": PACKET_FORMAT, "claims": claims},
@@ -74,15 +83,17 @@ def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) ->
 
 
 def unseal(sealed: bytes, key: Ed25519PublicKey) -> tuple[dict[str, Digests], object]:
-    """The members and the claims that were signed with this key."""
-    # The payload is one string, so anything with many parts would only cost memory.
+    """Return the members and the claims that this key signed, or raise Rejected."""
+    # A real envelope has few JSON values, as its payload is one string. Parsing one with very
+    # many would take much memory before the signature has been checked.
     if sum(map(sealed.count, (b",", b"[", b"{"))) > _MOST_PARTS:
         raise Rejected("its seal is not a DSSE envelope")
     envelope = parse(sealed, _Envelope, None, "its seal")
     if envelope["payloadType"] != _PAYLOAD_TYPE:
         raise Rejected("its seal has another payload type than an in-toto statement")
     payload = _decoded(envelope["payload"])
-    if not any(_is_signed(key, payload, _decoded(it["sig"])) for it in envelope["signatures"]):
+    signatures = (_decoded(signature["sig"]) for signature in envelope["signatures"])
+    if not any(_is_signed(key, payload, signature) for signature in signatures):
         raise Rejected(
             "its signature does not match this key: it was sealed with another key, "
             "or the seal was changed"
@@ -92,17 +103,18 @@ def unseal(sealed: bytes, key: Ed25519PublicKey) -> tuple[dict[str, Digests], ob
         raise Rejected("its statement is not about an audit")
     check_format(statement["predicate"].get("format"), PACKET_FORMAT, "the packet")
     members = {
-        it["name"]: Digests(
-            it["digest"].get("sha256", ""),
-            it["digest"].get("blake3", ""),
-            it["annotations"].get("size", -1),
+        subject["name"]: Digests(
+            subject["digest"].get("sha256", ""),
+            subject["digest"].get("blake3", ""),
+            subject["annotations"].get("size", -1),
         )
-        for it in statement["subject"]
+        for subject in statement["subject"]
     }
     return members, statement["predicate"].get("claims")
 
 
 def _signed_bytes(payload: bytes) -> bytes:
+    """Return what a signature covers, which DSSE calls the pre-authentication encoding."""
     kind = _PAYLOAD_TYPE.encode()
     return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
 
@@ -115,7 +127,7 @@ def _is_signed(key: Ed25519PublicKey, payload: bytes, signature: bytes) -> bool:
 
 
 def _decoded(text: str) -> bytes:
-    """DSSE allows both alphabets of base64."""
+    """Decode base64 in the standard or the URL-safe alphabet, as DSSE allows both."""
     try:
         return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Earlier audits, and what they last knew about each mutant."""
+"""Stores earlier audits, and the ledger: what they last found for each mutant."""
 
 import json
 import zlib
@@ -22,22 +22,25 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 HISTORY_FORMAT = 1
 _TREND_LENGTH = 60
-# The ledger is in the audit's row, so that one statement stores both or neither.
+_MOST_MISSES_SHOWN = 10
+# The ledger is a column of the audit's row, so that one statement stores both or neither.
 _TABLE = """CREATE TABLE IF NOT EXISTS audits (
     id INTEGER PRIMARY KEY, format INTEGER, point TEXT, report BLOB, ledger BLOB
 )"""
 
 
 class MutantHistory(NamedTuple):
-    """One mutant in the ledger."""
+    """The ledger's entry for one mutant."""
 
     code: str  # A digest of the function around it, when an audit last saw it.
-    changed: bool  # That code has changed since the mutant was last checked.
-    checked: int  # By this audit; 0 is never.
+    changed: bool  # Whether that code has changed since the mutant was last checked.
+    checked: int  # The number of the audit that last checked it, or 0 if none did.
     outcome: str | None  # "caught", "missed", "accepted" or "ignored".
 
 
 class History:
+    """The audits of one project, kept in its store."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         store.execute(_TABLE)
@@ -45,15 +48,17 @@ class History:
         check_format(newest or HISTORY_FORMAT, HISTORY_FORMAT, f"the history in {store.path}")
 
     def points(self) -> list[TrendEntry]:
+        """Return the summary of each stored audit, oldest first."""
         rows = self._store.execute("SELECT point FROM audits ORDER BY id")
         return [json.loads(point) for (point,) in rows]
 
     def report(self, number: int) -> Report:
+        """Return the report of the audit that has this number."""
         ((packed,),) = self._store.execute("SELECT report FROM audits WHERE id = ?", [number])
         return parse_report(self._unpacked(packed), f"audit {number} in {self._store.path}")
 
-    def standings(self, report: Report) -> dict[str, MutantHistory]:
-        """The ledger, brought up to date with the code that `report` holds."""
+    def ledger(self, report: Report) -> dict[str, MutantHistory]:
+        """Return the ledger by mutant id, marking the mutants whose code differs in `report`."""
         rows = self._store.execute("SELECT ledger FROM audits ORDER BY id DESC LIMIT 1")
         stored: dict[str, Any] = json.loads(self._unpacked(rows[0][0])) if rows else {}
         ledger = {name: MutantHistory(*fields) for name, fields in stored.items()}
@@ -66,8 +71,11 @@ class History:
     def describe(
         self, report: Report, checkout: Checkout, fresh_world_seed: int, unrun: int
     ) -> list[str]:
-        """Fill in `audit`, for a scored report. Returns the known misses that it did not check."""
-        points, ledger = self.points(), self.standings(report)
+        """Fill in the `audit` field of a scored report, by comparing it with the ledger.
+
+        Returns the ids of the earlier misses that this audit did not check.
+        """
+        points, ledger = self.points(), self.ledger(report)
         summary = report["summary"]
         point: TrendEntry = {
             "id": points[-1]["id"] + 1 if points else 1,
@@ -78,7 +86,15 @@ class History:
             "missed": summary["missed"],
             "passed": report["exit_code"] == 0,
         }
-        moves = [(it, ledger[it["id"]].outcome, _outcome(it)) for it in report["mutants"]]
+        new, fixed, unchecked = [], [], []
+        for mutant in report["mutants"]:
+            before, now = ledger[mutant["id"]].outcome, _outcome(mutant)
+            if now == "missed" and before != "missed":
+                new.append(_miss(mutant))
+            elif now == "caught" and before in ("missed", "accepted"):
+                fixed.append(_miss(mutant))
+            elif now is None and before == "missed":
+                unchecked.append(mutant["id"])
         report["audit"] = {
             "id": point["id"],
             "time": point["time"],
@@ -86,22 +102,19 @@ class History:
             "dirty": checkout.dirty,
             "passed": point["passed"],
             "fresh_world_seed": fresh_world_seed,
-            "new": [_miss(it) for it, was, now in moves if now == "missed" and was != "missed"],
-            "fixed": [
-                _miss(it)
-                for it, was, now in moves
-                if now == "caught" and was in ("missed", "accepted")
-            ],
+            "new": new,
+            "fixed": fixed,
             "unrun": unrun,
             "trend": [*points, point][-_TREND_LENGTH:],
         }
-        return [it["id"] for it, was, now in moves if was == "missed" and now is None]
+        return unchecked
 
     def add(self, report: Report) -> None:
-        """Keep a report that has been described."""
-        audit, ledger = report["audit"], self.standings(report)
+        """Store a report that `describe` has filled in, and update the ledger."""
+        audit, ledger = report["audit"], self.ledger(report)
         for mutant in report["mutants"]:
-            if outcome := _outcome(mutant):
+            outcome = _outcome(mutant)
+            if outcome:
                 ledger[mutant["id"]] = MutantHistory(
                     ledger[mutant["id"]].code, False, audit["id"], outcome
                 )
@@ -112,7 +125,10 @@ class History:
             self._store.execute("INSERT OR IGNORE INTO audits VALUES (?, ?, ?, ?, ?)", row)
             if self._store.execute("SELECT changes()")[0][0]:
                 break
-            audit["id"] = point["id"] = audit["id"] + 1  # Another audit took the number.
+            # An audit that ran at the same time has taken this number.
+            audit["id"] += 1
+            point["id"] = audit["id"]
+        # Only the newest ledger is ever read.
         older = "UPDATE audits SET ledger = NULL WHERE id < ? AND ledger IS NOT NULL"
         self._store.execute(older, [audit["id"]])
 
@@ -127,6 +143,7 @@ class History:
 
 
 def stored_points(settings: Settings) -> list[TrendEntry]:
+    """Return the summary of each audit of the project. It is an error if there are none."""
     with open_store(settings) as store:
         points = History(store).points() if store.path.exists() else []
     if not points:
@@ -137,7 +154,7 @@ def stored_points(settings: Settings) -> list[TrendEntry]:
 
 
 def stored_report(settings: Settings, number: str | None) -> Report:
-    """With no number, that of the last audit."""
+    """Return the report of the audit that has this number, or else of the last one."""
     numbers = [str(point["id"]) for point in stored_points(settings)]
     if number is not None and number not in numbers:
         raise UsageError(f"there is no audit {number}. `mregtest report --list` shows them.")
@@ -146,8 +163,13 @@ def stored_report(settings: Settings, number: str | None) -> Report:
 
 
 def unchecked_warning(misses: Sequence[str]) -> list[str]:
-    shown = ", ".join(misses[:10]) + ", ..." * (len(misses) > 10)
-    return [f"Missed in an earlier audit, and not checked in this one: {shown}"] if misses else []
+    """Return a list with the warning about these unchecked misses, or an empty one."""
+    if not misses:
+        return []
+    shown = ", ".join(misses[:_MOST_MISSES_SHOWN])
+    if len(misses) > _MOST_MISSES_SHOWN:
+        shown += ", ..."
+    return [f"Missed in an earlier audit, and not checked in this one: {shown}"]
 
 
 def _packed(value: object) -> bytes:
@@ -155,10 +177,15 @@ def _packed(value: object) -> bytes:
 
 
 def _outcome(mutant: MutantEntry) -> str | None:
+    """Return the ledger's word for a mutant's verdict, or None if it was not checked."""
     verdict = mutant["verdict"]
     if verdict == "ignored":
         return "accepted" if is_accepted(mutant) else "ignored"
-    return "caught" if verdict in CAUGHT else "missed" if verdict in MISSED else None
+    if verdict in CAUGHT:
+        return "caught"
+    if verdict in MISSED:
+        return "missed"
+    return None
 
 
 def _miss(mutant: MutantEntry) -> MissEntry:
@@ -171,13 +198,16 @@ def _miss(mutant: MutantEntry) -> MissEntry:
 
 
 def _code_digests(report: Report) -> list[str]:
-    """From the report alone, so that `merge` needs no checkout."""
+    """Return a digest of the function or line around each mutant.
+
+    The code comes from the report, so that `merge` needs no checkout.
+    """
 
     @cache
     def by_line(path: str) -> dict[int, str]:
         try:
             source_map = SourceMap(path, report["sources"].get(path, ""))
-        except (SyntaxError, ValueError, RecursionError):  # Written for a newer Python.
+        except (SyntaxError, ValueError, RecursionError):  # The file may need a newer Python.
             return {}
         digests = {number: digest(line) for number, line in enumerate(source_map.lines, 1)}
         for first, last in (unit.lines for unit in source_map.units):
@@ -186,4 +216,4 @@ def _code_digests(report: Report) -> list[str]:
             )
         return digests
 
-    return [by_line(it["path"]).get(it["line"], "") for it in report["mutants"]]
+    return [by_line(mutant["path"]).get(mutant["line"], "") for mutant in report["mutants"]]

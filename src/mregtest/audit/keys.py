@@ -1,4 +1,4 @@
-"""Ed25519 keys, in PEM files."""
+"""Makes and reads the Ed25519 keys that seal and verify packets. They are PEM files."""
 
 import os
 from pathlib import Path
@@ -9,24 +9,28 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from mregtest.model.errors import UsageError
 
-_LONGEST = 1 << 16
+_LONGEST_KEY_FILE = 1 << 16
 
 
 def generate_keys(prefix: str) -> tuple[Path, Path]:
+    """Write a new pair of keys to PREFIX.key and PREFIX.pub, and return those paths."""
     if not os.path.basename(prefix):
         raise UsageError(f"{prefix!r} has no file name. Give a prefix such as keys/audit.")
     private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
     for path in (private, public):
         if os.path.lexists(path):
             raise UsageError(f"{path} exists, and a key is never replaced. Choose another prefix.")
-    key, pem = Ed25519PrivateKey.generate(), serialization.Encoding.PEM
+    key = Ed25519PrivateKey.generate()
+    pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     shared = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
     made = []
     try:
         private.parent.mkdir(parents=True, exist_ok=True)
         for path, content, mode in ((private, secret, 0o600), (public, shared, 0o644)):
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+            # The mode is set at creation, so that others can never read the private key.
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            with open(descriptor, "wb") as stream:
                 made.append(path)
                 stream.write(content)
     except OSError as error:
@@ -65,7 +69,7 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
-            return stream.read(_LONGEST)
+            return stream.read(_LONGEST_KEY_FILE)
     except OSError as error:
         raise UsageError(
             f"cannot read the key {path}: {error.strerror}. Check the path."

@@ -1,4 +1,4 @@
-"""The `merge` command: the reports of all shards become that of one run."""
+"""The `merge` command, which joins the reports of all shards into the report of one run."""
 
 import tempfile
 from collections.abc import Sequence
@@ -20,14 +20,17 @@ from mregtest.mutation.lookup import open_store, remember_mutants
 from mregtest.project.git import Checkout
 
 _MOST_NAMED = 10
+# Two reports that agree in these fields come from the same run of the shards.
 _SAME_AUDIT = ("command", "settings", "scenarios", "mutants", "timings")
 
 
 def merge(
     settings: Settings, files: Sequence[Path], argv: Sequence[str], order: Order | None = None
 ) -> Audited:
+    """Join the shards in `files`. An audit is also added to the history."""
     shards = _complete_set(files, settings.fail_under)
-    if order and (plain := [shard.file for shard in shards if shard.provenance is None]):
+    plain = [shard.file for shard in shards if shard.provenance is None]
+    if order and plain:
         raise UsageError(
             f"--packet needs traces, and the report {plain[0]} holds none. Run each shard with "
             "`mregtest audit --shard K/N --packet FILE`, and merge those packets."
@@ -43,7 +46,7 @@ def merge(
             score_audit(report)
             history = History(store)
             unchecked = _describe(history, report, reports, settings)
-            _keep(history, report)
+            _add_if_new(history, report)
         else:
             score(report)
         remember_mutants(store, report, judged=True)
@@ -53,7 +56,7 @@ def merge(
 def _with_packet(
     order: Order, report: Report, shards: Sequence[Shard], unchecked: Sequence[str]
 ) -> Audited:
-    """Write the packet. If that fails, the report is still given."""
+    """Write the packet of a merged audit. If that fails, the report is still returned."""
     provenances = [shard.provenance for shard in shards if shard.provenance]
     split = _split_scenarios([shard.report for shard in shards])
     try:
@@ -69,7 +72,7 @@ def _with_packet(
 
 
 def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard]:
-    """In the order of their numbers."""
+    """Read the shards, check that they are all those of one run, and return them in order."""
     shards: dict[int, Shard] = {}
     for file in files:
         shard = read_shard(file)
@@ -80,7 +83,8 @@ def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard
         if not 1 <= index <= count or len(report["shard"]["positions"]) != len(report["mutants"]):
             raise Malformed(file, "its mutants are not those of its shard")
         first = next(iter(shards.values()), shard)
-        if difference := _difference(first.report, report, fail_under):
+        difference = _difference(first.report, report, fail_under)
+        if difference:
             raise UsageError(
                 f"the shards {first.file} and {file} do not match: they differ in {difference}. "
                 "Run every shard on the same commit, with the same options."
@@ -101,9 +105,12 @@ def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard
 
 
 def _difference(one: Report, other: Report, fail_under: float | None) -> str | None:
-    """The plan covers nearly all of these, but cannot say which it was."""
+    """Return the first thing that two shards should share and do not, or None.
 
-    def traits(report: Report) -> dict[str, object]:
+    The digest `plan` covers nearly all of them. It comes last, as it cannot say which differs.
+    """
+
+    def properties(report: Report) -> dict[str, object]:
         settings = report["settings"]
         return {
             "the number of shards": report["shard"]["count"],
@@ -121,22 +128,26 @@ def _difference(one: Report, other: Report, fail_under: float | None) -> str | N
             "their code, scenarios, options or Python version": report["shard"]["plan"],
         }
 
-    theirs = traits(other)
-    return next((name for name, value in traits(one).items() if value != theirs[name]), None)
+    theirs = properties(other)
+    return next((name for name, value in properties(one).items() if value != theirs[name]), None)
 
 
 def _combined(shards: Sequence[Report]) -> Report:
+    """Return one report with the content of all shards. It is not yet scored."""
     report = deepcopy(shards[0])
     del report["shard"]
     report["command"] = "merge"
     report["exit_code"] = 3 if any(shard["exit_code"] == 3 for shard in shards) else 0
     report["few_runs"] = any(shard["few_runs"] for shard in shards)
-    report["warnings"] = list(dict.fromkeys(it for shard in shards for it in shard["warnings"]))
-    report["stale_accepted"] = sorted({it for shard in shards for it in shard["stale_accepted"]})
+    warnings = [warning for shard in shards for warning in shard["warnings"]]
+    report["warnings"] = list(dict.fromkeys(warnings))
+    stale = {mutant_id for shard in shards for mutant_id in shard["stale_accepted"]}
+    report["stale_accepted"] = sorted(stale)
     report["work"] = {
         kind: sum(shard["work"].get(kind, 0) for shard in shards) for kind in report["work"]
     }
-    report["timings"] = {  # Shards run side by side.
+    # Shards run at the same time, so a stage takes as long as its slowest shard.
+    report["timings"] = {
         stage: max(shard["timings"].get(stage, 0) for shard in shards)
         for stage in report["timings"]
     }
@@ -146,6 +157,7 @@ def _combined(shards: Sequence[Report]) -> Report:
 
 
 def _combine_mutants(report: Report, shards: Sequence[Report]) -> None:
+    """Put the mutants of all shards into `report`, in the order of an unsharded run."""
     placed: dict[int, MutantEntry] = {}
     paths: dict[str, str] = {}
     texts: dict[str, str] = {}
@@ -161,24 +173,29 @@ def _combine_mutants(report: Report, shards: Sequence[Report]) -> None:
             if own in shard["sources"]:
                 texts[path] = shard["sources"][own]
     total = sum(len(shard["mutants"]) for shard in shards)
-    if sorted(placed) != list(range(total)) or len({it["id"] for it in placed.values()}) < total:
+    ids = {mutant["id"] for mutant in placed.values()}
+    if sorted(placed) != list(range(total)) or len(ids) < total:
         raise Malformed("a shard", "together they do not hold each mutant once")
     report["mutants"] = [placed[position] for position in range(total)]
     report["sources"] = dict(sorted(texts.items()))
 
 
 def _portable(path: str, packages: Sequence[str]) -> str:
-    """An installed package lies elsewhere on each machine."""
+    """Return a path without the part that depends on where its package is installed."""
     if not PureWindowsPath(path).root:
         return path
-    below = path.rpartition("-packages/")[2]  # Its own folders may share the package's name.
+    # A folder above site-packages may have the same name as the package.
+    below = path.rpartition("-packages/")[2]
     parts = below.split("/")
     starts = (at for at, part in enumerate(parts) if part.removesuffix(".py") in packages)
     return "/" + "/".join(parts[next(starts, 0) :])
 
 
 def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
-    """Each shard replayed all of them. The worst finding stands, with the worlds of all."""
+    """Put into `report` the worst verdict of each scenario, with the worlds of all shards.
+
+    Every shard replays every scenario.
+    """
     report["scenarios"] = []
     for entries in _entries_by_name(shards).values():
         worst = deepcopy(_worst(entries))
@@ -208,6 +225,7 @@ def _worst(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
 
 
 def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:
+    """Return True if `worst` is stable, and `entry` has another hash."""
     return worst["verdict"] == "stable" and entry["hashes"][:1] != worst["hashes"][:1]
 
 
@@ -223,10 +241,12 @@ def _split_scenarios(shards: Sequence[Report]) -> list[str]:
 def _describe(
     history: History, report: Report, shards: Sequence[Report], settings: Settings
 ) -> list[str]:
-    """Fill in `audit`. Returns the earlier misses that are neither accepted nor checked again."""
+    """Fill in `audit`, and return the earlier misses that are neither accepted nor checked."""
     audits = [shard["audit"] for shard in shards]
     first = audits[0]
-    checkout = Checkout(first["commit"], any(it["dirty"] for it in audits) or first["dirty"])
+    # Outside git `dirty` is None, and that is kept.
+    dirty = any(audit["dirty"] for audit in audits) or first["dirty"]
+    checkout = Checkout(first["commit"], dirty)
     unrun = sum(audit["unrun"] for audit in audits)
     missed = history.describe(report, checkout, first["fresh_world_seed"], unrun)
     accepted = read_accepted(settings)
@@ -235,9 +255,13 @@ def _describe(
     return unchecked
 
 
-def _keep(history: History, report: Report) -> None:
-    if points := history.points():
-        # The same shards merged again, say for another format, are no new audit.
+def _add_if_new(history: History, report: Report) -> None:
+    """Add the audit to the history, unless the same shards were the last to be merged.
+
+    Users merge again to get another format, and that is no new audit.
+    """
+    points = history.points()
+    if points:
         last = history.report(points[-1]["id"])
         if all(last.get(part) == report.get(part) for part in _SAME_AUDIT):
             report["audit"] = last["audit"]

@@ -1,7 +1,8 @@
-"""Writing a packet: an audit's report with all the evidence that it rests on."""
+"""Writes a packet: a zip of an audit's report and all the evidence that it rests on."""
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -24,25 +25,28 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-Traces = Callable[[str], Path]  # Gives the file of the trace that has this hash.
+Traces = Callable[[str], Path]  # Returns the file of the trace that has this hash.
 
 
 @dataclass(frozen=True)
 class Order:
-    """The packet that the user asked for."""
+    """The packet that the user asked for with --packet and --key."""
 
     path: Path
     key: "Ed25519PrivateKey | None"
-    files: tuple[str, ...]  # The packet, its digest and the keys: no part of the project.
+    files: tuple[str, ...]  # The packet, its digest and the keys. They make no checkout dirty.
 
 
 @dataclass(frozen=True)
 class Written:
+    """A packet that has been written."""
+
     sha256: str
     sealed: bool
 
 
 def sealing_obstacles(report: Report, traces: Traces, unchecked: Sequence[str]) -> list[str]:
+    """Return the reasons why this audit may not be sealed, having checked its traces too."""
     obstacles = unmet_conditions(report)
     if unchecked:
         obstacles.append(f"misses of earlier audits were not checked again ({len(unchecked)})")
@@ -56,16 +60,20 @@ def sealing_obstacles(report: Report, traces: Traces, unchecked: Sequence[str]) 
 def write_packet(
     order: Order, report: Report, provenance: Provenance, traces: Traces, obstacles: list[str]
 ) -> Written:
+    """Write a packet and its `.sha256` file. It is sealed if there is a key and no obstacle."""
     report, provenance, obstacles = ENVIRONMENT.scrub_document((report, provenance, obstacles))
     key = None if obstacles else order.key
-    unsealed = [] if key else obstacles or ["no key was given"]
-    with replacing(order.path) as stream, (writer := Writer(stream)).zip:
+    unsealed = obstacles
+    if key is None and not obstacles:
+        unsealed = ["no key was given"]
+    with replacing(order.path) as stream, closing(Writer(stream)) as writer:
         writer.add(archive.PAGE, [encoded(_page(report, provenance, unsealed))])
         for name, document in ((archive.REPORT, report), (archive.PROVENANCE, provenance)):
             writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
         _add_evidence(writer, report, traces)
         writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
         if key:
+            # cryptography is slow to import, and only a seal needs it.
             from mregtest.audit.envelope import seal
 
             writer.add(archive.SEAL, [seal(writer.members, claims_of(report), key)])
@@ -75,12 +83,19 @@ def write_packet(
     return Written(digest, key is not None)
 
 
-def _add_evidence(writer: Writer, report: Report, traces: Traces) -> None:
+def trace_hashes(report: Report) -> set[str]:
+    """Return the hash of every trace that a report names."""
     hashes = {digest for scenario in report["scenarios"] for digest in scenario["hashes"]}
     for mutant in report["mutants"]:
-        writer.add(archive.diff_member(mutant["id"]), [encoded(mutant["diff"])])
         hashes.update(filter(None, (mutant["baseline_hash"], mutant["hash"])))
-    for digest in sorted(hashes):
+    return hashes
+
+
+def _add_evidence(writer: Writer, report: Report, traces: Traces) -> None:
+    """Add the diff of every mutant, and every trace that the report names."""
+    for mutant in report["mutants"]:
+        writer.add(archive.diff_member(mutant["id"]), [encoded(mutant["diff"])])
+    for digest in sorted(trace_hashes(report)):
         path = traces(digest)
         with path.open("rb") as trace:
             large = path.stat().st_size > 1 << 30
@@ -88,6 +103,8 @@ def _add_evidence(writer: Writer, report: Report, traces: Traces) -> None:
 
 
 def _page(report: Report, provenance: Provenance, unsealed: list[str]) -> str:
+    """Return the packet's HTML page. `unsealed` has the reasons why there is no seal."""
+    # Jinja2 is slow to import, and most audits write no packet.
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(

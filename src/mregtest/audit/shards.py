@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mregtest.audit import archive
 from mregtest.audit.archive import Reader, Rejected, digests_of
+from mregtest.audit.packet import trace_hashes
 from mregtest.audit.provenance import Provenance, limits_of
 from mregtest.audit.stored import parse, parse_report, read_report
 from mregtest.model.errors import UsageError
@@ -17,12 +18,15 @@ from mregtest.model.report import Report
 
 @dataclass(frozen=True)
 class Shard:
+    """What one shard wrote."""
+
     file: Path
     report: Report
     provenance: Provenance | None  # Only a packet has one.
 
 
 def read_shard(file: Path) -> Shard:
+    """Read a shard's JSON report, or its packet, which must match its manifest."""
     if not (zipfile.is_zipfile(file) or file.suffix == ".zip"):
         return Shard(file, read_report(file), None)
     with _opened(file) as reader:
@@ -30,7 +34,8 @@ def read_shard(file: Path) -> Shard:
         if _read(reader, archive.MANIFEST) != archive.manifest_of(members):
             raise Rejected(f"its members are not those that {archive.MANIFEST} lists")
         report = parse_report(_read(reader, archive.REPORT), f"the report in {file}")
-        stored, what = _read(reader, archive.PROVENANCE), f"the provenance in {file}"
+        stored = _read(reader, archive.PROVENANCE)
+        what = f"the provenance in {file}"
         return Shard(file, report, parse(stored, Provenance, archive.PACKET_FORMAT, what))
 
 
@@ -39,8 +44,8 @@ def unpack_traces(shards: Sequence[Shard], folder: Path) -> dict[str, Path]:
     traces: dict[str, Path] = {}
     for shard in shards:
         with _opened(shard.file) as reader:
-            for digest in _hashes_in(shard.report) - traces.keys():
-                # A hash comes from the packet, so it is not used as a file name.
+            for digest in trace_hashes(shard.report) - traces.keys():
+                # The packet could hold any text as a hash, so that is no safe file name.
                 traces[digest] = folder / str(len(traces))
                 traces[digest].write_bytes(_read(reader, archive.trace_member(digest)))
     return traces
@@ -57,8 +62,8 @@ def merged_provenance(report: Report, provenances: Sequence[Provenance]) -> Prov
     elsewhere = [
         f"Shard {number} differs from shard 1 in its {part}, and only shard 1 is described."
         for number, provenance in enumerate(provenances, 1)
-        for part, value in _setting_of(provenance).items()
-        if value != _setting_of(first)[part]
+        for part, value in _environment_of(provenance).items()
+        if value != _environment_of(first)[part]
     ]
     return {
         **first,
@@ -70,7 +75,7 @@ def merged_provenance(report: Report, provenances: Sequence[Provenance]) -> Prov
     }
 
 
-def _setting_of(provenance: Provenance) -> dict[str, object]:
+def _environment_of(provenance: Provenance) -> dict[str, object]:
     """Return what a shard ran on and with, by the words that name each part."""
     digests = provenance["sha256"]
     return {
@@ -83,13 +88,6 @@ def _setting_of(provenance: Provenance) -> dict[str, object]:
     }
 
 
-def _hashes_in(report: Report) -> set[str]:
-    hashes = {digest for scenario in report["scenarios"] for digest in scenario["hashes"]}
-    for mutant in report["mutants"]:
-        hashes.update(filter(None, (mutant["baseline_hash"], mutant["hash"])))
-    return hashes
-
-
 def _read(reader: Reader, name: str) -> bytes:
     if name not in reader.sizes:
         raise Rejected(f"it lacks the member {name!r}")
@@ -98,6 +96,7 @@ def _read(reader: Reader, name: str) -> bytes:
 
 @contextmanager
 def _opened(packet: Path) -> Iterator[Reader]:
+    """Open a shard's packet, and turn each failure to read it into a usage error."""
     try:
         with packet.open("rb") as stream:
             yield Reader(stream)

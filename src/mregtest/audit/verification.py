@@ -1,4 +1,7 @@
-"""The `verify` command. Only bytes that the signature covers are ever interpreted."""
+"""The `verify` command, which checks a sealed packet.
+
+A member is parsed only after the signature has been found to cover its bytes.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +21,8 @@ from mregtest.model.report import Report
 
 @dataclass(frozen=True)
 class Verified:
+    """The content of a packet that has passed every check."""
+
     sha256: str
     members: int
     claims: Claims
@@ -26,6 +31,7 @@ class Verified:
 
 
 def verify(path: Path, key: Ed25519PublicKey) -> Verified:
+    """Check a packet's seal, its members and its claims. Raises Rejected if any fails."""
     if not path.is_file():
         raise UsageError(f"there is no packet {path}. Check the path.")
     try:
@@ -50,10 +56,11 @@ def _verified(stream: BinaryIO, key: Ed25519PublicKey) -> Verified:
     _check_members(reader, members)
 
     def read(name: str) -> bytes:
-        """Hashed again, since the file may have changed since it was checked."""
+        """Return a member. It is hashed again, as the file may have changed since the check."""
         if name not in members:
             raise Rejected(f"its evidence lacks {name!r}")
-        if digests_of([content := b"".join(reader.chunks(name))]) != members[name]:
+        content = b"".join(reader.chunks(name))
+        if digests_of([content]) != members[name]:
             raise Rejected(f"the member {name!r} was changed")
         return content
 
@@ -63,22 +70,27 @@ def _verified(stream: BinaryIO, key: Ed25519PublicKey) -> Verified:
     provenance = parse(
         read(archive.PROVENANCE), Provenance, archive.PACKET_FORMAT, "its provenance"
     )
-    if unmet := unmet_conditions(report):
+    unmet = unmet_conditions(report)
+    if unmet:
         raise Rejected(f"it should not have been sealed: {'; '.join(unmet)}")
     check_evidence(report, lambda digest: read(archive.trace_member(digest)))
     for mutant in report["mutants"]:
         if read(archive.diff_member(mutant["id"])) != archive.encoded(mutant["diff"]):
             raise Rejected(f"the diff of mutant {mutant['id']} is not that of its report")
-    if (claims := claims_of(report)) != signed_claims:
+    claims = claims_of(report)
+    if claims != signed_claims:
         raise Rejected("the claims that were signed do not follow from its evidence")
     stream.seek(0)
     return Verified(digests_of(chunks_of(stream)).sha256, len(members), claims, report, provenance)
 
 
 def _check_members(reader: Reader, members: dict[str, Digests]) -> None:
-    if added := reader.sizes.keys() - members.keys() - {archive.SEAL}:
+    """Raise Rejected unless the packet holds exactly the members that were signed."""
+    added = reader.sizes.keys() - members.keys() - {archive.SEAL}
+    if added:
         raise Rejected(f"the member {min(added)!r} was added: the seal does not cover it")
-    if removed := members.keys() - reader.sizes.keys():
+    removed = members.keys() - reader.sizes.keys()
+    if removed:
         raise Rejected(f"the member {min(removed)!r} is missing: it was removed")
     for name, signed in members.items():
         if reader.sizes[name] != signed.size or digests_of(reader.chunks(name)) != signed:

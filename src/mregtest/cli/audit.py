@@ -1,3 +1,5 @@
+"""The command line of `mregtest audit`."""
+
 import sys
 from pathlib import Path
 from typing import Any

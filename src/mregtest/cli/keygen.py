@@ -1,3 +1,5 @@
+"""The command line of `mregtest keygen`."""
+
 import click
 
 from mregtest.audit.keys import generate_keys

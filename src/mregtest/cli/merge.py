@@ -1,3 +1,5 @@
+"""The command line of `mregtest merge`."""
+
 import os
 import sys
 from pathlib import Path

@@ -20,6 +20,7 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def packet_options(command: _Command) -> _Command:
+    """Add --packet and --key to a command."""
     packet = click.option(
         "--packet", metavar="FILE", help="Write the report and its evidence as a zip."
     )
@@ -33,13 +34,14 @@ def order_packet(packet: str | None, key: str | None, settings: Settings) -> Ord
         if key is not None:
             raise UsageError("--key seals a packet. Add --packet FILE.")
         return None
-    ours = {"packet": packet, "packet's digest": f"{packet}.sha256"}
-    outputs = {**settings.outputs, **ours}
+    packet_files = {"packet": packet, "packet's digest": f"{packet}.sha256"}
+    outputs = {**settings.outputs, **packet_files}
     check_outputs(outputs)
     if os.path.exists(packet) and not os.path.isfile(packet):
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
     if key is None:
-        return Order(Path(packet), None, (*ours.values(),))
+        return Order(Path(packet), None, (*packet_files.values(),))
+    # cryptography is slow to import, and only a seal needs it.
     from mregtest.audit.keys import read_private_key
 
     private = read_private_key(Path(key))
@@ -47,11 +49,11 @@ def order_packet(packet: str | None, key: str | None, settings: Settings) -> Ord
         if os.path.realpath(file) == os.path.realpath(key):
             raise UsageError(f"--{name} would overwrite the key {key}. Choose another file.")
     keys = key, str(Path(key).with_suffix(".pub"))
-    return Order(Path(packet), private, (*ours.values(), *keys))
+    return Order(Path(packet), private, (*packet_files.values(), *keys))
 
 
 def deliver_audit(done: Audited, packet: str | None, settings: Settings, plugins: Plugins) -> int:
-    """Give the report, then say what became of the packet. Returns the exit code."""
+    """Print and write the report, say what became of the packet, and return the exit code."""
     exit_code = deliver(done.report, settings, plugins)
     if done.packet:
         state = "sealed" if done.packet.sealed else "not sealed"

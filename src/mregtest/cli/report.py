@@ -1,3 +1,5 @@
+"""The command line of `mregtest report`."""
+
 import os
 from pathlib import Path
 from typing import Any
@@ -40,6 +42,7 @@ def command(source: str | None, list_only: bool, **options: Any) -> int:
 
 
 def _line(audit: TrendEntry) -> str:
+    """Return one audit's line in the output of --list."""
     return (
         f"{audit['id']:4}  {audit['time']}  {(audit['commit'] or '-')[:10]:10}  "
         f"{'passed' if audit['passed'] else 'failed'}  {percent(audit['score']):>5}  "

@@ -1,3 +1,5 @@
+"""The command line of `mregtest verify`."""
+
 from pathlib import Path
 
 import click
@@ -19,21 +21,23 @@ _MOST_SHOWN = 20
 def command(packet: str, key: str, again: bool) -> int:
     """Check a packet's seal, its members, and that its claims follow from its evidence."""
     verified = verify(Path(packet), read_public_key(Path(key)))
-    click.echo(printable("\n".join(_account(verified))))
+    click.echo(printable("\n".join(_summary(verified))))
     if again:
+        # The mutation stages are slow to import, and only a rerun needs them.
         from mregtest.audit.rerun import rerun
 
         with progress() as shown:
             failures = rerun(verified, Path.cwd(), shown)
         if failures:
             heading = "the seal holds, but the rerun does not bear the packet out:"
-            raise Rejected("\n  ".join([heading, *_some(failures)]))
+            raise Rejected("\n  ".join([heading, *_shortened(failures)]))
         click.echo("Rerun: each scenario has its hash again, and each caught mutant is caught.")
     click.echo(printable(f"Verified {packet}."))
     return 0
 
 
-def _account(verified: Verified) -> list[str]:
+def _summary(verified: Verified) -> list[str]:
+    """Return the lines that say what a packet establishes, and what it does not."""
     claims, provenance = verified.claims, verified.provenance
     packages = ", ".join(verified.report["settings"]["packages"])
     commit = f", commit {provenance['commit']}" if provenance["commit"] else ""
@@ -46,11 +50,14 @@ def _account(verified: Verified) -> list[str]:
         "Not established:",
         *(
             f"  {limit}"
-            for limit in _some(verified.report["warnings"] + provenance["not_established"])
+            for limit in _shortened(verified.report["warnings"] + provenance["not_established"])
         ),
     ]
 
 
-def _some(lines: list[str]) -> list[str]:
+def _shortened(lines: list[str]) -> list[str]:
+    """Return the first lines, and a count of the rest."""
     more = len(lines) - _MOST_SHOWN
-    return [*lines[:_MOST_SHOWN], *[f"and {more:,} more"] * (more > 0)]
+    if more <= 0:
+        return lines
+    return [*lines[:_MOST_SHOWN], f"and {more:,} more"]

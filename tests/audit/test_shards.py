@@ -72,7 +72,10 @@ def test_a_shard_of_another_run_is_refused(project, weak_files, shards, file, ol
         (lambda report: report["settings"].update(runs=2), "differ in --runs"),
         (lambda report: report["scenarios"].clear(), "differ in --list"),
         (lambda report: report.update(format=2), "newer mregtest"),
-        (lambda report: report["mutants"][0].update(line="2"), "mutants.0.line is not of type"),
+        (
+            lambda report: report["mutants"][0].update(line="2"),
+            r"got `str`.*mutants.0..line.*Restore",
+        ),
         (lambda report: report["mutants"].clear(), "not those of its shard"),
         (lambda report: report["shard"].update(positions=[1]), "each mutant once"),
     ],
