@@ -13,6 +13,7 @@ from mregtest.project.files import check_format, read_text
 
 _T = TypeVar("_T")
 _LARGEST_NUMBER = 1e18
+_MOST_DIGITS = 300
 _OTHER_REPORT = re.compile(r'[^\[]{,99}"command": "(scan|operators|cassettes \w+)"')
 
 
@@ -55,7 +56,7 @@ def parse(text: str | bytes, shape: type[_T], newest: int | None, what: Path | s
     """
     try:
         # msgspec's own parser refuses the lone surrogates that stand for bytes in file names.
-        document = json.loads(text, parse_float=_number, parse_constant=_number)
+        document = json.loads(text, parse_int=_integer, parse_float=_number, parse_constant=_number)
     except (ValueError, RecursionError) as error:
         raise Malformed(what, f"it is not JSON ({error})") from error
     if newest is not None:
@@ -66,6 +67,13 @@ def parse(text: str | bytes, shape: type[_T], newest: int | None, what: Path | s
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Malformed(what, str(error)) from error
     return cast(_T, document)
+
+
+def _integer(text: str) -> int:
+    """Parse a JSON integer. One that no float can hold is refused, as it breaks older msgspec."""
+    if len(text) > _MOST_DIGITS:
+        raise ValueError(f"a number of {len(text)} digits is out of range")
+    return int(text)
 
 
 def _number(text: str) -> float:

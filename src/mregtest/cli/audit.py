@@ -23,7 +23,7 @@ from mregtest.mutation.command import mutate
 )
 @packet_options
 def command(list_only: bool, packet: str | None, key: str | None, **options: Any) -> int:
-    """Run the replay gate and the mutants, and say what changed since the last audit."""
+    """Run the stability check and the mutants, and say what changed since the last audit."""
     if list_only and packet is not None:
         raise UsageError("--list runs nothing, so it has no evidence for --packet. Leave one out.")
     typed = dict(options)
