@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from mregtest.audit.budget import judge_until
 from mregtest.audit.claims import unmet_conditions
 from mregtest.audit.history import History
-from mregtest.mutation.judging import Judgement
+from mregtest.model.mutation.decision import Decisions
 from mregtest.project.store import Store
 from support import REPOSITORY, Project
 
@@ -122,7 +122,7 @@ def test_a_budget_is_used_up_and_overrun_by_one_mutant_at_most():
     def judge(batch):
         nonlocal now
         now += 3 * len(batch)
-        judgement = Judgement({mutant.id: None for mutant in batch})
+        judgement = Decisions({mutant.id: None for mutant in batch})
         judgement.work["run"] = len(batch)
         return judgement
 

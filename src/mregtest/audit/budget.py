@@ -5,7 +5,7 @@ from time import monotonic
 
 from mregtest.audit.history import MutantHistory
 from mregtest.model.mutant import Mutant
-from mregtest.mutation.judging import Judgement
+from mregtest.model.mutation.decision import Decisions
 
 _GROWTH = 4
 _MOST_UNTIMED = 16  # While no mutant has needed a run, nothing says how long one takes.
@@ -19,9 +19,9 @@ def by_urgency(mutants: Sequence[Mutant], ledger: Mapping[str, MutantHistory]) -
 def judge_until(
     deadline: float,
     mutants: Sequence[Mutant],
-    judge: Callable[[Sequence[Mutant]], Judgement],
+    judge: Callable[[Sequence[Mutant]], Decisions],
     clock: Callable[[], float] = monotonic,
-) -> Judgement:
+) -> Decisions:
     """One mutant is judged however late it is, so that every audit moves on."""
     judgement = judge([mutant for mutant in mutants if mutant.ignored is not None])
     waiting = [mutant for mutant in mutants if mutant.ignored is None]

@@ -18,19 +18,25 @@ from mregtest.audit.stability import (
     check_stability,
     warn_of_few_runs,
 )
+from mregtest.engine.pool import WorkerPool
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.baseline import Baseline
+from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
 from mregtest.model.scoring import score_audit
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import apply_accepted, read_accepted
-from mregtest.mutation.campaign import Campaign, campaign
-from mregtest.mutation.command import chosen_mutants, judge, search_misses
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judgement
+from mregtest.mutation.baseline import run_baseline
+from mregtest.mutation.command import JudgeMutants, judge_mutants
+from mregtest.mutation.config import MutationConfig, open_pool
 from mregtest.mutation.lookup import remember_mutants
-from mregtest.mutation.selection import Selection
+from mregtest.mutation.report import build_report
+from mregtest.mutation.search import search_misses
+from mregtest.mutation.selection import Selection, find_mutants, in_changed_lines
+from mregtest.project.files import shown_path
 from mregtest.project.git import checkout_of
+from mregtest.project.since import changed_lines
 
 
 @dataclass
@@ -41,39 +47,43 @@ class Audited:
 
 
 def audit(
-    config: MutationConfig, argv: Sequence[str], recipe: Recipe, order: Order | None
+    config: MutationConfig,
+    argv: Sequence[str],
+    recipe: Recipe,
+    order: Order | None,
+    judge: JudgeMutants = judge_mutants,
 ) -> Audited:
     started, seed = monotonic(), _fresh_seed(config.settings)
     settings = replace(config.settings, fresh_world_seed=seed)
     accepted, history = read_accepted(settings), History(config.store)
     ours = [*settings.outputs.values(), *(order.files if order else ())]
     checkout = checkout_of(settings.root, apart_from=ours)
-    selection = Selection(replace(config, settings=settings))
-    with campaign(selection.config, keep_traces=order is not None) as stages:
-        mutants, found = chosen_mutants(stages, selection), stages.discovery.mutants
-        gated, judgement, unrun = check_stability(stages), Judgement(), 0
-        if stages.baseline.refusal is None:
-            judgement = _judge(stages, mutants, history, started)
+    config = replace(config, settings=settings, keeps_traces=order is not None)
+    selection = find_mutants(config)
+    with open_pool(config) as pool:
+        mutants, baseline = selection.mutants, run_baseline(pool, config)
+        gated, judgement, unrun = check_stability(pool, config, baseline), Decisions(), 0
+        if baseline.refusal is None:
+            judgement = _judge(pool, config, baseline, selection, history, started, judge)
             unrun = len(mutants) - len(judgement.verdicts)
-        report = stages.report("audit", mutants, judgement)
+        report = build_report("audit", config, selection, baseline, judgement)
         apply_stability(report, gated)
         warn_of_few_runs(report)
-        add_uncollected_files(report, stages)
-        selection.mark(report, found)
-        apply_accepted(report, accepted, selection.config, {mutant.id for mutant in found})
+        add_uncollected_files(report, config, baseline)
+        apply_accepted(report, accepted, settings.root, selection.searched, selection.found_ids)
         score_audit(report)
         unchecked = [
             it for it in history.describe(report, checkout, seed, unrun) if it not in accepted
         ]
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
-        traces = stages.runner.pool.workspace.trace_path
+        traces = pool.workspace.trace_path
         obstacles = sealing_obstacles(report, traces, unchecked) if order else []
         warn_if_unsealed(report, order, obstacles)
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
         remember_mutants(config.store, report, judged=True)
-        return _stored(report, history, order, recipe, stages, obstacles)
+        return _stored(report, history, order, recipe, pool, config, obstacles)
 
 
 def warn_if_unsealed(report: Report, order: Order | None, obstacles: Sequence[str]) -> None:
@@ -88,24 +98,23 @@ def _stored(
     history: History,
     order: Order | None,
     recipe: Recipe,
-    stages: Campaign,
+    pool: WorkerPool,
+    config: MutationConfig,
     obstacles: list[str],
 ) -> Audited:
     """A disk that filled up during the night must not cost the report as well."""
     audited = Audited(report)
     try:
-        if stages.settings.shard:
-            stages.config.progress.note(
-                "A shard is not kept in the history until `mregtest merge`."
-            )
+        if config.settings.shard:
+            config.progress.note("A shard is not kept in the history until `mregtest merge`.")
         else:
             history.add(report)
     except UsageError as error:
         audited.failures.append(f"this audit was not kept in the history: {error}")
     try:
         if order:
-            provenance = provenance_of(report, stages, recipe)
-            traces = stages.runner.pool.workspace.trace_path
+            provenance = provenance_of(report, config, recipe)
+            traces = pool.workspace.trace_path
             audited.packet = write_packet(order, report, provenance, traces, obstacles)
     except (UsageError, Rejected) as error:
         audited.failures.append(f"the packet was not written: {error}")
@@ -120,26 +129,39 @@ def _fresh_seed(settings: Settings) -> int:
     return abs(settings.world_seed) + 1 + secrets.randbelow(10**9)
 
 
-def _judge(stages: Campaign, mutants: list[Mutant], history: History, started: float) -> Judgement:
-    budget = stages.settings.budget
+def _judge(
+    pool: WorkerPool,
+    config: MutationConfig,
+    baseline: Baseline,
+    selection: Selection,
+    history: History,
+    started: float,
+    judge: JudgeMutants,
+) -> Decisions:
+    mutants = selection.mutants
+    budget = config.settings.budget
     if budget is None:
-        judgement = judge(stages, mutants)
+        judgement = judge(pool, config, baseline, mutants)
     else:
-        queue = _queue(stages, mutants, history)
-        judgement = judge_until(started + budget, queue, partial(judge, stages))
+        queue = _queue(config, selection, history)
+        judgement = judge_until(started + budget, queue, partial(judge, pool, config, baseline))
     if budget is None or monotonic() < started + budget:
-        search_misses(stages, [it for it in mutants if it.id in judgement.verdicts], judgement)
+        search_misses(
+            pool, config, baseline, [it for it in mutants if it.id in judgement.verdicts], judgement
+        )
     return judgement
 
 
-def _queue(stages: Campaign, mutants: list[Mutant], history: History) -> list[Mutant]:
-    ledger = history.ledger(stages.listing("audit", mutants))
+def _queue(config: MutationConfig, selection: Selection, history: History) -> list[Mutant]:
+    mutants, root = selection.mutants, config.settings.root
+    ledger = history.ledger(build_report("audit", config, selection, None, Decisions()))
     if not history.points():
         # With no audit to compare with, git may still know what was changed last.
         for ref in ("HEAD~", "HEAD"):
             with suppress(UsageError):
-                recent = replace(stages.settings, since=ref, shard=None)
-                for mutant in Selection(replace(stages.config, settings=recent)).pick(mutants):
+                lines = changed_lines(root, ref, config.files)
+                changed = {shown_path(file, root): lines[file] for file in lines}
+                for mutant in in_changed_lines(mutants, changed):
                     ledger[mutant.id] = ledger[mutant.id]._replace(changed=True)
                 break
     return by_urgency(mutants, ledger)

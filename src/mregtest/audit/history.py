@@ -210,7 +210,7 @@ def _code_digests(report: Report) -> list[str]:
         except (SyntaxError, ValueError, RecursionError):  # The file may need a newer Python.
             return {}
         digests = {number: digest(line) for number, line in enumerate(source_map.lines, 1)}
-        for first, last in (unit.lines for unit in source_map.units):
+        for first, last in (unit.lines for unit in source_map.functions):
             digests |= dict.fromkeys(
                 range(first, last + 1), digest(source_map.lines[first - 1 : last])
             )

@@ -14,8 +14,8 @@ from typing import Any, TypedDict
 from mregtest.audit.archive import PACKET_FORMAT
 from mregtest.model.report import Report
 from mregtest.mutation.accepted import is_accepted
-from mregtest.mutation.campaign import Campaign
-from mregtest.mutation.selection import scenario_files
+from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.report import scenario_files
 from mregtest.project.files import shown_path
 from mregtest.project.listing import project_files
 from mregtest.runtime.plugin_loading import is_file_plugin
@@ -83,7 +83,7 @@ def sha256_of(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def provenance_of(report: Report, stages: Campaign, recipe: Recipe) -> Provenance:
+def provenance_of(report: Report, config: MutationConfig, recipe: Recipe) -> Provenance:
     audit = report["audit"]
     seed = audit["fresh_world_seed"]
     typed = report["argv"]
@@ -112,26 +112,26 @@ def provenance_of(report: Report, stages: Campaign, recipe: Recipe) -> Provenanc
         "python": f"{platform.python_implementation()} {platform.python_version()}",
         "mregtest": report["version"],
         "packages": dict(sorted((it.name, it.version) for it in distributions() if it.name)),
-        "plugins": _plugins(stages),
-        "sha256": _digests(report, stages),
+        "plugins": _plugins(config),
+        "sha256": _digests(report, config),
         "not_established": limits_of(report),
     }
 
 
-def _plugins(stages: Campaign) -> dict[str, str]:
+def _plugins(config: MutationConfig) -> dict[str, str]:
     """The version of each, or the digest of one that has none."""
     versions = {it.value: it.dist.version for it in entry_points(group="mregtest") if it.dist}
     found = {}
-    for name, plugin in stages.config.plugins.loaded.items():
+    for name, plugin in config.plugins.loaded.items():
         file = name if is_file_plugin(name) else getattr(plugin, "__file__", None)
         digest = f"sha256:{sha256_of(Path(file))}" if file else "unknown"
-        found[shown_path(name, stages.settings.root)] = versions.get(name, digest)
+        found[shown_path(name, config.settings.root)] = versions.get(name, digest)
     return found
 
 
-def _digests(report: Report, stages: Campaign) -> dict[str, dict[str, str]]:
-    root, replays = stages.settings.root, stages.settings.replays_folder
-    sources = {root / shown for shown in stages.config.audited.values()}
+def _digests(report: Report, config: MutationConfig) -> dict[str, dict[str, str]]:
+    root, replays = config.settings.root, config.settings.replays_folder
+    sources = {root / shown for shown in config.audited.values()}
     helpers = {file for file in project_files(root) if file.suffix == ".py"}
     cassettes = {*(replays / "cassettes").rglob("*"), replays / "cassettes.lock"}
     groups = {

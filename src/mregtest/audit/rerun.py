@@ -10,13 +10,16 @@ from mregtest.audit.provenance import RERUN_OPTIONS
 from mregtest.audit.stability import add_uncollected_files, apply_stability, check_stability
 from mregtest.audit.verification import Verified
 from mregtest.model.errors import UsageError
+from mregtest.model.mutation.decision import Decisions
 from mregtest.model.progress import Progress
 from mregtest.model.report import CAUGHT, Report
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import Command
-from mregtest.mutation.campaign import campaign
-from mregtest.mutation.config import MutationConfig, open_config
-from mregtest.mutation.judging import Judgement
+from mregtest.mutation.baseline import run_baseline
+from mregtest.mutation.command import judge_mutants
+from mregtest.mutation.config import MutationConfig, open_config, open_pool
+from mregtest.mutation.report import build_report
+from mregtest.mutation.selection import find_mutants
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
 from mregtest.project.pyproject import find_root
@@ -97,13 +100,17 @@ def _run(packet: Verified, config: MutationConfig) -> Report:
 
 
 def _judged(config: MutationConfig, ids: set[str]) -> Report:
-    with campaign(config) as stages:
-        mutants, gated = stages.discovery.mutants, check_stability(stages)
+    selection = find_mutants(config)
+    with open_pool(config) as pool:
+        baseline = run_baseline(pool, config)
+        mutants, gated = selection.discovery.mutants, check_stability(pool, config, baseline)
         chosen = [mutant for mutant in mutants if mutant.id in ids]
-        judgement = Judgement() if stages.baseline.refusal else stages.judge(chosen)
-        report = stages.report("audit", mutants, judgement)
+        judgement = (
+            Decisions() if baseline.refusal else judge_mutants(pool, config, baseline, chosen)
+        )
+        report = build_report("audit", config, selection, baseline, judgement)
         apply_stability(report, gated)
-        add_uncollected_files(report, stages)
+        add_uncollected_files(report, config, baseline)
     return report
 
 

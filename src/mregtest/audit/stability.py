@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 from mregtest.audit.claims import fixed_runs
+from mregtest.engine.pool import WorkerPool
+from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
-from mregtest.mutation.campaign import Campaign
+from mregtest.mutation.baseline import baseline_runner
+from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.command import against_records, replayed, uncollected_files
@@ -15,9 +18,11 @@ from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
 from mregtest.replay.records import RecordStore
 
 
-def check_stability(stages: Campaign) -> dict[str, ScenarioEntry]:
+def check_stability(
+    pool: WorkerPool, config: MutationConfig, baseline: Baseline
+) -> dict[str, ScenarioEntry]:
     """The verdicts of all that is meant to be deterministic: declared, marked or recorded."""
-    config, settings, runner = stages.config, stages.settings, stages.runner
+    settings, runner = config.settings, baseline_runner(pool)
     records = RecordStore(settings.replays_folder)
 
     def is_held(one: ReplayVerdict) -> bool:
@@ -25,7 +30,7 @@ def check_stability(stages: Campaign) -> dict[str, ScenarioEntry]:
         declared = not _is_test(one) or scenario.description["marked"]
         return declared or records.path(scenario.name).exists()
 
-    held = list(filter(is_held, stages.baseline.judged))
+    held = list(filter(is_held, baseline.verdicts))
     if not any(_needs_own_replay(one, settings.oracle) for one in held):
         judged = against_records(runner, judge_across_inputs(runner, held, config.plugins.axes))
     else:
@@ -60,15 +65,15 @@ def apply_stability(report: Report, gated: dict[str, ScenarioEntry]) -> None:
             report["scenarios"][position] = final
 
 
-def add_uncollected_files(report: Report, stages: Campaign) -> None:
+def add_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> None:
     """List each file whose tests were not collected as a scenario that cannot run.
 
     It may hold a test that the gate must hold, so it fails the audit. A refused baseline has
     failed it already, with an exit code of its own.
     """
-    baseline, root = stages.baseline, stages.settings.root
+    root = config.settings.root
     if baseline.refusal is None:
-        files = uncollected_files([suite.group for suite in baseline.suites])
+        files = uncollected_files(baseline.scenario_groups)
         report["scenarios"] += [
             _uncollected_entry(shown_path(file, root), reason) for file, reason in files.items()
         ]

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import WorkerPool
+from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.requests import RecordCassetteRequest, ReplayRequest, ScenarioInputs
 from mregtest.model.results import Description
@@ -60,7 +59,7 @@ def single_runner(settings: Settings, plugins: Plugins) -> Iterator[Runner]:
     """It runs one job at a time, so none is run twice, and its traces hold no values."""
     packages = find_packages(settings.root, settings.packages)
     setup = PoolConfig(replace(settings, jobs=1), packages, plugins.for_runtime, values=False)
-    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+    with start_pool(setup) as pool:
         yield Runner(pool, later_calls=False)
 
 

@@ -8,11 +8,11 @@ import click
 
 from mregtest.audit.command import Audited, audit
 from mregtest.audit.provenance import recipe_of
-from mregtest.cli.mutate import config_from
+from mregtest.cli.mutate import config_from, judge_for
 from mregtest.cli.options import TakesCommand, mutation_options
 from mregtest.cli.packets import deliver_audit, order_packet, packet_options
 from mregtest.model.errors import UsageError
-from mregtest.mutation.command import mutate
+from mregtest.mutation.command import list_mutants
 
 
 @click.command("audit", cls=TakesCommand)
@@ -30,8 +30,8 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
     with config_from(options) as config:
         order = order_packet(packet, key, config.settings)
         if list_only:
-            done = Audited(mutate(config, list_only=True))
+            done = Audited(list_mutants(config))
         else:
             recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
-            done = audit(config, sys.argv[1:], recipe, order)
+            done = audit(config, sys.argv[1:], recipe, order, judge_for(config))
     return deliver_audit(done, packet, config.settings, config.plugins)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
-from mregtest.mutation.command import mutate
+from mregtest.mutation.command import JudgeMutants, judge_mutants, list_mutants, mutate
 from mregtest.mutation.config import MutationConfig, open_config
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
@@ -28,10 +28,19 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
         yield config
 
 
+def judge_for(config: MutationConfig) -> JudgeMutants:
+    """Return the function that judges mutants: here, or on the cluster that was named."""
+    if config.settings.scheduler is None:
+        return judge_mutants
+    from mregtest.audit.cluster import judge_on_cluster  # Few commands need it.
+
+    return judge_on_cluster
+
+
 @click.command("mutate", cls=TakesCommand)
 @mutation_options
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
     with config_from(options) as config:
-        report = mutate(config, list_only=list_only)
+        report = list_mutants(config) if list_only else mutate(config, judge_for(config))
     return deliver(report, config.settings, config.plugins)

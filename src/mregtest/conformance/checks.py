@@ -167,7 +167,7 @@ class ConformanceRun:
 
         actions = self._shortest(suspects, failing)
         shown = self._sequences[:_SEQUENCES_IN_OTHER_WORLDS] if actions is None else [actions]
-        group = self._table.regroup(self._given(shown), [self._plain, world])
+        group = self._table.replay_with(self._given(shown), [self._plain, world])
         verdict = judge_stability(self._runner, [group], self._axes)[0].verdict
         reason = f"world {world} differed from the plain one, though not every time."
         if isinstance(verdict, Unstable | StateLeak) and (at := verdict.divergence):

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from mregtest.conformance.checks import ConformanceRun
-from mregtest.engine.pool import WorkerPool
+from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.report import Report
@@ -34,7 +33,7 @@ def conform(
     packages = find_packages(settings.root, settings.packages)
     setup = PoolConfig(settings, packages, plugins.for_runtime)
     report = new_report(settings, "conform", [package.name for package in packages])
-    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+    with start_pool(setup) as pool:
         runner = Runner(pool)
         progress.stage("Drawing actions", 0)
         plain = worlds_for(settings, settings.min_runs, ())[0]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
@@ -108,7 +109,7 @@ def _sharing_steps(request: Request, execution: RunResult) -> Iterator[str]:
 class WorkerPool:
     def __init__(self, workspace: Workspace, setup: PoolConfig) -> None:
         self.workspace = workspace
-        self.setup = setup
+        self.config = setup
         self._slots = [WorkerSlot(workspace, setup) for _ in range(setup.settings.jobs)]
 
     def __enter__(self) -> Self:
@@ -148,6 +149,12 @@ class WorkerPool:
         if failures:
             raise failures[0]
         return [results[index] for index in range(len(results))]
+
+
+@contextmanager
+def start_pool(config: PoolConfig) -> Iterator[WorkerPool]:
+    with Workspace() as workspace, WorkerPool(workspace, config) as pool:
+        yield pool
 
 
 def _wait_for(threads: list[threading.Thread]) -> None:

@@ -26,7 +26,7 @@ from mregtest.runtime.children import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
 _LOCK_POLL_SECONDS = 0.002
 _LONGEST_PARENT_OF_WORLDS = len("/private/tmp")
-_WRITABLE_FOLDERS = ("traces", "code", "hypothesis")
+_WRITABLE_FOLDERS = ("traces", "code", "hypothesis", "notes")
 _LEAST_FREE_BYTES = 1 << 20
 
 
@@ -123,6 +123,12 @@ class Workspace:
     def new_path(self, folder: str = "") -> str:
         # Of one length, so that no worker's heap differs from another's.
         return join(self.path, folder, f"{next(self._numbers):07}")
+
+    def write_file(self, text: str) -> str:
+        """Write a file that workers may read, and return its path."""
+        path = self.new_path()
+        Path(path).write_bytes(text.encode())
+        return path
 
     def tell_cleanup(self, name: str, *chore: object) -> None:
         """What to undo if we die. With no chore, that it is done."""

@@ -8,8 +8,7 @@ from pathlib import Path
 from mregtest.model.errors import UsageError
 from mregtest.model.report import CAUGHT, MISSED, MutantEntry, Report
 from mregtest.model.settings import Settings
-from mregtest.mutation.config import MutationConfig
-from mregtest.project.files import check_format, read_text, shown_path, write_file
+from mregtest.project.files import check_format, read_text, write_file
 
 ACCEPTED_FORMAT = 1
 _PREFIX = "accepted: "
@@ -64,13 +63,17 @@ def write_accepted(settings: Settings, accepted: Iterable[Accepted]) -> None:
 
 
 def apply_accepted(
-    report: Report, accepted: dict[str, Accepted], config: MutationConfig, found: Collection[str]
+    report: Report,
+    accepted: dict[str, Accepted],
+    root: Path,
+    searched: Collection[str],
+    found: Collection[str],
 ) -> None:
-    """`found` holds the id of every mutant in the brief's files, chosen for this run or not."""
-    if not accepted:
-        return
-    root = config.settings.root
-    searched = {shown_path(file, root) for file in config.files}
+    """Turn the report's accepted misses into ignored mutants, and list the stale entries.
+
+    `searched` holds the files that were searched for mutants, and `found` the id of every mutant
+    in them, whether this run took it or not.
+    """
 
     def is_gone(entry: Accepted) -> bool:
         if entry.path in searched:

@@ -12,7 +12,7 @@ from pathlib import Path
 from mregtest.model.mutation.source_map import SourceMap, TopLevelFunction, start_of
 from mregtest.mutation.fingerprints import digest
 
-# The probe of a statement or a call, as `runtime/shapes.py` spells it.
+# The probe of a statement or a call, as `model/probes.py` spells it.
 _POSITIONED_PROBE = re.compile(
     r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)(?:-\d+:(?P<end>\d+))?(?P<result>#.*)?"
 )
@@ -86,10 +86,10 @@ class AuditedCode:
 def _split(source_map: SourceMap) -> _FileDigests:
     texts: dict[str, list[str]] = defaultdict(list)  # A getter and its setter share one probe.
     in_bodies: set[int] = set()
-    for unit in source_map.units:
-        first, last = unit.lines
-        texts[unit.probe] += source_map.lines[first - 1 : last]
-        in_bodies.update(_body_lines(unit, source_map))
+    for function in source_map.functions:
+        first, last = function.lines
+        texts[function.probe] += source_map.lines[first - 1 : last]
+        in_bodies.update(_body_lines(function, source_map))
     outline: list[str] = []
     line_names, offset = [], 0
     for number, line in enumerate(source_map.lines, start=1):
@@ -105,15 +105,15 @@ def _split(source_map: SourceMap) -> _FileDigests:
     return _FileDigests(digest(outline, generators), functions, line_names)
 
 
-def _body_lines(unit: TopLevelFunction, source_map: SourceMap) -> range:
+def _body_lines(function: TopLevelFunction, source_map: SourceMap) -> range:
     """Return the numbers of the lines that matter only once the function is called.
 
     The docstring is not among them, since it can be read without a call.
     """
-    has_docstring = ast.get_docstring(unit.node, clean=False) is not None
-    statements = unit.node.body[1:] if has_docstring else unit.node.body
+    has_docstring = ast.get_docstring(function.node, clean=False) is not None
+    statements = function.node.body[1:] if has_docstring else function.node.body
     if not statements:
         return range(0)
     line, column = start_of(statements[0])
     shares_its_line = source_map.lines[line - 1][:column].strip()
-    return range(0) if shares_its_line else range(line, unit.lines[1] + 1)
+    return range(0) if shares_its_line else range(line, function.lines[1] + 1)

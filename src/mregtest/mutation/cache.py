@@ -9,17 +9,19 @@ known to miss still.
 import json
 import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from time import monotonic
 from typing import TypedDict
 
+from mregtest.model.mutation.baseline import WorldBaseline
+from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.planning import TrialPlan
 from mregtest.model.requests import ANYTHING, Step
 from mregtest.model.results import StepResult
+from mregtest.model.settings import Settings
 from mregtest.model.verdicts import Errored
-from mregtest.mutation.baseline import WorldBaseline
+from mregtest.mutation.audited_code import AuditedCode
 from mregtest.mutation.catches import Catch, Catches
-from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import (
     digest,
     environment_digest,
@@ -27,7 +29,9 @@ from mregtest.mutation.fingerprints import (
     settings_digest,
 )
 from mregtest.mutation.snapshot import ProjectSnapshot
-from mregtest.mutation.trial import Outcome
+from mregtest.project.layout import Package
+from mregtest.project.plugins import Plugins
+from mregtest.project.store import Store
 
 # Looking for edited files takes long in a large project, so it gets only this share of the time.
 _SHARE_OF_TIME_FOR_CHECKS = 0.05
@@ -40,7 +44,7 @@ class KnownCatch:
     test: str
     verdict_digest: str
 
-    def is_repeated_by(self, outcome: Outcome) -> bool:
+    def is_repeated_by(self, outcome: TrialOutcome) -> bool:
         return digest(outcome.verdict) == self.verdict_digest
 
 
@@ -55,50 +59,65 @@ class _StoredTrial(TypedDict):
 class TrialCache:
     """Stores the outcomes of trials as they come. Any thread may call it."""
 
-    def __init__(self, config: MutationConfig, snapshot: ProjectSnapshot) -> None:
-        self._store = config.store
-        self._code = config.code
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        packages: list[Package],
+        plugins: Plugins,
+        code: AuditedCode,
+        snapshot: ProjectSnapshot,
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._packages = packages
+        self._plugins = plugins
+        self._code = code
         self._snapshot = snapshot
-        self._catches = Catches(config.store)
-        self._shared_inputs = digest(
-            installation_digest(config.settings.root, config.plugins.loaded.values()),
-            environment_digest(),
-            settings_digest(config.settings),
-            config.packages,
-            snapshot.digest(),
-            config.code.outline_digest(),
-        )
+        self._catches = Catches(store)
         self._unsaved: dict[str, _StoredTrial] = {}
         self._next_save = 0.0
         self._lock = threading.RLock()
-        self._reach_digest = cache(config.code.reach_digest)
+        self._reach_digest = cache(code.reach_digest)
         self._loading_digest = cache(self._digest_loading)
         self._test_digests = cache(self._digest_tests)
 
-    def recall(self, plan: TrialPlan) -> Outcome | KnownCatch | None:
+    @cached_property
+    def _shared_inputs(self) -> str:
+        """A digest of what every trial depends on."""
+        return digest(
+            installation_digest(self._settings.root, self._plugins.loaded.values()),
+            environment_digest(),
+            settings_digest(self._settings),
+            self._packages,
+            self._snapshot.digest(),
+            self._code.outline_digest(),
+        )
+
+    def recall(self, plan: TrialPlan) -> TrialOutcome | KnownCatch | None:
         """Return the plan's miss, or the test that caught its mutant, if either still applies."""
         if missed := self._valid_trial(plan, catch=None):
-            return Outcome(touched=set(missed["touched"]))
-        catch = self._catches.get(plan.subject.mutant.id)
-        if catch is None or catch.world != str(plan.world_baseline.world):
+            return TrialOutcome(touched=set(missed["touched"]), is_cached=True)
+        catch = self._catches.get(plan.located.mutant.id)
+        if catch is None or catch.world != str(plan.baseline.world):
             return None
         caught = self._valid_trial(plan, catch)
         return caught and KnownCatch(catch.test, caught["verdict_digest"])
 
-    def remember(self, plan: TrialPlan, outcome: Outcome) -> None:
+    def remember(self, plan: TrialPlan, outcome: TrialOutcome) -> None:
         if isinstance(outcome.verdict, Errored):
             return
         catch = None
         if outcome.caught_by is not None:
-            catch = Catch(outcome.caught_by, str(plan.world_baseline.world))
-            self._catches.put(plan.subject.mutant.id, catch)
-        if outcome.set_aside:
+            catch = Catch(outcome.caught_by, str(plan.baseline.world))
+            self._catches.put(plan.located.mutant.id, catch)
+        if outcome.flaky_tests:
             return  # A test that proved flaky may be sound next time, and then catch the mutant.
         functions = None if outcome.died else sorted(outcome.functions)
         trial: _StoredTrial = {
             "functions": functions,
             "functions_digest": self._code.functions_digest(functions),
-            "suite_digest": self._suite_digest(plan.world_baseline) if outcome.ran_whole else None,
+            "suite_digest": self._suite_digest(plan.baseline) if outcome.ran_whole else None,
             "touched": sorted(outcome.touched),
             "verdict_digest": digest(outcome.verdict),
         }
@@ -130,41 +149,39 @@ class TrialCache:
         trial: _StoredTrial = json.loads(stored)
         if trial["functions_digest"] != self._code.functions_digest(trial["functions"]):
             return None
-        if trial["suite_digest"] and trial["suite_digest"] != self._suite_digest(
-            plan.world_baseline
-        ):
+        if trial["suite_digest"] and trial["suite_digest"] != self._suite_digest(plan.baseline):
             return None
         return trial
 
     def _key(self, plan: TrialPlan, catch: Catch | None) -> str:
         """Return a digest of the inputs that are known before the trial runs."""
-        mutant, unit = plan.subject.mutant, plan.subject.place.unit
-        tests = self._test_digests(plan.world_baseline)
+        mutant, function = plan.located.mutant, plan.located.location.function
+        tests = self._test_digests(plan.baseline)
         return "trial:" + digest(
             self._shared_inputs,
-            self._loading_digest(plan.world_baseline),
+            self._loading_digest(plan.baseline),
             (mutant.id, mutant.replacement, mutant.imports, mutant.axes),
-            unit and self._code.functions_digest([unit.probe]),
+            function and self._code.functions_digest([function.probe]),
             "".join(tests[position] for position in plan.likely),
             (plan.whole, plan.at_import, plan.narrow),
             catch,
         )
 
-    def _digest_loading(self, world_baseline: WorldBaseline) -> str:
-        suite = world_baseline.suite
+    def _digest_loading(self, baseline: WorldBaseline) -> str:
+        group = baseline.group.scenarios
         return digest(
-            (suite.source, suite.group.inputs, world_baseline.world),
-            None if suite.group.whole else list(suite.group.scenarios),
-            sorted(world_baseline.load_problems),
-            self._reach_digest(world_baseline.load_hits),
-            self._code.functions_digest(hit for hit in world_baseline.load_hits if "::" in hit),
+            (group.source, group.inputs, baseline.world),
+            None if group.whole else list(group.scenarios),
+            sorted(baseline.load_problems),
+            self._reach_digest(baseline.load_hits),
+            self._code.functions_digest(hit for hit in baseline.load_hits if "::" in hit),
         )
 
-    def _suite_digest(self, world_baseline: WorldBaseline) -> str:
-        return digest("".join(self._test_digests(world_baseline)))
+    def _suite_digest(self, baseline: WorldBaseline) -> str:
+        return digest("".join(self._test_digests(baseline)))
 
-    def _digest_tests(self, world_baseline: WorldBaseline) -> list[str]:
-        return list(map(self._digest_test, world_baseline.steps, world_baseline.results))
+    def _digest_tests(self, baseline: WorldBaseline) -> list[str]:
+        return list(map(self._digest_test, baseline.steps, baseline.results))
 
     def _digest_test(self, step: Step, result: StepResult) -> str:
         """Return a digest of what one test did in the baseline: its trace, reach and probes."""

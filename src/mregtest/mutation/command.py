@@ -1,66 +1,70 @@
-"""The `mutate` command, and the steps of it that `audit` shares."""
+"""The `mutate` command."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from mregtest.engine.pool import WorkerPool
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.baseline import Baseline
+from mregtest.model.mutation.decision import Decisions, decide
+from mregtest.model.mutation.planning import plan_trials
 from mregtest.model.report import Report
 from mregtest.model.scoring import score
+from mregtest.model.verdicts import Ignored
 from mregtest.mutation.accepted import apply_accepted, read_accepted
-from mregtest.mutation.campaign import Campaign, campaign
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judgement
+from mregtest.mutation.baseline import run_baseline
+from mregtest.mutation.config import MutationConfig, open_pool
 from mregtest.mutation.lookup import remember_mutants
-from mregtest.mutation.selection import Selection
+from mregtest.mutation.report import build_report
+from mregtest.mutation.search import search_misses
+from mregtest.mutation.selection import find_mutants
+from mregtest.mutation.trials import run_trials
+
+JudgeMutants = Callable[[WorkerPool, MutationConfig, Baseline, Sequence[Mutant]], Decisions]
 
 
-def mutate(config: MutationConfig, *, list_only: bool = False) -> Report:
-    settings = config.settings
-    accepted = {} if list_only else read_accepted(settings)
-    selection = Selection(config)
-    with campaign(selection.config) as stages:
-        mutants = chosen_mutants(stages, selection)
-        # Even an empty shard takes the baseline, so that `merge` can compare it with the others.
-        if list_only or not (mutants or settings.shard):
-            report = stages.listing("mutate", mutants)
-        elif stages.baseline.refusal is not None:
-            report = stages.report("mutate", mutants, Judgement())
-        else:
-            judgement = judge(stages, mutants)
-            search_misses(stages, mutants, judgement)
-            report = stages.report("mutate", mutants, judgement)
-        found = stages.discovery.mutants
-    selection.mark(report, found)
-    if not list_only:
-        apply_accepted(report, accepted, selection.config, [mutant.id for mutant in found])
-        score(report)
-    remember_mutants(config.store, report, judged=not list_only)
+def judge_mutants(
+    pool: WorkerPool, config: MutationConfig, baseline: Baseline, mutants: Sequence[Mutant]
+) -> Decisions:
+    """Return the verdict of each mutant. The baseline must not have been refused."""
+    to_try = [mutant for mutant in mutants if mutant.ignored is None]
+    with config.timed("mutants"):
+        exhaustive = config.settings.reference
+        plans = plan_trials(to_try, baseline, config.code.source_map, exhaustive=exhaustive)
+        outcomes = run_trials(pool, config, baseline, plans)
+        decisions = decide(plans, outcomes)
+    if not config.code.is_current():
+        raise UsageError("the code under audit was edited during the run. Run again.")
+    for mutant in mutants:
+        if mutant.ignored is not None:
+            decisions.verdicts[mutant.id] = Ignored(mutant.ignored)
+    return decisions
+
+
+def mutate(config: MutationConfig, judge: JudgeMutants = judge_mutants) -> Report:
+    """Judge the project's mutants, and return the scored report.
+
+    `judge` is replaced when the mutants are to run on a cluster.
+    """
+    accepted = read_accepted(config.settings)
+    selection = find_mutants(config)
+    baseline, decisions = None, Decisions()
+    # Even an empty shard takes the baseline, so that `merge` can compare it with the others.
+    if selection.mutants or config.settings.shard:
+        with open_pool(config) as pool:
+            baseline = run_baseline(pool, config)
+            if baseline.refusal is None:
+                decisions = judge(pool, config, baseline, selection.mutants)
+                search_misses(pool, config, baseline, selection.mutants, decisions)
+    report = build_report("mutate", config, selection, baseline, decisions)
+    apply_accepted(report, accepted, config.settings.root, selection.searched, selection.found_ids)
+    score(report)
+    remember_mutants(config.store, report, judged=True)
     return report
 
 
-def chosen_mutants(stages: Campaign, selection: Selection) -> list[Mutant]:
-    found, settings = stages.discovery, stages.settings
-    if not (found.mutants or settings.since or settings.shard):
-        count = len(stages.config.files)
-        problem = f"no operator matches in the {count} file{'s' * (count != 1)}."
-        advice = "Try other files, or more operators: --operators determinism,classic."
-        raise UsageError("\n".join([f"{problem} {advice}", *found.warnings]))
-    mutants = selection.pick(found.mutants)
-    if settings.since and not (mutants or settings.shard):
-        stages.config.progress.note(f"No mutant lies in code that changed since {settings.since}.")
-    return mutants
-
-
-def judge(stages: Campaign, mutants: Sequence[Mutant]) -> Judgement:
-    if stages.settings.scheduler and mutants:
-        from mregtest.audit.cluster import judge_on_cluster
-
-        return judge_on_cluster(stages, mutants)
-    return stages.judge(mutants)
-
-
-def search_misses(stages: Campaign, mutants: Sequence[Mutant], judgement: Judgement) -> None:
-    if stages.settings.search:
-        from mregtest.mutation.search import search
-
-        search(stages, mutants, judgement)
+def list_mutants(config: MutationConfig) -> Report:
+    """Return a report of the mutants with no verdicts. Nothing is run."""
+    report = build_report("mutate", config, find_mutants(config), None, Decisions())
+    remember_mutants(config.store, report, judged=False)
+    return report

@@ -1,36 +1,49 @@
 """What a mutation run is asked to do, and the stored state that it may draw on."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 
+from mregtest.engine.pool import WorkerPool, start_pool
+from mregtest.engine.worker_spec import PoolConfig
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.audited_code import AuditedCode
+from mregtest.mutation.cache import TrialCache
+from mregtest.mutation.snapshot import ProjectSnapshot
 from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MutationConfig:
+    """All that is settled before `mutate` or `audit` runs anything."""
+
     settings: Settings
     packages: list[Package]  # The code under audit.
     files: list[Path]  # The part of it to mutate.
-    sources: Sequence[Source]
+    sources: Sequence[Source]  # The scenarios that judge the mutants.
     plugins: Plugins
     store: Store
     progress: Progress
-    audited: dict[str, str]
+    audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     code: AuditedCode
+    snapshot: ProjectSnapshot
+    cache: TrialCache | None
+    keeps_traces: bool = False  # Keep both traces of each flagged mutant, for a packet.
+    timings: dict[str, float] = field(default_factory=dict)
 
-    @property
-    def may_cache(self) -> bool:
-        """What depends on the real machine cannot be known to hold next time."""
-        return not (self.settings.no_cache or self.settings.reference or self.settings.live)
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        """Add the seconds that the block takes to `timings`."""
+        started = monotonic()
+        yield
+        self.timings[stage] = round(self.timings.get(stage, 0) + monotonic() - started, 3)
 
 
 @contextmanager
@@ -42,15 +55,54 @@ def open_config(
     plugins: Plugins,
     progress: Progress,
 ) -> Iterator[MutationConfig]:
+    """Find the code that `paths` name, or else the project's own, and open its store."""
     base = cwd if paths else settings.root
     packages, files = select_sources(settings.root, base, paths or settings.packages)
     if not packages:
         raise UsageError(
             f"found no package in {settings.root}. Name one, as in `mregtest mutate src/pkg`."
         )
+    with open_config_for(settings, packages, files, sources, plugins, progress) as config:
+        yield config
+
+
+@contextmanager
+def open_config_for(
+    settings: Settings,
+    packages: list[Package],
+    files: list[Path],
+    sources: Sequence[Source],
+    plugins: Plugins,
+    progress: Progress,
+) -> Iterator[MutationConfig]:
+    """Read the code of these packages as it is now, and open the project's store."""
     audited = audited_files(settings.root, packages)
+    code, snapshot = AuditedCode(audited), ProjectSnapshot(settings, audited)
     with Store(settings.state_folder, progress.note) as store:
-        code = AuditedCode(audited)
+        # What depends on the real machine cannot be known to hold next time.
+        wants_cache = not (settings.no_cache or settings.reference or settings.live)
+        cache = None
+        if wants_cache and snapshot.listing_error:
+            progress.note(f"Going on without the cache: {snapshot.listing_error}")
+        elif wants_cache:
+            cache = TrialCache(store, settings, packages, plugins, code, snapshot)
         yield MutationConfig(
-            settings, packages, files, sources, plugins, store, progress, audited, code
+            settings=settings,
+            packages=packages,
+            files=files,
+            sources=sources,
+            plugins=plugins,
+            store=store,
+            progress=progress,
+            audited=audited,
+            code=code,
+            snapshot=snapshot,
+            cache=cache,
         )
+
+
+def open_pool(config: MutationConfig) -> AbstractContextManager[WorkerPool]:
+    """Return the pool of workers that runs the baseline and the trials."""
+    settings, plugins = config.settings, config.plugins.for_runtime
+    values = settings.oracle == "trace"
+    return start_pool(PoolConfig(settings, config.packages, plugins, config.audited, values))

@@ -1,90 +1,94 @@
-"""Which mutants a run takes: those in changed code under `--since`, a share under `--shard`."""
+"""Finds the mutants, and picks those that a run takes under `--since` and `--shard`."""
 
-import re
-import sys
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from mregtest.discovery import Discovery, discover
+from mregtest.model.entries import mutant_entry
+from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
-from mregtest.model.report import Report
 from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.fingerprints import digest
 from mregtest.project.files import shown_path
+from mregtest.project.plugins import Plugins
 from mregtest.project.since import changed_lines
 
-# The settings that can change a verdict and do not depend on the machine.
-_SHARED_SETTINGS = (
-    *("runs", "default_runs", "min_runs", "seed", "default_seed", "world_seed", "world"),
-    *("oracle", "strict", "reference", "search", "step_limit", "time_limit", "memory_limit"),
-)
+logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Selection:
-    def __init__(self, config: MutationConfig) -> None:
-        self.config = config  # Narrowed to the files that need to be searched for mutants.
-        self._changed: dict[str, list[range]] | None = None
-        root, since = config.settings.root, config.settings.since
-        if since is not None:
-            changed = changed_lines(root, since, config.files)
-            self._changed = {shown_path(file, root): lines for file, lines in changed.items()}
-            self.config = replace(config, files=list(changed))
+    """The mutants of one run, and those that they were picked from."""
 
-    def pick(self, found: Sequence[Mutant]) -> list[Mutant]:
-        whole = self._whole(found)
-        return [whole[position] for position in self._positions(len(whole))]
+    discovery: Discovery
+    searched: set[str]  # The files that were searched, as reports show them.
+    in_scope: list[Mutant]  # Those in changed code under `--since`, and else all.
+    positions: range  # Of this shard's mutants among those in scope.
 
-    def mark(self, report: Report, found: Sequence[Mutant]) -> None:
-        """Give the report of a shard what `merge` needs to put it in its place."""
-        if shard := self.config.settings.shard:
-            whole = self._whole(found)
-            report["shard"] = {
-                "index": shard[0],
-                "count": shard[1],
-                "plan": self._plan(whole, report),
-                "positions": list(self._positions(len(whole))),
-            }
+    @property
+    def mutants(self) -> list[Mutant]:
+        return [self.in_scope[position] for position in self.positions]
 
-    def _whole(self, found: Sequence[Mutant]) -> list[Mutant]:
-        if self._changed is None:
-            return list(found)
-        return [
-            mutant
-            for mutant in found
-            if any(
-                lines.start <= mutant.span.end_line and mutant.span.line < lines.stop
-                for lines in self._changed.get(mutant.path, ())
-            )
-        ]
+    @property
+    def found_ids(self) -> set[str]:
+        """The id of every mutant in the searched files, picked or not."""
+        return {mutant.id for mutant in self.discovery.mutants}
 
-    def _positions(self, total: int) -> range:
-        # Neighbours cost about the same, so dealing them out in turn balances the time too.
-        index, count = self.config.settings.shard or (1, 1)
-        return range(index - 1, total, count)
 
-    def _plan(self, whole: Sequence[Mutant], report: Report) -> str:
-        """It holds no absolute path, since each shard may have its own."""
-        config, settings = self.config, self.config.settings
-        files = {*map(Path, config.audited), *scenario_files(settings.root, report)}
-        return digest(
-            report["version"],
-            sys.version_info[:2],
-            [mutant.id for mutant in whole],
-            [getattr(settings, name) for name in _SHARED_SETTINGS],
-            [sorted(names) for names in (settings.pin, settings.live, settings.ignore)],
-            [
-                (it.kind, it.ignore, it.pin, [Path(word).name for word in it.arguments])
-                for it in config.sources
-            ],
-            sorted(Path(name).name for name in settings.plugins),
-            sorted(_text_digest(file) for file in files),
+def find_mutants(config: MutationConfig) -> Selection:
+    """Apply the operators to the files, and pick this run's mutants."""
+    settings, files, changed = config.settings, config.files, None
+    if settings.since is not None:
+        lines_by_file = changed_lines(settings.root, settings.since, files)
+        changed = {shown_path(file, settings.root): lines for file, lines in lines_by_file.items()}
+        files = list(lines_by_file)
+    with config.timed("discovery"):
+        config.progress.stage("Finding mutants", 0)
+        discovery = discover(
+            files,
+            root=settings.root,
+            operators=settings.operators,
+            plugins=config.plugins,
+            jobs=settings.jobs,
+            memo=None if settings.no_cache else config.store,
         )
+        found = [_filtered(mutant, config.plugins) for mutant in discovery.mutants]
+    if not (found or settings.since or settings.shard):
+        problem = f"no operator matches in the {len(files)} file{'' if len(files) == 1 else 's'}."
+        advice = "Try other files, or more operators: --operators determinism,classic."
+        raise UsageError("\n".join([f"{problem} {advice}", *discovery.warnings]))
+    in_scope = found if changed is None else in_changed_lines(found, changed)
+    if settings.since and not (in_scope or settings.shard):
+        config.progress.note(f"No mutant lies in code that changed since {settings.since}.")
+    # Neighbours cost about the same, so taking every N-th one also balances the shards' time.
+    index, count = settings.shard or (1, 1)
+    positions = range(index - 1, len(in_scope), count)
+    logger.info("found %d mutants in %d files, and took %d", len(found), len(files), len(positions))
+    searched = {shown_path(file, settings.root) for file in files}
+    return Selection(replace(discovery, mutants=found), searched, in_scope, positions)
 
 
-def scenario_files(root: Path, report: Report) -> set[Path]:
-    named = (re.match(r"(.+?\.py):", entry["name"]) for entry in report["scenarios"])
-    return {file for file in {root / found[1] for found in named if found} if file.is_file()}
+def in_changed_lines(mutants: Sequence[Mutant], changed: Mapping[str, list[range]]) -> list[Mutant]:
+    """Return the mutants that touch one of these lines, which are listed by shown path."""
+    return [
+        mutant
+        for mutant in mutants
+        if any(
+            lines.start <= mutant.span.end_line and mutant.span.line < lines.stop
+            for lines in changed.get(mutant.path, ())
+        )
+    ]
 
 
-def _text_digest(file: Path) -> str:
-    return digest(file.read_bytes().replace(b"\r\n", b"\n"))
+def _filtered(mutant: Mutant, plugins: Plugins) -> Mutant:
+    """Return the mutant, marked as ignored if a plugin's filter gives a reason."""
+    if mutant.ignored is not None or not plugins.names:
+        return mutant
+    for plugin, reason in plugins.call("mregtest_filter_mutant", mutant=mutant_entry(mutant)):
+        if not isinstance(reason, str) or not reason:
+            raise UsageError(
+                f"plugin {plugin} answered {reason!r} from mregtest_filter_mutant. "
+                "Return a reason to ignore the mutant, or None to keep it."
+            )
+        return replace(mutant, ignored=reason)
+    return mutant

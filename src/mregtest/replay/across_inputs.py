@@ -93,7 +93,9 @@ class _Inquiry:
         return ReplayVerdict(self._scenario, Stable(ordinary.reason or reason))
 
     def _judge_with(self, example: Example) -> ReplayVerdict:
-        group = self._table.regroup(replace(self._table.inputs, examples=(example,)), self._worlds)
+        group = self._table.replay_with(
+            replace(self._table.inputs, examples=(example,)), self._worlds
+        )
         return judge_stability(self._runner, [group], self._axes)[0]
 
     def _divergence(self, first: StepResult, other: StepResult, world: World) -> Divergence | None:

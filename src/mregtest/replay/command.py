@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mregtest.engine.pool import WorkerPool
+from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import constants_in
 from mregtest.model.errors import UsageError
 from mregtest.model.layout import is_test_file
@@ -49,7 +48,7 @@ def replayed(
     has_tests = any(source.kind == "test" for source in sources)
     audited = audited_files(settings.root, packages) if has_tests else {}
     setup = PoolConfig(settings, packages, plugins.for_runtime, audited)
-    with Workspace() as workspace, WorkerPool(workspace, setup) as pool:
+    with start_pool(setup) as pool:
         runner = Runner(pool)
         groups = survey(runner, sources, plugins.axes, progress)
         if not any(group.scenarios for group in groups):
@@ -113,7 +112,7 @@ def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
 
 
 def replay_report(command: str, done: Replayed, judged: Sequence[ReplayVerdict]) -> Report:
-    settings, setup = done.runner.settings, done.runner.pool.setup
+    settings, setup = done.runner.settings, done.runner.pool.config
     report = new_report(settings, command, [package.name for package in setup.packages])
     report["scenarios"] = [scenario_entry(settings, it) for it in judged]
     report["few_runs"] = has_few_runs(settings, done.groups)
@@ -196,7 +195,7 @@ def _recorded(
             name=scenario.name,
             hash=result["hash"],
             seed=result["seed"],
-            packages=tuple(package.name for package in runner.pool.setup.packages),
+            packages=tuple(package.name for package in runner.pool.config.packages),
             platform=platform.system(),
             machine=platform.machine(),
             python=platform.python_version(),

@@ -1,14 +1,12 @@
 """Scenarios and their verdicts as the JSON report holds them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import cast
 
 from mregtest._version import __version__
-from mregtest.model.report import REPORT_FORMAT, DivergenceEntry, Report, ScenarioEntry, summarise
+from mregtest.model.entries import divergence_entry
+from mregtest.model.report import REPORT_FORMAT, Report, ScenarioEntry, summarise
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
@@ -17,10 +15,6 @@ from mregtest.runtime.axes.environment import missing_axes
 FEW_RUNS_WARNING = (
     f"Fewer than {ENOUGH_RUNS} runs: a scenario can look stable by luck. Use --runs {ENOUGH_RUNS}."
 )
-
-
-def divergence_entry(divergence: Divergence | None) -> DivergenceEntry | None:
-    return cast(DivergenceEntry, asdict(divergence)) if divergence else None
 
 
 def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:

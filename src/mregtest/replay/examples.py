@@ -31,6 +31,10 @@ def key_of(example: Example) -> tuple[str | None, int | None]:
     return example.get("value"), example.get("seed")
 
 
+def distinct(examples: Sequence[Example]) -> list[Example]:
+    return list({key_of(example): example for example in examples}.values())
+
+
 class ExampleRunner:
     """The processes that wait to run one scenario of a group."""
 
@@ -57,7 +61,7 @@ class ExampleRunner:
 
     def _slot(self, spec: WorkerSpec) -> WorkerSlot:
         pool = self._runner.pool
-        return self._slots.setdefault(spec, WorkerSlot(pool.workspace, pool.setup))
+        return self._slots.setdefault(spec, WorkerSlot(pool.workspace, pool.config))
 
     @property
     def inputs(self) -> ScenarioInputs:
@@ -141,7 +145,7 @@ class ExampleRunner:
         if execution.finished is None:
             raise UsageError(f"drawing from `inputs` {execution.ending}. Mend the strategy.")
 
-    def regroup(self, inputs: ScenarioInputs, worlds: Sequence[World]) -> ScenarioGroup:
+    def replay_with(self, inputs: ScenarioInputs, worlds: Sequence[World]) -> ScenarioGroup:
         """The scenario as a whole replay would have run it, had this been its ordinary input."""
         group, request = self._group, ReplayRequest(inputs=inputs)
         jobs = [Job(group.source, world, (self._name,), request) for world in worlds]

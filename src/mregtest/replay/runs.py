@@ -40,7 +40,7 @@ class Runner:
         self, pool: WorkerPool, *, probes: ProbeLevel = "none", later_calls: bool = True
     ) -> None:
         self.pool = pool
-        self.settings = pool.setup.settings
+        self.settings = pool.config.settings
         self._probes: ProbeLevel = probes
         self._later_calls = later_calls
         # Hashes and probes repeat from world to world, so each is kept once.
@@ -73,7 +73,7 @@ class Runner:
         """Tests that run side by side get different temporary folders, even from one world."""
         return [self.run([job])[0] for job in jobs]
 
-    def shaken(
+    def run_shaken(
         self, jobs: Sequence[Job], times: int, on_done: Callable[[], None]
     ) -> list[list[WorldRun]]:
         """Each job several times over, with the heap and the schedule different each time."""

@@ -6,24 +6,13 @@ from collections.abc import Sequence
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.results import StepResult
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
-from mregtest.model.settings import Settings
-from mregtest.model.verdicts import (
-    Changed,
-    Errored,
-    ScenarioVerdict,
-    Skipped,
-    Stable,
-    StateLeak,
-    Unstable,
-)
+from mregtest.model.stability import state_leaks, unused_patterns, verdict_if_runs_agree
+from mregtest.model.verdicts import Changed, ScenarioVerdict, Skipped, Stable, StateLeak, Unstable
 from mregtest.replay.causes import Diagnosis, diagnose
 from mregtest.replay.records import Record, RecordStore
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import observed
-
-CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
 
 
 def judge_stability(
@@ -35,10 +24,10 @@ def judge_stability(
 ) -> list[ReplayVerdict]:
     by_group = [observed(runner, group) for group in groups]
     everything = [scenario for scenarios in by_group for scenario in scenarios]
-    unused = _unused_patterns(runner.settings, everything)
+    unused = unused_patterns(runner.settings.ignore, everything)
     judged = []
     for group, scenarios in zip(groups, by_group, strict=True):
-        settled = {it.name: _without_experiment(it, unused) for it in scenarios}
+        settled = {it.name: verdict_if_runs_agree(it, unused) for it in scenarios}
         unstable = [it for it in scenarios if settled[it.name] is None]
         diagnoses: Sequence[Diagnosis | None] = [None] * len(unstable)
         if unstable and (diagnose_tests or group.source.kind != "test"):
@@ -49,44 +38,6 @@ def judge_stability(
         }
         judged += [ReplayVerdict(it, settled[it.name] or differing[it.name]) for it in scenarios]
     return judged
-
-
-def _unused_patterns(settings: Settings, scenarios: Sequence[ScenarioRuns]) -> set[str]:
-    """Patterns given for all scenarios need to match in only one."""
-    results = [result for scenario in scenarios for result in _completed(scenario)]
-    return {it for it in settings.ignore if all(it in result["unmatched"] for result in results)}
-
-
-def _completed(scenario: ScenarioRuns) -> list[StepResult]:
-    return [result for result in scenario.results if result["outcome"] in ("passed", "failed")]
-
-
-def _without_experiment(scenario: ScenarioRuns, unused: set[str]) -> ScenarioVerdict | None:
-    """None if the runs differ."""
-    results, source = scenario.results, scenario.group.source
-    outcomes = {result["outcome"] for result in results}
-    if refused := next((it for it in results if it["outcome"] == "error"), None):
-        return Errored(refused["detail"])
-    if outcomes <= {"skipped", "absent"} and "skipped" in outcomes:
-        return Skipped("pytest skips it, or expects it to fail.")
-    may_fail = source.kind == "command" and "failed" in outcomes
-    if "passed" not in outcomes and not may_fail:
-        return Errored(f"it fails in every world: {results[0]['detail']}")
-    for pattern in (*source.ignore, *scenario.description["ignore"], *sorted(unused)):
-        if all(pattern in result["unmatched"] for result in _completed(scenario)):
-            return Errored(f"the ignore pattern {pattern!r} matches no field. Mend or remove it.")
-    if len({result["hash"] for result in results}) > 1:
-        return None
-    if leak := next((call["leak"] for call in _first_calls(scenario) if call["leak"]), None):
-        return StateLeak(scenario.worlds[0], None, leak)
-    if results[0].get("cut"):
-        return Stable(CUT_SHORT)
-    detail = results[0]["detail"]
-    return Stable(f"every run ends with {detail}." if may_fail else detail or None)
-
-
-def _first_calls(scenario: ScenarioRuns) -> list[StepResult]:
-    return scenario.group.runs[0].calls.get(scenario.description["name"], [])
 
 
 def _differing(
@@ -106,7 +57,7 @@ def _differing(
     if failure := next((it["detail"] for it in (first, result) if it["outcome"] != "passed"), ""):
         notes.append(f"In some worlds only: {failure.removesuffix('.')}.")
     if diagnosis is not None and diagnosis.causes == ("state",):
-        leaks = [call["leak"] for call in _first_calls(scenario) if call["leak"]]
+        leaks = state_leaks(scenario)
         article = "A" if notes else "a"
         later = f"{article} later call in one process hashes differently from the first."
         return StateLeak(world, divergence, " ".join([*notes, *(leaks or [later])]))

@@ -68,22 +68,22 @@ def survey(
     axes: Sequence[str],
     progress: Progress,
     *,
-    scout: bool = False,
+    for_mutation: bool = False,
 ) -> list[ScenarioGroup]:
     """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
 
-    `scout` is for mutation, which needs to know what reach outlasts a test.
+    `for_mutation` is for mutation, which needs to know what reach outlasts a test.
     """
     settings = runner.settings
     check_axes([*settings.pin, *settings.live], axes)
     plans = _plans(runner, sources, axes)
-    groups = _execute(runner, plans, progress, scout)
+    groups = _execute(runner, plans, progress, for_mutation)
     # Only a call shows that a function is a factory of adapters. It then runs again, as one.
     for at, group in enumerate(groups):
         for note in group.runs[0].notes:
             if isinstance(note, dict) and "adapter" in note:
                 plan = _plan(settings, group.source, note["adapter"], axes)
-                (groups[at],) = _execute(runner, [plan], progress, scout)
+                (groups[at],) = _execute(runner, [plan], progress, for_mutation)
     apart = [
         _plan(settings, group.source, description, axes)
         for group in groups
@@ -92,9 +92,9 @@ def survey(
     ]
     moved = {plan.description["name"] for plan in apart if plan.description}
     groups = [_only(it, it.scenarios.keys() - moved) if it.whole else it for it in groups]
-    if not scout:
+    if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
-    return groups + _execute(runner, apart, progress, scout)
+    return groups + _execute(runner, apart, progress, for_mutation)
 
 
 def _only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
@@ -115,7 +115,7 @@ def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[S
     plans = [
         _Plan(group.source, None, worlds, ScenarioInputs(default_seed=it)) for it in [*names][1:]
     ]
-    groups = [group, *_execute(runner, plans, progress, scout=False)]
+    groups = [group, *_execute(runner, plans, progress, for_mutation=False)]
     return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
 
 
@@ -167,14 +167,14 @@ def _plan(
 
 
 def _execute(
-    runner: Runner, plans: list[_Plan], progress: Progress, scout: bool
+    runner: Runner, plans: list[_Plan], progress: Progress, for_mutation: bool
 ) -> list[ScenarioGroup]:
     jobs = []
     for plan in plans:
         names = (plan.description["name"],) if plan.description else None
         request = ReplayRequest(inputs=plan.inputs)
         watch = plan.source.kind != "test" and plan.worlds[0].varies("state")
-        first = replace(request, finds_state_dependencies=scout, watches_state=watch)
+        first = replace(request, finds_state_dependencies=for_mutation, watches_state=watch)
         jobs += [
             Job(plan.source, world, names, request if index else first)
             for index, world in enumerate(plan.worlds)
@@ -185,7 +185,7 @@ def _execute(
     groups = []
     for plan in plans:
         own, runs = zip(*(next(finished) for _ in plan.worlds), strict=True)
-        if not scout and runner.settings.jobs > 1 and _may_differ_by_folder(plan, runs):
+        if not for_mutation and runner.settings.jobs > 1 and _may_differ_by_folder(plan, runs):
             runs = tuple(runner.run_in_turn(own))
         scenarios = {plan.description["name"]: plan.description} if plan.description else {}
         for run in runs:

@@ -18,27 +18,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from mregtest.audit.cluster.project_archive import ProjectArchive, UnpackedProject
-from mregtest.audit.cluster.transcript import (
-    Expectations,
-    Failure,
-    Transcript,
-    expectations,
-    trial_key,
-)
+from mregtest.audit.cluster.transcript import Expectations, Failure, Transcript, expectations
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import BaselineError, MregtestError
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.planning import TrialPlan, locate
 from mregtest.model.progress import Silent
-from mregtest.model.verdicts import Errored, Flagged
-from mregtest.mutation.audited_code import AuditedCode
-from mregtest.mutation.campaign import campaign
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judge
-from mregtest.mutation.trial import Outcome
-from mregtest.project.layout import audited_files
+from mregtest.model.verdicts import Flagged
+from mregtest.mutation.baseline import run_baseline
+from mregtest.mutation.command import judge_mutants
+from mregtest.mutation.config import MutationConfig, open_config_for, open_pool
 from mregtest.project.plugins import Plugins
-from mregtest.project.store import Store
 
 
 class _Branch:
@@ -49,10 +38,8 @@ class _Branch:
         self._landing = UnpackedProject(archive, folder)
         self._landing.unpack()
         self._adopt_environment(archive)
-        self._stages = resources.enter_context(campaign(self._brief(archive, resources)))
-        self._transcript = Transcript()
-        self._keeps_traces = False
-        self._judge: Judge | None = None
+        self._config = self._brief(archive, resources)
+        self._pool = resources.enter_context(open_pool(self._config))
 
     def _adopt_environment(self, archive: ProjectArchive) -> None:
         folders = [str(self._landing.path(folder)) for folder in archive.import_path]
@@ -68,51 +55,25 @@ class _Branch:
         root = landing.path(archive.settings.root)
         settings = replace(archive.settings, root=root, outputs={}, scheduler=None, no_cache=True)
         packages = list(map(landing.package, archive.packages))
-        audited = audited_files(root, packages)
-        return MutationConfig(
-            settings=settings,
-            packages=packages,
-            files=[],
-            sources=list(map(landing.source, archive.sources)),
-            plugins=Plugins(root, list(map(landing.text, archive.plugins))),
-            store=resources.enter_context(Store(settings.state_folder, progress.note)),
-            progress=progress,
-            audited=audited,
-            code=AuditedCode(audited),
-        )
+        sources = list(map(landing.source, archive.sources))
+        plugins = Plugins(root, list(map(landing.text, archive.plugins)))
+        config = open_config_for(settings, packages, [], sources, plugins, progress)
+        return replace(resources.enter_context(config), keeps_traces=True)
 
     def baseline(self) -> Expectations:
-        baseline = self._stages.baseline
+        baseline = self._baseline = run_baseline(self._pool, self._config)
         if baseline.refusal is not None:
             raise BaselineError(f"it has no usable baseline: {baseline.refusal}")
         return expectations(baseline)
 
     def judge(self, mutants: Sequence[Mutant], keep_traces: bool) -> Transcript:
-        stages, source_map = self._stages, self._stages.config.code.source_map
-        if self._judge is None:
-            pool = stages.runner.pool
-            self._judge = Judge(pool, stages.baseline, self, Silent(), keep_traces=True)
-        self._transcript, self._keeps_traces = Transcript(), keep_traces
         moved = [replace(it, path=Path(self._landing.text(it.path)).as_posix()) for it in mutants]
-        self._judge.judge([locate(it, source_map(it.path)) for it in moved])
-        return self._transcript
-
-    def recall(self, plan: TrialPlan) -> None:
-        return None
-
-    def remember(self, plan: TrialPlan, outcome: Outcome) -> None:
-        """What may be peculiar to this machine is left out, so the client tries it itself."""
-        verdict, workspace = outcome.verdict, self._stages.runner.pool.workspace
-        if isinstance(verdict, Errored):
-            return
-        if isinstance(verdict, Flagged):
-            digests = verdict.baseline_hash, verdict.hash
-            traces = [workspace.trace_path(digest).read_bytes() for digest in digests]
-            if os.fsencode(Path(workspace.base).name) in traces[1]:
-                return  # Its hash covers a path of this machine.
-            self._transcript.traces += traces * self._keeps_traces
-        functions = set(map(self._landing.back, outcome.functions))
-        self._transcript.outcomes[trial_key(plan)] = replace(outcome, functions=functions)
+        transcript = Transcript(judge_mutants(self._pool, self._config, self._baseline, moved))
+        for verdict in transcript.decisions.verdicts.values():
+            if keep_traces and isinstance(verdict, Flagged):
+                paths = map(self._pool.workspace.trace_path, (verdict.baseline_hash, verdict.hash))
+                transcript.traces += [path.read_bytes() for path in paths]
+        return transcript
 
 
 def _listen(stream: BinaryIO, questions: "queue.SimpleQueue[bytes]") -> None:

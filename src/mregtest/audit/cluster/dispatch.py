@@ -16,7 +16,8 @@ from mregtest.audit.cluster.project_archive import pack, shipped_distributions
 from mregtest.audit.cluster.transcript import Failure, Transcript, disagreement, expectations
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
-from mregtest.mutation.campaign import Campaign
+from mregtest.model.mutation.baseline import Baseline
+from mregtest.mutation.config import MutationConfig
 
 _DEPUTY = "mregtest.audit.cluster.deputy"
 # Each batch starts its worlds anew, which favours large ones; a kill loses those in flight.
@@ -39,15 +40,21 @@ class _Refused(Exception):
 class Dispatch:
     """One thread talks to each worker. Results are handed over on the caller's thread."""
 
-    def __init__(self, cluster: Cluster, stages: Campaign, mutants: Sequence[Mutant]) -> None:
-        archive = pack(stages.config)
+    def __init__(
+        self,
+        cluster: Cluster,
+        config: MutationConfig,
+        baseline: Baseline,
+        mutants: Sequence[Mutant],
+    ) -> None:
+        archive = pack(config)
         self._cluster = cluster
-        self._note = stages.config.progress.note
-        self._keep_traces = stages.keep_traces
+        self._note = config.progress.note
+        self._keep_traces = config.keeps_traces
         self._parcel = pickle.dumps(archive)
         self._shipped = shipped_distributions(archive)
         self._inventory = inventory()
-        self._expectations = expectations(stages.baseline)
+        self._expectations = expectations(baseline)
         self._waiting = deque(mutants)
         self._change = threading.Condition()
         self._losses: Counter[str] = Counter()

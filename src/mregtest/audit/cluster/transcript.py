@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from mregtest.model.mutation.planning import TrialPlan
-from mregtest.mutation.baseline import Baseline
-from mregtest.mutation.trial import Outcome
+from mregtest.model.mutation.baseline import Baseline
+from mregtest.model.mutation.decision import Decisions
 
-TrialKey = tuple[object, ...]
 Expectations = list[tuple[str, str, str | None]]  # World, scenario, and what it must give.
 
 
 @dataclass
 class Transcript:
-    outcomes: dict[TrialKey, Outcome] = field(default_factory=dict)
+    decisions: Decisions = field(default_factory=Decisions)
     traces: list[bytes] = field(default_factory=list)
 
 
@@ -21,19 +19,11 @@ class Failure:
     reason: str
 
 
-def trial_key(plan: TrialPlan) -> TrialKey:
-    """Equal on two machines only if both planned the very same trial."""
-    suite = plan.world_baseline.suite
-    place = suite.source.kind, suite.source.label, suite.world_baselines.index(plan.world_baseline)
-    part = None if suite.group.whole else tuple(suite.group.scenarios)
-    return plan.subject.mutant.id, *place, part, plan.likely, plan.whole, plan.at_import
-
-
 def expectations(baseline: Baseline) -> Expectations:
     return [
         (str(world_baseline.world), suite.source.full_name(step.name), step.expected)
-        for suite in baseline.suites
-        for world_baseline in suite.world_baselines
+        for suite in baseline.groups
+        for world_baseline in suite.worlds
         if world_baseline.results
         for step in world_baseline.steps
     ]

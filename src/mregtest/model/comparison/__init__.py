@@ -1,1 +1,1 @@
-"""TODO."""
+"""Compares two traces, and says where they differ."""

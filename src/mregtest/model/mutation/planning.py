@@ -1,247 +1,191 @@
-"""Which scenarios each mutant must face, in which worlds and in what order.
+"""Plans which scenarios each mutant must face, in which worlds and in what order.
 
 A plan depends on the baseline alone, so neither the number of jobs nor a cache can change it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.infection import InfectionSite, advice, infection_site_of
+from mregtest.model.mutation.baseline import Baseline, WorldBaseline
+from mregtest.model.mutation.infection import InfectionSite, infection_site_of
+from mregtest.model.mutation.ordering import is_costly, likeliest_first
+from mregtest.model.mutation.reach import Reach
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
-from mregtest.model.requests import ANYTHING
-from mregtest.model.results import StepResult
 from mregtest.model.source import file_of
-from mregtest.model.verdicts import Inert, MutantVerdict, Survived, Unreached
 from mregtest.model.world import BUILT_IN_AXES
-from mregtest.mutation.baseline import GroupBaseline, WorldBaseline
 
-_PICKS = 8
+# A mutant that needs a fresh import first faces at most this many files and tests.
 _FIRST_FILES = 4
 _FIRST_TESTS = 60
-_SLOW_STEPS = 100_000
 
 
 @dataclass(frozen=True)
 class LocatedMutant:
-    """A mutant, and what is known about it before it runs."""
+    """A mutant, with what its source file says about it."""
 
     mutant: Mutant
     source_map: SourceMap
-    place: MutantLocation
-    witness: InfectionSite | None
+    location: MutantLocation
+    infection_site: InfectionSite | None
 
 
 @dataclass(frozen=True)
 class TrialPlan:
-    """One mutant against one suite in one world."""
+    """One mutant against one group of scenarios in one world."""
 
-    subject: LocatedMutant
-    world_baseline: WorldBaseline
-    likely: tuple[int, ...]  # Positions to try first, in order.
-    whole: bool  # If those pass, every scenario must run too.
-    at_import: bool
+    located: LocatedMutant
+    baseline: WorldBaseline
+    likely: tuple[int, ...] = ()  # The positions to try first, in order.
+    whole: bool = True  # If those pass, every scenario of the group must run too.
+    at_import: bool = False  # The mutated line runs at import, so a swap would come too late.
     narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
 
 
 def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
-    place = source_map.place(mutant)
-    return LocatedMutant(mutant, source_map, place, infection_site_of(source_map, place, mutant))
+    location = source_map.location_of(mutant)
+    site = infection_site_of(source_map, location, mutant)
+    return LocatedMutant(mutant, source_map, location, site)
 
 
-def _is_costly(result: StepResult) -> bool:
-    return result["steps"] > _SLOW_STEPS or result["python"]
+def plan_trials(
+    mutants: Sequence[Mutant],
+    baseline: Baseline,
+    source_map_of: Callable[[str], SourceMap],
+    *,
+    exhaustive: bool = False,
+) -> list["MutantPlan"]:
+    """Return a plan for each mutant. With `exhaustive`, it is every scenario in every world."""
+    located = [locate(mutant, source_map_of(mutant.path)) for mutant in mutants]
+    probes = {one.location.probe for one in located}
+    for source_map in {one.source_map for one in located}:
+        probes.update(function.probe for function in source_map.functions)
+    for site in filter(None, (one.infection_site for one in located)):
+        probes.update(site.doubts, [site.seen])
+    reach = Reach(baseline, probes)
+    return [MutantPlan(one, reach, exhaustive) for one in located]
 
 
-class Planner:
-    def __init__(self, suites: Sequence[GroupBaseline], subjects: Sequence[LocatedMutant]) -> None:
-        self._suites = suites
-        wanted = {subject.place.anchor for subject in subjects}
-        for source_map in {subject.source_map for subject in subjects}:
-            wanted.update(unit.probe for unit in source_map.units)
-        for witness in filter(None, (subject.witness for subject in subjects)):
-            wanted.update(witness.doubts, [witness.seen])
-        self._references = [it for suite in suites for it in suite.world_baselines if it.results]
-        self._wanted = wanted
-        self._indexes: dict[WorldBaseline, dict[str, list[int]]] = {}
-        self._hit = {probe for it in self._references for probe in it.load_hits & wanted}
-        for hits in {result["hits"] for it in self._references for result in it.results}:
-            self._hit |= wanted.intersection(hits)
+@dataclass(frozen=True)
+class MutantPlan:
+    """The trials of one mutant. Each is worked out on demand, since most are never needed."""
 
-    def rounds(self) -> Iterator[list[WorldBaseline]]:
-        """Most mutants fall in the first world, so each suite has a round of its own there."""
-        firsts = [suite.world_baselines[0] for suite in self._suites]
-        yield from ([it] for it in firsts if it.results)
-        later = [it for it in self._references if it not in firsts]
-        yield sorted(later, key=lambda it: it.suite.world_baselines.index(it))
+    located: LocatedMutant
+    reach: Reach
+    exhaustive: bool = False
 
-    def plan_everything(self, subject: LocatedMutant, world_baseline: WorldBaseline) -> TrialPlan:
-        return TrialPlan(subject, world_baseline, (), whole=True, at_import=True)
+    @property
+    def mutant(self) -> Mutant:
+        return self.located.mutant
 
-    def plan(
-        self, subject: LocatedMutant, world_baseline: WorldBaseline, touched: set[str]
-    ) -> TrialPlan | None:
-        """`touched` holds the axes that the mutant consulted in the first world."""
-        suite, witness = world_baseline.suite, self._witness(subject)
-        probes = witness.doubts if witness and witness.droppable else (subject.place.anchor,)
-        if witness and self._is_known_harmless(subject, world_baseline):
-            probes = witness.marks
-        if self._hit.isdisjoint(probes):
+    @property
+    def observed_site(self) -> InfectionSite | None:
+        """The mutant's infection site, if the baseline ever evaluated it."""
+        site = self.located.infection_site
+        return site if site and self.reach.includes_any([site.seen]) else None
+
+    def trial_in(self, world: WorldBaseline, touched: set[str]) -> TrialPlan | None:
+        """Return the trial that this world calls for, or None if it could show nothing new.
+
+        `touched` holds the axes that the mutant consulted in its trials so far.
+        """
+        if self.exhaustive:
+            return TrialPlan(self.located, world, at_import=True)
+        probes = self._probes_that_matter(world)
+        if not self.reach.includes_any(probes):
             return None
-        at_import = not world_baseline.load_hits.isdisjoint(probes)
-        reaching = self._reaching(world_baseline, probes)
+        at_import = not world.load_hits.isdisjoint(probes)
+        reaching = self.reach.positions(world, probes)
         if not at_import and not reaching:
             return None
-        opened = self._opened(subject, world_baseline, touched)
-        if world_baseline is not suite.world_baselines[0] and opened <= {"schedule"}:
-            # The schedule can only matter where there is another thread or process.
-            names = (
-                world_baseline.novel | world_baseline.concurrent if opened else world_baseline.novel
-            )
-            pool = range(len(world_baseline.results)) if at_import else reaching
-            novel = [at for at in pool if world_baseline.results[at]["name"] in names]
-            if not suite.is_tests:
-                return TrialPlan(subject, world_baseline, (), True, at_import) if novel else None
-            likely = self._ordered(subject, world_baseline, novel)
-            return TrialPlan(subject, world_baseline, likely, False, at_import) if likely else None
-        if not suite.is_tests:
-            return TrialPlan(subject, world_baseline, (), True, at_import)
+        axes = self._axes_that_matter(world, touched)
+        if not world.is_plain and axes <= {"schedule"}:
+            candidates = range(len(world.results)) if at_import else reaching
+            return self._trial_of_novel(world, candidates, at_import, may_race=bool(axes))
+        if not world.group.is_tests:
+            return TrialPlan(self.located, world, at_import=at_import)
         if at_import:
-            return self._plan_import(subject, world_baseline, reaching)
-        axes = subject.mutant.axes
-        scopes = {scope for scope, hits in suite.lingering.items() if not hits.isdisjoint(probes)}
-        lingers = suite.all_lingers or "" in scopes
-        # State that a mutant leaks may be read by a test that never runs its line.
-        leaks = (axes is None or "state" in axes) and world_baseline is suite.world_baselines[0]
-        whole = lingers or leaks
-        neighbours = [at for scope in scopes for at in world_baseline.positions_in.get(scope, ())]
-        likely = self._ordered(subject, world_baseline, reaching, neighbours)
-        return (
-            TrialPlan(subject, world_baseline, likely, whole, False) if likely or lingers else None
-        )
+            return self._trial_by_import(world, reaching)
+        return self._trial_by_swap(world, reaching, probes)
 
-    def _plan_import(
-        self, subject: LocatedMutant, world_baseline: WorldBaseline, reaching: list[int]
-    ) -> TrialPlan:
-        """Collecting costs most here, so some cheap tests in a few files go first."""
-        results, every = world_baseline.results, range(len(world_baseline.results))
-        candidates = chain([reaching], self._nearby(subject, world_baseline), [every])
-        cheap = ([at for at in it if not _is_costly(results[at])] for it in candidates)
-        ordered = self._ordered(subject, world_baseline, next(filter(None, cheap), []))
-        files = [*dict.fromkeys(file_of(results[at]["name"]) for at in ordered)][:_FIRST_FILES]
-        if files and 2 * len(world_baseline.positions_in[files[0]]) > len(
-            every
-        ):  # Little to spare.
-            everything = self._ordered(subject, world_baseline, list(ordered), every)
-            return TrialPlan(
-                subject, world_baseline, everything, whole=False, at_import=True, narrow=False
-            )
-        likely = [at for at in ordered if file_of(results[at]["name"]) in files][:_FIRST_TESTS]
-        return TrialPlan(subject, world_baseline, tuple(likely), whole=True, at_import=True)
+    def _probes_that_matter(self, world: WorldBaseline) -> Sequence[str]:
+        """Return the probes of which a call must have hit one for the mutant to affect it."""
+        site = self.observed_site
+        if site and self._is_known_harmless(world):
+            return site.marks
+        if site and site.droppable:
+            return site.doubts
+        return (self.located.location.probe,)
 
-    def _witness(self, subject: LocatedMutant) -> InfectionSite | None:
-        witness = subject.witness
-        return witness if witness and witness.seen in self._hit else None
-
-    def _reaching(self, world_baseline: WorldBaseline, probes: Sequence[str]) -> list[int]:
-        if world_baseline not in self._indexes:
-            self._indexes[world_baseline] = world_baseline.index(self._wanted)
-        index = self._indexes[world_baseline]
-        return sorted({position for probe in probes for position in index.get(probe, ())})
-
-    def _is_known_harmless(self, subject: LocatedMutant, world_baseline: WorldBaseline) -> bool:
-        """Whether the first world has shown that leaving the call out has no other effect."""
-        first, anchor = world_baseline.suite.world_baselines[0], [subject.place.anchor]
-        if world_baseline is first or not world_baseline.load_hits.isdisjoint(anchor):
+    def _is_known_harmless(self, world: WorldBaseline) -> bool:
+        """Return True if the plain world has shown that dropping the call has no side effect."""
+        probe = self.located.location.probe
+        if world.is_plain or probe in world.load_hits:
             return False
-        reaching = self._reaching(world_baseline, anchor)
-        return all(
-            world_baseline.results[at]["name"] not in world_baseline.novel for at in reaching
-        )
+        names = (world.results[at]["name"] for at in self.reach.positions(world, [probe]))
+        return not any(name in world.novel_scenarios for name in names)
 
-    @staticmethod
-    def _opened(
-        subject: LocatedMutant, world_baseline: WorldBaseline, touched: set[str]
-    ) -> set[str]:
-        """The axes through which the mutant may show here what it did not in the first world."""
-        if subject.mutant.axes is None:
+    def _axes_that_matter(self, world: WorldBaseline, touched: set[str]) -> set[str]:
+        """Return the axes through which the mutant may show here what the plain world hid."""
+        if self.mutant.axes is None:
             return set(BUILT_IN_AXES)
         # A sorted listing hides the most, so any mutant that lists a folder sees other orders.
-        axes = {*subject.mutant.axes, *touched.intersection({"dir-order"})}
-        if "schedule" in axes & touched and not world_baseline.concurrent:
+        axes = {*self.mutant.axes, *touched.intersection({"dir-order"})}
+        if "schedule" in axes & touched and not world.concurrent_scenarios:
             return set(BUILT_IN_AXES)  # The threads are the mutant's own.
-        if world_baseline is not world_baseline.suite.most_repeated:
+        if world is not world.group.most_repeated:
             axes.discard("state")
-        return set(filter(world_baseline.world.varies, axes))
+        return set(filter(world.world.varies, axes))
 
-    def _nearby(self, subject: LocatedMutant, world_baseline: WorldBaseline) -> Iterator[list[int]]:
-        """For code that only runs at import: the tests of each function, from the next one on."""
-        line = subject.mutant.span.line
-        units = sorted(subject.source_map.units, key=lambda unit: unit.lines[1] < line)
-        return (self._reaching(world_baseline, [unit.probe]) for unit in units)
+    def _trial_of_novel(
+        self, world: WorldBaseline, candidates: Sequence[int], at_import: bool, *, may_race: bool
+    ) -> TrialPlan | None:
+        """Plan only the scenarios that behave here as in no earlier world, or that may race."""
+        names = world.novel_scenarios
+        if may_race:
+            names = names | world.concurrent_scenarios
+        novel = [at for at in candidates if world.results[at]["name"] in names]
+        if not world.group.is_tests:
+            return TrialPlan(self.located, world, at_import=at_import) if novel else None
+        likely = likeliest_first(self.mutant, world, novel)
+        if not likely:
+            return None
+        return TrialPlan(self.located, world, likely, whole=False, at_import=at_import)
 
-    @staticmethod
-    def _ordered(
-        subject: LocatedMutant,
-        world_baseline: WorldBaseline,
-        reaching: list[int],
-        also: Sequence[int] = (),
-    ) -> tuple[int, ...]:
-        """A few unlike tests that seem to be about this code, then the rest in their own order."""
-        results, steps = world_baseline.results, world_baseline.steps
-        names = {results[at]["name"] for at in reaching if steps[at].expected != ANYTHING}
-        firsts = sorted(
-            world_baseline.positions_of[name][0] for name in names - world_baseline.suite.fragile
-        )
-        word = subject.mutant.function.rpartition(".")[2].strip("_").lower()
+    def _trial_by_swap(
+        self, world: WorldBaseline, reaching: list[int], probes: Sequence[str]
+    ) -> TrialPlan | None:
+        """Plan the tests that reach the mutant, and those that may see what it leaves behind."""
+        group, axes = world.group, self.mutant.axes
+        scopes = {scope for scope, hits in group.lingering.items() if not hits.isdisjoint(probes)}
+        lingers = group.may_all_depend_on_each_other or "" in scopes
+        # State that a mutant leaks may be read by a test that never runs its line.
+        may_leak_state = world.is_plain and (axes is None or "state" in axes)
+        same_files = [at for file in scopes for at in world.positions_by_file.get(file, ())]
+        likely = likeliest_first(self.mutant, world, reaching, same_files)
+        if not likely and not lingers:
+            return None
+        return TrialPlan(self.located, world, likely, whole=lingers or may_leak_state)
 
-        def promise(at: int) -> tuple[bool, bool, int]:
-            result = results[at]
-            costly = _is_costly(result) or "schedule" in result["touched"]
-            return costly, word not in result["name"].lower(), len(result["hits"])
-
-        families: dict[str, int] = {}
-        for at in sorted(firsts, key=promise):
-            families.setdefault(results[at]["name"].partition("[")[0], at)
-            if len(families) == _PICKS:
+    def _trial_by_import(self, world: WorldBaseline, reaching: list[int]) -> TrialPlan:
+        """Plan every test, after some cheap ones in a few files, since collecting costs most."""
+        results, every = world.results, range(len(world.results))
+        cheap: list[int] = []
+        for candidates in chain([reaching], self._tests_of_nearby_functions(world), [every]):
+            if cheap := [at for at in candidates if not is_costly(results[at])]:
                 break
-        picks = list(families.values())
-        rest = {at for name in names for at in world_baseline.positions_of[name]}.union(also)
-        return (*picks, *sorted(rest.difference(picks)))
+        ordered = likeliest_first(self.mutant, world, cheap)
+        files = [*dict.fromkeys(file_of(results[at]["name"]) for at in ordered)][:_FIRST_FILES]
+        if files and 2 * len(world.positions_by_file[files[0]]) > len(every):
+            # One file holds most of the suite, so collecting it alone would save little.
+            likely = likeliest_first(self.mutant, world, ordered, every)
+            return TrialPlan(self.located, world, likely, whole=False, at_import=True, narrow=False)
+        in_files = [at for at in ordered if file_of(results[at]["name"]) in files]
+        return TrialPlan(self.located, world, tuple(in_files[:_FIRST_TESTS]), at_import=True)
 
-    def missed(self, subject: LocatedMutant, *, ran: bool) -> MutantVerdict:
-        """The verdict of a mutant that nothing caught."""
-        anchor, witness = subject.place.anchor, self._witness(subject)
-        if anchor not in self._hit:
-            return Unreached("no scenario runs this line; add one that does.")
-        if not self._is_trusted(anchor):
-            return Unreached("only tests that were left out run this line; mend them.")
-        if witness and self._hit.isdisjoint(witness.marks):
-            return Inert(advice(witness, [it for suite in self._suites for it in suite.bounds]))
-        if not ran:
-            return Inert("only tests that were left out make this change matter; mend them.")
-        return Survived(self._survival(subject))
-
-    def _is_trusted(self, probe: str) -> bool:
-        return any(
-            probe in it.load_hits
-            or any(it.steps[at].expected != ANYTHING for at in self._reaching(it, [probe]))
-            for it in self._references
-        )
-
-    def _survival(self, subject: LocatedMutant) -> str:
-        anchor = subject.place.anchor
-        names = {
-            it.suite.source.full_name(it.results[at]["name"]): None
-            for it in self._references
-            if it is it.suite.world_baselines[0]
-            for at in self._reaching(it, [anchor])
-        }
-        if not names:
-            return "no scenario notices this change; add one whose output depends on this line."
-        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        return (
-            f"{next(iter(names))}{others} ran this line and noticed nothing; "
-            "return, emit or assert what it affects."
-        )
+    def _tests_of_nearby_functions(self, world: WorldBaseline) -> Iterator[list[int]]:
+        """Yield the calls that reach each function of the file, from the mutant's line on."""
+        line, functions = self.mutant.span.line, self.located.source_map.functions
+        for function in sorted(functions, key=lambda function: function.lines[1] < line):
+            yield self.reach.positions(world, [function.probe])

@@ -1,4 +1,4 @@
-"""Where a mutant lies in its file: which probe tells that it ran, and which function holds it."""
+"""Where a mutant lies in its file: which probe shows that it ran, and which function holds it."""
 
 import __future__
 
@@ -12,30 +12,33 @@ from itertools import pairwise
 from mregtest.model.mutant import Mutant
 from mregtest.model.probes import Function, function_probe, is_compiled_elsewhere, statement_probe
 
-Position = tuple[int, int]  # A line, and a column in UTF-8 bytes as `ast` counts.
+Position = tuple[int, int]  # A line, and a column in UTF-8 bytes as `ast` counts them.
 
-# These change what a function is even where their line never runs.
-_RESHAPING = re.compile(r"\b(?:yield|global|nonlocal)\b")
+# These change what a function is, even where their line never runs.
+_RESHAPING_KEYWORDS = re.compile(r"\b(?:yield|global|nonlocal)\b")
 
 
 @dataclass(frozen=True)
 class TopLevelFunction:
-    """A function that is in no other."""
+    """A function or method that lies in no other function. It is the unit that can be swapped."""
 
     node: Function
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # The names of the classes around it, outermost first.
     probe: str
 
     @property
     def lines(self) -> tuple[int, int]:
+        """Its first and last line, decorators included."""
         return start_of(self.node)[0], end_of(self.node)[0]
 
 
 @dataclass(frozen=True)
 class MutantLocation:
+    """A mutant's place in the syntax tree of its file."""
+
     statement: ast.stmt  # The innermost one that holds the mutant.
-    anchor: str
-    unit: TopLevelFunction | None
+    probe: str  # A run that never hits it cannot be affected by the mutant.
+    function: TopLevelFunction | None
 
 
 def start_of(node: ast.stmt | ast.expr) -> Position:
@@ -48,6 +51,7 @@ def end_of(node: ast.stmt | ast.expr) -> Position:
 
 
 def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
+    """Yield the statements that lie directly in a node, or in its `except` and `case` clauses."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.stmt):
             yield child
@@ -56,75 +60,92 @@ def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
 
 
 class SourceMap:
-    def __init__(self, shown: str, source: str) -> None:
-        self.shown = shown
+    """One file of the code under audit, parsed. `path` is the one that reports show."""
+
+    def __init__(self, path: str, source: str) -> None:
+        self.path = path
         self.source = source
         self.lines = source.split("\n")
         self._tree = ast.parse(source)
 
     @cached_property
     def future_flags(self) -> int:
-        imports = [it for it in self._tree.body if isinstance(it, ast.ImportFrom)]
-        names = {alias.name for it in imports if it.module == "__future__" for alias in it.names}
+        """The flags that the file's `__future__` imports give the compiler."""
+        names = {
+            alias.name
+            for statement in self._tree.body
+            if isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
+            for alias in statement.names
+        }
         return sum(getattr(__future__, name).compiler_flag for name in names)
 
     @cached_property
-    def units(self) -> list[TopLevelFunction]:
-        def walk(node: ast.AST, classes: tuple[str, ...]) -> Iterator[TopLevelFunction]:
-            for child in _statements_in(node):
-                if isinstance(child, ast.ClassDef):
-                    yield from walk(child, (*classes, child.name))
-                elif not isinstance(child, Function):
-                    yield from walk(child, classes)
-                elif not is_compiled_elsewhere(child):
-                    name = ".".join([*classes, child.name])
-                    yield TopLevelFunction(child, classes, function_probe(self.shown, name))
+    def functions(self) -> list[TopLevelFunction]:
+        return list(self._functions_in(self._tree, ()))
 
-        return list(walk(self._tree, ()))
+    def _functions_in(self, node: ast.AST, classes: tuple[str, ...]) -> Iterator[TopLevelFunction]:
+        for child in _statements_in(node):
+            if isinstance(child, ast.ClassDef):
+                yield from self._functions_in(child, (*classes, child.name))
+            elif not isinstance(child, Function):
+                yield from self._functions_in(child, classes)
+            elif not is_compiled_elsewhere(child):
+                name = ".".join([*classes, child.name])
+                yield TopLevelFunction(child, classes, function_probe(self.path, name))
 
     @cached_property
-    def _unit_of(self) -> dict[ast.AST, TopLevelFunction]:
-        return {unit.node: unit for unit in self.units}
+    def _function_by_node(self) -> dict[ast.AST, TopLevelFunction]:
+        return {function.node: function for function in self.functions}
 
     def position(self, line: int, column: int) -> Position:
+        """Turn a column in code points into one in bytes."""
         return line, len(self.lines[line - 1][:column].encode(errors="surrogatepass"))
 
-    def place(self, mutant: Mutant) -> MutantLocation:
-        chain = self._chain(self.position(mutant.span.line, mutant.span.column))
-        if not chain:  # The whole module is replaced.
-            return MutantLocation(self._tree.body[0], function_probe(self.shown, ""), None)
-        statement = chain[-1]
-        functions = [at for at, it in enumerate(chain[:-1]) if isinstance(it, Function)]
-        if functions and _RESHAPING.findall(mutant.original) != _RESHAPING.findall(
-            mutant.replacement
-        ):
-            del chain[functions[-1] + 1 :]
-        probed, unit, in_class = chain[0], None, False
-        for outer, inner in pairwise(chain):
+    def location_of(self, mutant: Mutant) -> MutantLocation:
+        module_probe = function_probe(self.path, "")
+        around = self._statements_around(self.position(mutant.span.line, mutant.span.column))
+        if not around:  # The whole module is replaced.
+            return MutantLocation(self._tree.body[0], module_probe, None)
+        innermost = around[-1]
+        function_depths = [
+            at for at, outer in enumerate(around[:-1]) if isinstance(outer, Function)
+        ]
+        if function_depths and _reshapes_its_function(mutant):
+            del around[function_depths[-1] + 1 :]  # It matters once the `def` has run.
+
+        # Class bodies and compiled functions get no probes, so the statement around them serves.
+        probed, function, in_class_body = around[0], None, False
+        for outer, inner in pairwise(around):
             if isinstance(outer, Function):
                 if is_compiled_elsewhere(outer):
                     break
-                unit, in_class = unit or self._unit_of[outer], False
-            in_class = in_class or isinstance(outer, ast.ClassDef)
-            probed = probed if in_class else inner
+                function, in_class_body = function or self._function_by_node[outer], False
+            elif isinstance(outer, ast.ClassDef):
+                in_class_body = True
+            if not in_class_body:
+                probed = inner
         if _has_no_probe(probed):
-            return MutantLocation(
-                statement, unit.probe if unit else function_probe(self.shown, ""), unit
-            )
-        return MutantLocation(statement, statement_probe(self.shown, probed), unit)
+            return MutantLocation(innermost, function.probe if function else module_probe, function)
+        return MutantLocation(innermost, statement_probe(self.path, probed), function)
 
-    def _chain(self, position: Position) -> list[ast.stmt]:
-        """The statements around a position, outermost first."""
-        chain: list[ast.stmt] = []
-        node: ast.AST | None = self._tree
-        while node is not None:
-            around = (it for it in _statements_in(node) if start_of(it) <= position < end_of(it))
-            if node := next(around, None):
-                chain.append(node)
-        return chain
+    def _statements_around(self, position: Position) -> list[ast.stmt]:
+        """Return the statements that hold a position, outermost first."""
+        around: list[ast.stmt] = []
+        while True:
+            for statement in _statements_in(around[-1] if around else self._tree):
+                if start_of(statement) <= position < end_of(statement):
+                    around.append(statement)
+                    break
+            else:
+                return around
+
+
+def _reshapes_its_function(mutant: Mutant) -> bool:
+    keywords = _RESHAPING_KEYWORDS.findall
+    return keywords(mutant.original) != keywords(mutant.replacement)
 
 
 def _has_no_probe(statement: ast.stmt) -> bool:
-    """Docstrings and future imports must stay first, so nothing is put in front of them."""
+    """Return True for a docstring or a future import, which must stay first in their block."""
     is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return is_text or getattr(statement, "module", None) == "__future__"

@@ -1,9 +1,16 @@
-"""Mutants and their verdicts as the JSON report holds them."""
+"""Mutants and differences as the JSON report holds them."""
+
+from dataclasses import asdict
+from typing import cast
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.report import MutantEntry
+from mregtest.model.report import DivergenceEntry, MutantEntry
+from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import Flagged, MutantVerdict
-from mregtest.replay.entries import divergence_entry
+
+
+def divergence_entry(divergence: Divergence | None) -> DivergenceEntry | None:
+    return cast(DivergenceEntry, asdict(divergence)) if divergence else None
 
 
 def mutant_entry(mutant: Mutant, verdict: MutantVerdict | None = None) -> MutantEntry:

@@ -1,0 +1,56 @@
+"""The stability verdict of a scenario, as far as its runs alone decide it."""
+
+from collections.abc import Collection, Sequence
+
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ScenarioRuns
+from mregtest.model.verdicts import Errored, ScenarioVerdict, Skipped, Stable, StateLeak
+
+CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
+
+
+def unused_patterns(patterns: Collection[str], scenarios: Sequence[ScenarioRuns]) -> set[str]:
+    """Return the `ignore` patterns that match no field of any of the scenarios."""
+    results = [result for scenario in scenarios for result in _completed(scenario)]
+    return {
+        pattern for pattern in patterns if all(pattern in result["unmatched"] for result in results)
+    }
+
+
+def verdict_if_runs_agree(scenario: ScenarioRuns, unused: set[str]) -> ScenarioVerdict | None:
+    """Return the scenario's verdict, or None if its runs differ and the cause must be sought.
+
+    `unused` holds the patterns that were given for all scenarios and match in none.
+    """
+    results, source = scenario.results, scenario.group.source
+    outcomes = {result["outcome"] for result in results}
+    for result in results:
+        if result["outcome"] == "error":
+            return Errored(result["detail"])
+    if outcomes <= {"skipped", "absent"} and "skipped" in outcomes:
+        return Skipped("pytest skips it, or expects it to fail.")
+    # A command's exit code is part of its trace, so one that always fails alike is stable.
+    is_failing_command = source.kind == "command" and "failed" in outcomes
+    detail = results[0]["detail"]
+    if "passed" not in outcomes and not is_failing_command:
+        return Errored(f"it fails in every world: {detail}")
+    for pattern in (*source.ignore, *scenario.description["ignore"], *sorted(unused)):
+        if all(pattern in result["unmatched"] for result in _completed(scenario)):
+            return Errored(f"the ignore pattern {pattern!r} matches no field. Mend or remove it.")
+    if len({result["hash"] for result in results}) > 1:
+        return None
+    if leaks := state_leaks(scenario):
+        return StateLeak(scenario.worlds[0], None, leaks[0])
+    if results[0].get("cut"):
+        return Stable(CUT_SHORT)
+    return Stable(f"every run ends with {detail}." if is_failing_command else detail or None)
+
+
+def state_leaks(scenario: ScenarioRuns) -> list[str]:
+    """Return what `watch` found left behind by the scenario's calls in the plain world."""
+    calls = scenario.group.runs[0].calls.get(scenario.description["name"], [])
+    return [call["leak"] for call in calls if call["leak"]]
+
+
+def _completed(scenario: ScenarioRuns) -> list[StepResult]:
+    return [result for result in scenario.results if result["outcome"] in ("passed", "failed")]

@@ -1,0 +1,123 @@
+"""Builds the JSON report of a mutation run."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from mregtest.model.entries import mutant_entry
+from mregtest.model.mutation.baseline import Baseline
+from mregtest.model.mutation.decision import Decisions
+from mregtest.model.report import Report
+from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.fingerprints import digest
+from mregtest.mutation.selection import Selection
+from mregtest.project.files import shown_path
+from mregtest.replay.command import load_problems
+from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
+from mregtest.replay.survey import has_few_runs
+from mregtest.runtime.axes.environment import missing_axes
+
+# The settings that can change a verdict and do not depend on the machine.
+_SETTINGS_THAT_SHARDS_SHARE = (
+    *("runs", "default_runs", "min_runs", "seed", "default_seed", "world_seed", "world"),
+    *("oracle", "strict", "reference", "search", "step_limit", "time_limit", "memory_limit"),
+)
+
+
+def build_report(
+    command: str,
+    config: MutationConfig,
+    selection: Selection,
+    baseline: Baseline | None,
+    decisions: Decisions,
+) -> Report:
+    """Return the report, not yet scored. A mutant that was not judged has no verdict."""
+    mutants, discovery = selection.mutants, selection.discovery
+    report = new_report(config.settings, command, [package.name for package in config.packages])
+    report["mutants"] = [
+        mutant_entry(mutant, decisions.verdicts.get(mutant.id)) for mutant in mutants
+    ]
+    report["operators"] = discovery.operators
+    paths = {mutant.path for mutant in mutants}
+    report["sources"] = {path: text for path, text in discovery.sources.items() if path in paths}
+    report["warnings"] = list(discovery.warnings)
+    report["timings"] = config.timings
+    if baseline is not None:
+        _add_scenarios(report, config, baseline)
+        report["work"] = {kind: decisions.work[kind] for kind in ("run", "cached", "pruned")}
+        report["warnings"] += _warnings(config, baseline, decisions)
+        if baseline.refusal is not None:
+            report["exit_code"] = 3
+    if shard := config.settings.shard:
+        report["shard"] = {
+            "index": shard[0],
+            "count": shard[1],
+            "plan": _plan_digest(report, config, selection),
+            "positions": list(selection.positions),
+        }
+    return report
+
+
+def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+    for verdict in baseline.verdicts:
+        entry = scenario_entry(config.settings, verdict)
+        trust = baseline.trust[entry["name"]]
+        entry["trust"], entry["reason"] = trust.level, trust.reason or entry["reason"]
+        report["scenarios"].append(entry)
+    report["few_runs"] = has_few_runs(config.settings, baseline.scenario_groups)
+    if report["few_runs"]:
+        report["warnings"].append(FEW_RUNS_WARNING)
+
+
+def _warnings(config: MutationConfig, baseline: Baseline, decisions: Decisions) -> Iterator[str]:
+    yield from load_problems(baseline.scenario_groups)
+    for test in sorted(decisions.flaky_tests):
+        yield f"{test} differed from its baseline with no mutant in place, so it was not believed."
+    for group in baseline.groups:
+        ran_python = any(result["python"] for result in group.plain.run.sequence)
+        if group.source.kind == "command" and not ran_python:
+            yield (
+                f"{group.source.label} runs no Python that can import mregtest, so no mutant "
+                "reaches it. Run it with the Python in which mregtest is installed."
+            )
+    if changed := config.snapshot.changed_files():
+        first = shown_path(changed[0], config.settings.root)
+        others = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
+        yield (
+            f"{first}{others} changed during the run, so later results were not cached. "
+            "If a test depends on that change, run again."
+        )
+    if missing := missing_axes(python=True):
+        yield f"This system cannot vary {', '.join(missing)}."
+    if baseline.refusal is not None:
+        yield f"No usable baseline: {baseline.refusal}"
+
+
+def _plan_digest(report: Report, config: MutationConfig, selection: Selection) -> str:
+    """Return a digest of all that the shards of one run must share.
+
+    It holds no absolute path, since each shard may run in a folder of its own.
+    """
+    settings = config.settings
+    files = {*map(Path, config.audited), *scenario_files(settings.root, report)}
+    return digest(
+        report["version"],
+        sys.version_info[:2],
+        [mutant.id for mutant in selection.in_scope],
+        [getattr(settings, name) for name in _SETTINGS_THAT_SHARDS_SHARE],
+        [sorted(names) for names in (settings.pin, settings.live, settings.ignore)],
+        [
+            (source.kind, source.ignore, source.pin, [Path(word).name for word in source.arguments])
+            for source in config.sources
+        ],
+        sorted(Path(name).name for name in settings.plugins),
+        sorted(digest(file.read_bytes().replace(b"\r\n", b"\n")) for file in files),
+    )
+
+
+def scenario_files(root: Path, report: Report) -> set[Path]:
+    """Return the Python files that hold the report's scenarios and tests."""
+    matches = (re.match(r"(.+?\.py):", entry["name"]) for entry in report["scenarios"])
+    files = {root / match[1] for match in matches if match}
+    return {file for file in files if file.is_file()}
