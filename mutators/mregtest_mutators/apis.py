@@ -1,4 +1,4 @@
-"""Which library calls read what is ambient. The operators and `mregtest scan` share this."""
+"""Lists the library calls whose results vary between runs, for the operators and the scan."""
 
 # The axes through which an order can be arbitrary.
 ORDER_AXES = ("hash-order", "dir-order", "address", "schedule")

@@ -1,4 +1,4 @@
-"""Limits that keep a value in range."""
+"""The operator that removes limits which keep a value in range."""
 
 from collections.abc import Iterator
 
@@ -34,23 +34,26 @@ _BOUND_WORDS = {
 _ORDERINGS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
 
 
-def _boundness(node: cst.BaseExpression, site: Site) -> int:
-    """How much an operand looks like the limit, rather than like what is limited."""
+def _limit_score(node: cst.BaseExpression, site: Site) -> int:
+    """Score how much an operand looks like the limit, rather than like the limited value."""
     if is_literal(node):
         return 4
     if callee(node, site) in _EXTREMES:
         return 0
     if isinstance(node, cst.UnaryOperation):
-        return _boundness(node.expression, site)
+        return _limit_score(node.expression, site)
     if isinstance(node, cst.BinaryOperation):
-        return min(_boundness(node.left, site), _boundness(node.right, site))
+        return min(_limit_score(node.left, site), _limit_score(node.right, site))
     if last_name(node).isupper() and len(last_name(node)) > 1:
         return 3
     return 2 if callee(node, site) == "builtins.len" or _BOUND_WORDS & set(words(node)) else 1
 
 
-def _are_peers(sides: list[cst.BaseExpression], site: Site) -> bool:
-    """The shorter of two lengths, or the lower of two entries, is a choice and no limit."""
+def _are_alike(sides: list[cst.BaseExpression], site: Site) -> bool:
+    """Return True for two operands of one kind, such as two lengths or two entries.
+
+    To take the lower of those is a choice between them, and no limit.
+    """
     match sides:
         case [cst.Call(left), cst.Call(right)] if callee(sides[0], site) not in _EXTREMES:
             return same(left, right, site)
@@ -62,9 +65,9 @@ def _are_peers(sides: list[cst.BaseExpression], site: Site) -> bool:
 def _limited(
     sides: list[cst.BaseExpression], target: cst.CSTNode | None, site: Site
 ) -> list[cst.BaseExpression]:
-    """Which of two operands is held in range; both, when nothing tells them apart."""
-    lowest = min(_boundness(side, site) for side in sides)
-    found = [side for side in sides if _boundness(side, site) == lowest and not is_literal(side)]
+    """Return the operand that is held in range, or both if nothing tells them apart."""
+    lowest = min(_limit_score(side, site) for side in sides)
+    found = [side for side in sides if _limit_score(side, site) == lowest and not is_literal(side)]
     steps: list[cst.BaseExpression] = [
         side
         for side in found
@@ -74,9 +77,10 @@ def _limited(
 
 
 def _unclamped(call: cst.Call, site: Site) -> Iterator[cst.BaseExpression]:
+    """Yield the value that a call such as `min`, `max` or `clip` holds in range."""
     operands = positional(call)
     if callee(call, site) in _EXTREMES:
-        if len(operands) == len(call.args) == 2 and not _are_peers(operands, site):
+        if len(operands) == len(call.args) == 2 and not _are_alike(operands, site):
             yield from _limited(operands, target_of(site.parent(call)), site)
     elif words(call)[:1] == words(call)[-1:] and _CLAMP_WORDS & set(words(call)):
         owner = receiver(call)
@@ -91,6 +95,7 @@ def _unclamped(call: cst.Call, site: Site) -> Iterator[cst.BaseExpression]:
 
 
 def _is_clamp(test: cst.CSTNode, value: cst.CSTNode | None, limit: cst.CSTNode, site: Site) -> bool:
+    """Return True if `test` compares `value` with `limit` by order."""
     match test:
         case cst.Comparison(left, [cst.ComparisonTarget(ordering, right)]):
             return isinstance(ordering, _ORDERINGS) and any(

@@ -23,6 +23,7 @@ _T = TypeVar("_T")
 
 
 def _both_ways(*pairs: tuple[_T, _T]) -> dict[_T, _T]:
+    """Return a table that maps each side of each pair to the other."""
     return {**dict(pairs), **{second: first for first, second in pairs}}
 
 
@@ -53,18 +54,23 @@ _DECLARED_NAMES = [f"__{name}__" for name in ("all", "slots", "credits", "title"
 
 
 def _swapped(old: cst.CSTNode, kind: type) -> cst.CSTNode:
+    """Return an operator node of class `kind`, with the whitespace of `old`."""
     spaces = {side: getattr(old, side) for side in ("whitespace_before", "whitespace_after")}
     new: cst.CSTNode = kind(**spaces)
     return new
 
 
 def _is_type(node: cst.CSTNode, site: Site) -> bool:
+    """Return True for a generic type such as `Literal["a"]`."""
     generic = site.resolve(node.value) if type(node) is cst.Subscript else None
     return generic is not None and generic.startswith(_TYPE_MODULES)
 
 
 def _is_declaration(node: cst.CSTNode, site: Site) -> bool:
-    """Types, export lists, metadata and the main guard describe the program, not its logic."""
+    """Return True for code in a type, an export list, metadata or the main guard.
+
+    These describe the program, and are no part of its logic.
+    """
     child = node
     for parent in ancestors(child, site):
         if type(parent) is cst.Call and last_name(parent) in (*_TYPE_MAKERS, "cast"):

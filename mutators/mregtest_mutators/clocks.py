@@ -1,4 +1,4 @@
-"""Injected clocks, pinned times and time zones."""
+"""The operators that replace injected clocks, pinned times and fixed time zones."""
 
 import re
 import sys
@@ -52,11 +52,13 @@ _ZONED_CALLS = {
 
 
 def _is_standard(node: cst.CSTNode, site: Site) -> bool:
+    """Return True for a name from the standard library, pandas or NumPy."""
     root, dot, _ = (site.resolve(node) or "").partition(".")
     return bool(dot) and (root in sys.stdlib_module_names or root in ("pandas", "numpy"))
 
 
 def reads_clock(call: cst.Call, site: Site) -> bool:
+    """Return True if this library call reads the real clock."""
     function = callee(call, site)
     if function in DEFAULTS_TO_NOW:
         given = argument(call, *DEFAULTS_TO_NOW[function])
@@ -65,16 +67,18 @@ def reads_clock(call: cst.Call, site: Site) -> bool:
 
 
 def _reads_real_clock(node: cst.CSTNode, site: Site) -> bool:
+    """Return True if any call within the node reads the real clock."""
     return any(reads_clock(call, site) for call in inside(node, cst.Call, site))
 
 
 def _plain_name(node: cst.CSTNode) -> str:
-    """Without underscores in front or a unit behind."""
+    """Return a node's name without leading underscores or a trailing unit such as `_ms`."""
     named = words(node)
     return "_".join(named[:-1] if last_word(node) in _SCALES else named)
 
 
 def _is_injected_read(call: cst.Call, site: Site) -> bool:
+    """Return True if a call seems to read an injected clock, as `self.clock.time()` does."""
     name, owner, named = last_name(call).lstrip("_"), receiver(call), words(call)
     if call.args and name != "now":
         return False
@@ -84,27 +88,26 @@ def _is_injected_read(call: cst.Call, site: Site) -> bool:
             or "Clock" in annotation(owner, site)
             or (name in _TIME_METHODS and last_word(owner) in ("loop", "time", "source", "self"))
         )
-        is_handed_in = name in _TIME_METHODS and parameter(call.func, site) is not None
-        return (is_clock or is_handed_in) and not _is_standard(call.func, site)
-    is_callable = named[-1:] in [("fn",), ("func",), ("source",), ("provider",)] and not {
-        "time",
-        "now",
-        "clock",
-    }.isdisjoint(named)
+        is_parameter = name in _TIME_METHODS and parameter(call.func, site) is not None
+        return (is_clock or is_parameter) and not _is_standard(call.func, site)
+    is_about_time = not {"time", "now", "clock"}.isdisjoint(named)
+    is_callable = is_about_time and last_word(call) in ("fn", "func", "source", "provider")
     is_clock = name in _CLOCK_WORDS and not isinstance(site.parent(call), cst.WithItem)
     is_read = is_callable or is_clock or _plain_name(call) in _NOW_NAMES
     return is_read and not _is_standard(call.func, site)
 
 
 def _time_type(node: cst.BaseExpression, site: Site) -> str:
-    """`datetime`, `date`, `int` or `float`, by what is declared or else by how it is used."""
+    """Return "datetime", "date", "int" or "float", by the declared type or else by its uses."""
     subject = node.func if isinstance(node, cst.Call) else node
     declared = annotation(subject, site)
     function = definition(subject, site)
     if function is None and isinstance(node, cst.Call):
         module = [node, *ancestors(node, site)][-1]
         methods = inside(module, cst.FunctionDef, site)
-        function = next((m for m in methods if m.name.value == last_name(node)), None)
+        function = next(
+            (method for method in methods if method.name.value == last_name(node)), None
+        )
     if function is not None:
         declared = site.code(function.returns.annotation if function.returns else function.body)
     for source in [*values(subject, site), getattr(parameter(subject, site), "default", None)]:
@@ -115,10 +118,14 @@ def _time_type(node: cst.BaseExpression, site: Site) -> str:
             return found
     if last_word(node) in ("today", "date"):
         return "date"
-    holder = target_of(site.parent(node))
-    uses = [node, *site.reads(node), *(site.reads(holder) if holder else ())]
+    variable = target_of(site.parent(node))
+    uses = [node, *site.reads(node), *(site.reads(variable) if variable else ())]
     lines = [
-        next(up for up in ancestors(use, site) if not isinstance(up, cst.BaseExpression))
+        next(
+            ancestor
+            for ancestor in ancestors(use, site)
+            if not isinstance(ancestor, cst.BaseExpression)
+        )
         for use in uses
     ]
     shown = " ".join(site.code(getattr(line, "test", line)) for line in lines)
@@ -126,7 +133,7 @@ def _time_type(node: cst.BaseExpression, site: Site) -> str:
 
 
 def _real_clock(node: cst.BaseExpression, site: Site) -> str:
-    """A read of the real clock that has the type of `node`."""
+    """Return code that reads the real clock and has the type of `node`."""
     name = last_name(node).lstrip("_")
     if name in _TIME_METHODS:
         return f"{site.use(f'time.{name}')}()"
@@ -143,7 +150,10 @@ def _real_clock(node: cst.BaseExpression, site: Site) -> str:
 
 
 def _is_value_read(node: cst.CSTNode, site: Site) -> bool:
-    """Not a call of it, a test of whether it was given, or its passing to a fallback."""
+    """Return True if the node's value is used.
+
+    To call it, to test whether it was given, or to pass it to a fallback does not count.
+    """
     parent = site.parent(node)
     if isinstance(parent, cst.Comparison):
         return not isinstance(parent.comparisons[0].operator, cst.Is | cst.IsNot)
@@ -156,6 +166,7 @@ def _is_value_read(node: cst.CSTNode, site: Site) -> bool:
 
 
 def _is_passed_in_time(node: cst.Name | cst.Attribute, site: Site) -> bool:
+    """Return True for a parameter or attribute, such as `now`, that holds the current time."""
     if _plain_name(node) not in _MOMENTS or not _is_value_read(node, site):
         return False
     if isinstance(node, cst.Name):
@@ -172,8 +183,8 @@ def _is_passed_in_time(node: cst.Name | cst.Attribute, site: Site) -> bool:
     )
 
 
-def _falling_back(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
-    """Code that reads the clock only when no time is given, made to read it always."""
+def _without_given_time(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
+    """Change code that reads the clock only if no time is given, so that it always does."""
     match node:
         case cst.BooleanOperation(cst.Name() | cst.Attribute(), cst.Or(), right):
             return right if _reads_real_clock(right, site) else None
@@ -241,24 +252,27 @@ def wall_clock(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
             else:
                 now = f"{site.use('time.localtime')}()[:6]"
             yield node.with_changes(value=cst.parse_expression(now))
-    elif changed := _falling_back(node, site):
+    elif changed := _without_given_time(node, site):
         yield changed
 
 
 def _is_date(node: cst.BaseExpression, site: Site) -> bool:
-    is_made = any(callee(v, site).startswith("datetime.date") for v in [node, *values(node, site)])
+    """Return True if a value seems to be a date, by its name or by the call that made it."""
+    is_made = any(
+        callee(value, site).startswith("datetime.date") for value in [node, *values(node, site)]
+    )
     return is_made or not _DATE_WORDS.isdisjoint(words(node))
 
 
 def _optional_time(call: cst.Call, arg: cst.Arg, site: Site) -> bool:
-    """Whether a function outside the standard library seems to put now in this argument's place."""
-    if taker := receiving_parameter(call, arg, site):
+    """Return True if a function seems to use the current time when `arg` is left out."""
+    if receiving := receiving_parameter(call, arg, site):
         can_go = arg.keyword is not None or arg is call.args[-1]
-        defaults_to_now = text_of(taker.default) in ("now", "today") or (
-            is_name(taker.default, "None")
-            and any(_reads_real_clock(value, site) for value in values(taker.name, site))
+        defaults_to_now = text_of(receiving.default) in ("now", "today") or (
+            is_name(receiving.default, "None")
+            and any(_reads_real_clock(value, site) for value in values(receiving.name, site))
         )
-        is_named_so = taker.default is not None and taker.name.value in _TIME_KEYWORDS
+        is_named_so = receiving.default is not None and receiving.name.value in _TIME_KEYWORDS
         return can_go and (defaults_to_now or is_named_so)
     if arg.keyword is not None:  # A class is more often a record, whose fields are all required.
         return arg.keyword.value in _TIME_KEYWORDS and not last_name(call)[:1].isupper()
@@ -315,6 +329,7 @@ def drop_time_arg(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
 
 
 def _is_epoch(node: cst.CSTNode, site: Site) -> bool:
+    """Return True for the string SOURCE_DATE_EPOCH, or a variable that holds it."""
     return any(text_of(value) == _EPOCH for value in [node, *values(node, site)])
 
 
@@ -348,6 +363,8 @@ def ignore_epoch(
 
 
 def _utc_argument(call: cst.Call) -> cst.Arg | None:
+    """Return the argument of a call that names the zone UTC, if there is one."""
+
     def is_utc(zone: cst.BaseExpression) -> bool:
         named = zone.args[0].value if isinstance(zone, cst.Call) and zone.args else zone
         return (text_of(named) or last_word(zone)).lower() in ("utc", "tzutc")

@@ -1,4 +1,4 @@
-"""Locks, fences, and the order in which results are gathered."""
+"""The operators that remove locks and fences, or gather results in order of completion."""
 
 from collections.abc import Iterator
 
@@ -55,20 +55,21 @@ _EXITS = (cst.Return, cst.Continue, cst.Raise, cst.Break)
 )
 def drop_lock(node: cst.BaseExpression, site: Site) -> Iterator[str]:
     """A lock is no longer held, so concurrent updates can interleave."""
-    holder = site.parent(node)
-    if type(holder) is cst.WithItem and holder.asname is None:
+    parent = site.parent(node)
+    if type(parent) is cst.WithItem and parent.asname is None:
         makers = {callee(value, site) for value in values(node, site)}
         is_lock = last_word(node) in ("lock", "rlock", "mutex") or makers & _LOCKS
-        calls = {last_name(call) for call in inside(site.parent(holder) or holder, cst.Call, site)}
+        calls = {last_name(call) for call in inside(site.parent(parent) or parent, cst.Call, site)}
         if is_lock and calls.isdisjoint(("wait", "wait_for", "notify", "notify_all", "release")):
             yield f"{site.use('contextlib.nullcontext')}()"
-    elif (function := callee(node, site)) in _LOCKS and (target := target_of(holder)):
+    elif (function := callee(node, site)) in _LOCKS and (target := target_of(parent)):
         methods = {method_called_on(use, site) for use in site.reads(target)}
         if "acquire" in methods and "locked" not in methods:
             yield f"{site.use(function.partition('.')[0] + '.Semaphore')}(2**30)"
 
 
 def _is_fence(comparison: cst.Comparison, site: Site) -> bool:
+    """Return True if a comparison seems to reject stale work by its generation or version."""
     sides = (comparison.left, comparison.comparisons[0].comparator)
     # A constant or an imported version is a check of compatibility, not of staleness.
     if len(comparison.comparisons) > 1 or any(
@@ -130,9 +131,13 @@ def drop_fence(node: cst.Comparison | cst.Call, site: Site) -> Iterator[str]:
 
 
 def _pool_type(pool: cst.BaseExpression, site: Site) -> str:
-    """`executor` for those of concurrent.futures, `pool` for those of multiprocessing."""
-    holders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(pool)]
-    makers = [*values(pool, site), *(h.item for h in holders if isinstance(h, cst.WithItem)), pool]
+    """Return "executor" for concurrent.futures, "pool" for multiprocessing, or else ""."""
+    binders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(pool)]
+    makers = [
+        *values(pool, site),
+        *(binder.item for binder in binders if isinstance(binder, cst.WithItem)),
+        pool,
+    ]
     for name in [annotation(pool, site), *map(last_name, makers)]:
         if "executor" in name.lower():
             return "executor"
@@ -142,6 +147,7 @@ def _pool_type(pool: cst.BaseExpression, site: Site) -> str:
 
 
 def _unordered_map(call: cst.Call, pool: cst.BaseExpression, site: Site) -> cst.Call | str | None:
+    """Return a pool's `map` call rewritten to give its results in order of completion."""
     kind, operands, owner = _pool_type(pool, site), positional(call), operand(pool, site)
     if last_name(call) == "imap" and not callee(call, site).startswith("itertools"):
         return calling(call, f"{owner}.imap_unordered")

@@ -1,4 +1,4 @@
-"""Copies that keep two holders of a value apart."""
+"""The operator that removes copies, so that two owners share one value."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def _is_variable(node: cst.CSTNode | None) -> bool:
 
 
 def _rebuilt(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | None:
-    """The source and type of `list(x)`, `x[:]`, `{**x}` and their like."""
+    """Return the source and type of a copy such as `list(x)`, `x[:]` or `{**x}`, or None."""
     match node:
         case cst.Call(args=[cst.Arg(source, None, star="")]):
             if callee(node, site) in ("builtins.list", "builtins.dict", "builtins.set"):
@@ -48,21 +48,21 @@ def _rebuilt(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | 
 
 
 def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Site) -> bool:
-    """Whether this is there to keep two holders apart, rather than to convert a type."""
-    known, holder = kind_of(source, site), site.parent(copy)
+    """Return True if a copy seems meant to prevent sharing, rather than to convert a type."""
+    known, parent = kind_of(source, site), site.parent(copy)
     if not _is_variable(source) or known not in ("", "list" if kind == "slice" else kind):
         return False
-    target = target_of(holder)
-    is_live = isinstance(source, cst.Attribute) and is_name(source.value, "self")
+    target = target_of(parent)
+    is_own_attribute = isinstance(source, cst.Attribute) and is_name(source.value, "self")
     converts = same(target, source, site) or annotation(source, site) or "iter" in last_word(source)
     if not known and (kind == "set" or (kind == "list" and converts)):
         return False
     if target is not None and is_changed(target, site):
         return True
-    is_kept = isinstance(holder, cst.Return | cst.Yield | cst.DictElement | cst.Element) or (
+    is_kept = isinstance(parent, cst.Return | cst.Yield | cst.DictElement | cst.Element) or (
         last_name(passed_to(copy, site)) in ("append", "put", "emit")
     )
-    if is_live:
+    if is_own_attribute:
         return (is_kept or target is not None) and (bool(known) or is_changed(source, site))
     if isinstance(target, cst.Attribute) and parameter(source, site):
         return True
@@ -70,7 +70,7 @@ def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Si
 
 
 def _merged_in_place(copy: cst.CSTNode, source: cst.BaseExpression, site: Site) -> Iterator[str]:
-    """A copy that is merged with a longer-lived dict protects that one too."""
+    """Yield code that merges into a longer-lived dict, where a copy was updated from it."""
     target, function = target_of(site.parent(copy)), enclosing(copy, cst.FunctionDef, site)
     for use in site.reads(target) if target and function else ():
         match site.parent(site.parent(use) or use):
@@ -84,7 +84,7 @@ def _merged_in_place(copy: cst.CSTNode, source: cst.BaseExpression, site: Site) 
 
 
 def _merged(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | None:
-    """The first dict in a merge, and the arguments with which `update` would add the rest."""
+    """Return the first dict of a merge, and the arguments for `update` that add the rest."""
     match node:
         case cst.Dict([cst.StarredDictElement(base), cst.StarredDictElement(extra)]):
             return base, site.code(extra)
@@ -101,6 +101,7 @@ def _merged(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | N
 
 
 def _outlives_the_call(node: cst.CSTNode, site: Site) -> bool:
+    """Return True for a variable that a function uses but does not own."""
     is_in_a_call = enclosing(node, cst.FunctionDef, site) is not None
     return is_in_a_call and _is_variable(node) and not is_local(node, site)
 

@@ -1,4 +1,4 @@
-"""Seeds, generators and derived identifiers."""
+"""The operators that remove seeds, and replace seeded generators and derived identifiers."""
 
 import sys
 from collections.abc import Iterator
@@ -39,28 +39,37 @@ _ID_WORDS = {"id", "uid", "uuid", "guid", "token", "name", "key", "tag", "suffix
 
 
 def _carries_seed(name: cst.CSTNode | None) -> bool:
+    """Return True for a name such as `seed`, `rng` or `random_state`."""
     return last_word(name) in ("seed", "rng", "prng") or words(name)[-2:] == ("random", "state")
 
 
-def _hands_on_generator(arg: cst.Arg) -> bool:
-    """`random=self.random` or `generator=rng`. The keywords alone can mean other things."""
+def _passes_generator(arg: cst.Arg) -> bool:
+    """Return True for an argument such as `random=self.random` or `generator=rng`.
+
+    The value is checked too, because these keywords can mean other things.
+    """
     is_generator = _carries_seed(arg.value) or last_word(arg.value) == "random"
     return last_name(arg.keyword) in ("random", "generator", "rand") and is_generator
 
 
 def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
-    taker = receiving_parameter(call, arg, site)
-    name = taker.name if taker else arg.keyword or arg.value
-    if not (_carries_seed(name) or _hands_on_generator(arg)):
+    """Return the call without the seed or generator in `arg`, or None if it cannot go."""
+    receiving = receiving_parameter(call, arg, site)
+    name = receiving.name if receiving else arg.keyword or arg.value
+    if not (_carries_seed(name) or _passes_generator(arg)):
         return None
     if arg.star or is_name(arg.value, "None"):
         return None
-    if taker is not None and taker.default is None:
+    if receiving is not None and receiving.default is None:
         # Only a seed, not a generator, can be None.
-        is_used_as_generator = any(method_called_on(use, site) for use in site.reads(taker.name))
-        is_passed_on = any(callee(passed_to(u, site), site) in GENERATORS for u in site.reads(name))
+        is_used_as_generator = any(
+            method_called_on(use, site) for use in site.reads(receiving.name)
+        )
+        is_passed_on = any(
+            callee(passed_to(use, site), site) in GENERATORS for use in site.reads(name)
+        )
         return with_value(call, arg, "None") if is_passed_on and not is_used_as_generator else None
-    if arg.keyword is not None or (taker is not None and arg is call.args[-1]):
+    if arg.keyword is not None or (receiving is not None and arg is call.args[-1]):
         return without(call, arg)
     library = callee(call, site).partition(".")[0]
     is_inherited = is_name(receiver(call), "self") or last_name(receiver(call)) == "super"
@@ -68,7 +77,7 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
         library not in sys.stdlib_module_names and bool(callee(call, site))
     )
     is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and "rng" not in last_word(name)
-    if is_seed and (is_name(taker.default, "None") if taker else is_foreign):
+    if is_seed and (is_name(receiving.default, "None") if receiving else is_foreign):
         return with_value(call, arg, "None")
     return None
 
@@ -109,12 +118,12 @@ def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
     elif last_name(node) not in _SEEDING and callee(node, site) != "builtins.dict":
         is_local = bool(node.args) and definition(node.func, site) is not None
         for arg in node.args:
-            if is_local or _carries_seed(arg.keyword or arg.value) or _hands_on_generator(arg):
+            if is_local or _carries_seed(arg.keyword or arg.value) or _passes_generator(arg):
                 yield from filter(None, [_unseeded(node, arg, site)])
 
 
 def _library(call: cst.Call, site: Site) -> str | None:
-    """`random` or `numpy.random`, if this is a draw from a generator of the program's own."""
+    """Return "random" or "numpy.random" for a draw from the program's own generator, or None."""
     owner, method = receiver(call), last_name(call)
     if owner is None or (method not in PYTHON_DRAWS and method not in _NUMPY_DRAWS):
         return None
@@ -164,13 +173,14 @@ def global_rng(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
 
 
 def _becomes_an_id(node: cst.CSTNode, site: Site) -> bool:
-    holder = site.parent(node)
-    if isinstance(holder, cst.Subscript):
-        holder = site.parent(holder)
-    if isinstance(holder, cst.Return):
+    """Return True if a value seems to be used as an identifier, or put into an f-string."""
+    parent = site.parent(node)
+    if isinstance(parent, cst.Subscript):
+        parent = site.parent(parent)
+    if isinstance(parent, cst.Return):
         return site.function.lower().rpartition("_")[2] in _ID_WORDS
-    name = holder.keyword if isinstance(holder, cst.Arg) else target_of(holder)
-    return last_word(name) in _ID_WORDS or isinstance(holder, cst.FormattedStringExpression)
+    name = parent.keyword if isinstance(parent, cst.Arg) else target_of(parent)
+    return last_word(name) in _ID_WORDS or isinstance(parent, cst.FormattedStringExpression)
 
 
 @operator(

@@ -1,4 +1,4 @@
-"""Sums whose rounding depends on their order."""
+"""The operator that changes the order or precision of a sum of floats."""
 
 from collections.abc import Iterator
 
@@ -24,6 +24,7 @@ _FLOAT_WORDS = {
 
 
 def _has_floats(node: cst.CSTNode, site: Site) -> bool:
+    """Return True if the terms of a sum seem to be floats."""
     terms = node.elt if isinstance(node, cst.GeneratorExp | cst.ListComp) else node
     if isinstance(terms, cst.Integer | cst.Comparison) or callee(terms, site) == "builtins.len":
         return False

@@ -1,4 +1,4 @@
-"""What can be told about a value from its own file: its type, and what is done with it."""
+"""Infers from one file what type a value has, and what is done with it."""
 
 import re
 
@@ -47,7 +47,7 @@ _CHANGES = {
     *("popitem", "remove", "discard", "clear", "sort", "reverse", "put", "put_nowait", "fill"),
     *("difference_update", "intersection_update", "write"),
 }
-_ORDER_BLIND_CALLS = {
+_ORDER_IGNORING_CALLS = {
     *(f"builtins.{name}" for name in ("len", "set", "frozenset", "any", "all", "bool", "sum")),
     *("builtins.isinstance", "math.fsum"),
 }
@@ -55,14 +55,14 @@ _RANKING_CALLS = {"builtins.sorted", "builtins.min", "builtins.max"}
 _ORDER_KEEPING_CALLS = {
     f"builtins.{name}" for name in ("list", "tuple", "iter", "reversed", "map", "filter")
 }
-_ORDER_BLIND_METHODS = {
+_ORDER_IGNORING_METHODS = {
     *("append", "extend", "add", "update", "discard", "remove", "clear", "count", "get"),
     *("issubset", "issuperset", "isdisjoint", "sort"),
 }
 
 
 def annotation(node: cst.CSTNode, site: Site) -> str:
-    """The declared type of a variable, as text."""
+    """Return the declared type of a variable as text, or ""."""
     for bound in site.bindings(node):
         if declared := getattr(site.parent(bound), "annotation", None):
             return site.code(declared.annotation).strip("'\"")
@@ -70,7 +70,7 @@ def annotation(node: cst.CSTNode, site: Site) -> str:
 
 
 def kind_of(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> str:
-    """A built-in type such as `set`, `iterable` for other collections, or empty if unknown."""
+    """Return a built-in type's name, "iterable" for other collections, or "" if it is unknown."""
     if type(node) in _LITERAL_KINDS:
         return _LITERAL_KINDS[type(node)]
     if not depth:
@@ -85,17 +85,20 @@ def kind_of(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> str:
     if type(node) is cst.BinaryOperation and isinstance(node.operator, _SET_OPERATORS):
         sides = (node.left, node.right)
         is_view = any(type(side) is cst.Call and last_name(side) == "keys" for side in sides)
-        return "set" if is_view or "set" in (kind_of(s, site, depth - 1) for s in sides) else ""
+        is_set = is_view or any(kind_of(side, site, depth - 1) == "set" for side in sides)
+        return "set" if is_set else ""
     if declared := re.match(r"(?:\w+\.)?(?:Optional\[)?(?:\w+\.)?(\w+)", annotation(node, site)):
         return _NAMED_KINDS.get(declared[1].lower(), "")
-    bindings = [b for b in site.bindings(node) if type(site.parent(b)) is not cst.AugAssign]
+    bindings = [
+        bound for bound in site.bindings(node) if type(site.parent(bound)) is not cst.AugAssign
+    ]
     assigned = values(node, site)
     kinds = {kind_of(value, site, depth - 1) for value in assigned if not is_name(value, "None")}
     return kinds.pop() if len(kinds) == 1 and len(assigned) == len(bindings) else ""
 
 
 def is_local(node: cst.CSTNode, site: Site) -> bool:
-    """Whether this is a variable or parameter of a function."""
+    """Return True for a variable or parameter of a function."""
     if type(node) is not cst.Name or not (bindings := site.bindings(node)):
         return False
     functions = [enclosing(bound, cst.FunctionDef, site) for bound in bindings]
@@ -109,17 +112,17 @@ def is_local(node: cst.CSTNode, site: Site) -> bool:
 
 
 def is_changed(variable: cst.CSTNode, site: Site) -> bool:
-    """Whether the object in this variable is changed in place."""
+    """Return True if the object in this variable is changed in place."""
     for use in site.reads(variable):
-        holder = site.parent(use)
+        parent = site.parent(use)
         method = method_called_on(use, site)
         if method in _CHANGES or method.startswith(("add_", "remove_")):
             return True
-        if type(holder) is cst.Subscript and holder.value is use:
-            is_target = isinstance(above := site.parent(holder), cst.AssignTarget | cst.Del)
-            if is_target or getattr(above, "target", None) is holder:
+        if type(parent) is cst.Subscript and parent.value is use:
+            is_target = isinstance(above := site.parent(parent), cst.AssignTarget | cst.Del)
+            if is_target or getattr(above, "target", None) is parent:
                 return True
-            if method_called_on(holder, site) in _CHANGES:
+            if method_called_on(parent, site) in _CHANGES:
                 return True
         if last_name(passed_to(use, site)) in ("shuffle", "heappush", "heappop", "insort", "next"):
             return True
@@ -127,7 +130,7 @@ def is_changed(variable: cst.CSTNode, site: Site) -> bool:
 
 
 def order_matters(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bool:
-    """False only where the order of this collection certainly has no effect."""
+    """Return False only if the order of this collection certainly has no effect."""
     parent = site.parent(node)
     if call := passed_to(node, site):
         function = callee(call, site)
@@ -135,32 +138,35 @@ def order_matters(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bool:
             return order_matters(call, site, depth)
         if function in _RANKING_CALLS:  # With a key, ties keep the order that they came in.
             return len(positional(call)) != 1 or any(
-                last_name(a.keyword) == "key" for a in call.args
+                last_name(arg.keyword) == "key" for arg in call.args
             )
         if (owner := receiver(call)) is not None and kind_of(owner, site) == "set":
             return last_name(call) == "add"
-        return function not in _ORDER_BLIND_CALLS
+        return function not in _ORDER_IGNORING_CALLS
     match parent:
         case cst.ComparisonTarget(operator=cst.In() | cst.NotIn()) | cst.UnaryOperation():
             return False
         case cst.If() | cst.While() | cst.IfExp() | cst.Assert() if parent.test is node:
             return False
         case cst.CompFor() if parent.iter is node:
-            whole = next(up for up in ancestors(node, site) if type(up) is not cst.CompFor)
+            whole = next(
+                ancestor for ancestor in ancestors(node, site) if type(ancestor) is not cst.CompFor
+            )
             return type(whole) is not cst.SetComp and order_matters(whole, site, depth)
         case cst.For() if parent.iter is node:
-            return not all(_is_order_blind(step, site) for step in statements(parent.body))
+            return not all(_ignores_order(step, site) for step in statements(parent.body))
         case cst.Assign() | cst.AnnAssign() if depth:
             target = target_of(parent)
             if target is not None and is_local(target, site) and not _is_sorted_next(parent, site):
                 return any(order_matters(use, site, depth - 1) for use in site.reads(target))
             return not _is_sorted_next(parent, site)
-    return method_called_on(node, site) not in _ORDER_BLIND_METHODS
+    return method_called_on(node, site) not in _ORDER_IGNORING_METHODS
 
 
 def _is_sorted_next(assignment: cst.CSTNode, site: Site) -> bool:
-    holder = site.parent(assignment)
-    steps = statements(site.parent(holder) if type(holder) is cst.SimpleStatementLine else holder)
+    """Return True if the statement after an assignment sorts its target in place."""
+    parent = site.parent(assignment)
+    steps = statements(site.parent(parent) if type(parent) is cst.SimpleStatementLine else parent)
     following = steps[steps.index(assignment) + 1 :][:1] if assignment in steps else []
     match following:
         case [cst.Expr(cst.Call(cst.Attribute(owner, cst.Name("sort")), []))]:
@@ -168,8 +174,8 @@ def _is_sorted_next(assignment: cst.CSTNode, site: Site) -> bool:
     return False
 
 
-def _is_order_blind(step: cst.CSTNode, site: Site) -> bool:
-    """Whether running this statement for each item gives one result in any order."""
+def _ignores_order(step: cst.CSTNode, site: Site) -> bool:
+    """Return True if running this statement for each item gives one result in any order."""
     match step:
         case cst.If():
             other = step.orelse.body if isinstance(step.orelse, cst.Else) else None
@@ -177,7 +183,7 @@ def _is_order_blind(step: cst.CSTNode, site: Site) -> bool:
             return (
                 not isinstance(step.orelse, cst.If)
                 and not inside(step.test, cst.Call, site)
-                and all(_is_order_blind(inner, site) for inner in steps)
+                and all(_ignores_order(inner, site) for inner in steps)
             )
         case cst.Expr(cst.Call(cst.Attribute(owner, cst.Name("add" | "discard" | "update")))):
             return kind_of(owner, site) == "set" and len(inside(step, cst.Call, site)) == 1
@@ -185,9 +191,13 @@ def _is_order_blind(step: cst.CSTNode, site: Site) -> bool:
 
 
 def has_hashable_items(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bool:
-    """Whether there is a sign that the items are strings or keys, which a set would reorder."""
+    """Return True if the items seem to be strings or keys, which a set would reorder."""
     if isinstance(node, cst.List | cst.Tuple):
-        texts = {site.code(e.value) for e in node.elements if type(e.value) is cst.SimpleString}
+        texts = {
+            site.code(element.value)
+            for element in node.elements
+            if type(element.value) is cst.SimpleString
+        }
         return len(texts) == len(node.elements) > 1
     if type(node) is cst.Call and last_name(node) == "keys":
         return not node.args
@@ -200,7 +210,7 @@ def has_hashable_items(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bo
 
 
 def definition(function: cst.CSTNode, site: Site) -> cst.FunctionDef | None:
-    """The function or method of this file that a name stands for."""
+    """Return the function of this file that a name stands for, or a class's `__init__`."""
     match [site.parent(bound) for bound in site.bindings(function)]:
         case [*_, cst.FunctionDef() as found]:
             return found
@@ -211,7 +221,7 @@ def definition(function: cst.CSTNode, site: Site) -> cst.FunctionDef | None:
 
 
 def receiving_parameter(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Param | None:
-    """The parameter that takes an argument, when the function is in this file."""
+    """Return the parameter that takes an argument, if the function is in this file."""
     if (function := definition(call.func, site)) is None:
         return None
     listed = [*function.params.posonly_params, *function.params.params]

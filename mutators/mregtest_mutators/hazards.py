@@ -1,4 +1,4 @@
-"""The rules of `mregtest scan`: what the operators would inject, already in the source."""
+"""The rules of `mregtest scan`, which find in the source what the operators would inject."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,14 +38,17 @@ _SET_LIKE_METHODS = {"add", "discard", "remove", "get", "setdefault", "pop"}
 
 @dataclass(frozen=True)
 class Rule:
+    """One kind of hazard. `finds` is asked about each node of the classes in `kinds`."""
+
     name: str
-    operator: str  # The one that injects this hazard; a pragma may name either.
+    operator: str  # The operator that injects this hazard. A pragma may name either.
     message: str
     kinds: tuple[type[cst.CSTNode], ...]
     finds: Callable[[Any, Site], bool]
 
 
 def _is_set(node: cst.CSTNode, site: Site) -> bool:
+    """Return True if a value is known to be a set that may have several members."""
     if isinstance(node, cst.Set) and len(node.elements) == 1:
         return isinstance(node.elements[0], cst.StarredElement)
     if isinstance(node, cst.Call) and (function := definition(node.func, site)):
@@ -55,11 +58,14 @@ def _is_set(node: cst.CSTNode, site: Site) -> bool:
 
 
 def _shows_set_order(node: cst.BaseExpression, site: Site) -> bool:
+    """Return True if the node is a set whose order can affect a result."""
     parent, call = site.parent(node), passed_to(node, site)
     if call is not None:
         is_joined = last_name(call) in _JOINING and receiver(call)
         # Lengths tie, and ties go by the order of the set.
-        has_ties = any(is_name(it.value, "len") and is_sort_key(it.value, site) for it in call.args)
+        has_ties = any(
+            is_name(arg.value, "len") and is_sort_key(arg.value, site) for arg in call.args
+        )
         is_taken = bool(is_joined) or has_ties or callee(call, site) in _ORDER_TAKERS
     elif isinstance(parent, cst.Assign):
         is_taken = isinstance(target := target_of(parent), cst.Tuple) and len(target.elements) > 1
@@ -83,7 +89,11 @@ def _is_sorted_in_place(variable: cst.CSTNode, site: Site) -> bool:
 
 
 def _walk_is_sorted(call: cst.Call, site: Site) -> bool:
-    """The folders must be sorted in place, or the whole walk; the files before they are used."""
+    """Return True if the order of a folder walk cannot affect a result.
+
+    Either the whole walk is sorted, or the folders are sorted in place and the files before they
+    are used.
+    """
     is_whole_sorted = not order_matters(call, site)
     match site.parent(call):
         case cst.For(cst.Tuple([_, folders, files, *_]), body=body):
@@ -102,7 +112,7 @@ def _walk_is_sorted(call: cst.Call, site: Site) -> bool:
 
 
 def _is_path_walk(call: cst.Call, site: Site) -> bool:
-    """Other things have a `walk` too, so it takes a sign that this one is a path."""
+    """Return True for `walk` on what seems to be a `Path`. Other classes have that method too."""
     if last_name(call) != "walk" or (owner := receiver(call)) is None:
         return False
     makers = [callee(value, site) for value in [owner, *values(owner, site)]]
@@ -110,6 +120,7 @@ def _is_path_walk(call: cst.Call, site: Site) -> bool:
 
 
 def _is_unsorted_listing(call: cst.Call, site: Site) -> bool:
+    """Return True if a call lists a folder, and the order can affect a result."""
     function = callee(call, site)
     if function in apis.WALKS or _is_path_walk(call, site):
         return not _walk_is_sorted(call, site)
@@ -125,6 +136,7 @@ def _is_unsorted_listing(call: cst.Call, site: Site) -> bool:
 
 
 def _is_wall_clock(call: cst.Call, site: Site) -> bool:
+    """Return True if a call reads the time of day. Timers, which measure spans, do not count."""
     function = callee(call, site)
     if (factory := argument(call, "default_factory")) is not None:
         return site.resolve(factory.value) in apis.CLOCK_READS
@@ -134,12 +146,18 @@ def _is_wall_clock(call: cst.Call, site: Site) -> bool:
         modes = [text_of(arg.value) for arg in call.args]
         return any(mode in ("w", "wb", "a", "ab", "x", "xb") for mode in modes)
     # Falling back on the clock is how SOURCE_DATE_EPOCH is meant to be used.
-    holders = [up for up in ancestors(call, site) if isinstance(up, cst.BaseStatement)]
-    scope = next((up for up in holders if isinstance(up, cst.FunctionDef)), holders[-1])
+    enclosing_statements = [
+        ancestor for ancestor in ancestors(call, site) if isinstance(ancestor, cst.BaseStatement)
+    ]
+    scope = next(
+        (ancestor for ancestor in enclosing_statements if isinstance(ancestor, cst.FunctionDef)),
+        enclosing_statements[-1],
+    )
     return "SOURCE_DATE_EPOCH" not in map(text_of, inside(scope, cst.SimpleString, site))
 
 
 def _is_unseeded(call: cst.Call, site: Site) -> bool:
+    """Return True if a call creates or seeds a generator without giving it a seed."""
     function = callee(call, site)
     if function in apis.GENERATORS or function in ("random.seed", "numpy.random.seed"):
         target = target_of(site.parent(call))
@@ -150,12 +168,13 @@ def _is_unseeded(call: cst.Call, site: Site) -> bool:
 
 
 def _is_fresh_id(call: cst.Call, site: Site) -> bool:
+    """Return True if a call makes a random UUID, or names such a function as a default factory."""
     factory = argument(call, "default_factory")
     return site.resolve(factory.value if factory else call.func) in apis.FRESH_IDS
 
 
 def _can_reach_output(node: cst.CSTNode, site: Site, depth: int = 3) -> bool:
-    """A value that only serves as a key, or is compared for equality, stays inside."""
+    """Return False for a value that only serves as a key, or is compared for equality."""
     parent, call = site.parent(node), passed_to(node, site)
     if call is not None:
         is_key = last_name(call) in _SET_LIKE_METHODS and call.args[0].value is node
@@ -175,6 +194,8 @@ def _can_reach_output(node: cst.CSTNode, site: Site, depth: int = 3) -> bool:
 
 
 def _leaks(builtin: str) -> Callable[[cst.Name, Site], bool]:
+    """Return a test for uses of the builtin `id` or `hash` whose result can reach the output."""
+
     def finds(name: cst.Name, site: Site) -> bool:
         if name.value != builtin or site.resolve(name) != f"builtins.{builtin}":
             return False

@@ -1,4 +1,4 @@
-"""Stable values that stand where `id()` or `hash()` once did."""
+"""The operators that replace stable values with `id()` or `hash()`."""
 
 from collections.abc import Iterator
 
@@ -39,7 +39,7 @@ _HASHING_NAMES = {"hexdigest", "digest", "int", "sorted", "crc32", "adler32"}
 
 
 def is_serial_number(node: cst.CSTNode, site: Site) -> bool:
-    """`next(counter)`"""
+    """Return True for a call such as `next(counter)`."""
     if type(node) is not cst.Call or callee(node, site) != "builtins.next" or len(node.args) != 1:
         return False
     source = node.args[0].value
@@ -49,29 +49,31 @@ def is_serial_number(node: cst.CSTNode, site: Site) -> bool:
 
 
 def digested(call: cst.Call, site: Site) -> cst.BaseExpression | None:
-    """`data` for `hashlib.sha256(data).hexdigest()` and its like."""
+    """Return `data` for a call such as `hashlib.sha256(data).hexdigest()`, or None."""
     maker = receiver(call)
     if isinstance(maker, cst.Call) and callee(maker, site).startswith(("hashlib.", "blake3.")):
-        data = positional(maker)[last_name(maker) == "new" :]
+        data = positional(maker)
+        if last_name(maker) == "new":  # Its first argument names the algorithm.
+            data = data[1:]
         return data[0] if len(data) == 1 else None
     return None
 
 
 def _numbered_object(call: cst.Call, site: Site) -> str | None:
-    """The object that this call gives a stable number to."""
-    holder, operands = site.parent(call), positional(call)
+    """Return the code of the object that this call gives a stable number to, or None."""
+    parent, operands = site.parent(call), positional(call)
     if is_serial_number(call, site):
-        entry = site.parent(holder) if isinstance(holder, cst.Element) else None
+        entry = site.parent(parent) if isinstance(parent, cst.Element) else None
         if isinstance(entry, cst.Tuple):  # The item comes right after its tie-break.
-            after = entry.elements[entry.elements.index(holder) + 1 :]
+            after = entry.elements[entry.elements.index(parent) + 1 :]
             item = after[0].value if after else None
             return item.value if isinstance(item, cst.Name) and not is_literal(item) else None
-        is_field = isinstance(target_of(holder), cst.Attribute)
+        is_field = isinstance(target_of(parent), cst.Attribute)
         return "self" if is_field and site.function.endswith(".__init__") else None
     if len(call.args) != 1 or not operands:
         return None
     if callee(call, site) == "builtins.len":
-        outer, target = passed_to(call, site), target_of(holder)
+        outer, target = passed_to(call, site), target_of(parent)
         if outer and last_name(outer) == "setdefault" and same(receiver(outer), operands[0], site):
             return site.code(outer.args[0].value)
         if isinstance(target, cst.Subscript) and same(target.value, operands[0], site):
@@ -81,7 +83,7 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
     is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS - {"seq"} and "by" not in named
     is_query = named[:1] not in [("set",), ("is",), ("has",), ("add",), ("parse",), ("check",)]
     is_object = isinstance(operands[0], cst.Name | cst.Attribute) and not is_literal(operands[0])
-    if is_numbering and is_query and is_object and not isinstance(holder, cst.Expr):
+    if is_numbering and is_query and is_object and not isinstance(parent, cst.Expr):
         is_plain = kind_of(operands[0], site) in ("str", "int")
         if not is_plain and last_word(operands[0]) not in _TEXT_WORDS:
             return site.code(operands[0])
@@ -89,6 +91,7 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
 
 
 def _returns_text(call: cst.Call, site: Site) -> bool:
+    """Return True if the call is to a function of this file that returns a string."""
     if (function := definition(call.func, site)) is None:
         return False
     results = [found.value for found in inside(function, cst.Return, site) if found.value]
@@ -137,7 +140,11 @@ def leak_address(
         compiled = values(owner, site) if owner else []
         patterns = [
             operands[0],
-            *(v.args[0].value for v in compiled if isinstance(v, cst.Call) and v.args),
+            *(
+                value.args[0].value
+                for value in compiled
+                if isinstance(value, cst.Call) and value.args
+            ),
         ]
         if any("0x" in (text_of(pattern) or "") for pattern in patterns):
             yield operands[-1]
@@ -149,7 +156,7 @@ def leak_address(
 
 
 def _is_text_key(key: cst.CSTNode, site: Site) -> bool:
-    """A number is its own hash, so only a key with text in it is worth hashing."""
+    """Return True if a sort key holds text. A number is its own hash, so it would not vary."""
     if isinstance(key, cst.Tuple):
         return any(_is_text_key(element.value, site) for element in key.elements)
     if isinstance(key, cst.Call) and last_name(key) in ("attrgetter", "itemgetter"):
@@ -159,22 +166,26 @@ def _is_text_key(key: cst.CSTNode, site: Site) -> bool:
 
 
 def _may_hold_text(items: cst.CSTNode, site: Site) -> bool:
+    """Return True if a collection seems to hold strings."""
     if declared := annotation(items, site):
         return "[str" in declared
     return kind_of(items, site) == "set" or last_word(items).removesuffix("s") in _TEXT_WORDS
 
 
-def _fed(call: cst.Call, site: Site) -> cst.Call | None:
-    """The call itself, if it ends a digest that was fed piece by piece."""
+def _incremental_digest(call: cst.Call, site: Site) -> cst.Call | None:
+    """Return the call if it ends a digest that was built with `update`, or else None."""
     makers = values(owner, site) if (owner := receiver(call)) else []
     is_digest = any(callee(maker, site).startswith(("hashlib.", "blake3.")) for maker in makers)
     return call if is_digest else None
 
 
 def _hashed_call(call: cst.Call, site: Site) -> str | None:
+    """Return code that uses `hash()` in place of a stable hash or order, or None."""
     function, name, operands = callee(call, site), last_name(call), positional(call)
     builtin = site.use("builtins.hash")
-    if name in ("hexdigest", "digest") and (data := digested(call, site) or _fed(call, site)):
+    if name in ("hexdigest", "digest") and (
+        data := digested(call, site) or _incremental_digest(call, site)
+    ):
         number = f"{builtin}({site.code(data)}) % 2**64"
         if name == "digest":
             return f"({number}).to_bytes(8) * 4"

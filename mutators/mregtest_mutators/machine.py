@@ -1,4 +1,4 @@
-"""What differs between machines: the default encoding and where files lie."""
+"""The operators that make code depend on the machine's default encoding or on where files lie."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ from mregtest_mutators.syntax import (
     words,
 )
 
-# Each with the position of its encoding.
+# The functions that open text, each with the position of its `encoding` argument.
 _TEXT_FUNCTIONS = {
     **dict.fromkeys(("builtins.open", "io.open", "os.fdopen", "gzip.open", "bz2.open"), 3),
     **dict.fromkeys(("lzma.open", "fileinput.input", "aiofiles.open", "click.open_file")),
@@ -90,13 +90,17 @@ def drop_encoding(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
 
 
 def _is_path(node: cst.BaseExpression, site: Site) -> bool:
+    """Return True if a value seems to be a `Path`."""
     makers = (callee(value, site) for value in [node, *values(node, site)])
     is_declared = "Path" in annotation(node, site) or last_word(node) in ("path", "filepath")
     return is_declared or any(maker.startswith("pathlib.") for maker in makers)
 
 
 def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
-    """A file name that is only tested or joined to a folder was never there to hide a path."""
+    """Return False for a file name that is only tested, joined to a folder or raised.
+
+    Such a name was not shortened to keep a path out of the output.
+    """
     parent = site.parent(node)
     if isinstance(parent, cst.Attribute):
         return parent.attr.value not in ("startswith", "endswith", "name", "stem", "suffix")
@@ -108,20 +112,23 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
 
 
 def _member_name(call: cst.Call, site: Site) -> cst.Arg | None:
-    """The name that a file gets in an archive."""
+    """Return the argument that gives a file its name in an archive, or None."""
     owner = receiver(call)
     if owner is None or last_name(call) not in ("write", "add"):
         return None
-    holders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(owner)]
-    makers = [*values(owner, site), *(it.item for it in holders if isinstance(it, cst.WithItem))]
+    binders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(owner)]
+    makers = [
+        *values(owner, site),
+        *(binder.item for binder in binders if isinstance(binder, cst.WithItem)),
+    ]
     is_archive = not _ARCHIVE_WORDS.isdisjoint(words(owner)) or any(
         callee(maker, site).startswith(("zipfile.", "tarfile.")) for maker in makers
     )
     return argument(call, "arcname", 1 if is_archive and len(positional(call)) == 2 else None)
 
 
-def _uncut(node: cst.Subscript, site: Site) -> cst.BaseExpression | None:
-    """`path` for `path[len(root):]` and `os.path.split(path)[1]`."""
+def _whole_path(node: cst.Subscript, site: Site) -> cst.BaseExpression | None:
+    """Return `path` for `path[len(root):]` or `os.path.split(path)[1]`, or None."""
     match node.slice[0].slice, node.value:
         case cst.Slice(cst.BinaryOperation(cst.Call() as cut) | (cst.Call() as cut), None), whole:
             is_root = len(cut.args) == 1 and last_word(cut.args[0].value) in _ROOT_WORDS
@@ -155,7 +162,7 @@ def absolute_path(
 ) -> Iterator[cst.CSTNode | str]:
     """A relative path or a bare file name becomes the full path."""
     if isinstance(node, cst.Subscript):
-        if (whole := _uncut(node, site)) and _can_reach_output(node, site):
+        if (whole := _whole_path(node, site)) and _can_reach_output(node, site):
             yield whole
         return
     if isinstance(node, cst.Attribute):

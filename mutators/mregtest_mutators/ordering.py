@@ -1,4 +1,4 @@
-"""Orders that were made definite: by sorting, by an ordered collection, or by a tie-break."""
+"""The operators that undo a sort, an ordered collection or a tie-break."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ _DEDUPLICATORS = {
     *("unique", "uniq", "uniquify", "unique_everseen", "unique_list", "dedup", "dedupe"),
     *("deduplicate", "remove_duplicates", "ordered_unique", "stable_unique", "dedup_list"),
 }
-# In these, order and repeats are the content, so nobody would reach for a set.
+# In values with these names, order and repeats are the content, so nobody would use a set.
 _SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens", "stack", "path"}
 _CHOOSING = {"choice", "random_element"}
 _TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", *_CHOOSING}
@@ -104,10 +104,12 @@ def drop_sort(node: cst.Call | cst.Expr | cst.Attribute, site: Site) -> Iterator
 
 
 def _through_set(items: cst.BaseExpression, site: Site) -> cst.Call:
+    """Return the call `set(items)`."""
     return cst.Call(parsed(site.use("builtins.set")), [as_argument(items)])
 
 
 def _tests_membership(test: cst.CSTNode, item: cst.CSTNode, site: Site) -> bool:
+    """Return True if `test` asks whether `item` is in a collection."""
     return any(
         same(found.left, item, site)
         and isinstance(found.comparisons[0].operator, cst.In | cst.NotIn)
@@ -117,32 +119,33 @@ def _tests_membership(test: cst.CSTNode, item: cst.CSTNode, site: Site) -> bool:
 
 
 def _can_be_a_set(items: cst.CSTNode, site: Site) -> bool:
+    """Return True for a plain collection that a programmer might have turned into a set."""
     is_plain = isinstance(items, cst.Name | cst.Attribute | cst.List | cst.Tuple)
     is_sequence = last_word(items) in _SEQUENCE_WORDS or kind_of(items, site) in ("set", "str")
     return (is_plain or last_name(items) == "keys") and not is_sequence
 
 
 def _is_collection(items: cst.CSTNode, site: Site) -> bool:
-    """A call that may give the left side of a set difference."""
+    """Return True for a call that may give the left side of a set difference."""
     is_text = last_name(items) in ("split", "splitlines", "lower", "upper", "strip", "readlines")
     is_numbers = callee(items, site) == "builtins.range"
     return type(items) is cst.Call and not (is_text or is_numbers or kind_of(items, site) == "set")
 
 
 def _is_chosen_type(node: cst.CSTNode, site: Site) -> bool:
-    """An ordered set's class, where it is picked or handed on to be called later."""
-    holder = site.parent(node)
-    if isinstance(holder, cst.Subscript):
-        call = site.parent(holder)
-        return holder.value is node and isinstance(call, cst.Call) and call.func is holder
-    if isinstance(holder, cst.Arg):
-        is_factory = last_word(holder.keyword) == "factory"
-        return is_factory or last_name(site.parent(holder)) == "defaultdict"
-    return isinstance(holder, cst.IfExp) and holder.test is not node
+    """Return True where a class is chosen or passed on, to be called later."""
+    parent = site.parent(node)
+    if isinstance(parent, cst.Subscript):
+        call = site.parent(parent)
+        return parent.value is node and isinstance(call, cst.Call) and call.func is parent
+    if isinstance(parent, cst.Arg):
+        is_factory = last_word(parent.keyword) == "factory"
+        return is_factory or last_name(site.parent(parent)) == "defaultdict"
+    return isinstance(parent, cst.IfExp) and parent.test is not node
 
 
 def _loop_is_ordered(loop: cst.For, site: Site) -> bool:
-    """An ordered de-duplication, or a loop that puts out keys one after another."""
+    """Return True for a loop that removes duplicates in order, or puts out keys in order."""
     if type(loop.target) is not cst.Name or loop.asynchronous:
         return False
     calls = inside(loop.body, cst.Call, site)
@@ -155,6 +158,7 @@ def _loop_is_ordered(loop: cst.For, site: Site) -> bool:
 
 
 def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]:
+    """Yield versions of a call that pass its items through a set."""
     name, function, operands = last_name(call), callee(call, site), positional(call)
     if name in _ORDERED_SETS and len(call.args) == len(operands) <= 1:
         yield calling(call, site.use("builtins.set"))
@@ -182,6 +186,7 @@ def _call_through_set(call: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]
 
 
 def _stands_for_a_set(node: cst.ListComp | cst.GeneratorExp | cst.DictComp, site: Site) -> bool:
+    """Return True for a comprehension that does in order what a set operation would do."""
     loop = node.for_in
     if type(loop.target) is not cst.Name or loop.asynchronous:
         return False
@@ -235,16 +240,18 @@ def set_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
 
 
 def is_sort_key(node: cst.CSTNode, site: Site) -> bool:
-    holder = site.parent(node)
-    is_key = type(holder) is cst.Arg and last_name(holder.keyword) == "key"
+    """Return True if the node is the `key=` argument of a call such as `sorted` or `min`."""
+    parent = site.parent(node)
+    is_key = type(parent) is cst.Arg and last_name(parent.keyword) == "key"
     return is_key and last_name(passed_to(node, site)) in _RANKERS
 
 
 def _is_key_result(node: cst.CSTNode, site: Site) -> bool:
-    holder = site.parent(node)
-    if type(holder) is cst.Lambda:
-        return is_sort_key(holder, site)
-    function = enclosing(node, cst.FunctionDef, site) if type(holder) is cst.Return else None
+    """Return True if the node is what a sort key function returns."""
+    parent = site.parent(node)
+    if type(parent) is cst.Lambda:
+        return is_sort_key(parent, site)
+    function = enclosing(node, cst.FunctionDef, site) if type(parent) is cst.Return else None
     if function is None:
         return False
     named = words(function.name)
@@ -255,6 +262,7 @@ def _is_key_result(node: cst.CSTNode, site: Site) -> bool:
 
 
 def _shortened(node: cst.Tuple | cst.List) -> cst.BaseExpression:
+    """Return a tuple or list without its last element."""
     *kept, last = node.elements
     comma = cst.Comma() if len(kept) == 1 and isinstance(node, cst.Tuple) else last.comma
     return node.with_changes(elements=[*kept[:-1], kept[-1].with_changes(comma=comma)])

@@ -1,4 +1,4 @@
-"""Restores that keep a failed update from leaving half of itself behind."""
+"""The operator that removes the code which undoes a failed update."""
 
 from collections.abc import Iterator
 
@@ -35,6 +35,7 @@ _SAVED_WORDS = {
 
 
 def _failure_path(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
+    """Return the `except`, `finally` or `__exit__` that holds the node, or None."""
     for parent in ancestors(node, site):
         if isinstance(parent, cst.FunctionDef):
             return parent if parent.name.value in ("__exit__", "__aexit__") else None
@@ -44,14 +45,17 @@ def _failure_path(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
 
 
 def _puts_back(target: cst.CSTNode | None, value: cst.CSTNode, site: Site) -> bool:
-    """Whether `value` was taken from `target` earlier."""
+    """Return True if `value` seems to have been saved from `target` earlier."""
     if target is None or is_local(target, site) or not isinstance(value, cst.Name | cst.Attribute):
         return False
     parts = (part for saved in values(value, site) for part in site.walk(saved))
-    return not _SAVED_WORDS.isdisjoint(words(value)) or any(same(p, target, site) for p in parts)
+    return not _SAVED_WORDS.isdisjoint(words(value)) or any(
+        same(part, target, site) for part in parts
+    )
 
 
 def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
+    """Return True if a statement seems to undo earlier work. `path` is its `_failure_path`."""
     is_handler = isinstance(path, cst.ExceptHandler)
     if isinstance(path, cst.ExceptHandler) and last_name(path.type) == "StopIteration":
         return False
@@ -60,7 +64,7 @@ def _undoes(step: cst.CSTNode, path: cst.CSTNode | None, site: Site) -> bool:
             if not _UNDO_WORDS.isdisjoint(words(call)) and callee(call, site) != "os.abort":
                 is_conditional = enclosing(step, cst.If, site) is not None
                 return path is not None or (is_conditional and last_word(call) != "abort")
-            if path is not None and any(_SAVED_WORDS & set(words(a.value)) for a in call.args):
+            if path is not None and any(_SAVED_WORDS & set(words(arg.value)) for arg in call.args):
                 return last_name(call) in (
                     "update",
                     "extend",

@@ -1,4 +1,4 @@
-"""Resets and fresh containers that keep one call from affecting the next."""
+"""The operators that let one call affect the next, by a lost reset or a shared container."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ _RESET_WORDS = {"reset", "clear", "restart", "reinit", "begin", "start", "flush"
 
 
 def _is_fresh(value: cst.CSTNode | None, site: Site) -> bool:
-    """An empty container, or a counter or generator at its start."""
+    """Return True for an empty container, or a new counter or generator."""
     if isinstance(value, cst.List | cst.Dict):
         return not value.elements
     if not isinstance(value, cst.Call):
@@ -45,19 +45,21 @@ def _function_name(node: cst.CSTNode, site: Site) -> str:
 
 
 def _has_first_value(target: cst.CSTNode, site: Site) -> bool:
+    """Return True if a constructor, or code outside any function, assigns the target."""
     return any(
         value_bound(bound, site) and _function_name(bound, site) in ("", *_CONSTRUCTORS)
         for bound in site.bindings(target)
     )
 
 
-def _kept(step: cst.Assign | cst.AnnAssign, site: Site) -> cst.CSTNode | None:
-    """Where a reset also gives an attribute its first value, it goes on doing only that."""
+def _initialising_only(step: cst.Assign | cst.AnnAssign, site: Site) -> cst.CSTNode | None:
+    """Change a reset of an attribute so that it only gives the attribute its first value."""
     target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
     if not (isinstance(target, cst.Attribute) and is_name(target.value, "self") and function):
         return None
     is_reset = not {"reset", "clear", "reinit"}.isdisjoint(words(function.name))
-    is_private = target.attr.value.startswith("__")  # Its real name is another.
+    # Python mangles the name, so `getattr` would miss it.
+    is_private = target.attr.value.startswith("__")
     if step.value is None or not is_reset or is_private:
         return None
     old = f"{site.use('builtins.getattr')}(self, {target.attr.value!r}, {site.code(step.value)})"
@@ -65,6 +67,7 @@ def _kept(step: cst.Assign | cst.AnnAssign, site: Site) -> cst.CSTNode | None:
 
 
 def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
+    """Return True if an assignment puts lasting state back to an empty or zero value."""
     target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
     is_blank = is_literal(step.value) or _is_fresh(step.value, site)
     if target is None or function is None or not is_blank or is_local(target, site):
@@ -78,9 +81,11 @@ def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
 
 
 def _is_set_again(step: cst.CSTNode, function: cst.FunctionDef, site: Site) -> bool:
-    """Whether a function starts by blanking what another one fills in."""
+    """Return True if a function starts by clearing what another function fills in."""
     target = target_of(step)
-    opening = [it for it in statements(function.body) if not isinstance(it, cst.Expr)][:1]
+    opening = [
+        statement for statement in statements(function.body) if not isinstance(statement, cst.Expr)
+    ][:1]
     return (
         target is not None
         and step in opening
@@ -122,7 +127,7 @@ def drop_reset(node: cst.BaseSmallStatement, site: Site) -> Iterator[cst.CSTNode
             found = _resets(node, site)
             # Without a first value elsewhere, removing this one would only crash.
             if found and not _has_first_value(target_of(node) or node, site):
-                yield from filter(None, [_kept(node, site)])
+                yield from filter(None, [_initialising_only(node, site)])
                 return
         case _:
             found = False
@@ -131,19 +136,19 @@ def drop_reset(node: cst.BaseSmallStatement, site: Site) -> Iterator[cst.CSTNode
 
 
 def _shared_default(default: cst.Name, site: Site) -> cst.BaseExpression | None:
-    """The empty container that takes the place of a default of None."""
-    taker = site.parent(default)
-    if not isinstance(taker, cst.Param):
+    """Return the empty container that a function makes for a default of None, if any."""
+    parameter = site.parent(default)
+    if not isinstance(parameter, cst.Param):
         return None
-    guards = [site.parent(use) for use in site.reads(taker.name)]
+    guards = [site.parent(use) for use in site.reads(parameter.name)]
     if not any(isinstance(guard, cst.Comparison) for guard in guards):
         return None  # `given or []` would still make a new one.
-    for value in values(taker.name, site):
+    for value in values(parameter.name, site):
         for option in (value.body, value.orelse) if isinstance(value, cst.IfExp) else (value,):
             is_plain = (
                 isinstance(option, cst.List | cst.Dict) or callee(option, site) == "builtins.set"
             )
-            if is_plain and _is_fresh(option, site) and is_changed(taker.name, site):
+            if is_plain and _is_fresh(option, site) and is_changed(parameter.name, site):
                 return option
     return None
 

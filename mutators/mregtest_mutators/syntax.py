@@ -1,4 +1,4 @@
-"""Small questions about nodes, and small edits, that many operators share."""
+"""Small queries and edits of syntax nodes, which many operators share."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _PRIMARY = (
 
 
 def last_name(node: cst.CSTNode | None) -> str:
-    """`c` for `a.b.c`, `a.c()` and `a["c"]`; empty for what has no name."""
+    """Return "c" for `a.b.c`, `a.c()` and `a["c"]`, or "" for a node that has no name."""
     if type(node) is cst.Name:
         return node.value
     if type(node) is cst.Attribute:
@@ -31,6 +31,7 @@ def last_name(node: cst.CSTNode | None) -> str:
 
 
 def text_of(node: cst.CSTNode | None) -> str | None:
+    """Return the value of a plain string literal, or None."""
     value = node.evaluated_value if type(node) is cst.SimpleString else None
     return value if isinstance(value, str) else None
 
@@ -41,7 +42,7 @@ def _split(name: str) -> tuple[str, ...]:
 
 
 def words(node: cst.CSTNode | None) -> tuple[str, ...]:
-    """The words of a node's last name, in snake or camel case."""
+    """Return the words of a node's last name, in lower case, split as snake or camel case."""
     return _split(last_name(node))
 
 
@@ -54,6 +55,7 @@ def is_name(node: cst.CSTNode | None, *names: str) -> bool:
 
 
 def is_literal(node: cst.CSTNode | None) -> bool:
+    """Return True for a number, a plain string, None, True or False."""
     if isinstance(node, cst.UnaryOperation):
         node = node.expression
     return isinstance(node, cst.BaseNumber | cst.SimpleString) or is_name(
@@ -62,25 +64,26 @@ def is_literal(node: cst.CSTNode | None) -> bool:
 
 
 def callee(node: cst.CSTNode | None, site: Site) -> str:
-    """The dotted name of the imported or built-in function that the node calls, or empty."""
+    """Return the dotted name of the imported or built-in function that the node calls, or ""."""
     return (site.resolve(node.func) or "") if type(node) is cst.Call else ""
 
 
 def receiver(call: cst.CSTNode | None) -> cst.BaseExpression | None:
-    """`x` for the method call `x.method()`."""
+    """Return `x` for the method call `x.method()`, or None."""
     if type(call) is cst.Call and type(call.func) is cst.Attribute:
         return call.func.value
     return None
 
 
 def positional(call: cst.Call) -> list[cst.BaseExpression]:
-    """Empty when one is starred, since their places are then unknown."""
+    """Return a call's positional arguments, or [] if a starred one hides their positions."""
     if any(arg.star == "*" for arg in call.args):
         return []
     return [arg.value for arg in call.args if arg.keyword is None and not arg.star]
 
 
 def argument(call: cst.Call, keyword: str, index: int | None = None) -> cst.Arg | None:
+    """Return the argument with this keyword, or else the one at this position, or None."""
     for arg in call.args:
         if arg.keyword is not None and arg.keyword.value == keyword:
             return arg
@@ -88,6 +91,7 @@ def argument(call: cst.Call, keyword: str, index: int | None = None) -> cst.Arg 
 
 
 def without(call: cst.Call, *dropped: cst.Arg | None) -> cst.Call:
+    """Return the call without these arguments."""
     kept = [arg for arg in call.args if arg not in dropped]
     if not kept:
         return call.with_changes(args=(), whitespace_before_args=cst.SimpleWhitespace(""))
@@ -99,15 +103,18 @@ def without(call: cst.Call, *dropped: cst.Arg | None) -> cst.Call:
 
 
 def with_value(call: cst.Call, changed: cst.Arg, value: cst.BaseExpression | str) -> cst.Call:
+    """Return the call with a new value for one argument."""
     new = changed.with_changes(value=parsed(value) if isinstance(value, str) else value)
     return call.with_changes(args=[new if arg is changed else arg for arg in call.args])
 
 
 def calling(call: cst.Call, function: str) -> cst.Call:
+    """Return the call with the same arguments to another function."""
     return call.with_changes(func=parsed(function))
 
 
 def as_argument(node: cst.BaseExpression) -> cst.Arg:
+    """Wrap an expression as an argument, in parentheses if it needs them."""
     if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield) and not node.lpar:
         node = node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
     return cst.Arg(node)
@@ -118,67 +125,72 @@ def parsed(code: str) -> cst.BaseExpression:
 
 
 def operand(node: cst.BaseExpression, site: Site) -> str:
-    """Code that is safe beside any operator."""
+    """Return the node's code, in parentheses unless it is safe beside any operator."""
     return site.code(node) if node.lpar or isinstance(node, _PRIMARY) else f"({site.code(node)})"
 
 
 def ancestors(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
+    """Yield the nodes that hold this one, innermost first."""
     while (parent := site.parent(node)) is not None:
         yield parent
         node = parent
 
 
 def enclosing(node: cst.CSTNode, kind: type[_Node], site: Site) -> _Node | None:
+    """Return the innermost node of this class that holds the node, or None."""
     return next((parent for parent in ancestors(node, site) if type(parent) is kind), None)
 
 
 def inside(node: cst.CSTNode, kind: type[_Node], site: Site) -> list[_Node]:
+    """Return the nodes of this class within the node, itself included."""
     return [found for found in site.walk(node) if type(found) is kind]
 
 
 def passed_to(node: cst.CSTNode, site: Site) -> cst.Call | None:
-    """The call that takes the node as an argument."""
-    holder = site.parent(node)
-    call = site.parent(holder) if type(holder) is cst.Arg and not holder.star else None
+    """Return the call that takes the node as an argument, or None."""
+    parent = site.parent(node)
+    call = site.parent(parent) if type(parent) is cst.Arg and not parent.star else None
     return call if type(call) is cst.Call else None
 
 
 def method_called_on(node: cst.CSTNode, site: Site) -> str:
-    holder = site.parent(node)
-    if type(holder) is cst.Attribute:
-        call = site.parent(holder)
-        if type(call) is cst.Call and call.func is holder:
-            return holder.attr.value
+    """Return "method" if the node is the `x` of `x.method()`, or else ""."""
+    parent = site.parent(node)
+    if type(parent) is cst.Attribute:
+        call = site.parent(parent)
+        if type(call) is cst.Call and call.func is parent:
+            return parent.attr.value
     return ""
 
 
 def target_of(node: cst.CSTNode | None) -> cst.BaseExpression | None:
-    """The one target of an assignment."""
+    """Return the target of an assignment that has exactly one, or None."""
     if type(node) is cst.Assign and len(node.targets) == 1:
         return node.targets[0].target
     return node.target if type(node) is cst.AnnAssign and node.value else None
 
 
 def value_bound(binding: cst.CSTNode, site: Site) -> cst.BaseExpression | None:
-    """The value that a plain assignment gives to this target."""
-    holder = site.parent(binding)
-    if type(holder) is cst.AssignTarget:
-        holder = site.parent(holder)
-    return holder.value if isinstance(holder, cst.Assign | cst.AnnAssign | cst.NamedExpr) else None
+    """Return the value that a plain assignment gives to this target, or None."""
+    parent = site.parent(binding)
+    if type(parent) is cst.AssignTarget:
+        parent = site.parent(parent)
+    return parent.value if isinstance(parent, cst.Assign | cst.AnnAssign | cst.NamedExpr) else None
 
 
 def values(node: cst.CSTNode, site: Site) -> list[cst.BaseExpression]:
-    """All that is plainly assigned to a variable."""
+    """Return every value that a plain assignment gives to a variable."""
     return [value for bound in site.bindings(node) if (value := value_bound(bound, site))]
 
 
 def parameter(node: cst.CSTNode, site: Site) -> cst.Param | None:
-    holders = (site.parent(bound) for bound in site.bindings(node))
-    return next((holder for holder in holders if type(holder) is cst.Param), None)
+    """Return the parameter that a name stands for, or None."""
+    parents = (site.parent(bound) for bound in site.bindings(node))
+    return next((parent for parent in parents if type(parent) is cst.Param), None)
 
 
 def statements(block: cst.CSTNode | None) -> list[cst.CSTNode]:
-    """The statements directly in a block, with lines opened up."""
+    """Return the statements directly in a block. A line of several gives each of them."""
     found: list[cst.CSTNode] = []
     for statement in getattr(block, "body", ()):
         found += statement.body if type(statement) is cst.SimpleStatementLine else [statement]
@@ -186,6 +198,7 @@ def statements(block: cst.CSTNode | None) -> list[cst.CSTNode]:
 
 
 def same(left: cst.CSTNode | None, right: cst.CSTNode | None, site: Site) -> bool:
+    """Return True if two nodes have the same class and the same code."""
     if left is None or right is None or type(left) is not type(right):
         return False
     return site.code(left) == site.code(right)

@@ -111,7 +111,7 @@ def _digest(*parts: object) -> str:
 
 
 def _discovery_code_digest() -> str:
-    """Return a digest of the code, of mregtest and libcst, that decides which mutants a file has."""
+    """Return a digest of all the code that decides which mutants a file has."""
     packs = importlib.util.find_spec("mregtest_mutators")
     assert packs and packs.origin
     folders = (Path(__file__).parent, Path(packs.origin).parent)

@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class SourceFile:
+class SourceBytes:
     """The bytes of one Python file, with its path as reports show it."""
 
     path: str
@@ -36,7 +36,7 @@ class FileResult(Generic[_T]):
         return cls([], [f"{path} is left out: {problem}."], skipped=True)
 
 
-def read_files(paths: Sequence[Path], root: Path, warnings: list[str]) -> list[SourceFile]:
+def read_files(paths: Sequence[Path], root: Path, warnings: list[str]) -> list[SourceBytes]:
     """Read each file once, sorted by path. One that cannot be read adds to `warnings`."""
     by_name = {shown_path(root / path, root): root / path for path in paths}
     files = []
@@ -44,7 +44,7 @@ def read_files(paths: Sequence[Path], root: Path, warnings: list[str]) -> list[S
         is_outside_project = name == path.as_posix()
         identity = _path_from_import_root(path) if is_outside_project else name
         try:
-            files.append(SourceFile(name, identity, path.read_bytes()))
+            files.append(SourceBytes(name, identity, path.read_bytes()))
         except OSError as error:
             warnings.append(f"{name} is left out: it cannot be read ({error.strerror}).")
     return files

@@ -13,7 +13,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Literal, Self
 
-from mregtest.discovery.files import FileResult, SourceFile
+from mregtest.discovery.files import FileResult, SourceBytes
 from mregtest.discovery.worker import ParserSetup, initialize, run_task
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.project.plugins import Plugins
@@ -107,8 +107,8 @@ class ParserPool:
             raise MregtestError("cannot start the parser. Reinstall mregtest.") from None
 
     def examine(
-        self, task: Literal["mutate", "scan"], files: Sequence[SourceFile], jobs: int
-    ) -> Iterator[tuple[SourceFile, FileResult[Any]]]:
+        self, task: Literal["mutate", "scan"], files: Sequence[SourceBytes], jobs: int
+    ) -> Iterator[tuple[SourceBytes, FileResult[Any]]]:
         """Yield each file with its mutants or hazards, in the order given."""
         size = sum(len(file.data) for file in files)
         while len(self._processes) < min(jobs, len(files), size // _BYTES_PER_PROCESS):
@@ -116,7 +116,7 @@ class ParserPool:
         idle = deque(self._processes)
         busy: dict[Future[Any], _ParserProcess] = {}
         waiting = deque(files)
-        started: deque[tuple[SourceFile, Future[Any]]] = deque()
+        started: deque[tuple[SourceBytes, Future[Any]]] = deque()
         while waiting or started:
             while waiting and idle:
                 file, process = waiting.popleft(), idle.popleft()
@@ -131,7 +131,7 @@ class ParserPool:
                 yield file, _file_result(file, future)
 
 
-def _file_result(file: SourceFile, future: Future[FileResult[Any]]) -> FileResult[Any]:
+def _file_result(file: SourceBytes, future: Future[FileResult[Any]]) -> FileResult[Any]:
     try:
         return future.result()
     except BrokenProcessPool:

@@ -8,7 +8,7 @@ from typing import Any
 import libcst as cst
 
 from mregtest.discovery.catalogue import PACKS, Catalogue
-from mregtest.discovery.files import FileResult, SourceFile
+from mregtest.discovery.files import FileResult, SourceBytes
 from mregtest.discovery.hazards import find_hazards
 from mregtest.discovery.mutants import find_mutants
 from mregtest.discovery.pragmas import Pragmas
@@ -45,7 +45,7 @@ class ParserTasks:
         selected = self.operators()
         return {name: name in selected for name in self._from_plugins}
 
-    def examine(self, task: str, file: SourceFile) -> FileResult[Any]:
+    def examine(self, task: str, file: SourceBytes) -> FileResult[Any]:
         """Return a file's hazards if `task` is "scan", or else its mutants."""
         path = file.path
         try:

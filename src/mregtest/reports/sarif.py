@@ -24,7 +24,9 @@ _MISS_HELP = (
 
 
 def render(report: Report) -> str:
-    operators = sorted({*report["operators"], *(m["operator"] for m in report["mutants"])})
+    operators = sorted(
+        {*report["operators"], *(mutant["operator"] for mutant in report["mutants"])}
+    )
     rules = [
         _rule(name, report["operators"].get(name) or f"The operator {name}.", _MISS_HELP)
         for name in operators

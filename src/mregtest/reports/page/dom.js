@@ -22,7 +22,7 @@ function element(tag, attributes, ...children) {
 
 const pill = (verdict) => element("span", { class: "pill", "data-verdict": verdict }, verdict);
 
-// Whether every word of a search occurs in some lower-case text.
+// Returns true if every word of a search occurs in some lower-case text.
 function matcher(query) {
   const words = query.toLowerCase().split(/\s+/);
   return (text) => words.every((word) => text.includes(word));

@@ -40,7 +40,7 @@ class MutantList {
     this.#filter(this.#all.find((mutant) => mutant.new));
   }
 
-  // Shows one mutant, and lifts the filters if they hide it.
+  // Shows one mutant, and clears the filters if they hide it.
   open(id) {
     const mutant = this.#all.find((one) => one.id === id);
     if (!mutant) return false;
@@ -53,7 +53,7 @@ class MutantList {
     return true;
   }
 
-  // Shows one file or operator: what the chips allow of it, or all of it if that is nothing.
+  // Shows the mutants of one file or operator that pass the verdict filters, or all if none does.
   narrow(key, name) {
     this.#clearFields();
     byId(key).value = name;

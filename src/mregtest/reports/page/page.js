@@ -1,4 +1,4 @@
-// Wires the page together: theme, sortable tables, links and keys.
+// Sets up the page: its theme, sortable tables, links and keyboard shortcuts.
 
 function setUpTheme() {
   const button = byId("theme");

@@ -12,7 +12,7 @@ const TOKEN = new RegExp(
 );
 const WORST_FIRST = ["error", "survived", "inert", "unreached", "timeout", "flagged"];
 
-// Each line as a list of [text, kind of token].
+// Returns each line as a list of [text, kind of token].
 function tokenLines(source) {
   const lines = [[]];
   const add = (text, kind) =>
@@ -30,7 +30,7 @@ function tokenLines(source) {
   return lines;
 }
 
-// A line of code, marked between two columns. Columns count code points, as Python's do.
+// Returns a line of code, marked between two columns. Columns count code points, as Python's do.
 function codeLine(tokens, from = 0, to = 0) {
   const styled = (text, kind) => (text && kind ? element("span", { class: kind }, text) : text);
   if (from === to) return element("span", { class: "code" }, tokens.map((token) => styled(...token)));
@@ -47,7 +47,7 @@ function codeLine(tokens, from = 0, to = 0) {
   return element("span", { class: "code" }, before, element("mark", {}, inside), after);
 }
 
-// The changed lines of a diff. Where one line became one line, the part that differs is marked.
+// Returns the changed lines of a diff. Where one line became one, the part that differs is marked.
 function changedLines(diff) {
   const lines = diff.split(/\r?\n/);
   const hunks = lines.slice(lines.findIndex((line) => line.startsWith("@@")));

@@ -1,14 +1,14 @@
-// The grid of scenarios by world, with the troubled ones first.
+// The grid of scenarios by world, with the unstable and failing ones first.
 
 const FIRST_SCENARIOS = 20;
 
-// A, B ... Z, AA, AB ...
+// Returns the label for an index: A, B ... Z, AA, AB and so on.
 function letters(index) {
   const last = String.fromCharCode(65 + (index % 26));
   return index < 26 ? last : letters(Math.floor(index / 26) - 1) + last;
 }
 
-// A scenario's hashes by column. A world that it ran in twice takes two columns.
+// Returns a scenario's hashes by column. A world that it ran in twice takes two columns.
 function hashesByColumn({ worlds, hashes }) {
   const columns = new Map();
   hashes.forEach((hash, run) => {

@@ -1,4 +1,9 @@
-"""Values as canonical, type-tagged JSON. docs/traces.md describes the format."""
+"""Encodes values as canonical, type-tagged JSON. docs/traces.md describes the format.
+
+`Encoder` turns an event into a line of a trace. `Walk` encodes the built-in scalars and containers
+itself, and asks `kinds.handler_for` about any other class. Throughout, `at` is a value's position
+among the `ignore` patterns, or None where no pattern can match.
+"""
 
 from mregtest.model.comparison.display import show
 from mregtest.runtime.encoding.encoder import Encoder, plain

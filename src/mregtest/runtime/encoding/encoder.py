@@ -1,4 +1,4 @@
-"""Events as lines of a trace."""
+"""Encodes events as lines of a trace."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -14,9 +14,10 @@ _LONGEST_KEPT_KEY = 200
 
 
 class Encoder:
-    """Strict for declared scenarios; lenient for what unchanged tests happen to be handed.
+    """Turns events into lines of a trace. It keeps nothing of an event, so threads may share one.
 
-    It keeps nothing of an event, so threads may share one.
+    A strict encoder, for declared scenarios, raises `Unencodable` for a value that has no canonical
+    form. A lenient one, for the values that unchanged tests happen to see, writes a placeholder.
     """
 
     def __init__(
@@ -31,10 +32,11 @@ class Encoder:
         self._ignore = Ignore(ignore) if ignore else None
 
     def unmatched(self) -> tuple[str, ...]:
-        """The `ignore` patterns that have matched nothing so far."""
+        """Return the `ignore` patterns that have matched nothing so far."""
         return self._ignore.unmatched() if self._ignore else ()
 
     def event(self, name: str, payload: object) -> bytes:
+        """Return one event as a line of JSON."""
         try:
             try:
                 return self._line(name, payload)
@@ -67,12 +69,16 @@ class Encoder:
 
 
 def _written(name: str, tree: Tree) -> bytes:
+    """Return the line for an event whose payload is already encoded."""
     # Only the name of an event or a class can still hold a lone surrogate.
     return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
 
 
 def _short_line(name: str, payload: object) -> bytes | None:
-    """Most events of a test say that one function gave a whole number or None."""
+    """Return the line for a payload of one whole number or None, or None for any other.
+
+    Most events of a test have that shape, so they are spared the general walk.
+    """
     if type(payload) is not dict or len(payload) != 1:
         return None
     ((key, value),) = payload.items()
@@ -90,11 +96,12 @@ def _short_line(name: str, payload: object) -> bytes | None:
 
 @lru_cache(maxsize=4096)
 def _around_value(name: str, key: str) -> tuple[bytes, bytes]:
+    """Return the bytes before and after the value, in the line of an event with one field."""
     line = _written(name, Walk(lenient=True, hook=None).value({key: None}, None))
     before, _, after = line.rpartition(b"null")
     return before, after
 
 
 def plain(value: object) -> Tree:
-    """The JSON tree that a declared scenario's trace would hold for `value`."""
+    """Return the JSON tree that a declared scenario's trace would hold for `value`."""
     return loads(Encoder(lenient=False).event("value", value))[1]

@@ -1,4 +1,4 @@
-"""Choosing, once for each class, how its instances are encoded."""
+"""Chooses, once for each class, how its instances are encoded."""
 
 from __future__ import annotations
 
@@ -15,25 +15,27 @@ if TYPE_CHECKING:
 
 Handler: TypeAlias = Callable[["Walk", Any, "FieldPosition | None"], Tree]
 
-# What these hold describes the process and the test harness, not the result.
-_MACHINERY = (
+# Objects of these modules and classes describe the process or the test harness, not the result.
+_PROCESS_STATE_CLASSES = (
     *("threading", "_thread", "queue", "concurrent", "multiprocessing", "subprocess.Popen"),
     *("_asyncio", "asyncio.events", "asyncio.locks", "asyncio.queues", "asyncio.transports"),
     *("asyncio.streams", "selectors", "_socket", "ssl", "_io", "tempfile", "weakref"),
     *("_weakrefset", "logging.Filterer", "logging.Manager", "unittest", "mock", "_pytest"),
 )
-_MACHINERY_PREFIXES = tuple(f"{name}." for name in _MACHINERY)
-# Their attributes are their content.
+_PROCESS_STATE_PREFIXES = tuple(f"{name}." for name in _PROCESS_STATE_CLASSES)
+# The attributes of these classes are their content, so a strict trace may hold them.
 _NAMESPACES = {
     *("types.SimpleNamespace", "argparse.Namespace", "subprocess.CompletedProcess"),
     *(f"collections.{name}" for name in ("ChainMap", "UserDict", "UserList", "UserString")),
 }
 
-# By id, as a metaclass may define `__hash__`; weakly, as tests may wait for a class to be freed.
+# The key is the class's id, because a metaclass may define `__hash__`. The reference is weak,
+# because a test may wait for a class to be freed.
 _handlers: dict[int, tuple[Handler, ref[type]]] = {}
 
 
 def handler_for(cls: type) -> Handler:
+    """Return the function that encodes instances of `cls`."""
     identity = id(cls)
     known = _handlers.get(identity)
     if known is None or known[1]() is not cls:
@@ -42,7 +44,11 @@ def handler_for(cls: type) -> Handler:
 
 
 def _choose(cls: type) -> Handler:
-    """Library classes are known by name, so none is imported and a patched module fools nothing."""
+    """Build the handler for a class, from the names of its ancestors.
+
+    Library classes are recognised by name, so that none has to be imported and a patched module
+    changes nothing.
+    """
     name = raw.class_name(cls)
     places = [(raw.module_name(base), raw.class_name(base)) for base in raw.ancestors(cls)]
     keys = [f"{_library(module)}.{base}" for module, base in places]
@@ -60,8 +66,9 @@ def _choose(cls: type) -> Handler:
         if read := standard.FAMILIES.get(key) or scientific.FAMILIES.get(key):
             return _through(position, read)
         if read := standard.READERS.get(key):
-            return _subclass(cls, name, position, read) if position else _through(0, read)
-    if any(f"{module}.{base}.".startswith(_MACHINERY_PREFIXES) for module, base in places):
+            is_subclass = position > 0
+            return _subclass(cls, name, position, read) if is_subclass else _through(0, read)
+    if any(f"{module}.{base}.".startswith(_PROCESS_STATE_PREFIXES) for module, base in places):
         return lambda walk, value, at: walk.refuse(value)
     if (declared := _declared_fields(cls)) is not None:
         return _dataclass(cls, name, declared)
@@ -76,10 +83,12 @@ def _library(module: str) -> str:
 
 
 def _through(position: int, read: standard.Reader) -> Handler:
+    """Return a handler that reads a value as its ancestor at `position` in the MRO."""
     return lambda walk, value, at: read(walk, raw.ancestors(type(value))[position], value, at)
 
 
 def _subclass(cls: type, name: str, position: int, read: standard.Reader) -> Handler:
+    """Return a handler for a subclass of a standard class: its base value and its attributes."""
     as_base = _through(position, read)
     attributes = raw.attribute_reader(cls, raw.ancestors(cls)[position])
 
@@ -91,7 +100,7 @@ def _subclass(cls: type, name: str, position: int, read: standard.Reader) -> Han
 
 
 def _without_typing(pairs: raw.Pairs) -> raw.Pairs:
-    """`Box[int]()` notes its alias on the instance, in a form that differs between Pythons."""
+    """Drop `__orig_class__`, which `Box[int]()` sets in a form that differs between Pythons."""
     return [pair for pair in pairs if type(pair[0]) is not str or pair[0] != "__orig_class__"]
 
 
@@ -100,6 +109,7 @@ def _by_name(pairs: raw.Pairs) -> dict[str, Any]:
 
 
 def _plain_object(cls: type, name: str, *, is_data: bool) -> Handler:
+    """Return a handler that writes an object's attributes. A strict walk needs `is_data`."""
     attributes = raw.attribute_reader(cls)
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
@@ -113,9 +123,12 @@ def _plain_object(cls: type, name: str, *, is_data: bool) -> Handler:
 
 
 def _declared_fields(cls: type) -> list[str] | None:
-    if type(fields := raw.class_attribute(cls, "__dataclass_fields__")) is dict:
+    """Return the field names of a dataclass or an attrs class, or None for any other."""
+    fields = raw.class_attribute(cls, "__dataclass_fields__")
+    if type(fields) is dict:
         return [name for name, field in fields.items() if field._field_type.name == "_FIELD"]
-    if issubclass(type(fields := raw.class_attribute(cls, "__attrs_attrs__")), tuple):
+    fields = raw.class_attribute(cls, "__attrs_attrs__")
+    if issubclass(type(fields), tuple):
         return [field.name for field in fields]
     return None
 
@@ -135,12 +148,13 @@ def _dataclass(cls: type, name: str, declared: list[str]) -> Handler:
 
 
 def _model(cls: type, name: str) -> Handler:
+    """Return a handler for a Pydantic model."""
     attributes = raw.attribute_reader(cls)
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         stored = _by_name(attributes(value))
         declared = raw.class_attribute(type(value), "__pydantic_fields__")
-        if type(declared) is not dict:  # Before Pydantic 2.10.
+        if type(declared) is not dict:  # Pydantic has that attribute only from 2.10.
             declared = [field for field in stored if not field.startswith("_")]
         fields = [(field, stored[field]) for field in declared if field in stored]
         extra = stored.get("__pydantic_extra__") or {}

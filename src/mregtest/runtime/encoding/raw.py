@@ -1,6 +1,7 @@
-"""Reading classes and objects without running their code.
+"""Reads classes and objects without running their code.
 
-`getattr`, `isinstance`, `vars` and even hashing a class can all reach a user's override.
+`getattr`, `isinstance`, `vars` and even hashing a class can all reach a user's override, so these
+functions use the descriptors of `type` and of the built-in classes directly.
 """
 
 from collections import OrderedDict
@@ -18,10 +19,12 @@ _module = vars(type)["__module__"].__get__
 
 
 def class_name(cls: type) -> str:
+    """Return a class's qualified name, as an exact `str`."""
     return str.__str__(_qualname(cls))
 
 
 def module_name(cls: type) -> str:
+    """Return the name of a class's module, or "" if it has none."""
     try:
         name = _module(cls)
     except AttributeError:
@@ -30,18 +33,22 @@ def module_name(cls: type) -> str:
 
 
 def class_attribute(cls: type, name: str) -> Any:
+    """Return an attribute of a class or its ancestors, without calling a descriptor, or None."""
     return next((found[name] for found in map(namespace, ancestors(cls)) if name in found), None)
 
 
 def slot(base: type, name: str, value: object) -> Any:
-    """An attribute as `base` stores it, whatever a subclass puts in front of it."""
+    """Return an attribute as `base` stores it, even if a subclass overrides it."""
     return class_attribute(base, name).__get__(value)
 
 
 def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs]:
-    """Reads an instance's `__dict__`, after the slots that `cls` adds to those of `base`."""
+    """Return a function that lists an instance's attributes as (name, value) pairs.
+
+    The slots that `cls` adds to those of `base` come first, and then the instance's `__dict__`.
+    """
     inherited = set(map(id, ancestors(base)))
-    # Positions stand for the descriptors, which would keep the class alive.
+    # Positions in the MRO are kept in place of the descriptors, which would keep the class alive.
     slots: list[tuple[int, str]] = []
     dict_owner = None
     for position, ancestor in reversed(list(enumerate(ancestors(cls)))):
@@ -69,7 +76,7 @@ def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs
 
 
 def dict_pairs(value: Any) -> Pairs:
-    """The items of a dict or of any subclass, in the order that it iterates in."""
+    """Return the items of a dict or of any subclass, in the order in which it iterates."""
     pairs = list(dict.items(value))
     if not issubclass(type(value), OrderedDict):
         return pairs
@@ -77,7 +84,8 @@ def dict_pairs(value: Any) -> Pairs:
     if all(type(key) is str or type(key) is int for key, _ in pairs):
         keys = list(OrderedDict.__iter__(value))
     else:
-        # The collector is shown the keys in their order, then each key and value again.
+        # An OrderedDict gives the garbage collector its keys in order, then each key and value
+        # again.
         keys = get_referents(value)[-3 * len(pairs) : -2 * len(pairs)]
     by_identity = {id(pair[0]): pair for pair in pairs}
     if by_identity.keys() != set(map(id, keys)):

@@ -1,4 +1,7 @@
-"""NumPy and pandas. A value of theirs proves that they are imported, so nothing here loads them."""
+"""Encodes the values of NumPy and pandas.
+
+Neither library is imported here. If one of its values exists, it is already in `sys.modules`.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +22,19 @@ LENIENT_LISTED_ELEMENTS = 1_000
 
 
 def _dtype_name(dtype: Any) -> str:
-    """Byte order, padding and the width of text are storage, not value."""
+    """Return a dtype's name without byte order, padding or text width, which are only storage."""
     if dtype.names is not None:
         return "record"
     return str({"U": "str", "T": "str", "S": "bytes"}.get(dtype.kind, dtype.name))
 
 
 def _elements(walk: Walk, array: Any, at: FieldPosition | None) -> Tree:
+    """Encode an array's elements as nested lists, or as a digest if there are many."""
     dtype = array.dtype
     if dtype.names is not None:
         return walk.mapping([(name, array[name]) for name in dtype.names], at)
-    is_extended = dtype.char in "gG"  # Its bytes include padding, and no Python number holds it.
+    # The bytes of a long double include padding, and no Python number can hold its value.
+    is_extended = dtype.char in "gG"
     if array.size > (LENIENT_LISTED_ELEMENTS if walk.lenient else LISTED_ELEMENTS):
         if dtype.kind in "biufcmM" and not is_extended:
             return walk.digest(array.astype(dtype.newbyteorder("<"), copy=False).tobytes())
@@ -50,7 +55,7 @@ def _ndarray(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tre
 
 
 def _masked(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-    """What lies under the mask is often uninitialised."""
+    """Encode a masked array without its masked elements, which are often uninitialised."""
     head = {"$masked": _dtype_name(value.dtype), "$value": walk.value(base.tolist(value), at)}
     return walk.record(head, [("shape", list(value.shape))], at)
 
@@ -61,7 +66,7 @@ def _scalar(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree
 
 
 def _column(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-    """The values of a Series, an Index or an extension array."""
+    """Encode the values of a Series, an Index or an extension array."""
     dtype = value.dtype
     if isinstance(dtype, modules["numpy"].dtype):
         return {"$column": _dtype_name(dtype), "$value": _elements(walk, value.to_numpy(), at)}
@@ -85,7 +90,7 @@ def _series(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree
 
 
 def _frame(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-    """Columns are fields, so that `ignore` can name one."""
+    """Encode a DataFrame. Its columns are fields, so that `ignore` can name one."""
     frame = value if type(value) is base else base(value)
     columns = [(label, _values(column)) for label, column in frame.items()]
     head = {"$object": "DataFrame", "$value": walk.mapping(columns, at)}
@@ -96,10 +101,12 @@ def _frame(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
 
 
 def _values(column: Any) -> object:
+    """Return a column's values without its index."""
     return column.to_numpy() if isinstance(column.dtype, modules["numpy"].dtype) else column.array
 
 
 def _timestamp(base: Any, value: Any) -> str:
+    """Return a Timestamp in ISO 8601, followed by the name of its zone."""
     label = "" if value.tzinfo is None else zone_label(value.tzinfo)
     return str(base.isoformat(value)) + (f"[{label}]" if label else "")
 

@@ -1,4 +1,8 @@
-"""The classes of the standard library. Each is read through `base`, never through a subclass."""
+"""Encodes the classes of the standard library.
+
+A reader takes the walk, the standard class `base`, the value and its position. It reads the value
+through `base`, so that no method of a subclass runs.
+"""
 
 from __future__ import annotations
 
@@ -19,15 +23,18 @@ _ZONE_LIBRARIES = ("datetime", "zoneinfo", "dateutil", "pytz", "pydantic_core")
 
 
 def leaf(tag: str, content: Callable[[Any, Any], object]) -> Reader:
-    """`content` takes the base class and the value, and gives plain data."""
+    """Return a reader that writes `{tag: content(base, value)}`, with no field to ignore."""
     return lambda walk, base, value, at: {tag: walk.value(content(base, value), None)}
 
 
 def _exact(method: str) -> Reader:
+    """Return a reader that converts a value to its exact built-in type with this method."""
     return lambda walk, base, value, at: walk.value(getattr(base, method)(value), at)
 
 
 def _wrapping(content: Callable[[Any, Any], object]) -> Reader:
+    """Return a reader that writes the class's name and the value's `content`."""
+
     def read(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
         return {"$object": base.__name__, "$value": walk.value(content(base, value), at)}
 
@@ -35,10 +42,13 @@ def _wrapping(content: Callable[[Any, Any], object]) -> Reader:
 
 
 def _slots(*names: str) -> Callable[[Any, Any], object]:
+    """Return a function that lists these attributes of a value."""
     return lambda base, value: [raw.slot(base, name, value) for name in names]
 
 
 def _name_only(tag: str, name: Callable[[Any], object]) -> Reader:
+    """Return a reader that writes only a name in a lenient walk, and refuses in a strict one."""
+
     def read(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
         return {tag: walk.value(name(value), None)} if walk.lenient else walk.refuse(value)
 
@@ -60,10 +70,12 @@ def _deque(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
 
 
 def _view(part: int | slice) -> Reader:
+    """Return a reader for a dict view, which shows this part of each (key, value) pair."""
     return _wrapping(lambda _, view: [pair[part] for pair in raw.dict_pairs(_owner(view))])
 
 
 def _owner(view: object) -> object:
+    """Return the mapping behind a dict view or a mapping proxy."""
     return get_referents(view)[-1]
 
 
@@ -75,7 +87,7 @@ def _array(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
 
 
 def _interpolation(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-    """One field of a t-string. Its source text is left out, so a rename changes no hash."""
+    """Encode one field of a t-string without its source text, so a rename changes no hash."""
     names = ("value", "conversion", "format_spec")
     fields = [(name, raw.slot(base, name, value)) for name in names]
     return walk.record({"$object": "Interpolation"}, fields, at)
@@ -87,26 +99,31 @@ def _memoryview(base: Any, value: memoryview) -> object:
 
 
 def _moment(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-    """A datetime or a time: ISO 8601, then whatever that leaves out."""
+    """Encode a datetime or a time in ISO 8601, followed by its zone's name and its fold."""
     parts = ["hour", "minute", "second", "microsecond", "tzinfo"]
     if base.__name__ == "datetime":
         parts = ["year", "month", "day", *parts]
     *numbers, zone = (getattr(base, part).__get__(value) for part in parts)
     fold = base.fold.__get__(value)
-    may_ask = zone is None or not walk.lenient or _is_library_zone(zone)
-    moment = base(*numbers, zone if may_ask else None, fold=fold)
+    may_call_zone = zone is None or not walk.lenient or _is_library_zone(zone)
+    moment = base(*numbers, zone if may_call_zone else None, fold=fold)
     text = moment.isoformat()
-    if zone is not None and (label := zone_label(zone) if may_ask else raw.class_name(type(zone))):
-        text += f"[{label}]"
-    return {f"${base.__name__}": walk.text(text + " fold" * fold)}
+    if zone is not None:
+        label = zone_label(zone) if may_call_zone else raw.class_name(type(zone))
+        if label:
+            text += f"[{label}]"
+    if fold:
+        text += " fold"
+    return {f"${base.__name__}": walk.text(text)}
 
 
 def _is_library_zone(zone: object) -> bool:
+    """Return True if a time zone's methods are a known library's, and so are safe to call."""
     return raw.module_name(type(zone)).partition(".")[0] in _ZONE_LIBRARIES
 
 
 def zone_label(zone: Any) -> str:
-    """What tells a zone from others with the same offset."""
+    """Return the name that tells a zone from others with the same offset, which may be empty."""
     kind = raw.class_name(type(zone))
     if kind == "timezone":
         name: str = zone.tzname(None)
@@ -140,6 +157,7 @@ def _text(base: Any, value: Any) -> str:
 
 
 def _function_name(function: object) -> object:
+    """Return the qualified name of a function, or of the function behind a method."""
     while raw.class_name(type(function)) == "method":
         function = raw.slot(type(function), "__func__", function)
     if raw.class_name(type(function)) == "function":
@@ -151,7 +169,7 @@ def _module_name(module: object) -> object:
     return raw.slot(type(raw), "__dict__", module).get("__name__")
 
 
-# Their subclasses are the library's own, so they are not told apart from them.
+# Readers for classes whose subclasses belong to the library, and are encoded like their base.
 FAMILIES: dict[str, Reader] = {
     "builtins.dict_keys": _view(0),
     "builtins.dict_values": _view(1),
@@ -165,6 +183,7 @@ FAMILIES: dict[str, Reader] = {
     "pydantic_core.Url": leaf("$url", _text),
 }
 
+# Readers for classes that users may subclass. A subclass adds its name and its attributes.
 READERS: dict[str, Reader] = {
     "builtins.int": _exact("__int__"),
     "builtins.float": _exact("__float__"),

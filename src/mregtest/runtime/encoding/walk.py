@@ -1,4 +1,4 @@
-"""One pass over one value, which builds its tree within the limits."""
+"""Builds the JSON tree of one value, within limits on its depth and size."""
 
 from __future__ import annotations
 
@@ -22,10 +22,11 @@ LENIENT_DEPTH = 40
 LENIENT_VALUES = 30_000
 LENIENT_TEXT = 100_000
 LENIENT_OBJECTS = 2
-CONTAINER_COST = 8  # In values. Containers take the time, so this keeps a refusal quick.
+# A container counts as this many values, because containers take most of the time.
+CONTAINER_COST = 8
 CHARACTERS_PER_VALUE = 32
 
-# Python can be set to refuse longer decimal numbers.
+# Larger integers are written in hexadecimal, since Python can be set to refuse long decimals.
 BIG = 10**600
 _SMALL = -BIG
 _PLAIN_NAN = "7ff8000000000000"
@@ -35,7 +36,7 @@ _BINARY = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 
 
 class Unencodable(UsageError):
-    """A value that has no place in the trace of a declared scenario."""
+    """A value that the trace of a declared scenario cannot hold, with the path to it."""
 
     def __init__(self, problem: str) -> None:
         super().__init__(problem)
@@ -51,7 +52,8 @@ class Unencodable(UsageError):
         return f"cannot encode {field if len(field) < 200 else field[:80] + '...'}: {self.args[0]}"
 
 
-def _beyond(limit: str) -> Unencodable:
+def _over_limit(limit: str) -> Unencodable:
+    """Return the error for an event that is over a limit."""
     return Unencodable(
         f"the event is over the limit of {limit}. Emit it in parts, leave some out with `ignore`, "
         "or sum it up in a plugin's mregtest_encode hook."
@@ -59,6 +61,7 @@ def _beyond(limit: str) -> Unencodable:
 
 
 def encode_float(value: float) -> Tree:
+    """Return a finite float as it is, and an infinity or a NaN as a tagged string."""
     if value - value == 0:
         return value
     if value == value:
@@ -68,6 +71,12 @@ def encode_float(value: float) -> Tree:
 
 
 class Walk:
+    """One pass over the payload of one event.
+
+    `left` counts how many more values may be encoded. When it runs out, a strict walk raises
+    `Unencodable` and a lenient one cuts the value short.
+    """
+
     __slots__ = ("hook", "left", "lenient", "objects", "open")
 
     def __init__(self, lenient: bool, hook: Callable[[object], object | None] | None) -> None:
@@ -75,9 +84,10 @@ class Walk:
         self.hook = hook
         self.left = LENIENT_VALUES if lenient else MAX_VALUES
         self.open: dict[int, int] = {}  # The depth of each value that is being encoded, by its id.
-        self.objects = 0
+        self.objects = 0  # How many objects' attributes are being encoded, one inside another.
 
     def value(self, value: Any, at: FieldPosition | None) -> Tree:
+        """Encode any value."""
         cls = type(value)
         if cls is str:
             return self.text(value)
@@ -98,7 +108,7 @@ class Walk:
             if self.lenient:
                 return {"$cut": class_name(cls)}
             if depth > MAX_DEPTH:
-                raise _beyond(f"{MAX_DEPTH} levels of nesting")
+                raise _over_limit(f"{MAX_DEPTH} levels of nesting")
         opened[identity] = depth
         try:
             if cls is list:
@@ -114,19 +124,21 @@ class Walk:
             del opened[identity]
 
     def _other(self, value: object, at: FieldPosition | None) -> Tree:
+        """Encode a value that is no built-in scalar or container, asking the plugins first."""
         try:
-            if self.hook is None or (stand_in := self._ask(self.hook, value)) is None:
+            if self.hook is None or (substitute := self._call_hook(self.hook, value)) is None:
                 return handler_for(type(value))(self, value, at)
             # Asking again about the same type would never end.
-            if type(stand_in) is type(value):
-                return handler_for(type(value))(self, stand_in, at)
-            return {"$custom": class_name(type(value)), "$value": self.value(stand_in, at)}
+            if type(substitute) is type(value):
+                return handler_for(type(value))(self, substitute, at)
+            return {"$custom": class_name(type(value)), "$value": self.value(substitute, at)}
         except (Unencodable, RecursionError):
             raise
         except Exception as error:
             return self.refuse(value, f"cannot be read ({type(error).__name__})")
 
-    def _ask(self, hook: Callable[[object], object | None], value: object) -> object | None:
+    def _call_hook(self, hook: Callable[[object], object | None], value: object) -> object | None:
+        """Return the data that the plugins' hook gives for a value, or None."""
         try:
             return hook(value)
         except RecursionError:
@@ -140,7 +152,7 @@ class Walk:
             ) from error
 
     def refuse(self, value: object, reason: str = "has no canonical form") -> Tree:
-        """A bare name where that will do."""
+        """Handle a value that cannot be encoded: write its class if lenient, or else raise."""
         name = class_name(type(value))
         if self.lenient:
             return {"$opaque": name}
@@ -150,6 +162,7 @@ class Walk:
         )
 
     def text(self, value: str) -> Tree:
+        """Encode a string. A lenient walk masks memory addresses, and hashes very long text."""
         if self.lenient and ("at 0x" in value or " id='" in value):
             value = _ADDRESS.sub("...", value)
         if len(value) >= CHARACTERS_PER_VALUE:
@@ -162,6 +175,7 @@ class Walk:
         return {"$str": [ord(part) if index % 2 else part for index, part in parts if part]}
 
     def binary(self, value: bytes) -> Tree:
+        """Encode bytes as text if they are UTF-8 text, or else as base64 or a digest."""
         if not _BINARY.search(value):
             try:
                 return {"$bytes": self.text(value.decode())}
@@ -177,17 +191,19 @@ class Walk:
         return {"$digest": blake3(data).hexdigest()}
 
     def spend(self, values: int) -> None:
+        """Count values against the limit on the event's size."""
         self.left -= values
         if self.left < 0 and not self.lenient:
-            raise _beyond(f"{MAX_VALUES:,} values")
+            raise _over_limit(f"{MAX_VALUES:,} values")
 
     def _affordable(self, count: int) -> int:
-        """Pays for a container that is too large, and says how many of its values are kept."""
+        """Count a container that is over the limit, and return how many of its values are kept."""
         kept = min(count, max(self.left, 0) // 2)
         self.spend((kept if self.lenient else count) + CONTAINER_COST)
         return kept
 
     def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
+        """Encode the items of a sequence."""
         count = len(values)
         if count + CONTAINER_COST <= self.left:
             self.left -= count + CONTAINER_COST
@@ -216,7 +232,11 @@ class Walk:
         return {"$ignored": None} if at is not None and at.ignored else self.value(value, at)
 
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
-        """A set's members. Where one is cut must not depend on the order that they come in."""
+        """Encode a set's members, sorted.
+
+        A lenient walk gives each member an equal share of the limit, so that where one is cut short
+        does not depend on the order in which they come.
+        """
         if self.lenient and len(values) > max(self.left, 0):
             return [{"$cut": len(values)}]
         self.spend(len(values) + CONTAINER_COST)
@@ -239,6 +259,7 @@ class Walk:
         return sorted(trees, key=dumps)
 
     def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
+        """Encode (key, value) pairs as a JSON object, or as a list if a key is no plain string."""
         count = len(pairs)
         entries = []
         is_plain = True
@@ -271,7 +292,7 @@ class Walk:
         return {"$dict": [list(entry) for entry in entries]}
 
     def record(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
-        """Adds the fields to a tag and its name."""
+        """Add encoded fields to `head`, which holds a type tag and a name, and return it."""
         if fields:
             tree = self.mapping(fields, at)
             head.update({"$fields": tree} if "$dict" in tree else tree)
@@ -280,7 +301,10 @@ class Walk:
     def attributes(
         self, head: dict[str, Tree], read: Callable[[], Pairs], at: FieldPosition | None
     ) -> Tree:
-        """A record of an object's inner state. Objects lead to each other, so few are followed."""
+        """Add an object's attributes to `head`.
+
+        Objects refer to each other widely, so a lenient walk follows them only a few levels deep.
+        """
         if self.lenient and self.objects >= LENIENT_OBJECTS:
             return head
         self.objects += 1
@@ -291,6 +315,7 @@ class Walk:
 
 
 def _step_to(key: Any) -> Step:
+    """Return the step of a field path that leads to this key."""
     if issubclass(type(key), str):
         return str.__str__(key)
     return key if type(key) is int else MEMBER
