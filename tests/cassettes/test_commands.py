@@ -70,32 +70,37 @@ def statuses(project, *arguments, expect, env=None):
     return {entry["name"]: entry["status"] for entry in result.report["cassettes"]}
 
 
-def test_a_swallowed_miss_fails_replay_and_flags_a_mutant(chat, service):
+@pytest.mark.parametrize(
+    ("target", "oracle", "times"),
+    [
+        ("test_chat.py", "trace", 1),
+        pytest.param("scenarios.py", "trace", 2, marks=pytest.mark.thorough),
+        pytest.param("scenarios.py", "assertions", 1, marks=pytest.mark.thorough),
+        pytest.param("test_chat.py", "assertions", 1, marks=pytest.mark.thorough),
+    ],
+)
+def test_a_swallowed_miss_flags_a_mutant_and_fails_replay(chat, service, target, oracle, times):
     chat.run("cassettes", "record", expect=0, env=service.env)
     connections = service.connections
     chat.write({"unsort.py": SHUFFLE})
     mutate = ["mutate", "--plugin", "unsort.py", "--operators", "unsort", "--runs", 1, "--no-cache"]
-
-    def flagged(target, oracle):
-        options = ["--scenario", target, "--oracle", oracle]
-        (mutant,) = chat.run(*mutate, *options, expect=0, env=service.env).mutants
+    mutate += ["--scenario", target, "--oracle", oracle]
+    hashes = set()
+    for _ in range(times):
+        (mutant,) = chat.run(*mutate, expect=0, env=service.env).mutants
         assert mutant["verdict"] == "flagged"
         assert "CassetteMiss" in mutant["divergence"]["actual"] or oracle == "assertions"
-        return mutant["hash"]
-
-    assert flagged("scenarios.py", "trace") == flagged("scenarios.py", "trace")
-    flagged("scenarios.py", "assertions")
-    flagged("test_chat.py", "trace")
-    flagged("test_chat.py", "assertions")
+        hashes.add(mutant["hash"])
+    assert len(hashes) == 1
 
     chat.edit("chat/__init__.py", "Tell me", "Sing")
     result = chat.run("replay", "--runs", 1, expect=1, env=service.env)
-    for name, target in (("talk", "scenarios.py:talk"), ("test_talk", "test_chat.py::test_talk")):
+    for name, scenario in (("talk", "scenarios.py:talk"), ("test_talk", "test_chat.py::test_talk")):
         entry = result.scenarios[name]
         assert entry["verdict"] == "error"
         assert f"nearest recorded request is POST {service.env['SERVICE']}/say" in entry["reason"]
         assert "- body.prompt | Tell me about\n  + body.prompt | Sing about\n" in entry["reason"]
-        assert f"mregtest cassettes record {target}" in result.output
+        assert f"mregtest cassettes record {scenario}" in result.output
     assert service.connections == connections
 
 
@@ -124,7 +129,8 @@ def test_drift_and_a_failed_recording_write_nothing(chat, service):
     assert stored(chat) == after
 
 
-def test_a_cassette_must_match_the_lock(chat, service):
+@pytest.mark.parametrize("fault", ["edited", pytest.param("unlisted", marks=pytest.mark.thorough)])
+def test_a_cassette_must_match_the_lock(chat, service, fault):
     assert statuses(chat, "check", "scenarios.py", expect=1) == {"chat": "missing"}
     chat.run("cassettes", "record", "scenarios.py", expect=0, env=service.env)
     connections = service.connections
@@ -132,15 +138,15 @@ def test_a_cassette_must_match_the_lock(chat, service):
     chat.write({CASSETTE: cassette.replace(b"\n", b"\r\n"), "replays/cassettes/x.json": cassette})
     assert statuses(chat, "check", "scenarios.py", expect=1) == {"chat": "ok", "x": "unlisted"}
 
-    for fault, files in {
+    faulty_files = {
         "edited": {CASSETTE: cassette.replace(b"calm", b"glad")},
         "unlisted": {CASSETTE: cassette, LOCK: lock.splitlines(keepends=True)[0]},
-    }.items():
-        chat.write(files)
-        assert statuses(chat, "check", "scenarios.py", expect=1)["chat"] == fault
-        result = chat.run("replay", "--runs", 1, expect=1, env=service.env)
-        assert [it["verdict"] for it in result.scenarios.values()] == ["error", "error"]
-        assert all(fault in it["reason"] for it in result.scenarios.values())
+    }
+    chat.write(faulty_files[fault])
+    assert statuses(chat, "check", "scenarios.py", expect=1)["chat"] == fault
+    entries = chat.run("replay", "--runs", 1, expect=1, env=service.env).scenarios.values()
+    assert [entry["verdict"] for entry in entries] == ["error", "error"]
+    assert all(fault in entry["reason"] for entry in entries)
     assert service.connections == connections
 
 

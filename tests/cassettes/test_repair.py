@@ -33,6 +33,7 @@ def example(project):
     return project
 
 
+@pytest.mark.thorough
 def test_each_branch_replays_as_recorded_through_the_sdk(example):
     assert len(list(example.root.glob("replays/*.trace"))) == len(BRANCHES)
     scenarios = example.run("replay", "--runs", 1, expect=0).scenarios

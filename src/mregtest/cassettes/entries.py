@@ -1,4 +1,4 @@
-"""What the commands say about each cassette."""
+"""The results of the `cassettes` commands."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ SOUND_STATUSES = frozenset({"ok", "recorded", "unchanged", "removed"})
 
 @dataclass(frozen=True)
 class CassetteEntry:
+    """One cassette's status, the scenarios that use it, and lines that explain the status."""
+
     name: str
     status: str
     scenarios: Sequence[str] = ()
@@ -16,6 +18,8 @@ class CassetteEntry:
 
 @dataclass(frozen=True)
 class CassetteReport:
+    """The result of one command, with an entry for each cassette."""
+
     cassettes: list[CassetteEntry]
     warnings: list[str] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from mregtest.cassettes.users import User, failure_in, job_for
+from mregtest.cassettes.users import CassetteUser, failure_in, job_for
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.replay.runs import Runner
@@ -15,32 +15,39 @@ from mregtest.runtime.secrets.known import Secrets
 
 
 @dataclass(frozen=True)
-class Recorded:
+class LiveRun:
+    """The result of running one scenario against the real service."""
+
     exchanges: list[Exchange]
-    gaps: list[str]  # Why some of what the scenario asked is not among them.
+    gaps: list[str]  # Why some of the scenario's requests are not among the exchanges.
     failure: str | None
     skipped: bool
 
 
-def ask_service(runner: Runner, users: Sequence[User], progress: Progress) -> list[Recorded]:
+def run_live(runner: Runner, users: Sequence[CassetteUser], progress: Progress) -> list[LiveRun]:
+    """Run each scenario once against the service, and return the results in that order."""
     if find_spec("vcr") is None:
         raise UsageError(NEEDS_EXTRA)
     progress.stage("Asking the service", len(users))
-    runs = runner.run([job_for(runner.settings, it, live=True) for it in users], progress.advance)
+    jobs = [job_for(runner.settings, user, live=True) for user in users]
+    runs = runner.run(jobs, progress.advance)
     calls = [[note["cassette"] for note in run.notes if "cassette" in note] for run in runs]
-    # What one scenario shows to be secret, another may have met under no name.
-    secrets = Secrets(value for own in calls for call in own for value in call["secrets"])
-    takes = []
-    for user, run, own in zip(users, runs, calls, strict=True):
-        heard = [Exchange.restore(it) for call in own for it in call["exchanges"]]
-        gaps = dict.fromkeys(secrets.scrub_message(it) for call in own for it in call["problems"])
+    # A value that one scenario sent as a credential may appear under no name in another.
+    secrets = Secrets(
+        value for run_calls in calls for call in run_calls for value in call["secrets"]
+    )
+    live_runs = []
+    for user, run, run_calls in zip(users, runs, calls, strict=True):
+        exchanges = [Exchange.restore(stored) for call in run_calls for stored in call["exchanges"]]
+        problems = [problem for call in run_calls for problem in call["problems"]]
+        gaps = dict.fromkeys(map(secrets.scrub_message, problems))
         failure = failure_in(runner, run, user)
-        takes.append(
-            Recorded(
-                [scrubbed(exchange, secrets) for exchange in heard],
+        live_runs.append(
+            LiveRun(
+                [scrubbed(exchange, secrets) for exchange in exchanges],
                 list(gaps),
                 failure and secrets.scrub_message(failure),
                 runner.last_call(run, user.name)["outcome"] == "skipped",
             )
         )
-    return takes
+    return live_runs

@@ -1,4 +1,4 @@
-"""The scenarios that use cassettes, and single runs of them."""
+"""Finds the scenarios that use cassettes, and builds single runs of them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +24,9 @@ _REAL_WHILE_LIVE = ("clock", "entropy", "path")
 
 
 @dataclass(frozen=True)
-class User:
+class CassetteUser:
+    """A scenario that uses a cassette."""
+
     source: Source
     description: Description
     cassette: str
@@ -39,11 +41,14 @@ class User:
 
 
 @dataclass(frozen=True)
-class Users:
-    by_cassette: dict[str, list[User]]
+class CassetteUsers:
+    """The scenarios that were found, by the name of the cassette that they use."""
+
+    by_cassette: dict[str, list[CassetteUser]]
     unloadable: list[str]  # What could not be searched for scenarios, and why.
 
-    def required(self) -> list[User]:
+    def required(self) -> list[CassetteUser]:
+        """Return them all. Raise UsageError if there is none or a source did not load."""
         if self.unloadable:
             raise UsageError("\n".join([*self.unloadable, "Mend that, or name other targets."]))
         if not self.by_cassette:
@@ -56,16 +61,19 @@ class Users:
 
 @contextmanager
 def single_runner(settings: Settings, plugins: Plugins) -> Iterator[Runner]:
-    """It runs one job at a time, so none is run twice, and its traces hold no values."""
+    """Yield a runner that sends no request twice, and whose traces hold no values.
+
+    It runs one job at a time, since a job that ran beside others may be run again.
+    """
     packages = find_packages(settings.root, settings.packages)
     setup = PoolConfig(replace(settings, jobs=1), packages, plugins.for_runtime, values=False)
     with start_pool(setup) as pool:
         yield Runner(pool, later_calls=False)
 
 
-def find_users(runner: Runner, sources: Sequence[Source]) -> Users:
+def find_users(runner: Runner, sources: Sequence[Source]) -> CassetteUsers:
     sources = [source for source in sources if source.kind in ("function", "test")]
-    found: dict[str, list[User]] = {}
+    found: dict[str, list[CassetteUser]] = {}
     unloadable = []
     plain = World(runner.settings.world_seed, 0)
     for source, execution in zip(sources, runner.describe(sources, plain), strict=True):
@@ -77,14 +85,20 @@ def find_users(runner: Runner, sources: Sequence[Source]) -> Users:
         for description in execution.loaded["scenarios"]:
             if (cassette := description["cassette"]) is not None:
                 check_name(cassette)
-                found.setdefault(cassette, []).append(User(source, description, cassette))
-    return Users(dict(sorted(found.items())), unloadable)
+                found.setdefault(cassette, []).append(CassetteUser(source, description, cassette))
+    return CassetteUsers(dict(sorted(found.items())), unloadable)
 
 
-def job_for(settings: Settings, user: User, *, live: bool) -> Job:
-    """In the plain world. An axis that the scenario pins stays pinned, as requests may show it."""
+def job_for(settings: Settings, user: CassetteUser, *, live: bool) -> Job:
+    """Return the job that runs a scenario once in the plain world, live or from its cassette.
+
+    An axis that the scenario pins stays pinned even when live, since its requests may show the
+    value.
+    """
     pinned = {*settings.pin, *user.source.pin, *user.description["pin"]}
-    real = {*settings.live, *(set(_REAL_WHILE_LIVE) - pinned if live else ())}
+    real = set(settings.live)
+    if live:
+        real |= set(_REAL_WHILE_LIVE) - pinned
     world = World(settings.world_seed, 0, live=tuple(sorted(real))).pinning(pinned)
     record = RecordStore(settings.replays_folder).read(user.full_name)
     inputs = ScenarioInputs(default_seed=record.seed if record else settings.default_seed)
@@ -92,6 +106,7 @@ def job_for(settings: Settings, user: User, *, live: bool) -> Job:
     return Job(user.source, world, (user.name,), request)
 
 
-def failure_in(runner: Runner, run: WorldRun, user: User) -> str | None:
+def failure_in(runner: Runner, run: WorldRun, user: CassetteUser) -> str | None:
+    """Return why the scenario failed in this run, or None if it passed or was skipped."""
     result = runner.last_call(run, user.name)
     return None if result["outcome"] in ("passed", "skipped") else result["detail"]

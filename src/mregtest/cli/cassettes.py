@@ -11,7 +11,7 @@ from mregtest.cassettes.checking import check
 from mregtest.cassettes.drift import drift
 from mregtest.cassettes.entries import CassetteReport
 from mregtest.cassettes.recording import record
-from mregtest.cassettes.users import Users, find_users, single_runner
+from mregtest.cassettes.users import CassetteUsers, find_users, single_runner
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option
 from mregtest.cli.printing import wants_colour
@@ -65,7 +65,7 @@ def _record(**options: Any) -> int:
 def _check(**options: Any) -> int:
     """Fail if a cassette is edited, missing or unlisted."""
 
-    def work(runner: Runner, users: Users, shown: Progress) -> CassetteReport:
+    def work(runner: Runner, users: CassetteUsers, shown: Progress) -> CassetteReport:
         return check(CassetteStore(runner.settings.replays_folder), users)
 
     return _run("check", work, options)
@@ -81,7 +81,9 @@ def _drift(ignore: tuple[str, ...], **options: Any) -> int:
 
 
 def _run(
-    verb: str, work: Callable[[Runner, Users, Progress], CassetteReport], options: dict[str, Any]
+    verb: str,
+    work: Callable[[Runner, CassetteUsers, Progress], CassetteReport],
+    options: dict[str, Any],
 ) -> int:
     """Find the scenarios that use cassettes, run `work` on them, and return its exit code."""
     targets = options.pop("targets")

@@ -1,1 +1,1 @@
-"""HTTP answered from a file, with the network closed and secrets kept out."""
+"""Answers HTTP requests from a file, with the network closed and secrets kept out."""

@@ -1,4 +1,4 @@
-"""A cassette around one call: played with the network closed, or recorded from the service."""
+"""Plays a cassette around one call with the network closed, or records it from the service."""
 
 import os
 import shlex
@@ -18,36 +18,52 @@ from mregtest.runtime.cassettes.errors import (
     Memoised,
     NotRecorded,
 )
-from mregtest.runtime.cassettes.exchanges import Exchange, Question
+from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest
 from mregtest.runtime.cassettes.guard import GUARD, Refusal
 from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_question
-from mregtest.runtime.cassettes.store import CassetteStore, check_name, digest_of, take_of, takes_in
-from mregtest.runtime.cassettes.wire import answer_of, header_pairs, question_of, response_for
+from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_request
+from mregtest.runtime.cassettes.store import (
+    CassetteStore,
+    check_name,
+    digest_of,
+    exchanges_for,
+    parse_cassette,
+)
+from mregtest.runtime.cassettes.wire import (
+    header_pairs,
+    request_from_vcr,
+    response_for_vcr,
+    response_from_vcr,
+)
 from mregtest.runtime.session import Session
 
 if TYPE_CHECKING:
     from mregtest.runtime.axes.clock.timeline import Timeline
 
 _REDACTOR = Redactor(SEEN)
-_have_asked: set[str] = set()  # The scenarios that made a request earlier in this process.
+_made_requests: set[str] = set()  # The scenarios that have made a request in this process.
 
 
-def _redacted(request: Any) -> Question:
-    return _REDACTOR.question(question_of(request), header_pairs(request.headers))
+def _redacted(vcr_request: Any) -> HttpRequest:
+    return _REDACTOR.request(request_from_vcr(vcr_request), header_pairs(vcr_request.headers))
 
 
 class Cassette:
+    """The cassette of one call of a scenario. It plays, unless the worker was asked to record."""
+
     def __init__(self, session: Session, name: str, *, watched: bool) -> None:
         check_name(name)
         try:
+            # Imported here because vcrpy is optional.
             from mregtest.runtime.cassettes.clients import intercepted
         except ImportError as error:
             raise UsageError(f"{NEEDS_EXTRA} ({error})") from error
         _REDACTOR.learn_environment()
         self._session = session
         self._live = isinstance(session.request, RecordCassetteRequest)
-        self._service = _Recorder(session) if self._live else _Player(session, name, watched)
+        self._service = (
+            _CassetteRecorder(session) if self._live else _CassettePlayer(session, name, watched)
+        )
         self._intercepted = intercepted
         self.digest = self._service.digest
 
@@ -58,12 +74,16 @@ class Cassette:
 
 
 def refusing() -> AbstractContextManager[None]:
-    """For a test that pytest runs although its cassette cannot be played."""
+    """Return a context that refuses every connection.
+
+    pytest runs a test even if its cassette cannot be played, and that test must stay offline.
+    """
     _REDACTOR.learn_environment()
     return GUARD.network_closed([])
 
 
 def _record_command(session: Session) -> str:
+    """Return the shell command that records the cassette of the current scenario."""
     boot = session.boot
     where = boot.target
     if where.endswith(".py") and where.startswith(boot.root + os.sep):
@@ -72,7 +92,9 @@ def _record_command(session: Session) -> str:
     return shlex.join(["mregtest", "cassettes", "record", target])
 
 
-class _Player:
+class _CassettePlayer:
+    """A `Service` that answers from a stored cassette, and notes each request that it lacks."""
+
     def __init__(self, session: Session, name: str, watched: bool) -> None:
         self._session = session
         self._name = name
@@ -82,138 +104,154 @@ class _Player:
         content = cassette_store.intact(name, self._command)
         self.digest = digest_of(content)
         self._playback = Playback(
-            take_of(takes_in(content, cassette_store.path(name)), session.call)
+            exchanges_for(parse_cassette(content, cassette_store.path(name)), session.call)
         )
-        self._missed: list[Question] = []
+        self._missed: list[HttpRequest] = []
         self._refused: list[Refusal] = []
         self._process = real.getpid()
 
-    def respond(self, request: Any) -> dict[str, Any]:
-        question = _redacted(request)
-        answer = self._playback.answer(question) or self._playback.answer(
-            scrubbed_question(question, SEEN)
-        )
-        if answer is None:
-            self._missed.append(question)
+    def respond(self, vcr_request: Any) -> dict[str, Any]:
+        request = _redacted(vcr_request)
+        response = self._playback.next_response(request)
+        if response is None:
+            response = self._playback.next_response(scrubbed_request(request, SEEN))
+        if response is None:
+            self._missed.append(request)
             if real.getpid() != self._process:
-                GUARD.report(str(scrubbed_question(question, SEEN)))
+                GUARD.report(str(scrubbed_request(request, SEEN)))
             raise NotRecorded(f"the cassette {self._name!r} has no answer to this request")
-        return response_for(answer)
+        return response_for_vcr(response)
 
-    def overhear(self, request: Any, response: dict[str, Any]) -> None:
+    def note_response(self, vcr_request: Any, vcr_response: dict[str, Any]) -> None:
         raise AssertionError("a request reached the service while a cassette played")
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Close the network for one call, and raise afterwards if the cassette fell short."""
         try:
             with GUARD.network_closed(self._refused):
                 yield
         except MemoryError:
             raise
         except BaseException:
-            self._own_up()
+            self._raise_if_missed()
             raise
-        self._own_up()
-        if len(self._playback.unasked) < len(self._playback.questions):
-            _have_asked.add(self._session.call)
-        elif self._watched and self._session.call in _have_asked:
+        self._raise_if_missed()
+        if len(self._playback.unplayed_requests) < len(self._playback.requests):
+            _made_requests.add(self._session.call)
+        elif self._watched and self._session.call in _made_requests:
             raise Memoised(
                 "a later call handed back a memoised result without making any request. "
                 "Clear the cache at the start of the scenario, or build its objects anew."
             )
 
-    def _own_up(self) -> None:
+    def _raise_if_missed(self) -> None:
+        """Raise CassetteMiss if a request had no response or a connection was refused.
+
+        The scenario may have swallowed the error that it got at the time.
+        """
         if self._session.stopping:
             return
         if self._missed:
-            question = scrubbed_question(self._missed[0], SEEN)
+            request = scrubbed_request(self._missed[0], SEEN)
             lines = [
-                f"{NO_ANSWER} {self._name!r} to {question}",
-                *self._playback.explain(question),
+                f"{NO_ANSWER} {self._name!r} to {request}",
+                *self._playback.explain(request),
                 f"If the change is intended, record again: {self._command}",
             ]
-            config = f"a request is not in the cassette {self._name!r}"
+            summary = f"a request is not in the cassette {self._name!r}"
         elif self._refused and self._refused[0].in_child:
             lines = [
                 f"a child process was refused {self._refused[0].target}, since the cassette "
                 f"{self._name!r} holds only the requests of the scenario's own process. "
                 "Make the request there, or replace the child with a fake."
             ]
-            config = f"a child process went past the cassette {self._name!r}"
+            summary = f"a child process went past the cassette {self._name!r}"
         elif self._refused:
             lines = [
                 f"a connection to {self._refused[0].target} was refused, since the cassette "
                 f"{self._name!r} answers only HTTP from requests, httpx, aiohttp and urllib. "
                 "Replace that connection with a fake."
             ]
-            config = f"a connection went past the cassette {self._name!r}"
+            summary = f"a connection went past the cassette {self._name!r}"
         else:
             return
-        raise CassetteMiss(config) from LookupError("\n".join(lines))
+        raise CassetteMiss(summary) from LookupError("\n".join(lines))
 
 
-class _Elapsed:
+class _ElapsedTime:
+    """A timeline that only adds up the time that was slept or skipped."""
+
     elapsed = 0
 
     def advance(self, duration: int) -> None:
         self.elapsed += duration
 
 
-class _PatientClock(VirtualClock):
-    """Reads as `run.clock` will in a replay, and sleeps for real, as the service needs."""
+class _RealSleepClock(VirtualClock):
+    """`run.clock` during a recording.
+
+    It reads as it will in a replay, but also sleeps for real, since the service may need the time.
+    """
 
     def __init__(self) -> None:
-        super().__init__(cast("Timeline", _Elapsed()))
+        super().__init__(cast("Timeline", _ElapsedTime()))
 
     def sleep(self, seconds: float) -> None:
         super().sleep(seconds)
         real.sleep(seconds)
 
 
-class _Recorder:
-    """Writes nothing itself. The controller gets the exchanges, and the secrets to take out."""
+class _CassetteRecorder:
+    """A `Service` that lets requests through, and collects the exchanges.
+
+    It writes no file. It sends the controller the exchanges and the secrets to remove from them.
+    """
 
     digest = None
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._asked: dict[Any, Question] = {}
+        self._requests: dict[Any, HttpRequest] = {}
         self._exchanges: dict[Any, Exchange] = {}
         self._problems: list[str] = []
 
-    def respond(self, request: Any) -> None:
-        self._asked[request] = _redacted(request)
+    def respond(self, vcr_request: Any) -> None:
+        self._requests[vcr_request] = _redacted(vcr_request)
 
-    def overhear(self, request: Any, response: dict[str, Any]) -> None:
+    def note_response(self, vcr_request: Any, vcr_response: dict[str, Any]) -> None:
         try:
-            answer = answer_of(response)
+            response = response_from_vcr(vcr_response)
         except UsageError as error:
             self._problems.append(str(error))
-            del self._asked[request]
+            del self._requests[vcr_request]
         else:
-            self._exchanges[request] = Exchange(self._asked[request], _REDACTOR.answer(answer))
+            self._exchanges[vcr_request] = Exchange(
+                self._requests[vcr_request], _REDACTOR.response(response)
+            )
 
     @contextmanager
     def running(self) -> Iterator[None]:
         installed_world = self._session.installed_world
         usual = installed_world.clock
         if not isinstance(usual, VirtualClock):
-            installed_world.clock = _PatientClock()
+            installed_world.clock = _RealSleepClock()
         try:
             yield
         finally:
             installed_world.clock = usual
-            self._session.channel.send("note", {"cassette": self._take()})
+            self._session.channel.send("note", {"cassette": self._collected()})
 
-    def _take(self) -> dict[str, Any]:
-        asked, answered = dict(self._asked), self._exchanges
-        silence = [
-            f"{question} got no response. Check that the service is up."
-            for request, question in asked.items()
-            if request not in answered
+    def _collected(self) -> dict[str, Any]:
+        """Return the exchanges in the order of their requests, with problems and secrets."""
+        asked, answered = dict(self._requests), self._exchanges
+        unanswered = [
+            f"{request} got no response. Check that the service is up."
+            for vcr_request, request in asked.items()
+            if vcr_request not in answered
         ]
         return {
-            "exchanges": [answered[it].stored() for it in asked if it in answered],
-            "problems": self._problems + silence,
+            "exchanges": [answered[key].stored() for key in asked if key in answered],
+            "problems": self._problems + unanswered,
             "secrets": list(SEEN.values),
         }

@@ -1,4 +1,7 @@
-"""Routes HTTP clients through vcrpy's stubs, to whatever stands in for the service."""
+"""Routes HTTP clients through vcrpy's stubs to a `Service`, which plays or records a cassette.
+
+It uses vcrpy below its documented interface, so `pyproject.toml` bounds vcrpy's version.
+"""
 
 import http.client
 import sys
@@ -7,7 +10,6 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from types import FunctionType
 from typing import Any, Protocol
-from unittest import mock
 
 import vcr.patch
 from vcr.cassette import Cassette
@@ -16,7 +18,9 @@ from vcr.record_mode import RecordMode
 from vcr.request import Request
 from vcr.stubs import compat
 
-# What vcrpy patches and must not, as a module, a class in it and an attribute.
+from mregtest.runtime import patching
+
+# The attributes that vcrpy patches and that are put back at once, as (module, owner, attribute).
 _LEFT_ALONE = [
     # An application that is called in this process is code under test, not a service.
     *(
@@ -35,10 +39,12 @@ _LEFT_ALONE = [
 
 
 class Service(Protocol):
+    """What HTTP clients talk to. Its requests and responses are in vcrpy's form."""
+
     def respond(self, request: Any) -> dict[str, Any] | None:
         """Return the response to a request, or None to send it to the real service."""
 
-    def overhear(self, request: Any, response: dict[str, Any]) -> None:
+    def note_response(self, request: Any, response: dict[str, Any]) -> None:
         """Take note of the real service's response."""
 
 
@@ -73,44 +79,43 @@ class _ServiceCassette(Cassette):  # type: ignore[misc]
 
 @contextmanager
 def intercepted(service: Service, *, live: bool) -> Iterator[None]:
-    """Send requests to `service`, which overhears the real responses when the block ends."""
-    restoring = list(_restoring_patchers())
+    """Send requests to `service`, and give it the real responses when the block ends."""
+    originals = list(_originals())
     with ExitStack() as stack:
-        for patcher in _corrections():
-            stack.enter_context(patcher)
+        _correct_vcrpy(stack)
         cassette = stack.enter_context(_ServiceCassette.use(service=service, live=live, path=""))
-        for patcher in restoring:
-            stack.enter_context(patcher)
-        for patcher in _aiohttp(cassette):
-            stack.enter_context(patcher)
+        for owner, attribute, original in originals:
+            stack.enter_context(patching.assign(owner, attribute, original))
+        _intercept_aiohttp(stack, cassette)
         try:
             yield
         finally:
             for request, response in zip(cassette.requests, cassette.responses, strict=False):
-                service.overhear(request, response)
+                service.note_response(request, response)
 
 
-def _restoring_patchers() -> Iterator[Any]:
-    """Patchers that put back what `_LEFT_ALONE` names, as it is now."""
+def _originals() -> Iterator[tuple[object, str, object]]:
+    """Yield the owner, name and present value of each attribute of `_LEFT_ALONE` that exists."""
     for module, name, attribute in _LEFT_ALONE:
         owner = getattr(sys.modules.get(module), name, None)
         if owner is not None and attribute in vars(owner):
-            yield mock.patch.object(owner, attribute, vars(owner)[attribute])
+            yield owner, attribute, vars(owner)[attribute]
 
 
-def _corrections() -> Iterator[Any]:
+def _correct_vcrpy(stack: ExitStack) -> None:
+    """Make vcrpy safe for threads and independent of the hash seed, until `stack` closes."""
     # vcrpy 8 takes all its patches off while it makes a connection, so another thread's request
     # would escape. It need not, once the one constructor that looks its class up by name is safe.
-    yield mock.patch.object(vcr.patch, "force_reset", nullcontext)
+    stack.enter_context(patching.assign(vcr.patch, "force_reset", nullcontext))
     if secure := getattr(http.client, "HTTPSConnection", None):
         usual = secure.__init__
         safe = FunctionType(
             usual.__code__, dict(vars(http.client)), None, usual.__defaults__, usual.__closure__
         )
         safe.__kwdefaults__ = usual.__kwdefaults__
-        yield mock.patch.object(secure, "__init__", safe)
+        stack.enter_context(patching.assign(secure, "__init__", safe))
     # vcrpy lists headers from a set, which would make their order depend on the hash seed.
-    yield mock.patch.object(compat, "get_headers", _headers_in_order)
+    stack.enter_context(patching.assign(compat, "get_headers", _headers_in_order))
 
 
 def _headers_in_order(message: Any) -> Iterator[tuple[str, list[str]]]:
@@ -118,22 +123,30 @@ def _headers_in_order(message: Any) -> Iterator[tuple[str, list[str]]]:
         yield name, message.get_all(name)
 
 
-def _headers_of(response: Any) -> dict[str, list[str]]:
+def _aiohttp_headers(response: Any) -> dict[str, list[str]]:
     headers: dict[str, list[str]] = {}
     for name, value in response.headers.items():
         headers.setdefault(str(name), []).append(value)
     return headers
 
 
-def _aiohttp(cassette: _ServiceCassette) -> Iterator[Any]:
-    """vcrpy's own hook comes before base URLs, forms, default credentials and redirects."""
+def _intercept_aiohttp(stack: ExitStack, cassette: _ServiceCassette) -> None:
+    """Give every request of aiohttp a last middleware, which answers it, until `stack` closes.
+
+    vcrpy's own hook sees a request before base URLs, forms, default credentials and redirects are
+    applied. aiohttp has no public way to add a middleware to every session, so this uses three of
+    its private names. An aiohttp of another major version is not intercepted: the closed network
+    refuses its connections, and the call fails.
+    """
     aiohttp = sys.modules.get("aiohttp")
     if aiohttp is None or not hasattr(aiohttp, "ClientMiddlewareType"):
+        return
+    if not aiohttp.__version__.startswith("3."):
         return
     usual = aiohttp.ClientSession._request
     stubs = import_module("vcr.stubs.aiohttp_stubs")
 
-    async def answer(outgoing: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
+    async def middleware(outgoing: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
         if "Upgrade" in outgoing.headers:
             return await send(outgoing)
         body = await outgoing.body.as_bytes() if outgoing.body else b""
@@ -143,7 +156,7 @@ def _aiohttp(cassette: _ServiceCassette) -> Iterator[Any]:
             async with await send(outgoing) as live:
                 response = {
                     "status": {"code": live.status, "message": live.reason},
-                    "headers": _headers_of(live),
+                    "headers": _aiohttp_headers(live),
                     "body": {"string": await live.read()},
                 }
             cassette.append(request, response)
@@ -153,6 +166,6 @@ def _aiohttp(cassette: _ServiceCassette) -> Iterator[Any]:
 
     def request(session: Any, *arguments: Any, middlewares: Any = None, **options: Any) -> Any:
         own = session._middlewares if middlewares is None else middlewares
-        return usual(session, *arguments, middlewares=(*(own or ()), answer), **options)
+        return usual(session, *arguments, middlewares=(*(own or ()), middleware), **options)
 
-    yield mock.patch.object(aiohttp.ClientSession, "_request", request)
+    stack.enter_context(patching.assign(aiohttp.ClientSession, "_request", request))

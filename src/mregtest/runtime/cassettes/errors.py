@@ -1,4 +1,4 @@
-"""What code sees when it asks for more than its cassette holds.
+"""The errors of code that asks for more than its cassette holds.
 
 Their text is the same on every run, since it may end up in a trace.
 """
@@ -8,16 +8,19 @@ NO_ANSWER = "there is no answer in the cassette"  # How the diagnosis of a miss 
 
 
 class NotRecorded(Exception):
-    """Raised into an HTTP client, in place of a response."""
+    """Raised inside an HTTP client when the cassette has no response to its request."""
 
 
 class NetworkClosed(ConnectionRefusedError):
-    """Raised in place of a connection."""
+    """Raised in place of opening a connection while a cassette plays."""
 
 
 class CassetteMiss(Exception):
-    """Ends a call that met either, whatever the call made of it. Its cause is the diagnosis."""
+    """Ends a call that met NotRecorded or NetworkClosed, even if it caught the error.
+
+    Its `__cause__` holds the diagnosis.
+    """
 
 
 class Memoised(Exception):
-    """Ends a watched call that did without the requests that an earlier one made."""
+    """Ends a watched call that made no request, although an earlier call made some."""

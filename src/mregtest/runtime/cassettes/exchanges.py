@@ -1,4 +1,4 @@
-"""A request and its response, as they are compared and stored.
+"""HTTP requests and responses, in the form in which they are compared and stored.
 
 A body is text. Bytes that are not UTF-8 are held as surrogate escapes, so that none is lost.
 """
@@ -23,7 +23,7 @@ def is_binary(text: str) -> bool:
 
 
 def parsed_json(text: str) -> Any:
-    """None for anything but an object or an array."""
+    """Return the JSON object or array that `text` holds, or None if it holds neither."""
     if text.lstrip()[:1] not in ("{", "["):
         return None
     try:
@@ -33,14 +33,16 @@ def parsed_json(text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Question:
+class HttpRequest:
+    """The parts of an HTTP request that are matched and stored. Headers are not among them."""
+
     method: str
     url: str
     body: str
 
     @cached_property
     def key(self) -> str:
-        """What requests match on. The layout of JSON and the order of its keys do not count."""
+        """The text on which requests match. JSON's layout and key order do not count."""
         value = parsed_json(self.body)
         body = self.body if value is None else json.dumps(value, sort_keys=True)
         return f"{self}\n{body}"
@@ -50,45 +52,59 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpResponse:
+    """An HTTP response, with its body decompressed."""
+
     status: int
     reason: str
     headers: tuple[tuple[str, str], ...]
     body: str
 
     def header(self, name: str) -> str:
+        """Return the joined values of a header, given its name in lower case."""
         return ", ".join(value for key, value in self.headers if key.lower() == name)
 
 
 @dataclass(frozen=True)
 class Exchange:
-    question: Question
-    answer: Answer
+    """A request and the response to it."""
+
+    request: HttpRequest
+    response: HttpResponse
 
     def stored(self) -> dict[str, Any]:
-        question, answer = self.question, self.answer
-        value = None if is_binary(question.body) else parsed_json(question.body)
+        """Return the exchange as the JSON object that a cassette holds."""
+        request, response = self.request, self.response
+        value = None if is_binary(request.body) else parsed_json(request.body)
         return {
             "request": {
-                "method": question.method,
-                "url": question.url,
-                **(_stored_body(question.body) if value is None else {"json": value}),
+                "method": request.method,
+                "url": request.url,
+                **(_stored_body(request.body) if value is None else {"json": value}),
             },
             "response": {
-                "status": answer.status,
-                "reason": answer.reason,
-                "headers": [f"{name}: {value}" for name, value in answer.headers],
-                **_stored_body(answer.body),
+                "status": response.status,
+                "reason": response.reason,
+                "headers": [f"{name}: {value}" for name, value in response.headers],
+                **_stored_body(response.body),
             },
         }
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> "Exchange":
-        request, response = stored["request"], stored["response"]
-        headers = tuple(line.partition(": ")[::2] for line in response["headers"])
+        """Return the exchange that `stored` made this JSON object from."""
+        stored_request, stored_response = stored["request"], stored["response"]
+        headers = tuple(line.partition(": ")[::2] for line in stored_response["headers"])
         return cls(
-            Question(request["method"], request["url"], _restored_body(request)),
-            Answer(response["status"], response["reason"], headers, _restored_body(response)),
+            HttpRequest(
+                stored_request["method"], stored_request["url"], _restored_body(stored_request)
+            ),
+            HttpResponse(
+                stored_response["status"],
+                stored_response["reason"],
+                headers,
+                _restored_body(stored_response),
+            ),
         )
 
 

@@ -23,32 +23,36 @@ from mregtest.runtime.cassettes.errors import NetworkClosed
 # Marks a process that was started under a cassette. It stays offline if it outlives the call.
 OFFLINE_VARIABLE = "MREGTEST_OFFLINE"
 
-# These connect a process to itself or to its own children.
-_PLUMBING = ("multiprocessing.", "socket:socketpair", "socket:_fallback_socketpair")
+# The callers, as module:function, that connect a process to itself or to its own children.
+_LOCAL_CALLERS = ("multiprocessing.", "socket:socketpair", "socket:_fallback_socketpair")
 _REFUSAL = "mregtest refuses connections while a cassette plays"
 
 
 class Refusal(NamedTuple):
+    """A connection that was refused: where it was to go, and whether a child process made it."""
+
     target: str
     in_child: bool
 
 
-class _Guard:
+class _NetworkGuard:
+    """Refuses this process's connections and name look-ups, through Python's audit events."""
+
     def __init__(self) -> None:
         self._file = ""
         self._offline = False
 
     def install(self, worker_dir: str) -> None:
-        """Watch this process's sockets. `desk` is the folder of the worker that it belongs to."""
+        """Start to watch sockets. `worker_dir` is the folder of this process's worker."""
         if self._file:
             return
         self._file = os.path.join(worker_dir, "offline")
         self._offline = OFFLINE_VARIABLE in os.environ
         for event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-            audit.listen(event, self._reaching)
-        audit.listen("socket.getaddrinfo", self._resolving)
+            audit.listen(event, self._on_connect)
+        audit.listen("socket.getaddrinfo", self._on_lookup)
         # Clients call this one just to choose a proxy, and carry on when it fails.
-        audit.listen("socket.gethostbyname", partial(self._resolving, counts=False))
+        audit.listen("socket.gethostbyname", partial(self._on_lookup, counts=False))
 
     @contextmanager
     def network_closed(self, refusals: list[Refusal]) -> Iterator[None]:
@@ -91,16 +95,20 @@ class _Guard:
             return []
 
     def _refuse(self, address: object) -> None:
-        self.report(":".join(map(str, address[:2])) if isinstance(address, tuple) else str(address))
+        if isinstance(address, tuple):
+            self.report(":".join(map(str, address[:2])))
+        else:
+            self.report(str(address))
         raise NetworkClosed(_REFUSAL)
 
-    def _reaching(self, arguments: tuple[Any, ...]) -> None:
-        if arguments[1] is not None and self.is_offline() and not _is_plumbing():
+    def _on_connect(self, arguments: tuple[Any, ...]) -> None:
+        if arguments[1] is not None and self.is_offline() and not _has_local_caller():
             self._refuse(arguments[1])
 
-    def _resolving(self, arguments: tuple[Any, ...], *, counts: bool = True) -> None:
+    def _on_lookup(self, arguments: tuple[Any, ...], *, counts: bool = True) -> None:
+        """Refuse a name look-up. Only one that `counts` makes the call fail afterwards."""
         if self.is_offline() and _needs_name_server(arguments[0]):
-            import socket
+            import socket  # Imported here to spare start-up time.
 
             if counts:
                 self._refuse(arguments[:2])
@@ -108,7 +116,11 @@ class _Guard:
 
 
 def _is_running(worker: int) -> bool:
-    """A forked worker that was killed leaves its file to the next. Windows has no such workers."""
+    """Return True if the worker with this process id is alive.
+
+    A forked worker that was killed leaves its file behind for the next one. Windows has no forked
+    workers, and `kill` would end the process there.
+    """
     if sys.platform != "win32":
         try:
             kill(worker, 0)
@@ -117,15 +129,16 @@ def _is_running(worker: int) -> bool:
     return True
 
 
-def _is_plumbing() -> bool:
+def _has_local_caller() -> bool:
+    """Return True if the caller is standard library code that connects local processes."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("mregtest.runtime"):
         frame = frame.f_back
-    return f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}".startswith(_PLUMBING)
+    return f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}".startswith(_LOCAL_CALLERS)
 
 
 def _needs_name_server(host: str | bytes | None) -> bool:
-    import ipaddress
+    import ipaddress  # Imported here to spare start-up time.
 
     name = host.decode(errors="replace") if isinstance(host, bytes) else host
     try:
@@ -135,4 +148,4 @@ def _needs_name_server(host: str | bytes | None) -> bool:
     return False
 
 
-GUARD = _Guard()
+GUARD = _NetworkGuard()

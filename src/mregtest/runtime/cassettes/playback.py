@@ -1,19 +1,20 @@
-"""Finds the recorded answer to a request, or the recorded request that comes nearest."""
+"""Finds the recorded response to a request, or else the recorded request that comes nearest."""
 
 import difflib
 import re
 from collections.abc import Sequence
 
 from mregtest.runtime.cassettes.differences import body_lines, difference
-from mregtest.runtime.cassettes.exchanges import Answer, Exchange, Question
+from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
 from mregtest.runtime.secrets.known import REDACTED
 
-# What may stand where a secret stood: one word, so that any change around it still counts.
+# Only one word may stand where a secret stood, so that any change around it still counts.
 _ANY_SECRET = r'[^\s"&\\]*'
 _CONTEXT = 12
 
 
 def _fits(recorded: str, actual: str) -> bool:
+    """Return True if `actual` is `recorded` with a word in the place of each removed secret."""
     parts = recorded.split(REDACTED)
     if len(parts) == 1 or not actual.startswith(parts[0]):
         return False
@@ -21,52 +22,62 @@ def _fits(recorded: str, actual: str) -> bool:
 
 
 class Playback:
-    """Each answer is given once. Equal requests get theirs in the order of recording."""
+    """The exchanges of one scenario, as they are played.
+
+    Each response is given once. Equal requests get theirs in the order of recording.
+    """
 
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
-        self.questions = [exchange.question for exchange in exchanges]
+        self.requests = [exchange.request for exchange in exchanges]
         self._unplayed = dict(enumerate(exchanges))
 
     @property
-    def unasked(self) -> list[Question]:
-        return [exchange.question for exchange in self._unplayed.values()]
+    def unplayed_requests(self) -> list[HttpRequest]:
+        return [exchange.request for exchange in self._unplayed.values()]
 
-    def _matching(self, question: Question) -> list[int]:
-        keys = list(enumerate(it.key for it in self.questions))
-        same = [at for at, key in keys if key == question.key]
-        return same + [at for at, key in keys if at not in same and _fits(key, question.key)]
+    def _matching(self, request: HttpRequest) -> list[int]:
+        """Return the indexes of the recorded requests that match, exact matches first."""
+        keys = list(enumerate(recorded.key for recorded in self.requests))
+        same = [index for index, key in keys if key == request.key]
+        return same + [
+            index for index, key in keys if index not in same and _fits(key, request.key)
+        ]
 
-    def answer(self, question: Question) -> Answer | None:
-        for at in self._matching(question):
-            if exchange := self._unplayed.pop(at, None):  # Atomic, as threads may race for it.
-                return exchange.answer
+    def next_response(self, request: HttpRequest) -> HttpResponse | None:
+        """Use up and return the next response to this request, if there is one."""
+        for index in self._matching(request):
+            # One atomic `pop`, since threads may race for the same response.
+            if exchange := self._unplayed.pop(index, None):
+                return exchange.response
         return None
 
-    def explain(self, question: Question) -> list[str]:
-        """Why a request has no answer."""
-        if times := len(self._matching(question)):
+    def explain(self, request: HttpRequest) -> list[str]:
+        """Return lines that say why a request has no response."""
+        if times := len(self._matching(request)):
             count = "once" if times == 1 else f"{times} times"
             return [f"It was recorded {count}, and is now sent more often."]
-        if not self.questions:
+        if not self.requests:
             return ["No request was recorded."]
-        nearest = max(self.questions, key=lambda recorded: _likeness(recorded, question))
-        old, new = _lines(nearest), _lines(question)
+        nearest = max(self.requests, key=lambda recorded: _likeness(recorded, request))
+        old, new = _lines(nearest), _lines(request)
         return [
             f"The nearest recorded request is {nearest} (- recorded, + sent):",
             *(f"  {line}" for line in difference(old, _masked_like(old, new))),
         ]
 
 
-def _lines(question: Question) -> list[str]:
-    return [str(question), *body_lines(question.body)]
+def _lines(request: HttpRequest) -> list[str]:
+    return [str(request), *body_lines(request.body)]
 
 
-def _likeness(recorded: Question, sent: Question) -> tuple[bool, bool, float, float]:
-    def place(question: Question) -> str:
-        return question.url.partition("?")[0]
+def _likeness(recorded: HttpRequest, sent: HttpRequest) -> tuple[bool, bool, float, float]:
+    """Return a sort key that is greater for requests that are more alike."""
+
+    def without_query(request: HttpRequest) -> str:
+        return request.url.partition("?")[0]
 
     return (
-        place(recorded) == place(sent),
+        without_query(recorded) == without_query(sent),
         recorded.method == sent.method,
         difflib.SequenceMatcher(None, recorded.url, sent.url).ratio(),
         difflib.SequenceMatcher(None, recorded.key.split(), sent.key.split()).ratio(),
@@ -74,7 +85,10 @@ def _likeness(recorded: Question, sent: Question) -> tuple[bool, bool, float, fl
 
 
 def _masked_like(recorded: list[str], sent: list[str]) -> list[str]:
-    """Hides what stands where the recording had a secret, which this run may not know for one."""
+    """Return the sent lines with REDACTED wherever the recorded ones have it.
+
+    This run may not know that the value in such a place is a secret.
+    """
     leads = {part[-_CONTEXT:] for line in recorded for part in line.split(REDACTED)[:-1] if part}
     if not leads:
         return sent

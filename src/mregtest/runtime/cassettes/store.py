@@ -1,4 +1,4 @@
-"""The cassettes of a project, and the lock that holds their digests."""
+"""Reads and formats the cassettes of a project, and the lock that holds their digests."""
 
 import json
 import re
@@ -14,7 +14,8 @@ from mregtest.runtime.cassettes.exchanges import Exchange
 CASSETTE_FORMAT = LOCK_FORMAT = 1
 SUFFIX = ".json"
 
-Takes = dict[str, list[Exchange]]  # What each scenario that uses a cassette asked and was told.
+# The content of a cassette: the exchanges of each scenario that uses it.
+ExchangesByScenario = dict[str, list[Exchange]]
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _LOCK_HEADING = re.compile(r"mregtest cassettes (\d+)")
@@ -22,6 +23,7 @@ _LOCK_ENTRY = re.compile(r"([0-9a-f]{64})  (\S.*)")
 
 
 def check_name(name: str) -> None:
+    """Raise UsageError unless `name` is a plain relative path, and so stays in the folder."""
     if not _NAME.fullmatch(name):
         raise UsageError(
             f"{name!r} cannot name a cassette. Use letters, digits, '_', '.' and '-', "
@@ -33,8 +35,10 @@ def digest_of(content: bytes) -> str:
     return blake3(content).hexdigest()
 
 
-def cassette_content(takes: Takes) -> bytes:
-    scenarios = {name: [it.stored() for it in takes[name]] for name in sorted(takes)}
+def cassette_content(recorded: ExchangesByScenario) -> bytes:
+    scenarios = {
+        name: [exchange.stored() for exchange in recorded[name]] for name in sorted(recorded)
+    }
     document = {"format": CASSETTE_FORMAT, "scenarios": scenarios}
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     return text.encode(errors="backslashreplace")
@@ -46,7 +50,10 @@ def lock_content(digests: dict[str, str]) -> bytes:
 
 
 def _read(path: Path) -> bytes | None:
-    """Line ends are those of the repository, whatever a checkout made of them."""
+    """Return a file's bytes, or None if it does not exist.
+
+    Line ends become LF, so that a checkout which converts them does not change a digest.
+    """
     try:
         with real.open(path, "rb") as file:
             return file.read().replace(b"\r\n", b"\n")
@@ -65,12 +72,13 @@ def _refuse_newer(found: int, supported: int, path: Path) -> None:
 
 
 @lru_cache(maxsize=8)
-def takes_in(content: bytes, path: Path) -> Takes:
+def parse_cassette(content: bytes, path: Path) -> ExchangesByScenario:
+    """Parse a cassette. `path` is only for error messages."""
     try:
         document = json.loads(content)
         _refuse_newer(document["format"], CASSETTE_FORMAT, path)
         scenarios = document["scenarios"].items()
-        return {name: [Exchange.restore(it) for it in take] for name, take in scenarios}
+        return {name: list(map(Exchange.restore, stored)) for name, stored in scenarios}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UsageError(
             f"{path} is not a cassette that mregtest wrote. Delete it, and run "
@@ -78,12 +86,19 @@ def takes_in(content: bytes, path: Path) -> Takes:
         ) from error
 
 
-def take_of(takes: Takes, scenario: str) -> list[Exchange]:
-    """A scenario that was renamed, or that borrows a cassette, may use all of it."""
-    return takes.get(scenario, [exchange for take in takes.values() for exchange in take])
+def exchanges_for(recorded: ExchangesByScenario, scenario: str) -> list[Exchange]:
+    """Return the exchanges that a scenario may play.
+
+    A scenario that the cassette does not name, such as one that was renamed, may play them all.
+    """
+    if scenario in recorded:
+        return recorded[scenario]
+    return [exchange for exchanges in recorded.values() for exchange in exchanges]
 
 
 class CassetteStore:
+    """The cassette files and the lock in a project's replays folder."""
+
     def __init__(self, replays: Path) -> None:
         self.folder = replays / "cassettes"
         self.lock = replays / "cassettes.lock"
@@ -95,7 +110,7 @@ class CassetteStore:
         return _read(self.path(name))
 
     def listed(self) -> dict[str, str]:
-        """The digest that the lock has for each cassette."""
+        """Return the digest that the lock has for each cassette."""
         content = _read(self.lock)
         if content is None:
             return {}
@@ -112,7 +127,10 @@ class CassetteStore:
         return {entry[2]: entry[1] for entry in entries if entry}
 
     def intact(self, name: str, command: str) -> bytes:
-        """The content of a cassette that is as it was recorded. `command` records it again."""
+        """Return a cassette's content, or raise UsageError unless it matches the lock.
+
+        `command` is the one that records it again, for the error message.
+        """
         content, listed = self.content(name), self.listed()
         if fault := fault_of(content, listed.get(name)):
             advice = "Record it" if content is None and name not in listed else _RESTORE
@@ -130,6 +148,7 @@ _FAULTS = {
 
 
 def fault_of(content: bytes | None, digest: str | None) -> str | None:
+    """Return "missing", "unlisted" or "edited", or None if the content has this digest."""
     if content is None:
         return "missing"
     if digest is None:

@@ -1,4 +1,4 @@
-"""From what vcrpy hands over to plain questions and answers, and back."""
+"""Converts between vcrpy's requests and responses and those of `exchanges`."""
 
 import gzip
 import re
@@ -10,7 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mregtest.model.errors import UsageError
-from mregtest.runtime.cassettes.exchanges import Answer, Question, bytes_of, is_binary, text_of
+from mregtest.runtime.cassettes.exchanges import (
+    HttpRequest,
+    HttpResponse,
+    bytes_of,
+    is_binary,
+    text_of,
+)
 
 _DECOMPRESSORS = {
     "br": ("brotli", "brotlicffi"),
@@ -34,6 +40,7 @@ def header_pairs(headers: Mapping[Any, Any]) -> list[tuple[str, str]]:
 
 
 def _joined(body: Any) -> bytes:
+    """Return the bytes of a body that is text, bytes, a file or an iterable of those."""
     if hasattr(body, "read"):
         body = body.read()
     if isinstance(body, str):
@@ -45,6 +52,7 @@ def _joined(body: Any) -> bytes:
 
 
 def _decompressors(coding: str) -> list[Callable[[bytes], bytes]]:
+    """Return the installed functions that may undo this Content-Encoding."""
     if coding in ("gzip", "x-gzip"):
         return [gzip.decompress]
     if coding == "deflate":
@@ -77,40 +85,48 @@ def _plain_body(body: Any, headers: list[tuple[str, str]]) -> str:
     return text_of(data)
 
 
-def question_of(request: Any) -> Question:
-    """Without what clients choose freely: the order of parameters, and a multipart boundary."""
-    headers = header_pairs(request.headers)
-    body = _plain_body(request.body, headers)
+def request_from_vcr(vcr_request: Any) -> HttpRequest:
+    """Convert a request of vcrpy.
+
+    What clients choose freely is made uniform: the order of parameters and the multipart boundary.
+    """
+    headers = header_pairs(vcr_request.headers)
+    body = _plain_body(vcr_request.body, headers)
     kind = next((value for name, value in headers if name.lower() == "content-type"), "")
-    if call_tracer := _BOUNDARY.search(kind):
-        body = body.replace(f"--{call_tracer[1]}", "--boundary")
-    parts = urlsplit(request.uri)
-    query = sorted(filter(None, parts.query.split("&")), key=lambda it: it.partition("=")[0])
+    if boundary := _BOUNDARY.search(kind):
+        body = body.replace(f"--{boundary[1]}", "--boundary")
+    parts = urlsplit(vcr_request.uri)
+    parameters = filter(None, parts.query.split("&"))
+    query = sorted(parameters, key=lambda parameter: parameter.partition("=")[0])
     url = parts._replace(
         netloc=parts.netloc.removesuffix(_DEFAULT_PORTS.get(parts.scheme, "")),
         path=parts.path or "/",
         query="&".join(query),
         fragment="",
     )
-    return Question(request.method.upper(), url.geturl(), body)
+    return HttpRequest(vcr_request.method.upper(), url.geturl(), body)
 
 
-def answer_of(response: Mapping[str, Any]) -> Answer:
-    headers = header_pairs(response["headers"])
-    body = _plain_body(response["body"]["string"], headers)
-    kept = tuple(it for it in headers if it[0].lower() not in _ABOUT_THE_TRANSFER)
-    return Answer(response["status"]["code"], response["status"]["message"] or "", kept, body)
+def response_from_vcr(vcr_response: Mapping[str, Any]) -> HttpResponse:
+    """Convert a response of vcrpy, and decompress its body."""
+    headers = header_pairs(vcr_response["headers"])
+    body = _plain_body(vcr_response["body"]["string"], headers)
+    kept = tuple(header for header in headers if header[0].lower() not in _ABOUT_THE_TRANSFER)
+    return HttpResponse(
+        vcr_response["status"]["code"], vcr_response["status"]["message"] or "", kept, body
+    )
 
 
-def response_for(answer: Answer) -> dict[str, Any]:
-    body = bytes_of(answer.body)
+def response_for_vcr(response: HttpResponse) -> dict[str, Any]:
+    """Return the response in the form that vcrpy plays."""
+    body = bytes_of(response.body)
     headers: dict[str, list[str]] = {}
-    for name, value in answer.headers:
-        # Redaction changes the length. The answer to HEAD has one without having a body.
+    for name, value in response.headers:
+        # Redaction changes the length of a body. The response to HEAD has a length but no body.
         stale = body and name.lower() == "content-length"
         headers.setdefault(name, []).append(str(len(body)) if stale else value)
     return {
-        "status": {"code": answer.status, "message": answer.reason},
+        "status": {"code": response.status, "message": response.reason},
         "headers": headers,
         "body": {"string": body},
     }

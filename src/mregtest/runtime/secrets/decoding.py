@@ -49,7 +49,7 @@ class Layer:
 
     @cached_property
     def _escape_ends(self) -> tuple[list[int], list[int]]:
-        """Where each escape ends, in this layer and in its source."""
+        """The offsets at which the escapes end, in this layer and in its source."""
         assert self._source is not None
         here, there = [0], [0]
         for escape in _ESCAPE.finditer(self._source.data):
@@ -73,7 +73,7 @@ def layers_of(data: bytes) -> Iterator[Layer]:
 class Encoding(NamedTuple):
     """A way to write bytes as text, in groups of `group` characters."""
 
-    run: re.Pattern[bytes]
+    run: re.Pattern[bytes]  # Matches a stretch of text that may be in this encoding.
     group: int
     decode: Callable[[bytes], bytes]
     encode: Callable[[bytes], bytes]
@@ -88,8 +88,11 @@ class Encoding(NamedTuple):
 
 
 def _from_base64(run: bytes) -> bytes:
+    """Decode base64 of either alphabet, which may lack its padding or be cut short."""
     digits = run.translate(_STANDARD_ALPHABET, b"=\r\n")
-    return a2b_base64((digits[:-1] if len(digits) % 4 == 1 else digits) + b"==")
+    if len(digits) % 4 == 1:
+        digits = digits[:-1]  # One digit alone holds no whole byte.
+    return a2b_base64(digits + b"==")
 
 
 def _to_base64(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from mregtest.runtime.secrets.known import STAND_INS, Secrets, is_composite
+from mregtest.runtime.secrets.known import PLACEHOLDERS, Secrets, is_composite
 from mregtest.runtime.secrets.names import (
     KEY_SHAPES,
     is_secret,
@@ -30,11 +30,12 @@ _ASSIGNMENT = re.compile(
 
 
 def learn_variables(secrets: Secrets, variables: Iterable[tuple[str, str]]) -> None:
+    """Add the credentials in these (name, value) pairs to `secrets`."""
     for name, value in variables:
         for secret in _secrets_in(name, value.strip()):
             secrets.learn(secret)
         if names_credential(name) and _is_short_secret(value):
-            # As in a trace, in JSON, in a repr and in the output of `env`.
+            # These are the forms in a trace, in JSON, in a repr and in the output of `env`.
             for between, after in (('":"', '"'), ('": "', '"'), ("': '", "'"), ("=", "\\n")):
                 secrets.learn_between(name + between, value, after)
         for user, password in _URL_PASSWORD.findall(value):
@@ -72,7 +73,8 @@ def _is_distinctive(value: str) -> bool:
 
 
 def _is_short_secret(value: str) -> bool:
-    is_innocent = not value or value.lower() in _SWITCHES | STAND_INS or _is_path(value)
+    """Return True for a credential that is safe to remove only beside its name."""
+    is_innocent = not value or value.lower() in _SWITCHES | PLACEHOLDERS or _is_path(value)
     return not is_innocent and not _is_distinctive(value)
 
 
@@ -95,5 +97,6 @@ def _at_start() -> Secrets:
     return secrets
 
 
-# Read before the user's code runs. What that code sets is its own data, and may truly vary.
+# The secrets of the environment, read before the user's code runs. A variable which that code sets
+# is its own data, and hiding it could hide a real difference between runs.
 ENVIRONMENT = _at_start()

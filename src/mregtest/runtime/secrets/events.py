@@ -28,7 +28,7 @@ def scrub_events(trace: bytes, secrets: Secrets) -> bytes:
 
 
 def _scrub_event(line: bytes, secrets: Secrets) -> bytes:
-    """Only strings change, so the line stays an event."""
+    """Return one line without secrets. Only its strings change, so it stays valid JSON."""
     if not secrets.found_in(line):
         return line
     scrubbed = _STRING.sub(lambda string: b'"%s"' % secrets.scrub_bytes(string[0][1:-1]), line)
@@ -40,7 +40,10 @@ def _scrub_event(line: bytes, secrets: Secrets) -> bytes:
 
 
 def _with_members_sorted(tree: dict[str, Any]) -> dict[str, Any]:
-    """A set is written in sorted order, and a secret's place in that must not show."""
+    """Sort an encoded set again after its secrets were replaced.
+
+    Sets are written in sorted order, so the place of a member would otherwise depend on the secret.
+    """
     for tag in ("$set", "$frozenset"):
         if tag in tree:
             tree[tag].sort(key=dumps)

@@ -1,4 +1,4 @@
-"""The values that are known to be secret, and their removal from data that echoes them."""
+"""Holds the values that are known to be secret, and removes them from data that echoes them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,8 @@ from mregtest.runtime.secrets.decoding import BASE64, HEX, Encoding, layers_of
 REDACTED = "REDACTED"
 JSON_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
-# Stand-ins that people type when no real key is needed. They also occur in ordinary text.
-STAND_INS = frozenset({"password", "redacted", "placeholder", "changeme", "undefined"})
+# People type these words when no real key is needed. They also occur in ordinary text.
+PLACEHOLDERS = frozenset({"password", "redacted", "placeholder", "changeme", "undefined"})
 _SHORTEST_WORD, _SHORTEST_OTHER = 8, 6
 _FRAGMENT = 8
 _NUMBER = re.compile(r"[-\d.]+")
@@ -21,26 +21,28 @@ _Document = TypeVar("_Document")
 
 
 class Edit(NamedTuple):
+    """The replacement of the bytes from `start` up to `end`."""
+
     start: int
     end: int
     replacement: bytes
 
 
 def _replacements(value: str) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the value and what stands in for it, in each character set."""
+    """Yield each spelling of the value as bytes, with the bytes that replace it."""
     # A number stays a number, so that the JSON around it stays valid.
-    stand_in = re.sub(r"\d", "1", value) if _NUMBER.fullmatch(value) else REDACTED
+    replacement = re.sub(r"\d", "1", value) if _NUMBER.fullmatch(value) else REDACTED
     for text in (value, value.replace(" ", "+")):  # A form writes a space as a plus.
         for charset in ("utf-8", "latin-1"):
             with suppress(UnicodeError):
-                yield text.encode(charset, "surrogateescape"), stand_in.encode()
+                yield text.encode(charset, "surrogateescape"), replacement.encode()
     # A part of the value that looks like an escape is undone along with the real ones.
     for layer in layers_of(value.encode(errors="backslashreplace")):
-        yield layer.data, stand_in.encode()
+        yield layer.data, replacement.encode()
     for charset in _WIDE_CHARSETS:
         # Without the zeros at its ends, ASCII is the same in both byte orders.
         wide = value.encode(charset, "replace").strip(b"\0")
-        yield wide, stand_in.encode(charset).strip(b"\0")
+        yield wide, replacement.encode(charset).strip(b"\0")
 
 
 def _plain_part(value: str) -> bytes:
@@ -67,7 +69,11 @@ class Secrets:
     def learn(self, value: str) -> None:
         """Look for `value` everywhere, unless it is so short that innocent text would hold it."""
         shortest = _SHORTEST_WORD if value.isalpha() else _SHORTEST_OTHER
-        if len(value) >= shortest and value.lower() not in STAND_INS and value not in self.values:
+        if (
+            len(value) >= shortest
+            and value.lower() not in PLACEHOLDERS
+            and value not in self.values
+        ):
             self.values.add(value)
             self._plain_parts |= {_plain_part(value)}
             self._replacements = self._replacements | dict(_replacements(value))
@@ -101,13 +107,14 @@ class Secrets:
         return any(value in data for value in self._replacements if has_zeros or 0 not in value)
 
     def _is_encoded_in(self, run: bytes, encoding: Encoding) -> bool:
-        # Most readings are noise, and not worth a full search unless they hold part of a secret.
-        return any(
-            self._is_in(layer.data)
-            for _, decoded in encoding.readings(run)
-            if any(map(decoded.replace(b"\0", b"").__contains__, self._plain_parts))
-            for layer in layers_of(decoded)
-        )
+        """Return True if decoding `run`, at any alignment, shows a secret."""
+        # Most readings are noise, and are not worth a search unless they hold part of a secret.
+        for _, decoded in encoding.readings(run):
+            narrow = decoded.replace(b"\0", b"")
+            has_part = any(part in narrow for part in self._plain_parts)
+            if has_part and any(self._is_in(layer.data) for layer in layers_of(decoded)):
+                return True
+        return False
 
     def edits(self, data: bytes, encodings: Iterable[Encoding] = (HEX, BASE64)) -> list[Edit]:
         """Return the changes that take the secrets out of `data`, in order and without overlap."""
@@ -125,14 +132,15 @@ class Secrets:
         return edits
 
     def _edits_in_layer(self, data: bytes, encodings: Iterable[Encoding]) -> Iterator[Edit]:
-        for value, stand_in in self._replacements.items():
+        for value, replacement in self._replacements.items():
             start = data.find(value)
             while start >= 0:
-                yield Edit(start, start + len(value), stand_in)
+                yield Edit(start, start + len(value), replacement)
                 start = data.find(value, start + len(value))
         for encoding in encodings:
             for run in encoding.run.finditer(data):
-                if (replacement := self._encoded_again(run[0], encoding)) != run[0]:
+                replacement = self._encoded_again(run[0], encoding)
+                if replacement != run[0]:
                     yield Edit(run.start(), run.end(), replacement)
 
     def _encoded_again(self, run: bytes, encoding: Encoding) -> bytes:
@@ -151,6 +159,7 @@ class Secrets:
         return data
 
     def scrub_bytes(self, data: bytes) -> bytes:
+        """Return `data` with every known secret replaced, in any spelling."""
         if not self.found_in(data):
             return data
         return self.scrub_labelled(_edited(data, self.edits(data)))
@@ -164,21 +173,21 @@ class Secrets:
         """Remove secrets and also pieces of them, since a message is often cut short in one."""
         text = self.scrub(text)
         pieces = {
-            value[at : at + _FRAGMENT]
+            value[offset : offset + _FRAGMENT]
             for value in tuple(self.values)
             if not is_composite(value)
-            for at in range(len(value) - _FRAGMENT + 1)
+            for offset in range(len(value) - _FRAGMENT + 1)
         }
         plain_words = {piece for piece in pieces if piece.isalpha() and piece.islower()}
         pieces = {piece for piece in pieces - plain_words if piece in text}
         if not pieces:
             return text
         kept, hidden_until = [], -1
-        for at, character in enumerate(text):
-            if text[at : at + _FRAGMENT] in pieces:
-                kept.append(REDACTED if at > hidden_until else "")
-                hidden_until = at + _FRAGMENT
-            elif at >= hidden_until:
+        for offset, character in enumerate(text):
+            if text[offset : offset + _FRAGMENT] in pieces:
+                kept.append(REDACTED if offset > hidden_until else "")
+                hidden_until = offset + _FRAGMENT
+            elif offset >= hidden_until:
                 kept.append(character)
         return "".join(kept)
 
@@ -189,7 +198,10 @@ class Secrets:
         if isinstance(document, str):
             return cast(_Document, self.scrub(document))
         if isinstance(document, dict):
-            items = ((self.scrub_document(k), self.scrub_document(v)) for k, v in document.items())
+            items = (
+                (self.scrub_document(key), self.scrub_document(value))
+                for key, value in document.items()
+            )
             return cast(_Document, dict(items))
         if isinstance(document, list | tuple):
             return cast(_Document, [self.scrub_document(item) for item in document])

@@ -1,4 +1,4 @@
-"""Telling from a field's name, or from its shape alone, that a value is a credential."""
+"""Tells from a field's name, or from the shape of its value, that the value is a credential."""
 
 import re
 
@@ -34,12 +34,13 @@ KEY_SHAPES = re.compile(
 
 
 def _words(name: str) -> str:
+    """Return a name in snake case, whatever its style."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)
     return re.sub(r"[^a-z0-9]+", "_", spaced.lower()).strip("_")
 
 
 def names_credential(name: str) -> bool:
-    """Whatever stands under this name is secret."""
+    """Return True if every value under this name is secret."""
     words = _words(name)
     return bool(_CREDENTIAL.search(words)) and not _NEVER.search(words)
 
@@ -51,7 +52,10 @@ def mentions_credential(name: str) -> bool:
 
 
 def is_secret(name: str, value: str, *, in_body: bool) -> bool:
-    """Outside a body, in a header, a query or the environment, more names are suspect."""
+    """Return True if the value under this name is a credential.
+
+    More names are suspect outside a body: in a header, a query or the environment.
+    """
     words = _words(name)
     if not value or _NEVER.search(words):
         return False
@@ -62,4 +66,5 @@ def is_secret(name: str, value: str, *, in_body: bool) -> bool:
 
 
 def looks_random(value: str) -> bool:
+    """Return True if the value has six characters or more and is no ordinary word."""
     return len(value.strip()) >= 6 and not _WORD.fullmatch(value)
