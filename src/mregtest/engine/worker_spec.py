@@ -11,8 +11,8 @@ from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.layout import Package
 from mregtest.runtime.axes.environment import world_variables
-from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
 from mregtest.runtime.protocol import Boot
+from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
 
 # What a surrounding test run, coverage run or mregtest run has left in the environment.
 _NOT_INHERITED = (

@@ -22,7 +22,7 @@ from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.source import Source
 from mregtest.model.trace import trace_hash
-from mregtest.runtime.children import SITECUSTOMIZE, WORKER_DIR_VARIABLE
+from mregtest.runtime.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
 _LOCK_POLL_SECONDS = 0.002
 _LONGEST_PARENT_OF_WORLDS = len("/private/tmp")

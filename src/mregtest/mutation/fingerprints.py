@@ -17,7 +17,7 @@ from mregtest._version import __version__
 from mregtest.model.settings import Settings
 from mregtest.model.world import World
 from mregtest.runtime.axes.environment import world_variables
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 
 # These choose which mutants are judged, or how fast. They never change the result of a trial.
 _IRRELEVANT_SETTINGS = frozenset(

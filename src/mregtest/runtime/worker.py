@@ -7,38 +7,48 @@ from typing import NoReturn
 
 from mregtest.model.errors import SourceChangedError, UsageError
 from mregtest.runtime.channel import Channel
-from mregtest.runtime.protocol import read_boot
+from mregtest.runtime.protocol import Boot, read_boot
 from mregtest.runtime.tracing.code_cache import CodeCache
 
+# The module in `drivers` for each kind of scenario. Only one is imported, to spare start-up time.
 _DRIVERS = {"function": "functions", "test": "pytest.driver", "command": "commands"}
 
 
 def main() -> NoReturn:
+    """Run the worker whose folder is the last argument, and tell the controller of any error."""
     worker_dir = sys.argv.pop()
     channel = Channel(worker_dir)
     boot = read_boot(worker_dir)
     CodeCache(boot.workspace).install()
     try:
-        # Before the world is installed, so that pytest keeps the real clock where it can.
-        driver = import_module(f"mregtest.runtime.drivers.{_DRIVERS[boot.kind]}")
-        # As under `python -m pytest`. Added late, so that it cannot shadow our own imports.
-        sys.path[:0] = dict.fromkeys([boot.cwd, boot.root])
-        if boot.kind == "command":
-            driver.drive(boot, channel)
-        from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
-
-        try:
-            driver.drive(Session(boot, channel))
-        except (ControllerDone, OutOfSteps):
-            os._exit(0)
+        _drive(boot, channel)
     except (UsageError, SourceChangedError) as error:
         channel.leave("usage", str(error))
     except (SystemExit, KeyboardInterrupt):
-        pass  # The user's code ended the process; the controller sees that the run is unfinished.
+        pass  # The user's code ended the process. The controller sees that the run is unfinished.
     except MemoryError:
         channel.leave("limit", "memory")
     except BaseException:
-        import traceback
+        import traceback  # It is imported late to spare start-up time.
 
         channel.leave("fault", traceback.format_exc())
     os._exit(1)
+
+
+def _drive(boot: Boot, channel: Channel) -> None:
+    # The driver is imported before the world is installed, so that pytest keeps the real clock.
+    driver = import_module(f"mregtest.runtime.drivers.{_DRIVERS[boot.kind]}")
+    # These lead the path as under `python -m pytest`. Added only now, they shadow nothing of ours.
+    sys.path[:0] = dict.fromkeys([boot.cwd, boot.root])
+    if boot.kind == "command":
+        driver.drive(boot, channel)
+        return
+    # A command's worker needs no session, so importing it late spares that worker's start-up time.
+    from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
+
+    try:
+        session = Session(boot, channel)
+        session.start()
+        driver.drive(session)
+    except (ControllerDone, OutOfSteps):
+        os._exit(0)

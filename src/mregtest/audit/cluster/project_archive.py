@@ -20,7 +20,7 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.project import git
 from mregtest.project.layout import Package
 from mregtest.project.listing import project_files
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.plugin_loading import is_file_plugin
 
 _MOST_BYTES = 512 << 20

@@ -88,7 +88,7 @@ def _record_command(session: Session) -> str:
     where = boot.target
     if where.endswith(".py") and where.startswith(boot.root + os.sep):
         where = Path(where).relative_to(boot.root).as_posix()
-    target = session.call if boot.kind == "test" else f"{where}:{session.call}"
+    target = session.steps.name if boot.kind == "test" else f"{where}:{session.steps.name}"
     return shlex.join(["mregtest", "cassettes", "record", target])
 
 
@@ -104,7 +104,7 @@ class _CassettePlayer:
         content = cassette_store.intact(name, self._command)
         self.digest = digest_of(content)
         self._playback = Playback(
-            exchanges_for(parse_cassette(content, cassette_store.path(name)), session.call)
+            exchanges_for(parse_cassette(content, cassette_store.path(name)), session.steps.name)
         )
         self._missed: list[HttpRequest] = []
         self._refused: list[Refusal] = []
@@ -138,8 +138,8 @@ class _CassettePlayer:
             raise
         self._raise_if_missed()
         if len(self._playback.unplayed_requests) < len(self._playback.requests):
-            _made_requests.add(self._session.call)
-        elif self._watched and self._session.call in _made_requests:
+            _made_requests.add(self._session.steps.name)
+        elif self._watched and self._session.steps.name in _made_requests:
             raise Memoised(
                 "a later call handed back a memoised result without making any request. "
                 "Clear the cache at the start of the scenario, or build its objects anew."
@@ -232,7 +232,7 @@ class _CassetteRecorder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        installed_world = self._session.installed_world
+        installed_world = self._session.runtime.installed_world
         usual = installed_world.clock
         if not isinstance(usual, VirtualClock):
             installed_world.clock = _RealSleepClock()

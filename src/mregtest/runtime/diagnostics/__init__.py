@@ -5,21 +5,8 @@ Most experiments hold every site still, except those that they are told to leave
 
 import signal
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from mregtest.runtime.diagnostics.context import ExperimentContext
-
-if TYPE_CHECKING:
-    from mregtest.runtime.session import Session
-
-
-def start(session: "Session", spec: dict[str, Any]) -> None:
-    """Call it before any of the user's code is loaded."""
-    set_up(
-        ExperimentContext(
-            spec, session.boot, session.installed_world, session.loader, session.before_call
-        )
-    )
 
 
 def set_up(experiment: ExperimentContext) -> None:

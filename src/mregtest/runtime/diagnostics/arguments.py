@@ -8,7 +8,7 @@ from weakref import ref
 
 from mregtest.model.layout import is_test_file
 from mregtest.runtime.diagnostics.frames import Stack, stack_of
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.protocol import Boot
 
 

@@ -21,8 +21,8 @@ from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of, trace_all_threads
 from mregtest.runtime.diagnostics.statements import Statement, statements_of
 from mregtest.runtime.diagnostics.value_summaries import SCALARS, checksum, fields, summarize
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.patching import wrap
-from mregtest.runtime.places import is_library
 
 _MOST_VISITS = 40  # Of one statement in one call.
 _MOST_CALLS = 20  # From one visit.

@@ -10,7 +10,7 @@ from os import fsencode
 from types import CodeType, FrameType
 from typing import Any
 
-from mregtest.runtime.places import STANDARD_LIBRARY
+from mregtest.runtime.library_files import STANDARD_LIBRARY
 
 _OWN = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _TOOLS = tuple(f"{os.sep}{it}{os.sep}" for it in ("_pytest", "pytest", "pluggy", "time_machine"))

@@ -19,7 +19,7 @@ class Trace(Protocol):
 
 
 @contextmanager
-def surrounded(
+def call_context(
     session: Session, options: ScenarioOptions, emit: Callable[[str, object], None]
 ) -> Iterator[None]:
     """A UsageError from here gives the scenario the verdict `error`. A CassetteMiss fails it."""
@@ -27,7 +27,7 @@ def surrounded(
     if options.cassette is not None:
         from mregtest.runtime.cassettes.cassette import Cassette
 
-        watched = options.watch and session.watches_state and session.boot.kind != "test"
+        watched = options.watch and session.settings.watches_state and session.boot.kind != "test"
         cassette = Cassette(session, options.cassette, watched=bool(watched))
         constants[f"cassette {options.cassette}"] = cassette.digest
     if constants:
@@ -43,16 +43,16 @@ def _constants_of(options: ScenarioOptions) -> dict[str, object]:
     return dict(constants)
 
 
-def failure(error: BaseException) -> str:
+def failure_text(error: BaseException) -> str:
     """What a report says about the exception that ended a call."""
     return str(error.__cause__) if isinstance(error, CassetteMiss) else summary(error)
 
 
-def discreet_trace(options: ScenarioOptions, trace: Trace) -> Trace:
+def redacted_trace(options: ScenarioOptions, trace: Trace) -> Trace:
     return trace if options.cassette is None else _HeldBack(trace)
 
 
-def discreet_result(options: ScenarioOptions, result: StepResult) -> StepResult:
+def redacted_result(options: ScenarioOptions, result: StepResult) -> StepResult:
     if options.cassette is None:
         return result
     from mregtest.runtime.cassettes.redaction import SEEN

@@ -12,12 +12,12 @@ from blake3 import blake3
 from mregtest.model.requests import TrialRequest
 from mregtest.model.results import Finished, StepResult
 from mregtest.runtime.channel import Channel
-from mregtest.runtime.children import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
 from mregtest.runtime.protocol import Boot, read_request
+from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
 from mregtest.runtime.tracing.recorder import Recording, canonical_paths
 from mregtest.runtime.worlds import load_plugins
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mregtest.model.errors import UsageError
 from mregtest.runtime.drivers.importing import summary
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 
 _TRIES_FOR_ONE_VALUE = 100
 

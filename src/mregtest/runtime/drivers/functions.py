@@ -22,13 +22,14 @@ from mregtest.runtime.drivers.adapters import (
     is_adapter,
 )
 from mregtest.runtime.drivers.call_context import (
-    discreet_result,
-    discreet_trace,
-    failure,
-    surrounded,
+    call_context,
+    failure_text,
+    redacted_result,
+    redacted_trace,
 )
 from mregtest.runtime.drivers.importing import import_target, summary
 from mregtest.runtime.drivers.inputs import drawing_examples, example_at, simplest_example, value_of
+from mregtest.runtime.drivers.loading import end_loading, report_loading
 from mregtest.runtime.drivers.state_leaks import find_leak
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
@@ -58,7 +59,10 @@ def drive(session: Session) -> NoReturn:
         except UsageError as error:
             usage = f"{target}: {error}"
     descriptions = [_describe(session, name, it) for name, it in scenarios.items()]
-    session.loaded(descriptions, problems, usage)
+    session.serve_forks_at("cold")
+    loaded = end_loading(session, descriptions, problems, usage)
+    session.serve_forks_at("warm")
+    report_loading(session, loaded)
     if not problems:
         for position, step in enumerate(session.request.steps or ()):
             session.channel.send(
@@ -153,7 +157,7 @@ class _Call:
         self._example: Example = example_at(session, self._options, position)
         self._seed = self._example.get("seed", session.seed_for(self._options))
         self._rewrite = canonical_paths(session.boot)
-        self._recording = discreet_trace(self._options, Recording(session.boot.workspace))
+        self._recording = redacted_trace(self._options, Recording(session.boot.workspace))
         self._refusal: str | None = None
         self._encoder = Encoder(
             lenient=False,
@@ -163,27 +167,27 @@ class _Call:
 
     def run(self, position: int, step: Step) -> StepResult:
         session = self._session
-        session.begin(position, step)
+        session.steps.begin(position, step)
         outcome, detail, leak = "passed", "", None
         try:
-            with surrounded(session, self._options, self._emit):
+            with call_context(session, self._options, self._emit):
                 self._perform(step.name, self._emit, self._record)
         except MemoryError:
             session.stop("limit", "memory")
         except (UsageError, Unencodable) as error:
             self._refusal = str(error)
         except BaseException as error:
-            outcome, detail = "failed", failure(error)
+            outcome, detail = "failed", failure_text(error)
             self._emit_exception(error)
-        if session.watches_state and self._options.watch and outcome == "passed":
+        if session.settings.watches_state and self._options.watch and outcome == "passed":
             leak = self._watch(step)
         if self._refusal is not None:
             outcome, detail = "error", self._refusal
         if not session.boot.values or outcome == "error":
             self._recording.add(self._encoder.event("outcome", outcome))
-        result = session.result(step, self._recording.close(), outcome, detail, self._seed)
+        result = session.steps.result(step, self._recording.close(), outcome, detail, self._seed)
         unmatched = list(self._encoder.unmatched())
-        return discreet_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
+        return redacted_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
 
     def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
         if self._inputs.action_sequences is not None:
@@ -191,7 +195,7 @@ class _Call:
         elif self._inputs.sequences_to_draw or is_adapter(self._function):
             self._announce(name, build(self._function))
         elif _takes_run(self._function):
-            clock = self._session.installed_world.clock
+            clock = self._session.runtime.installed_world.clock
             run = Run(seed=self._seed, clock=clock, input=self._input(), sink=emit)
             emit("result", settled(self._function(run)))
         elif is_adapter(result := settled(self._function())):
@@ -254,8 +258,8 @@ class _Call:
 
     def _watch(self, step: Step) -> str | None:
         def call_again() -> None:
-            self._session.installed_world.begin(step.name)
-            with surrounded(self._session, self._options, _discard):
+            self._session.runtime.installed_world.begin(step.name)
+            with call_context(self._session, self._options, _discard):
                 self._perform(step.name, _discard, _discard)
 
         entry = getattr(inspect.unwrap(self._function), "__code__", None)

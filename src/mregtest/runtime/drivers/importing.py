@@ -7,7 +7,7 @@ import sys
 import traceback
 from types import ModuleType
 
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 
 
 def import_target(target: str) -> ModuleType:

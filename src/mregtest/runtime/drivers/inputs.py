@@ -53,12 +53,12 @@ def drawing_examples(session: Session) -> Iterator[None]:
 
     # Its Unicode tables take seconds to build, so the workers of a command share them.
     set_hypothesis_home_dir(join(session.boot.workspace, "hypothesis"))
-    sink, session.call_tracer.sink = session.call_tracer.sink, None
+    sink, session.runtime.call_tracer.sink = session.runtime.call_tracer.sink, None
     try:
-        with session.installed_world.without_world():
+        with session.runtime.installed_world.without_world():
             yield
     finally:
-        session.call_tracer.sink = sink
+        session.runtime.call_tracer.sink = sink
         set_hypothesis_home_dir(None)
 
 

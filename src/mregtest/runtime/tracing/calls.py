@@ -12,7 +12,7 @@ from types import CoroutineType, FrameType
 from typing import Any
 
 from mregtest.model.layout import is_test_file
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.tracing.assertions import without_explanation
 from mregtest.runtime.tracing.probes import helpers
 

@@ -19,7 +19,7 @@ from typing import Any
 from mregtest.model.errors import SourceChangedError
 from mregtest.model.mutant import splice, with_imports
 from mregtest.model.requests import Change
-from mregtest.runtime.places import STANDARD_LIBRARY, is_library
+from mregtest.runtime.library_files import STANDARD_LIBRARY, is_library
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of

@@ -17,6 +17,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
 from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
+from mregtest.runtime.drivers.loading import end_loading, report_loading
 from mregtest.runtime.drivers.pytest.assertion_rewriting import install_rewriting
 from mregtest.runtime.drivers.pytest.collection import OnlyThese, hasten_collection
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
@@ -39,14 +40,16 @@ _NO_OPTIONS = ScenarioOptions()
 
 def drive(session: Session) -> NoReturn:
     driver = _Driver(session)
-    install_rewriting(session.loader, session.call_tracer)
+    install_rewriting(session.runtime.loader, session.runtime.call_tracer)
     if session.boot.fork_point == "cold":
         hasten_collection()
     code = pytest.main(pytest_arguments(session.boot), plugins=[OptionOverrides(), driver])
     if not driver.started:
-        session.loaded(
-            [], {"pytest": f"pytest stopped with exit code {int(code)}", **driver.problems}
-        )
+        problems = {"pytest": f"pytest stopped with exit code {int(code)}", **driver.problems}
+        session.serve_forks_at("cold")
+        loaded = end_loading(session, [], problems)
+        session.serve_forks_at("warm")
+        report_loading(session, loaded)
         session.report()
     session.leave()
 
@@ -80,7 +83,7 @@ class _Driver:
 
     def _mask(self, line: bytes) -> bytes:
         masked = self._mask_paths(line)
-        self._session.call_tracer.spend(len(masked))
+        self._session.runtime.call_tracer.spend(len(masked))
         return masked
 
     def _encoder(self, *, lenient: bool, ignore: tuple[str, ...]) -> Encoder:
@@ -101,7 +104,7 @@ class _Driver:
         try:
             return (yield)
         finally:
-            if self._session.is_forked:  # The baseline must see garbage go as it would.
+            if self._session.fork_server.is_child:  # The baseline must see garbage go as it would.
                 freeze()
             if collecting:
                 gc.enable()
@@ -122,9 +125,11 @@ class _Driver:
         session.config.pluginmanager.register(Outcomes(self._session, lambda: self._test))
         described = [describe(name, options) for name, options in self._options.items()]
         phases = Phases(session.config)
-        self._session.loaded(described, self.problems)
+        loaded = end_loading(self._session, described, self.problems)
+        self._session.serve_forks_at("warm")
+        report_loading(self._session, loaded)
         request = self._session.request
-        if self._session.is_forked and isinstance(request, TrialRequest):
+        if self._session.fork_server.is_child and isinstance(request, TrialRequest):
             self._phases = phases
         if request.steps is not None:
             steps = list(request.steps)
@@ -135,11 +140,13 @@ class _Driver:
             longest = max((step.seconds or 0 for step in steps), default=None)
             limits = request.load_steps, longest
             steps += [Step(it, OUTCOME_ONLY, *limits) for it in self._items if it not in known]
-        if self._session.watches_state:
+        if self._session.settings.watches_state:
             self._watch = PollutionWatch()
             session.config.pluginmanager.register(self._watch)
         scout = (
-            StateDependencyProbe(self._session) if self._session.finds_state_dependencies else None
+            StateDependencyProbe(self._session)
+            if self._session.settings.finds_state_dependencies
+            else None
         )
         if scout:
             session.config.pluginmanager.register(scout)
@@ -149,7 +156,10 @@ class _Driver:
         if self._session.stopping:
             session._setupstate.teardown_exact(None)
         self._session.report()
-        if not self._session.effects.needs_cleanup or self._session.boot.fork_point == "warm":
+        if (
+            not self._session.runtime.effects.needs_cleanup
+            or self._session.boot.fork_point == "warm"
+        ):
             self._session.leave()
         return True
 
@@ -187,7 +197,7 @@ class _Driver:
         padded = [Step("")] * first_position + steps
         for position, step in enumerate(steps, first_position):
             self._run_one(position, step, padded)
-            hits = self._session.result(step, "", "", "", 0)["hits"]
+            hits = self._session.steps.result(step, "", "", "", 0)["hits"]
             scout.after_repeat(step.name, hits, passed=not self._failed)
 
     def _run_one(self, position: int, step: Step, steps: list[Step]) -> StepResult | None:
@@ -201,7 +211,7 @@ class _Driver:
         encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
         if self._watch is not None:
             self._watch.before_test()
-        self._session.begin(position, step)
+        self._session.steps.begin(position, step)
         test = self._test = TracedTest(
             self._session, position, step, options, encoder or self._lenient, self._mask
         )
@@ -230,7 +240,8 @@ class _Driver:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         value = yield
         if fixturedef.scope != "function":
-            self._session.installed_world.loaded()  # A seed that it set must outlast this test.
+            # A seed that it set must outlast this test.
+            self._session.runtime.installed_world.loaded()
         return value
 
     @pytest.fixture
@@ -253,7 +264,11 @@ class _Driver:
         @wraps(communicate)
         def traced_communicate(process: Any, *arguments: Any, **options: Any) -> Any:
             output = communicate(process, *arguments, **options)
-            if self._session.call_tracer.sink and self._test and self._session.hear_children():
+            if (
+                self._session.runtime.call_tracer.sink
+                and self._test
+                and self._session.steps.read_journal()
+            ):
                 self._test.printed(*output)
             return output
 

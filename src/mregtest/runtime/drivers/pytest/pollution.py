@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from mregtest.runtime.places import is_library
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.tracing.module_state import module_state
 
 _DEPTH, _WIDTH = 5, 500

@@ -52,7 +52,7 @@ class StateDependencyProbe:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         if fixturedef.scope == "function":
             return (yield)
-        probes = self._session.probes
+        probes = self._session.runtime.probes
         earlier = probes.take_hits()
         scope = self._file if fixturedef.scope in ("class", "module") else ""
         try:
@@ -62,8 +62,8 @@ class StateDependencyProbe:
                 self._shared_fixtures[fixturedef.argname] = bool(scope)
             return value
         finally:
-            self._session.hear_children()
-            self._session.lingering[scope] |= probes.hits
+            self._session.steps.read_journal()
+            self._session.steps.totals.lingering[scope] |= probes.hits
             probes.hits |= earlier
 
     def before(self, item: pytest.Item) -> None:
@@ -73,26 +73,34 @@ class StateDependencyProbe:
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
         self._first_hits[name] = set(hits)
-        self._first_steps[name] = self._session.probes.steps
-        self._session.one_time_steps += self._session.probes.steps
+        self._first_steps[name] = self._session.runtime.probes.steps
+        self._session.steps.totals.one_time_steps += self._session.runtime.probes.steps
         reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
         namespaces = {id(it): it for shown in reached for it in self._within_reach(shown)}.values()
         threads, self._threads = self._threads, threading.active_count()
-        if self._has_changed(namespaces) or self._threads > threads or self._session.effects.shared:
-            self._session.lingering[""].update(hits)
+        if (
+            self._has_changed(namespaces)
+            or self._threads > threads
+            or self._session.runtime.effects.shared
+        ):
+            self._session.steps.totals.lingering[""].update(hits)
         if self._has_changed(_own_namespace(item)):
-            self._session.lingering[self._file].update(hits)
+            self._session.steps.totals.lingering[self._file].update(hits)
         for fixture in self._shared_fixtures.keys() & set(getattr(item, "fixturenames", ())):
             scope = self._file if self._shared_fixtures[fixture] else ""
-            self._session.lingering[scope].update(hits)
+            self._session.steps.totals.lingering[scope].update(hits)
 
     def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
         """What a test ran once and not again, or only the second time, lies behind a cache."""
         if passed:
-            self._session.lingering[""] |= self._first_hits[name].symmetric_difference(hits)
-            self._session.one_time_steps -= min(self._first_steps[name], self._session.probes.steps)
+            self._session.steps.totals.lingering[""] |= self._first_hits[name].symmetric_difference(
+                hits
+            )
+            self._session.steps.totals.one_time_steps -= min(
+                self._first_steps[name], self._session.runtime.probes.steps
+            )
         else:
-            self._session.fragile.append(name)
+            self._session.steps.totals.fragile.append(name)
 
     def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
         changed = False

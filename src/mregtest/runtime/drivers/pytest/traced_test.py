@@ -14,10 +14,10 @@ from mregtest.model.results import Difference, StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.call_context import (
     Trace,
-    discreet_result,
-    discreet_trace,
-    failure,
-    surrounded,
+    call_context,
+    failure_text,
+    redacted_result,
+    redacted_trace,
 )
 from mregtest.runtime.drivers.inputs import input_for
 from mregtest.runtime.encoding import Encoder, Unencodable
@@ -40,7 +40,7 @@ class Failure(NamedTuple):
 
 def failure_of(error: BaseException | None, report: pytest.TestReport) -> Failure:
     outcome = "error" if isinstance(error, Unencodable) else "failed"
-    detail = str(report.longrepr) if error is None else failure(without_explanation(error))
+    detail = str(report.longrepr) if error is None else failure_text(without_explanation(error))
     return Failure(outcome, _failure_name(error), detail)
 
 
@@ -72,9 +72,9 @@ class TracedTest:
         self._trace: Trace | None = None
         workspace = session.boot.workspace
         if step.expected is None:
-            self._trace = discreet_trace(options, Recording(workspace))
+            self._trace = redacted_trace(options, Recording(workspace))
         elif step.expected not in (OUTCOME_ONLY, ANYTHING):
-            self._trace = discreet_trace(
+            self._trace = redacted_trace(
                 options, Comparison(workspace, step.expected, self._differs)
             )
         self._tracing = self._trace is not None and session.boot.values
@@ -82,7 +82,7 @@ class TracedTest:
         emit = self._emit if self._tracing else lambda name, payload: None
         self._refusal: Exception | None = None
         try:
-            self._surroundings.enter_context(surrounded(session, options, emit))
+            self._surroundings.enter_context(call_context(session, options, emit))
         except Exception as error:  # `constants` is the user's code, and may raise anything.
             self._refusal = error
             if options.cassette is not None:
@@ -90,7 +90,7 @@ class TracedTest:
 
                 self._surroundings.enter_context(refusing())
         if self._tracing:
-            session.call_tracer.sink = self._emit
+            session.runtime.call_tracer.sink = self._emit
 
     def _differs(self, event: int, line: bytes | None) -> None:
         stop_at(self._session, self._position, self._step, event, line)
@@ -108,7 +108,7 @@ class TracedTest:
 
         return Run(
             seed=self._session.seed_for(self.options),
-            clock=self._session.installed_world.clock,
+            clock=self._session.runtime.installed_world.clock,
             input=input_for(self._session, self.options, self._position),
             sink=sink,
         )
@@ -157,31 +157,31 @@ class TracedTest:
             return
         refused = isinstance(error, UsageError)
         self._outcome = "error" if refused else "failed"
-        self._detail = str(error) if refused else failure(error)
+        self._detail = str(error) if refused else failure_text(error)
         self._last_event = {"failed": _failure_name(error)}
         if self._step.expected == OUTCOME_ONLY:
             self._differs(0, self._encoders[0].event("outcome", self._last_event))
 
     def close(self, item: pytest.Item) -> StepResult | None:
         session = self._session
-        session.call_tracer.sink = None
+        session.runtime.call_tracer.sink = None
         self._leave_surroundings()
         if self._trace is None:
-            session.hear_children()
+            session.steps.read_journal()
             return None
         sections = item._report_sections
         self.printed(*("".join(it[2] for it in sections if it[1] == key) for key in _STREAMS))
         self._emit("outcome", self._last_event)
         digest = self._trace.close()
         if self._step.expected is not None:
-            session.hear_children()
+            session.steps.read_journal()
             return None
         if self._outcome == "passed" and not self.has_own_reports:
             self._detail = _RAN_ELSEWHERE
         seed = session.seed_for(self.options)
-        result = session.result(self._step, digest, self._outcome, self._detail, seed)
+        result = session.steps.result(self._step, digest, self._outcome, self._detail, seed)
         unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))
-        return discreet_result(self.options, {**result, "unmatched": sorted(unmatched)})
+        return redacted_result(self.options, {**result, "unmatched": sorted(unmatched)})
 
 
 def _failure_name(error: BaseException | None) -> str:

@@ -73,7 +73,9 @@ def with_startup_folder(python_path: str | None, workspace: str) -> str:
     return os.pathsep.join([startup, *others])
 
 
-def reach_children(workspace: str, worker_dir: str, next_lineage: Callable[[], str]) -> None:
+def pass_world_to_subprocesses(
+    workspace: str, worker_dir: str, next_lineage: Callable[[], str]
+) -> None:
     GUARD.install(worker_dir)
     os.environ[WORKER_DIR_VARIABLE] = worker_dir
     os.environ[LINEAGE_VARIABLE] = "child"

@@ -1,0 +1,42 @@
+"""How each type of request sets up the process that serves it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mregtest.model.requests import Change, ExperimentRequest, ReplayRequest, Request, TrialRequest
+
+
+class RequestSettings(NamedTuple):
+    """What a request switches on in a process. A field at its default switches nothing on."""
+
+    patched_sources: Mapping[str, str]  # Text to load in place of a file, by its real path.
+    shake: int
+    change: Change | None = None
+    load_steps: int | None = None  # The step limit of the imports.
+    memory_limit: int | None = None  # In MiB.
+    experiment: dict[str, Any] | None = None
+    watches_state: bool = False
+    finds_state_dependencies: bool = False
+
+
+def settings_for(request: Request) -> RequestSettings:
+    """Return what the request switches on. A new type of request gets its case here."""
+    common = RequestSettings(request.inputs.patched_sources, request.shake)
+    match request:
+        case TrialRequest():
+            return common._replace(
+                change=request.change,
+                load_steps=request.load_steps,
+                memory_limit=request.memory_limit,
+                watches_state=request.watches_state,
+            )
+        case ReplayRequest():
+            return common._replace(
+                watches_state=request.watches_state,
+                finds_state_dependencies=request.finds_state_dependencies,
+            )
+        case ExperimentRequest():
+            return common._replace(experiment=request.experiment)
+        case _:
+            # Describing, drawing and recording change only what a driver does.
+            return common

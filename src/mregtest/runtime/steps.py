@@ -1,0 +1,119 @@
+"""Measures the steps of a request. A step is one call of one scenario or test."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from threading import active_count
+
+from mregtest.model.requests import Step
+from mregtest.model.results import Finished, StepResult
+from mregtest.runtime import real
+from mregtest.runtime.bootstrap import Runtime
+from mregtest.runtime.channel import Channel
+from mregtest.runtime.journal import JournalReader
+from mregtest.runtime.protocol import Boot
+
+
+class RunTotals:
+    """What adds up over all the steps of a request. `Finished` explains the fields."""
+
+    def __init__(self) -> None:
+        self.hits: set[str] = set()
+        self.touched: set[str] = set()
+        self.had_threads = False
+        # These are filled in only if the request asks for state dependencies.
+        self.lingering: dict[str, set[str]] = defaultdict(set)
+        self.fragile: list[str] = []
+        self.one_time_steps = 0
+        self.standard_modules: list[str] = []
+
+
+class StepTracker:
+    """Resets the runtime as each step begins, and reads the step's result from it afterwards."""
+
+    def __init__(self, boot: Boot, channel: Channel, runtime: Runtime) -> None:
+        self.name = ""  # Of the scenario that is running, or that ran last.
+        self.before_step: list[Callable[[Step], None]] = []
+        self.totals = RunTotals()
+        self._boot = boot
+        self._channel = channel
+        self._runtime = runtime
+        self._journal = JournalReader(boot.worker_dir)
+        self._started_at = 0.0
+        self._started_python = False
+
+    def begin(self, position: int, step: Step) -> None:
+        """Start the step at this position of the request, under its limits."""
+        runtime = self._runtime
+        # pytest lists folders to collect tests, which is no use of an axis by the user's code.
+        follows_collection = self._boot.kind == "test" and not self.name
+        if not follows_collection:
+            self.totals.touched |= runtime.installed_world.touched
+        self.name = step.name
+        self._channel.at(position, step.seconds)
+        runtime.probes.allow(step.steps)
+        runtime.call_tracer.begin()
+        if active_count() > 1:
+            self.totals.had_threads = True
+        runtime.effects.shared = False
+        self._started_python = False
+        runtime.installed_world.begin(step.name)
+        self._started_at = real.monotonic()
+        for listener in self.before_step:
+            listener(step)
+
+    def read_journal(self) -> bool:
+        """Take in what other processes reported. Return True if one ran the code under audit."""
+        ran_audited_code = False
+        for kind, text in self._journal.new_entries():
+            if kind == "hit":
+                ran_audited_code = True
+                self._runtime.probes.hits.add(text)
+            elif kind == "shared":
+                self._runtime.effects.note_shared()
+            elif kind == "python":
+                self._started_python = True
+        return ran_audited_code
+
+    def take_hits(self) -> set[str]:
+        """Return the probes that were reached since the last call, here or in a subprocess."""
+        self.read_journal()
+        self._runtime.infection_probe.settle()
+        hits = self._runtime.probes.take_hits()
+        self.totals.hits |= hits
+        return hits
+
+    def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> StepResult:
+        """End the step, and return what the driver saw of it along with what was measured."""
+        runtime = self._runtime
+        hits = self.take_hits()
+        return {
+            "name": step.name,
+            "hash": digest,
+            "outcome": outcome,
+            "detail": detail,
+            "seed": seed,
+            "steps": runtime.probes.steps,
+            "seconds": real.monotonic() - self._started_at,
+            "hits": sorted(hits),
+            "touched": sorted(runtime.installed_world.touched),
+            "shared": runtime.effects.shared,
+            "python": self._started_python,
+            "cut": runtime.call_tracer.is_cut,
+            "unmatched": [],
+            "leak": None,
+        }
+
+    def summary(self) -> Finished:
+        """Return the totals of the request, with those of a step that has not ended."""
+        runtime, totals = self._runtime, self.totals
+        return {
+            "hits": [*totals.hits, *runtime.probes.hits],
+            "touched": [*totals.touched, *runtime.installed_world.touched],
+            "lingering": {scope: list(probes) for scope, probes in totals.lingering.items()},
+            "fragile": totals.fragile,
+            "one_time_steps": totals.one_time_steps,
+            "reached_out": runtime.effects.needs_cleanup,
+            "threads": totals.had_threads,
+            "bounds": runtime.infection_probe.bounds,
+            "standard_modules": totals.standard_modules,
+        }
