@@ -75,9 +75,9 @@ def test_a_search_that_fails_keeps_the_verdict(project):
         import gc, time
 
         def scenario():
-            for bench in gc.get_objects():
-                if type(bench).__name__ == "Bench":
-                    bench.note("site")
+            for context in gc.get_objects():
+                if type(context).__name__ == "ExperimentContext":
+                    context.note("site")
             return time.time()
         """
     project.write({"spoiler.py": source})

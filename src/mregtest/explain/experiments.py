@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from mregtest.explain.sites import Note
+from mregtest.model.experiments import Experiment, Method
 from mregtest.model.requests import ExperimentRequest
 from mregtest.model.runs import ScenarioRuns, WorldRun
 from mregtest.model.world import World
@@ -15,8 +15,6 @@ from mregtest.replay.runs import Job, Runner
 
 _LEAST_SECONDS = 60
 _SLOWDOWN = 50
-
-Spec = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -75,18 +73,28 @@ class UnstableScenario:
         results = run.calls.get(self.name) or [self.runner.last_call(run, self.name)]
         return [result["hash"] for result in results]
 
-    def run(self, plans: Sequence[tuple[World, Spec]], *, calls: int = 1) -> list[ExperimentResult]:
+    def run(
+        self,
+        worlds: Sequence[World],
+        method: Method,
+        *,
+        free: frozenset[str] = frozenset(),
+        calls: int = 1,
+    ) -> list[ExperimentResult]:
         group = self.scenario.group
         request = replace(group.request, calls=calls)
-        limit = {"seconds": self._seconds * calls}
+        seconds = self._seconds * calls
         experiments = [
-            (Job(group.source, world, self._names, request), spec | limit) for world, spec in plans
+            (Job(group.source, world, self._names, request), Experiment(method, free, seconds))
+            for world in worlds
         ]
         finished = run_experiments(self.runner, experiments)
         return [ExperimentResult(self._hashes(run), notes) for run, notes in finished]
 
-    def run_one(self, world: World, spec: Spec, *, calls: int = 1) -> ExperimentResult:
-        return self.run([(world, spec)], calls=calls)[0]
+    def run_one(
+        self, world: World, method: Method, *, free: frozenset[str] = frozenset(), calls: int = 1
+    ) -> ExperimentResult:
+        return self.run([world], method, free=free, calls=calls)[0]
 
 
 def time_limit(runs: Sequence[WorldRun]) -> int:
@@ -98,17 +106,17 @@ def time_limit(runs: Sequence[WorldRun]) -> int:
 
 
 def run_experiments(
-    runner: Runner, experiments: Sequence[tuple[Job, Spec]]
+    runner: Runner, experiments: Sequence[tuple[Job, Experiment]]
 ) -> list[tuple[WorldRun, list[Note]]]:
     """Run each job under its experiment, and return the run with the notes that it wrote."""
-    # Workers may write to this folder. What they write elsewhere in the workspace is undone.
-    files = [Path(runner.pool.workspace.new_path("traces")) for _ in experiments]
+    files = [Path(runner.pool.workspace.new_path("notes")) for _ in experiments]
     jobs = []
-    for (job, spec), file in zip(experiments, files, strict=True):
+    for (job, experiment), file in zip(experiments, files, strict=True):
         file.touch()
-        experiment = {**spec, "notes": str(file)}
         inputs, calls = job.request.inputs, job.request.calls
-        request = ExperimentRequest(inputs=inputs, calls=calls, experiment=experiment)
+        request = ExperimentRequest(
+            inputs=inputs, calls=calls, experiment=experiment._replace(notes_file=str(file))
+        )
         jobs.append(replace(job, request=request))
     return [(run, _take(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
 

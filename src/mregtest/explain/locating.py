@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from mregtest.explain.experiments import ExperimentResult, Spec, UnstableScenario
+from mregtest.explain.experiments import ExperimentResult, UnstableScenario
 from mregtest.explain.flow import carriers
 from mregtest.explain.searching import Search
 from mregtest.explain.sites import Culprit, SiteFinding, Stack, distinct, ranked, stack_in
+from mregtest.model.experiments import Interception, Ordering, StateRestoring, ValueFollowing
 from mregtest.model.world import World
 
 _INTERCEPTED = ("clock", "dir-order", "entropy", "host", "locale", "schedule", "timezone")
@@ -37,18 +38,18 @@ def locate(subject: UnstableScenario, axis: str, *, thorough: bool = False) -> S
 
 
 def _by_interception(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
-    spec = {"method": "interception", "axis": axis}
+    method = Interception(axis)
     culprits: dict[str, Culprit] = {}
     complete = True
-    plain = subject.run_one(subject.plain, spec)
+    plain = subject.run_one(subject.plain, method)
     for world in subject.worlds_for(axis) if plain.notes else ():
-        held = subject.run_one(world, spec)
+        held = subject.run_one(world, method)
         if held.hash != plain.hash:
             complete = False
-            if subject.run_one(world, spec).hash != held.hash:
+            if subject.run_one(world, method).hash != held.hash:
                 break  # Nothing can be learnt from a run that differs from itself.
         notes = held.noted("site")
-        search = Search(subject, world, spec, held.hash)
+        search = Search(subject, world, method, held.hash)
         keys = [key for key in dict.fromkeys(note["key"] for note in notes) if key not in culprits]
         for key in search.guilty(keys):
             routes = {note["route"]: note for note in notes if note["key"] == key}
@@ -61,11 +62,11 @@ def _by_interception(subject: UnstableScenario, axis: str, thorough: bool) -> Si
 
 
 def _by_ordering(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
-    spec = {"method": "ordering"}
+    method = Ordering()
     # The first runs alone, since it rewrites the modules for all the others.
-    plain = subject.run_one(subject.plain, spec)
+    plain = subject.run_one(subject.plain, method)
     worlds = subject.worlds_for(axis)[: None if thorough else _WORLDS_SAMPLED]
-    others = subject.run([(world, spec) for world in worlds])
+    others = subject.run(worlds, method)
     complete = all(other.hash == plain.hash for other in others)
     if not complete and axis == "address":
         return SiteFinding()  # Each experiment moves the heap, and the hash with it.
@@ -78,11 +79,11 @@ def _by_ordering(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFi
     # Two reversals can cancel. A set of objects that cache their hash() looks steady while held.
     attempts = [(suspects, 0), (suspects, 1), *[(every, 2)] * (complete and bool(suspects))]
     found = (
-        Search(subject, subject.plain, {**spec, "shuffle": shuffle}, plain.hash).guilty(keys)
+        Search(subject, subject.plain, Ordering(shuffle), plain.hash).guilty(keys)
         for keys, shuffle in attempts
     )
     guilty: list[str] = next(filter(None, found), [])
-    sort_keys = _sort_keys(subject, spec, plain, guilty)
+    sort_keys = _sort_keys(subject, method, plain, guilty)
     culprits = [
         Culprit(axis, stack_in(it), tuple(it["span"]), it["use"], sort_keys[key], key in mixed)
         for key in guilty
@@ -95,7 +96,7 @@ def _by_ordering(subject: UnstableScenario, axis: str, thorough: bool) -> SiteFi
 
 
 def _sort_keys(
-    subject: UnstableScenario, spec: Spec, plain: ExperimentResult, sites: Sequence[str]
+    subject: UnstableScenario, method: Ordering, plain: ExperimentResult, sites: Sequence[str]
 ) -> dict[str, str | None]:
     """Return for each site the best key that fits all its sets, or None if there is none.
 
@@ -107,7 +108,7 @@ def _sort_keys(
 
     @cache
     def called_twice() -> ExperimentResult:
-        return subject.run_one(subject.plain, spec, calls=2)
+        return subject.run_one(subject.plain, method, calls=2)
 
     def fits(site: str, key: str) -> bool:
         sets = choices_at(site, plain)
@@ -128,13 +129,13 @@ def _sort_keys(
 def _by_restoring(subject: UnstableScenario) -> SiteFinding:
     world, watched = subject.plain, subject.scenario.description["watch"]
     calls = min((it.calls for it in subject.differing if it.calls > 1), default=3)
-    imported = subject.run_one(world, {"method": "leftovers"}, calls=2).noted("modules")
-    spec = {"method": "leftovers", "modules": imported[0]["names"] if imported else []}
-    restored = subject.run_one(world, spec, calls=calls)
+    imported = subject.run_one(world, StateRestoring(), calls=2).noted("modules")
+    method = StateRestoring(tuple(imported[0]["names"]) if imported else ())
+    restored = subject.run_one(world, method, calls=calls)
     keys = list(dict.fromkeys(note["key"] for note in restored.noted("holder")))
     if subject.differing:
         complete, rounds = restored.hash == restored.hashes[0], range(1, calls)
-        search = Search(subject, world, spec, restored.hash, calls=calls)
+        search = Search(subject, world, method, restored.hash, calls=calls)
         guilty = search.guilty(keys) if complete else []
     else:  # `watch` found it, and no hash shows it.
         prefixes = tuple(f"{name}." for name in watched)
@@ -142,7 +143,7 @@ def _by_restoring(subject: UnstableScenario) -> SiteFinding:
         guilty = [key for key in keys if key.removeprefix("the cache of ").startswith(prefixes)]
     for number in rounds if guilty else ():
         writers = {
-            key: subject.run_one(world, {**spec, "watch": [key], "round": number}, calls=calls)
+            key: subject.run_one(world, StateRestoring(method.modules, key, number), calls=calls)
             for key in guilty[:_MOST_HOLDERS]
         }
         if holders := [key for key, trial in writers.items() if trial.noted("writer")]:
@@ -161,13 +162,13 @@ def _by_following(subject: UnstableScenario, axis: str) -> list[Stack]:
         pairs = [(world, 1) for world in [subject.plain, *subject.differing]]
     else:
         pairs = [(world, 1) for world in subject.worlds_for(axis)]
-    spec = {"method": "following", "name": subject.name, "mark": ""}
-    plain = subject.run_one(subject.plain, spec)
+    method = ValueFollowing(subject.name)
+    plain = subject.run_one(subject.plain, method)
     for world, calls in pairs[:_WORLDS_FOLLOWED]:
-        other = subject.run_one(world, spec, calls=calls)
+        other = subject.run_one(world, method, calls=calls)
         if other.hash != plain.hash:
             if axis != "unknown" and (mark := _mark(subject, plain, other)):
-                again = subject.run_one(world, {**spec, "mark": mark}, calls=calls)
+                again = subject.run_one(world, ValueFollowing(subject.name, mark), calls=calls)
                 other = again if again.hash == other.hash else other
             return carriers(plain.notes, other.notes, paths=axis == "path")
     return []

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from mregtest.explain.experiments import run_experiments, time_limit
 from mregtest.explain.patches import Patch
+from mregtest.model.experiments import Experiment, LineReach
 from mregtest.model.requests import ReplayRequest, ScenarioInputs
 from mregtest.model.runs import WorldRun
 from mregtest.model.source import Source
@@ -65,8 +66,8 @@ class ProjectTests:
 
     def _reaches(self, name: str, patch: Patch) -> bool:
         job = Job(self._source, self._world, (name,), ReplayRequest(inputs=self._inputs))
-        spec = {"method": "reach", "lines": patch.lines, "seconds": time_limit([self._run(patch)])}
-        ((_, notes),) = run_experiments(self._runner, [(job, spec)])
+        experiment = Experiment(LineReach(patch.lines), seconds=time_limit([self._run(patch)]))
+        ((_, notes),) = run_experiments(self._runner, [(job, experiment)])
         return bool(notes)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from mregtest.explain.experiments import Spec, UnstableScenario
+from mregtest.explain.experiments import UnstableScenario
 from mregtest.model.bisection import smallest
+from mregtest.model.experiments import Method
 from mregtest.model.world import World
 
 _MOST_TO_UNTANGLE = 6
@@ -12,12 +13,18 @@ _MOST_TO_UNTANGLE = 6
 
 class Search:
     def __init__(
-        self, subject: UnstableScenario, world: World, spec: Spec, held_hash: str, *, calls: int = 1
+        self,
+        subject: UnstableScenario,
+        world: World,
+        method: Method,
+        held_hash: str,
+        *,
+        calls: int = 1,
     ) -> None:
         """`held_hash` is what the run gives with every site held still."""
         self._subject = subject
         self._world = world
-        self._spec = spec
+        self._method = method
         self._calls = calls
         self._held_hash = held_hash
         self._moves: dict[frozenset[str], bool] = {frozenset(): False}
@@ -26,8 +33,7 @@ class Search:
         """Whether the hash changes when these sites are left free."""
         chosen = frozenset(free)
         if chosen not in self._moves:
-            spec = {**self._spec, "free": sorted(chosen)}
-            trial = self._subject.run_one(self._world, spec, calls=self._calls)
+            trial = self._subject.run_one(self._world, self._method, free=chosen, calls=self._calls)
             self._moves[chosen] = trial.hash != self._held_hash
         return self._moves[chosen]
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from mregtest.model.examples import ActionSequences, Example
+from mregtest.model.experiments import Experiment
 from mregtest.model.mutant import Span
 
 # Where a worker becomes a fork server: nowhere, so that it serves one request itself; just before
@@ -97,7 +98,7 @@ class TrialRequest(Request):
 class ExperimentRequest(Request):
     """Run scenarios under one of the experiments of `explain`."""
 
-    experiment: dict[str, Any]
+    experiment: Experiment
 
 
 @dataclass(frozen=True, kw_only=True)

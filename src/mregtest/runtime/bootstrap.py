@@ -5,8 +5,8 @@ all go through here, so the user's code meets the same world and the same mutant
 """
 
 from collections.abc import Callable
-from typing import Any
 
+from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Step
 from mregtest.runtime.axes.installed_world import Role, install
 from mregtest.runtime.effects import Effects
@@ -60,14 +60,14 @@ class Runtime:
         )
 
     def start_experiment(
-        self, experiment: dict[str, Any], before_step: list[Callable[[Step], None]] | None = None
+        self, experiment: Experiment, before_step: list[Callable[[Step], None]] | None = None
     ) -> None:
         """Start one of the experiments of `explain`. Only a worker has steps to listen to."""
         # These are imported late to spare the start-up time of every other run.
-        from mregtest.runtime.diagnostics import set_up
         from mregtest.runtime.diagnostics.context import ExperimentContext
+        from mregtest.runtime.diagnostics.dispatch import start_experiment
 
-        set_up(
+        start_experiment(
             ExperimentContext(
                 experiment, self._boot, self.installed_world, self.loader, before_step
             )

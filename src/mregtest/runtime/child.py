@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pickle import UnpicklingError
 
+from mregtest.model.experiments import Ordering
 from mregtest.runtime.bootstrap import Runtime
 from mregtest.runtime.cassettes.guard import GUARD
 from mregtest.runtime.freezing import freeze
@@ -109,7 +110,7 @@ def _script_needs_loader(boot: Boot, settings: RequestSettings) -> bool:
     arguments = getattr(sys, "argv", None)
     if not arguments or not arguments[0].endswith(".py"):
         return False
-    if settings.experiment is not None and settings.experiment["method"] == "ordering":
+    if settings.experiment is not None and isinstance(settings.experiment.method, Ordering):
         return True  # That experiment rewrites every file.
     script = os.path.realpath(arguments[0])
     return script in boot.audited or script in settings.patched_sources

@@ -6,7 +6,7 @@ from os import O_APPEND, O_RDONLY, O_WRONLY, close, read, write
 from os import open as open_descriptor
 from os.path import join
 
-from mregtest.runtime.tracing.probes import helpers
+from mregtest.runtime.tracing.builtin_namespace import set_helpers
 
 _BINARY = getattr(os, "O_BINARY", 0)
 
@@ -16,7 +16,7 @@ class JournalWriter:
         self._path = join(worker_dir, "journal")
         self._written: set[str] = set()
         self._hits: set[str] = set()
-        helpers["__mreg_hit__"] = self._hit
+        set_helpers({"hit": self._hit})
 
     def _hit(self, probe: str) -> None:
         if probe not in self._hits:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from os.path import join
 from typing import Any
 
-from mregtest.model import requests
+from mregtest.model import experiments, requests
 from mregtest.model.mutant import Span
 from mregtest.model.requests import ForkPoint, ProbeLevel, Request
 from mregtest.model.source import Kind
@@ -51,7 +51,7 @@ class Boot:
     asks_before_writing: bool  # The system does not tell the controller, so the process must.
 
 
-_CLASSES = {**vars(requests), "Boot": Boot, "Span": Span, "World": World}
+_CLASSES = {**vars(requests), **vars(experiments), "Boot": Boot, "Span": Span, "World": World}
 
 
 class _Unpickler(pickle.Unpickler):

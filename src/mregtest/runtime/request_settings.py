@@ -1,8 +1,9 @@
 """How each type of request sets up the process that serves it."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Change, ExperimentRequest, ReplayRequest, Request, TrialRequest
 
 
@@ -14,7 +15,7 @@ class RequestSettings(NamedTuple):
     change: Change | None = None
     load_steps: int | None = None  # The step limit of the imports.
     memory_limit: int | None = None  # In MiB.
-    experiment: dict[str, Any] | None = None
+    experiment: Experiment | None = None
     watches_state: bool = False
     finds_state_dependencies: bool = False
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from json import dumps
 from os import O_APPEND, O_WRONLY, close
 from os import open as open_descriptor
-from typing import Any
 
+from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Step
 from mregtest.runtime.axes.installed_world import InstalledWorld
 from mregtest.runtime.channel import write_all
@@ -19,27 +19,27 @@ _APPENDING = O_WRONLY | O_APPEND | getattr(os, "O_BINARY", 0)
 class ExperimentContext:
     def __init__(
         self,
-        spec: dict[str, Any],
+        experiment: Experiment,
         boot: Boot,
         installed_world: InstalledWorld,
         loader: Loader,
         before_call: list[Callable[[Step], None]] | None = None,
     ) -> None:
         """`before_call` is None in a command, and in a process that a scenario started."""
-        self.spec = spec
+        self.experiment = experiment
         self.boot = boot
         self.installed_world = installed_world
         self.loader = loader
         self.is_worker = before_call is not None
         self.before_call = [] if before_call is None else before_call
-        self.free = frozenset(spec.get("free", ()))
+        self.free = experiment.free
 
     def note(self, kind: str, **facts: object) -> None:
         """Notes go to a file, which every process of the run can reach."""
         line = dumps({"kind": kind, **facts}).encode() + b"\n"
         with self.installed_world.without_world():
             try:
-                descriptor = open_descriptor(self.spec["notes"], _APPENDING)
+                descriptor = open_descriptor(self.experiment.notes_file, _APPENDING)
             except OSError:
                 return  # The run that it belonged to is over.
             write_all(descriptor, line)

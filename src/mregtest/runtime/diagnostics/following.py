@@ -4,7 +4,6 @@ A value is noted as a letter for its kind (path, scalar or text, container), `!`
 the text that the trace differs by, and a checksum.
 """
 
-import builtins
 import os
 import re
 from collections import Counter
@@ -15,6 +14,7 @@ from pathlib import PurePath
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from mregtest.model.experiments import ValueFollowing
 from mregtest.model.requests import Step
 from mregtest.runtime.axes.context import imports_under_way
 from mregtest.runtime.diagnostics.context import ExperimentContext
@@ -22,7 +22,7 @@ from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of, 
 from mregtest.runtime.diagnostics.statements import Statement, statements_of
 from mregtest.runtime.diagnostics.value_summaries import SCALARS, checksum, fields, summarize
 from mregtest.runtime.library_files import is_library
-from mregtest.runtime.patching import wrap
+from mregtest.runtime.tracing.builtin_namespace import wrap_builtin
 
 _MOST_VISITS = 40  # Of one statement in one call.
 _MOST_CALLS = 20  # From one visit.
@@ -54,10 +54,11 @@ def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
 
 
 class _Follower:
-    def __init__(self, experiment: ExperimentContext) -> None:
-        self._experiment = experiment
-        self._mark: str = experiment.spec["mark"]
-        self._scratch = experiment.boot.scratch, experiment.boot.canonical_scratch
+    def __init__(self, context: ExperimentContext, method: ValueFollowing) -> None:
+        self._context = context
+        self._scenario = method.scenario
+        self._mark = method.mark
+        self._scratch = context.boot.scratch, context.boot.canonical_scratch
         # In the portrait of a container, an item follows a comma.
         self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
         self._visits: dict[FrameType, _Visit] = {}
@@ -67,11 +68,11 @@ class _Follower:
         self._steps = 0
 
     def before_call(self, step: Step) -> None:
-        wanted = step.name == self._experiment.spec["name"]
+        wanted = step.name == self._scenario
         trace_all_threads(None)
         if wanted:
             self._counts.clear()
-            self._experiment.note("call")
+            self._context.note("call")
             trace_all_threads(self.called)
 
     def _value(self, value: object) -> str:
@@ -119,7 +120,7 @@ class _Follower:
     def _stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
         visit = self._visits.get(frame)
         if event == "line":
-            with self._experiment.installed_world.without_world():
+            with self._context.installed_world.without_world():
                 statement = statements_of(frame.f_code.co_filename).get(frame.f_lineno)
             if visit is None or visit.statement is not statement:
                 if visit is not None and visit.statement.returns:
@@ -150,7 +151,7 @@ class _Follower:
             read = {".".join(name) for name in statement.read}
             visit.inputs = {name: it for name, it in before.items() if name in read}
         if count == 1:
-            self._experiment.note(
+            self._context.note(
                 "place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]]
             )
 
@@ -162,7 +163,7 @@ class _Follower:
     def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
         """`part` names the function that the statement calls, or is empty when it is done."""
         self._steps += 1
-        self._experiment.note(
+        self._context.note(
             "step",
             number=self._steps,
             since=visit.since,
@@ -172,9 +173,9 @@ class _Follower:
         )
 
 
-def install(experiment: ExperimentContext) -> None:
-    follower = _Follower(experiment)
+def install(context: ExperimentContext, method: ValueFollowing) -> None:
+    follower = _Follower(context, method)
     # Only the arguments of Python functions can be seen.
-    wrap(builtins, "print", lambda usual: lambda *values, **options: usual(*values, **options))
-    experiment.before_call.append(follower.before_call)
+    wrap_builtin("print", lambda usual: lambda *values, **options: usual(*values, **options))
+    context.before_call.append(follower.before_call)
     trace_all_threads(follower.called)

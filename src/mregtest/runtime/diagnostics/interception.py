@@ -1,6 +1,5 @@
 """Gives the plain world's answer to each call that consults one axis, unless its site is free."""
 
-import builtins
 import io
 import locale
 import os
@@ -11,9 +10,11 @@ from types import FrameType
 from typing import Any
 from zlib import crc32
 
+from mregtest.model.experiments import Interception
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import nearest_suspect, span_at, stack_of
-from mregtest.runtime.patching import Function, wrap
+from mregtest.runtime.patching import Function, assign, wrap
+from mregtest.runtime.tracing.builtin_namespace import wrap_builtin
 
 _READ_THE_ZONE = frozenset(
     {"astimezone", "fromtimestamp", "now", "timestamp", "today"}
@@ -25,8 +26,8 @@ _ENCODING_POSITION = 3  # Among the arguments of `open`.
 class _Sites:
     """A site is the innermost call in suspect code. A route is one stack that leads to it."""
 
-    def __init__(self, experiment: ExperimentContext) -> None:
-        self._experiment = experiment
+    def __init__(self, context: ExperimentContext) -> None:
+        self._context = context
         self._seen: set[str] = set()
 
     def holds(self) -> bool:
@@ -38,18 +39,18 @@ class _Sites:
         route = f"{key}:{crc32(ascii(stack).encode())}"
         if route not in self._seen:
             self._seen.add(route)
-            self._experiment.note("site", key=key, route=route, span=span, stack=stack, use="call")
-        return key not in self._experiment.free and route not in self._experiment.free
+            self._context.note("site", key=key, route=route, span=span, stack=stack, use="call")
+        return key not in self._context.free and route not in self._context.free
 
 
-def install(experiment: ExperimentContext) -> None:
-    sites, wanted = _Sites(experiment), experiment.spec["axis"]
+def install(context: ExperimentContext, method: Interception) -> None:
+    sites, wanted = _Sites(context), method.axis
     if wanted == "locale":
         _intercept_encodings(sites)
     elif wanted == "timezone":
         _intercept_zone(sites)
     else:
-        experiment.installed_world.observe(lambda axis: axis == wanted and sites.holds())
+        context.installed_world.observe(lambda axis: axis == wanted and sites.holds())
 
 
 def _intercept_encodings(sites: _Sites) -> None:
@@ -80,9 +81,9 @@ def _intercept_encodings(sites: _Sites) -> None:
         def __init__(self, buffer: Any, encoding: Any = None, *args: Any, **kwargs: Any) -> None:
             super().__init__(buffer, chosen(encoding), *args, **kwargs)
 
-    vars(io)["TextIOWrapper"] = TextIOWrapper
-    for module in (builtins, io):
-        wrap(module, "open", opening)
+    assign(io, "TextIOWrapper", TextIOWrapper)
+    wrap_builtin("open", opening)
+    wrap(io, "open", opening)
     for name in ("getencoding", "getpreferredencoding"):
         wrap(locale, name, asking)
 

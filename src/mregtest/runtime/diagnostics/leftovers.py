@@ -7,6 +7,7 @@ from importlib import import_module
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from mregtest.model.experiments import StateRestoring
 from mregtest.model.requests import Step
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import (
@@ -29,8 +30,9 @@ _NOT_DATA = (type, ModuleType, FunctionType, CodeType, FrameType)
 
 
 class _Calls:
-    def __init__(self, experiment: ExperimentContext) -> None:
-        self._experiment = experiment
+    def __init__(self, context: ExperimentContext, method: StateRestoring) -> None:
+        self._method = method
+        self._context = context
         self._snapshot: Snapshot | None = None
         self._calls: Counter[str] = Counter()
         self._round = 0
@@ -42,24 +44,25 @@ class _Calls:
             return
         self._round += 1
         trace_all_threads(None)
-        spec = self._experiment.spec
+        method = self._method
         if self._snapshot is None:
             # What the first call would import must be in the snapshot too.
-            for name in spec.get("modules", ()):
+            for name in method.modules:
                 with suppress(Exception):
                     import_module(name)
             self._snapshot = Snapshot()
-        elif "watch" not in spec:
-            self._experiment.note("modules", names=list(suspect_modules()))
+        elif method.watched is None:
+            self._context.note("modules", names=list(suspect_modules()))
             self._restore(self._snapshot)
-        if spec.get("round") == self._round:
-            holders = filter(None, map(self._snapshot.find, spec["watch"]))
-            trace_all_threads(_Writers(self._experiment, list(holders)).trace)
+        if method.watched is not None and method.watched_round == self._round:
+            location = self._snapshot.find(method.watched)
+            locations = [] if location is None else [location]
+            trace_all_threads(_Writers(self._context, locations).trace)
 
     def _restore(self, snapshot: Snapshot) -> None:
         for holder in snapshot.changed():
-            self._experiment.note("holder", key=holder.key)
-            if holder.key not in self._experiment.free:
+            self._context.note("holder", key=holder.key)
+            if holder.key not in self._context.free:
                 with suppress(AttributeError, KeyError, OSError, TypeError, ValueError):
                     holder.restore()
 
@@ -67,8 +70,8 @@ class _Calls:
 class _Writers:
     """Notes each line that changes the holders, or anything that they hold."""
 
-    def __init__(self, experiment: ExperimentContext, holders: list[StateLocation]) -> None:
-        self._experiment = experiment
+    def __init__(self, context: ExperimentContext, holders: list[StateLocation]) -> None:
+        self._context = context
         self._holders = holders
         self._inner: list[object] = []
         self._running: tuple[FrameType, int] | None = None
@@ -108,10 +111,8 @@ class _Writers:
             place = (portable(frame.f_code.co_filename), line)
             if (*place, direct) not in self._noted:
                 self._noted.add((*place, direct))
-                self._experiment.note(
-                    "writer", stack=[place, *stack_of(frame.f_back)], direct=direct
-                )
+                self._context.note("writer", stack=[place, *stack_of(frame.f_back)], direct=direct)
 
 
-def install(experiment: ExperimentContext) -> None:
-    experiment.before_call.append(_Calls(experiment).before)
+def install(context: ExperimentContext, method: StateRestoring) -> None:
+    context.before_call.append(_Calls(context, method).before)

@@ -13,14 +13,15 @@ from types import CodeType, SimpleNamespace
 from typing import Any
 from weakref import WeakSet
 
+from mregtest.model.experiments import Ordering
 from mregtest.runtime.diagnostics.arguments import PassedSets
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of
 from mregtest.runtime.diagnostics.order_sites import with_sites
 from mregtest.runtime.diagnostics.sort_keys import sort_keys
 from mregtest.runtime.diagnostics.value_summaries import ADDRESS, checksum, summarize
+from mregtest.runtime.tracing.builtin_namespace import set_helpers
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
-from mregtest.runtime.tracing.probes import helpers
 
 _SET_ITERATORS = (set.__iter__, frozenset.__iter__, WeakSet.__iter__)
 _SETS = (set, frozenset, WeakSet)
@@ -52,15 +53,16 @@ def _is_set(value: Any) -> bool:
 
 
 class _Sites:
-    def __init__(self, experiment: ExperimentContext) -> None:
-        self._experiment = experiment
-        self._surveying = not experiment.free
+    def __init__(self, context: ExperimentContext, shuffle: int) -> None:
+        self._shuffle = shuffle
+        self._context = context
+        self._surveying = not context.free
         self._samples: dict[str, set[int]] = {}
         self._not_only_sets: set[str] = set()
         self._numbers: dict[tuple[object, int], tuple[str, int, object]] = {}
         self._counts: Counter[str] = Counter()
         self._shared: set[tuple[str, str]] = set()
-        self._passed = PassedSets(experiment.boot)
+        self._passed = PassedSets(context.boot)
         self._sort_keys: set[tuple[object, ...]] = set()
 
     def _meet(self, key: str, natural: str) -> None:
@@ -70,7 +72,7 @@ class _Sites:
         if key not in self._samples:
             self._samples[key] = set()
             use, *span = key.split(" ", 5)[:5]
-            self._experiment.note(
+            self._context.note(
                 "site",
                 key=key,
                 use=use,
@@ -78,29 +80,29 @@ class _Sites:
                 stack=self._passed.stacks.get(key) or stack_of(sys._getframe()),
             )
             if key in self._not_only_sets:
-                self._experiment.note("mixed", key=key)
+                self._context.note("mixed", key=key)
         samples, sample = self._samples[key], checksum(natural)
         if len(samples) < _MOST_SAMPLES and sample not in samples:
             samples.add(sample)
-            self._experiment.note("sample", key=key, sample=sample)
+            self._context.note("sample", key=key, sample=sample)
 
     def _note_sort_keys(self, key: str, members: list[Any]) -> None:
         choices = sort_keys(members)
         if (key, *choices.items()) not in self._sort_keys:
             self._sort_keys.add((key, *choices.items()))
-            self._experiment.note("sort keys", key=key, choices=choices)
+            self._context.note("sort keys", key=key, choices=choices)
 
     def _note_shared(self, first: str, key: str) -> None:
         """Note that `key` uses a value for which the site `first` answers."""
         if self._surveying and first != key and (first, key) not in self._shared:
             self._shared.add((first, key))
-            self._experiment.note("shared", key=first, other=key)
+            self._context.note("shared", key=first, other=key)
 
     def _note_other_type(self, key: str) -> None:
         if key not in self._not_only_sets:
             self._not_only_sets.add(key)
             if key in self._samples:
-                self._experiment.note("mixed", key=key)
+                self._context.note("mixed", key=key)
 
     def _in_order(self, key: str, value: Any, *, whole: bool = True) -> list[Any]:
         members = list(value)
@@ -109,9 +111,9 @@ class _Sites:
         if whole and self._surveying:
             self._note_sort_keys(key, members)
         order = sorted(range(len(members)), key=summaries.__getitem__)
-        if key in self._experiment.free:
+        if key in self._context.free:
             order.reverse()
-            if salt := self._experiment.spec.get("shuffle"):
+            if salt := self._shuffle:
                 order.sort(
                     key=lambda at: sha256(ascii((salt, key, summaries[at])).encode()).digest()
                 )
@@ -166,7 +168,7 @@ class _Sites:
             return value
         self._meet(key, " ".join(addresses))
         # Too short to be taken for an address at a later site.
-        return ADDRESS.sub("1" if key in self._experiment.free else "0", value)
+        return ADDRESS.sub("1" if key in self._context.free else "0", value)
 
     def print(self, key: str, value: Any) -> Any:
         return self.text(key, str(value))
@@ -183,7 +185,7 @@ class _Sites:
         if (function, real) not in self._numbers:
             self._counts[key] += 1
             number = checksum(key) << 15 ^ self._counts[key] * 17
-            turned = number ^ _ALL_BITS if key in self._experiment.free else number
+            turned = number ^ _ALL_BITS if key in self._context.free else number
             # The value is kept, or its address would be used again.
             self._numbers[function, real] = (key, turned, value)
         first, number, _ = self._numbers[function, real]
@@ -191,17 +193,17 @@ class _Sites:
         return number
 
 
-def install(experiment: ExperimentContext) -> None:
-    sites, loader = _Sites(experiment), experiment.loader
+def install(context: ExperimentContext, method: Ordering) -> None:
+    sites, loader = _Sites(context, method.shuffle), context.loader
     for use in ("argument", "iterate", "show", "pop", "text", "print", "number"):
-        helpers[f"__mreg_{use}__"] = getattr(sites, use)
+        set_helpers({use: getattr(sites, use)})
 
     def build(source: str, path: str) -> CodeType:
         tree = with_sites(ast.parse(source, path), portable(path))
-        shown = experiment.boot.audited.get(realpath(path))
+        shown = context.boot.audited.get(realpath(path))
         if shown is None:
             return compile(tree, path, "exec", dont_inherit=True)
-        return instrumented(tree, path, shown, Instruments(experiment.boot.probes, traced))
+        return instrumented(tree, path, shown, Instruments(context.boot.probes, traced))
 
     def rewrite(source: str, path: str) -> CodeType | None:
         if not is_suspect(path):
@@ -211,5 +213,5 @@ def install(experiment: ExperimentContext) -> None:
         except RecursionError:
             return None
 
-    traced = experiment.is_worker and experiment.boot.kind == "test"
+    traced = context.is_worker and context.boot.kind == "test"
     loader.rewrite = rewrite

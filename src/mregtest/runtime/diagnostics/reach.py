@@ -4,25 +4,25 @@ from functools import cache
 from os.path import realpath
 from types import FrameType
 
+from mregtest.model.experiments import LineReach
 from mregtest.runtime.diagnostics.context import ExperimentContext
 from mregtest.runtime.diagnostics.frames import Tracer, portable, trace_all_threads
 
 
-def install(experiment: ExperimentContext) -> None:
+def install(context: ExperimentContext, method: LineReach) -> None:
     reached = False
 
     @cache
     def lines_of(filename: str) -> list[int]:
-        lines: list[int] = experiment.spec["lines"].get(portable(realpath(filename)), [])
-        return lines
+        return method.lines.get(portable(realpath(filename)), [])
 
     def trace(frame: FrameType, event: str, argument: object) -> Tracer | None:
         nonlocal reached
         lines = lines_of(frame.f_code.co_filename)
         if event == "line" and frame.f_lineno in lines and not reached:
             reached = True
-            experiment.note("reached")
+            context.note("reached")
         return trace if lines else None
 
-    experiment.before_call.append(lambda step: trace_all_threads(trace))
+    context.before_call.append(lambda step: trace_all_threads(trace))
     trace_all_threads(trace)

@@ -14,7 +14,7 @@ from typing import Any
 from mregtest.model.layout import is_test_file
 from mregtest.runtime.library_files import is_library
 from mregtest.runtime.tracing.assertions import without_explanation
-from mregtest.runtime.tracing.probes import helpers
+from mregtest.runtime.tracing.builtin_namespace import hit, installed_helpers, set_helpers
 
 Sink = Callable[[str, object], None]
 
@@ -44,20 +44,22 @@ class CallTracer:
         self._inside: dict[object, dict[str, Any]] = {}
         atexit.register(self._outlive_builtins)
         gc.callbacks.append(self._on_collection)
-        self._tracers = {f"__mreg_{it}__": self._passing(it) for it in ("return", "yield")}
-        helpers.update(
-            self._tracers,
-            __mreg_enter__=self._enter,
-            __mreg_cached__=self._cached,
-            __mreg_made__=self._made,
-            __mreg_raise__=self._raised,
-            __mreg_delegate__=self._delegate,
+        self._tracers = {event: self._passing(event) for event in ("return", "yield")}
+        set_helpers(
+            {
+                **self._tracers,
+                "enter": self._enter,
+                "cached": self._cached,
+                "made": self._made,
+                "raise": self._raised,
+                "delegate": self._delegate,
+            }
         )
 
     def begin(self) -> None:
         self._events = self._bytes = 0
         self.is_cut = False
-        helpers.update(self._tracers)
+        set_helpers(self._tracers)
 
     def spend(self, size: int) -> None:
         """Count an event of this many bytes against the test's limits."""
@@ -66,7 +68,7 @@ class CallTracer:
         if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
             self.sink, self.is_cut = None, True
             # An empty dict's `get` hands its second argument back with no Python frame.
-            helpers.update(dict.fromkeys(self._tracers, {}.get))
+            set_helpers(dict.fromkeys(self._tracers, {}.get))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -82,9 +84,9 @@ class CallTracer:
 
     def _outlive_builtins(self) -> None:
         """At exit the interpreter takes back its builtins before the last finalisers run."""
-        own = {name: it for name, it in helpers.items() if name.startswith("__mreg_")}
+        helpers = installed_helpers()
         for namespace in self._inside.values():
-            namespace.update(own)
+            namespace.update(helpers)
 
     def _on_collection(self, phase: str, info: object) -> None:
         # Finalisers and weak reference callbacks run whenever the collector happens to.
@@ -93,7 +95,7 @@ class CallTracer:
     def _enter(self, probe: str) -> None:
         namespace = _getframe(1).f_globals
         self._inside[namespace.get("__name__")] = namespace
-        helpers["__mreg_hit__"](probe)
+        hit(probe)
 
     def _passing(self, event: str) -> Callable[[str, Any], Any]:
         inside = self._inside.get

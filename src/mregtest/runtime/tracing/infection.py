@@ -8,7 +8,8 @@ from types import BuiltinFunctionType
 from typing import Any
 
 from mregtest.model.probes import GUARD_TAKEN, IMPURE, RECEIVER_CHANGED, SEEN
-from mregtest.runtime.tracing.probes import Probes, helpers
+from mregtest.runtime.tracing.builtin_namespace import hit, set_helpers
+from mregtest.runtime.tracing.probes import Probes
 
 _SCALARS = frozenset({int, float, str, bytes, bool, type(None)})
 _PURE = (min, max, round, abs)
@@ -38,10 +39,6 @@ def _is_same(result: Any, argument: Any) -> bool:
     return False
 
 
-def _hit(probe: str) -> None:
-    helpers["__mreg_hit__"](probe)
-
-
 class InfectionProbe:
     def __init__(self, probes: Probes, *, settles: bool = True) -> None:
         self._probes = probes
@@ -49,26 +46,26 @@ class InfectionProbe:
         self._unfinished: Counter[str] = Counter()
         # For each site, the arguments that were the same number in every call.
         self.bounds: dict[str, list[str | None]] = {}
-        helpers["__mreg_witness__"] = partial(self._open, self._call)
-        helpers["__mreg_guard__"] = partial(self._open, self._compare)
+        set_helpers({"witness": partial(self._open, self._call)})
+        set_helpers({"guard": partial(self._open, self._compare)})
 
     def settle(self) -> None:
         """A site that raised mattered, whatever its values were."""
         for site in +self._unfinished:
-            _hit(site + IMPURE)
+            hit(site + IMPURE)
         self._unfinished.clear()
 
     def _open(self, finish: Callable[..., Any], site: str) -> Callable[..., Any]:
         self._unfinished[site] += 1
         if not self.settles:
-            _hit(site + IMPURE)
+            hit(site + IMPURE)
         return partial(finish, site, self._probes.steps)
 
     def _close(self, site: str, steps: int, arguments: tuple[Any, ...], *, pure: bool) -> None:
         self._unfinished[site] -= 1
-        _hit(site + SEEN)
+        hit(site + SEEN)
         if not pure or steps != self._probes.steps:
-            _hit(site + IMPURE)
+            hit(site + IMPURE)
         numbers = [repr(it) if _is_small_number(it) else None for it in arguments]
         before = self.bounds.setdefault(site, numbers)
         if before != numbers:
@@ -80,7 +77,7 @@ class InfectionProbe:
         if not pure:
             result = bool(result)
         if result:
-            _hit(site + GUARD_TAKEN)
+            hit(site + GUARD_TAKEN)
         self._close(site, steps, (left, right), pure=pure)
         return result
 
@@ -93,21 +90,21 @@ class InfectionProbe:
             # A set's order can move with the heap, which no baseline pins down.
             unordered = isinstance(source, set | frozenset | Iterator) and len(items) > 1
             if any(map(operator.is_not, items, result)) or (unordered and not _is_plain((*items,))):
-                _hit(f"{site}#0")
+                hit(f"{site}#0")
             pure = not unordered and "key" not in options and all(map(_is_plain, items))
         elif type(callee) is BuiltinFunctionType and type(receiver) is list:
             items = receiver.copy()
             result = callee(*arguments, **options)
             if any(map(operator.is_not, items, receiver)):
-                _hit(site + RECEIVER_CHANGED)
+                hit(site + RECEIVER_CHANGED)
             pure = "key" not in options and all(map(_is_plain, items))
         else:
             result = callee(*arguments, **options)
             for index, argument in enumerate(arguments):
                 if not _is_same(result, argument):
-                    _hit(f"{site}#{index}")
+                    hit(f"{site}#{index}")
             if receiver is None or not _is_same(result, receiver):
-                _hit(site + RECEIVER_CHANGED)
+                hit(site + RECEIVER_CHANGED)
             known = any(callee is function for function in _PURE)
             pure = known and not options and all(map(_is_plain, arguments))
         self._close(site, steps, arguments, pure=pure)

@@ -1,15 +1,13 @@
 """What instrumented code calls to count steps and report reach."""
 
-import builtins
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain, repeat
 from operator import length_hint
 
-UNLIMITED = sys.maxsize
+from mregtest.runtime.tracing.builtin_namespace import set_helpers
 
-# Instrumented code finds its helpers among the builtins, which leaves its module as it was.
-helpers = vars(builtins)
+UNLIMITED = sys.maxsize
 
 
 class Probes:
@@ -18,13 +16,13 @@ class Probes:
     def __init__(self, on_exhausted: Callable[[], None]) -> None:
         self._on_exhausted = on_exhausted
         self.hits: set[str] = set()
-        helpers["__mreg_hit__"] = self.hits.add
+        set_helpers({"hit": self.hits.add})
         self.allow(None)
 
     def allow(self, steps: int | None) -> None:
         self._allowed = UNLIMITED if steps is None else steps
         self._left = repeat(True, self._allowed)
-        helpers["__mreg_step__"] = chain(self._left, self._past_the_limit()).__next__
+        set_helpers({"step": chain(self._left, self._past_the_limit()).__next__})
 
     def _past_the_limit(self) -> Iterator[bool]:
         return iter(lambda: self._on_exhausted() or True, None)
