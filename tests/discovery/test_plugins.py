@@ -38,7 +38,9 @@ def test_the_documented_plugins_work_as_printed(project):
     [
         ("'mine'", "raise KeyError('k')", "'mine' of plugin .*bad.py failed at m.py:1: KeyError"),
         ("'mine'", "yield '1 +'", "bad.py yielded invalid code at m.py:1"),
-        ("'mine'", "yield 7", "bad.py yielded invalid code"),
+        pytest.param(
+            "'mine'", "yield 7", "bad.py yielded invalid code", marks=pytest.mark.thorough
+        ),
         ("'mine'", "yield 'await x'", "bad.py yielded invalid code"),
         ("'drop-sort'", "yield node", "bad.py adds the operator 'drop-sort', a name that mregtest"),
         ("'mine', axes=['clok']", "yield node", "bad.py names the unknown axis .* 'clock'"),

@@ -1,5 +1,7 @@
 """What `init` writes."""
 
+import pytest
+
 PACKAGE = {
     "shop/__init__.py": "def order(items):\n    return sorted(items)\n",
     "pyproject.toml": "[project]\nname = 'shop'\n",
@@ -19,6 +21,7 @@ def test_the_suite_that_pytest_runs_stays_on(project):
     assert "already has" in project.run("init", expect=2).output
 
 
+@pytest.mark.thorough
 def test_a_project_without_tests_can_be_audited(project):
     project.write(PACKAGE).run("init", expect=0)
     result = project.run("audit", "--runs", 1, "--fail-under", 0, expect=0)

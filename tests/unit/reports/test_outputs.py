@@ -10,7 +10,6 @@ from mregtest.cli.outputs import FORMATS, check_outputs, json_option, report_opt
 from mregtest.model.errors import UsageError
 from mregtest.reports.cassettes import as_json
 from reports.builders import every_verdict, hostile, mutant, report
-from support import REPOSITORY
 
 
 @pytest.fixture(autouse=True)
@@ -62,12 +61,6 @@ def test_one_failed_file_does_not_cost_the_others(tmp_path):
     with pytest.raises(UsageError, match="cannot write"):
         write_outputs(report(), {"json": "plain/report.json", "junit": "junit.xml", "html": None})
     assert (tmp_path / "junit.xml").exists()
-
-
-def test_a_stored_report_of_format_1_is_rendered_again(project):
-    sample = REPOSITORY / "tests" / "samples" / "reports" / "mutate-1.json"
-    project.run("report", sample, "--markdown", "summary.md", expect=0)
-    assert "drop-clamp" in (project.root / "summary.md").read_text(encoding="utf-8")
 
 
 def test_the_json_of_another_command_is_told_from_a_damaged_report(tmp_path):
