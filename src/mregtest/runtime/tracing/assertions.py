@@ -9,6 +9,7 @@ _EXPLANATION = re.compile(r"(?:\A|\n)assert .*", re.DOTALL)
 
 
 def has_rewritten_assert(code: CodeType) -> bool:
+    """Return True if pytest rewrote an `assert` in this code or in any that it contains."""
     nested = (constant for constant in code.co_consts if type(constant) is CodeType)
     return _HELPERS in code.co_names or any(map(has_rewritten_assert, nested))
 
@@ -19,7 +20,7 @@ def without_explanation(error: BaseException) -> BaseException:
     pytest's explanation is kept out of traces and reports. Its wording changes with pytest's
     version and options, and it shows values cut short, so a secret in it cannot be recognised.
     """
-    if type(error) is not AssertionError or [*map(type, error.args)] != [str]:
+    if type(error) is not AssertionError or [type(argument) for argument in error.args] != [str]:
         return error
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     message, explained = _EXPLANATION.subn("", error.args[0])

@@ -12,44 +12,53 @@ from types import CodeType
 from blake3 import blake3
 
 from mregtest.runtime import real
+from mregtest.runtime.patching import assign
 
 
 def read_bytes(path: str) -> bytes:
+    """Return a file's contents, unseen by the user's mocks and by the axes."""
     with real.open(path, "rb") as stream:
         return stream.read()
 
 
 class CodeCache:
+    """Compiled modules in the workspace, each stored under a hash of all that went into it."""
+
     def __init__(self, workspace: str) -> None:
         self._folder = join(workspace, "code")
 
     def install(self) -> None:
-        """From now on it serves every module that has no `.pyc` of its own."""
+        """Compile every module that has no `.pyc` of its own through this cache from now on."""
 
         def source_to_code(_: object, data: bytes, path: str, *__: object, **___: int) -> CodeType:
             return self.compiled(data, path)
 
         sys.dont_write_bytecode = True
-        SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign,assignment]
+        assign(SourceFileLoader, "source_to_code", source_to_code)
 
     def compiled(self, source: str | bytes, path: str) -> CodeType:
+        """Return the code of a module as Python itself would compile it."""
         return self.get(source, path, "", lambda: compile(source, path, "exec", dont_inherit=True))
 
     def get(
         self,
         source: str | bytes,
         path: str,
-        way: str,
+        variant: str,
         build: Callable[[], CodeType],
-        slot: str | None = None,
+        file: str | None = None,
     ) -> CodeType:
-        """A `slot` is a file that holds only the latest, for code that is soon of no more use."""
-        if not isinstance(source, str | bytes):  # A tree, from another import hook.
+        """Return the stored code for a source, or else call `build` and store its result.
+
+        `variant` tells apart the ways to compile one source. Code that is soon of no more use, such
+        as a mutant's, can be given a `file`, which holds only the latest entry.
+        """
+        if not isinstance(source, str | bytes):  # Another import hook may pass a tree.
             return build()
-        hasher = blake3(ascii((path, way, sys.hexversion, sys.flags.optimize)).encode())
+        hasher = blake3(ascii((path, variant, sys.hexversion, sys.flags.optimize)).encode())
         hasher.update(source.encode(errors="surrogatepass") if isinstance(source, str) else source)
         key = hasher.hexdigest(16)
-        entry = slot or join(self._folder, key)
+        entry = file or join(self._folder, key)
         with suppress(OSError, EOFError, ValueError):
             if (stored := read_bytes(entry)).startswith(key.encode()):
                 code: CodeType = marshal.loads(stored[len(key) :])

@@ -12,6 +12,9 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any, NamedTuple
 
+from mregtest.runtime.patching import assign
+from mregtest.runtime.tracing.builtin_namespace import assign_builtin
+
 
 class ImportHook(NamedTuple):
     """Another tool's way to compile one file."""
@@ -21,6 +24,7 @@ class ImportHook(NamedTuple):
 
 
 def has_own_compiler(loader: object) -> bool:
+    """Return True for a source loader whose class overrides how source becomes code."""
     kind = type(loader)
     return (
         issubclass(kind, SourceFileLoader)
@@ -29,6 +33,7 @@ def has_own_compiler(loader: object) -> bool:
 
 
 def hook_of(loader: SourceFileLoader, path: str) -> ImportHook | None:
+    """Return the loader's own way to compile this file, or None if it has none."""
     if not has_own_compiler(loader):
         return None
     name = f"{type(loader).__module__}.{type(loader).__qualname__}"
@@ -42,10 +47,11 @@ def compile_through(
     usual_compile, usual_source_to_code = builtins.compile, SourceFileLoader.source_to_code
 
     def restore() -> None:
-        builtins.compile = usual_compile
-        SourceFileLoader.source_to_code = usual_source_to_code  # type: ignore[method-assign]
+        while patches:
+            patches.pop().restore()
 
     def finish_once(module: Any) -> CodeType:
+        # `finish` compiles too, and must not be intercepted.
         restore()
         return finish(module)
 
@@ -60,8 +66,10 @@ def compile_through(
             return usual_source_to_code(loader, data, filename, *rest, **options)
         return finish_once(data)
 
-    builtins.compile = intercepted
-    SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign,assignment]
+    patches = [
+        assign_builtin("compile", intercepted),
+        assign(SourceFileLoader, "source_to_code", source_to_code),
+    ]
     try:
         return hook.compile(source)
     finally:

@@ -1,4 +1,8 @@
-"""Notes whether a clamp, sort or rounding ever changed a value."""
+"""Notes whether a clamp, sort or rounding ever changed a value.
+
+A mutant that removes one which never did cannot change the run. In mutation testing, a changed
+value is called an infection.
+"""
 
 import operator
 from collections import Counter
@@ -17,13 +21,14 @@ _COMPARISONS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE":
 
 
 def _is_plain(value: object) -> bool:
-    """Whether comparing it runs none of the user's code."""
+    """Return True if comparing the value runs none of the user's code."""
     if type(value) is tuple:
         return all(map(_is_plain, value))
     return type(value) in _SCALARS
 
 
 def _is_same(result: Any, argument: Any) -> bool:
+    """Return True if the two are certainly alike in every way. It runs none of the user's code."""
     kind = type(result)
     if result is argument:
         return True
@@ -40,56 +45,67 @@ def _is_same(result: Any, argument: Any) -> bool:
 
 
 class InfectionProbe:
+    """Installs the helpers that make probed calls and comparisons for instrumented code.
+
+    It reports each finding as a hit, whose name is the site's probe with a suffix. A site is impure
+    if removing it could have some effect other than on its value.
+    """
+
     def __init__(self, probes: Probes, *, settles: bool = True) -> None:
         self._probes = probes
-        self.settles = settles  # Not in a child process, which may end at any moment.
+        # A child process may end at any moment, so it cannot count on a call of `settle`.
+        self.settles = settles
         self._unfinished: Counter[str] = Counter()
         # For each site, the arguments that were the same number in every call.
         self.bounds: dict[str, list[str | None]] = {}
-        set_helpers({"witness": partial(self._open, self._call)})
-        set_helpers({"guard": partial(self._open, self._compare)})
+        set_helpers({"infection_call": partial(self._begin, self._call)})
+        set_helpers({"infection_guard": partial(self._begin, self._compare)})
 
     def settle(self) -> None:
-        """A site that raised mattered, whatever its values were."""
+        """Report each site that began and never ended as impure, since it raised an exception."""
         for site in +self._unfinished:
             hit(site + IMPURE)
         self._unfinished.clear()
 
-    def _open(self, finish: Callable[..., Any], site: str) -> Callable[..., Any]:
+    def _begin(self, finish: Callable[..., Any], site: str) -> Callable[..., Any]:
+        """Note that a site's arguments are about to be evaluated, and return what takes them."""
         self._unfinished[site] += 1
         if not self.settles:
             hit(site + IMPURE)
         return partial(finish, site, self._probes.steps)
 
-    def _close(self, site: str, steps: int, arguments: tuple[Any, ...], *, pure: bool) -> None:
+    def _end(self, site: str, steps: int, arguments: tuple[Any, ...], *, pure: bool) -> None:
+        """Report that a site ran. It is impure if the code under audit took a step meanwhile."""
         self._unfinished[site] -= 1
         hit(site + SEEN)
         if not pure or steps != self._probes.steps:
             hit(site + IMPURE)
-        numbers = [repr(it) if _is_small_number(it) else None for it in arguments]
+        numbers = [repr(argument) if _is_small_number(argument) else None for argument in arguments]
         before = self.bounds.setdefault(site, numbers)
         if before != numbers:
             before[:] = [old if old == new else None for old, new in zip(before, numbers)]  # noqa: B905
 
-    def _compare(self, site: str, steps: int, sign: str, left: Any, right: Any) -> Any:
-        result = _COMPARISONS[sign](left, right)
+    def _compare(self, site: str, steps: int, comparison: str, left: Any, right: Any) -> Any:
+        """Evaluate the comparison of a guard, and report if the guard is taken."""
+        result = _COMPARISONS[comparison](left, right)
         pure = _is_plain(left) and _is_plain(right)
         if not pure:
             result = bool(result)
         if result:
             hit(site + GUARD_TAKEN)
-        self._close(site, steps, (left, right), pure=pure)
+        self._end(site, steps, (left, right), pure=pure)
         return result
 
     def _call(self, site: str, steps: int, callee: Any, /, *arguments: Any, **options: Any) -> Any:
+        """Make a probed call, and report which of its inputs the result differs from."""
         receiver = getattr(callee, "__self__", None)
         if callee is sorted and len(arguments) == 1:
-            (source,) = arguments
-            items = list(source)
+            items = list(arguments[0])
             result: Any = sorted(items, **options)
             # A set's order can move with the heap, which no baseline pins down.
-            unordered = isinstance(source, set | frozenset | Iterator) and len(items) > 1
-            if any(map(operator.is_not, items, result)) or (unordered and not _is_plain((*items,))):
+            unordered = isinstance(arguments[0], set | frozenset | Iterator) and len(items) > 1
+            reordered = any(map(operator.is_not, items, result))
+            if reordered or (unordered and not _is_plain(tuple(items))):
                 hit(f"{site}#0")
             pure = not unordered and "key" not in options and all(map(_is_plain, items))
         elif type(callee) is BuiltinFunctionType and type(receiver) is list:
@@ -107,7 +123,7 @@ class InfectionProbe:
                 hit(site + RECEIVER_CHANGED)
             known = any(callee is function for function in _PURE)
             pure = known and not options and all(map(_is_plain, arguments))
-        self._close(site, steps, arguments, pure=pure)
+        self._end(site, steps, arguments, pure=pure)
         return result
 
 

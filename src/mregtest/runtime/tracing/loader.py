@@ -19,18 +19,21 @@ from typing import Any
 from mregtest.model.errors import SourceChangedError
 from mregtest.model.mutant import splice, with_imports
 from mregtest.model.requests import Change
+from mregtest.runtime import cpython
 from mregtest.runtime.library_files import STANDARD_LIBRARY, is_library
+from mregtest.runtime.patching import assign
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
-from mregtest.runtime.tracing.swap import graft
+from mregtest.runtime.tracing.swap import with_mutated_function
 
 # Turns a file's text and name into code, or gives None to leave the file alone.
 Rewrite = Callable[[str, str], CodeType | None]
 
 
 def changed_source(source: str, change: Change) -> str:
+    """Return a module's text with the mutant in it."""
     if change.copy is not None:
         return read_bytes(change.copy).decode()
     span = change.span
@@ -41,15 +44,28 @@ def changed_source(source: str, change: Change) -> str:
 
 
 def _encoded(source: str | bytes) -> bytes:
-    """A module's text as its file would hold it, in the encoding that it declares."""
+    """Return a module's text as its file would hold it, in the encoding that it declares."""
     if isinstance(source, bytes):
         return source
     encoding, _ = detect_encoding(BytesIO(source.encode()).readline)
     return source.encode(encoding)
 
 
+def _import_location(name: str) -> str | None:
+    """Return the folder or file that importing a top-level name would load, if there is one."""
+    spec = PathFinder.find_spec(name)
+    if spec is None:
+        return None
+    if spec.submodule_search_locations:
+        return next(iter(spec.submodule_search_locations))
+    return spec.origin or ""
+
+
 class Loader:
-    """Hooks the one method that every way of importing a source file goes through."""
+    """Supplies the code of every source file that this process imports or runs.
+
+    It replaces `SourceFileLoader.get_code`, which every way of importing a source file calls.
+    """
 
     def __init__(self, boot: Boot, *, traces_calls: bool) -> None:
         self._boot = boot
@@ -57,12 +73,14 @@ class Loader:
         self._names = {basename(path) for path in self._audited}
         self._traces_calls = traces_calls
         self.cache = CodeCache(boot.workspace)
-        self.change: Change | None = None
-        self.overlay: Mapping[str, str] = {}
+        self.change: Change | None = None  # The mutant.
+        self.overlay: Mapping[str, str] = {}  # Patched text, by the real path of its file.
         self.rewrite: Rewrite | None = None
+        # Called before each file under audit is loaded.
         self.before_audited: Callable[[], None] | None = None
 
     def install(self, *, lend_packages: bool = True) -> None:
+        """Take over loading. `lend_packages` also makes the packages under audit importable."""
         self.cache.install()
         usual = SourceFileLoader.get_code
 
@@ -72,13 +90,14 @@ class Loader:
                 return usual(loader, name)
             return self.code(path, hook_of(loader, path))
 
-        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+        assign(SourceFileLoader, "get_code", get_code)
         self._hook_scripts()
         if lend_packages:
             self._prefer_audited_copies()
 
     @staticmethod
     def standard_modules() -> list[str]:
+        """Return the names of the standard modules that are loaded from files so far."""
         return [
             name
             for name, module in sys.modules.copy().items()
@@ -88,12 +107,14 @@ class Loader:
 
     @staticmethod
     def preload(names: Iterable[str]) -> None:
+        """Import these modules, and pass over any that fail."""
         for name in names:
             with suppress(Exception), warnings.catch_warnings(action="ignore"):
                 __import__(name)
 
     def _hook_scripts(self) -> None:
-        usual = runpy._get_code_from_file  # type: ignore[attr-defined]
+        """Make `runpy` load scripts through this loader too."""
+        usual = cpython.lookup("runpy:_get_code_from_file")
         # Its arguments differ by release. The oldest form also gives the file name back.
         position = usual.__code__.co_varnames.index("fname")
 
@@ -103,21 +124,24 @@ class Loader:
                 return usual(*arguments)
             return (self.code(path), arguments[position]) if position else self.code(path)
 
-        runpy._get_code_from_file = get_code_from_file  # type: ignore[attr-defined]
+        assign(runpy, "_get_code_from_file", get_code_from_file)
 
     def _prefer_audited_copies(self) -> None:
-        """An installed copy, or one that pytest or mregtest imported, must not shadow them."""
+        """Make imports find the packages under audit, and no other copy of them.
+
+        Another copy may be installed, or already imported by pytest or mregtest.
+        """
         for name, location, import_root in self._boot.packages:
             if self._audited:
-                for module in [it for it in sys.modules if it.partition(".")[0] == name]:
-                    del sys.modules[module]
-            found = PathFinder.find_spec(name)
-            places = [*(found.submodule_search_locations or [found.origin or ""])] if found else []
-            if not places or realpath(places[0]) != realpath(location):
+                for module in list(sys.modules):
+                    if module.partition(".")[0] == name:
+                        del sys.modules[module]
+            found = _import_location(name)
+            if found is None or realpath(found) != realpath(location):
                 sys.path.insert(0, import_root)
 
     def leaves_alone(self, path: str) -> bool:
-        """Whether this is a library's file, which may be loaded from its `.pyc`."""
+        """Return True for a library's file, which may be loaded from its `.pyc`."""
         if self.rewrite is not None or not is_library(path):
             return False
         if not self.overlay and basename(path) not in self._names:
@@ -129,25 +153,23 @@ class Loader:
         return real_path in self._audited
 
     def code(self, path: str, hook: ImportHook | None = None) -> CodeType:
+        """Return the code to run for a file, with the mutant, patch or instruments that apply."""
         real_path = realpath(path)
         shown = self._audited.get(real_path)
         if shown is not None and self.before_audited is not None:
             self.before_audited()
         source: str | bytes = read_bytes(path)
         mutated = self.change is not None and self.change.file == real_path
-        if (
-            mutated
-            and shown is not None
-            and not hook
-            and (grafted := self._grafted(source, path, shown))
-        ):
-            return grafted
+        if mutated and shown is not None and hook is None:
+            code = self._with_compiled_mutant(source, path, shown)
+            if code is not None:
+                return code
         if real_path in self.overlay or mutated or self.rewrite is not None:
             assert isinstance(source, bytes)
             source = self.overlay.get(real_path) or decode_source(source)
             if self.change is not None and mutated:
                 source = changed_source(source, self.change)
-            # So that tracebacks and inspect.getsource show the text that really runs.
+            # Tracebacks and `inspect.getsource` must show the text that really runs.
             lines = [line + "\n" for line in source.removesuffix("\n").split("\n")]
             linecache.cache[path] = (len(source), None, lines, path)
             if self.rewrite is not None and (rewritten := self.rewrite(source, path)):
@@ -167,6 +189,7 @@ class Loader:
         *,
         mutated: bool = False,
     ) -> CodeType:
+        """Return the code of a file under audit, from the cache if it is there."""
         instruments = Instruments(self._boot.probes, self._traces_calls)
 
         def with_probes(module: str | bytes | ast.Module) -> CodeType:
@@ -177,16 +200,19 @@ class Loader:
                 return with_probes(source)
             return compile_through(hook, _encoded(source), path, with_probes)
 
-        way = f"{instruments} {hook and hook.name}"
+        variant = f"{instruments} {hook and hook.name}"
         if mutated:
             return self.cache.get(
-                source, path, way, build, slot=join(self._boot.worker_dir, "mutant")
+                source, path, variant, build, file=join(self._boot.worker_dir, "mutant")
             )
-        return self.cache.get(source, path, way, build)
+        return self.cache.get(source, path, variant, build)
 
-    def _grafted(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
-        """The file's usual code with one function replaced, which spares compiling it again."""
+    def _with_compiled_mutant(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
+        """Return the file's usual code with the mutated function in it, or None if that cannot be.
+
+        The controller has compiled that function, which spares compiling the whole file again.
+        """
         change = self.change
         if change is None or not change.code or change.imports:
             return None
-        return graft(self._instrumented(source, path, shown), change)
+        return with_mutated_function(self._instrumented(source, path, shown), change)

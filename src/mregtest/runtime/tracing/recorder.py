@@ -17,31 +17,38 @@ _HELD_IN_MEMORY = 1 << 20
 
 
 def _as_encoded(path: str) -> bytes:
+    """Return a path as it is spelled in the JSON of a trace."""
     return dumps(path, ensure_ascii=False)[1:-1].encode(errors="surrogatepass")
 
 
 def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
-    """Hides which of several parallel folders a run got. The world's own path still shows."""
+    """Return a filter for trace lines that hides which of several parallel folders a run got.
+
+    The world's own path still shows.
+    """
     actual, canonical = _as_encoded(boot.scratch), _as_encoded(boot.canonical_scratch)
     return lambda line: line.replace(actual, canonical)
 
 
 def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
-    """For tests, which were not written to keep their temporary paths to themselves."""
+    """Return a filter for trace lines that hides temporary paths and the project's root.
+
+    It is for tests, which were not written to keep such paths out of their results.
+    """
     scratch, root = _as_encoded(boot.scratch), _as_encoded(boot.root)
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
-    made_up = re.compile(re.escape(scratch) + below)
+    temporary = re.compile(re.escape(scratch) + below)
 
     def mask(line: bytes) -> bytes:
         if scratch in line:
-            line = made_up.sub(b"<tmp>", line)
+            line = temporary.sub(b"<tmp>", line)
         return line.replace(root, b"<root>") if len(root) > 4 else line
 
     return mask
 
 
 class Recording:
-    """Stores a trace under its hash, spilling to disk as it grows.
+    """Stores a trace under its hash, and writes it to disk in parts as it grows.
 
     Secrets are taken out of many events at once, which costs far less than one by one.
     """
@@ -49,43 +56,50 @@ class Recording:
     def __init__(self, workspace: str) -> None:
         self._folder = join(workspace, "traces")
         self._hasher = trace_hasher()
-        self._held = bytearray()
-        self._spill: BinaryIO | None = None
+        self._pending = bytearray()
+        self._partial_file: BinaryIO | None = None
         self._owner = real.getpid()
 
     def add(self, line: bytes) -> None:
-        self._held += line
-        if len(self._held) > _HELD_IN_MEMORY and real.getpid() == self._owner:
+        """Add an event. Only the process that began the trace writes, never a fork of it."""
+        self._pending += line
+        if len(self._pending) > _HELD_IN_MEMORY and real.getpid() == self._owner:
             self._write()
 
     def _write(self) -> BinaryIO:
-        if self._spill is None:
-            self._spill = real.open(join(self._folder, f"partial-{self._owner}"), "wb")
-        events = scrub_events(bytes(self._held), ENVIRONMENT)
+        if self._partial_file is None:
+            self._partial_file = real.open(join(self._folder, f"partial-{self._owner}"), "wb")
+        events = scrub_events(bytes(self._pending), ENVIRONMENT)
         self._hasher.update(events)
-        self._spill.write(events)
-        self._spill.flush()
-        self._held.clear()
-        return self._spill
+        self._partial_file.write(events)
+        self._partial_file.flush()
+        self._pending.clear()
+        return self._partial_file
 
     def close(self) -> str:
-        if self._spill is None:
+        """Store the trace, and return its hash."""
+        if self._partial_file is None:
             # An equal trace that is stored already has been searched for secrets.
-            digest = trace_hasher().update(self._held).hexdigest()
+            digest = trace_hasher().update(self._pending).hexdigest()
             if exists(join(self._folder, digest)):
                 return digest
-        spill = self._write()
-        spill.close()
+        partial_file = self._write()
+        partial_file.close()
         digest = self._hasher.hexdigest()
         if exists(path := join(self._folder, digest)):
-            remove(spill.name)  # Windows cannot replace a file that another worker is reading.
+            # Windows cannot replace a file that another worker is reading.
+            remove(partial_file.name)
         else:
-            replace(spill.name, path)
+            replace(partial_file.name, path)
         return digest
 
 
 class Comparison:
-    """Calls `differs` with the first event that is not the expected one."""
+    """Compares events with a stored trace as they come.
+
+    `differs` is called with the index and the line of the first event that is not the expected one.
+    The line is None if the trace ended early.
+    """
 
     def __init__(
         self, workspace: str, expected: str, differs: Callable[[int, bytes | None], None]
@@ -107,6 +121,7 @@ class Comparison:
         self._count += 1
 
     def close(self) -> str:
+        """Check that no expected event is left, and return the hash of the expected trace."""
         if not self._file.closed and next(self._expected, None) is not None:
             self._differs(self._count, None)
         self._file.close()

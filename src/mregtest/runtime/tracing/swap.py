@@ -1,4 +1,4 @@
-"""Puts a mutant into a process that has already imported the code, where that is exact."""
+"""Puts a mutant's compiled function in the place of the original, where that equals an import."""
 
 import gc
 import marshal
@@ -13,6 +13,7 @@ from mregtest.model.requests import Change
 from mregtest.runtime.tracing.assertions import has_rewritten_assert
 from mregtest.runtime.tracing.import_hooks import has_own_compiler
 
+# The attribute that holds the code of each kind of suspended call.
 _SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
 
@@ -24,18 +25,21 @@ class LiveCode:
         resolve = cache(realpath)
         self._functions: dict[str, list[tuple[int, FunctionType]]] = defaultdict(list)
         self._suspended: dict[str, list[int]] = defaultdict(list)
-        for thing in gc.get_objects():
-            kind = type(thing)
+        for instance in gc.get_objects():
+            kind = type(instance)
             if kind is FunctionType:
-                code = thing.__code__
+                code = instance.__code__
                 if (file := resolve(code.co_filename)) in wanted:
-                    self._functions[file].append((code.co_firstlineno, thing))
+                    self._functions[file].append((code.co_firstlineno, instance))
             elif kind in _SUSPENDED:
-                code = getattr(thing, _SUSPENDED[kind])
+                code = getattr(instance, _SUSPENDED[kind])
                 self._suspended[resolve(code.co_filename)].append(code.co_firstlineno)
 
     def swap(self, change: Change) -> bool:
-        """False means that only a fresh import can load this mutant."""
+        """Put a mutant into the live functions. Return False if only a fresh import can load it.
+
+        After False, some functions may have been changed, so the process must not be used again.
+        """
         live, suspended = self._functions[change.file], self._suspended[change.file]
         if not live and not suspended:
             return True  # The file is yet to be imported, and the loader puts the mutant in.
@@ -43,6 +47,7 @@ class LiveCode:
             return False
         first, last = change.function_lines
         inside = [(line, function) for line, function in live if first <= line <= last]
+        # A suspended generator or coroutine would go on running the old code.
         if not inside or any(first <= line <= last for line in suspended):
             return False
         codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
@@ -53,40 +58,54 @@ class LiveCode:
             new = codes.get((old.co_qualname, line))
             if new is None or new.co_freevars != old.co_freevars or new.co_flags != old.co_flags:
                 return False
-            function.__code__ = _from_file(new, old.co_filename)
+            function.__code__ = _with_filename(new, old.co_filename)
             for statement in change.imports:
                 exec(statement, function.__globals__)
         return True
 
 
 def _was_changed_by_a_hook(function: FunctionType) -> bool:
-    """The mutant's code was compiled without the hook, so it would lack what the hook added."""
+    """Return True if an import hook may have changed the function's code.
+
+    The mutant's code was compiled without the hook, so it would lack what the hook added.
+    """
     loader = function.__globals__.get("__loader__")
     return has_own_compiler(loader) or has_rewritten_assert(function.__code__)
 
 
-def graft(module: CodeType, change: Change) -> CodeType | None:
-    """A module's code with the mutated function in it, if it fits."""
+def with_mutated_function(module: CodeType, change: Change) -> CodeType | None:
+    """Return a module's code with the mutated function in it.
+
+    Return None unless it replaces exactly one function, which has the same free variables.
+    """
     codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
     assert change.function_lines is not None
-    first, grafts = change.function_lines[0], []
+    first = change.function_lines[0]
+    closures_match: list[bool] = []  # It gets one entry for each function that is replaced.
 
     def rebuilt(code: CodeType) -> CodeType:
         new = codes.get((code.co_qualname, code.co_firstlineno))
         if new is not None and code.co_firstlineno == first:
-            grafts.append(new.co_freevars == code.co_freevars)
-            return _from_file(new, code.co_filename)
+            closures_match.append(new.co_freevars == code.co_freevars)
+            return _with_filename(new, code.co_filename)
         if code.co_firstlineno > first or (code.co_flags & CO_OPTIMIZED):
             return code
-        inner = [rebuilt(it) if type(it) is CodeType else it for it in code.co_consts]
+        inner = [
+            rebuilt(constant) if type(constant) is CodeType else constant
+            for constant in code.co_consts
+        ]
         return code.replace(co_consts=tuple(inner))
 
-    grafted = rebuilt(module)
-    return grafted if grafts == [True] else None
+    mutated = rebuilt(module)
+    return mutated if closures_match == [True] else None
 
 
-def _from_file(code: CodeType, filename: str) -> CodeType:
+def _with_filename(code: CodeType, filename: str) -> CodeType:
+    """Return the code, and all code inside it, as if it were compiled from this file."""
     if code.co_filename == filename:
         return code
-    inner = [_from_file(it, filename) if type(it) is CodeType else it for it in code.co_consts]
+    inner = [
+        _with_filename(constant, filename) if type(constant) is CodeType else constant
+        for constant in code.co_consts
+    ]
     return code.replace(co_filename=filename, co_consts=tuple(inner))

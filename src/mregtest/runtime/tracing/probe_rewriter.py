@@ -1,0 +1,264 @@
+"""The rewrite that puts probes, step counts and traced results into the code under audit.
+
+It inserts calls of these helpers, which `Probes`, `CallTracer` and `InfectionProbe` install:
+
+    hit        A function or a statement was reached.
+    step       A function was entered, or a loop went round.
+    enter      A module under audit began to run.
+    return, yield, raise, delegate (`yield from`), made (the end of `__init__`), cached
+               A result is leaving a function.
+    infection_call, infection_guard
+               A clamp, sort or rounding is about to run.
+"""
+
+import ast
+
+from mregtest.model.probes import (
+    MUTANT_RAN,
+    Function,
+    called_name,
+    function_probe,
+    has_infection_probe,
+    infection_probe,
+    is_guard,
+    statement_probe,
+)
+from mregtest.model.requests import ProbeLevel
+from mregtest.runtime.tracing.rewriter import Argument, Rewriter, helper_call, start_of
+
+# The interpreter, not the program, decides how often these run and what they return.
+_UNTRACED = frozenset({"__hash__", "__del__", "__sizeof__", "__length_hint__"})
+# These use up a generator expression at once.
+_CONSUMERS = frozenset({"all", "any", "dict", "list", "max", "min", "set", "sum", "tuple"})
+
+
+class _Scope:
+    """The module, class body or function whose code is being rewritten."""
+
+    def __init__(
+        self,
+        names: tuple[str, ...],
+        function: Function | None,
+        traced_as: str | None,
+        *,
+        is_class: bool = False,
+    ) -> None:
+        self.names = names  # The parts of its dotted name.
+        self.function = function  # The innermost function around this code.
+        self.traced_as = traced_as  # Its name in the trace, or None if it is not traced.
+        self.is_class = is_class
+
+
+class ProbeRewriter(Rewriter):
+    """Instruments one tree. `shown` is the file's path in the names of probes."""
+
+    def __init__(self, shown: str, probes: ProbeLevel, *, traces_calls: bool) -> None:
+        self._shown = shown
+        self._probes = probes
+        self._traces_calls = traces_calls
+        self._functions_report_mutant = False
+        self._scope = _Scope((), None, None)
+        self._yields = False  # Whether a `yield` has been found in the current function.
+
+    def rewrite_module(self, tree: ast.Module, *, mutated: bool) -> None:
+        """Instrument a whole file. A mutant in it counts as run once the module runs."""
+        if not tree.body:
+            return
+        kept = _preamble_length(tree.body)
+        first = tree.body[min(kept, len(tree.body) - 1)]
+        opening = [_statement("enter", first, function_probe(self._shown, ""))]
+        if mutated:
+            opening.append(_statement("hit", first, MUTANT_RAN))
+        tree.body[kept:] = opening + self.visit_block(tree.body[kept:])
+
+    def rewrite_fragment(self, tree: ast.Module, *, mutated: bool) -> None:
+        """Instrument one function of a file. A mutant in it counts as run once it is called."""
+        self._functions_report_mutant = mutated
+        kept = _preamble_length(tree.body)
+        tree.body[kept:] = self.visit_block(tree.body[kept:])
+
+    # A class body gets no probes or steps, since a metaclass may see every name that it looks up.
+
+    @property
+    def _probes_statements(self) -> bool:
+        return self._probes == "statements" and not self._scope.is_class
+
+    @property
+    def _counts_steps(self) -> bool:
+        return self._probes != "none" and not self._scope.is_class
+
+    def visit_block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        block = []
+        for statement in statements:
+            if self._probes_statements:
+                block.append(_statement("hit", statement, statement_probe(self._shown, statement)))
+            block.append(self.visit(statement))
+        return block
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.ClassDef:
+        self.visit_children(node, skip="body")
+        outer = self._scope
+        names = (*outer.names, node.name)
+        self._scope = _Scope(names, outer.function, outer.traced_as, is_class=True)
+        node.body = self.visit_block(node.body)
+        self._scope = outer
+        return node
+
+    def visit_function(self, node: Function) -> None:
+        # Decorators and defaults run in the scope around the function.
+        self.visit_children(node, skip="body")
+        outer, outer_yields = self._scope, self._yields
+        names = (*outer.names, node.name)
+        name = ".".join(names)
+        is_traced = self._traces_calls and node.name not in _UNTRACED
+        self._scope = _Scope(names, node, name if is_traced else None)
+        self._yields = False
+
+        kept = _preamble_length(node.body)
+        first, last = node.body[min(kept, len(node.body) - 1)], node.body[-1]
+        opening = self._function_probes(name, first, is_nested=outer.function is not None)
+        body = self.visit_block(node.body[kept:])
+        if is_traced:
+            _trace_caches(node, name)
+            body = [self._with_traced_exits(body, first, last)]
+        node.body[kept:] = opening + body
+        self._scope, self._yields = outer, outer_yields
+
+    def _function_probes(self, name: str, first: ast.stmt, *, is_nested: bool) -> list[ast.stmt]:
+        """Return the statements that open a function. Only an outermost one reports its reach."""
+        if self._probes == "none":
+            return []
+        opening = [_statement("step", first)]
+        if not is_nested:
+            opening.append(_statement("hit", first, function_probe(self._shown, name)))
+        if self._functions_report_mutant:
+            opening.append(_statement("hit", first, MUTANT_RAN))
+        return opening
+
+    def _with_traced_exits(self, body: list[ast.stmt], first: ast.stmt, last: ast.stmt) -> ast.Try:
+        """Return a body that also traces an exception, and a return by running off its end."""
+        if not self._yields:
+            body.append(ast.Expr(self._traced_result(None, last), **start_of(last)))
+        position = start_of(first)
+        report = [_statement("raise", first, self._scope.traced_as), ast.Raise(**position)]
+        handler = ast.ExceptHandler(None, None, report, **position)
+        return ast.Try(body, [handler], [], [], **position)
+
+    def _traced_result(self, value: ast.expr | None, near: ast.AST) -> ast.expr:
+        """Return the call that traces a result. The result of `__init__` is the new instance."""
+        function, name = self._scope.function, self._scope.traced_as
+        if function is not None and function.name == "__init__" and value is None:
+            parameters = [*function.args.posonlyargs, *function.args.args]
+            if parameters:
+                instance = ast.Name(parameters[0].arg, ast.Load(), **start_of(near))
+                return _call("made", near, name, instance)
+        return _call("return", near, name, value)
+
+    def leave_Return(self, node: ast.Return) -> ast.Return:
+        # An asynchronous generator may not return a value, so a bare `return` must stay bare.
+        if self._scope.traced_as and not (node.value is None and self._is_generator()):
+            is_none = isinstance(node.value, ast.Constant) and node.value.value is None
+            node.value = self._traced_result(None if is_none else node.value, node)
+        return node
+
+    def _is_generator(self) -> bool:
+        """Return True if the current function yields, even in a part that is not yet visited."""
+        assert self._scope.function is not None
+        pending: list[ast.AST] = list(self._scope.function.body)
+        while pending and not self._yields:
+            node = pending.pop()
+            self._yields = isinstance(node, ast.Yield | ast.YieldFrom)
+            if not isinstance(node, Function | ast.Lambda):
+                pending.extend(ast.iter_child_nodes(node))
+        return self._yields
+
+    def leave_Yield(self, node: ast.Yield | ast.YieldFrom) -> ast.expr:
+        self._yields = True
+        if self._scope.traced_as:
+            helper = "yield" if isinstance(node, ast.Yield) else "delegate"
+            node.value = _call(helper, node, self._scope.traced_as, node.value)
+        return node
+
+    leave_YieldFrom = leave_Yield
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.Lambda:
+        # A `yield` in a lambda does not make the function around it a generator.
+        yields = self._yields
+        self.visit_children(node)
+        self._yields = yields
+        if self._traces_calls:
+            node.body = _call("return", node, ".".join([*self._scope.names, "<lambda>"]), node.body)
+        return node
+
+    def leave_GeneratorExp(self, node: ast.GeneratorExp) -> ast.GeneratorExp:
+        if self._scope.traced_as:
+            node.elt = _call("yield", node, self._scope.traced_as, node.elt)
+        return node
+
+    def leave_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        if self._counts_steps:
+            # The helper returns True, so it can stand as a condition.
+            node.ifs.insert(0, _call("step", node.target))
+        return node
+
+    def leave_For(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.stmt:
+        if self._counts_steps:
+            node.body.insert(0, _statement("step", node))
+        return node
+
+    leave_AsyncFor = leave_While = leave_For
+
+    def visit_If(self, node: ast.If) -> ast.If:
+        """Turn the guard `a < b` into `infection_guard(probe)("Lt", a, b)`."""
+        is_probed = self._probes_statements and is_guard(node)
+        self.visit_children(node)
+        test = node.test
+        if is_probed and isinstance(test, ast.Compare):
+            position = start_of(test)
+            operator = ast.Constant(type(test.ops[0]).__name__, **position)
+            compare = _call("infection_guard", test, infection_probe(self._shown, node))
+            operands = [test.left, test.comparators[0]]
+            node.test = ast.Call(compare, [operator, *operands], [], **position)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        """Turn a call such as `min(a, b)` into `infection_call(probe)(min, a, b)`."""
+        is_probed = self._probes_statements and has_infection_probe(node)
+        first = node.args[0] if node.args else None
+        if isinstance(first, ast.GeneratorExp) and getattr(node.func, "id", "") in _CONSUMERS:
+            # Its items go no further than this call, so tracing each would only cost time.
+            self.visit_children(first)
+            self.visit_children(node, skip="args")
+            node.args[1:] = [self.visit(argument) for argument in node.args[1:]]
+        else:
+            self.visit_children(node)
+        if is_probed:
+            node.args.insert(0, node.func)
+            node.func = _call("infection_call", node, infection_probe(self._shown, node))
+        return node
+
+
+def _call(helper: str, near: ast.AST, *arguments: Argument) -> ast.Call:
+    return helper_call(helper, start_of(near), *arguments)
+
+
+def _statement(helper: str, near: ast.AST, *arguments: Argument) -> ast.stmt:
+    return ast.Expr(_call(helper, near, *arguments), **start_of(near))
+
+
+def _trace_caches(function: Function, name: str) -> None:
+    """Wrap the function's caching decorators, which return results without running it."""
+    for index, decorator in enumerate(function.decorator_list):
+        if called_name(decorator) in ("cache", "lru_cache"):
+            function.decorator_list[index] = _call("cached", decorator, name, decorator)
+
+
+def _preamble_length(body: list[ast.stmt]) -> int:
+    """Return how many statements must stay first: a docstring and future imports."""
+    count = 0
+    match body:
+        case [ast.Expr(value=ast.Constant(value=str())), *_]:
+            count = 1
+    while count < len(body) and getattr(body[count], "module", None) == "__future__":
+        count += 1
+    return count
