@@ -4,8 +4,8 @@ import pytest
 from hypothesis import strategies as st
 
 from mregtest.model.errors import UsageError
-from mregtest.runtime.drivers.drawing import simplest
 from mregtest.runtime.drivers.inputs import example_of
+from mregtest.runtime.drivers.strategies import simplest
 
 HEADER = """
     import time

@@ -18,7 +18,7 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.report import scenario_files
 from mregtest.project.files import shown_path
 from mregtest.project.listing import project_files
-from mregtest.runtime.plugin_loading import is_file_plugin
+from mregtest.runtime.plugin_imports import is_file_plugin
 
 # The options that `verify --rerun` takes from a packet. None of them writes or connects.
 RERUN_OPTIONS = (

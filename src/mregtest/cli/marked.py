@@ -14,7 +14,7 @@ from mregtest.project.plugins import Plugins
 from mregtest.replay.command import replay
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.runtime.axes.clock.run_clock import LiveClock
-from mregtest.runtime.drivers.drawing import simplest
+from mregtest.runtime.drivers.strategies import simplest
 
 
 def replay_marked(item: pytest.Item) -> None:

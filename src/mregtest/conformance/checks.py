@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from mregtest.conformance.shortening import Actions, shortest
+from mregtest.conformance.shortest_sequence import Actions, shortest
 from mregtest.engine.pool import WorkerSlot
 from mregtest.model.comparison.divergence import event_divergence
 from mregtest.model.errors import UsageError

@@ -11,7 +11,7 @@ from mregtest.model.errors import UsageError, nearest
 from mregtest.model.settings import Command, Settings
 from mregtest.project import values
 from mregtest.project.pyproject import find_root, lookup, read_pyproject
-from mregtest.runtime.plugin_loading import is_file_plugin
+from mregtest.runtime.plugin_imports import is_file_plugin
 
 logger = logging.getLogger(__name__)
 

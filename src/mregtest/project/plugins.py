@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from mregtest._axis import Axis
 from mregtest.model.errors import UsageError
 from mregtest.model.world import BUILT_IN_AXES
-from mregtest.runtime.plugin_loading import import_plugin, is_file_plugin
+from mregtest.runtime.plugin_imports import import_plugin, is_file_plugin
 
 if TYPE_CHECKING:
     import pluggy

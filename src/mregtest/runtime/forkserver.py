@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mregtest.runtime.channel import Channel
-from mregtest.runtime.freezing import freeze
+from mregtest.runtime.garbage_collector import freeze
 
 if sys.platform != "win32":
     # These are bound now, so that the user's mocks of `os` do not reach them.

@@ -7,7 +7,7 @@ from os.path import join
 from typing import Any
 
 from mregtest.runtime.cassettes.guard import GUARD, OFFLINE_VARIABLE
-from mregtest.runtime.isolated import joining_command
+from mregtest.runtime.isolated_python import joining_command
 from mregtest.runtime.patching import after_import
 
 WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mregtest.model.errors import UsageError
-from mregtest.runtime.plugin_loading import import_plugin
+from mregtest.runtime.plugin_imports import import_plugin
 from mregtest.runtime.protocol import Boot
 
 

@@ -21,7 +21,7 @@ from mregtest.project import git
 from mregtest.project.layout import Package
 from mregtest.project.listing import project_files
 from mregtest.runtime.library_files import is_library
-from mregtest.runtime.plugin_loading import is_file_plugin
+from mregtest.runtime.plugin_imports import is_file_plugin
 
 _MOST_BYTES = 512 << 20
 # How a key file of `mregtest keygen` begins. The base64 is the PKCS #8 header of an Ed25519 key.

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import CheckFault, Example
-from mregtest.runtime.drivers.aliasing import modified_in_place
-from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.error_summary import summary
+from mregtest.runtime.drivers.in_place_changes import modified_in_place
 from mregtest.runtime.drivers.inputs import value_of
 from mregtest.runtime.encoding import Encoder, Unencodable
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _CHANGE = "{field} went from {old} to {new}."
 
 
-def settled(value: object) -> Any:
+def awaited(value: object) -> Any:
     """What a call comes to, whether or not it was async."""
     if inspect.iscoroutine(value):
         import asyncio
@@ -38,8 +38,8 @@ class _State(NamedTuple):
     line: bytes  # As it was when it was taken.
 
 
-class Play:
-    """Leaves a trace. The methods that do nothing here are where `CheckedPlay` looks on."""
+class SequenceRun:
+    """Leaves a trace. The methods that do nothing here are where `CheckedSequenceRun` looks on."""
 
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         self._adapter = adapter
@@ -59,7 +59,7 @@ class Play:
 
         return self._cleanup.enter_context(asyncio.Runner())
 
-    def _settled(self, value: object) -> Any:
+    def _awaited(self, value: object) -> Any:
         return self._loop.run(value) if inspect.iscoroutine(value) else value
 
     def _play(self, actions: Sequence[Example]) -> None:
@@ -71,13 +71,13 @@ class Play:
         self._look_for_aliases(states)
         self._duty = "reset-idempotent"
         for times in ("one reset", "two resets"):
-            self._settled(self._adapter.reset())
+            self._awaited(self._adapter.reset())
             state = self._state()
             self._record(state.line)
             self._after_reset(times, states[0], state)
 
     def _state(self) -> _State:
-        value = self._settled(self._adapter.snapshot())
+        value = self._awaited(self._adapter.snapshot())
         return _State(value, self._encoder.event("state", value))
 
     def _step(self, before: _State, action: Example) -> _State:
@@ -85,7 +85,7 @@ class Play:
         self._before_action(before, action)
         value, rejection = value_of(action), None
         try:
-            result = self._settled(self._adapter.apply(value))
+            result = self._awaited(self._adapter.apply(value))
         except MemoryError:
             raise
         except Exception as error:
@@ -130,7 +130,7 @@ class Play:
         pass
 
 
-class CheckedPlay(Play):
+class CheckedSequenceRun(SequenceRun):
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         super().__init__(adapter, encoder, record)
         self.faults: dict[str, CheckFault] = {}
@@ -188,7 +188,7 @@ class CheckedPlay(Play):
         with suppress(Exception):  # What cannot be copied is mostly read-only.
             state = copy.deepcopy(state)  # A model may change what it is given.
         try:
-            value = self._settled(self._model(state, value_of(action)))
+            value = self._awaited(self._model(state, value_of(action)))
             self._predicted = _State(value, self._encoder.event("state", value))
         except Exception as error:
             self._predicted = error

@@ -7,9 +7,9 @@ from typing import Any
 
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import ActionSequences, Example
-from mregtest.runtime.drivers.drawing import examples
-from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.error_summary import summary
 from mregtest.runtime.drivers.inputs import example_of, label_of
+from mregtest.runtime.drivers.strategies import examples
 
 SEQUENCES_IN_A_SCENARIO = 48
 

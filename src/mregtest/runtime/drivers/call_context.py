@@ -8,7 +8,7 @@ from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.results import StepResult
 from mregtest.runtime.cassettes.errors import CassetteMiss
-from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.error_summary import summary
 from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.session import Session
 

@@ -14,7 +14,7 @@ from mregtest.model.results import Description, StepResult
 from mregtest.model.trace import trace_hash
 from mregtest.runtime.cassettes.errors import Memoised
 from mregtest.runtime.descriptions import describe
-from mregtest.runtime.drivers.action_sequences import CheckedPlay, Play, settled
+from mregtest.runtime.drivers.action_sequences import CheckedSequenceRun, SequenceRun, awaited
 from mregtest.runtime.drivers.adapters import (
     SEQUENCES_IN_A_SCENARIO,
     build,
@@ -27,9 +27,10 @@ from mregtest.runtime.drivers.call_context import (
     redacted_result,
     redacted_trace,
 )
-from mregtest.runtime.drivers.importing import import_target, summary
+from mregtest.runtime.drivers.error_summary import summary
 from mregtest.runtime.drivers.inputs import drawing_examples, example_at, simplest_example, value_of
-from mregtest.runtime.drivers.loading import end_loading, report_loading
+from mregtest.runtime.drivers.load_report import end_loading, report_loading
+from mregtest.runtime.drivers.scenario_module import import_target
 from mregtest.runtime.drivers.state_leaks import find_leak
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import ControllerDone, OutOfSteps, Session
@@ -197,8 +198,8 @@ class _Call:
         elif _takes_run(self._function):
             clock = self._session.runtime.installed_world.clock
             run = Run(seed=self._seed, clock=clock, input=self._input(), sink=emit)
-            emit("result", settled(self._function(run)))
-        elif is_adapter(result := settled(self._function())):
+            emit("result", awaited(self._function(run)))
+        elif is_adapter(result := awaited(self._function())):
             self._announce(name, build(lambda: result))
         else:
             emit("result", result)
@@ -220,10 +221,10 @@ class _Call:
         for sequence in drawn["sequences"]:
             adapter, actions = build(self._function), [drawn["actions"][at] for at in sequence]
             if not self._inputs.checks_conformance:
-                Play(adapter, self._encoder, record).run(actions)
+                SequenceRun(adapter, self._encoder, record).run(actions)
                 continue
             lines: list[bytes] = []
-            play = CheckedPlay(adapter, self._encoder, lines.append)
+            play = CheckedSequenceRun(adapter, self._encoder, lines.append)
             play.run(actions)
             trace = b"".join(lines)
             record(trace)

@@ -14,7 +14,7 @@ from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
 from mregtest.model.requests import DrawRequest
-from mregtest.runtime.drivers.drawing import hunt, simplest
+from mregtest.runtime.drivers.strategies import hunt, simplest
 from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.session import Session

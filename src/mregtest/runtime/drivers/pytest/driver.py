@@ -17,8 +17,8 @@ from mregtest.model.errors import UsageError
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
 from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
-from mregtest.runtime.drivers.loading import end_loading, report_loading
-from mregtest.runtime.drivers.pytest.assertion_rewriting import install_rewriting
+from mregtest.runtime.drivers.load_report import end_loading, report_loading
+from mregtest.runtime.drivers.pytest.assertion_rewriter import install_rewriting
 from mregtest.runtime.drivers.pytest.collection import OnlyThese, hasten_collection
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
 from mregtest.runtime.drivers.pytest.outcomes import Outcomes
@@ -29,7 +29,7 @@ from mregtest.runtime.drivers.pytest.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
 from mregtest.runtime.encoding import Encoder
-from mregtest.runtime.freezing import freeze
+from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.code_cache import read_bytes
 from mregtest.runtime.tracing.recorder import masked_paths

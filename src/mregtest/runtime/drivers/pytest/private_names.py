@@ -23,7 +23,7 @@ ASSERT_HELPERS = "@pytest_ar"  # The global through which a rewritten `assert` c
 # "module:name" -> the first and the last version that have it.
 # An attribute of an instance is listed under its class, or under the function that sets it.
 PRIVATE_NAMES: dict[str, tuple[Version, Version]] = {
-    # assertion_rewriting.py
+    # assertion_rewriter.py
     "_pytest.assertion.rewrite:AssertionRewriter.helper": _ALL,
     "_pytest.assertion.rewrite:AssertionRewriter.visit_Assert": _ALL,
     "_pytest.assertion.rewrite:AssertionRewritingHook._rewritten_names": _ALL,

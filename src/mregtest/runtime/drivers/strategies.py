@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from mregtest.model.errors import UsageError
-from mregtest.runtime.drivers.importing import summary
+from mregtest.runtime.drivers.error_summary import summary
 from mregtest.runtime.library_files import is_library
 
 _TRIES_FOR_ONE_VALUE = 100

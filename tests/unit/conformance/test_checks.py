@@ -8,8 +8,8 @@ from typing import Annotated, Literal, NewType
 
 import pytest
 
-from mregtest.conformance.shortening import shortest
-from mregtest.runtime.drivers.action_sequences import CheckedPlay
+from mregtest.conformance.shortest_sequence import shortest
+from mregtest.runtime.drivers.action_sequences import CheckedSequenceRun
 from mregtest.runtime.drivers.inputs import example_of
 from mregtest.runtime.encoding import Encoder
 
@@ -47,7 +47,7 @@ class Point:
 
 
 def faults(adapter, *actions):
-    play = CheckedPlay(adapter, Encoder(lenient=False), lambda line: None)
+    play = CheckedSequenceRun(adapter, Encoder(lenient=False), lambda line: None)
     play.run([example_of(action, repr(action)) for action in actions])
     return set(play.faults)
 

@@ -4,10 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
-import traceback
 from types import ModuleType
-
-from mregtest.runtime.library_files import is_library
 
 
 def import_target(target: str) -> ModuleType:
@@ -29,15 +26,3 @@ def import_target(target: str) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def summary(error: BaseException) -> str:
-    """An exception and the last line of the user's code that it passed through, on one line."""
-    text = "".join(traceback.format_exception_only(error)).strip().splitlines()[-1]
-    frames = [
-        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    own = [it for it in frames if not is_library(it[0]) and not it[0].startswith("<")]
-    if isinstance(error, SyntaxError) and error.filename:
-        own = [(error.filename, error.lineno or 1)]
-    return text[:500] + "".join(f" ({file}:{line})" for file, line in own[-1:])

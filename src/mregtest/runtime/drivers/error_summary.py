@@ -1,0 +1,17 @@
+"""Describes an exception in one line, for a report."""
+
+import traceback
+
+from mregtest.runtime.library_files import is_library
+
+
+def summary(error: BaseException) -> str:
+    """Return the exception's text and the last line of the user's code that it passed through."""
+    text = "".join(traceback.format_exception_only(error)).strip().splitlines()[-1]
+    places = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    own = [(file, line) for file, line in places if not (is_library(file) or file.startswith("<"))]
+    if isinstance(error, SyntaxError) and error.filename:
+        own = [(error.filename, error.lineno or 1)]
+    return text[:500] + "".join(f" ({file}:{line})" for file, line in own[-1:])
