@@ -13,8 +13,10 @@ from mregtest.mutation.baseline import baseline_runner
 from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
-from mregtest.replay.command import against_records, replayed, uncollected_files
+from mregtest.replay.changes import against_records
+from mregtest.replay.command import replayed
 from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
+from mregtest.replay.loading import uncollected_files
 from mregtest.replay.records import RecordStore
 
 

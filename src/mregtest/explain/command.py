@@ -20,7 +20,9 @@ from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
-from mregtest.replay.command import against_records, load_problems, replay_report, replayed
+from mregtest.replay.changes import against_records
+from mregtest.replay.command import replay_report, replayed
+from mregtest.replay.loading import uncollected_files
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def explain(
             progress.advance()
         if apply and (mended := _apply(patched, prover, report, settings.root)):
             left = [it for it in report["scenarios"] if is_failing(it) and it not in mended]
-            report["exit_code"] = int(bool(left or load_problems(done.groups)))
+            report["exit_code"] = int(bool(left or uncollected_files(done.groups)))
         return report
 
 

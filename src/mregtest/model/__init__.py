@@ -1,1 +1,1 @@
-"""Plain frozen data and pure functions over it. No I/O."""
+"""Data, and the pure rules over it. Nothing here reads a file or starts a process."""

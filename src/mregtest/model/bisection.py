@@ -7,12 +7,14 @@ _T = TypeVar("_T")
 
 
 def smallest(items: Sequence[_T], suffices: Callable[[Sequence[_T]], bool]) -> list[_T]:
-    """A subset that suffices and has nothing to spare. All of `items` suffice, and none do not.
+    """Return a subset of `items` that suffices, and from which no item can be dropped.
 
-    Earlier items are preferred. It asks about log2(len(items)) times for each item that it keeps.
+    The caller knows that all of `items` suffice, and that the empty set does not. Earlier items are
+    preferred. `suffices` is called up to 2 * log2(len(items)) times for each item that is kept.
     """
 
     def search(given: list[_T], pool: Sequence[_T]) -> list[_T]:
+        """Return the part of `pool` that is needed in addition to `given`."""
         if len(pool) <= 1:
             return list(pool)
         left, right = list(pool[: len(pool) // 2]), list(pool[len(pool) // 2 :])

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class OperatorPage:
+    """The description of one operator, with its examples."""
+
     name: str
     owner: str  # A built-in pack, or a plugin.
     description: str
@@ -14,6 +16,8 @@ class OperatorPage:
 
 @dataclass(frozen=True, kw_only=True)
 class Hazard:
+    """A place in the source that may make a run depend on its world."""
+
     path: str
     line: int
     column: int  # Counts code points from 1.
@@ -25,6 +29,8 @@ class Hazard:
 
 @dataclass(frozen=True, kw_only=True)
 class Scan:
+    """The result of scanning files for hazards."""
+
     files: int  # Those that could be read.
     hazards: list[Hazard]
     warnings: list[str]
@@ -32,4 +38,5 @@ class Scan:
 
     @property
     def findings(self) -> list[Hazard]:
+        """The hazards that are not ignored."""
         return [hazard for hazard in self.hazards if hazard.ignored is None]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class MregtestError(Exception):
-    """mregtest's own fault, unless a subclass says otherwise."""
+    """The base of these errors. Unless a subclass says otherwise, the fault is mregtest's own."""
 
     exit_code = 70
 
@@ -26,7 +26,7 @@ class SourceChangedError(BaseException):
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a leading space, that points from a wrong name to a right one."""
+    """Return a sentence, with a leading space, that suggests a known name for a wrong one."""
     import difflib
 
     names = sorted(known)

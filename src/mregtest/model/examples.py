@@ -1,4 +1,4 @@
-"""Drawn values on their way from the one process that draws them to every world."""
+"""The values that one process draws from a strategy, in the form in which every world gets them."""
 
 from typing import NotRequired, TypedDict
 
@@ -21,11 +21,15 @@ class Example(TypedDict):
 
 
 class ActionSequences(TypedDict):
+    """The sequences of actions that an adapter is to play."""
+
     actions: list[Example]  # Distinct, and the simplest first.
     sequences: list[list[int]]  # Positions in `actions`.
 
 
 class CheckFault(TypedDict):
+    """What one conformance check found wrong."""
+
     text: str
     states: NotRequired[list[str]]  # Two events. `text` then has a {field}, an {old} and a {new}.
 

@@ -1,10 +1,13 @@
-"""Telling tests from the code that they test."""
+"""Tells tests from the code that they test."""
 
 _TEST_FOLDERS = frozenset({"tests", "test"})
 
 
 def is_test_file(relative_path: str) -> bool:
-    """The path is relative to its import root, as the folders above that say nothing about it."""
+    """Return True if the file's name or one of its folders marks it as part of the tests.
+
+    The path is relative to its import root, since the folders above that say nothing about it.
+    """
     *folders, name = relative_path.replace("\\", "/").split("/")
     return (
         name in ("conftest.py", "tests.py")

@@ -1,11 +1,14 @@
-"""One operator applied at one place."""
+"""A mutant, and how its text is put into a source file."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Lines count from 1. Columns count code points from 0, and the end is exclusive."""
+    """A range of source text.
+
+    Lines count from 1. Columns count code points from 0, and the end is exclusive.
+    """
 
     line: int
     column: int
@@ -15,7 +18,10 @@ class Span:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mutant:
-    """Text here is decoded source with `\\n` line ends and no BOM. Only `diff` keeps the file's."""
+    """One operator applied at one place.
+
+    Its text is decoded source, with line feeds and no BOM. Only `diff` keeps the file's own form.
+    """
 
     id: str
     operator: str
@@ -32,6 +38,7 @@ class Mutant:
 
 
 def splice(source: str, span: Span, replacement: str) -> str:
+    """Return `source` with the text of `span` replaced."""
     lines = source.split("\n")
     before = lines[span.line - 1][: span.column]
     after = lines[span.end_line - 1][span.end_column :]
@@ -40,6 +47,7 @@ def splice(source: str, span: Span, replacement: str) -> str:
 
 
 def with_imports(source: str, imports: tuple[str, ...], line: int) -> str:
+    """Return `source` with these statements in front of a line, which counts from 1."""
     lines = source.split("\n")
     lines[line - 1 : line - 1] = imports
     return "\n".join(lines)

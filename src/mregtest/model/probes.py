@@ -1,4 +1,8 @@
-"""The shapes of code that get probes, and the probes' names. Planning reads them back."""
+"""The names of probes, and the shapes of code that get one.
+
+A probe is a mark in instrumented code that reports when it is reached. Workers insert the probes,
+and planning reads their names back.
+"""
 
 import ast
 
@@ -6,50 +10,55 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 MUTANT_RAN = "the mutant ran"  # The probe that only mutated code holds.
 
-# What a witness appends to its probe. It also appends the index of each argument that the
-# result ever differed from.
+# An infection probe reports its name with one of these suffixes. It also reports its name with
+# the index of each argument that the result ever differed from.
 RECEIVER_CHANGED = "#self"
 GUARD_TAKEN = "#taken"
 SEEN = "#seen"
 IMPURE = "#impure"  # Evaluating it may have done more than give a value.
 
-_WITNESSED = frozenset({"min", "max", "sorted", "sort", "round", "abs", "minimum", "maximum"})
+_MAY_RETURN_AN_ARGUMENT = frozenset(
+    {"min", "max", "sorted", "sort", "round", "abs", "minimum", "maximum"}
+)
 _COMPILERS = frozenset({"jit", "njit", "vectorize", "guvectorize", "cfunc", "script", "kernel"})
 
 
 def statement_probe(shown: str, statement: ast.stmt) -> str:
+    """Return the name of a statement's probe. `shown` is its file's path as reports show it."""
     return f"{shown}:{statement.lineno}:{statement.col_offset}"
 
 
 def function_probe(shown: str, name: str) -> str:
-    """For a function that is in no other. The empty name is the module's own code."""
+    """Return the name of an outermost function's probe. An empty name is the module's code."""
     return f"{shown}::{name}"
 
 
 def infection_probe(shown: str, node: ast.Call | ast.If) -> str:
+    """Return the name of the probe that notes whether a call or a guard changed a value."""
     return f"{shown}:{node.lineno}:{node.col_offset}-{node.end_lineno}:{node.end_col_offset}"
 
 
 def called_name(node: ast.expr) -> str:
+    """Return the last name of what is called, such as "sort" for `items.sort()`, or ""."""
     callee = node.func if isinstance(node, ast.Call) else node
     return getattr(callee, "id", None) or getattr(callee, "attr", "")
 
 
 def is_compiled_elsewhere(function: Function) -> bool:
-    """Compilers such as Numba read the bytecode, and would refuse the probes."""
+    """Return True for a function under a compiler such as Numba, which would refuse probes."""
     return any(called_name(decorator) in _COMPILERS for decorator in function.decorator_list)
 
 
 def has_infection_probe(call: ast.Call) -> bool:
-    """A call that often hands back one of its arguments as it was."""
+    """Return True for a call that often returns one of its arguments unchanged."""
     name = called_name(call)
-    if name not in _WITNESSED and "clip" not in name and "clamp" not in name:
+    if name not in _MAY_RETURN_AN_ARGUMENT and "clip" not in name and "clamp" not in name:
         return False
     return not any(isinstance(argument, ast.Starred) for argument in call.args)
 
 
 def is_guard(statement: ast.If) -> bool:
-    """`if x > hi: x = hi` and its kin."""
+    """Return True for an `if` that may be a clamp, such as `if x > hi: x = hi`."""
     test = statement.test
     return (
         not statement.orelse

@@ -17,6 +17,8 @@ Trust = Literal["trace", "world", "outcome", "left-out"]
 
 
 class DivergenceEntry(TypedDict):
+    """The first place where two traces differ."""
+
     run: int
     event: int
     field: str
@@ -25,15 +27,21 @@ class DivergenceEntry(TypedDict):
 
 
 class FrameEntry(TypedDict):
+    """One line of a source file."""
+
     path: str
     line: int
 
 
 class SiteEntry(FrameEntry):
+    """A line through which a difference enters a run, and the calls that led to it."""
+
     stack: list[FrameEntry]  # Innermost first.
 
 
 class ScenarioEntry(TypedDict):
+    """One scenario and its verdict."""
+
     name: str
     kind: str  # "function", "test", "command" or "adapter".
     verdict: str
@@ -54,6 +62,8 @@ class ScenarioEntry(TypedDict):
 
 
 class MutantEntry(TypedDict):
+    """One mutant and its verdict."""
+
     id: str
     operator: str
     path: str
@@ -76,6 +86,8 @@ class MutantEntry(TypedDict):
 
 
 class CheckEntry(TypedDict):
+    """The result of one conformance check."""
+
     name: str
     passed: bool | None
     reason: str | None
@@ -83,6 +95,8 @@ class CheckEntry(TypedDict):
 
 
 class SettingsEntry(TypedDict):
+    """The settings that bear on the verdicts."""
+
     packages: list[str]
     runs: int
     seed: int | None
@@ -97,6 +111,8 @@ class SettingsEntry(TypedDict):
 
 
 class ShardEntry(TypedDict):
+    """Which part of a sharded run a report covers."""
+
     index: int  # From 1.
     count: int
     plan: str  # A digest of all that the shards of one run must share.
@@ -104,6 +120,8 @@ class ShardEntry(TypedDict):
 
 
 class TrendEntry(TypedDict):
+    """The totals of one audit in the history."""
+
     id: int
     time: str  # ISO 8601, UTC.
     commit: str | None
@@ -114,6 +132,8 @@ class TrendEntry(TypedDict):
 
 
 class MissEntry(TypedDict):
+    """A mutant that is or was missed."""
+
     id: str
     operator: str
     path: str
@@ -121,6 +141,8 @@ class MissEntry(TypedDict):
 
 
 class AuditEntry(TypedDict):
+    """How an audit compares with those before it."""
+
     id: int
     time: str
     commit: str | None
@@ -134,6 +156,8 @@ class AuditEntry(TypedDict):
 
 
 class Summary(TypedDict):
+    """The number of mutants with each verdict, and the score."""
+
     verdicts: dict[str, int]
     caught: int
     missed: int
@@ -141,6 +165,8 @@ class Summary(TypedDict):
 
 
 class Report(TypedDict):
+    """All that one command found."""
+
     format: int
     version: str
     command: str

@@ -51,7 +51,7 @@ class ScenarioGroup:
 
 @dataclass(frozen=True)
 class ScenarioRuns:
-    """One scenario of a group, with the call that counts from each world."""
+    """One scenario of a group, with its last call in each world."""
 
     group: ScenarioGroup
     description: Description

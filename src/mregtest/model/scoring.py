@@ -1,5 +1,6 @@
-"""From verdicts to a score and an exit code."""
+"""The rules that turn verdicts into a score and an exit code."""
 
+from mregtest.model.errors import BaselineError, MregtestError
 from mregtest.model.report import Report, ScenarioEntry, is_failing, summarise
 
 
@@ -7,10 +8,10 @@ def score(report: Report) -> None:
     """Fill in the summary and the exit code from the mutants. A refused baseline stays refused."""
     summary = report["summary"] = summarise(report["mutants"])
     threshold = report["settings"]["fail_under"]
-    if report["exit_code"] == 3:
+    if report["exit_code"] == BaselineError.exit_code:
         return
     if summary["verdicts"]["error"]:
-        report["exit_code"] = 70
+        report["exit_code"] = MregtestError.exit_code
     elif threshold is None:
         report["exit_code"] = int(summary["missed"] > 0)
     else:
@@ -18,13 +19,16 @@ def score(report: Report) -> None:
 
 
 def blocks_audit(scenario: ScenarioEntry) -> bool:
-    """An ordinary test that cannot be trusted fully is used as far as it can be, and listed."""
+    """Return True if this scenario's verdict fails an audit.
+
+    An ordinary test that cannot be trusted fully is only listed, unless it has left its record.
+    """
     excused = scenario["kind"] == "test" and scenario["trust"] not in (None, "trace")
     return is_failing(scenario) and (scenario["verdict"] == "changed" or not excused)
 
 
 def score_audit(report: Report) -> None:
-    """A scenario that fails the replay gate is a finding, even if it left no usable baseline."""
+    """Score an audit. A scenario that blocks it gives exit code 1, even if no baseline was left."""
     blocked = any(map(blocks_audit, report["scenarios"]))
     if blocked:
         report["exit_code"] = 1

@@ -9,6 +9,8 @@ ENOUGH_RUNS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
+    """A program that is replayed as a scenario, with its options."""
+
     argv: tuple[str, ...]
     output: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -17,6 +19,8 @@ class Command:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The settings of one run of mregtest."""
+
     root: Path
     packages: tuple[str, ...] = ()
     scenarios: tuple[str, ...] = ()

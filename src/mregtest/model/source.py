@@ -10,6 +10,8 @@ PYTEST_SUITE = "pytest"  # As a target: the tests that `pytest` runs with no arg
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Source:
+    """A file or module of scenarios, a selection of tests, or a command."""
+
     kind: Kind
     label: str  # How reports name it, wherever the project lies.
     cwd: str
@@ -21,6 +23,7 @@ class Source:
     selector: tuple[str, ...] = ()  # For a command: the arguments that select it again.
 
     def full_name(self, name: str) -> str:
+        """Return the name that reports and records give to one of this source's scenarios."""
         return name if self.kind in ("test", "command") else f"{self.label}:{name}"
 
 

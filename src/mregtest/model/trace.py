@@ -21,6 +21,7 @@ class Divergence:
 
 
 def trace_hasher() -> blake3:
+    """Return a hasher that is ready for the lines of a trace."""
     return blake3(_DOMAIN)
 
 

@@ -1,4 +1,4 @@
-"""Each verdict is its own type, and carries its evidence."""
+"""The verdicts on scenarios and on mutants. Each is its own type, and carries its evidence."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -9,12 +9,16 @@ from mregtest.model.world import World
 
 @dataclass(frozen=True)
 class Stable:
+    """The scenario gave the same hash in every world."""
+
     name: ClassVar[str] = "stable"
     reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Unstable:
+    """The scenario's hash differs between worlds, or between runs of one world."""
+
     name: ClassVar[str] = "unstable"
     causes: tuple[str, ...]
     world: World  # One that differs from the first.
@@ -24,6 +28,8 @@ class Unstable:
 
 @dataclass(frozen=True)
 class Changed:
+    """The scenario is stable, but its hash is not that of its record."""
+
     name: ClassVar[str] = "changed"
     divergence: Divergence | None
     reason: str
@@ -31,6 +37,8 @@ class Changed:
 
 @dataclass(frozen=True)
 class StateLeak:
+    """A call of the scenario leaves state behind that a later call can see."""
+
     name: ClassVar[str] = "state-leak"
     world: World
     divergence: Divergence | None
@@ -39,12 +47,16 @@ class StateLeak:
 
 @dataclass(frozen=True)
 class Skipped:
+    """The scenario was not compared."""
+
     name: ClassVar[str] = "skipped"
     reason: str
 
 
 @dataclass(frozen=True)
 class Errored:
+    """The scenario or the mutant could not be judged."""
+
     name: ClassVar[str] = "error"
     reason: str
 
@@ -54,6 +66,8 @@ ScenarioVerdict = Stable | Unstable | Changed | StateLeak | Skipped | Errored
 
 @dataclass(frozen=True)
 class Flagged:
+    """A scenario caught the mutant."""
+
     name: ClassVar[str] = "flagged"
     how: Literal["trace", "assertion", "exception"]
     by: str
@@ -65,30 +79,40 @@ class Flagged:
 
 @dataclass(frozen=True)
 class TimedOut:
+    """The mutant ran past a limit, which counts as caught."""
+
     name: ClassVar[str] = "timeout"
     reason: str
 
 
 @dataclass(frozen=True)
 class Survived:
+    """The mutant ran, and no scenario caught it."""
+
     name: ClassVar[str] = "survived"
     reason: str
 
 
 @dataclass(frozen=True)
 class Inert:
+    """The mutant's code was reached, but never with values for which the change matters."""
+
     name: ClassVar[str] = "inert"
     reason: str
 
 
 @dataclass(frozen=True)
 class Unreached:
+    """No scenario reaches the mutant's code."""
+
     name: ClassVar[str] = "unreached"
     reason: str
 
 
 @dataclass(frozen=True)
 class Ignored:
+    """The mutant was left out on request, and does not count in the score."""
+
     name: ClassVar[str] = "ignored"
     reason: str
 

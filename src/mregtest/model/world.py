@@ -1,4 +1,4 @@
-"""Everything ambient in one run, derived from a world seed and a run index."""
+"""Worlds: the value of every axis in one run, derived from a world seed and a run index."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,14 +35,16 @@ class Draw:
         return self.index == 0
 
     def bytes(self, *purpose: object, size: int = 8) -> bytes:
+        """Return random bytes that depend only on this draw and on `purpose`."""
         key = repr((self.axis, self.seed, self.index, *purpose))
         return hashlib.shake_128(key.encode(errors="backslashreplace")).digest(size)
 
     def number(self, *purpose: object) -> int:
+        """Return a random 64-bit number that depends only on this draw and on `purpose`."""
         return int.from_bytes(self.bytes(*purpose))
 
     def pick(self, values: Sequence[_T]) -> _T:
-        """The first value in the plain world. Other runs take turns, so that none is missed."""
+        """Return one of the values: the first in the plain world, and each in turn in others."""
         turn = self.index % len(values)
         if turn == 0:
             return values[0]
@@ -52,6 +54,11 @@ class Draw:
 
 @dataclass(frozen=True, slots=True)
 class World:
+    """The conditions of one run. The world with index 0 is the plain world.
+
+    A pinned axis keeps its plain value. A live axis is left to the real machine.
+    """
+
     seed: int
     index: int
     pinned: tuple[str, ...] = ()
@@ -63,7 +70,7 @@ class World:
         return f"{self.seed}:{self.index}"
 
     def draw(self, axis: str) -> Draw | None:
-        """None means that the axis is left to the real machine."""
+        """Return the value of an axis, or None if it is left to the real machine."""
         if axis in self.live:
             return None
         index = 0 if axis in self.pinned else dict(self.borrowed).get(axis, self.index)
@@ -73,17 +80,21 @@ class World:
         return axis not in self.pinned and axis not in self.live
 
     def borrowing(self, indexes: Mapping[str, int]) -> "World":
+        """Return this world, but with each given axis as it is in the run of the given index."""
         merged = {**dict(self.borrowed), **indexes}
         own = {axis: index for axis, index in merged.items() if index != self.index}
         return replace(self, borrowed=tuple(sorted(own.items())))
 
     def pinning(self, axes: Iterable[str]) -> "World":
-        """A live axis stays live: the command line outranks a scenario's own options."""
+        """Return this world with these axes pinned as well.
+
+        A live axis stays live, since the command line outranks a scenario's own options.
+        """
         return replace(self, pinned=tuple(sorted({*self.pinned, *axes} - {*self.live})))
 
     @property
     def calls(self) -> int:
-        """How often a scenario is called in its process. The last call is the one that counts."""
+        """How often a scenario is called in its process. Only the last call is compared."""
         draw = self.draw("state")
         if draw is None or draw.index % 4 != 1:
             return 1

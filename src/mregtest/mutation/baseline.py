@@ -12,9 +12,9 @@ from mregtest.model.runs import ReplayVerdict, ScenarioGroup
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import Skipped, Stable, Unstable
 from mregtest.mutation.config import MutationConfig
-from mregtest.replay.command import nothing_to_run
 from mregtest.replay.command_lines import explain_command
 from mregtest.replay.entries import with_pollution
+from mregtest.replay.loading import nothing_to_run
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.stability import judge_stability

@@ -13,8 +13,8 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.selection import Selection
 from mregtest.project.files import shown_path
-from mregtest.replay.command import load_problems
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
+from mregtest.replay.loading import uncollected_files
 from mregtest.replay.survey import has_few_runs
 from mregtest.runtime.axes.environment import missing_axes
 
@@ -71,7 +71,7 @@ def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -
 
 
 def _warnings(config: MutationConfig, baseline: Baseline, decisions: Decisions) -> Iterator[str]:
-    yield from load_problems(baseline.scenario_groups)
+    yield from uncollected_files(baseline.scenario_groups).values()
     for test in sorted(decisions.flaky_tests):
         yield f"{test} differed from its baseline with no mutant in place, so it was not believed."
     for group in baseline.groups:

@@ -1,1 +1,1 @@
-"""Stability, records and explanation."""
+"""Runs unmutated scenarios: the stability check, its causes, and records."""

@@ -12,7 +12,7 @@ from mregtest.model.runs import ReplayVerdict, ScenarioRuns
 from mregtest.model.trace import Divergence
 from mregtest.model.verdicts import Errored, Stable, StateLeak, Unstable
 from mregtest.model.world import World
-from mregtest.replay.examples import ExampleRunner, key_of
+from mregtest.replay.examples import ExampleRunner, distinct, key_of
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
 from mregtest.runtime.cassettes.errors import NO_ANSWER
@@ -25,6 +25,7 @@ _SHOWN_WIDTH = 500
 def judge_across_inputs(
     runner: Runner, judged: Sequence[ReplayVerdict], axes: Sequence[str]
 ) -> list[ReplayVerdict]:
+    """Return `judged`, with each stable scenario that has `inputs` checked on drawn inputs too."""
     return [_across_inputs(runner, one, axes) for one in judged]
 
 
@@ -32,12 +33,12 @@ def _across_inputs(runner: Runner, one: ReplayVerdict, axes: Sequence[str]) -> R
     scenario = one.scenario
     if not scenario.description["inputs"] or not isinstance(one.verdict, Stable):
         return one
-    with ExampleRunner(runner, scenario.group, scenario.description["name"]) as table:
+    with ExampleRunner(runner, scenario.group, scenario.description["name"]) as examples:
         try:
-            drawn = table.draw(_INPUTS)
-            return (
-                _Inquiry(runner, table, scenario, axes).judge(drawn, one.verdict) if drawn else one
-            )
+            drawn = examples.draw(_INPUTS)
+            if not drawn:
+                return one
+            return _InputCheck(runner, examples, scenario, axes).judge(drawn, one.verdict)
         except UsageError as error:
             return ReplayVerdict(scenario, Errored(str(error)))
 
@@ -47,36 +48,43 @@ def _fails(result: StepResult) -> bool:
 
 
 def _is_unanswered(result: StepResult) -> bool:
-    """A cassette holds the requests of the simplest input, and may lack those of another."""
+    """Return True if the call made a request that its cassette does not hold.
+
+    A cassette holds the requests of the simplest input, and may lack those of another.
+    """
     return result["detail"].startswith(NO_ANSWER)
 
 
-def _named(example: Example) -> str:
+def _with_the_input(example: Example) -> str:
+    """Return the opening of a reason that names an input."""
     shown = example["shown"]
     return f"With the input {shown[:_SHOWN_WIDTH]}{'...' * (len(shown) > _SHOWN_WIDTH)}"
 
 
-class _Inquiry:
+class _InputCheck:
+    """The stability check of one scenario over many drawn inputs."""
+
     def __init__(
-        self, runner: Runner, table: ExampleRunner, scenario: ScenarioRuns, axes: Sequence[str]
+        self, runner: Runner, examples: ExampleRunner, scenario: ScenarioRuns, axes: Sequence[str]
     ) -> None:
         self._runner = runner
-        self._table = table
+        self._examples = examples
         self._scenario = scenario
         self._axes = axes
         self._worlds = scenario.worlds[:_WORLDS]
         self._plain = self._worlds[0]
 
     def judge(self, drawn: list[Example], ordinary: Stable) -> ReplayVerdict:
-        examples = list({key_of(example): example for example in drawn}.values())
+        """Return the verdict on these inputs. `ordinary` is the verdict on the simplest one."""
+        examples = distinct(drawn)
 
-        def play(_: WorkerSlot, world: World) -> list[StepResult]:
-            results = self._table.results(world, examples)
+        def run_in(_: WorkerSlot, world: World) -> list[StepResult]:
+            results = self._examples.results(world, examples)
             if world != self._plain:
-                self._table.leave(world)
+                self._examples.leave(world)
             return results
 
-        rows = list(zip(examples, *self._runner.pool.map(play, self._worlds), strict=True))
+        rows = list(zip(examples, *self._runner.pool.map(run_in, self._worlds), strict=True))
         # A difference comes first: an input that merely raises must not hide one.
         for example, first, *others in rows:
             for world, result in zip(self._worlds[1:], others, strict=True):
@@ -93,8 +101,9 @@ class _Inquiry:
         return ReplayVerdict(self._scenario, Stable(ordinary.reason or reason))
 
     def _judge_with(self, example: Example) -> ReplayVerdict:
-        group = self._table.replay_with(
-            replace(self._table.inputs, examples=(example,)), self._worlds
+        """Run the whole stability check with this input in place of the ordinary one."""
+        group = self._examples.replay_with(
+            replace(self._examples.inputs, examples=(example,)), self._worlds
         )
         return judge_stability(self._runner, [group], self._axes)[0]
 
@@ -110,34 +119,46 @@ class _Inquiry:
         first: StepResult,
         other: StepResult,
     ) -> ReplayVerdict:
+        """Shrink an input whose hash differs in `world`, and name the cause."""
+
         def differs(candidate: Example) -> bool:
-            one, two = (self._table.results(it, [candidate])[0] for it in (self._plain, world))
+            one, two = (
+                self._examples.results(compared, [candidate])[0]
+                for compared in (self._plain, world)
+            )
             return one["hash"] != two["hash"]
 
-        smallest = self._table.shrink(drawn, drawn.index(example), differs, _INPUTS)
-        for candidate in [smallest, example][: 1 + (smallest != example)]:
+        smallest = self._examples.shrink(drawn, drawn.index(example), differs, _INPUTS)
+        for candidate in [example] if smallest == example else [smallest, example]:
             judged = self._judge_with(candidate)
             verdict, results = judged.verdict, judged.scenario.results
             if not isinstance(verdict, Unstable | StateLeak):
                 continue
-            # `--world` draws and shrinks anew, which is only sure to work in the world that did.
+            # The report names the world in which the input was shrunk. `--world` draws and
+            # shrinks again, and only that world is sure to lead to the same input.
             there = results[self._worlds.index(world)]
             if divergence := self._divergence(results[0], there, world):
                 verdict = replace(verdict, world=world, divergence=divergence)
-            reason = f"{_named(candidate)}{f': {verdict.reason}' if verdict.reason else '.'}"
+            reason = (
+                f"{_with_the_input(candidate)}{f': {verdict.reason}' if verdict.reason else '.'}"
+            )
             return ReplayVerdict(judged.scenario, replace(verdict, reason=reason))
-        reason = f"{_named(example)}, world {world} differed once, and not when it was run again."
+        reason = (
+            f"{_with_the_input(example)}, world {world} differed once, "
+            "and not when it was run again."
+        )
         divergence = self._divergence(first, other, world)
         return ReplayVerdict(self._scenario, Unstable(("unknown",), world, divergence, reason))
 
     def _failing(self, drawn: list[Example], example: Example, result: StepResult) -> ReplayVerdict:
+        """Shrink an input on which the scenario fails, and return the error."""
         details = {key_of(example): result["detail"]}
 
         def fails(candidate: Example) -> bool:
-            (found,) = self._table.results(self._plain, [candidate])
+            (found,) = self._examples.results(self._plain, [candidate])
             details[key_of(candidate)] = found["detail"]
             return _fails(found)
 
-        smallest = self._table.shrink(drawn, drawn.index(example), fails, _INPUTS)
-        reason = f"{_named(smallest)} it fails in every world: {details[key_of(smallest)]}"
+        smallest = self._examples.shrink(drawn, drawn.index(example), fails, _INPUTS)
+        reason = f"{_with_the_input(smallest)} it fails in every world: {details[key_of(smallest)]}"
         return ReplayVerdict(self._scenario, Errored(reason))

@@ -16,9 +16,9 @@ _ALTERED_PARAMETERS = re.compile(r"\[.*0x.*\](#\d+)?$|#\d+$")
 
 
 def reproduce_command(settings: Settings, judged: ReplayVerdict) -> str | None:
-    """The command that shows a failing scenario fail again."""
+    """Return the command that shows a scenario fail again, or None if it did not fail."""
     scenario, verdict = judged.scenario, judged.verdict
-    if isinstance(verdict, Unstable) and is_chancy(verdict, settings):
+    if isinstance(verdict, Unstable) and may_agree_by_chance(verdict, settings):
         last = scenario.worlds[-1]
         options = ["--runs", str(max(ENOUGH_RUNS, last.index + 1)), "--world-seed", str(last.seed)]
     elif isinstance(verdict, Unstable | StateLeak):
@@ -36,33 +36,46 @@ def explain_command(settings: Settings, scenario: ScenarioRuns) -> str:
 
 
 def record_command(settings: Settings, scenario: ScenarioRuns) -> str:
-    """A test is recorded with all that it ran with, since its trace may depend on them."""
+    """Return the command that records a scenario again.
+
+    A test is recorded with all the tests that it ran with, since its trace may depend on them.
+    """
     source = scenario.group.source
     is_test = source.kind == "test"
     targets = selection(settings, source) if is_test else _targets(settings, scenario)
     return _command_line(settings, "record", targets, [])
 
 
-def is_chancy(verdict: Unstable, settings: Settings) -> bool:
-    """Whether two runs might well agree next time."""
+def may_agree_by_chance(verdict: Unstable, settings: Settings) -> bool:
+    """Return True if the same two worlds might well agree when they are run again."""
     return bool({"schedule", "unknown", "address", *settings.live}.intersection(verdict.causes))
 
 
 def selection(settings: Settings, source: Source) -> tuple[str, ...]:
-    """The targets that select all the tests of a source again."""
+    """Return the targets that select all the tests of a source again."""
     if not source.arguments and (settings.scenarios or settings.commands):
         return (PYTEST_SUITE,)
-    parts = (it.partition("::") for it in source.arguments if not it.startswith("-"))
+    parts = (
+        argument.partition("::") for argument in source.arguments if not argument.startswith("-")
+    )
     return tuple(shown_path(path, settings.root) + colons + node for path, colons, node in parts)
 
 
 def target_of_test(settings: Settings, source: Source, name: str) -> str:
-    """A test's name starts from pytest's `rootdir`, which need not be the project's root."""
+    """Return the target that selects one test from the project's root.
+
+    A test's name starts from pytest's `rootdir`, which need not be that root.
+    """
     file = file_of(name)
-    given = [Path(file_of(it)) for it in source.arguments if not it.startswith("-")]
+    given = [
+        Path(file_of(argument)) for argument in source.arguments if not argument.startswith("-")
+    ]
     folders = [*(folder for path in given for folder in (path, *path.parents)), settings.root]
-    selected = (folder / file for folder in folders if (folder / file).is_file())
-    path = next((it for it in selected if any(map(it.is_relative_to, given))), settings.root / file)
+    candidates = (folder / file for folder in folders if (folder / file).is_file())
+    path = next(
+        (found for found in candidates if any(map(found.is_relative_to, given))),
+        settings.root / file,
+    )
     return shown_path(path, settings.root) + _ALTERED_PARAMETERS.sub("", name.removeprefix(file))
 
 
@@ -76,11 +89,13 @@ def _targets(settings: Settings, scenario: ScenarioRuns) -> tuple[str, ...]:
 def _command_line(
     settings: Settings, command: str, targets: Sequence[str], options: Sequence[str]
 ) -> str:
+    """Return a quoted command, with the options of this run that bear on its traces."""
     words = list(options)
     if settings.seed is not None:
         words += ["--seed", str(settings.seed)]
     plugins = [
-        shown_path(it, settings.root) if it.endswith(".py") else it for it in settings.plugins
+        shown_path(plugin, settings.root) if plugin.endswith(".py") else plugin
+        for plugin in settings.plugins
     ]
     repeated = {
         "--pin": settings.pin,
@@ -88,7 +103,9 @@ def _command_line(
         "--ignore": settings.ignore,
         "--plugin": plugins,
     }
-    words += [word for flag, values in repeated.items() for it in values for word in (flag, it)]
+    words += [
+        word for flag, values in repeated.items() for value in values for word in (flag, value)
+    ]
     # A target reads best first, but whatever follows `--` belongs to the command.
     rest = [*words, *targets] if "--" in targets else [*targets, *words]
     return shlex.join(["mregtest", command, *rest])

@@ -21,7 +21,9 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
     scenario, verdict = judged.scenario, judged.verdict
     causes = {Unstable: getattr(verdict, "causes", ()), StateLeak: ("state",)}
     source = scenario.group.source
-    missing = missing_axes(python=source.kind != "command" or scenario.results[0]["python"])
+    missing = [*missing_axes(python=source.kind != "command" or scenario.results[0]["python"])]
+    if source.kind == "command":
+        missing.append("state")  # A command cannot be called twice in one process.
     return {
         "name": scenario.name,
         "kind": scenario.description.get("kind", source.kind),
@@ -38,19 +40,20 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
         "seed": scenario.results[0]["seed"],
         "ignore": [*settings.ignore, *source.ignore, *scenario.description["ignore"]],
         "pin": list(scenario.worlds[0].pinned),
-        "missing_axes": list(dict.fromkeys([*missing, *["state"] * (source.kind == "command")])),
+        "missing_axes": list(dict.fromkeys(missing)),
         "cassette": scenario.description["cassette"],
     }
 
 
 def with_pollution(reason: str | None, judged: ReplayVerdict) -> str | None:
-    """A reason, followed by the sentence that names the test's polluters if it has any."""
+    """Return the reason, followed by the sentence that names the test's polluters, if any."""
     if reason and judged.pollution:
         return f"{reason.removesuffix('.')}. {judged.pollution}"
     return reason or judged.pollution
 
 
 def new_report(settings: Settings, command: str, packages: Sequence[str]) -> Report:
+    """Return a report with its settings filled in, and no results yet."""
     return {
         "format": REPORT_FORMAT,
         "version": __version__,

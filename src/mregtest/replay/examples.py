@@ -1,4 +1,4 @@
-"""Trying one scenario on many drawn values, each in a fork of a process that has loaded it."""
+"""Draws examples for one scenario, runs it on them, and shrinks them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,27 +23,34 @@ from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner
 from mregtest.runtime.axes.address import fix_addresses
 
-# How many new hands a shrink may try. Without forks, each costs a whole interpreter or two.
+# How many new examples a shrink may try, with forks and without. Without them, each example
+# costs a whole interpreter or two.
 _SHRINK_TRIES = {True: 300, False: 30}
 
 
 def key_of(example: Example) -> tuple[str | None, int | None]:
+    """Return what tells one example from another."""
     return example.get("value"), example.get("seed")
 
 
 def distinct(examples: Sequence[Example]) -> list[Example]:
+    """Return the examples without repeats, in their order."""
     return list({key_of(example): example for example in examples}.values())
 
 
 class ExampleRunner:
-    """The processes that wait to run one scenario of a group."""
+    """Runs one scenario of a group on many examples.
+
+    It keeps a fork server for each world until the `with` block ends, so that an example costs only
+    a fork.
+    """
 
     def __init__(self, runner: Runner, group: ScenarioGroup, name: str) -> None:
         self._runner = runner
         self._group = group
         self._name = name
         self._slots: dict[WorkerSpec, WorkerSlot] = {}
-        # A waiting parent has imported the code as it is on disk, without any patch.
+        # A fork server has imported the code as it is on disk, without any patch.
         self.forks = runner.settings.isolation == "fork" and not group.inputs.patched_sources
         self.point: ForkPoint = "warm" if self.forks else "never"
         fix_addresses()
@@ -56,8 +63,10 @@ class ExampleRunner:
             self._slots.popitem()[1].close()
 
     def leave(self, world: World) -> None:
-        for spec in [it for it in list(self._slots) if it.world == world]:
-            self._slots.pop(spec).close()
+        """Close the fork servers of a world that is no longer needed."""
+        for spec in list(self._slots):
+            if spec.world == world:
+                self._slots.pop(spec).close()
 
     def _slot(self, spec: WorkerSpec) -> WorkerSlot:
         pool = self._runner.pool
@@ -77,7 +86,7 @@ class ExampleRunner:
         point: ForkPoint | None = None,
         load_seconds: float | None = None,
     ) -> RunResult:
-        """Unless the request has steps, the scenario is called as often as the world asks."""
+        """Run one request. If it has no steps, call the scenario as often as the world asks."""
         spec = WorkerSpec(self._group.source, world, point or self.point, probes)
         full = replace(request, steps=request.steps or (Step(self._name),) * world.calls)
         return self._slot(spec).run(spec, full, load_seconds=load_seconds)
@@ -85,24 +94,25 @@ class ExampleRunner:
     def results(
         self, world: World, examples: Sequence[Example], probes: ProbeLevel = "none"
     ) -> list[StepResult]:
-        """The call that counts for each hand. Without forks, the hands share a process."""
+        """Return the last call's result for each example. Without forks they share a process."""
         found: list[StepResult] = []
         while len(found) < len(examples):
             batch = examples[len(found) :][: 1 if self.forks else None]
             calls = [example for example in batch for _ in range(world.calls)]
             inputs = replace(self.inputs, examples=tuple(calls))
             request = ReplayRequest(inputs=inputs, steps=(Step(self._name),) * len(calls))
-            execution = self.run(world, request, probes)
-            done = execution.results[world.calls - 1 :: world.calls]
+            run_result = self.run(world, request, probes)
+            done = run_result.results[world.calls - 1 :: world.calls]
             found += done
             if len(done) < len(batch):
-                ending = f"it {execution.ending}.", execution.ending_trace
+                ending = f"it {run_result.ending}.", run_result.ending_trace
                 found.append(self._runner.stand_in(self._name, "died", *ending))
         return found
 
     def draw(self, count: int, *, seeds: bool = False) -> list[Example]:
+        """Return up to `count` examples. With `seeds`, each has a seed as well."""
         examples: list[Example] = []
-        self._deal(count, seeds, examples.append)
+        self._run_drawing(count, seeds, examples.append)
         return examples
 
     def shrink(
@@ -114,7 +124,10 @@ class ExampleRunner:
         *,
         seeds: bool = False,
     ) -> Example:
-        """The dealer draws as before, and is told that it has found something at `drawn[at]`."""
+        """Return the simplest wanted example that Hypothesis can reach from `drawn[at]`.
+
+        Hypothesis draws as it did before, and is told that it has found something at that position.
+        """
         smallest, asked = drawn[at], 0
         known = {key_of(example): False for example in drawn[:at]} | {key_of(smallest): True}
         most = len(known) + _SHRINK_TRIES[self.forks]
@@ -129,28 +142,30 @@ class ExampleRunner:
                 smallest = example  # Hypothesis ends by trying its best once more.
             return known[key]
 
-        self._deal(count, seeds, answer)
+        self._run_drawing(count, seeds, answer)
         return smallest
 
-    def _deal(self, count: int, seeds: bool, answer: Callable[[Any], object]) -> None:
-        # Under a label of its own, since it holds its folder while the worlds run.
-        source = replace(self._group.source, label=f"dealer of {self._group.source.label}")
+    def _run_drawing(self, count: int, seeds: bool, answer: Callable[[Any], object]) -> None:
+        """Draw in a worker, which asks `answer` whether each example is wanted."""
+        # A worker's folder is named after its label. This worker keeps its folder while the
+        # examples run, so it needs a label of its own.
+        source = replace(self._group.source, label=f"examples for {self._group.source.label}")
         spec = WorkerSpec(source, self._group.runs[0].world, self.point)
         request = DrawRequest(
             inputs=self.inputs, steps=(Step(self._name),), count=count, draws_seeds=seeds
         )
-        execution = self._slot(spec).run(spec, request, answer=answer)
-        if problems := execution.notes_of("cannot draw"):
+        run_result = self._slot(spec).run(spec, request, answer=answer)
+        if problems := run_result.notes_of("cannot draw"):
             raise UsageError(problems[0])
-        if execution.finished is None:
-            raise UsageError(f"drawing from `inputs` {execution.ending}. Mend the strategy.")
+        if run_result.finished is None:
+            raise UsageError(f"drawing from `inputs` {run_result.ending}. Mend the strategy.")
 
     def replay_with(self, inputs: ScenarioInputs, worlds: Sequence[World]) -> ScenarioGroup:
-        """The scenario as a whole replay would have run it, had this been its ordinary input."""
+        """Return the runs that `replay` would have made, had these been the ordinary inputs."""
         group, request = self._group, ReplayRequest(inputs=inputs)
         jobs = [Job(group.source, world, (self._name,), request) for world in worlds]
         scenarios = {self._name: group.scenarios[self._name]}
         runs = self._runner.run(jobs)
-        for result in (it for run in runs for it in run.sequence):
+        for result in (result for run in runs for result in run.sequence):
             result["unmatched"] = []  # One small input need not lead to every ignored field.
         return ScenarioGroup(group.source, scenarios, runs, inputs)

@@ -12,7 +12,7 @@ from mregtest.model.results import StepResult
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.model.source import Source, file_of
 from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
-from mregtest.replay.command_lines import is_chancy, selection, target_of_test
+from mregtest.replay.command_lines import may_agree_by_chance, selection, target_of_test
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner
 
@@ -27,9 +27,8 @@ class _Failure:
 
     judged: ReplayVerdict
     runs: list[WorldRun]  # One run that fails, or two that differ.
-    is_shown_by: Callable[
-        [list[StepResult]], bool
-    ]  # Given the test's result in each of those worlds.
+    # Given the test's result in each of those worlds, it tells whether the failure is there.
+    is_shown_by: Callable[[list[StepResult]], bool]
 
     @property
     def name(self) -> str:
@@ -40,24 +39,28 @@ class _Failure:
         return self.judged.scenario.group
 
     def recurs_in(self, runs: Sequence[WorldRun]) -> bool:
+        """Return True if the test fails in the same way in these runs."""
         if not all(self.name in run.calls for run in runs):
             return False
         return self.is_shown_by([run.calls[self.name][-1] for run in runs])
 
 
 class _TooManyExperiments(Exception):
-    pass
+    """Ends a bisection that has used up its experiments."""
 
 
 def with_polluters(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[ReplayVerdict]:
     """Return `judged`, with the polluters of each test that does not fail on its own."""
     failures = [failure for one in judged if (failure := _failure_of(runner, one))]
-    search = _Search(runner)
-    found = {it.name: search.explain(it) for it in _not_shown_alone(runner, failures)}
+    search = _PolluterSearch(runner)
+    found = {
+        failure.name: search.explain(failure) for failure in _not_shown_alone(runner, failures)
+    }
     return [found.get(one.scenario.name, one) for one in judged]
 
 
 def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
+    """Return how a test failed, or None if it is no failure that other tests could cause."""
     scenario, verdict = judged.scenario, judged.verdict
     runs, results = scenario.group.runs, scenario.results
     if not scenario.group.whole or len(runs[0].calls) < 2:
@@ -68,7 +71,7 @@ def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
         record = RecordStore(runner.settings.replays_folder).read(scenario.name)
         recorded = record and record.hash
         return _Failure(judged, runs[:1], lambda again: again[0]["hash"] != recorded)
-    if isinstance(verdict, Unstable) and is_chancy(verdict, runner.settings):
+    if isinstance(verdict, Unstable) and may_agree_by_chance(verdict, runner.settings):
         return None
     if not isinstance(verdict, Unstable | StateLeak):
         return None
@@ -82,12 +85,19 @@ def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
 
 
 def _source_of(runner: Runner, source: Source, targets: Sequence[str]) -> Source:
-    arguments = (str(runner.settings.root / file_of(it)) + it[len(file_of(it)) :] for it in targets)
+    """Return `source` with these targets, which are relative to the root, as its arguments."""
+    arguments = (
+        str(runner.settings.root / file_of(target)) + target[len(file_of(target)) :]
+        for target in targets
+    )
     return replace(source, arguments=tuple(arguments))
 
 
 def _not_shown_alone(runner: Runner, failures: list[_Failure]) -> list[_Failure]:
-    """Tests of one file share a worker for each world, so each costs only a fork."""
+    """Return the failures that do not recur when their test runs alone.
+
+    Tests of one file share a fork server for each world, so each costs only a fork.
+    """
     jobs = []
     for failure in failures:
         group = failure.group
@@ -99,11 +109,18 @@ def _not_shown_alone(runner: Runner, failures: list[_Failure]) -> list[_Failure]
     jobs.sort(key=lambda entry: (entry[1].source.arguments, entry[1].world.index))
     runs = runner.run_shaken([job for _, job in jobs], 1, lambda: None)
     alone = {(name, job.world): run for (name, job), (run,) in zip(jobs, runs, strict=True)}
-    return [it for it in failures if not it.recurs_in([alone[it.name, r.world] for r in it.runs])]
+    return [
+        failure
+        for failure in failures
+        if not failure.recurs_in([alone[failure.name, run.world] for run in failure.runs])
+    ]
 
 
-class _Search:
-    """Bisects over the other tests. One polluter often spoils many, so it is tried first."""
+class _PolluterSearch:
+    """Finds the polluters of failing tests, by bisection over the other tests.
+
+    One polluter often makes many tests fail, so those that are known are tried first.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -111,6 +128,7 @@ class _Search:
         self._known: list[list[str]] = []
 
     def explain(self, failure: _Failure) -> ReplayVerdict:
+        """Return the verdict, with the targets that reproduce it and a sentence on why."""
         try:
             polluters = self._polluters(failure)
         except _TooManyExperiments:
@@ -127,9 +145,10 @@ class _Search:
         return replace(failure.judged, targets=self._targets(failure, polluters), pollution=note)
 
     def _polluters(self, failure: _Failure) -> list[str] | None:
+        """Return the tests that the failure needs: [] if it needs none, None if none are found."""
         experiments = 0
 
-        def spoil(tests: Sequence[str]) -> bool:
+        def makes_it_fail(tests: Sequence[str]) -> bool:
             nonlocal experiments
             experiments += 1
             if experiments > _MOST_EXPERIMENTS:
@@ -138,21 +157,22 @@ class _Search:
 
         others = [name for name in failure.runs[0].calls if name != failure.name]
         for suspects in ([], *self._known):
-            if spoil(suspects):
+            if makes_it_fail(suspects):
                 return suspects
-        if not spoil(others):
+        if not makes_it_fail(others):
             return None
-        found = smallest(others, spoil)
-        return found if spoil(found) else None
+        found = smallest(others, makes_it_fail)
+        return found if makes_it_fail(found) else None
 
     def _targets(self, failure: _Failure, tests: Sequence[str]) -> tuple[str, ...]:
-        """The failing test and these, in their usual order."""
+        """Return the targets of the failing test and of these, in their usual order."""
         settings, source = self._runner.settings, failure.group.source
         wanted = {failure.name, *tests}
         names = (name for name in failure.runs[0].calls if name in wanted)
         return tuple(dict.fromkeys(target_of_test(settings, source, name) for name in names))
 
     def _run(self, failure: _Failure, tests: Sequence[str]) -> list[WorldRun]:
+        """Run the failing test with these others, in each world of the failure."""
         group = failure.group
         source = _source_of(self._runner, group.source, self._targets(failure, tests))
         jobs = {
@@ -164,6 +184,7 @@ class _Search:
         return [self._runs[key] for key in jobs]
 
     def _describe(self, failure: _Failure, polluters: list[str]) -> str:
+        """Return the sentence that names the polluters, and what each leaves behind."""
         group = failure.group
         source = _source_of(self._runner, group.source, self._targets(failure, polluters))
         job = Job(source, failure.runs[-1].world, None, replace(group.request, watches_state=True))

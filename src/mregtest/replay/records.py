@@ -23,6 +23,8 @@ _SLUG_LENGTH = 70
 
 @dataclass(frozen=True)
 class Record:
+    """The header of a record: a scenario's hash, and the conditions under which it was made."""
+
     name: str
     hash: str
     seed: int
@@ -36,6 +38,8 @@ class Record:
 
 
 class DamagedRecord(UsageError):
+    """A record file that cannot be used. The message says how to replace it."""
+
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(
             f"the record {path} {fault}. Restore it from version control, or delete it and run "
@@ -44,11 +48,17 @@ class DamagedRecord(UsageError):
 
 
 class RecordStore:
+    """The records in one folder, with one file for each scenario."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def path(self, name: str) -> Path:
-        """The slug is for people; the digest keeps apart names that any disk would confuse."""
+        """Return the file of a scenario's record, whether it exists or not.
+
+        The first part of its name is for people. The digest keeps apart names that a file system
+        would confuse.
+        """
         slug = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-") or "scenario"
         if len(slug) > _SLUG_LENGTH:
             slug = f"{slug[: _SLUG_LENGTH // 2]}--{slug[-_SLUG_LENGTH // 2 :]}"
@@ -56,10 +66,11 @@ class RecordStore:
         return self._folder / f"{slug}-{digest}{_SUFFIX}"
 
     def names(self) -> list[str]:
+        """Return the names of the scenarios that have a record."""
         return sorted({_header(path).name for path in self._folder.glob(f"[!.]*{_SUFFIX}")})
 
     def read(self, name: str) -> Record | None:
-        """The record, once its trace has been checked against its hash."""
+        """Return the record, or None if there is none. Its trace is checked against its hash."""
         path = self.path(name)
         if not path.exists():
             return None
@@ -74,13 +85,16 @@ class RecordStore:
         return record
 
     def trace_lines(self, name: str) -> Iterator[bytes]:
-        """Checked as a whole first, since the reader may stop at the first line that differs."""
+        """Return the lines of a recorded trace.
+
+        The whole trace is checked first, since the caller may stop at the first line that differs.
+        """
         if self.read(name) is None:
             raise UsageError(f"there is no record of {name}. Run `mregtest record` first.")
         return _events(self.path(name))
 
     def write(self, record: Record, trace: Iterable[bytes]) -> None:
-        """Replaces a damaged record, but not one from a newer version."""
+        """Store a record. It replaces a damaged one, but not one from a newer version."""
         with suppress(DamagedRecord):
             if self.read(record.name) == record:
                 return
@@ -97,7 +111,7 @@ class RecordStore:
 
 
 def _lines(path: Path) -> Generator[bytes]:
-    """Each line as mregtest wrote it, whatever an editor or a checkout has done to its ends."""
+    """Yield each line as mregtest wrote it, whatever an editor or git has done to its ends."""
     try:
         with path.open("rb") as stream:
             is_wide = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
@@ -124,6 +138,7 @@ def _events(path: Path) -> Iterator[bytes]:
 
 
 def _header(path: Path) -> Record:
+    """Read and check the header of a record file."""
     with closing(_lines(path)) as lines:
         text = "".join(line.decode() for line in takewhile(_is_header, lines))
     try:

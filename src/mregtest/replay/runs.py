@@ -1,4 +1,4 @@
-"""Running unmutated scenarios, each time in a fresh process."""
+"""Runs unmutated scenarios, each time in a fresh process."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,18 +24,26 @@ from mregtest.model.world import World
 
 @dataclass(frozen=True)
 class Job:
+    """Some scenarios of one source, to be run in one world."""
+
     source: Source
     world: World
     names: tuple[str, ...] | None  # None is every test.
     request: Request
 
 
-def _urgency(job: Job) -> tuple[bool, int]:
-    """After the plain world, suites that run several times over: they would hold up the end."""
+def _priority(job: Job) -> tuple[bool, int]:
+    """Return a key that is highest for the job that should start first.
+
+    A suite's plain world comes first. Then come the worlds that run a suite several times over,
+    which would otherwise finish long after the rest.
+    """
     return (job.world.index == 0, job.world.calls) if job.names is None else (False, 1)
 
 
 class Runner:
+    """Runs jobs on a pool of workers, and gives a result even for a call that ends its process."""
+
     def __init__(
         self, pool: WorkerPool, *, probes: ProbeLevel = "none", later_calls: bool = True
     ) -> None:
@@ -47,11 +55,13 @@ class Runner:
         self._interned: dict[object, object] = {}
 
     def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
+        """Load each source and list its scenarios, without calling any."""
+
         def load(slot: WorkerSlot, source: Source) -> RunResult:
-            execution = slot.run(WorkerSpec(source, world), DescribeRequest())
-            if execution.loaded and execution.loaded["usage"]:
-                raise UsageError(execution.loaded["usage"])
-            return execution
+            run_result = slot.run(WorkerSpec(source, world), DescribeRequest())
+            if run_result.loaded and run_result.loaded["usage"]:
+                raise UsageError(run_result.loaded["usage"])
+            return run_result
 
         return self.pool.map(load, sources)
 
@@ -65,18 +75,21 @@ class Runner:
             on_done()
             return found
 
-        order = sorted(range(len(jobs)), key=lambda at: _urgency(jobs[at]), reverse=True)
-        done = dict(zip(order, self.pool.map(work, [jobs[at] for at in order]), strict=True))
-        return [done[at] for at in range(len(jobs))]
+        order = sorted(range(len(jobs)), key=lambda index: _priority(jobs[index]), reverse=True)
+        done = dict(zip(order, self.pool.map(work, [jobs[index] for index in order]), strict=True))
+        return [done[index] for index in range(len(jobs))]
 
     def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
-        """Tests that run side by side get different temporary folders, even from one world."""
+        """Run the jobs one at a time.
+
+        Tests that run side by side get different temporary folders, even in the same world.
+        """
         return [self.run([job])[0] for job in jobs]
 
     def run_shaken(
         self, jobs: Sequence[Job], times: int, on_done: Callable[[], None]
     ) -> list[list[WorldRun]]:
-        """Each job several times over, with the heap and the schedule different each time."""
+        """Run each job several times, with another heap and schedule each time."""
         point: ForkPoint = "warm" if self.settings.isolation == "fork" else "never"
 
         def work(slot: WorkerSlot, job: Job) -> list[WorldRun]:
@@ -84,13 +97,14 @@ class Runner:
                 replace(job, request=replace(job.request, shake=shake, calls=1))
                 for shake in range(1, times + 1)
             ]
-            runs = [self._run(slot, it, point=point) for it in repeats]
+            runs = [self._run(slot, repeat, point=point) for repeat in repeats]
             on_done()
             return runs
 
         return self.pool.map(work, jobs)
 
     def _run(self, slot: WorkerSlot, job: Job, *, point: ForkPoint = "never") -> WorldRun:
+        """Run one job. If a scenario ends its process, run the rest in a new one."""
         spec = WorkerSpec(job.source, job.world, point, self._probes)
         repeats = self._later_calls and job.source.kind != "command"
         calls = job.request.calls or (job.world.calls if repeats else 1)
@@ -101,18 +115,22 @@ class Runner:
         while True:
             if planned is not None:
                 request = replace(request, steps=tuple(map(Step, planned)))
-            execution = slot.run(spec, request)
-            loaded = loaded or execution.loaded
-            sequence += map(self._compact, execution.results)
+            run_result = slot.run(spec, request)
+            loaded = loaded or run_result.loaded
+            sequence += map(self._compact, run_result.results)
             if planned is None:
-                planned = [it["name"] for it in loaded["scenarios"]] * calls if loaded else []
-            if execution.finished and not execution.limit:
+                planned = (
+                    [description["name"] for description in loaded["scenarios"]] * calls
+                    if loaded
+                    else []
+                )
+            if run_result.finished and not run_result.limit:
                 break
             # One test that ends the process must not cost the tests after it.
             self.pool.workspace.check_disk()
-            at, interrupted = execution.position, True
+            at, interrupted = run_result.position, True
             lost = planned[at : at + 1] if at >= 0 else planned
-            sequence += [self._cut_short(name, execution) for name in lost]
+            sequence += [self._cut_short(name, run_result) for name in lost]
             planned = [name for name in planned[at + 1 :] if name not in lost]
             if isinstance(request, ReplayRequest):
                 request = replace(request, finds_state_dependencies=False)
@@ -123,26 +141,28 @@ class Runner:
             job.world,
             sequence,
             loaded,
-            execution.finished,
-            execution.log,
-            execution.notes,
+            run_result.finished,
+            run_result.log,
+            run_result.notes,
             loading,
             interrupted,
         )
 
     def _compact(self, result: StepResult) -> StepResult:
+        """Make the result share its strings and probes with equal ones that came before."""
         for key in ("name", "hash", "outcome", "hits"):
             result[key] = self._interned.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
         return result
 
-    def _cut_short(self, name: str, execution: RunResult) -> StepResult:
-        advice = " Raise `timeout` if it needs longer." if execution.limit == "time" else ""
+    def _cut_short(self, name: str, run_result: RunResult) -> StepResult:
+        """Return the result of a call during which its process ended."""
+        advice = " Raise `timeout` if it needs longer." if run_result.limit == "time" else ""
         return self.stand_in(
-            name, "died", f"it {execution.ending}.{advice}", execution.ending_trace
+            name, "died", f"it {run_result.ending}.{advice}", run_result.ending_trace
         )
 
     def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> StepResult:
-        """The result of a call that could not report its own."""
+        """Return a result for a call that could not report its own."""
         return {
             "name": name,
             "hash": self.pool.workspace.store_trace(trace),
@@ -160,7 +180,7 @@ class Runner:
         }
 
     def last_call(self, run: WorldRun, name: str) -> StepResult:
-        """The call that counts. A scenario that did not load has a stand-in."""
+        """Return the call that is compared, or a stand-in if the scenario did not load."""
         if calls := run.calls.get(name):
             return calls[-1]
         problems = run.loaded["problems"].values() if run.loaded else ()

@@ -1,4 +1,4 @@
-"""Every scenario in every world."""
+"""Runs every scenario in every world. These are the runs that the stability check compares."""
 
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -20,13 +20,17 @@ _FRESH_WORLDS = 4
 
 
 def check_axes(names: Sequence[str], axes: Sequence[str]) -> None:
+    """Raise a usage error for the first name that is not one of `axes`."""
     for name in names:
         if name not in axes:
             raise UsageError(f"there is no axis {name!r}.{nearest(name, axes)}")
 
 
 def worlds_for(settings: Settings, runs: int | None, pin: Sequence[str]) -> list[World]:
-    """`--world` is run beside the plain world, since one run alone shows no difference."""
+    """Return the worlds of a scenario that has these options. The plain world is first.
+
+    `--world` is run beside the plain world, since one run alone shows no difference.
+    """
     if settings.world is not None:
         chosen = [(settings.world[0], 0), settings.world]
     else:
@@ -40,14 +44,16 @@ def worlds_for(settings: Settings, runs: int | None, pin: Sequence[str]) -> list
         if settings.fresh_world_seed is not None:
             chosen += [(settings.fresh_world_seed, 1 + index) for index in range(_FRESH_WORLDS)]
     live = tuple(sorted(settings.live))
-    return [World(*it, live=live).pinning([*settings.pin, *pin]) for it in chosen]
+    return [World(seed, index, live=live).pinning([*settings.pin, *pin]) for seed, index in chosen]
 
 
 def has_few_runs(settings: Settings, groups: Sequence[ScenarioGroup]) -> bool:
+    """Return True if some scenario ran in so few worlds that it could look stable by luck."""
     return settings.world is None and any(len(group.runs) < ENOUGH_RUNS for group in groups)
 
 
 def observed(runner: Runner, group: ScenarioGroup) -> list[ScenarioRuns]:
+    """Return each scenario of a group, with its last call in each world."""
     return [
         ScenarioRuns(group, description, [runner.last_call(run, name) for run in group.runs])
         for name, description in group.scenarios.items()
@@ -56,6 +62,8 @@ def observed(runner: Runner, group: ScenarioGroup) -> list[ScenarioRuns]:
 
 @dataclass(frozen=True)
 class _Plan:
+    """One group that is yet to be run."""
+
     source: Source
     description: Description | None  # None is every test.
     worlds: list[World]
@@ -72,18 +80,18 @@ def survey(
 ) -> list[ScenarioGroup]:
     """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
 
-    `for_mutation` is for mutation, which needs to know what reach outlasts a test.
+    With `for_mutation`, the plain world also finds the code whose effect outlasts a test.
     """
     settings = runner.settings
     check_axes([*settings.pin, *settings.live], axes)
     plans = _plans(runner, sources, axes)
-    groups = _execute(runner, plans, progress, for_mutation)
+    groups = _run_plans(runner, plans, progress, for_mutation)
     # Only a call shows that a function is a factory of adapters. It then runs again, as one.
-    for at, group in enumerate(groups):
+    for position, group in enumerate(groups):
         for note in group.runs[0].notes:
             if isinstance(note, dict) and "adapter" in note:
                 plan = _plan(settings, group.source, note["adapter"], axes)
-                (groups[at],) = _execute(runner, [plan], progress, for_mutation)
+                (groups[position],) = _run_plans(runner, [plan], progress, for_mutation)
     apart = [
         _plan(settings, group.source, description, axes)
         for group in groups
@@ -91,18 +99,26 @@ def survey(
         if group.whole and (description["pin"] or description["runs"])
     ]
     moved = {plan.description["name"] for plan in apart if plan.description}
-    groups = [_only(it, it.scenarios.keys() - moved) if it.whole else it for it in groups]
+    groups = [
+        _only(group, group.scenarios.keys() - moved) if group.whole else group for group in groups
+    ]
     if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
-    return groups + _execute(runner, apart, progress, for_mutation)
+    return groups + _run_plans(runner, apart, progress, for_mutation)
 
 
 def _only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
-    return replace(group, scenarios={it: d for it, d in group.scenarios.items() if it in names})
+    """Return the group with only the named scenarios."""
+    return replace(
+        group,
+        scenarios={
+            name: description for name, description in group.scenarios.items() if name in names
+        },
+    )
 
 
 def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[ScenarioGroup]:
-    """A suite runs once more for each other seed that its tests were recorded with."""
+    """Split a suite by the seeds that its tests were recorded with, and run each other seed."""
     settings = runner.settings
     if not group.whole or settings.seed is not None:
         return [group]
@@ -113,13 +129,15 @@ def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[S
         names.setdefault(settings.default_seed if unused else seed, set()).add(name)
     worlds = [run.world for run in group.runs]
     plans = [
-        _Plan(group.source, None, worlds, ScenarioInputs(default_seed=it)) for it in [*names][1:]
+        _Plan(group.source, None, worlds, ScenarioInputs(default_seed=seed))
+        for seed in list(names)[1:]
     ]
-    groups = [group, *_execute(runner, plans, progress, for_mutation=False)]
+    groups = [group, *_run_plans(runner, plans, progress, for_mutation=False)]
     return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
 
 
 def _default_seed(settings: Settings, name: str) -> int:
+    """Return the seed of a scenario's record, or else the configured one."""
     with suppress(DamagedRecord):  # `replay` reports it when it compares, and `record` replaces it.
         if record := RecordStore(settings.replays_folder).read(name):
             return record.seed
@@ -127,6 +145,7 @@ def _default_seed(settings: Settings, name: str) -> int:
 
 
 def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
+    """Return a plan for each declared scenario, each command and each selection of tests."""
     settings = runner.settings
     declaring = [source for source in sources if source.kind not in ("test", "command")]
     plain = worlds_for(settings, settings.min_runs, ())[0]
@@ -154,6 +173,7 @@ def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> li
 def _plan(
     settings: Settings, source: Source, description: Description, axes: Sequence[str]
 ) -> _Plan:
+    """Return the plan of one scenario that runs alone."""
     pin = [*source.pin, *description["pin"]]
     check_axes(pin, axes)
     name = source.full_name(description["name"])
@@ -166,9 +186,10 @@ def _plan(
     return _Plan(source, description, worlds_for(settings, description["runs"], pin), inputs)
 
 
-def _execute(
+def _run_plans(
     runner: Runner, plans: list[_Plan], progress: Progress, for_mutation: bool
 ) -> list[ScenarioGroup]:
+    """Run all the plans side by side, and return the group of each."""
     jobs = []
     for plan in plans:
         names = (plan.description["name"],) if plan.description else None
@@ -190,7 +211,10 @@ def _execute(
         scenarios = {plan.description["name"]: plan.description} if plan.description else {}
         for run in runs:
             if plan.description is None and run.loaded:
-                scenarios = {**{it["name"]: it for it in run.loaded["scenarios"]}, **scenarios}
+                scenarios = {
+                    **{description["name"]: description for description in run.loaded["scenarios"]},
+                    **scenarios,
+                }
                 run.loaded["scenarios"] = []
         if plan.description is None:
             scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
@@ -201,12 +225,17 @@ def _execute(
 
 
 def _may_differ_by_folder(plan: _Plan, runs: Sequence[WorldRun]) -> bool:
-    """Tests that differ, with `path` held still, only because they ran side by side."""
+    """Return True if tests differ although `path` is not varied.
+
+    Runs that are side by side get different temporary folders, which may be the only reason.
+    """
     if plan.source.kind != "test" or plan.worlds[0].varies("path"):
         return False
     hashes = [{name: calls[0]["hash"] for name, calls in run.calls.items()} for run in runs]
-    return any(it != hashes[0] for it in hashes)
+    return any(other != hashes[0] for other in hashes)
 
 
 def _in_running_order(runs: Sequence[WorldRun], known: dict[str, Description]) -> list[str]:
-    return [name for name in dict.fromkeys(n for run in runs for n in run.calls) if name in known]
+    return [
+        name for name in dict.fromkeys(name for run in runs for name in run.calls) if name in known
+    ]

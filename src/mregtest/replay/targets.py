@@ -1,4 +1,4 @@
-"""From what the user typed or configured to the sources that workers load."""
+"""Turns the targets that the user typed or configured into the sources that workers load."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from mregtest.project.files import shown_path
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 _NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
-# The decorator, or where it gets another name.
+# This matches the `scenario` decorator, or a line that gives it another name.
 _DECLARES_SCENARIOS = re.compile(
     rb"^\s*@\s*(?:\w+\.)?scenario\b|=\s*mregtest\.scenario\b|^from mregtest .*\bscenario as\b",
     re.MULTILINE,
@@ -28,7 +28,10 @@ def resolve(
     targets: Sequence[str] = (),
     command: Command | None = None,
 ) -> list[Source]:
-    """With nothing given: the configured scenarios and commands, else the pytest suite."""
+    """Return the sources of these targets and this command.
+
+    With neither, return those of the configured scenarios and commands, or else the pytest suite.
+    """
     if not targets and command is None:
         targets, cwd = [*settings.scenarios, *settings.commands], settings.root
         if not targets:
@@ -40,7 +43,7 @@ def resolve(
 
 
 def _merged(sources: list[Source]) -> list[Source]:
-    """Scenarios of one file share a process's imports, and all tests share one collection."""
+    """Join the sources of each scenario file into one, and all the tests into one."""
     merged: dict[tuple[str, str], Source] = {}
     for source in sources:
         key = (source.kind, source.label)
@@ -57,6 +60,7 @@ def _tests(root: Path, arguments: tuple[str, ...]) -> Source:
 
 
 def _source(settings: Settings, cwd: Path, target: str) -> Source:
+    """Return the source of one target: a configured command, a scenario, or tests."""
     root = settings.root
     if target in settings.commands:
         return _command(root, root, settings.commands[target], target, (target,))
@@ -86,12 +90,13 @@ def _declares_scenarios(path: Path) -> bool:
 
 
 def _existing(settings: Settings, cwd: Path, written: str) -> Path:
+    """Return the path that the user wrote, or raise a usage error that suggests another."""
     # Reports name scenarios from the root, and those names should work from any folder.
     for base in (cwd, settings.root):
         if (path := Path(os.path.abspath(base / written))).exists():
             return path
     folder = (cwd / written).parent
-    siblings = [it.name for it in folder.iterdir()] if folder.is_dir() else []
+    siblings = [sibling.name for sibling in folder.iterdir()] if folder.is_dir() else []
     known = [*(str(Path(written).with_name(name)) for name in siblings), *settings.commands]
     hint = nearest(written, known)
     raise UsageError(
@@ -101,6 +106,7 @@ def _existing(settings: Settings, cwd: Path, written: str) -> Path:
 
 
 def _typed_command(root: Path, cwd: Path, command: Command) -> Source:
+    """Return the source of the command that follows `--` on the command line."""
     outputs = [word for output in command.output for word in ("--output", output)]
     # The label names the scenario's record, so it must not hold a secret that was typed.
     label = shlex.join(map(ENVIRONMENT.scrub, command.argv))

@@ -1,4 +1,4 @@
-"""A scenario's constants are the first event of its trace."""
+"""Reads and compares a scenario's constants, which are the first event of its trace."""
 
 import json
 from collections.abc import Iterable
@@ -7,13 +7,14 @@ _OPENING = b'["constants",'
 
 
 def constants_in(trace: Iterable[bytes]) -> dict[str, str]:
+    """Return the JSON text of each constant, by its name."""
     first = next(iter(trace), b"")
     payload = json.loads(first)[1] if first.startswith(_OPENING) else {}
     return {name: json.dumps(value, ensure_ascii=False) for name, value in payload.items()}
 
 
 def drifted_constants(expected: Iterable[bytes], actual: Iterable[bytes]) -> str | None:
-    """The start of a sentence that names them all."""
+    """Return the start of a sentence that names the constants which differ, or None."""
     old, new = constants_in(expected), constants_in(actual)
     names = [repr(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
     return f"The constant{'s' * (len(names) > 1)} {', '.join(names)} drifted" if names else None

@@ -15,12 +15,15 @@ _AROUND = 30
 
 @dataclass(frozen=True)
 class _Member:
+    """One file of an archive. `facts` holds its time, mode and other metadata."""
+
     name: str
     facts: dict[str, object]
     content: bytes
 
 
 def _first_difference(old: AnyStr, new: AnyStr) -> int:
+    """Return the offset of the first difference. Large blocks are compared first, for speed."""
     start = 0
     for size in (65536, 256, 1):
         while start < len(old) and old[start : start + size] == new[start : start + size]:
@@ -29,11 +32,13 @@ def _first_difference(old: AnyStr, new: AnyStr) -> int:
 
 
 def _around(content: AnyStr, offset: int, start: int, reach: int) -> str:
+    """Return the content from `start` to a little after `offset`, with dots where it is cut."""
     end = offset + reach
     return f"{'...' * (start > 0)}{content[start:end]!r}{'...' * (end < len(content))}"
 
 
 def text_difference(old: str, new: str) -> tuple[str, str]:
+    """Describe each text at the first place where the two differ."""
     if all(len(text) <= _SHORT and "\n" not in text for text in (old, new)):
         return repr(old), repr(new)
     offset = _first_difference(old, new)
@@ -55,6 +60,7 @@ def text_difference(old: str, new: str) -> tuple[str, str]:
 
 
 def bytes_difference(old: bytes, new: bytes, nesting: int = 0) -> tuple[str, str]:
+    """Describe each byte string at its first difference, looking inside archives and text."""
     if nesting < MAX_NESTING and (inside := _archive_difference(old, new, nesting)):
         return inside
     offset = _first_difference(old, new)
@@ -79,6 +85,7 @@ def _prefixed(prefix: str, sides: tuple[str, str]) -> tuple[str, str]:
 
 
 def _archive_difference(old: bytes, new: bytes, nesting: int) -> tuple[str, str] | None:
+    """Describe how two archives differ, or return None if they are not of one known format."""
     for kind, offset, magic, unpack in _FORMATS:
         if old.startswith(magic, offset) and new.startswith(magic, offset):
             try:
@@ -92,6 +99,7 @@ def _archive_difference(old: bytes, new: bytes, nesting: int) -> tuple[str, str]
 def _member_difference(
     kind: str, old: list[_Member], new: list[_Member], nesting: int
 ) -> tuple[str, str] | None:
+    """Describe the first difference in the members' names, order, metadata or content."""
     old_names, new_names = ([member.name for member in side] for side in (old, new))
     if unshared := set(old_names) ^ set(new_names):
         name = min(unshared)
@@ -114,8 +122,8 @@ def _member_difference(
     return None
 
 
-class _Allowance:
-    """Reads until the limit is used up. What lies beyond is told apart by offset alone."""
+class _LimitedReader:
+    """Reads streams until MAX_UNPACKED bytes are used up. The rest is not unpacked."""
 
     def __init__(self) -> None:
         self._left = MAX_UNPACKED
@@ -132,7 +140,7 @@ class _Allowance:
 def _zip_members(data: bytes) -> list[_Member]:
     import zipfile
 
-    allowance = _Allowance()
+    reader = _LimitedReader()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return [
             _Member(
@@ -144,7 +152,7 @@ def _zip_members(data: bytes) -> list[_Member]:
                     "extra field": info.extra[:_SHORT].hex(),
                 },
                 # zipfile puts no bound on one read of the other methods.
-                allowance.read(archive.open(info))
+                reader.read(archive.open(info))
                 if info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
                 else b"CRC %08x" % info.CRC,
             )
@@ -155,7 +163,7 @@ def _zip_members(data: bytes) -> list[_Member]:
 def _tar_members(data: bytes) -> list[_Member]:
     import tarfile
 
-    allowance = _Allowance()
+    reader = _LimitedReader()
     members: list[_Member] = []
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         while len(members) < MAX_MEMBERS and (info := archive.next()):
@@ -165,7 +173,7 @@ def _tar_members(data: bytes) -> list[_Member]:
                 "owner": f"{info.uname}:{info.gname} ({info.uid}:{info.gid})",
                 "link": repr(info.linkname),
             }
-            content = allowance.read(archive.extractfile(info) if info.isfile() else None)
+            content = reader.read(archive.extractfile(info) if info.isfile() else None)
             members.append(_Member(info.name, facts, content))
     return members
 
@@ -177,13 +185,13 @@ def _gzip_members(data: bytes) -> list[_Member]:
     name_at = 12 + int.from_bytes(data[10:12], "little") if flags & 4 else 10
     name = data[name_at : data.index(0, name_at)] if flags & 8 else b""
     facts = {"time": int.from_bytes(data[4:8], "little"), "file name": repr(name.decode("latin-1"))}
-    return [_Member("", facts, _Allowance().read(gzip.GzipFile(fileobj=io.BytesIO(data))))]
+    return [_Member("", facts, _LimitedReader().read(gzip.GzipFile(fileobj=io.BytesIO(data))))]
 
 
 def _bzip2_members(data: bytes) -> list[_Member]:
     import bz2
 
-    return [_Member("", {}, _Allowance().read(bz2.BZ2File(io.BytesIO(data))))]
+    return [_Member("", {}, _LimitedReader().read(bz2.BZ2File(io.BytesIO(data))))]
 
 
 def _xz_members(data: bytes) -> list[_Member]:

@@ -1,4 +1,4 @@
-"""Encoded values as a person would write them."""
+"""Shows encoded values as a person would write them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,7 +12,7 @@ _RECORDS = ("$object", "$dataclass", "$namedtuple", "$model", "$exception", "$cu
 
 
 def show(tree: Tree, width: int = 120) -> str:
-    """Python-like text of at most `width` characters."""
+    """Return Python-like text of at most `width` characters."""
     text = ""
     for piece in _pieces(tree, width):
         text += piece
@@ -22,7 +22,7 @@ def show(tree: Tree, width: int = 120) -> str:
 
 
 def _pieces(tree: Tree, width: int) -> Iterator[str]:
-    """Lazy, so that a huge or deep value costs no more than the part that is shown."""
+    """Yield the text in pieces, so that a huge value costs no more than the part that is shown."""
     tag = tag_of(tree)
     if (text := text_of(tree)) is not None:
         yield repr(text[:width])
@@ -51,6 +51,7 @@ def _pieces(tree: Tree, width: int) -> Iterator[str]:
 
 
 def _call(tag: str, tree: Tree, width: int) -> Iterator[str]:
+    """Return the pieces of a value that is written as a call, such as `Point(x=1)`."""
     named = tag in _RECORDS or tag == "$enum"
     leading = [] if named else tree[tag] if type(tree[tag]) is list else [tree[tag]]
     arguments = [_pieces(argument, width) for argument in leading[:width]]

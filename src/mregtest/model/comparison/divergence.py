@@ -1,4 +1,4 @@
-"""Finding the first place where two traces differ, and saying it in the user's terms."""
+"""Finds the first place where two traces differ, and describes it in the user's terms."""
 
 import json
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _NO_EVENT = "<no more events>"
 
 
 class _Inside(NamedTuple):
-    """The difference lies in these two parts."""
+    """Two parts that hold the difference, and the steps that lead to them."""
 
     steps: list[Step]
     expected: Tree
@@ -33,6 +33,8 @@ class _Inside(NamedTuple):
 
 
 class _Found(NamedTuple):
+    """The difference as text for each side, and the last steps that lead to it."""
+
     steps: list[Step]
     expected: str
     actual: str
@@ -41,7 +43,7 @@ class _Found(NamedTuple):
 def first_divergence(
     expected: Iterable[bytes], actual: Iterable[bytes], *, run: int
 ) -> Divergence | None:
-    """Holds one line of each trace at a time. Events count from 0."""
+    """Return the first difference, or None. Only one line of each trace is held at a time."""
     for event, (old, new) in enumerate(zip_longest(expected, actual)):
         if old != new and (old is None or new is None or old.rstrip() != new.rstrip()):
             return event_divergence(old, new, run=run, event=event)
@@ -51,7 +53,7 @@ def first_divergence(
 def event_divergence(
     expected: bytes | None, actual: bytes | None, *, run: int, event: int
 ) -> Divergence:
-    """None stands for a trace that has ended."""
+    """Return where two events differ. None stands for a trace that has ended."""
     old, new = _parse(expected), _parse(actual)
     if old is None or new is None or old[0] != new[0]:
         name = (old or new or ("event",))[0]
@@ -79,11 +81,15 @@ def _show_event(event: tuple[str, Tree] | None) -> str:
 
 
 def _same(old: Tree, new: Tree) -> bool:
-    """`==` alone takes 1 for True and 0.0 for -0.0, and overlooks the order of keys."""
+    """Return True if two trees are written alike.
+
+    `==` alone takes 1 for True and 0.0 for -0.0, and overlooks the order of keys.
+    """
     return bool(old == new) and dumps(old) == dumps(new)
 
 
 def _narrow(old: Tree, new: Tree) -> _Inside | _Found:
+    """Go one level into two trees that differ."""
     if (old_text := text_of(old)) is not None and (new_text := text_of(new)) is not None:
         return _Found([], *text_difference(old_text, new_text))
     if (old_data := _content(old)) is not None and (new_data := _content(new)) is not None:
@@ -99,11 +105,12 @@ def _narrow(old: Tree, new: Tree) -> _Inside | _Found:
 
 
 def _content(tree: Tree) -> bytes | None:
-    """A file may be text in one run and not in another."""
+    """Return text or bytes as bytes, since a file may be text in one run and not in another."""
     return tree.encode(errors="surrogatepass") if type(tree) is str else bytes_of(tree)
 
 
 def _whole(old: Tree, new: Tree) -> _Found:
+    """Describe two trees whole, or by their JSON if they would be shown alike."""
     if show(old) != show(new):
         return _Found([], show(old), show(new))
     return _Found([], *text_difference(dumps(old), dumps(new)))
@@ -162,7 +169,7 @@ def _in_entries(
 
 
 def _in_keys(old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]], before: str) -> _Found:
-    """For entries whose first keys differ."""
+    """Describe two lists of entries whose first keys differ: a missing key, or another order."""
     if old and dumps(old[0][0]) not in {dumps(key) for key, _ in new}:
         return _Found([key_step(old[0][0])], show(old[0][1]), _MISSING)
     if new and dumps(new[0][0]) not in {dumps(key) for key, _ in old}:

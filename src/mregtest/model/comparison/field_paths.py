@@ -25,6 +25,7 @@ _LONGEST_NAME = 160
 
 
 def key_step(key: Tree) -> Step:
+    """Return the step that leads to a dictionary's value with this key."""
     if (text := text_of(key)) is not None:
         return text
     return key if type(key) is int else (show(key, 60),)
@@ -44,7 +45,7 @@ def _format_step(step: Step) -> str:
 
 
 def parse_pattern(pattern: str) -> tuple[object, ...]:
-    """Raises ValueError for a malformed pattern."""
+    """Return the parts of an `ignore` pattern. Raise ValueError if it is malformed."""
     parts: list[object] = []
     position = 0
     while position < len(pattern):
@@ -69,6 +70,7 @@ def _malformed(pattern: str, fault: str) -> ValueError:
 
 
 def _part(token: re.Match[str]) -> object:
+    """Return what one token matches: a name, an index, a regular expression or a wildcard."""
     if index := token["index"]:
         return _ANY_INDEX if index == "*" else int(index)
     if token["double"]:
@@ -91,7 +93,11 @@ def _matches(part: object, step: Step) -> bool:
 
 
 class FieldPosition:
-    """How far each pattern has matched on the way to a field. None is a place that none reaches."""
+    """How far each pattern has matched on the way to a field.
+
+    `progress` holds pairs of a pattern's number and the count of its parts that have matched. Where
+    no pattern can match any more, the position is None.
+    """
 
     __slots__ = ("_ignore", "_next", "ignored", "progress")
 
@@ -102,6 +108,7 @@ class FieldPosition:
         self.ignored = ignored
 
     def step(self, step: Step) -> FieldPosition | None:
+        """Return the position one step further into the value."""
         if type(step) is int and step not in self._ignore.indexes:
             step = MEMBER
         if step in self._next:
@@ -113,6 +120,8 @@ class FieldPosition:
 
 
 class Ignore:
+    """A set of `ignore` patterns, which are matched step by step while a value is encoded."""
+
     def __init__(self, patterns: Sequence[str]) -> None:
         self._texts = tuple(dict.fromkeys(patterns))
         self._patterns = [parse_pattern(text) for text in self._texts]
@@ -122,10 +131,11 @@ class Ignore:
         self.indexes = {part for parts in self._patterns for part in parts if type(part) is int}
 
     def unmatched(self) -> tuple[str, ...]:
+        """Return the patterns that have matched no field so far."""
         return tuple(text for number, text in enumerate(self._texts) if number not in self._matched)
 
     def event(self, name: str) -> FieldPosition | None:
-        """The place of an event's payload."""
+        """Return the position of an event's payload."""
         if name not in self._events:
             start = dotted = self._skipping((number, 0) for number in range(len(self._texts)))
             for part in name.split("."):
@@ -136,6 +146,7 @@ class Ignore:
     def advance(
         self, progress: Iterable[tuple[int, int]], step: Step
     ) -> frozenset[tuple[int, int]]:
+        """Return the progress of the patterns after one more step."""
         after = []
         for number, done in progress:
             for part in self._patterns[number][done : done + 1]:
@@ -146,7 +157,7 @@ class Ignore:
         return self._skipping(after)
 
     def _skipping(self, progress: Iterable[tuple[int, int]]) -> frozenset[tuple[int, int]]:
-        """`**` may also stand for no step at all."""
+        """Return the progress, with what follows when a `**` stands for no step at all."""
         found = set()
         for number, done in progress:
             found.add((number, done))
@@ -156,6 +167,7 @@ class Ignore:
         return frozenset(found)
 
     def place(self, progress: frozenset[tuple[int, int]]) -> FieldPosition | None:
+        """Return the one position with this progress, and note the patterns that it completes."""
         if progress and progress not in self._places:
             whole = {number for number, done in progress if done == len(self._patterns[number])}
             self._matched |= whole

@@ -19,10 +19,12 @@ _chunks = vars(json.encoder)["c_make_encoder"](None, None, quote, None, ":", ","
 
 
 def dumps(tree: Tree) -> str:
+    """Return the canonical JSON of a tree."""
     return "".join(_chunks(tree, 0))
 
 
 def tag_of(tree: Tree) -> str | None:
+    """Return the tag of a tagged object, such as "$tuple", or None."""
     if type(tree) is dict:
         first: str = next(iter(tree), "")
         if first.startswith("$"):
@@ -31,12 +33,14 @@ def tag_of(tree: Tree) -> str | None:
 
 
 def text_of(tree: Tree) -> str | None:
+    """Return the string that the tree stands for, or None if it is not one."""
     if tag_of(tree) == "$str":
         return "".join(part if type(part) is str else chr(part) for part in tree["$str"])
     return tree if type(tree) is str else None
 
 
 def bytes_of(tree: Tree) -> bytes | None:
+    """Return the bytes that the tree stands for, or None if it is something else."""
     tag = tag_of(tree)
     if tag == "$bytes" and (text := text_of(tree[tag])) is not None:
         return text.encode()
@@ -44,7 +48,7 @@ def bytes_of(tree: Tree) -> bytes | None:
 
 
 def entries_of(tree: Tree) -> list[tuple[Tree, Tree]] | None:
-    """The keys and values of a dict, in order."""
+    """Return the keys and values of a dict in order, or None if the tree is not one."""
     tag = tag_of(tree)
     if tag == "$dict":
         return [(key, value) for key, value in tree[tag]]
@@ -52,6 +56,7 @@ def entries_of(tree: Tree) -> list[tuple[Tree, Tree]] | None:
 
 
 def fields_of(record: dict[str, Tree]) -> Tree:
+    """Return the fields of a record, as the tree of a dict."""
     if "$fields" in record:
         return record["$fields"]
     return {name: value for name, value in record.items() if not name.startswith("$")}

@@ -1,0 +1,53 @@
+"""Stores the trace of a stable scenario as its record."""
+
+import platform
+
+from mregtest.model.comparison.constants import constants_in
+from mregtest.model.progress import Progress
+from mregtest.model.runs import ReplayVerdict
+from mregtest.model.verdicts import Changed, Stable
+from mregtest.replay.changes import judge_against_record
+from mregtest.replay.entries import scenario_entry
+from mregtest.replay.records import DamagedRecord, Record, RecordStore
+from mregtest.replay.runs import Runner
+
+
+def record_if_stable(runner: Runner, judged: ReplayVerdict, progress: Progress) -> ReplayVerdict:
+    """Write the scenario's record, tell the user what it replaces, and return the verdict."""
+    if not isinstance(judged.verdict, Stable):
+        return judged
+    scenario, workspace = judged.scenario, runner.pool.workspace
+    store = RecordStore(runner.settings.replays_folder)
+    try:
+        old = store.read(scenario.name)
+        verdict = judge_against_record(workspace, store, judged).verdict
+    except DamagedRecord as damage:
+        old, verdict = None, judged.verdict
+        progress.note(f"Replacing a damaged record: {damage}")
+    if isinstance(verdict, Changed) and old and (change := verdict.divergence):
+        progress.note(
+            f"Replacing the record of {scenario.name} ({old.hash[:12]}): at event {change.event}, "
+            f"{change.field} was {change.expected} and is now {change.actual}"
+        )
+    new = _record_of(runner, judged)
+    store.write(new, workspace.trace_lines(new.hash))
+    is_replaced = old is not None and old.hash != new.hash
+    reason = "recorded, in place of another hash." if is_replaced else None
+    return ReplayVerdict(scenario, Stable(reason))
+
+
+def _record_of(runner: Runner, judged: ReplayVerdict) -> Record:
+    scenario = judged.scenario
+    result = scenario.results[0]
+    return Record(
+        name=scenario.name,
+        hash=result["hash"],
+        seed=result["seed"],
+        packages=tuple(package.name for package in runner.pool.config.packages),
+        platform=platform.system(),
+        machine=platform.machine(),
+        python=platform.python_version(),
+        constants=constants_in(runner.pool.workspace.trace_lines(result["hash"])),
+        ignore=tuple(scenario_entry(runner.settings, judged)["ignore"]),
+        pin=scenario.worlds[0].pinned,
+    )
