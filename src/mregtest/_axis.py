@@ -1,4 +1,4 @@
-"""Axes that plugins add to every world."""
+"""The public class with which a plugin adds an axis to every world."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Axis:
-    """Something ambient that differs between worlds.
+    """A part of the program's surroundings that differs between worlds.
 
     Run 0 and a pinned axis get `values[0]`, and the other runs take turns over all values.
     `apply(value)` is called in the scenario's process before any of the user's code is loaded.

@@ -11,7 +11,7 @@ import pytest
 
 from mregtest.model.world import BUILT_IN_AXES, World
 from mregtest.runtime.axes.address import fix_addresses
-from mregtest.runtime.axes.clock.readings import pace_of
+from mregtest.runtime.axes.clock.readings import settings_of
 from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, TZ or locales")
@@ -123,13 +123,13 @@ def test_an_observer_hands_single_callers_the_plain_value(value):
 
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_ten_runs_spread_over_the_calendar(seed):
-    paces = [pace_of(World(seed, run).draw("clock")) for run in range(10)]
-    origins = [datetime.fromtimestamp(pace.wall / 1e6, UTC) for pace in paces]
+    clocks = [settings_of(World(seed, run).draw("clock")) for run in range(10)]
+    origins = [datetime.fromtimestamp(clock.wall / 1e6, UTC) for clock in clocks]
     assert min(origins).year < 2019 and max(origins).year > 2025
     assert len({origin.weekday() for origin in origins}) == 7
     for field, least in (("second", 10), ("hour", 8), ("month", 4), ("year", 5)):
         assert len({getattr(origin, field) for origin in origins}) >= least
-    assert len({pace.tick for pace in paces}) == 10
+    assert len({clock.tick for clock in clocks}) == 10
 
 
 def test_variables_follow_their_own_axis(monkeypatch):

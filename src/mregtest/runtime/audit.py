@@ -1,4 +1,7 @@
-"""One audit hook for the whole runtime: hooks cannot be removed, and each slows every event."""
+"""The runtime's one audit hook, which passes Python's audit events on to listeners.
+
+There is only one because a hook cannot be removed, and each hook slows every event.
+"""
 
 import sys
 from _thread import get_ident

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Step
-from mregtest.runtime.axes.installed_world import Role, install
+from mregtest.runtime.axes.context import Role
+from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.request_settings import RequestSettings

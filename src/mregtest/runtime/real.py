@@ -1,11 +1,11 @@
-"""The machine's own functions, out of reach of the world and of users' mocks."""
+"""The machine's own functions, saved before the axes or the user's mocks can replace them."""
 
 import builtins
 import os
 import time
 from functools import partial
 
-# freezegun swaps every module attribute that *is* one of these, so they are kept in a wrapper.
+# freezegun replaces these two functions in every module that holds them. A wrapper hides them.
 monotonic = partial(time.monotonic)
 monotonic_ns = partial(time.monotonic_ns)
 
@@ -23,5 +23,8 @@ _WALL_OFFSET_NS = time.time_ns() - time.monotonic_ns()
 
 
 def time_ns() -> int:
-    """Wall time. `time.time_ns` is patched in place, so a reference to it would not help."""
+    """Return the real wall time, worked out from the monotonic clock.
+
+    time-machine changes `time.time_ns` in place, so a saved reference to it would not help.
+    """
     return monotonic_ns() + _WALL_OFFSET_NS

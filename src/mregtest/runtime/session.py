@@ -110,7 +110,7 @@ class Session:
             limit_resources(settings.memory_limit)
         if settings.change is not None:
             # No one asks which axes a mutant touched, and watching the generators is slow.
-            self.runtime.installed_world.stop_watching_entropy()
+            self.runtime.installed_world.stop_watching()
         self.runtime.apply(settings)
         if settings.experiment is not None:
             self.runtime.start_experiment(settings.experiment, self.steps.before_step)

@@ -1,1 +1,5 @@
-"""The built-in axes: what differs between worlds, and how it is made to."""
+"""The axes, which are the things that differ between worlds, and the code that varies them.
+
+To add an axis, write a module or folder with its name (`dir_order` for `dir-order`) that defines
+`AXIS = AxisDefinition(...)`, and add the name to `BUILT_IN_AXES` in `model/world.py`.
+"""

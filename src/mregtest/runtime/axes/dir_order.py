@@ -7,22 +7,23 @@ from typing import Any
 
 from mregtest.model.world import Draw
 from mregtest.runtime.axes.context import AxisContext, reverses
-from mregtest.runtime.patching import Function, after_import, wrap
+from mregtest.runtime.axes.interface import AxisDefinition
+from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 
-class Listing:
-    """What `os.scandir` returns, over entries that were read beforehand."""
+class ScandirIterator:
+    """What the patched `os.scandir` returns: an iterator over entries that were read beforehand."""
 
     def __init__(self, entries: Iterable[Any]) -> None:
         self._entries = iter(entries)
 
-    def __iter__(self) -> "Listing":
+    def __iter__(self) -> "ScandirIterator":
         return self
 
     def __next__(self) -> Any:
         return next(self._entries)
 
-    def __enter__(self) -> "Listing":
+    def __enter__(self) -> "ScandirIterator":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -32,37 +33,47 @@ class Listing:
         self._entries = iter(())
 
 
-def install(context: AxisContext) -> None:
-    def ordered_names(original: Function) -> Function:
+def _install(context: AxisContext, draw: Draw | None) -> None:
+    if draw is None:
+        return
+
+    def wrap_listdir(original: Function) -> Function:
         def listdir(path: Any = None) -> list[Any]:
-            return _arranged(original(path), context.consult("dir-order"), fsencode)
+            return _ordered(original(path), context.consult("dir-order"), fsencode)
 
         return listdir
 
-    def ordered_entries(original: Function) -> Function:
-        def scandir(path: Any = None) -> Listing:
+    def wrap_scandir(original: Function) -> Function:
+        def scandir(path: Any = None) -> ScandirIterator:
             with original(path) as found:
                 entries = list(found)
-            draw = context.consult("dir-order")
-            return Listing(_arranged(entries, draw, lambda entry: fsencode(entry.name)))
+            return ScandirIterator(_ordered(entries, context.consult("dir-order"), _entry_name))
 
         return scandir
 
-    wrap(os, "listdir", ordered_names)
-    wrap(os, "scandir", ordered_entries)
-    after_import("glob", _rebind_globber)
+    wrap(os, "listdir", wrap_listdir)
+    wrap(os, "scandir", wrap_scandir)
+    after_import("glob", _patch_glob)
 
 
-def _arranged(entries: list[Any], draw: Draw | None, name: Function) -> list[Any]:
+def _ordered(entries: list[Any], draw: Draw | None, name_of: Function) -> list[Any]:
+    """Return the entries sorted, reversed or shuffled, as the draw has it."""
     if draw is None:
         return entries
     if draw.plain or reverses(draw):
-        return sorted(entries, key=name, reverse=not draw.plain)
-    return sorted(entries, key=lambda entry: draw.bytes(name(entry)))
+        return sorted(entries, key=name_of, reverse=not draw.plain)
+    return sorted(entries, key=lambda entry: draw.bytes(name_of(entry)))
 
 
-def _rebind_globber(glob: Any) -> None:
+def _entry_name(entry: Any) -> bytes:
+    return fsencode(entry.name)
+
+
+def _patch_glob(glob: Any) -> None:
     # In Python 3.13, pathlib globs through a reference taken when `glob` was imported.
-    globber: Any = getattr(glob, "_StringGlobber", None)
-    if getattr(getattr(globber, "scandir", None), "__module__", None) == os.name:
-        globber.scandir = staticmethod(os.scandir)
+    globber = getattr(glob, "_StringGlobber", None)
+    if globber is not None and globber.scandir.__module__ == os.name:
+        assign(globber, "scandir", staticmethod(os.scandir))
+
+
+AXIS = AxisDefinition(name="dir-order", install=_install)

@@ -6,105 +6,122 @@ import random
 from typing import Any
 
 from mregtest.model.world import Draw
-from mregtest.runtime import real
-from mregtest.runtime.axes.context import AxisContext, Stream
-from mregtest.runtime.patching import Function, after_import, replace, wrap
+from mregtest.runtime import cpython, real
+from mregtest.runtime.axes.context import AxisContext, ByteStream
+from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
+from mregtest.runtime.patching import Function, after_import, assign, replace, wrap
 
-_PLAIN = Draw("entropy", 0, 0)
-_GLOBAL: random.Random = vars(random)["_inst"]
-_seed = random.Random.seed
+# The generator behind the functions of the `random` module.
+_GLOBAL: random.Random = cpython.lookup("random:_inst")
+_unpatched_seed = random.Random.seed
 
 
-class _SharedGenerator:
-    """A library's global generator. The world seeds it for each call, unless the user has."""
+class _GlobalGenerator:
+    """A library's global generator. The world seeds it for each call, unless the user has.
 
-    def __init__(self, context: AxisContext, module: Any, generator: Any, reseed: Function) -> None:
+    Its functions are not patched, which would slow them. A change of its state shows a use.
+    """
+
+    def __init__(
+        self, context: AxisContext, draw: Draw, module: Any, generator: Any, reseed: Function
+    ) -> None:
         self._context = context
+        self._draw = draw
         self._module = module
         self._generator = generator
         self._reseed = reseed
-        # Seeded by the user before the first call. It then runs on, as it would without a world.
-        self.kept = False
+        # True if the user seeded it before the first call. It then runs on, as without a world.
+        self.keeps_seed = False
         self.seeded_by_user = False
         self.is_watched = True
-        self._untouched: object = None
-        self._stream = Stream(context)
+        self._unused_state: object = None
+        self._stream = ByteStream(context)
 
     def begin(self) -> None:
+        """Seed the generator for the call that starts now."""
         self._stream.restart()
-        if not self.kept:
-            self.seeded_by_user = False
-            self._reseed(self._generator, self._seed_from(self._context.draws["entropy"] or _PLAIN))
-            self._untouched = self.is_watched and self._fingerprint()
+        if self.keeps_seed:
+            return
+        self.seeded_by_user = False
+        seed = self._draw.number(self._module.__name__, self._context.lineage, self._context.call)
+        self._reseed(self._generator, seed % 2**32)
+        if self.is_watched:
+            self._unused_state = self._state()
 
-    def about_to_be_seeded(self, seed: object) -> None:
+    def before_seeding(self, seed: object) -> None:
+        """Note that the user's code is about to seed the generator. None asks for entropy."""
         self.note_use()
         self.seeded_by_user = seed is not None
-        self.kept = self.kept and self.seeded_by_user
+        if not self.seeded_by_user:
+            self.keeps_seed = False
 
     def note_use(self) -> None:
-        """Its functions are not intercepted, which would slow them, but its state shows a use."""
-        if self.is_watched and not self.seeded_by_user and self._fingerprint() != self._untouched:
+        """Mark the axis as touched if the generator has been used with the world's seed."""
+        if self.is_watched and not self.seeded_by_user and self._state() != self._unused_state:
             self._context.touched.add("entropy")
 
     def intercept(self) -> None:
-        """Send each use through the seam after all, so that an observer sees it."""
+        """Patch the module's functions after all, so that an observer sees each use."""
         for name, value in list(vars(self._module).items()):
-            bound = getattr(value, "__self__", None) is self._generator
-            if bound and name != "seed" and not name.endswith("state"):
-                replace(self._module, name, self._routed(name, value))
+            is_its_method = getattr(value, "__self__", None) is self._generator
+            if is_its_method and name != "seed" and not name.endswith("state"):
+                replace(self._module, name, self._observable(name, value))
 
-    def _routed(self, name: str, original: Function) -> Function:
+    def _observable(self, name: str, original: Function) -> Function:
         def routed(*args: Any, **kwargs: Any) -> Any:
             draw = None if self.seeded_by_user else self._context.consult("entropy")
             if draw is None:
                 return original(*args, **kwargs)
-            # A generator for each use, so that no use depends on how the others were answered.
-            own = type(self._generator)(int.from_bytes(self._stream.take(draw, 4)))
-            return getattr(own, name)(*args, **kwargs)
+            # Each use gets its own generator, so that it does not depend on the other answers.
+            seed = int.from_bytes(self._stream.take(draw, 4))
+            generator = type(self._generator)(seed)
+            return getattr(generator, name)(*args, **kwargs)
 
         return routed
 
-    def _seed_from(self, draw: Draw) -> int:
-        return draw.number(self._module.__name__, self._context.lineage, self._context.call) % 2**32
-
-    def _fingerprint(self) -> object:
+    def _state(self) -> object:
+        """Return the generator's state in a form that `==` can compare."""
         if self._generator is _GLOBAL:
             return _GLOBAL.getstate()
         state = self._generator.get_state(legacy=False)["state"]
         return [part.tobytes() if hasattr(part, "tobytes") else part for part in state.values()]
 
 
-class Entropy:
-    def __init__(self, context: AxisContext) -> None:
+class Entropy(AxisHooks):
+    """Answers `os.urandom` from the world, and seeds the generators of `random` and NumPy."""
+
+    def __init__(self, context: AxisContext, draw: Draw) -> None:
         self._context = context
-        self._stream = Stream(context)
-        self._standard = _SharedGenerator(context, random, _GLOBAL, _seed)
+        self._draw = draw
+        self._stream = ByteStream(context)
+        self._standard = _GlobalGenerator(context, draw, random, _GLOBAL, _unpatched_seed)
         self._generators = [self._standard]
         self._standard.begin()
         replace(os, "urandom", self._urandom)
+        # NumPy's unseeded generators draw through this name too.
         replace(random, "_urandom", self._urandom)
-        wrap(os, "getrandom", lambda _: lambda size, flags=0: self._urandom(size))
-        wrap(random.Random, "seed", self._seeding)
-        random.seed = _GLOBAL.seed
-        after_import("uuid", _leave_libuuid)
-        # Its unseeded generators need nothing more: they draw through `random._urandom`.
-        after_import("numpy.random", self._adopt_numpy)
+        wrap(os, "getrandom", lambda original: self._getrandom)
+        wrap(random.Random, "seed", self._wrap_seed)
+        # The module's function is still bound to the method from before the patch.
+        assign(random, "seed", _GLOBAL.seed)
+        after_import("uuid", _patch_uuid)
+        after_import("numpy.random", self._patch_numpy)
 
     def loaded(self) -> None:
         for generator in self._generators:
-            generator.kept = generator.seeded_by_user
+            generator.keeps_seed = generator.seeded_by_user
 
     def begin(self) -> None:
         self._stream.restart()
         for generator in self._generators:
             generator.begin()
 
-    def forked(self) -> None:
-        """Python reseeds `random` in a forked child, whoever seeded it. NumPy's runs on."""
-        self._stream.restart()
-        self._standard.kept = False
-        self._standard.begin()
+    def forked(self, *, by_user: bool) -> None:
+        # Python reseeds `random` in a forked child, whoever seeded it. NumPy's generator runs on.
+        if by_user:
+            self._stream.restart()
+            self._standard.keeps_seed = False
+            self._standard.begin()
 
     def stop_watching(self) -> None:
         for generator in self._generators:
@@ -124,32 +141,45 @@ class Entropy:
             return real.urandom(size)
         return self._stream.take(draw, operator.index(size))
 
-    def _seeding(self, original: Function) -> Function:
+    def _getrandom(self, size: int, flags: int = 0) -> bytes:
+        return self._urandom(size)
+
+    def _wrap_seed(self, original: Function) -> Function:
         def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
             if generator is _GLOBAL:
-                self._standard.about_to_be_seeded(a)
-            original(generator, int.from_bytes(self._urandom(32)) if a is None else a, version)
+                self._standard.before_seeding(a)
+            if a is None:
+                a = int.from_bytes(self._urandom(32))
+            original(generator, a, version)
 
         return seed
 
-    def _adopt_numpy(self, module: Any) -> None:
+    def _patch_numpy(self, module: Any) -> None:
         state = module.mtrand._rand
-        shared = _SharedGenerator(self._context, module, state, type(state).seed)
+        generator = _GlobalGenerator(self._context, self._draw, module, state, type(state).seed)
 
-        def noting(original: Function) -> Function:
+        def wrap_seed(original: Function) -> Function:
             def seed(seed: Any = None) -> None:
-                shared.about_to_be_seeded(seed)
+                generator.before_seeding(seed)
                 original(seed)
 
             return seed
 
-        wrap(module, "seed", noting)
-        self._generators.append(shared)
-        shared.begin()
+        wrap(module, "seed", wrap_seed)
+        self._generators.append(generator)
+        generator.begin()
         if self._context.observer is not None:
-            shared.intercept()
+            generator.intercept()
 
 
-def _leave_libuuid(uuid: Any) -> None:
+def _patch_uuid(uuid: Any) -> None:
     # The system's uuid1 has its own clock and entropy. Without it, Python's are used.
-    uuid._generate_time_safe = uuid._UuidCreate = None
+    assign(uuid, "_generate_time_safe", None)
+    assign(uuid, "_UuidCreate", None)
+
+
+def _install(context: AxisContext, draw: Draw | None) -> Entropy | None:
+    return None if draw is None else Entropy(context, draw)
+
+
+AXIS = AxisDefinition(name="entropy", install=_install)

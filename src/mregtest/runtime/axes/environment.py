@@ -1,33 +1,31 @@
-"""The part of a world that environment variables carry."""
+"""What the controller asks of the axes: a world's environment, and which axes it cannot vary."""
 
-from mregtest.model.world import BUILT_IN_AXES, Draw, World
-from mregtest.runtime.axes import hash_order, host, locale, path, timezone
-
-_CARRIED_BY_VARIABLES = ("hash-order", "timezone", "locale", "path")
+from mregtest.model.world import Draw, World
+from mregtest.runtime.axes import path
+from mregtest.runtime.axes.interface import Launch, Variables
+from mregtest.runtime.axes.registry import DEFINITIONS
 
 
 def scratch_name(world: World) -> str:
-    """The name of the folder that holds this world's temporary and home directories."""
+    """Return the name of the folder that holds this world's temporary and home directories."""
     draw = world.draw("path") or Draw("path", 0, 0)
-    return path.spelled(draw.bytes("scratch", size=path.NAME_LENGTH))
+    return path.name_from(draw.bytes("scratch", size=path.NAME_LENGTH))
 
 
-def world_variables(world: World, scratch: str, *, command: bool) -> dict[str, str | None]:
-    """What to change in a process's environment. None removes a variable."""
-    return {
-        **hash_order.variables(world.draw("hash-order")),
-        **timezone.variables(world.draw("timezone")),
-        **locale.variables(world.draw("locale"), command=command),
-        **path.variables(world.draw("path"), scratch),
-        **host.variables(world.draw("host")),
-    }
+def world_variables(world: World, scratch: str, *, command: bool) -> Variables:
+    """Return what to change in the environment of a process. None removes a variable."""
+    launch = Launch(scratch, is_command=command)
+    variables: Variables = {}
+    for axis in DEFINITIONS:
+        if axis.variables is not None:
+            variables.update(axis.variables(world.draw(axis.name), launch))
+    return variables
 
 
 def missing_axes(*, python: bool) -> tuple[str, ...]:
-    """The axes that this system, or a command that is not Python, cannot get."""
-    available = {"timezone": timezone.AVAILABLE, "locale": locale.AVAILABLE}
+    """Return the axes that cannot be varied on this system, for Python or for another program."""
     return tuple(
-        axis
-        for axis in BUILT_IN_AXES
-        if not (available.get(axis, True) and (python or axis in _CARRIED_BY_VARIABLES))
+        axis.name
+        for axis in DEFINITIONS
+        if not axis.is_available or (axis.needs_python and not python)
     )

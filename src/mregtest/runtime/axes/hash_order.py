@@ -1,9 +1,16 @@
 """The `hash-order` axis: the seed of string hashes."""
 
 from mregtest.model.world import Draw
+from mregtest.runtime.axes.interface import AxisDefinition, Launch, Variables
+
+_LARGEST_SEED = 2**32 - 1
 
 
-def variables(draw: Draw | None) -> dict[str, str | None]:
+def _variables(draw: Draw | None, launch: Launch) -> Variables:
     if draw is None:
         return {"PYTHONHASHSEED": None}
-    return {"PYTHONHASHSEED": "0" if draw.plain else str(1 + draw.number() % (2**32 - 1))}
+    seed = 0 if draw.plain else 1 + draw.number() % _LARGEST_SEED
+    return {"PYTHONHASHSEED": str(seed)}
+
+
+AXIS = AxisDefinition(name="hash-order", variables=_variables, needs_python=False)

@@ -1,4 +1,4 @@
-"""The `locale` axis: the default text encoding and `LC_*`."""
+"""The `locale` axis: the default text encoding and the `LC_*` variables."""
 
 import functools
 import os
@@ -6,34 +6,39 @@ import sys
 from contextlib import suppress
 
 from mregtest.model.world import Draw
+from mregtest.runtime.axes.context import AxisContext
+from mregtest.runtime.axes.interface import AxisDefinition, Launch, Variables
 
-AVAILABLE = sys.platform != "win32"
+_IS_AVAILABLE = sys.platform != "win32"
 
 _UTF8 = ("C.UTF-8", "en_US.UTF-8")
 _FOREIGN = ("de_DE.ISO-8859-1", "tr_TR.UTF-8", "en_US.ISO-8859-1", "de_DE.UTF-8", "fr_FR.UTF-8")
 
 
-def variables(draw: Draw | None, *, command: bool) -> dict[str, str | None]:
-    if draw is None or not AVAILABLE:
+def _variables(draw: Draw | None, launch: Launch) -> Variables:
+    if draw is None or not _IS_AVAILABLE:
         return {}
-    utf8 = next(iter(_installed(_UTF8)), _UTF8[0])
+    utf8 = (_installed(_UTF8) or _UTF8)[0]
     chosen = "C" if draw.index % 2 else draw.pick((utf8, *_installed(_FOREIGN)))
     return {
         **{name: None for name in os.environ if name.startswith("LC_")},
         "LANGUAGE": None,
         "LANG": chosen,
-        # A worker starts under UTF-8, which fixes how it encodes paths, and then calls `switch`.
-        "LC_ALL": chosen if command else utf8,
+        # A worker starts under UTF-8, which fixes how it encodes paths. `_install` then switches.
+        "LC_ALL": chosen if launch.is_command else utf8,
         "PYTHONCOERCECLOCALE": "0",
         "PYTHONIOENCODING": None,
         "PYTHONUTF8": "0",
     }
 
 
-def switch() -> None:
-    """Take on the locale that `variables` left in LANG."""
+def _install(context: AxisContext, draw: Draw | None) -> None:
+    """Switch a worker to the locale that `_variables` left in LANG."""
+    if draw is None or context.role != "scenario" or not _IS_AVAILABLE:
+        return
     chosen = os.environ.get("LANG")
-    if AVAILABLE and chosen and chosen != os.environ.get("LC_ALL"):
+    if chosen and chosen != os.environ.get("LC_ALL"):
+        # Imported here to spare start-up time in the worlds that do not switch.
         import locale
 
         with suppress(locale.Error):
@@ -42,19 +47,30 @@ def switch() -> None:
 
 
 def _installed(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _spelling(name) in _system_locales()]
+    return [name for name in names if _normalized(name) in _system_locales()]
 
 
-def _spelling(name: str) -> str:
+def _normalized(name: str) -> str:
+    """Return a spelling in which `C.UTF-8` and `C.utf8` are equal."""
     return name.lower().replace("-", "")
 
 
 @functools.cache
 def _system_locales() -> frozenset[str]:
+    # Imported here to spare the start-up time of workers. Only the controller gets this far.
     import subprocess
 
     try:
         listed = subprocess.run(["locale", "-a"], capture_output=True, check=False).stdout
     except OSError:
         return frozenset()
-    return frozenset(map(_spelling, listed.decode("ascii", "replace").split()))
+    return frozenset(map(_normalized, listed.decode("ascii", "replace").split()))
+
+
+AXIS = AxisDefinition(
+    name="locale",
+    variables=_variables,
+    install=_install,
+    is_available=_IS_AVAILABLE,
+    needs_python=False,
+)

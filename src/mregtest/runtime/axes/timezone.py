@@ -1,13 +1,14 @@
-"""The `timezone` axis: `TZ`."""
+"""The `timezone` axis: the local time zone, which `TZ` sets."""
 
 import os
 import time
 
 from mregtest.model.world import Draw
+from mregtest.runtime.axes.interface import AxisDefinition, Launch, Variables
 
-AVAILABLE = hasattr(time, "tzset")
+_IS_AVAILABLE = hasattr(time, "tzset")
 
-# Each zone with a POSIX rule that stands in where the zone database is not installed.
+# Each zone comes with a POSIX rule, which is used where the zone database is not installed.
 # The signs alternate, so that two neighbouring runs lie on both sides of UTC.
 _ZONES = (
     ("UTC", "UTC0"),
@@ -24,9 +25,14 @@ _ZONES = (
 )
 
 
-def variables(draw: Draw | None) -> dict[str, str | None]:
-    if draw is None or not AVAILABLE:
+def _variables(draw: Draw | None, launch: Launch) -> Variables:
+    if draw is None or not _IS_AVAILABLE:
         return {}
     name, rule = draw.pick(_ZONES)
     database = os.environ.get("TZDIR") or "/usr/share/zoneinfo"
     return {"TZ": name if os.path.isfile(os.path.join(database, name)) else rule}
+
+
+AXIS = AxisDefinition(
+    name="timezone", variables=_variables, is_available=_IS_AVAILABLE, needs_python=False
+)

@@ -1,1 +1,20 @@
 """The `clock` axis: one virtual timeline, and every clock, wait and file time read from it."""
+
+from mregtest.model.world import Draw
+from mregtest.runtime.axes.clock.run_clock import LiveClock, VirtualClock
+from mregtest.runtime.axes.clock.virtual_time import VirtualTime
+from mregtest.runtime.axes.context import AxisContext
+from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
+
+
+def _install(context: AxisContext, draw: Draw | None) -> AxisHooks:
+    if draw is None:
+        context.run_clock = live_clock = LiveClock()
+        return live_clock
+    virtual_time = VirtualTime(context, draw)
+    context.timeline = virtual_time.timeline
+    context.run_clock = VirtualClock(virtual_time.timeline)
+    return virtual_time
+
+
+AXIS = AxisDefinition(name="clock", install=_install)

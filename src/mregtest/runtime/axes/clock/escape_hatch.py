@@ -9,10 +9,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
+from mregtest.runtime.patching import assign
+
 _NANOSECONDS = 1_000_000_000
 
 
 def install(time_machine: Any, world_time_ns: Callable[[], int]) -> None:
+    """Replace each function of `escape_hatch` by one that reads `world_time_ns`."""
+
     def is_travelling() -> bool:
         return len(time_machine.traveller_stack) > 1
 
@@ -28,13 +32,13 @@ def install(time_machine: Any, world_time_ns: Callable[[], int]) -> None:
     def clock_gettime_ns(clk_id: int) -> int:
         return world_time_ns() if clk_id == time.CLOCK_REALTIME else time.clock_gettime_ns(clk_id)
 
-    def replace(owner: object, **readers: Callable[..., object]) -> None:
+    def assign_readers(owner: object, **readers: Callable[..., object]) -> None:
         for name, read in readers.items():
-            setattr(owner, name, _only_while(is_travelling, read))
+            assign(owner, name, _only_while(is_travelling, read))
 
     hatch = time_machine.escape_hatch
-    hatch.is_travelling = is_travelling
-    replace(
+    assign(hatch, "is_travelling", is_travelling)
+    assign_readers(
         hatch.time,
         time=seconds,
         time_ns=world_time_ns,
@@ -44,16 +48,18 @@ def install(time_machine: Any, world_time_ns: Callable[[], int]) -> None:
         clock_gettime=lambda clk_id: clock_gettime_ns(clk_id) / _NANOSECONDS,
         clock_gettime_ns=clock_gettime_ns,
     )
-    replace(
+    assign_readers(
         hatch.datetime.datetime, now=now, today=now, utcnow=lambda: now(UTC).replace(tzinfo=None)
     )
     if hasattr(hatch.datetime, "date"):  # time-machine 3.0 has none.
-        replace(hatch.datetime.date, today=lambda: now().date())
+        assign_readers(hatch.datetime.date, today=lambda: now().date())
 
 
 def _only_while(
     is_travelling: Callable[[], bool], read: Callable[..., object]
 ) -> Callable[..., object]:
+    """Make `read` raise time-machine's own error when the user is not travelling."""
+
     def checked(*arguments: object, **options: object) -> object:
         if not is_travelling():
             raise ValueError("Not currently time-travelling.")

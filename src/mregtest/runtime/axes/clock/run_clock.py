@@ -1,16 +1,18 @@
-"""`run.clock`."""
+"""The two kinds of clock that a scenario can get as `run.clock`."""
 
 import math
 from datetime import UTC, datetime, timedelta
 
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
+from mregtest.runtime.axes.interface import AxisHooks
 
 START = 1_577_836_800 * SECOND  # 2020-01-01T00:00:00Z
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def _seconds(duration: float | timedelta) -> float:
+    """Return the duration in seconds. Raise ValueError if it is negative or not finite."""
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not 0 <= seconds < math.inf:
         raise ValueError(f"the clock moves only forward, by a finite time, not by {duration!r}")
@@ -18,6 +20,8 @@ def _seconds(duration: float | timedelta) -> float:
 
 
 class VirtualClock:
+    """The clock that reads the timeline. It starts at the same time in every world."""
+
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
 
@@ -37,7 +41,7 @@ class VirtualClock:
         self._timeline.advance(round(_seconds(seconds) * SECOND))
 
 
-class LiveClock:
+class LiveClock(AxisHooks):
     """The real clock. `advance` still costs no time: it sets this clock ahead of the real one."""
 
     def __init__(self) -> None:

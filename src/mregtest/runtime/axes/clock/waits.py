@@ -1,4 +1,4 @@
-"""Sleeps and timeouts of the standard library, put on the timeline."""
+"""Puts the sleeps and timeouts of the standard library on the timeline."""
 
 import operator
 import threading
@@ -9,57 +9,67 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-from mregtest.runtime import real
-from mregtest.runtime.axes.clock.selecting import Selecting
-from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
+from mregtest.runtime import cpython, real
+from mregtest.runtime.axes.clock.descriptor_waits import DescriptorWaits
+from mregtest.runtime.axes.clock.timeline import Timeline, Wakeup, microseconds
 from mregtest.runtime.axes.context import AxisContext
-from mregtest.runtime.patching import Function, after_import, replace, wrap
+from mregtest.runtime.patching import Function, after_import, assign, replace, wrap
 
 
-class _Notice(Bell):
-    """Takes the place of the lock that `Condition.notify` releases."""
+class _Notification(Wakeup):
+    """A wakeup that takes the place of the lock that `Condition.notify` releases."""
 
     given = False
 
     def release(self) -> None:
         self.given = True
-        self.ring()
+        self.signal()
 
     def was_given(self) -> bool:
         return self.given
 
 
 class Waits:
+    """The patches for `time.sleep` and for the waits of threads, queues and subprocesses."""
+
     def __init__(self, context: AxisContext, timeline: Timeline) -> None:
         self._context = context
         self._timeline = timeline
+
+    def install(self) -> None:
         replace(time, "sleep", self._sleep)
-        wrap(threading.Condition, "wait", self._condition_wait)
-        wrap(threading.Thread, "join", self._join)
-        vars(threading)["_time"] = self._steady
+        wrap(threading.Condition, "wait", self._wrap_condition_wait)
+        wrap(threading.Thread, "join", self._wrap_join)
+        assign(threading, "_time", self._steady)
         after_import("queue", self._patch_queue)
-        Selecting(timeline, self._is_virtual)
+        DescriptorWaits(self._timeline, self._is_virtual).install()
         after_import("subprocess", self._patch_subprocess)
         for name in ("concurrent.futures._base", "multiprocessing.connection"):
             after_import(name, self._use_steady_clock)
 
     def _steady(self) -> float:
-        # A tick between two reads would shorten a timeout, and run.clock would differ by world.
-        return real.monotonic() if self._context.is_outside() else self._timeline.steady()
+        """Return the time from which the standard library works out what is left of a timeout.
+
+        It has no tick, which would shorten the timeout and make `run.clock` differ by world.
+        """
+        return real.monotonic() if self._context.is_exempt() else self._timeline.steady()
 
     def _use_steady_clock(self, module: Any) -> None:
-        module.time = SimpleNamespace(**{**vars(time), "monotonic": self._steady})
+        assign(module, "time", SimpleNamespace(**{**vars(time), "monotonic": self._steady}))
 
     def _is_virtual(self, timeout: Any) -> bool:
-        """Polls and bad timeouts are left to the original, which knows how to answer them."""
-        if self._context.is_outside() or self._timeline.is_waiting():
+        """Return True if a wait with this timeout belongs on the timeline.
+
+        Polls and bad timeouts are left to the original function, which knows how to answer them.
+        """
+        if self._context.is_exempt() or self._timeline.is_waiting():
             return False
         if timeout is None:
             return True
         if not isinstance(timeout, int | float):
             return False
         if timeout <= 0:
-            self._timeline.polled()
+            self._timeline.note_poll()
         return 0 < timeout <= TIMEOUT_MAX
 
     def _sleep(self, seconds: Any, /) -> None:
@@ -70,40 +80,41 @@ class Waits:
         else:
             real.sleep(seconds)
 
-    def _condition_wait(self, original: Function) -> Function:
-        native_lock = vars(threading)["_allocate_lock"]
+    def _wrap_condition_wait(self, original: Function) -> Function:
+        native_lock = cpython.lookup("threading:_allocate_lock")
 
         def wait(condition: Any, timeout: float | None = None) -> Any:
             # gevent and eventlet swap the lock for one that yields to their own scheduler.
-            green = vars(threading)["_allocate_lock"] is not native_lock
-            if green or not self._is_virtual(timeout) or not condition._is_owned():
+            is_swapped = vars(threading)["_allocate_lock"] is not native_lock
+            if is_swapped or not self._is_virtual(timeout) or not condition._is_owned():
                 return original(condition, timeout)
-            notice = _Notice()
-            condition._waiters.append(notice)
+            notification = _Notification()
+            condition._waiters.append(notification)
             state = condition._release_save()
             try:
-                return self._timeline.wait(timeout, notice.was_given, notice)
+                return self._timeline.wait(timeout, notification.was_given, notification)
             finally:
                 condition._acquire_restore(state)
-                if not notice.given and notice in condition._waiters:
-                    condition._waiters.remove(notice)
+                if not notification.given and notification in condition._waiters:
+                    condition._waiters.remove(notification)
 
         return wait
 
-    def _join(self, original: Function) -> Function:
+    def _wrap_join(self, original: Function) -> Function:
         def join(thread: threading.Thread, timeout: float | None = None) -> None:
-            runner = self._timeline.find(thread.is_alive)
-            ordinary = thread.ident not in (None, get_ident())
-            if runner is None or not ordinary or not self._is_virtual(timeout):
+            tracked = self._timeline.find(thread.is_alive)
+            # Joining oneself or a thread that has not started is an error for the original.
+            is_joinable = thread.ident not in (None, get_ident())
+            if tracked is None or not is_joinable or not self._is_virtual(timeout):
                 original(thread, timeout)
                 return
-            bell = Bell()
-            runner.joiners.append(bell)
+            wakeup = Wakeup()
+            tracked.joiners.append(wakeup)
             try:
-                if self._timeline.wait(timeout, lambda: runner.finished, bell):
+                if self._timeline.wait(timeout, lambda: tracked.finished, wakeup):
                     original(thread)
             finally:
-                runner.joiners.remove(bell)
+                tracked.joiners.remove(wakeup)
 
         return join
 
@@ -112,6 +123,7 @@ class Waits:
         native: Any = queue.SimpleQueue
 
         def getters(simple: Any) -> Any:
+            """Return the notifications of the threads that wait for an item of this queue."""
             return vars(simple).get("_getters") or vars(simple).setdefault("_getters", deque())
 
         def wake_one(simple: Any) -> None:
@@ -119,7 +131,7 @@ class Waits:
                 getters(simple).popleft().release()
 
         class SimpleQueue(native):  # type: ignore[misc]
-            """Idle pool workers wait here, and the original would hide that they are idle."""
+            """A queue whose `get` waits on the timeline, so that pool workers count as idle."""
 
             __module__, __qualname__ = "queue", "SimpleQueue"
 
@@ -140,31 +152,31 @@ class Waits:
                     left = None if deadline is None else deadline - timeline.steady()
                     if left is not None and left <= 0:
                         raise queue.Empty
-                    notice = _Notice()
-                    getters(self).append(notice)
+                    notification = _Notification()
+                    getters(self).append(notification)
                     try:
                         if native.empty(self):
-                            timeline.wait(left, notice.was_given, notice)
+                            timeline.wait(left, notification.was_given, notification)
                     finally:
                         with suppress(ValueError, IndexError):
-                            getters(self).remove(notice)
+                            getters(self).remove(notification)
 
-        queue.SimpleQueue = SimpleQueue
-        queue.time = self._steady
+        assign(queue, "SimpleQueue", SimpleQueue)
+        assign(queue, "time", self._steady)
 
     def _patch_subprocess(self, subprocess: Any) -> None:
-        def really_waiting(original: Function) -> Function:
-            # How often it polls depends on the machine, so only a timeout may move the clock.
+        def wrap_method(original: Function) -> Function:
+            # The number of polls depends on the machine, so only a timeout may move the clock.
             def method(*args: Any, **kwargs: Any) -> Any:
                 try:
                     with self._context.without_world():
                         return original(*args, **kwargs)
                 except subprocess.TimeoutExpired as expired:
-                    if not self._context.is_outside():
+                    if not self._context.is_exempt():
                         self._timeline.advance(microseconds(max(expired.timeout, 0)))
                     raise
 
             return method
 
-        wrap(subprocess.Popen, "wait", really_waiting)
-        wrap(subprocess.Popen, "communicate", really_waiting)
+        wrap(subprocess.Popen, "wait", wrap_method)
+        wrap(subprocess.Popen, "communicate", wrap_method)

@@ -14,17 +14,18 @@ from mregtest.model.world import Draw
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.timeline import Timeline
 from mregtest.runtime.axes.context import AxisContext, reverses
-from mregtest.runtime.patching import Function, after_import, wrap
+from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 # Tasks are reordered in blocks, as an input can be endless.
 _BLOCK = 64
-_REAL_PATIENCE = 1.0
-_VIRTUAL_PATIENCE = 60.0
+# A result is held back for at most this many real seconds, virtual seconds and sleeps.
+_REAL_HOLD_SECONDS = 1.0
+_VIRTUAL_HOLD_SECONDS = 60.0
 _MOST_SLEEPS = 500
 
 
 def rank(draw: Draw, ordinal: int) -> int:
-    """Where the task submitted as `ordinal` comes in this world. No two ranks are equal."""
+    """Return the sort key, in this world, of the task submitted as `ordinal`. No two are equal."""
     block, place = divmod(ordinal, _BLOCK)
     if draw.plain:
         shuffled = 0
@@ -37,20 +38,20 @@ def _in_order(draw: Draw, items: list[Any]) -> list[Any]:
     return [items[at] for at in sorted(range(len(items)), key=lambda at: rank(draw, at))]
 
 
-class _Patience:
-    """How long one consumer can still be kept waiting."""
+class _ResultHolder:
+    """Keeps one consumer waiting for the wanted result, and gives up for good once that fails."""
 
     def __init__(self, timeline: Timeline | None) -> None:
         self._timeline = timeline
-        self._spent = False
+        self._gave_up = False
 
     def hold(self, arrived: Callable[[], bool], timeout: float | None) -> None:
-        if self._spent or arrived():
+        if self._gave_up or arrived():
             return
         timeline = self._timeline
         # Half of a timeout is the most that the holding may use up.
-        virtual = _VIRTUAL_PATIENCE if timeout is None else timeout / 2
-        until = real.monotonic() + min(_REAL_PATIENCE, virtual)
+        virtual = _VIRTUAL_HOLD_SECONDS if timeout is None else timeout / 2
+        until = real.monotonic() + min(_REAL_HOLD_SECONDS, virtual)
         sleeps = 0
         while not arrived() and real.monotonic() < until and sleeps < _MOST_SLEEPS:
             if timeline is not None:
@@ -66,31 +67,39 @@ class _Patience:
                 if timeline.is_quiet():
                     break
             real.sleep(0.0005)
-        self._spent = not arrived()
+        self._gave_up = not arrived()
 
 
-class Completion:
-    def __init__(
-        self, context: AxisContext, timeline: Timeline | None, submitted: Mapping[Any, int]
-    ) -> None:
+class CompletionOrder:
+    """The patches that reorder results. `submitted` gives each future's place in the call."""
+
+    def __init__(self, context: AxisContext, submitted: Mapping[Any, int]) -> None:
         self._context = context
-        self._timeline = timeline
+        self._timeline = context.timeline
         self._submitted = submitted
+
+    def install(self) -> None:
         after_import("concurrent.futures", self._patch_futures)
         after_import("multiprocessing.pool", self._patch_pool)
-        after_import("asyncio", lambda module: wrap(module, "as_completed", self._awaited))
+        after_import(
+            "asyncio", lambda module: wrap(module, "as_completed", self._wrap_async_as_completed)
+        )
 
     def _patch_futures(self, module: Any) -> None:
-        def reordering(original: Function) -> Function:
+        def wrap_as_completed(original: Function) -> Function:
             def as_completed(fs: Iterable[Any], timeout: float | None = None) -> Any:
                 draw = self._context.consult("schedule")
-                return self._futures(original, draw, fs, timeout) if draw else original(fs, timeout)
+                return (
+                    self._reordered_futures(original, draw, fs, timeout)
+                    if draw
+                    else original(fs, timeout)
+                )
 
             return as_completed
 
-        wrap(module, "as_completed", reordering)
+        wrap(module, "as_completed", wrap_as_completed)
 
-    def _futures(
+    def _reordered_futures(
         self, original: Function, draw: Draw, fs: Iterable[Any], timeout: float | None
     ) -> Iterator[Any]:
         futures = sorted(dict.fromkeys(fs), key=lambda future: self._submitted.get(future, 0))
@@ -98,12 +107,12 @@ class Completion:
         arrivals = original(futures, timeout)
         del futures, fs
         finished: dict[Any, None] = {}
-        patience = _Patience(self._timeline)
+        holder = _ResultHolder(self._timeline)
         try:
             for arrival in arrivals:
                 if arrival in wanted:
                     finished[arrival] = None
-                patience.hold(next(iter(wanted)).done, timeout)
+                holder.hold(next(iter(wanted)).done, timeout)
                 chosen = next((f for f in itertools.islice(wanted, _BLOCK) if f.done()), None)
                 if chosen is None:
                     chosen = next(iter(finished))
@@ -120,11 +129,11 @@ class Completion:
         completion = self
 
         class IMapUnorderedIterator(module.IMapUnorderedIterator):  # type: ignore[misc]
-            """The original counts the results and keeps the timeouts. This one picks."""
+            """Picks the next result. The base class counts the results and keeps the timeouts."""
 
             def __init__(self, *args: Any, **kwargs: Any) -> None:
                 self._draw = completion._context.consult("schedule")
-                self._patience = _Patience(completion._timeline)
+                self._holder = _ResultHolder(completion._timeline)
                 self._results: dict[int, Any] = {}
                 self._given: set[int] = set()
                 self._wanted: list[int] = []
@@ -142,7 +151,7 @@ class Completion:
                 draw = self._draw
                 if draw is None:
                     return value
-                self._patience.hold(lambda: self._first(draw) in self._results, timeout)
+                self._holder.hold(lambda: self._first(draw) in self._results, timeout)
                 index = self._first(draw)
                 if index not in self._results:
                     waiting = list(self._results)[:_BLOCK]
@@ -168,21 +177,21 @@ class Completion:
                             return index
                         self._given.discard(self._wanted.pop())
 
-        module.IMapUnorderedIterator = IMapUnorderedIterator
+        assign(module, "IMapUnorderedIterator", IMapUnorderedIterator)
 
-    def _awaited(self, original: Function) -> Function:
+    def _wrap_async_as_completed(self, original: Function) -> Function:
         def as_completed(fs: Any, *, timeout: float | None = None) -> Any:
             asyncio = sys.modules["asyncio"]
             draw = self._context.consult("schedule")
             if draw is None or asyncio.isfuture(fs) or asyncio.iscoroutine(fs):
                 return original(fs, timeout=timeout)
-            return _Awaited(asyncio, draw, fs, timeout)
+            return _AsyncCompletions(asyncio, draw, fs, timeout)
 
         return as_completed
 
 
-class _Awaited:
-    """What `asyncio.as_completed` returns."""
+class _AsyncCompletions:
+    """The iterator that the patched `asyncio.as_completed` returns."""
 
     def __init__(self, asyncio: Any, draw: Draw, fs: Iterable[Any], timeout: float | None) -> None:
         self._asyncio = asyncio
@@ -194,14 +203,14 @@ class _Awaited:
         self._changed = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._expired = False
-        self._patient = True
+        self._may_hold = True
         self._timer = None
         if tasks and timeout is not None:
             self._timer = self._loop.call_later(timeout, self._expire)
         for place, task in self._wanted.items():
             task.add_done_callback(lambda _, place=place: self._arrive(place))
 
-    def __iter__(self) -> "_Awaited":
+    def __iter__(self) -> "_AsyncCompletions":
         return self
 
     def __next__(self) -> Any:
@@ -210,7 +219,7 @@ class _Awaited:
 
     if sys.version_info >= (3, 13):
 
-        def __aiter__(self) -> "_Awaited":
+        def __aiter__(self) -> "_AsyncCompletions":
             return self
 
         async def __anext__(self) -> Any:
@@ -245,21 +254,21 @@ class _Awaited:
                 self._changed.clear()
                 await self._changed.wait()
             first = next(iter(self._wanted))
-            if self._patient and not self._expired and self._finished[0] != first:
-                await self._asyncio.wait([self._wanted[first]], timeout=self._patience())
-                self._patient = self._wanted[first].done()
+            if self._may_hold and not self._expired and self._finished[0] != first:
+                await self._asyncio.wait([self._wanted[first]], timeout=self._hold_seconds())
+                self._may_hold = self._wanted[first].done()
             return self._wanted.pop(heapq.heappop(self._finished))
 
-    def _patience(self) -> float:
-        """Long enough for the tasks that sleep, and too short to let anyone's timeout run out."""
+    def _hold_seconds(self) -> float:
+        """Return how long to hold a result: enough for sleeps to end, but for no timeout to."""
         now = self._loop.time()
-        patience, limit = _REAL_PATIENCE, _VIRTUAL_PATIENCE
+        seconds, limit = _REAL_HOLD_SECONDS, _VIRTUAL_HOLD_SECONDS
         for timer in getattr(self._loop, "_scheduled", ()):
             if timer.cancelled():
                 continue
             left = timer.when() - now
             if timer._callback is not self._asyncio.futures._set_result_unless_cancelled:
                 limit = min(limit, left / 2)
-            elif left < _VIRTUAL_PATIENCE:
-                patience = max(patience, left + _REAL_PATIENCE)
-        return max(min(patience, limit), 0)
+            elif left < _VIRTUAL_HOLD_SECONDS:
+                seconds = max(seconds, left + _REAL_HOLD_SECONDS)
+        return max(min(seconds, limit), 0)

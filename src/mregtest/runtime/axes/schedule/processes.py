@@ -1,4 +1,4 @@
-"""The order in which the children of `multiprocessing` get going."""
+"""The order in which the children of `multiprocessing` start."""
 
 import itertools
 from typing import Any
@@ -8,10 +8,13 @@ from mregtest.runtime import real
 from mregtest.runtime.axes.context import AxisContext, reverses
 from mregtest.runtime.patching import Function, after_import, wrap
 
+# Only this many children in each call are steered.
 _STEERED = 4
-_GAP = 0.03  # Real seconds, since processes share no virtual clock.
-_DELAY = "_mregtest_delay"  # On the process object, which is all that a spawned child is given.
-# Their workers are all alike, and their results are steered.
+# The gap between two starts is in real seconds, since processes share no virtual clock.
+_GAP = 0.03
+# The delay is an attribute of the process object, which is all that a spawned child is given.
+_DELAY = "_mregtest_delay"
+# The workers of these pools are all alike, so the order of their results is steered instead.
 _POOLS = ("multiprocessing.pool", "concurrent.futures.process")
 
 
@@ -24,7 +27,9 @@ def _delay(draw: Draw, ordinal: int) -> float:
     return 2 * _GAP * is_late
 
 
-class Processes:
+class ProcessStarts:
+    """Delays the first children of each call by times that depend on the world."""
+
     def __init__(self, context: AxisContext) -> None:
         self._context = context
         self.begin()
@@ -34,7 +39,7 @@ class Processes:
         self._starts = itertools.count()
 
     def _patch(self, module: Any) -> None:
-        def starting(original: Function) -> Function:
+        def wrap_start(original: Function) -> Function:
             def start(process: Any) -> None:
                 is_worker = getattr(vars(process).get("_target"), "__module__", None) in _POOLS
                 if not is_worker and (draw := self._context.consult("schedule")):
@@ -43,12 +48,12 @@ class Processes:
 
             return start
 
-        def booting(original: Function) -> Function:
+        def wrap_bootstrap(original: Function) -> Function:
             def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
                 real.sleep(vars(process).pop(_DELAY, 0))
                 return original(process, *args, **kwargs)
 
             return bootstrap
 
-        wrap(module.BaseProcess, "start", starting)
-        wrap(module.BaseProcess, "_bootstrap", booting)
+        wrap(module.BaseProcess, "start", wrap_start)
+        wrap(module.BaseProcess, "_bootstrap", wrap_bootstrap)

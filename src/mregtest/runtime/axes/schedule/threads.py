@@ -12,36 +12,40 @@ from weakref import WeakKeyDictionary
 
 from mregtest.model.world import Draw
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.timeline import Timeline, TimelineThread
+from mregtest.runtime.axes.clock.timeline import TimelineThread
 from mregtest.runtime.axes.context import AxisContext
-from mregtest.runtime.axes.schedule.completion import Completion, rank
-from mregtest.runtime.axes.schedule.processes import Processes
-from mregtest.runtime.patching import Function, after_import, wrap
+from mregtest.runtime.axes.interface import AxisHooks
+from mregtest.runtime.axes.schedule.completion import CompletionOrder, rank
+from mregtest.runtime.axes.schedule.processes import ProcessStarts
+from mregtest.runtime.patching import Function, after_import, assign, wrap
 
-# Only so many starts in each call are steered, which bounds what a large pool pays.
+# Only this many starts in each call are steered, which bounds what a large pool pays.
 _STEERED = 64
 _LONGEST_DELAY_US = 1500
+# These are values for `sys.setswitchinterval`.
 _RACING_INTERVALS = (1e-5, 5e-5, 2e-4)
 _ORDERLY_INTERVALS = (0.005, 0.001, 0.002, 0.01)
 
 
 def _races(draw: Draw) -> bool:
-    """Most runs start threads one by one, which repeats. Data races need them to overlap."""
+    """Return True in the runs whose threads overlap. The others start threads one by one."""
     return draw.index % 3 == 2
 
 
-class Schedule:
-    def __init__(self, context: AxisContext, timeline: Timeline | None) -> None:
+class Schedule(AxisHooks):
+    """The schedule axis in a process. Even when live, it tells the timeline of each thread."""
+
+    def __init__(self, context: AxisContext, draw: Draw | None) -> None:
         self._context = context
-        self._timeline = timeline
+        self._timeline = context.timeline
         self._submitted: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
-        self._processes = Processes(context)
+        self._processes = ProcessStarts(context)
         self.begin()
-        wrap(threading.Thread, "start", self._starting)
-        wrap(_thread, "start_new_thread", self._starting_bare)
-        if draw := context.draws["schedule"]:
-            self.follow(draw)
-            Completion(context, timeline, self._submitted)
+        wrap(threading.Thread, "start", self._wrap_start)
+        wrap(_thread, "start_new_thread", self._wrap_start_new_thread)
+        if draw is not None:
+            self._follow(draw)
+            CompletionOrder(context, self._submitted).install()
             after_import("concurrent.futures._base", self._number_futures)
             after_import("concurrent.futures.thread", self._patch_executor)
             after_import("multiprocessing.pool", self._patch_pool)
@@ -51,12 +55,16 @@ class Schedule:
         self._tasks = itertools.count()
         self._processes.begin()
 
-    def follow(self, draw: Draw) -> None:
+    def shake(self, draw: Draw) -> None:
+        if self._context.world.varies("schedule"):
+            self._follow(draw)
+
+    def _follow(self, draw: Draw) -> None:
         self._context.draws["schedule"] = draw
         intervals = _RACING_INTERVALS if _races(draw) else _ORDERLY_INTERVALS
         sys.setswitchinterval(intervals[draw.index // 3 % len(intervals)])
 
-    def _hold_back(self, draw: Draw | None, ordinal: int) -> None:
+    def _wait_to_start(self, draw: Draw | None, ordinal: int) -> None:
         """In a thread or task that is about to start, wait until this world lets it."""
         if draw is None or draw.plain or ordinal >= _STEERED:
             return
@@ -65,123 +73,121 @@ class Schedule:
         else:
             self._timeline.take_turn(rank(draw, ordinal))
 
-    def _give_way(self, draw: Draw | None, ordinal: int) -> None:
-        """In the plain world, what was started runs as far as it can before its starter goes on."""
+    def _yield_to_started(self, draw: Draw | None, ordinal: int) -> None:
+        """In the plain world, wait until the thread or task just started can go no further."""
         if draw and draw.plain and ordinal < _STEERED and self._timeline:
             self._timeline.take_turn()
 
-    def _starting(self, original: Function) -> Function:
+    def _wrap_start(self, original: Function) -> Function:
         def start(thread: threading.Thread) -> None:
             if thread.ident is not None or not getattr(thread, "_initialized", False):
-                original(thread)  # to raise its error
+                original(thread)  # This raises the usual error.
                 return
-            outside = self._context.is_outside()
+            exempt = self._context.is_exempt()
             draw = self._context.consult("schedule")
             # A pool's workers are all alike. Its tasks are steered instead.
-            steered = not outside and not _is_pool_thread(thread)
+            steered = not exempt and not _is_pool_thread(thread)
             ordinal = next(self._starts) if steered else _STEERED
-            timeline = None if outside else self._timeline
-            runner = timeline.add(TimelineThread(thread.is_alive)) if timeline else None
-            body, own = thread.run, vars(thread).get("run")
-
-            def restore() -> None:
-                vars(thread).pop("run", None)
-                if own is not None:
-                    vars(thread)["run"] = own
+            timeline = None if exempt else self._timeline
+            tracked = timeline.add(TimelineThread(thread.is_alive)) if timeline else None
+            body = thread.run
 
             def run() -> None:
-                restore()
-                if outside:
-                    self._context.outside.add(get_ident())
-                if timeline and runner:
-                    timeline.enter(runner)
+                patch.restore()
+                if exempt:
+                    self._context.exempt_threads.add(get_ident())
+                if timeline and tracked:
+                    timeline.enter(tracked)
                 try:
-                    self._hold_back(draw, ordinal)
+                    self._wait_to_start(draw, ordinal)
                     body()
                 finally:
-                    self._context.outside.discard(get_ident())
-                    if timeline and runner:
-                        timeline.finish(runner)
+                    self._context.exempt_threads.discard(get_ident())
+                    if timeline and tracked:
+                        timeline.finish(tracked)
 
-            vars(thread)["run"] = run
+            patch = assign(thread, "run", run)
             try:
                 original(thread)
             except RuntimeError:
-                restore()
-                if timeline and runner:
-                    timeline.finish(runner)
+                patch.restore()
+                if timeline and tracked:
+                    timeline.finish(tracked)
                 raise
-            self._give_way(draw, ordinal)
+            self._yield_to_started(draw, ordinal)
 
         return start
 
-    def _starting_bare(self, original: Function) -> Function:
-        """Threads that bypass `threading` are not steered, but time has to wait for them too."""
+    def _wrap_start_new_thread(self, original: Function) -> Function:
+        """Tell the timeline of the threads that bypass `threading`. They are not steered."""
 
         def start_new_thread(function: Function, *rest: Any) -> Any:
             timeline = self._timeline
-            if self._context.is_outside() or timeline is None or not callable(function):
+            if self._context.is_exempt() or timeline is None or not callable(function):
                 return original(function, *rest)
             self._context.touched.add("schedule")
-            runner = timeline.add(TimelineThread())
+            tracked = timeline.add(TimelineThread())
 
             def run(*args: Any, **kwargs: Any) -> None:
-                timeline.enter(runner)
+                timeline.enter(tracked)
                 try:
                     function(*args, **kwargs)
                 finally:
-                    timeline.finish(runner)
+                    timeline.finish(tracked)
 
             try:
                 return original(run, *rest)
             except (RuntimeError, TypeError):
-                timeline.finish(runner)
+                timeline.finish(tracked)
                 raise
 
         return start_new_thread
 
     def _number_futures(self, base: Any) -> None:
-        def numbering(original: Function) -> Function:
+        def wrap_init(original: Function) -> Function:
             def initialise(future: Any) -> None:
                 original(future)
-                with suppress(TypeError, AttributeError):  # a subclass may not be hashable yet
+                # An instance of a subclass may not be hashable yet.
+                with suppress(TypeError, AttributeError):
                     self._submitted[future] = next(self._tasks)
 
             return initialise
 
-        wrap(base.Future, "__init__", numbering)
+        wrap(base.Future, "__init__", wrap_init)
 
     def _patch_executor(self, module: Any) -> None:
         draws: WeakKeyDictionary[Any, Draw | None] = WeakKeyDictionary()
 
-        def creating(original: Function) -> Function:
+        def wrap_init(original: Function) -> Function:
             def initialise(item: Any, future: Any, *args: Any, **kwargs: Any) -> None:
                 original(item, future, *args, **kwargs)
                 draws[future] = self._context.consult("schedule")
 
             return initialise
 
-        def running(original: Function) -> Function:
+        def wrap_run(original: Function) -> Function:
             def run(item: Any, *args: Any) -> Any:
-                self._hold_back(draws.get(item.future), self._submitted.get(item.future, _STEERED))
+                self._wait_to_start(
+                    draws.get(item.future), self._submitted.get(item.future, _STEERED)
+                )
                 return original(item, *args)
 
             return run
 
-        def submitting(original: Function) -> Function:
+        def wrap_submit(original: Function) -> Function:
             def submit(executor: Any, /, *args: Any, **kwargs: Any) -> Any:
                 future = original(executor, *args, **kwargs)
-                self._give_way(draws.get(future), self._submitted.get(future, _STEERED))
+                self._yield_to_started(draws.get(future), self._submitted.get(future, _STEERED))
                 return future
 
             return submit
 
-        wrap(module._WorkItem, "__init__", creating)
-        wrap(module._WorkItem, "run", running)
-        wrap(module.ThreadPoolExecutor, "submit", submitting)
+        wrap(module._WorkItem, "__init__", wrap_init)
+        wrap(module._WorkItem, "run", wrap_run)
+        wrap(module.ThreadPoolExecutor, "submit", wrap_submit)
 
     def _patch_pool(self, module: Any) -> None:
-        def steering(original: Function) -> Function:
+        def wrap_setup_queues(original: Function) -> Function:
             def setup_queues(pool: Any) -> None:
                 original(pool)
                 draw = self._context.consult("schedule")
@@ -191,19 +197,20 @@ class Schedule:
                 def put_task(task: Any) -> None:
                     ordinal = ordinals[id(task)] = next(self._tasks)
                     put(task)
-                    self._give_way(draw, ordinal)
+                    self._yield_to_started(draw, ordinal)
 
                 def get_task(*args: Any, **kwargs: Any) -> Any:
                     task = get(*args, **kwargs)
                     if task is not None:
-                        self._hold_back(draw, ordinals.pop(id(task), _STEERED))
+                        self._wait_to_start(draw, ordinals.pop(id(task), _STEERED))
                     return task
 
-                pool._quick_put, pool._inqueue = put_task, SimpleNamespace(get=get_task, put=put)
+                assign(pool, "_quick_put", put_task)
+                assign(pool, "_inqueue", SimpleNamespace(get=get_task, put=put))
 
             return setup_queues
 
-        wrap(module.ThreadPool, "_setup_queues", steering)
+        wrap(module.ThreadPool, "_setup_queues", wrap_setup_queues)
 
 
 def _is_pool_thread(thread: threading.Thread) -> bool:

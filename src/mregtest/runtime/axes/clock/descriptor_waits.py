@@ -1,28 +1,39 @@
-"""Waits on file descriptors, put on the timeline."""
+"""Puts the timeouts of `select`, `selectors` and asyncio's proactor on the timeline."""
 
 from collections.abc import Callable
 from typing import Any
 
 from mregtest.runtime import real
-from mregtest.runtime.axes.clock.timeline import Bell, Timeline, microseconds
-from mregtest.runtime.patching import Function, after_import, replace, wrap
+from mregtest.runtime.axes.clock.timeline import Timeline, Wakeup, microseconds
+from mregtest.runtime.patching import Function, after_import, assign, replace, wrap
 
 _SELECTORS = ("SelectSelector", "_PollLikeSelector", "EpollSelector", "KqueueSelector")
+# These are `selectors.EVENT_READ` and `EVENT_WRITE`. That module may never be imported.
 _READ, _WRITE = 1, 2
 
 
-class Selecting:
+class DescriptorWaits:
+    """The patches for waits on file descriptors. `is_virtual(timeout)` picks the waits to take."""
+
     def __init__(self, timeline: Timeline, is_virtual: Callable[[Any], bool]) -> None:
         self._timeline = timeline
         self._is_virtual = is_virtual
+        # The contents of the `select` module from before it was patched.
         self._native: dict[str, Any] = {}
+
+    def install(self) -> None:
         after_import("select", self._patch_select)
         after_import("selectors", self._patch_selectors)
         after_import("asyncio.windows_events", self._patch_proactor)
 
-    def _await(self, timeout: float | None, files: Callable[[], Any], block: Function) -> None:
-        """`block(seconds)` really waits for the three lists of `files()`, and consumes nothing."""
-        # Events that the probe cannot see, as on descriptors above its limit, end the wait too.
+    def _wait_for_event(
+        self, timeout: float | None, files: Callable[[], Any], block: Function
+    ) -> None:
+        """Wait on the timeline for an event on the three lists that `files()` returns.
+
+        `block(seconds)` must wait for the same in real time, and consume no event.
+        """
+        # Events that `select` cannot see, as on descriptors above its limit, end the wait too.
         seen: list[object] = []
 
         def ready() -> bool:
@@ -37,7 +48,7 @@ class Selecting:
                 seen.append(True)
 
         if not block(0):
-            self._timeline.wait(timeout, ready, Bell(), blocking)
+            self._timeline.wait(timeout, ready, Wakeup(), blocking)
 
     def _patch_select(self, module: Any) -> None:
         self._native = dict(vars(module))
@@ -47,18 +58,18 @@ class Selecting:
             if not self._is_virtual(timeout):
                 return original(readers, writers, errors, timeout)
             files = (list(readers), list(writers), list(errors))
-            self._await(timeout, lambda: files, lambda left: any(original(*files, left)))
+            self._wait_for_event(timeout, lambda: files, lambda left: any(original(*files, left)))
             return original(*files, 0)
 
         replace(module, "select", select)
         if hasattr(module, "epoll"):
-            module.epoll = self._epoll_class(module.epoll)
+            assign(module, "epoll", self._epoll_class(module.epoll))
 
     def _epoll_class(self, native: Any) -> type:
-        selecting = self
+        waits = self
 
         class Epoll:
-            """For event loops that bypass `selectors`. The original cannot be subclassed."""
+            """A proxy for `select.epoll`, for event loops that do not use `selectors`."""
 
             fromfd = native.fromfd
 
@@ -76,12 +87,12 @@ class Selecting:
 
             def poll(self, timeout: float | None = None, maxevents: int = -1) -> Any:
                 seconds = None if timeout is None or timeout < 0 else timeout
-                if not selecting._is_virtual(seconds):
+                if not waits._is_virtual(seconds):
                     return self._epoll.poll(timeout, maxevents)
                 # Its events may be given only once, so the wait is on its own descriptor.
-                watcher = selecting._native["poll"]()
+                watcher = waits._native["poll"]()
                 watcher.register(self._epoll)
-                selecting._await(
+                waits._wait_for_event(
                     seconds,
                     lambda: ([self._epoll], [], []),
                     lambda left: watcher.poll(left and left * 1000),
@@ -91,7 +102,7 @@ class Selecting:
         return Epoll
 
     def _patch_selectors(self, selectors: Any) -> None:
-        def selecting(original: Function) -> Function:
+        def wrap_select(original: Function) -> Function:
             def select(selector: Any, timeout: float | None = None) -> Any:
                 if not self._is_virtual(timeout):
                     return original(selector, timeout)
@@ -101,19 +112,20 @@ class Selecting:
                     readers = [key.fd for key in keys if key.events & _READ]
                     return readers, [key.fd for key in keys if key.events & _WRITE], []
 
-                self._await(timeout, files, lambda left: original(selector, left))
+                self._wait_for_event(timeout, files, lambda left: original(selector, left))
                 return original(selector, 0)
 
             return select
 
         for name in _SELECTORS:
             if hasattr(selectors, name):
-                wrap(getattr(selectors, name), "select", selecting)
+                wrap(getattr(selectors, name), "select", wrap_select)
         if hasattr(selectors, "EpollSelector"):
-            selectors.EpollSelector._selector_cls = self._native["epoll"]
+            # Its `select` is patched above, so it must not wait through the proxy as well.
+            assign(selectors.EpollSelector, "_selector_cls", self._native["epoll"])
 
     def _patch_proactor(self, windows_events: Any) -> None:
-        def selecting(original: Function) -> Function:
+        def wrap_select(original: Function) -> Function:
             # A completion port cannot be probed, so the loop counts as busy while it waits.
             def select(proactor: Any, timeout: float | None = None) -> Any:
                 if not self._is_virtual(timeout) or timeout is None:
@@ -121,11 +133,11 @@ class Selecting:
                 start = real.monotonic()
                 events = original(proactor, 0 if self._timeline.is_quiet() else timeout)
                 if events:
-                    self._timeline.slip(microseconds(min(real.monotonic() - start, timeout)))
+                    self._timeline.drift(microseconds(min(real.monotonic() - start, timeout)))
                 else:
                     self._timeline.advance(max(microseconds(timeout), 1))
                 return events
 
             return select
 
-        wrap(windows_events.IocpProactor, "select", selecting)
+        wrap(windows_events.IocpProactor, "select", wrap_select)
