@@ -51,13 +51,16 @@ def test_ordinary_code_works(in_world, name):
         assert "error" not in result, f"{world}: {result['error']}"
 
 
+@pytest.fixture
+def after_late_pytest(in_world):
+    """Importing pytest makes the clock axis run time-machine's module a second time."""
+    return in_world("special.py", World(1, 0), "pytest_imported_later", "classes_imported_later")
+
+
+def test_the_time_machine_fixture_works_when_pytest_comes_later(after_late_pytest):
+    assert after_late_pytest["pytest_imported_later"].get("value") == [0, 2020]
+
+
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="time-machine cannot set the zone here")
-@pytest.mark.parametrize("earlier", [(), ("pytest_imported_later",)])
-def test_time_machine_knows_test_cases_and_zones_that_come_later(in_world, earlier):
-    name = "classes_imported_later"
-    assert in_world("special.py", World(1, 0), *earlier, name)[name].get("value") == [1999, "JST"]
-
-
-def test_the_time_machine_fixture_works_when_pytest_comes_later(in_world):
-    name = "pytest_imported_later"
-    assert in_world("special.py", World(1, 0), name)[name].get("value") == [0, 2020]
+def test_time_machine_still_knows_test_cases_and_zones(after_late_pytest):
+    assert after_late_pytest["classes_imported_later"].get("value") == [1999, "JST"]

@@ -1,7 +1,8 @@
 """A planted bug of each shape is caught and blamed on its axis, and its clean twin is stable.
 
-Every shape is run in ten worlds. Replaying one takes about 30 processes, so only a few
-go through `mregtest replay`, unless MREGTEST_EVERY_SHAPE=1 is set (several minutes).
+Every shape is run in ten worlds. Replaying one takes about 30 processes, so only one goes
+through `mregtest replay`. The thorough tests replay one shape of each axis, or with
+MREGTEST_EVERY_SHAPE=1 all of them (several minutes).
 """
 
 import os
@@ -53,6 +54,7 @@ def test_no_other_axis_moves_a_bug(seen, name):
     assert len(plain) == 1 or axis_of(name) == "path"  # A later call gets new temporary names.
 
 
+@pytest.mark.thorough
 def test_a_race_between_processes_is_blamed_on_the_schedule(project):
     race = """
         import multiprocessing
@@ -68,23 +70,28 @@ def test_a_race_between_processes_is_blamed_on_the_schedule(project):
     assert entry["causes"] == ["schedule"]
 
 
-# The tests of `explain` blame each of the other axes too.
-QUICK = [FIRST[axis] for axis in ("hash-order", "dir-order", "clock", "locale") if axis in AXES]
-
-
-@pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else QUICK)
-def test_replay_blames_a_bug_on_its_axis(project, name):
-    names, runs = ([name, f"{name}_clean"], 10) if EVERY_SHAPE else ([name], 3)
+# The tests of `replay` and `explain` blame each of the other axes.
+@pytest.mark.skipif("locale" not in AXES, reason="this system cannot vary the locale")
+def test_replay_blames_the_locale(project):
     project.write({"planted.py": SOURCE})
-    result = project.run("replay", *(f"planted.py:{n}" for n in names), "--runs", runs, expect=1)
-    axis, scenarios = axis_of(name), result.scenarios
-    bug = scenarios.pop(name)
+    bug = project.run("replay", "planted.py:locale__read", "--runs", 2, expect=1).scenario
+    assert (bug["verdict"], bug["causes"]) == ("unstable", ["locale"])
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", BUGS if EVERY_SHAPE else FIRST.values())
+def test_replay_blames_a_bug_and_its_command_reproduces_it(project, name):
+    axis, twin = axis_of(name), f"{name}_clean"
+    project.write({"planted.py": SOURCE})
+    result = project.run(
+        "replay", f"planted.py:{name}", f"planted.py:{twin}", "--runs", 10, expect=1
+    )
+    bug = result.scenarios[name]
     verdict = "state-leak" if axis == "state" else "unstable"
     assert (bug["verdict"], bug["causes"]) == (verdict, [axis])
-    assert all(twin["verdict"] == "stable" for twin in scenarios.values())
-    if EVERY_SHAPE or axis == "entropy":
-        command = re.search(rf"mregtest (replay planted.py:{name} .*)", result.output)
-        again = project.run(*shlex.split(command[1]), expect=1).scenario
-        assert again["verdict"] == verdict
-        # Addresses and races need not come out the same way twice.
-        assert axis in ("address", "schedule") or again["divergence"] == bug["divergence"]
+    assert result.scenarios[twin]["verdict"] == "stable"
+    command = re.search(rf"mregtest (replay planted.py:{name} .*)", result.output)
+    again = project.run(*shlex.split(command[1]), expect=1).scenario
+    assert again["verdict"] == verdict
+    # Addresses and races need not come out the same way twice.
+    assert axis in ("address", "schedule") or again["divergence"] == bug["divergence"]

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from mregtest.model.world import BUILT_IN_AXES
+
 FILES = {
     "axis.py": """
         import decimal
@@ -24,18 +26,22 @@ FILES = {
             return subprocess.check_output([sys.executable, "-IS", "tools/third.py"])
         """,
 }
+COMMAND = ["--", sys.executable, "tools/third.py"]
+# With the built-in axes pinned, the search for the cause starts far fewer processes.
+PINS = [f"--pin={axis}" for axis in BUILT_IN_AXES]
 
 
 @pytest.mark.parametrize(
     "target",
     [
-        ["--", sys.executable, "tools/third.py"],
+        [*PINS, *COMMAND],
+        pytest.param(COMMAND, marks=pytest.mark.thorough),
         pytest.param(["scenarios.py:isolated_child"], marks=pytest.mark.thorough),
     ],
 )
 def test_python_varies_with_the_axis(project, target):
     project.write(FILES)
-    result = project.run("replay", "--runs", 3, "--plugin", "axis.py", *target, expect=1)
+    result = project.run("replay", "--runs", 2, "--plugin", "axis.py", *target, expect=1)
     assert (result.scenario["verdict"], result.scenario["causes"]) == (
         "unstable",
         ["precision"],

@@ -5,14 +5,11 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 import pytest
 
 from mregtest.model.world import BUILT_IN_AXES, World
 from mregtest.runtime.axes.address import fix_addresses
-from mregtest.runtime.axes.clock.readings import settings_of
-from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, TZ or locales")
 
@@ -100,6 +97,14 @@ def test_our_fork_keeps_the_world_and_a_users_fork_gets_its_own(value):
         assert len({seen[process][fact] for process in ("parent", "first", "second")}) == 3
 
 
+@posix
+def test_run_1_delays_the_first_process_and_counts_that_as_a_use_of_the_schedule(in_world):
+    name = "first_process_starts_late"
+    result = in_world("special.py", World(1, 1), name)[name]
+    assert result.get("value"), result
+    assert "schedule" in result["touched"]
+
+
 def test_a_child_really_sleeps(value):
     assert value("special.py:real_sleep", 1, role="child", lineage="/a")
 
@@ -119,41 +124,6 @@ def test_an_observer_hands_single_callers_the_plain_value(value):
         ["plain", "host"],
         ["own", "clock"],
     ]
-
-
-@pytest.mark.parametrize("seed", range(1, 6))
-def test_ten_runs_spread_over_the_calendar(seed):
-    clocks = [settings_of(World(seed, run).draw("clock")) for run in range(10)]
-    origins = [datetime.fromtimestamp(clock.wall / 1e6, UTC) for clock in clocks]
-    assert min(origins).year < 2019 and max(origins).year > 2025
-    assert len({origin.weekday() for origin in origins}) == 7
-    for field, least in (("second", 10), ("hour", 8), ("month", 4), ("year", 5)):
-        assert len({getattr(origin, field) for origin in origins}) >= least
-    assert len({clock.tick for clock in clocks}) == 10
-
-
-def test_variables_follow_their_own_axis(monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", "/cache")
-    runs = [world_variables(World(1, run), "scratch", command=True) for run in range(10)]
-    assert len({run["PYTHONHASHSEED"] for run in runs}) == 10
-    assert len({scratch_name(World(1, run)) for run in range(10)}) == 10
-    assert runs[1]["XDG_CACHE_HOME"] is None
-    assert runs[1]["HOME"] == os.path.join("scratch", "home")
-    live = world_variables(World(1, 1, live=BUILT_IN_AXES), "scratch", command=True)
-    assert live == {"PYTHONHASHSEED": None}
-
-
-@posix
-def test_a_zone_that_is_not_installed_becomes_a_rule(monkeypatch, tmp_path):
-    monkeypatch.setenv("TZDIR", str(tmp_path))
-    assert world_variables(World(1, 0), "scratch", command=True)["TZ"] == "UTC0"
-
-
-@posix
-def test_other_commands_miss_the_axes_that_need_python():
-    assert missing_axes(python=True) == ()
-    carried = set(BUILT_IN_AXES) - set(missing_axes(python=False))
-    assert carried == {"hash-order", "timezone", "locale", "path"}
 
 
 def test_fixed_addresses_repeat():

@@ -9,16 +9,16 @@ from mregtest.model.world import World
 from mregtest.runtime.axes.installed_world import install
 
 world, role, lineage, module_name, names = json.loads(sys.argv[1])
-ambient = install(World(**world), role=role, lineage=lineage)
+installed = install(World(**world), role=role, lineage=lineage)
 module = importlib.import_module(module_name)
-ambient.loaded()
+installed.loaded()
 results = {}
 for name in names or [name for name in vars(module) if not name.startswith("_")]:
     function = getattr(module, name)
     if getattr(function, "__module__", None) == module_name:
-        ambient.begin(name)
+        installed.begin(name)
         try:
-            results[name] = {"value": function(ambient), "touched": sorted(ambient.touched)}
+            results[name] = {"value": function(installed), "touched": sorted(installed.touched)}
         except Exception:
             results[name] = {"error": traceback.format_exc()}
 with open("results.json", "w", encoding="utf-8") as file:

@@ -35,6 +35,16 @@ def forks(world):
     return {"own": own, "first": first, "second": second, "parent": _facts()}
 
 
+def first_process_starts_late(world):
+    import multiprocessing
+
+    process = multiprocessing.get_context("fork").Process()
+    start = real.monotonic()
+    process.start()
+    process.join()
+    return real.monotonic() - start >= 0.06
+
+
 def real_sleep(world):
     start = real.monotonic()
     time.sleep(0.02)

@@ -16,12 +16,13 @@ from mregtest.runtime.axes.clock.timeline import SECOND, Timeline
 from mregtest.runtime.axes.clock.waits import Waits
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.interface import AxisHooks
+from mregtest.runtime.drivers.pytest.private_names import TIMING_MODULE
 from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 _CPU_CLOCKS = ("CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID")
 _MONOTONIC_CLOCKS = ("CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME", "CLOCK_UPTIME_RAW")
 # These modules time every test and every garbage collection. Their reads must not move the clock.
-_TIMING_MODULES = frozenset({"_pytest.timing", "hypothesis.internal.conjecture.junkdrawer"})
+_TIMING_MODULES = frozenset({TIMING_MODULE, "hypothesis.internal.conjecture.junkdrawer"})
 # `uuid` keeps the last time that it used in these, and never goes back behind it.
 _UUID_TIMESTAMPS = ("_last_timestamp", "_last_timestamp_v6", "_last_timestamp_v7")
 
