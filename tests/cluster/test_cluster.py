@@ -54,6 +54,10 @@ FILES = {
 
         def tested(items):
             return sorted(items)
+
+        def located(items):
+            # Under its mutant the trace holds a path, which is another one on each machine.
+            return sorted(items)[0] == "a" or __file__.split("/")
         """,
     "tags.py": """
         import mregtest
@@ -86,7 +90,7 @@ FILES = {
             with open("prices.json") as prices:
                 cheap = shop.prices(json.load(prices))
             rest = shop.names("ba"), shop.first("ba"), shop.count("ba"), shop.last("ba")
-            return cheap, rest, shop.Tag(), os.environ.get("SHOP_REGION")
+            return cheap, rest, shop.located("ba"), shop.Tag(), os.environ.get("SHOP_REGION")
         """,
     "project/test_shop.py": """
         import shop
@@ -112,6 +116,8 @@ def eventually(condition):
 
 
 class Dask:
+    """The processes of a test's cluster, each with a name, a folder and a log."""
+
     def __init__(self, folder, address=None):
         self.folder = folder
         self.processes = {}
@@ -164,7 +170,7 @@ class Dask:
             self.kill(name)
 
     def held_at(self, gate, client):
-        """The open end of the gate, once a mutant waits at it."""
+        """Wait until a mutant reads the named pipe `gate`, and return its other end."""
 
         def reader():
             assert self.processes[client].poll() is None, self.log(client)
@@ -219,10 +225,24 @@ def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     report = json.loads((dask.folder / "resumed.json").read_text())
     assert report["mutants"] == local.mutants
     assert "Lost worker doomed" in dask.log("resumed")
-    assert "Judging" not in dask.log("resumed")
-    assert report["work"] == {"run": 2, "cached": 4, "pruned": 2}
+    assert "Judging 1 here" in dask.log("resumed")
+    assert report["work"] == {"run": 3, "cached": 4, "pruned": 2}
     assert not dask.leftovers("spare")
     eventually(lambda: not dask.leftovers("doomed"))
+
+
+@pytest.mark.thorough
+def test_an_audit_on_a_cluster_seals_its_packet_and_fills_the_local_cache(dask, project):
+    project.copy("examples/link").run("keygen", "../team", expect=0)
+    dask.worker("only")
+    sealing = ["--packet", "../p.zip", "--key", "../team.key"]
+    remote = project.run("audit", *sealing, "--scheduler", dask.address, expect=0)
+    assert "Judging" not in remote.output
+    project.run("verify", "../p.zip", "--key", "../team.pub", expect=0)
+    seed = remote.report["audit"]["fresh_world_seed"]
+    local = project.run("audit", "--fresh-world-seed", seed, expect=0)
+    assert local.mutants == remote.mutants
+    assert local.report["work"]["run"] == 0 < remote.report["work"]["run"]
 
 
 def test_unlike_workers_are_refused_by_name(dask, shop, tmp_path):

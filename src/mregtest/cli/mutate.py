@@ -32,7 +32,7 @@ def judge_for(config: MutationConfig) -> JudgeMutants:
     """Return the function that judges mutants: here, or on the cluster that was named."""
     if config.settings.scheduler is None:
         return judge_mutants
-    from mregtest.audit.cluster import judge_on_cluster  # Few commands need it.
+    from mregtest.audit.cluster.client import judge_on_cluster  # Few commands need it.
 
     return judge_on_cluster
 

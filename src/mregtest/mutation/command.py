@@ -7,7 +7,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions, decide
-from mregtest.model.mutation.planning import plan_trials
+from mregtest.model.mutation.planning import MutantPlan, plan_trials
 from mregtest.model.report import Report
 from mregtest.model.scoring import score
 from mregtest.model.verdicts import Ignored
@@ -23,14 +23,21 @@ from mregtest.mutation.trials import run_trials
 JudgeMutants = Callable[[WorkerPool, MutationConfig, Baseline, Sequence[Mutant]], Decisions]
 
 
+def plan_mutants(
+    config: MutationConfig, baseline: Baseline, mutants: Sequence[Mutant]
+) -> list[MutantPlan]:
+    """Return the plan of each mutant that is not ignored."""
+    to_try = [mutant for mutant in mutants if mutant.ignored is None]
+    exhaustive = config.settings.reference
+    return plan_trials(to_try, baseline, config.code.source_map, exhaustive=exhaustive)
+
+
 def judge_mutants(
     pool: WorkerPool, config: MutationConfig, baseline: Baseline, mutants: Sequence[Mutant]
 ) -> Decisions:
     """Return the verdict of each mutant. The baseline must not have been refused."""
-    to_try = [mutant for mutant in mutants if mutant.ignored is None]
     with config.timed("mutants"):
-        exhaustive = config.settings.reference
-        plans = plan_trials(to_try, baseline, config.code.source_map, exhaustive=exhaustive)
+        plans = plan_mutants(config, baseline, mutants)
         outcomes = run_trials(pool, config, baseline, plans)
         decisions = decide(plans, outcomes)
     if not config.code.is_current():

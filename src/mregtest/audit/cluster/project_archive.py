@@ -1,4 +1,4 @@
-"""A project packed for a machine that shares no disk with this one, and unpacked there."""
+"""Packs a project for a machine that shares no disk with this one, and unpacks it there."""
 
 import json
 import os
@@ -12,8 +12,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
-from mregtest.audit.cluster.dask_agent import name_of
+from mregtest.audit.cluster.worker_checks import normalized_name
 from mregtest.model.errors import UsageError
+from mregtest.model.mutant import Mutant
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.config import MutationConfig
@@ -24,7 +25,7 @@ from mregtest.runtime.library_files import is_library
 from mregtest.runtime.plugin_imports import is_file_plugin
 
 _MOST_BYTES = 512 << 20
-# How a key file of `mregtest keygen` begins. The base64 is the PKCS #8 header of an Ed25519 key.
+# A key file of `mregtest keygen` begins so. The base64 is the PKCS #8 header of an Ed25519 key.
 _SIGNING_KEY = re.compile(rb"-----BEGIN PRIVATE KEY-----\s+MC4CAQAwBQYDK2VwBCIE")
 # These change how Python and pytest behave. Other variables may hold secrets, and stay here.
 _VARIABLES = (
@@ -33,68 +34,82 @@ _VARIABLES = (
 )
 
 
-class _Item(NamedTuple):
+class _PackedFile(NamedTuple):
+    """One file of an archive."""
+
     path: Path
     mode: int
-    modified: int
-    packed: bytes
+    modified_ns: int
+    compressed: bytes
 
 
 @dataclass(frozen=True)
 class ProjectArchive:
-    """Every path in it is the client's."""
+    """A project's files and the settings of a run. Every path in it is the client's."""
 
     settings: Settings
     packages: list[Package]
     sources: list[Source]
     plugins: list[str]
-    tops: list[Path]  # The files and folders that were packed.
-    items: list[_Item]
+    tops: list[Path]  # The outermost files and folders that were packed.
+    files: list[_PackedFile]
     import_path: list[str]
     variables: dict[str, str | None]
-    python: str
+    python: str  # The path of the client's interpreter.
+    wants_traces: bool  # The client needs the traces of flagged mutants, for a packet.
 
 
 def pack(config: MutationConfig) -> ProjectArchive:
+    """Return an archive of all that a worker needs to run this project's mutants."""
     modules = list(_plugin_modules(config))
     plugins = [
-        os.path.abspath(it) if is_file_plugin(it) else it for it in config.plugins.for_runtime
+        os.path.abspath(name) if is_file_plugin(name) else name
+        for name in config.plugins.for_runtime
     ]
     wanted = {
         config.settings.root,
         *(package.location for package in config.packages),
         *(Path(name) for name in plugins if is_file_plugin(name)),
-        *(path for source in config.sources for path in _paths_of(source)),
+        *(path for source in config.sources for path in _absolute_paths_in(source)),
         *modules,
     }
-    tops = sorted(it for it in wanted if wanted.isdisjoint(it.parents))
-    searched = [Path(entry) for entry in sys.path[1:] if not is_library(entry + os.sep)]
-    searched = [it for it in searched if any(map(it.is_relative_to, tops))]
+    tops = sorted(path for path in wanted if wanted.isdisjoint(path.parents))
+    import_path = [
+        str(Path(entry))
+        for entry in sys.path[1:]
+        if not is_library(entry + os.sep) and _lies_in_any(Path(entry), tops)
+    ]
     return ProjectArchive(
         settings=config.settings,
         packages=config.packages,
         sources=list(config.sources),
         plugins=plugins,
         tops=tops,
-        items=_items(files_to_send(wanted, config.settings)),
-        import_path=[*map(str, searched), *(str(module.parent) for module in modules)],
+        files=_packed_files(files_to_send(wanted, config.settings)),
+        import_path=[*import_path, *(str(module.parent) for module in modules)],
         variables={name: os.environ.get(name) for name in _VARIABLES},
         python=sys.executable,
+        wants_traces=config.keeps_traces,
     )
 
 
-def _paths_of(source: Source) -> list[Path]:
-    named = source.arguments if source.kind == "test" else [source.target]
-    return [Path(it.partition("::")[0]) for it in named if os.path.isabs(it)]
+def _lies_in_any(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _absolute_paths_in(source: Source) -> list[Path]:
+    """Return the files and folders that a source of scenarios names by an absolute path."""
+    arguments = source.arguments if source.kind == "test" else [source.target]
+    return [Path(argument.partition("::")[0]) for argument in arguments if os.path.isabs(argument)]
 
 
 def _plugin_modules(config: MutationConfig) -> Iterator[Path]:
-    """Plugins that are imported by name from somewhere other than an installation."""
+    """Yield the file or folder of each plugin that is imported by name and is not installed."""
     for name in config.plugins.for_runtime:
         top = sys.modules.get(name.partition(":")[0].partition(".")[0])
         if top is not None and not is_file_plugin(name):
-            places = getattr(top, "__path__", None) or [top.__file__]
-            yield from (Path(place) for place in places if place and not is_library(place))
+            locations = getattr(top, "__path__", None) or [top.__file__]
+            yield from (Path(path) for path in locations if path and not is_library(path))
 
 
 def files_to_send(wanted: Iterable[Path], settings: Settings) -> list[Path]:
@@ -104,7 +119,7 @@ def files_to_send(wanted: Iterable[Path], settings: Settings) -> list[Path]:
     """
     root = settings.root
     outside = [path for path in wanted if not path.is_relative_to(root)]
-    files = {file for path in (root, *outside) for file in _listed(path)}
+    files = {file for path in (root, *outside) for file in _files_in(path)}
     for pattern in settings.ship:
         matches = [
             root / name
@@ -126,7 +141,8 @@ def _is_signing_key(file: Path) -> bool:
         return _SIGNING_KEY.search(stream.read(100)) is not None
 
 
-def _listed(path: Path) -> list[Path]:
+def _files_in(path: Path) -> list[Path]:
+    """Return a file itself, or those files of a folder that are not private."""
     if not path.is_dir():
         return [path]
     if git.repository_of(path) is None or git.is_ignored(path):
@@ -135,7 +151,8 @@ def _listed(path: Path) -> list[Path]:
     return project_files(path)
 
 
-def _items(files: Iterable[Path]) -> list[_Item]:
+def _packed_files(files: Iterable[Path]) -> list[_PackedFile]:
+    """Read and compress the files. It is an error if they are too large to send."""
     sizes = {path: path.stat().st_size for path in files}
     if (total := sum(sizes.values())) > _MOST_BYTES:
         raise UsageError(
@@ -143,28 +160,28 @@ def _items(files: Iterable[Path]) -> list[_Item]:
             f"Dask workers. The largest file is {max(sizes, key=sizes.__getitem__)}. Have git "
             "ignore what the tests do not need, or use --shard."
         )
-    items = []
+    packed = []
     for path in sizes:
-        packed, status = zlib.compress(path.read_bytes(), 1), path.stat()
-        items.append(_Item(path, status.st_mode, status.st_mtime_ns, packed))
-    return items
+        content, status = zlib.compress(path.read_bytes(), 1), path.stat()
+        packed.append(_PackedFile(path, status.st_mode, status.st_mtime_ns, content))
+    return packed
 
 
 def shipped_distributions(archive: ProjectArchive) -> frozenset[str]:
-    """Those whose code travels with the project, so that a worker need not have them."""
+    """Return the names of the distributions whose code is sent, so that no worker needs them."""
     audited = {package.name for package in archive.packages}
-    folders = {top.as_uri() for top in archive.tops}
+    folder_urls = {top.as_uri() for top in archive.tops}
     names = set()
-    for it in distributions():
-        origin = json.loads(it.read_text("direct_url.json") or "{}").get("url")
-        home = str(it.locate_file(""))
-        lies_within = not is_library(home + os.sep) and any(
-            map(Path(home).absolute().is_relative_to, archive.tops)
+    for distribution in distributions():
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}").get("url")
+        home = str(distribution.locate_file(""))
+        is_sent = not is_library(home + os.sep) and _lies_in_any(
+            Path(home).absolute(), archive.tops
         )
-        listed = (it.read_text("RECORD") or "").splitlines()
-        provides = {line.partition(",")[0].partition("/")[0].removesuffix(".py") for line in listed}
-        if origin in folders or lies_within or provides & audited:
-            names.add(name_of(it))
+        record = (distribution.read_text("RECORD") or "").splitlines()
+        modules = {line.partition(",")[0].partition("/")[0].removesuffix(".py") for line in record}
+        if origin in folder_urls or is_sent or modules & audited:
+            names.add(normalized_name(distribution))
     return frozenset(names - {"mregtest"})
 
 
@@ -176,46 +193,51 @@ class UnpackedProject:
         self._folder = folder
         self._anchors = {top.anchor for top in archive.tops}
 
-    def path(self, path: Path | str) -> Path:
-        """Where a path of the client's lies here."""
+    def local_path(self, path: Path | str) -> Path:
+        """Return where a path of the client's lies on this machine."""
         anchor, *steps = Path(path).parts
         return self._folder.joinpath(anchor.strip(":\\/"), *steps)
 
-    def text(self, text: str) -> str:
-        """Moves a word that names something shipped, and leaves any other alone."""
+    def local_argument(self, text: str) -> str:
+        """Return the local form of a path or test id that was sent, and any other text as it is."""
         if text == self._archive.python:
             return sys.executable
         path, separator, node = text.partition("::")
-        if any(map(Path(path).is_relative_to, self._archive.tops)):
-            return f"{self.path(path)}{separator}{node}"
+        if _lies_in_any(Path(path), self._archive.tops):
+            return f"{self.local_path(path)}{separator}{node}"
         return text
 
-    def back(self, text: str) -> str:
-        """With each path in it as the client knows it."""
+    def with_client_paths(self, text: str) -> str:
+        """Return `text` with each local path replaced by the one that the client knows."""
         for anchor in self._anchors:
-            here = self.path(anchor)
+            here = self.local_path(anchor)
             text = text.replace(f"{here}{os.sep}", anchor)
             text = text.replace(f"{here.as_posix()}/", Path(anchor).as_posix())
         return text
 
     def unpack(self) -> None:
-        for item in self._archive.items:
-            path = self.path(item.path)
+        for file in self._archive.files:
+            path = self.local_path(file.path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(zlib.decompress(item.packed))
-            path.chmod(item.mode)
-            os.utime(path, ns=(item.modified, item.modified))
+            path.write_bytes(zlib.decompress(file.compressed))
+            path.chmod(file.mode)
+            os.utime(path, ns=(file.modified_ns, file.modified_ns))
         for source in self._archive.sources:
-            self.path(source.cwd).mkdir(parents=True, exist_ok=True)
+            self.local_path(source.cwd).mkdir(parents=True, exist_ok=True)
 
-    def source(self, source: Source) -> Source:
+    def local_source(self, source: Source) -> Source:
         return replace(
             source,
-            cwd=str(self.path(source.cwd)),
-            target=self.text(source.target),
-            arguments=tuple(map(self.text, source.arguments)),
-            outputs=tuple(map(self.text, source.outputs)),
+            cwd=str(self.local_path(source.cwd)),
+            target=self.local_argument(source.target),
+            arguments=tuple(map(self.local_argument, source.arguments)),
+            outputs=tuple(map(self.local_argument, source.outputs)),
         )
 
-    def package(self, package: Package) -> Package:
-        return Package(package.name, self.path(package.location), self.path(package.import_root))
+    def local_mutant(self, mutant: Mutant) -> Mutant:
+        return replace(mutant, path=Path(self.local_argument(mutant.path)).as_posix())
+
+    def local_package(self, package: Package) -> Package:
+        return Package(
+            package.name, self.local_path(package.location), self.local_path(package.import_root)
+        )
