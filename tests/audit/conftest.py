@@ -20,7 +20,7 @@ from limits import cap, floor, width
 
 @mregtest.scenario()
 def loads():
-    return [cap(100), floor(0), width(50)]
+    return {"cap": cap(100), "rest": [floor(0), width(50)]}
 """
 CONFIG = """
 [tool.mregtest]

@@ -9,7 +9,8 @@ SAMPLE = (REPOSITORY / "tests/samples/evidence/accepted-1.json").read_text()
 
 
 def test_a_miss_is_accepted_until_it_is_stale(limits):
-    limits.edit("scenarios.py", "cap(100), floor(0)", "cap(10)")
+    limits.edit("scenarios.py", "cap(100)", "cap(10)")
+    limits.edit("scenarios.py", "floor(0), ", "")
     cap, floor, width = (mutant["id"] for mutant in limits.run("mutate", expect=1).mutants)
     assert "--reason" in limits.run("accept", cap, expect=2).output
     assert "is flagged" in limits.run("accept", width, "--reason", "no", expect=2).output

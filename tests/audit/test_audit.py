@@ -1,15 +1,10 @@
 import json
-import os
-import random
 import sqlite3
 import zipfile
 from contextlib import closing
-from types import SimpleNamespace
 
-from mregtest.audit.budget import judge_until
 from mregtest.audit.claims import unmet_conditions
 from mregtest.audit.history import History
-from mregtest.model.mutation.decision import Decisions
 from mregtest.project.store import Store
 from support import REPOSITORY, Project
 
@@ -33,19 +28,19 @@ def test_three_audits_show_a_new_miss_and_then_its_fix(limits):
     limits.commit()
     mended = limits.run("audit", expect=0)
 
-    first, second, third = (it.report["audit"] for it in (clean, weakened, mended))
+    first, second, third = (result.report["audit"] for result in (clean, weakened, mended))
     (miss,) = second["new"]
     assert (miss["path"], miss["line"]) == ("limits/__init__.py", 2)
     assert weakened.output.index(f"new    {miss['id']}") < weakened.output.index("stable")
     assert (first["new"], second["fixed"], third["new"], third["fixed"]) == ([], [], [], [miss])
-    assert [(it["missed"], it["passed"]) for it in third["trend"]] == [
+    assert [(point["missed"], point["passed"]) for point in third["trend"]] == [
         (0, True),
         (1, False),
         (0, True),
     ]
-    assert [it["dirty"] for it in (first, second, third)] == [False, True, False]
+    assert [audit["dirty"] for audit in (first, second, third)] == [False, True, False]
     assert third["commit"] == limits.git("rev-parse", "HEAD").stdout.strip()
-    assert len({it["fresh_world_seed"] for it in (first, second, third)}) == 3
+    assert len({audit["fresh_world_seed"] for audit in (first, second, third)}) == 3
     assert {"1:0", f"{third['fresh_world_seed']}:1"} <= set(mended.scenario["worlds"])
 
     limits.run("report", "2", "--json", "again.json", "--html", "again.html", expect=0)
@@ -105,30 +100,21 @@ def test_a_test_file_that_does_not_collect_fails_the_audit_of_a_project_in_a_sub
     assert place["uri"] == "app/test_gate.py"
 
 
-def test_a_budget_takes_changed_code_first_and_then_the_longest_unchecked(limits):
-    def night():
-        return limits.run("audit", "--budget", "0.001", expect=0)
+def test_a_budget_takes_changed_code_first_and_the_history_keeps_no_secret(limits):
+    def night(*options, env=None):
+        return limits.run("audit", "--budget", "0.001", *options, env=env, expect=0)
 
-    first = night()
+    secret = "s3cr3t-Zq81xLm40PwK"
+    first = night("--html", f"../{secret}.html", env={"SERVICE_TOKEN": secret})
+    with Store(limits.root / ".mregtest", print) as store:
+        stored = History(store).report(1)
+    assert "--html" in stored["argv"]
+    assert secret not in json.dumps(stored)
+
     assert (judged(first), first.report["audit"]["unrun"]) == (["cap"], 2)
     assert "left 2 of 3" in first.output
     limits.edit("limits/__init__.py", "2 * load", "3 * load")
     assert [judged(night()) for _ in range(2)] == [["width"], ["floor"]]
-
-
-def test_a_budget_is_used_up_and_overrun_by_one_mutant_at_most():
-    now = 0
-
-    def judge(batch):
-        nonlocal now
-        now += 3 * len(batch)
-        judgement = Decisions({mutant.id: None for mutant in batch})
-        judgement.work["run"] = len(batch)
-        return judgement
-
-    mutants = [SimpleNamespace(id=number, ignored=None) for number in range(1000)]
-    assert list(judge_until(1000, mutants, judge, lambda: now).verdicts) == list(range(334))
-    assert len(judge_until(10**6, mutants, judge, lambda: now).verdicts) == 1000
 
 
 def test_the_sample_history_opens_and_a_newer_one_says_so(project):
@@ -152,22 +138,3 @@ def test_a_history_that_cannot_be_written_does_not_cost_the_report(limits):
     assert result.report["summary"]["caught"] == 3
     assert page_of(limits.root / "p.zip")
     assert "Leave it out" in limits.run("report", "--list", "--html", "x.html", expect=2).output
-
-
-def test_the_history_keeps_no_secret_that_was_typed(limits):
-    secret = "s3cr3t-Zq81xLm40PwK"
-    limits.run("audit", "--html", f"{secret}.html", env={"SERVICE_TOKEN": secret}, expect=0)
-    with Store(limits.root / ".mregtest", print) as store:
-        stored = History(store).report(1)
-    assert "--html" in stored["argv"]
-    assert secret not in json.dumps(stored)
-
-
-def test_the_history_is_rescued_from_a_file_that_was_cut_short(tmp_path):
-    with Store(tmp_path, print) as store:
-        History(store)
-        store.execute("INSERT INTO audits VALUES (1, 1, '{}', NULL, NULL)")
-        store.put("large", random.Random(0).randbytes(50_000))
-    os.truncate(store.path, store.path.stat().st_size - 8192)
-    with Store(tmp_path, print) as store:
-        assert History(store).points() == [{}]

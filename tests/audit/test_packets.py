@@ -78,7 +78,8 @@ def test_securesystemslib_verifies_the_envelope(link):
     members = members_of(link.packet)
     envelope = Envelope.from_dict(json.loads(members.pop(SEAL)))
     assert envelope.verify([SSlibKey.from_crypto(link.key)], threshold=1)
-    signed = {it["name"]: it["digest"]["sha256"] for it in json.loads(envelope.payload)["subject"]}
+    subjects = json.loads(envelope.payload)["subject"]
+    signed = {subject["name"]: subject["digest"]["sha256"] for subject in subjects}
     assert signed == {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
 
 
@@ -169,7 +170,8 @@ def test_a_signature_does_not_make_a_claim_true(link, tmp_path, change, reason):
         verify(packed(tmp_path / "p.zip", members.items()), link.key)
 
 
-def test_rerun_executes_the_claims_in_another_checkout(link, project):
+@pytest.mark.thorough
+def test_rerun_executes_the_claims_of_the_link_example_in_another_checkout(link, project):
     def rerun(expect):
         key = link.root / "team.pub"
         return project.run("verify", link.packet, "--key", key, "--rerun", expect=expect).output

@@ -1,25 +1,24 @@
 import json
-import shutil
 import zipfile
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from mregtest.audit.archive import MANIFEST, digests_of, manifest_of
+from mregtest.audit.history import stored_points
+from mregtest.audit.keys import generate_keys
 from mregtest.audit.merge import merge
-from mregtest.audit.packet import Order
+from mregtest.audit.packet import PacketRequest
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
 from support import Project
 
 
-def run_shards(folder, files, command, count, *options, history=None):
-    """Each in a checkout of its own, as on separate machines."""
+def run_shards(folder, files, command, count, *options):
+    """Run each shard in a checkout of its own, as on separate machines, and return the reports."""
     reports = []
     for index in range(1, count + 1):
         project = Project(folder / f"machine-{index}" / "checkout").write(files)
-        if history:
-            shutil.copytree(history, project.root / ".mregtest")
         project.run(command, "--shard", f"{index}/{count}", *options)
         reports.append(project.root.parent / "report.json")
     return reports
@@ -41,8 +40,8 @@ def test_merged_shards_equal_one_run(project, weak_files, shards):
     merged = project.run("merge", *reversed(shards), expect=1).report
     for part in ("mutants", "scenarios", "summary", "sources", "warnings"):
         assert merged[part] == whole[part]
-    assert [len(json.loads(it.read_text())["mutants"]) for it in shards] == [1, 1, 1, 0]
-    project.run("merge", *shards, "--fail-under", "60", expect=0)
+    assert [len(json.loads(shard.read_text())["mutants"]) for shard in shards] == [1, 1, 1, 0]
+    assert merge(Settings(root=project.root, fail_under=60), shards, []).report["exit_code"] == 0
 
 
 def test_missing_and_repeated_shards_are_refused(project, shards):
@@ -55,7 +54,7 @@ def test_missing_and_repeated_shards_are_refused(project, shards):
     ("file", "old", "new"),
     [
         ("limits/__init__.py", "2 * load", "3 * load"),
-        ("scenarios.py", "100", "101"),
+        pytest.param("scenarios.py", "100", "101", marks=pytest.mark.thorough),
     ],
 )
 def test_a_shard_of_another_run_is_refused(project, weak_files, shards, file, old, new):
@@ -98,17 +97,20 @@ def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
     assert paths == set(merged["sources"]) == {"/env0/site-packages/limits/__init__.py"}
 
 
-def test_sharded_audits_keep_one_history(project, tmp_path, limits_files, weak_files):
-    first = run_shards(tmp_path / "monday", weak_files, "audit", 2)
-    monday = project.run("merge", *first, expect=1).report["audit"]
-    assert project.run("merge", *first, expect=1).report["audit"] == monday
+def test_sharded_audits_keep_one_history(project, tmp_path, weak_files, packets):
+    settings = Settings(root=project.root)
+    weak = run_shards(tmp_path, weak_files, "audit", 1)
+    with pytest.raises(UsageError, match="no audits yet"):
+        stored_points(Settings(root=weak[0].with_name("checkout")))
+    monday = merge(settings, weak, []).report
+    assert monday["exit_code"] == 1
+    assert merge(settings, weak, []).report["audit"] == monday["audit"]
 
-    history = project.root / ".mregtest"
-    second = run_shards(tmp_path / "tuesday", limits_files, "audit", 2, history=history)
-    tuesday = project.run("merge", *second, expect=0)
-    assert tuesday.report["audit"]["fixed"] == monday["new"] != []
-    assert [point["caught"] for point in tuesday.report["audit"]["trend"]] == [2, 3]
-    assert len(tuesday.scenario["worlds"]) == 1 + 2 * 4
+    tuesday = merge(settings, [packet.with_name("report.json") for packet in packets], []).report
+    assert tuesday["exit_code"] == 0
+    assert tuesday["audit"]["fixed"] == monday["audit"]["new"] != []
+    assert [point["caught"] for point in tuesday["audit"]["trend"]] == [2, 3]
+    assert len(tuesday["scenarios"][0]["worlds"]) == 10 + 2 * 4
 
 
 @pytest.fixture(scope="module")
@@ -126,16 +128,28 @@ def packets(tmp_path_factory, limits_files):
     return [report.with_name("s.zip") for report in reports]
 
 
-def test_the_packets_of_shards_merge_into_one_that_verifies(limits, packets):
-    limits.run("keygen", "../team", expect=0)
+def test_the_packets_of_shards_merge_into_one_that_verifies_and_reruns(limits, packets):
+    def verify_with_rerun(expect):
+        return limits.run("verify", "p.zip", "--key", "../team.pub", "--rerun", expect=expect)
+
+    generate_keys(str(limits.root.parent / "team"))
     merged = limits.run("merge", *packets, "--packet", "p.zip", "--key", "../team.key", expect=0)
     assert "p.zip, sealed" in merged.output
-    verified = limits.run("verify", "p.zip", "--key", "../team.pub", "--rerun", expect=0)
+    for file in limits.root.rglob("*.py"):  # Git checks them out so on Windows.
+        file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    verified = verify_with_rerun(0)
     assert "3 flagged mutants" in verified.output
     assert "Only shard" not in verified.output
     provenance = json.loads(zipfile.Path(limits.root / "p.zip", "provenance.json").read_bytes())
     assert [line.split()[1] for line in provenance["reproduce"]] == ["audit", "audit", "merge"]
     assert "overwrite the shard" in limits.run("merge", *packets, "--packet", packets[0]).output
+
+    limits.edit("pyproject.toml", "packages", 'ignore = ["cap"]\npackages')
+    output = verify_with_rerun(1).output
+    assert "loads now has the hash" in output
+    assert "was caught, and is now survived" in output
+    limits.edit("limits/__init__.py", "40", "41")
+    assert "limits/__init__.py differs" in verify_with_rerun(1).output
 
 
 def repacked(packet, target, change, *, manifest):
@@ -158,18 +172,18 @@ def test_shards_that_disagree_on_a_hash_are_not_sealed(project, packets):
         scenario["hashes"] = [report["mutants"][0]["hash"]] * len(scenario["hashes"])
 
     other = repacked(packets[1], project.root / "other.zip", another_hash, manifest=True)
-    order = Order(project.root / "p.zip", Ed25519PrivateKey.generate(), ())
-    done = merge(Settings(root=project.root), [packets[0], other], [], order)
+    request = PacketRequest(project.root / "p.zip", Ed25519PrivateKey.generate(), ())
+    done = merge(Settings(root=project.root), [packets[0], other], [], request)
     assert (done.packet.sealed, done.report["exit_code"]) == (False, 1)
     assert "not sealed: scenarios.py:loads has another hash" in done.report["warnings"][-1]
 
 
 def test_a_packet_needs_whole_packets(project, shards, packets):
-    settings, order = Settings(root=project.root), Order(project.root / "p.zip", None, ())
+    settings, request = Settings(root=project.root), PacketRequest(project.root / "p.zip", None, ())
     with pytest.raises(UsageError, match="needs traces"):
-        merge(settings, shards, [], order)
+        merge(settings, shards, [], request)
     changed = repacked(packets[1], project.root / "changed.zip", dict.clear, manifest=False)
     project.write({"short.zip": packets[1].read_bytes()[:-100]})
     for damaged in (changed, project.root / "short.zip"):
         with pytest.raises(UsageError, match="not a whole packet"):
-            merge(settings, [packets[0], damaged], [], order)
+            merge(settings, [packets[0], damaged], [], request)

@@ -1,26 +1,25 @@
-"""The `audit` command."""
+"""The `audit` command: the stability check and the mutants, compared with earlier audits."""
 
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 
 from mregtest.audit.archive import Rejected
-from mregtest.audit.budget import by_urgency, judge_until
+from mregtest.audit.budget import judge_until, most_urgent_first
 from mregtest.audit.history import History, unchecked_warning
-from mregtest.audit.packet import Order, Written, sealing_obstacles, write_packet
-from mregtest.audit.provenance import Recipe, provenance_of
-from mregtest.audit.stability import (
-    add_uncollected_files,
-    apply_stability,
-    check_stability,
-    warn_of_few_runs,
+from mregtest.audit.packet import (
+    PacketRequest,
+    WrittenPacket,
+    sealing_obstacles,
+    warn_if_unsealed,
+    write_packet,
 )
+from mregtest.audit.provenance import Recipe, provenance_of
+from mregtest.audit.stability import add_stability, check_stability
 from mregtest.engine.pool import WorkerPool
 from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
@@ -33,16 +32,16 @@ from mregtest.mutation.config import MutationConfig, open_pool
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.report import build_report
 from mregtest.mutation.search import search_misses
-from mregtest.mutation.selection import Selection, find_mutants, in_changed_lines
-from mregtest.project.files import shown_path
+from mregtest.mutation.selection import Selection, find_mutants
 from mregtest.project.git import checkout_of
-from mregtest.project.since import changed_lines
 
 
 @dataclass
-class Audited:
+class AuditResult:
+    """The report of an audit or a merge, and what became of its packet."""
+
     report: Report
-    packet: Written | None = None
+    packet: WrittenPacket | None = None
     failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
 
 
@@ -50,78 +49,63 @@ def audit(
     config: MutationConfig,
     argv: Sequence[str],
     recipe: Recipe,
-    order: Order | None,
+    packet: PacketRequest | None,
     judge: JudgeMutants = judge_mutants,
-) -> Audited:
-    started, seed = monotonic(), _fresh_seed(config.settings)
-    settings = replace(config.settings, fresh_world_seed=seed)
+) -> AuditResult:
+    """Run an audit, add it to the history, and write its packet if one was asked for.
+
+    `judge` is replaced when the mutants are to run on a cluster.
+    """
+    started, fresh_seed = monotonic(), _fresh_world_seed(config.settings)
+    settings = replace(config.settings, fresh_world_seed=fresh_seed)
+    config = replace(config, settings=settings, keeps_traces=packet is not None)
     accepted, history = read_accepted(settings), History(config.store)
-    ours = [*settings.outputs.values(), *(order.files if order else ())]
-    checkout = checkout_of(settings.root, apart_from=ours)
-    config = replace(config, settings=settings, keeps_traces=order is not None)
+    own_files = [*settings.outputs.values(), *(packet.files if packet else ())]
+    checkout = checkout_of(settings.root, apart_from=own_files)
     selection = find_mutants(config)
+
+    # The pool stays open to the end, because its workspace holds the traces for the packet.
     with open_pool(config) as pool:
-        mutants, baseline = selection.mutants, run_baseline(pool, config)
-        gated, judgement, unrun = check_stability(pool, config, baseline), Decisions(), 0
+        baseline = run_baseline(pool, config)
+        checked_scenarios = check_stability(pool, config, baseline)
+        decisions, unrun = Decisions(), 0
         if baseline.refusal is None:
-            judgement = _judge(pool, config, baseline, selection, history, started, judge)
-            unrun = len(mutants) - len(judgement.verdicts)
-        report = build_report("audit", config, selection, baseline, judgement)
-        apply_stability(report, gated)
-        warn_of_few_runs(report)
-        add_uncollected_files(report, config, baseline)
+            decisions = _judge_in_budget(pool, config, baseline, selection, history, started, judge)
+            unrun = len(selection.mutants) - len(decisions.verdicts)
+
+        report = build_report("audit", config, selection, baseline, decisions)
+        add_stability(report, checked_scenarios, config, baseline)
         apply_accepted(report, accepted, settings.root, selection.searched, selection.found_ids)
         score_audit(report)
-        unchecked = [
-            it for it in history.describe(report, checkout, seed, unrun) if it not in accepted
-        ]
+
+        earlier_misses = history.describe(report, checkout, fresh_seed, unrun)
+        unchecked = [mutant_id for mutant_id in earlier_misses if mutant_id not in accepted]
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
         traces = pool.workspace.trace_path
-        obstacles = sealing_obstacles(report, traces, unchecked) if order else []
-        warn_if_unsealed(report, order, obstacles)
+        obstacles = sealing_obstacles(report, traces, unchecked) if packet else []
+        warn_if_unsealed(report, packet, obstacles)
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
+
+        # A disk that filled up during the night must not cost the user the report as well.
         remember_mutants(config.store, report, judged=True)
-        return _stored(report, history, order, recipe, pool, config, obstacles)
+        result = AuditResult(report)
+        try:
+            _add_to_history(config, history, report)
+        except UsageError as error:
+            result.failures.append(f"this audit was not kept in the history: {error}")
+        try:
+            if packet:
+                provenance = provenance_of(report, config, recipe)
+                result.packet = write_packet(packet, report, provenance, traces, obstacles)
+        except (UsageError, Rejected) as error:
+            result.failures.append(f"the packet was not written: {error}")
+        return result
 
 
-def warn_if_unsealed(report: Report, order: Order | None, obstacles: Sequence[str]) -> None:
-    """Fail the command, with the reasons, if a seal was asked for and cannot be given."""
-    if order and order.key and obstacles:
-        report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
-        report["exit_code"] = report["exit_code"] or 1
-
-
-def _stored(
-    report: Report,
-    history: History,
-    order: Order | None,
-    recipe: Recipe,
-    pool: WorkerPool,
-    config: MutationConfig,
-    obstacles: list[str],
-) -> Audited:
-    """A disk that filled up during the night must not cost the report as well."""
-    audited = Audited(report)
-    try:
-        if config.settings.shard:
-            config.progress.note("A shard is not kept in the history until `mregtest merge`.")
-        else:
-            history.add(report)
-    except UsageError as error:
-        audited.failures.append(f"this audit was not kept in the history: {error}")
-    try:
-        if order:
-            provenance = provenance_of(report, config, recipe)
-            traces = pool.workspace.trace_path
-            audited.packet = write_packet(order, report, provenance, traces, obstacles)
-    except (UsageError, Rejected) as error:
-        audited.failures.append(f"the packet was not written: {error}")
-    return audited
-
-
-def _fresh_seed(settings: Settings) -> int:
+def _fresh_world_seed(settings: Settings) -> int:
+    """Return the seed of the worlds that an audit adds: the user's, or else a random one."""
     if settings.fresh_world_seed == settings.world_seed:
         raise UsageError("--fresh-world-seed equals the seed of the fixed worlds. Choose another.")
     if settings.fresh_world_seed is not None:
@@ -129,7 +113,7 @@ def _fresh_seed(settings: Settings) -> int:
     return abs(settings.world_seed) + 1 + secrets.randbelow(10**9)
 
 
-def _judge(
+def _judge_in_budget(
     pool: WorkerPool,
     config: MutationConfig,
     baseline: Baseline,
@@ -138,30 +122,20 @@ def _judge(
     started: float,
     judge: JudgeMutants,
 ) -> Decisions:
-    mutants = selection.mutants
+    """Judge all the mutants, or as many as `--budget` allows, and then run `--search`."""
     budget = config.settings.budget
     if budget is None:
-        judgement = judge(pool, config, baseline, mutants)
+        decisions = judge(pool, config, baseline, selection.mutants)
     else:
-        queue = _queue(config, selection, history)
-        judgement = judge_until(started + budget, queue, partial(judge, pool, config, baseline))
+        mutants = most_urgent_first(config, selection, history)
+        decisions = judge_until(started + budget, mutants, partial(judge, pool, config, baseline))
     if budget is None or monotonic() < started + budget:
-        search_misses(
-            pool, config, baseline, [it for it in mutants if it.id in judgement.verdicts], judgement
-        )
-    return judgement
+        search_misses(pool, config, baseline, selection.mutants, decisions)
+    return decisions
 
 
-def _queue(config: MutationConfig, selection: Selection, history: History) -> list[Mutant]:
-    mutants, root = selection.mutants, config.settings.root
-    ledger = history.ledger(build_report("audit", config, selection, None, Decisions()))
-    if not history.points():
-        # With no audit to compare with, git may still know what was changed last.
-        for ref in ("HEAD~", "HEAD"):
-            with suppress(UsageError):
-                lines = changed_lines(root, ref, config.files)
-                changed = {shown_path(file, root): lines[file] for file in lines}
-                for mutant in in_changed_lines(mutants, changed):
-                    ledger[mutant.id] = ledger[mutant.id]._replace(changed=True)
-                break
-    return by_urgency(mutants, ledger)
+def _add_to_history(config: MutationConfig, history: History, report: Report) -> None:
+    if config.settings.shard:
+        config.progress.note("A shard is not kept in the history until `mregtest merge`.")
+    else:
+        history.add(report)

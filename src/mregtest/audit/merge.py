@@ -6,9 +6,9 @@ from copy import deepcopy
 from pathlib import Path, PureWindowsPath
 
 from mregtest.audit.archive import Rejected
-from mregtest.audit.command import Audited, warn_if_unsealed
+from mregtest.audit.command import AuditResult
 from mregtest.audit.history import History, unchecked_warning
-from mregtest.audit.packet import Order, sealing_obstacles, write_packet
+from mregtest.audit.packet import PacketRequest, sealing_obstacles, warn_if_unsealed, write_packet
 from mregtest.audit.shards import Shard, merged_provenance, read_shard, unpack_traces
 from mregtest.audit.stored import Malformed
 from mregtest.model.errors import UsageError
@@ -25,12 +25,15 @@ _SAME_AUDIT = ("command", "settings", "scenarios", "mutants", "timings")
 
 
 def merge(
-    settings: Settings, files: Sequence[Path], argv: Sequence[str], order: Order | None = None
-) -> Audited:
+    settings: Settings,
+    files: Sequence[Path],
+    argv: Sequence[str],
+    request: PacketRequest | None = None,
+) -> AuditResult:
     """Join the shards in `files`. An audit is also added to the history."""
     shards = _complete_set(files, settings.fail_under)
     plain = [shard.file for shard in shards if shard.provenance is None]
-    if order and plain:
+    if request and plain:
         raise UsageError(
             f"--packet needs traces, and the report {plain[0]} holds none. Run each shard with "
             "`mregtest audit --shard K/N --packet FILE`, and merge those packets."
@@ -50,12 +53,12 @@ def merge(
         else:
             score(report)
         remember_mutants(store, report, judged=True)
-    return _with_packet(order, report, shards, unchecked) if order else Audited(report)
+    return _with_packet(request, report, shards, unchecked) if request else AuditResult(report)
 
 
 def _with_packet(
-    order: Order, report: Report, shards: Sequence[Shard], unchecked: Sequence[str]
-) -> Audited:
+    request: PacketRequest, report: Report, shards: Sequence[Shard], unchecked: Sequence[str]
+) -> AuditResult:
     """Write the packet of a merged audit. If that fails, the report is still returned."""
     provenances = [shard.provenance for shard in shards if shard.provenance]
     split = _split_scenarios([shard.report for shard in shards])
@@ -64,11 +67,11 @@ def _with_packet(
             traces = unpack_traces(shards, Path(folder)).__getitem__
             obstacles = [f"{name} has another hash in another shard" for name in split]
             obstacles += sealing_obstacles(report, traces, unchecked)
-            warn_if_unsealed(report, order, obstacles)
+            warn_if_unsealed(report, request, obstacles)
             provenance = merged_provenance(report, provenances)
-            return Audited(report, write_packet(order, report, provenance, traces, obstacles))
+            return AuditResult(report, write_packet(request, report, provenance, traces, obstacles))
     except (UsageError, Rejected) as error:
-        return Audited(report, failures=[f"the packet was not written: {error}"])
+        return AuditResult(report, failures=[f"the packet was not written: {error}"])
 
 
 def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard]:

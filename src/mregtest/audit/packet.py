@@ -29,7 +29,7 @@ Traces = Callable[[str], Path]  # Returns the file of the trace that has this ha
 
 
 @dataclass(frozen=True)
-class Order:
+class PacketRequest:
     """The packet that the user asked for with --packet and --key."""
 
     path: Path
@@ -38,7 +38,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenPacket:
     """A packet that has been written."""
 
     sha256: str
@@ -57,16 +57,29 @@ def sealing_obstacles(report: Report, traces: Traces, unchecked: Sequence[str]) 
     return obstacles
 
 
+def warn_if_unsealed(
+    report: Report, request: PacketRequest | None, obstacles: Sequence[str]
+) -> None:
+    """Fail the command, with the reasons, if a seal was asked for and cannot be given."""
+    if request and request.key and obstacles:
+        report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
+        report["exit_code"] = report["exit_code"] or 1
+
+
 def write_packet(
-    order: Order, report: Report, provenance: Provenance, traces: Traces, obstacles: list[str]
-) -> Written:
+    request: PacketRequest,
+    report: Report,
+    provenance: Provenance,
+    traces: Traces,
+    obstacles: list[str],
+) -> WrittenPacket:
     """Write a packet and its `.sha256` file. It is sealed if there is a key and no obstacle."""
     report, provenance, obstacles = ENVIRONMENT.scrub_document((report, provenance, obstacles))
-    key = None if obstacles else order.key
+    key = None if obstacles else request.key
     unsealed = obstacles
     if key is None and not obstacles:
         unsealed = ["no key was given"]
-    with replacing(order.path) as stream, closing(Writer(stream)) as writer:
+    with replacing(request.path) as stream, closing(Writer(stream)) as writer:
         writer.add(archive.PAGE, [encoded(_page(report, provenance, unsealed))])
         for name, document in ((archive.REPORT, report), (archive.PROVENANCE, provenance)):
             writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
@@ -78,9 +91,9 @@ def write_packet(
 
             writer.add(archive.SEAL, [seal(writer.members, claims_of(report), key)])
             archive.check_sizes(writer.zip.infolist())
-    digest = sha256_of(order.path)
-    write_file(Path(f"{order.path}.sha256"), f"{digest}  {order.path.name}\n")
-    return Written(digest, key is not None)
+    digest = sha256_of(request.path)
+    write_file(Path(f"{request.path}.sha256"), f"{digest}  {request.path.name}\n")
+    return WrittenPacket(digest, key is not None)
 
 
 def trace_hashes(report: Report) -> set[str]:

@@ -1,4 +1,4 @@
-"""What an audit was run on, how to run it again, and what it leaves open."""
+"""Records what an audit was run on, how to run it again, and what it does not establish."""
 
 import hashlib
 import os
@@ -28,6 +28,8 @@ RERUN_OPTIONS = (
 
 
 class Recipe(TypedDict):
+    """The arguments of an audit, in the form in which `verify --rerun` repeats it."""
+
     folder: str  # Where the command was run, from the project root.
     paths: list[str]
     targets: list[str]
@@ -37,6 +39,8 @@ class Recipe(TypedDict):
 
 
 class Provenance(TypedDict):
+    """The content of a packet's provenance.json."""
+
     format: int
     time: str
     commit: str | None
@@ -57,7 +61,10 @@ class Provenance(TypedDict):
 
 
 def recipe_of(options: Mapping[str, Any], root: Path, cwd: Path) -> Recipe:
-    """From the options as they were typed. Paths in the project must work in any checkout."""
+    """Return the recipe for the options as they were typed.
+
+    Paths in the project are made relative, so that they work in any checkout.
+    """
 
     def portable(words: Iterable[str]) -> list[str]:
         return [
@@ -84,9 +91,11 @@ def sha256_of(file: Path) -> str:
 
 
 def provenance_of(report: Report, config: MutationConfig, recipe: Recipe) -> Provenance:
+    """Return the provenance of an audit that has just run on this machine."""
     audit = report["audit"]
     seed = audit["fresh_world_seed"]
     typed = report["argv"]
+    # What follows "--" belongs to the user's command, so the seed must go before it.
     cut = typed.index("--") if "--" in typed else len(typed)
     again = [*typed[:cut], "--fresh-world-seed", str(seed), *typed[cut:]]
     return {
@@ -111,16 +120,23 @@ def provenance_of(report: Report, config: MutationConfig, recipe: Recipe) -> Pro
         "timezone": time.strftime("%Z %z"),
         "python": f"{platform.python_implementation()} {platform.python_version()}",
         "mregtest": report["version"],
-        "packages": dict(sorted((it.name, it.version) for it in distributions() if it.name)),
+        "packages": _installed_versions(),
         "plugins": _plugins(config),
         "sha256": _digests(report, config),
         "not_established": limits_of(report),
     }
 
 
+def _installed_versions() -> dict[str, str]:
+    named = (distribution for distribution in distributions() if distribution.name)
+    return dict(sorted((distribution.name, distribution.version) for distribution in named))
+
+
 def _plugins(config: MutationConfig) -> dict[str, str]:
-    """The version of each, or the digest of one that has none."""
-    versions = {it.value: it.dist.version for it in entry_points(group="mregtest") if it.dist}
+    """Return the version of each plugin, or the digest of its file if it has no version."""
+    versions = {
+        entry.value: entry.dist.version for entry in entry_points(group="mregtest") if entry.dist
+    }
     found = {}
     for name, plugin in config.plugins.loaded.items():
         file = name if is_file_plugin(name) else getattr(plugin, "__file__", None)
@@ -130,6 +146,7 @@ def _plugins(config: MutationConfig) -> dict[str, str]:
 
 
 def _digests(report: Report, config: MutationConfig) -> dict[str, dict[str, str]]:
+    """Return the SHA-256 of each file that the audit rests on, by its group and its path."""
     root, replays = config.settings.root, config.settings.replays_folder
     sources = {root / shown for shown in config.audited.values()}
     helpers = {file for file in project_files(root) if file.suffix == ".py"}
@@ -141,12 +158,13 @@ def _digests(report: Report, config: MutationConfig) -> dict[str, dict[str, str]
         "records": set(replays.glob("*")) - cassettes,
     }
     return {
-        group: {shown_path(it, root): sha256_of(it) for it in sorted(files) if it.is_file()}
+        group: {shown_path(file, root): sha256_of(file) for file in sorted(files) if file.is_file()}
         for group, files in groups.items()
     }
 
 
 def limits_of(report: Report) -> list[str]:
+    """Return a sentence for each thing that this audit does not establish."""
     settings, mutants = report["settings"], report["mutants"]
     limits = [
         "Nothing is established about worlds, inputs or regressions other than those listed.",
@@ -175,17 +193,19 @@ def limits_of(report: Report) -> list[str]:
 
 
 def _scenario_limits(report: Report) -> list[str]:
+    """Return a sentence for each limit of some scenarios, which names those scenarios."""
     names = defaultdict(list)
-    for it in report["scenarios"]:
+    for scenario in report["scenarios"]:
+        verdict = scenario["verdict"]
         for what, values in (
-            ("Pinned axes were not varied", it["pin"]),
-            ("These axes could not be varied", it["missing_axes"]),
-            ("Ignored fields were not compared", it["ignore"]),
-            ("The live service was not asked, but a cassette", [it["cassette"]]),
-            ("No stable trace was shown", [it["verdict"]] * (it["verdict"] != "stable")),
+            ("Pinned axes were not varied", scenario["pin"]),
+            ("These axes could not be varied", scenario["missing_axes"]),
+            ("Ignored fields were not compared", scenario["ignore"]),
+            ("The live service was not asked, but a cassette", [scenario["cassette"]]),
+            ("No stable trace was shown", [] if verdict == "stable" else [verdict]),
         ):
             if shown := ", ".join(filter(None, values)):
-                names[f"{what} ({shown})"].append(it["name"])
+                names[f"{what} ({shown})"].append(scenario["name"])
     total = len(report["scenarios"])
     return [
         f"{what}, for {'every scenario' if len(found) == total > 1 else ', '.join(found)}."

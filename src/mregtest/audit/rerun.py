@@ -1,4 +1,4 @@
-"""`verify --rerun`: the claims of a verified packet, executed again in a checkout."""
+"""`verify --rerun`: runs the claims of a verified packet again, in a checkout."""
 
 import hashlib
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mregtest.audit.provenance import RERUN_OPTIONS
-from mregtest.audit.stability import add_uncollected_files, apply_stability, check_stability
+from mregtest.audit.stability import add_stability, check_stability
 from mregtest.audit.verification import Verified
 from mregtest.model.errors import UsageError
 from mregtest.model.mutation.decision import Decisions
@@ -27,10 +27,10 @@ from mregtest.replay.targets import resolve
 
 
 def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
-    """Each way in which this checkout fails to bear the packet out."""
+    """Return each way in which this checkout does not confirm the packet."""
     root, recipe = find_root(cwd), packet.provenance["recipe"]
     folder = (root / recipe["folder"]).resolve()
-    if differences := list(_other_files(packet, root)):
+    if differences := list(_changed_files(packet, root)):
         return differences
     if not (folder.is_relative_to(root) and folder.is_dir()):
         raise UsageError(f"{root} has no folder {recipe['folder']}. Run in the audited checkout.")
@@ -45,20 +45,21 @@ def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
     sources = resolve(settings, folder, recipe["targets"], typed if typed.argv else None)
     plugins = Plugins(settings.root, settings.plugins)
     with open_config(settings, folder, recipe["paths"], sources, plugins, progress) as config:
-        return list(_other_packages(packet, config)) or list(
-            _failures(packet, _run(packet, config))
-        )
+        if differences := list(_changed_sources(packet, config)):
+            return differences
+        return list(_failed_claims(packet, _audit_again(packet, config)))
 
 
 def _digests(file: Path) -> set[str]:
-    """As it is, and as git would have checked it out with either kind of line end."""
+    """Return the digests of a file as it is, and with each kind of line end that git may give."""
     content = file.read_bytes()
     plain = content.replace(b"\r\n", b"\n")
     forms = content, plain, plain.replace(b"\n", b"\r\n")
     return {hashlib.sha256(form).hexdigest() for form in forms}
 
 
-def _other_files(packet: Verified, root: Path) -> Iterator[str]:
+def _changed_files(packet: Verified, root: Path) -> Iterator[str]:
+    """Yield a message for each file of the project that is not the one that was audited."""
     for group in ("sources", "scenarios", "cassettes"):
         for name, digest in packet.provenance["sha256"].get(group, {}).items():
             if Path(name).is_absolute():
@@ -69,15 +70,18 @@ def _other_files(packet: Verified, root: Path) -> Iterator[str]:
                 yield f"{name} differs from the file that was audited"
 
 
-def _other_packages(packet: Verified, config: MutationConfig) -> Iterator[str]:
-    """An installed package lies elsewhere on each machine, so its files are known by content."""
+def _changed_sources(packet: Verified, config: MutationConfig) -> Iterator[str]:
+    """Yield a message for each audited source file whose content is in no file here.
+
+    An installed package lies elsewhere on each machine, so its paths cannot be compared.
+    """
     here = {digest for file in config.audited for digest in _digests(Path(file))}
     for name, digest in packet.provenance["sha256"].get("sources", {}).items():
         if digest not in here:
             yield f"{name} differs from the file that was audited"
 
 
-def _run(packet: Verified, config: MutationConfig) -> Report:
+def _audit_again(packet: Verified, config: MutationConfig) -> Report:
     """Replay the scenarios, and judge each caught mutant in the worlds that caught it.
 
     The shards of a merged audit may each have had their own fresh worlds.
@@ -89,9 +93,9 @@ def _run(packet: Verified, config: MutationConfig) -> Report:
             seed = int((mutant["world"] or f"{settings.world_seed}:").partition(":")[0])
             is_fixed = seed == settings.world_seed
             caught[settings.fresh_world_seed if is_fixed else seed].add(mutant["id"])
-    report = _judged(config, caught.pop(settings.fresh_world_seed, set()))
+    report = _report_on(config, caught.pop(settings.fresh_world_seed, set()))
     for fresh_seed, ids in caught.items():
-        other = _judged(
+        other = _report_on(
             replace(config, settings=replace(settings, fresh_world_seed=fresh_seed)), ids
         )
         entries = {entry["id"]: entry for entry in other["mutants"] if entry["id"] in ids}
@@ -99,22 +103,23 @@ def _run(packet: Verified, config: MutationConfig) -> Report:
     return report
 
 
-def _judged(config: MutationConfig, ids: set[str]) -> Report:
+def _report_on(config: MutationConfig, ids: set[str]) -> Report:
+    """Check stability, judge the mutants that have these ids, and return the report."""
     selection = find_mutants(config)
     with open_pool(config) as pool:
         baseline = run_baseline(pool, config)
-        mutants, gated = selection.discovery.mutants, check_stability(pool, config, baseline)
-        chosen = [mutant for mutant in mutants if mutant.id in ids]
-        judgement = (
-            Decisions() if baseline.refusal else judge_mutants(pool, config, baseline, chosen)
-        )
-        report = build_report("audit", config, selection, baseline, judgement)
-        apply_stability(report, gated)
-        add_uncollected_files(report, config, baseline)
+        checked_scenarios = check_stability(pool, config, baseline)
+        decisions = Decisions()
+        if baseline.refusal is None:
+            chosen = [mutant for mutant in selection.discovery.mutants if mutant.id in ids]
+            decisions = judge_mutants(pool, config, baseline, chosen)
+        report = build_report("audit", config, selection, baseline, decisions)
+        add_stability(report, checked_scenarios, config, baseline)
     return report
 
 
-def _failures(packet: Verified, again: Report) -> Iterator[str]:
+def _failed_claims(packet: Verified, again: Report) -> Iterator[str]:
+    """Yield a message for each claim of the packet that the new report does not confirm."""
     scenarios = {scenario["name"]: scenario for scenario in again["scenarios"]}
     claimed = {claim["scenario"]: claim["hash"] for claim in packet.claims["stable"]}
     for name in sorted(claimed.keys() - scenarios.keys()):

@@ -1,5 +1,6 @@
-"""The replay gate of an audit, which builds on the baseline that its mutants need anyway."""
+"""The stability check of an audit. It builds on the baseline, which the mutants need anyway."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mregtest.audit.claims import fixed_runs
@@ -23,43 +24,64 @@ from mregtest.replay.records import RecordStore
 def check_stability(
     pool: WorkerPool, config: MutationConfig, baseline: Baseline
 ) -> dict[str, ScenarioEntry]:
-    """The verdicts of all that is meant to be deterministic: declared, marked or recorded."""
+    """Return, by name, the report entry of each scenario that is meant to be deterministic.
+
+    Those are the declared scenarios, the marked tests, and the tests that have a record.
+    """
     settings, runner = config.settings, baseline_runner(pool)
     records = RecordStore(settings.replays_folder)
 
-    def is_held(one: ReplayVerdict) -> bool:
-        scenario = one.scenario
-        declared = not _is_test(one) or scenario.description["marked"]
-        return declared or records.path(scenario.name).exists()
+    def must_be_stable(verdict: ReplayVerdict) -> bool:
+        scenario = verdict.scenario
+        is_declared = not _is_test(verdict) or scenario.description["marked"]
+        return is_declared or records.path(scenario.name).exists()
 
-    held = list(filter(is_held, baseline.verdicts))
-    if not any(_needs_own_replay(one, settings.oracle) for one in held):
-        judged = against_records(runner, judge_across_inputs(runner, held, config.plugins.axes))
-    else:
+    verdicts = list(filter(must_be_stable, baseline.verdicts))
+    if any(_needs_own_replay(verdict, settings.oracle) for verdict in verdicts):
         traced = replace(settings, oracle="trace")
-        with replayed(traced, config.sources, config.plugins, config.progress) as done:
-            judged = against_records(done.runner, list(filter(is_held, done.judged)))
-            for digest in {result["hash"] for one in judged for result in one.scenario.results}:
-                trace = done.runner.pool.workspace.trace_path(digest).read_bytes()
-                runner.pool.workspace.store_trace(trace)
-    return {one.scenario.name: scenario_entry(settings, one) for one in judged}
+        with replayed(traced, config.sources, config.plugins, config.progress) as replay:
+            verdicts = against_records(replay.runner, list(filter(must_be_stable, replay.judged)))
+            _copy_traces(verdicts, replay.runner.pool, pool)
+    else:
+        verdicts = judge_across_inputs(runner, verdicts, config.plugins.axes)
+        verdicts = against_records(runner, verdicts)
+    return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
 
 
-def _is_test(one: ReplayVerdict) -> bool:
-    return one.scenario.group.source.kind == "test"
+def _is_test(verdict: ReplayVerdict) -> bool:
+    return verdict.scenario.group.source.kind == "test"
 
 
-def _needs_own_replay(one: ReplayVerdict, oracle: str) -> bool:
-    """Under `assertions` a baseline hashes no values. It runs all tests in the same worlds,
-    and does not look for the cause when one of them differs."""
-    options = one.scenario.description
-    is_special = options["pin"] or options["runs"] or isinstance(one.verdict, Unstable)
-    return oracle != "trace" or (_is_test(one) and bool(is_special))
+def _needs_own_replay(verdict: ReplayVerdict, oracle: str) -> bool:
+    """Return True if the baseline's runs are not enough to judge this scenario's stability.
+
+    Under the `assertions` oracle a baseline hashes no values. It also runs all tests in the same
+    worlds, and does not look for the cause when one of them differs.
+    """
+    options = verdict.scenario.description
+    needs_more = options["pin"] or options["runs"] or isinstance(verdict.verdict, Unstable)
+    return oracle != "trace" or (_is_test(verdict) and bool(needs_more))
 
 
-def apply_stability(report: Report, gated: dict[str, ScenarioEntry]) -> None:
+def _copy_traces(verdicts: Sequence[ReplayVerdict], source: WorkerPool, target: WorkerPool) -> None:
+    """Copy the traces behind the verdicts to the pool from which a packet takes them."""
+    for digest in {result["hash"] for verdict in verdicts for result in verdict.scenario.results}:
+        target.workspace.store_trace(source.workspace.trace_path(digest).read_bytes())
+
+
+def add_stability(
+    report: Report, checked: dict[str, ScenarioEntry], config: MutationConfig, baseline: Baseline
+) -> None:
+    """Put into an audit's report what `check_stability` found, and what it could not check."""
+    _replace_entries(report, checked)
+    _warn_of_few_runs(report)
+    _add_uncollected_files(report, config, baseline)
+
+
+def _replace_entries(report: Report, checked: dict[str, ScenarioEntry]) -> None:
+    """Replace the baseline's entry of each scenario that was checked."""
     for position, entry in enumerate(report["scenarios"]):
-        if final := gated.get(entry["name"]):
+        if final := checked.get(entry["name"]):
             # No lower level of trust excuses a test that is meant to be deterministic.
             is_unexcused = final["kind"] == "test" and is_failing(final)
             final["trust"] = None if is_unexcused else entry["trust"]
@@ -67,10 +89,10 @@ def apply_stability(report: Report, gated: dict[str, ScenarioEntry]) -> None:
             report["scenarios"][position] = final
 
 
-def add_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> None:
     """List each file whose tests were not collected as a scenario that cannot run.
 
-    It may hold a test that the gate must hold, so it fails the audit. A refused baseline has
+    It may hold a test that must be stable, so it fails the audit. A refused baseline has
     failed it already, with an exit code of its own.
     """
     root = config.settings.root
@@ -104,7 +126,7 @@ def _uncollected_entry(name: str, reason: str) -> ScenarioEntry:
     }
 
 
-def warn_of_few_runs(report: Report) -> None:
+def _warn_of_few_runs(report: Report) -> None:
     few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in report["scenarios"])
     if few and not report["few_runs"]:
         report["few_runs"] = True

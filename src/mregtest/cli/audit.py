@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from mregtest.audit.command import Audited, audit
+from mregtest.audit.command import AuditResult, audit
 from mregtest.audit.provenance import recipe_of
 from mregtest.cli.mutate import config_from, judge_for
 from mregtest.cli.options import TakesCommand, mutation_options
-from mregtest.cli.packets import deliver_audit, order_packet, packet_options
+from mregtest.cli.packets import deliver_audit, packet_options, requested_packet
 from mregtest.model.errors import UsageError
 from mregtest.mutation.command import list_mutants
 
@@ -28,10 +28,10 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
         raise UsageError("--list runs nothing, so it has no evidence for --packet. Leave one out.")
     typed = dict(options)
     with config_from(options) as config:
-        order = order_packet(packet, key, config.settings)
+        request = requested_packet(packet, key, config.settings)
         if list_only:
-            done = Audited(list_mutants(config))
+            done = AuditResult(list_mutants(config))
         else:
             recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
-            done = audit(config, sys.argv[1:], recipe, order, judge_for(config))
+            done = audit(config, sys.argv[1:], recipe, request, judge_for(config))
     return deliver_audit(done, packet, config.settings, config.plugins)

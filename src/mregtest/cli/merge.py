@@ -10,7 +10,7 @@ import click
 from mregtest.audit.merge import merge
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option, report_options
-from mregtest.cli.packets import deliver_audit, order_packet, packet_options
+from mregtest.cli.packets import deliver_audit, packet_options, requested_packet
 from mregtest.model.errors import UsageError
 
 
@@ -25,9 +25,9 @@ def command(files: tuple[str, ...], packet: str | None, key: str | None, **optio
     """Join the JSON reports, or the packets, of all the shards of one run."""
     settings, plugins = prepare(options)
     inputs = set(map(os.path.realpath, files))
-    order = order_packet(packet, key, settings)
+    request = requested_packet(packet, key, settings)
     for name, file in {**settings.outputs, "packet": packet}.items():
         if file is not None and os.path.realpath(file) in inputs:
             raise UsageError(f"--{name} would overwrite the shard {file}. Choose another file.")
-    done = merge(settings, [Path(file) for file in files], sys.argv[1:], order)
+    done = merge(settings, [Path(file) for file in files], sys.argv[1:], request)
     return deliver_audit(done, packet, settings, plugins)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from mregtest.audit.command import Audited
-from mregtest.audit.packet import Order
+from mregtest.audit.command import AuditResult
+from mregtest.audit.packet import PacketRequest
 from mregtest.cli.options import deliver
 from mregtest.cli.outputs import check_outputs
 from mregtest.model.errors import UsageError
@@ -28,7 +28,9 @@ def packet_options(command: _Command) -> _Command:
     return packet(key(command))
 
 
-def order_packet(packet: str | None, key: str | None, settings: Settings) -> Order | None:
+def requested_packet(
+    packet: str | None, key: str | None, settings: Settings
+) -> PacketRequest | None:
     """Check `--packet` and `--key` before any work starts, and read the key."""
     if packet is None:
         if key is not None:
@@ -40,7 +42,7 @@ def order_packet(packet: str | None, key: str | None, settings: Settings) -> Ord
     if os.path.exists(packet) and not os.path.isfile(packet):
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
     if key is None:
-        return Order(Path(packet), None, (*packet_files.values(),))
+        return PacketRequest(Path(packet), None, (*packet_files.values(),))
     # cryptography is slow to import, and only a seal needs it.
     from mregtest.audit.keys import read_private_key
 
@@ -49,10 +51,12 @@ def order_packet(packet: str | None, key: str | None, settings: Settings) -> Ord
         if os.path.realpath(file) == os.path.realpath(key):
             raise UsageError(f"--{name} would overwrite the key {key}. Choose another file.")
     keys = key, str(Path(key).with_suffix(".pub"))
-    return Order(Path(packet), private, (*packet_files.values(), *keys))
+    return PacketRequest(Path(packet), private, (*packet_files.values(), *keys))
 
 
-def deliver_audit(done: Audited, packet: str | None, settings: Settings, plugins: Plugins) -> int:
+def deliver_audit(
+    done: AuditResult, packet: str | None, settings: Settings, plugins: Plugins
+) -> int:
     """Print and write the report, say what became of the packet, and return the exit code."""
     exit_code = deliver(done.report, settings, plugins)
     if done.packet:
