@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from mregtest.model.errors import UsageError
-from mregtest.mutation import accepting
+from mregtest.mutation import accept_command
 from mregtest.mutation.accepted import accepted_file
 from mregtest.project.config import load_settings
 from mregtest.project.files import shown_path
@@ -27,11 +27,11 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
         raise UsageError("an accepted miss needs a reason. Add --reason TEXT.")
     settings = load_settings(Path.cwd(), {})
     if prune:
-        entries = accepting.prune(settings)
+        entries = accept_command.prune(settings)
     elif everything:
-        entries = accepting.accept_all(settings, reason)
+        entries = accept_command.accept_all(settings, reason)
     else:
-        entries = accepting.accept(settings, ids, reason)
+        entries = accept_command.accept(settings, ids, reason)
     if not entries:
         click.echo(f"The last run found no {'stale entry' if prune else 'miss to accept'}.")
         return 0

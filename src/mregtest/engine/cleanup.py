@@ -1,126 +1,85 @@
-"""Cleans up after a controller, however it ends. It runs as a process of its own.
+"""The cleanup process, which undoes what a command leaves behind however the command ends.
 
-It reads what to undo from standard input, and acts when that pipe closes.
+It reads lines from a pipe that say what there is to undo, and acts once the pipe closes. The
+system closes it even if the controller is killed.
 """
 
 import json
 import os
-import shutil
 import signal
-import stat
 import subprocess
 import sys
-from collections.abc import Container
+import threading
 from contextlib import suppress
 from typing import Any
 
+from mregtest.engine.folders import remove
+from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
 from mregtest.engine.protection.undo import UndoLog
+from mregtest.engine.worker_folder import running_pid
 
-_SWEEPS = 20
-
-UNDO_FOLDER = "undo"  # In the workspace. It holds a folder for each run that has changed files.
-
-# Keeps the Ctrl-C that stops the controller from reaching a process that it started.
-OWN_GROUP: dict[str, Any]
-if sys.platform == "win32":
-    OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-else:
-    OWN_GROUP = {"start_new_session": True}
+# Two folders of the workspace.
+UNDO_FOLDER = "undo"  # It holds an undo log for each run that has changed the user's files.
+WORKERS_FOLDER = "workers"
 
 
-def kill_tree(pid: int) -> None:
-    """End a process of ours that leads its own group."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-    else:
-        with suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
+class CleanupProcess:
+    """The controller's end of the cleanup process. Any thread may call it."""
+
+    def __init__(self, workspace: str) -> None:
+        self._lock = threading.Lock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, workspace],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            **OWN_GROUP,
+        )
+        assert self._process.stdin is not None
+        self._pipe = self._process.stdin
+
+    def add_worker(self, worker_dir: str, pid: int) -> None:
+        """Have a worker killed at the end, with the child that it is running then."""
+        self._send("worker", worker_dir, pid)
+
+    def add_folder(self, path: str) -> None:
+        """Have a folder removed at the end."""
+        self._send("folder", path, None)
+
+    def forget(self, path: str) -> None:
+        """Take back a worker or a folder, since the controller has dealt with it."""
+        self._send("done", path, None)
+
+    def finish(self) -> None:
+        """Clean up now, and wait until that is done."""
+        with self._lock, suppress(OSError):
+            self._pipe.close()
+        self._process.wait()
+
+    def _send(self, *message: object) -> None:
+        with self._lock:
+            if not self._pipe.closed:
+                self._pipe.write(json.dumps(message).encode() + b"\n")
+                self._pipe.flush()
 
 
-def kill_marked(workers_dir: str, spare: Container[int] = ()) -> None:
-    """End the processes that left their group. On Linux their environment still names its desk."""
-    mark = os.fsencode(f"MREGTEST_WORKER_DIR={workers_dir}")
-    for _ in range(_SWEEPS if os.path.isdir("/proc/self") else 0):
-        found = False
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-            with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as variables:
-                if pid not in spare and mark in variables.read():
-                    os.kill(pid, signal.SIGKILL)
-                    found = True
-        if not found:
-            return
-
-
-def remove(path: str) -> None:
-    """Remove a file or a tree, even one that a test made read-only."""
-    if os.path.islink(path) or not os.path.isdir(path):
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.exists(path):
-        os.chmod(path, stat.S_IRWXU)
-        for folder, folders, files in os.walk(path):
-            for entry in (os.path.join(folder, name) for name in folders + files):
-                if not os.path.islink(entry):
-                    os.chmod(entry, stat.S_IRWXU)
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def _copy_file(source: str, target: str) -> None:
-    if os.path.islink(source) or os.path.isfile(source):  # Not a socket or a pipe.
-        shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _signature(path: str) -> tuple[int, int, int]:
-    status = os.lstat(path)
-    return status.st_mode, status.st_size, status.st_mtime_ns
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
-def mirror(source: str, target: str) -> None:
-    """Make `target` what `source` is, touching only what differs. A missing source removes it."""
-    if not os.path.lexists(source):
-        remove(target)
-    elif _is_folder(source):
-        if not _is_folder(target):
-            remove(target)
-            os.makedirs(target)
-        for name in {*os.listdir(source), *os.listdir(target)}:
-            mirror(os.path.join(source, name), os.path.join(target, name))
-    elif not os.path.lexists(target) or _signature(source) != _signature(target):
-        remove(target)
-        _copy_file(source, target)
-
-
-def _running_child(worker_dir: str) -> int | None:
-    with (
-        suppress(OSError, ValueError, IndexError),
-        open(os.path.join(worker_dir, "status")) as status,
-    ):
-        return int(status.read().split()[0])
-    return None
-
-
-def _watch(workspace: str) -> None:
-    chores: dict[str, list[Any]] = {}
+def _clean_up_at_end_of_input(workspace: str) -> None:
+    pending: dict[str, tuple[str, Any]] = {}
     for line in sys.stdin.buffer:
         with suppress(ValueError):  # The last line of a killed controller may be cut short.
-            name, *chore = json.loads(line)
-            chores[name] = chore
-    pending = [chore for chore in chores.values() if chore]
-    for kind, *details in pending:
+            kind, path, pid = json.loads(line)
+            pending[path] = kind, pid
+    # Files are put back only once nothing is left that could change them again.
+    for path, (kind, pid) in pending.items():
         if kind == "worker":
-            for pid in filter(None, (_running_child(details[1]), details[0])):
-                kill_tree(pid)
-    kill_marked(os.path.join(workspace, "workers"))
+            for leader in filter(None, (running_pid(path), pid)):
+                kill_group(leader)
+    kill_descendants(os.path.join(workspace, WORKERS_FOLDER))
     is_restored = _restore_files(os.path.join(workspace, UNDO_FOLDER))
-    for kind, *details in pending:
-        if kind == "remove":
-            remove(details[0])
+    for path, (kind, _) in pending.items():
+        if kind == "folder":
+            remove(path)
+    # Otherwise the workspace holds the only copy of some file of the user's.
     if is_restored:
         remove(workspace)
 
@@ -139,4 +98,4 @@ def _restore_files(logs: str) -> bool:
 if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    _watch(sys.argv[1])
+    _clean_up_at_end_of_input(sys.argv[1])

@@ -31,8 +31,8 @@ class PoolConfig:
     settings: Settings
     packages: Sequence[Package] = ()
     plugins: Sequence[str] = ()
-    audited: dict[str, str] = field(default_factory=dict)
-    values: bool = True
+    audited: dict[str, str] = field(default_factory=dict)  # Shown paths, by real path.
+    values: bool = True  # Whether the traces of tests hold values, or outcomes alone.
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,12 @@ class WorkerSpec:
     world: World
     fork_point: ForkPoint = "never"
     probes: ProbeLevel = "none"
+    # The standard modules that a cold fork server imports for its children.
     preload: tuple[str, ...] = field(default=(), compare=False)
 
 
 def boot_for(
-    setup: PoolConfig,
+    config: PoolConfig,
     spec: WorkerSpec,
     *,
     scratch: str,
@@ -57,7 +58,8 @@ def boot_for(
     own_folders: Sequence[str],
     asks_before_writing: bool,
 ) -> Boot:
-    source, settings = spec.source, setup.settings
+    """Return what a worker reads as it starts. `Boot` explains the arguments."""
+    source, settings = spec.source, config.settings
     is_command = source.kind == "command"
     needs_instruments = spec.probes != "none" or source.kind == "test"
     return Boot(
@@ -74,10 +76,13 @@ def boot_for(
         seed=settings.seed,
         fork_point="never" if is_command else spec.fork_point,
         probes=spec.probes,
-        values=setup.values,
-        audited=setup.audited if needs_instruments else {},
-        packages=[[it.name, str(it.location), str(it.import_root)] for it in setup.packages],
-        plugins=list(setup.plugins),
+        values=config.values,
+        audited=config.audited if needs_instruments else {},
+        packages=[
+            [package.name, str(package.location), str(package.import_root)]
+            for package in config.packages
+        ],
+        plugins=list(config.plugins),
         preload=list(spec.preload),
         replays=str(settings.replays_folder),
         ignore=[*settings.ignore, *source.ignore],
@@ -90,12 +95,13 @@ def boot_for(
     )
 
 
-def environment_for(boot: Boot, world: World) -> dict[str, str]:
+def environment_for(boot: Boot) -> dict[str, str]:
+    """Return a worker's environment. A command gets its world from the worker that starts it."""
     variables: dict[str, str | None] = {
         name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)
     }
     if boot.kind != "command":
-        variables |= world_variables(world, boot.scratch, command=False)
+        variables |= world_variables(boot.world, boot.scratch, command=False)
     variables |= {
         WORKER_DIR_VARIABLE: boot.worker_dir,
         "PYTHONDONTWRITEBYTECODE": "1",

@@ -3,6 +3,7 @@
 The typed dictionaries are the messages that it sends, as JSON. `RunResult` gathers them.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
@@ -82,7 +83,7 @@ class Finished(TypedDict):
     lingering: dict[str, list[str]]
     fragile: list[str]  # Tests that fail out of their usual order.
     one_time_steps: NotRequired[int]  # The steps that tests took when first run, and not again.
-    reached_out: NotRequired[bool]  # It may have started a process.
+    reached_out: bool  # It may have started a process.
     threads: NotRequired[bool]  # A thread was running when some step began.
     standard_modules: NotRequired[list[str]]  # Those that loading the tests imported.
     # For each clamp, the arguments that were the same number in every call.
@@ -106,6 +107,38 @@ class RunResult:
     shared_positions: set[int] = field(default_factory=set)  # The steps that must run alone.
     must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
     refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
+
+    def add_message(self, kind: str, body: Any) -> None:
+        """Take in one message of the worker. Only the first reason for a stop counts."""
+        is_stopped = self.difference or self.limit
+        match kind:
+            case "loaded":
+                self.loaded = body
+            case "result":
+                # The same probes come back from every test in every world.
+                body["hits"] = tuple(map(sys.intern, body["hits"]))
+                self.results.append(body)
+            case "difference" if not is_stopped:
+                self.difference = body
+            case "limit" if not is_stopped:
+                self.limit = body
+            case "note":
+                self.notes.append(body)
+            case "unswappable":
+                self.unswappable = True
+            case "finished":
+                self.finished = body
+
+    @property
+    def summary(self) -> str:
+        """How the run went, for the log."""
+        if self.must_run_alone:
+            return "it was stopped, to be run alone"
+        if self.difference:
+            return f"event {self.difference['event']} of {self.difference['name']} differed"
+        if self.unswappable:
+            return "the mutant needs a fresh import"
+        return f"it {self.ending}" if self.limit or self.died else "it ran to the end"
 
     @property
     def died(self) -> bool:

@@ -16,7 +16,7 @@ _PREFIX = "accepted: "
 
 @dataclass(frozen=True)
 class Accepted:
-    """The id alone names the mutant. The rest is for whoever reviews the file."""
+    """An accepted miss. The id alone names the mutant, and the rest is for a reviewer."""
 
     path: str
     function: str
@@ -36,6 +36,7 @@ def is_accepted(mutant: MutantEntry) -> bool:
 
 
 def read_accepted(settings: Settings) -> dict[str, Accepted]:
+    """Return the accepted misses by their ids."""
     path = accepted_file(settings)
     if not path.exists():
         return {}

@@ -20,6 +20,8 @@ _POSITIONED_PROBE = re.compile(
 
 @dataclass(frozen=True)
 class _FileDigests:
+    """The digests of one file, in parts that are edited apart from each other."""
+
     outline: str  # All of the file outside the bodies of its functions.
     functions: dict[str, str]  # By the function's probe.
     line_names: list[str]  # For each line, a name that an edit to another function leaves alone.

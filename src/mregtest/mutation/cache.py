@@ -49,6 +49,8 @@ class KnownCatch:
 
 
 class _StoredTrial(TypedDict):
+    """A trial in the store, with the inputs that were known only once it had run."""
+
     functions: list[str] | None  # The probes of the functions that ran. None if it is not known.
     functions_digest: str
     suite_digest: str | None  # Of every test's baseline, if the trial ran them all.

@@ -14,12 +14,14 @@ _NO_RUN = "there are no mutants yet. Run `mregtest mutate` first."
 
 
 class LastRun(NamedTuple):
+    """What is stored of a run: its mutants, and the ids of the accepted misses that are stale."""
+
     mutants: list[MutantEntry]
     stale: list[str]
 
 
 def open_store(settings: Settings) -> Store:
-    """For commands that show no progress, and so give their notices straight to the terminal."""
+    """Open the store for a command that shows no progress, so notices go to the terminal."""
     return Store(settings.state_folder, lambda notice: print(notice, file=sys.stderr))
 
 
@@ -41,8 +43,12 @@ def last_run(settings: Settings) -> LastRun:
 
 
 def find_mutant(settings: Settings, wanted: str) -> MutantEntry:
-    """The start of an id is enough, if no other id starts so."""
-    known = {it["id"]: it for run in _recall(settings, _LISTED, _JUDGED) for it in run.mutants}
+    """Return the one mutant whose id starts with `wanted`."""
+    known = {
+        mutant["id"]: mutant
+        for run in _recall(settings, _LISTED, _JUDGED)
+        for mutant in run.mutants
+    }
     matches = [entry for name, entry in known.items() if wanted and name.startswith(wanted)]
     if len(matches) > 1:
         raise UsageError(f"{len(matches)} mutants have an id that starts {wanted!r}. Give more.")

@@ -223,7 +223,7 @@ class _Trial:
         return True
 
     def _controls_are_clean(self, attempt: _Attempt, finding: Finding) -> bool:
-        self._context.workspace.check_disk()
+        self._context.workspace.raise_if_disk_is_full()
         needed = max(finding.position, 0) + 1 if self._group.is_tests else len(attempt.steps)
         return can_count(finding) and all(
             self._control_is_clean(attempt, needed, shake)

@@ -127,7 +127,7 @@ class Runner:
             if run_result.finished and not run_result.limit:
                 break
             # One test that ends the process must not cost the tests after it.
-            self.pool.workspace.check_disk()
+            self.pool.workspace.raise_if_disk_is_full()
             at, interrupted = run_result.position, True
             lost = planned[at : at + 1] if at >= 0 else planned
             sequence += [self._cut_short(name, run_result) for name in lost]

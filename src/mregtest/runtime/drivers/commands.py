@@ -76,6 +76,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "touched": [],
         "lingering": {},
         "fragile": [],
+        "reached_out": True,
         "bounds": {},
     }
     channel.leave("finished", finished)

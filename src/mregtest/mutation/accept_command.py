@@ -13,7 +13,7 @@ from mregtest.mutation.lookup import find_mutant, last_run
 
 def accept(settings: Settings, ids: Sequence[str], reason: str) -> list[Accepted]:
     """Accept these misses of the last run. One that was accepted before gets the new reason."""
-    mutants = {it["id"]: it for it in (find_mutant(settings, wanted) for wanted in ids)}
+    mutants = {mutant["id"]: mutant for mutant in (find_mutant(settings, wanted) for wanted in ids)}
     for name, mutant in mutants.items():
         if mutant["verdict"] is None:
             raise UsageError(f"mutant {name} has not been judged. Run `mregtest mutate` first.")
@@ -29,7 +29,9 @@ def accept_all(settings: Settings, reason: str) -> list[Accepted]:
     """Accept each miss of the last run. Those that were accepted before keep their reasons."""
     known = read_accepted(settings)
     mutants = last_run(settings).mutants
-    misses = [it for it in mutants if it["verdict"] in MISSED and it["id"] not in known]
+    misses = [
+        mutant for mutant in mutants if mutant["verdict"] in MISSED and mutant["id"] not in known
+    ]
     return _add(settings, misses, reason)
 
 
@@ -46,16 +48,16 @@ def prune(settings: Settings) -> list[Accepted]:
 
 def _add(settings: Settings, mutants: Sequence[MutantEntry], reason: str) -> list[Accepted]:
     added = {
-        it["id"]: Accepted(
-            it["path"],
-            it["function"],
-            it["operator"],
-            it["id"],
-            it["original"],
-            it["replacement"],
+        mutant["id"]: Accepted(
+            mutant["path"],
+            mutant["function"],
+            mutant["operator"],
+            mutant["id"],
+            mutant["original"],
+            mutant["replacement"],
             reason,
         )
-        for it in mutants
+        for mutant in mutants
     }
     if added:
         with _lock(settings):
