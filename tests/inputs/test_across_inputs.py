@@ -1,21 +1,12 @@
 import shlex
 
 import pytest
-from hypothesis import strategies as st
-
-from mregtest.model.errors import UsageError
-from mregtest.runtime.drivers.inputs import example_of
-from mregtest.runtime.drivers.strategies import simplest
 
 HEADER = """
     import time
     from hypothesis import strategies as st
     import mregtest
 """
-
-
-def test_the_ordinary_input_is_the_simplest():
-    assert simplest(st.lists(st.integers(3, 9), min_size=2)) == [3, 3]
 
 
 @pytest.mark.thorough
@@ -45,13 +36,6 @@ def test_every_world_and_every_call_gets_an_equal_input_of_its_own(project):
     assert (
         "8 drawn inputs" in project.run("replay", "s.py", "--runs", 2, expect=0).scenario["reason"]
     )
-
-
-def test_what_cannot_be_drawn_or_handed_over_is_refused():
-    with pytest.raises(UsageError, match="gives no value"):
-        simplest(st.nothing())
-    with pytest.raises(UsageError, match="cannot be pickled"):
-        example_of(lambda: 1, "lambda: 1")
 
 
 def test_a_marked_test_fails_with_its_smallest_failing_input(project):

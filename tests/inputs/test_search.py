@@ -41,7 +41,10 @@ def test_seeds_are_searched_and_an_unstable_find_is_not_believed(project):
     """
     project.write({"pkg/__init__.py": package, "s.py": scenario})
     arguments = ("mutate", "pkg", "--scenario", "s.py", "--operators", "drop-clamp", "--runs", 2)
-    missed = {it["function"]: it for it in project.run(*arguments, "--search", expect=1).mutants}
+    missed = {
+        mutant["function"]: mutant
+        for mutant in project.run(*arguments, "--search", expect=1).mutants
+    }
     assert "found nothing among 100 seeds" in missed["never"]["reason"]
     assert "Add this" not in missed["leaky"]["reason"]
     add_advice(project, "s.py", missed["rare"])

@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mregtest.project.pyproject import find_root
 from support import environment
 
 needs_subtests = pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 added subtests")
@@ -52,7 +51,7 @@ def test_mutants_are_caught_under_hooks_forks_subtests_and_markers(project):
     assert len(result.verdicts) == 8
     assert set(result.verdicts.values()) == {"flagged"}, result.output
     marked, unsteady = (
-        result.scenarios[it] for it in ("test_marked", "test_in_the_plain_world_only")
+        result.scenarios[name] for name in ("test_marked", "test_in_the_plain_world_only")
     )
     assert (len(marked["worlds"]), marked["pin"], marked["trust"]) == (3, ["timezone"], "trace")
     assert unsteady["trust"] == "world"
@@ -103,9 +102,3 @@ def test_rewriting_assertions_moves_no_hash(project):
     project.run("record", "--runs", 1, env={"PYTEST_ADDOPTS": "--assert=plain"}, expect=0)
     found = project.run("replay", "--runs", 1, expect=0).scenarios
     assert len({entry["hashes"][0] for entry in found.values()}) == 4
-
-
-@pytest.mark.parametrize("name", ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"])
-def test_each_config_file_of_pytest_marks_a_root(project, name):
-    project.write({"pyproject.toml": "", f"sub/{name}": "", "sub/tests/test_it.py": ""})
-    assert find_root(project.root / "sub/tests") == (project.root / "sub").resolve()

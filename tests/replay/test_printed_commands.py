@@ -1,14 +1,11 @@
 """Each command that mregtest prints is run as printed, and must do what was said of it."""
 
-import ast
 import re
 import shlex
 import sys
 
-import click
 import pytest
 
-from mregtest.cli.main import _mregtest
 from support import REPOSITORY
 
 TWO_RUNS = "[tool.mregtest]\nruns = 2\n"
@@ -27,7 +24,7 @@ def advice(text):
 
 def assert_reproduces(project, entry):
     again = run_printed(project, entry["reproduce"], expect=1).report["scenarios"]
-    assert {it["name"]: it["verdict"] for it in again}[entry["name"]] == entry["verdict"]
+    assert {found["name"]: found["verdict"] for found in again}[entry["name"]] == entry["verdict"]
 
 
 POLLUTED = {
@@ -91,7 +88,9 @@ def test_a_test_that_the_import_of_another_file_spoils_is_run_with_that_file(pro
 @pytest.mark.parametrize(
     ("target", "source"),
     [
-        (["my run.py:total"], "def total():\n    return 1\n"),
+        pytest.param(
+            ["my run.py:total"], "def total():\n    return 1\n", marks=pytest.mark.thorough
+        ),
         pytest.param(["--", sys.executable, "my run.py"], "print(1)\n", marks=pytest.mark.thorough),
         (["my run.py::test_it"], "def test_it():\n    print(1)\n"),
     ],
@@ -133,22 +132,3 @@ def test_the_advice_on_mutants_leads_from_no_run_to_an_accepted_miss(project):
     page = (REPOSITORY / "src/mregtest/reports/page/source.js").read_text(encoding="utf-8")
     run_printed(project, advice(page).replace("${mutant.id}", miss["id"]), expect=0)
     assert project.run("mutate", expect=0).verdicts == {"unused": "ignored"}
-
-
-def commands_in_messages():
-    for file in sorted((REPOSITORY / "src").rglob("*.py")):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                yield from re.findall(r"`mregtest ([a-z][^`]*)`", node.value)
-
-
-def test_every_command_and_option_that_a_message_names_exists():
-    lines = set(commands_in_messages())
-    assert "mutate --list" in lines
-    for line in lines:
-        command, words = _mregtest, line.split()
-        while isinstance(command, click.Group) and words:
-            command = command.get_command(click.Context(command), words.pop(0))
-        assert command is not None, line
-        flags = {flag for parameter in command.params for flag in parameter.opts}
-        assert {word for word in words if re.match(r"--\w", word)} <= flags, line

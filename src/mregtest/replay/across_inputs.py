@@ -139,9 +139,8 @@ class _InputCheck:
             there = results[self._worlds.index(world)]
             if divergence := self._divergence(results[0], there, world):
                 verdict = replace(verdict, world=world, divergence=divergence)
-            reason = (
-                f"{_with_the_input(candidate)}{f': {verdict.reason}' if verdict.reason else '.'}"
-            )
+            ending = f": {verdict.reason}" if verdict.reason else "."
+            reason = _with_the_input(candidate) + ending
             return ReplayVerdict(judged.scenario, replace(verdict, reason=reason))
         reason = (
             f"{_with_the_input(example)}, world {world} differed once, "

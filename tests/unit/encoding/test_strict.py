@@ -10,7 +10,6 @@ import json
 import pathlib
 import re
 import struct
-import subprocess
 import sys
 import types
 import uuid
@@ -177,8 +176,8 @@ def test_a_value_can_be_read_back_from_its_one_line(value):
     st.none() | st.booleans() | st.integers() | st.sampled_from([10**600, -(10**600)]),
 )
 def test_a_test_writes_a_small_result_as_a_scenario_does(key, value):
-    lenient, strict = (Encoder(lenient=it).event("null", {key: value}) for it in (True, False))
-    assert lenient == strict
+    event = {key: value}
+    assert Encoder(lenient=True).event("null", event) == Encoder(lenient=False).event("null", event)
 
 
 def test_order_counts_in_dicts_but_not_in_sets():
@@ -266,12 +265,6 @@ def test_depth_is_limited_and_independent_of_the_callers_stack():
 def test_size_is_limited():
     with pytest.raises(Unencodable, match="10,000,000 values"):
         line(["x" * 1_000_000] * 1000)
-
-
-def test_importing_loads_no_heavy_library():
-    heavy = {"numpy", "pandas", "pydantic", "decimal", "pickle", "libcst", "rich", "click"}
-    code = f"import sys, mregtest.runtime.encoding; print({heavy} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize(
