@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from support import Project, files_of
+
 BUILD = """\
 # coding: latin-1
 import gzip, os
@@ -17,7 +19,7 @@ for top, folders, files in os.walk("data"):
     print(files)
 print(gzip.GzipFile("out.gz", "wb").close() or open("out.gz", "rb").read())
 """
-MENDED = (
+REPAIRED = (
     BUILD.replace("join(WORDS)", "join(sorted(WORDS))")
     .replace("    print(files)", "    folders.sort()\n    files.sort()\n    print(files)")
     .replace('"wb")', '"wb", mtime=0)')
@@ -36,13 +38,13 @@ def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(proje
     result = project.run("explain", "--runs", 2, "--apply", *command, expect=0)
     assert result.scenario["causes"] == ["clock", "dir-order", "hash-order"]
     assert {site["line"] for site in result.scenario["sites"]} == {6, 7, 9}
-    assert (project.root / "build.py").read_bytes() == as_saved(MENDED)
+    assert (project.root / "build.py").read_bytes() == as_saved(REPAIRED)
     assert (project.root / "build.py").stat().st_mode == mode
     if shutil.which("patch"):
         (tmp_path / "build.py").write_bytes(as_saved(BUILD))
         diff = result.scenario["patch"].encode()
         subprocess.run(["patch", "--binary", "-p1"], input=diff, cwd=tmp_path, check=True)
-        assert (tmp_path / "build.py").read_bytes() == as_saved(MENDED)
+        assert (tmp_path / "build.py").read_bytes() == as_saved(REPAIRED)
 
 
 def test_a_passing_test_is_explained_and_its_files_are_left_alone(project):
@@ -58,16 +60,70 @@ def test_a_passing_test_is_explained_and_its_files_are_left_alone(project):
     assert (project.root / "notes/__init__.py").read_text(encoding="utf-8") == source
 
 
+NOTES = {
+    "notes/__init__.py": "def unique(items):\n    return list(set(items))\n",
+    "menu": "crêpe",
+    "check.py": """
+        from mregtest import scenario
+        from notes import unique
+
+        def load(path):
+            return open(path).read()
+
+        @scenario
+        def menu():
+            return load("menu"), load.__code__.co_consts.count("utf-8") and 1 / 0
+
+        @scenario
+        def letters():
+            return unique("abcdefg")
+        """,
+    "tests/test_it.py": """
+        from notes import unique
+
+        def test_that_fails_far_from_the_patch():
+            assert not unique
+
+        def test_it():
+            assert unique([1]) == [2]
+        """,
+}
+
+
+@pytest.fixture(scope="module")
+def rejected(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("notes") / "project").write(NOTES)
+    before = files_of(project.root)
+    result = project.run("explain", "check.py", "--runs", 2, "--apply", expect=1)
+    return result.scenarios, files_of(project.root) == before
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="the locale is not varied")
-def test_a_fix_that_does_not_work_is_neither_printed_nor_written(project):
-    source = (
-        "def load(path):\n"
-        "    return open(path).read()\n"
-        "def scenario():\n"
-        "    return load('menu'), load.__code__.co_consts.count('utf-8') and 1 / 0\n"
-    )
-    project.write({"menu.py": source, "menu": "crêpe"})
-    entry = project.run("explain", "menu.py:scenario", "--runs", 2, "--apply", expect=1).scenario
-    assert (entry["sites"][0]["line"], entry["patch"]) == (2, None)
-    assert "makes it fail" in entry["reason"]
-    assert (project.root / "menu.py").read_text(encoding="utf-8") == source
+def test_a_fix_that_does_not_work_is_neither_printed_nor_written(rejected):
+    scenarios, is_unchanged = rejected
+    assert (scenarios["menu"]["sites"][0]["line"], scenarios["menu"]["patch"]) == (5, None)
+    assert "makes it fail" in scenarios["menu"]["reason"]
+    assert is_unchanged
+
+
+def test_a_test_that_failed_before_rejects_a_patch_only_if_it_reaches_it(rejected):
+    scenarios, is_unchanged = rejected
+    assert scenarios["letters"]["patch"] is None
+    assert "is reached by tests/test_it.py::test_it, which fails" in scenarios["letters"]["reason"]
+    assert is_unchanged
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("test", "reason"),
+    [
+        ("assert len(unique([1, None])) == 2", "makes tests/test_it.py::test_it fail"),
+        ("assert (", "cannot be tested until pytest can collect tests/test_it.py"),
+    ],
+)
+def test_a_test_outside_the_selection_can_reject_a_patch(project, test, reason):
+    source = f"from notes import unique\ndef test_it():\n    {test}\n"
+    project.write({**NOTES, "tests/test_it.py": source})
+    entry = project.run("explain", "check.py:letters", "--runs", 2, "--apply", expect=1).scenario
+    assert entry["patch"] is None
+    assert reason in entry["reason"]

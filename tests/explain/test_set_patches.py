@@ -1,4 +1,4 @@
-"""Where a set is sorted, by which key, and which tests and files a patch must respect."""
+"""Where a set is sorted, by which key, and which files a patch may be written to."""
 
 import pytest
 
@@ -104,9 +104,6 @@ SHOP = {
         def test_a_list_keeps_its_order():
             assert helpers.joined(["b", "a"]) == "b,a"
             assert len([*helpers.in_turn([object(), object()])]) == 2
-
-        def test_that_fails_far_from_any_patch():
-            assert not helpers.Menu([])
         """,
 }
 
@@ -160,24 +157,3 @@ def test_an_installed_package_is_not_written_to(applied):
     assert added_lines(scenarios["installed"]) == ["return sorted(set(text))"]
     assert "not written, since vendor/tally.py is installed" in scenarios["installed"]["reason"]
     assert changed == {"shop/helpers.py", "shop/orders.py"}
-
-
-@pytest.mark.parametrize(
-    ("test", "reason"),
-    [
-        ("assert len(unique([1, None])) == 2", "makes tests/test_it.py::test_it fail"),
-        ("assert unique([1]) == [2]", "is reached by tests/test_it.py::test_it, which fails"),
-        ("assert (", "cannot be tested until pytest can collect tests/test_it.py"),
-    ],
-)
-def test_a_test_outside_the_selection_can_reject_a_patch(project, test, reason):
-    project.write(
-        {
-            "notes/__init__.py": "def unique(items):\n    return list(set(items))\n",
-            "check.py": "from notes import unique\ndef scenario():\n    return unique('abcdefg')\n",
-            "tests/test_it.py": f"from notes import unique\ndef test_it():\n    {test}\n",
-        }
-    )
-    entry = project.run("explain", "check.py:scenario", "--runs", 2, "--apply", expect=1).scenario
-    assert entry["patch"] is None
-    assert reason in entry["reason"]

@@ -24,7 +24,9 @@ def explained(tmp_path_factory):
     return project.run("explain", "hidden.py", "--runs", 2, expect=1)
 
 
-@pytest.mark.parametrize("axis", [it for it in PLANTED if it not in missing_axes(python=True)])
+@pytest.mark.parametrize(
+    "axis", [axis for axis in PLANTED if axis not in missing_axes(python=True)]
+)
 def test_the_first_site_is_the_line_at_fault(explained, axis):
     entry = explained.scenarios[axis]
     first = entry["sites"][0]
@@ -38,7 +40,7 @@ def test_innocent_uses_of_the_same_source_are_not_named(explained, axis):
 
 
 def test_state_that_the_standard_library_keeps_is_found(explained):
-    assert [it["line"] for it in explained.scenarios["precision"]["sites"]] == [
+    assert [site["line"] for site in explained.scenarios["precision"]["sites"]] == [
         line_of("# precision")
     ]
 
@@ -63,24 +65,19 @@ def test_a_command_without_python_gets_its_cause_and_no_site(project):
     assert "nothing was written" in result.output
 
 
-def test_a_stable_scenario_has_nothing_to_explain(project):
-    project.write({"calm.py": "def scenario():\n    return sorted({'b', 'a'})\n"})
-    entry = project.run("explain", "calm.py:scenario", "--runs", 2, expect=0).scenario
+def test_a_stable_scenario_has_nothing_to_explain(explained):
+    entry = explained.scenarios["stable"]
     assert (entry["verdict"], entry["sites"], entry["patch"]) == ("stable", [], None)
 
 
-def test_a_search_that_fails_keeps_the_verdict(project):
-    """The scenario adds a malformed note to those that the experiment reports."""
-    source = """
-        import gc, time
+@pytest.mark.thorough
+def test_the_exit_code_is_0_when_all_is_stable(project):
+    project.write({"hidden.py": SOURCE})
+    result = project.run("explain", "hidden.py:stable", "--runs", 2, expect=0)
+    assert result.scenario["verdict"] == "stable"
 
-        def scenario():
-            for context in gc.get_objects():
-                if type(context).__name__ == "ExperimentContext":
-                    context.note("site")
-            return time.time()
-        """
-    project.write({"spoiler.py": source})
-    entry = project.run("explain", "spoiler.py:scenario", "--runs", 2, expect=1).scenario
+
+def test_a_search_that_fails_keeps_the_verdict(explained):
+    entry = explained.scenarios["malformed_note"]
     assert (entry["verdict"], entry["causes"], entry["sites"]) == ("unstable", ["clock"], [])
     assert "The search for sites failed (KeyError" in entry["reason"]

@@ -1,1 +1,1 @@
-"""From the cause of a difference to its source lines, and on to a tested patch."""
+"""Finds the source lines behind a difference between runs, and a tested patch for them."""

@@ -21,11 +21,14 @@ _ADVICE = {
 
 
 def advice(axis: str, finding: SiteFinding) -> str:
+    """Return what was learnt about a cause, followed by the general advice for its axis."""
     sentences = []
-    if finding.holders:
-        sentences.append(f"What one call leaves for the next is in {', '.join(finding.holders)}.")
-    sets = [culprit for culprit in finding.culprits if culprit.use in _USES_OF_A_SET]
-    if any(culprit.sort_key is None for culprit in sets):
+    if finding.state_keys:
+        sentences.append(
+            f"What one call leaves for the next is in {', '.join(finding.state_keys)}."
+        )
+    sets = [site for site in finding.faulty_sites if site.use in _USES_OF_A_SET]
+    if any(site.sort_key is None for site in sets):
         sentences.append("No stable property was found to sort the set's members by.")
     if not finding.stacks:
         sentences.append(f"No line of Python was found that lets {axis} in.")

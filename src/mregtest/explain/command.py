@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mregtest.explain.advice import advice, general_advice
 from mregtest.explain.experiments import UnstableScenario
-from mregtest.explain.locating import locate
 from mregtest.explain.ownership import is_project_file
+from mregtest.explain.patch_tester import PatchTester
 from mregtest.explain.patches import Patch, SourceFile
-from mregtest.explain.proving import PatchTester
 from mregtest.explain.repairs import repair
+from mregtest.explain.site_finder import locate
 from mregtest.explain.sites import SiteFinding, SourceLine, Stack, distinct
 from mregtest.model.progress import Progress
 from mregtest.model.report import FrameEntry, Report, ScenarioEntry, is_failing
@@ -27,10 +27,12 @@ from mregtest.replay.loading import uncollected_files
 
 @dataclass(frozen=True)
 class _Explanation:
+    """What the report will say about one unstable scenario."""
+
     causes: list[str]
     stacks: list[Stack]
     remarks: list[str]
-    patch: Patch = field(default_factory=Patch)  # Empty unless it was proven.
+    patch: Patch = field(default_factory=Patch)  # Empty unless it passed its tests.
 
 
 def explain(
@@ -41,76 +43,94 @@ def explain(
     *,
     apply: bool = False,
 ) -> Report:
+    """Replay the sources, and add sites and a patch to the entry of each unstable scenario.
+
+    With `apply`, the patches are also written to the files.
+    """
     with replayed(settings, sources, plugins, progress) as done:
         judged = against_records(done.runner, done.judged)
         report = replay_report("explain", done, judged)
         entries = zip(judged, report["scenarios"], strict=True)
-        unstable = [(one.scenario, entry) for one, entry in entries if entry["causes"]]
-        prover = PatchTester(done.runner, plugins.axes)
+        to_explain = [
+            (judgement.scenario, entry) for judgement, entry in entries if entry["causes"]
+        ]
+        tester = PatchTester(done.runner, plugins.axes)
         patched: list[tuple[ScenarioRuns, ScenarioEntry, Patch]] = []
-        if unstable:
-            progress.stage("Explaining", len(unstable))
-        for scenario, entry in unstable:
+        if to_explain:
+            progress.stage("Explaining", len(to_explain))
+        for scenario, entry in to_explain:
             try:
-                subject = UnstableScenario(done.runner, scenario, entry["causes"], plugins.axes)
-                explanation = _explain(subject, entry["causes"], prover)
+                unstable = UnstableScenario(done.runner, scenario, entry["causes"], plugins.axes)
+                explanation = _explain(unstable, entry["causes"], tester)
             except Exception as error:  # The verdict is already known, and must still be reported.
                 explanation = _failed_search(entry["causes"], error)
-            _enter(explanation, entry, report, settings.root)
+            _add_to_report(explanation, entry, report, settings.root)
             if explanation.patch:
                 patched.append((scenario, entry, explanation.patch))
             progress.advance()
-        if apply and (mended := _apply(patched, prover, report, settings.root)):
-            left = [it for it in report["scenarios"] if is_failing(it) and it not in mended]
+        if apply and (fixed := _apply(patched, tester, report, settings.root)):
+            left = [
+                entry for entry in report["scenarios"] if is_failing(entry) and entry not in fixed
+            ]
             report["exit_code"] = int(bool(left or uncollected_files(done.groups)))
         return report
 
 
-def _explain(subject: UnstableScenario, causes: Sequence[str], prover: PatchTester) -> _Explanation:
-    if (
-        subject.scenario.group.source.kind == "command"
-        and not subject.scenario.results[0]["python"]
-    ):
+def _explain(
+    unstable: UnstableScenario, causes: Sequence[str], tester: PatchTester
+) -> _Explanation:
+    """Find the sites of each cause, and test a patch for them.
+
+    If the patch is rejected, the search is made once more, in every world.
+    """
+    is_command = unstable.scenario.group.source.kind == "command"
+    if is_command and not unstable.scenario.results[0]["python"]:
         return _Explanation([*causes], [], [advice(axis, SiteFinding()) for axis in causes])
     objection = None
     for thorough in (False, True):
-        findings = {axis: locate(subject, axis, thorough=thorough) for axis in causes}
-        if "unknown" in findings and findings["unknown"].culprits:
+        findings = {axis: locate(unstable, axis, thorough=thorough) for axis in causes}
+        if "unknown" in findings and findings["unknown"].faulty_sites:
             findings["address"] = findings.pop("unknown")
         stacks = _interleaved([finding.stacks for finding in findings.values()])
-        patches = [repair(finding.culprits) for finding in findings.values()]
+        patches = [repair(finding.faulty_sites) for finding in findings.values()]
         if not all(patches):
             break
         patch = reduce(Patch.__or__, patches)
-        objection = prover.objection(subject.scenario, patch)
+        objection = tester.objection(unstable.scenario, patch)
         if objection is None:
-            return _Explanation(sorted(findings), stacks, [_tested_with(prover, patch)], patch)
+            return _Explanation(sorted(findings), stacks, [_tested_with(tester, patch)], patch)
     remarks = [advice(axis, finding) for axis, finding in findings.items()]
     if objection is not None:
         remarks.insert(0, f"There is no patch, since the mechanical fix {objection}.")
     return _Explanation(sorted(findings), stacks, remarks)
 
 
-def _tested_with(prover: PatchTester, patch: Patch) -> str:
-    passed = prover.tests.result(patch).passed
+def _tested_with(tester: PatchTester, patch: Patch) -> str:
+    """Return the sentence that says how far the project's tests checked the patch."""
+    passed = tester.tests.result(patch).passed
     if not passed:
         return "No test of the project checks the patch, so other uses of that code are untested."
     return f"The project's tests were run with the patch: {passed} passed."
 
 
 def _failed_search(causes: Sequence[str], error: Exception) -> _Explanation:
+    """Return an explanation with no sites, which gives the error and general advice."""
     last_line = str(error).strip().rpartition("\n")[2]
     failure = f"The search for sites failed ({type(error).__name__}: {last_line})."
     return _Explanation([*causes], [], [failure, *map(general_advice, causes)])
 
 
 def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
-    """The likeliest site of each cause comes before the second of any."""
+    """Merge rankings so that the likeliest site of each cause precedes the second of any."""
     ranks = [(rank, stack) for ranking in rankings for rank, stack in enumerate(ranking)]
     return distinct(stack for _, stack in sorted(ranks, key=lambda pair: pair[0]))
 
 
-def _enter(explanation: _Explanation, entry: ScenarioEntry, report: Report, root: Path) -> None:
+def _add_to_report(
+    explanation: _Explanation, entry: ScenarioEntry, report: Report, root: Path
+) -> None:
+    """Fill in a scenario's entry, and add the text of the files that it names to the report."""
+
     def frame(place: SourceLine) -> FrameEntry:
         path = shown_path(place.path, root)
         if path not in report["sources"] and (file := SourceFile.read(place.path)):
@@ -127,18 +147,19 @@ def _enter(explanation: _Explanation, entry: ScenarioEntry, report: Report, root
 
 
 def _remark(entry: ScenarioEntry, *sentences: str) -> None:
+    """Append sentences to an entry's reason."""
     entry["reason"] = " ".join(filter(None, [entry["reason"], *sentences])) or None
 
 
 def _apply(
     patched: Sequence[tuple[ScenarioRuns, ScenarioEntry, Patch]],
-    prover: PatchTester,
+    tester: PatchTester,
     report: Report,
     root: Path,
 ) -> list[ScenarioEntry]:
     """Write the patches that change only the project's files, and return their scenarios' entries.
 
-    The patches are proven once more together, since that is how they are written.
+    The patches are tested once more together, since that is how they are written.
     """
     own = []
     for scenario, entry, patch in patched:
@@ -156,7 +177,7 @@ def _apply(
         report["warnings"].append("There is no patch to apply, so nothing was written.")
         return []
     for scenario, _, _ in own:
-        if objection := prover.objection(scenario, whole):
+        if objection := tester.objection(scenario, whole):
             report["warnings"].append(
                 f"Nothing was written: for {scenario.name}, all the patches as one {objection}. "
                 "Apply them one scenario at a time."

@@ -19,6 +19,8 @@ _SLOWDOWN = 50
 
 @dataclass(frozen=True)
 class ExperimentResult:
+    """The hashes and the notes of one run under an experiment."""
+
     hashes: list[str]  # Of each call. The last one counts.
     notes: list[Note]
 
@@ -27,10 +29,13 @@ class ExperimentResult:
         return self.hashes[-1]
 
     def noted(self, kind: str) -> list[Note]:
+        """Return the notes of one kind."""
         return [note for note in self.notes if note["kind"] == kind]
 
 
 class UnstableScenario:
+    """A scenario whose runs differ, with its worlds and a way to run it under experiments."""
+
     def __init__(
         self, runner: Runner, scenario: ScenarioRuns, causes: Sequence[str], axes: Sequence[str]
     ) -> None:
@@ -38,12 +43,12 @@ class UnstableScenario:
         self.scenario = scenario
         self.name = scenario.description["name"]
         self._axes = axes
-        # A cause that was pinned or live is handed back to the worlds, where it can be steered.
+        # An experiment can hold only what the world controls, so no cause stays pinned or live.
         self.plain, *self._others = (
             replace(
                 world,
-                pinned=tuple(it for it in world.pinned if it not in causes),
-                live=tuple(it for it in world.live if it not in causes),
+                pinned=tuple(axis for axis in world.pinned if axis not in causes),
+                live=tuple(axis for axis in world.live if axis not in causes),
             )
             for world in scenario.worlds
         )
@@ -51,22 +56,25 @@ class UnstableScenario:
 
     @property
     def differing(self) -> list[World]:
+        """The worlds in which the replay's hash differed from the plain world's."""
         first, *rest = (result["hash"] for result in self.scenario.results)
         return [world for world, digest in zip(self._others, rest, strict=True) if digest != first]
 
     def worlds_for(self, axis: str) -> list[World]:
-        """Worlds that are plain but for one axis. Those that differed come first."""
+        """Return worlds that are plain but for one axis. Those that differed come first."""
         plain_axes = {other: 0 for other in self._axes if other != axis}
-        return [it.borrowing(plain_axes) for it in dict.fromkeys([*self.differing, *self._others])]
+        return [
+            world.borrowing(plain_axes) for world in dict.fromkeys([*self.differing, *self._others])
+        ]
 
     @cached_property
     def _names(self) -> tuple[str, ...] | None:
-        """A test runs alone, unless it differs only after the tests before it."""
+        """What to run: the scenario alone, or None for all if it differs only after others."""
         group, alone = self.scenario.group, (self.name,)
         if not group.whole or len(group.scenarios) == 1 or not self.differing:
             return alone
         worlds = [self.plain, *self.differing[:2]]
-        runs = self.runner.run([Job(group.source, it, alone, group.request) for it in worlds])
+        runs = self.runner.run([Job(group.source, world, alone, group.request) for world in worlds])
         return alone if len({self._hashes(run)[-1] for run in runs}) > 1 else None
 
     def _hashes(self, run: WorldRun) -> list[str]:
@@ -81,6 +89,7 @@ class UnstableScenario:
         free: frozenset[str] = frozenset(),
         calls: int = 1,
     ) -> list[ExperimentResult]:
+        """Run the scenario in each world, with every site held except those that are `free`."""
         group = self.scenario.group
         request = replace(group.request, calls=calls)
         seconds = self._seconds * calls
@@ -118,10 +127,11 @@ def run_experiments(
             inputs=inputs, calls=calls, experiment=experiment._replace(notes_file=str(file))
         )
         jobs.append(replace(job, request=request))
-    return [(run, _take(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
+    return [(run, _take_notes(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
 
 
-def _take(file: Path) -> list[Note]:
+def _take_notes(file: Path) -> list[Note]:
+    """Return the notes in a file, and delete the file."""
     lines = file.read_bytes().split(b"\n")[:-1]  # A killed run may leave half a line.
     file.unlink()
     return [json.loads(line) for line in lines]

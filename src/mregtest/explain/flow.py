@@ -14,30 +14,41 @@ from mregtest.explain.sites import Note, Stack, distinct, stack_in
 _MOST_SITES = 8
 
 
-class _Value(NamedTuple):
+class _ValuePair(NamedTuple):
+    """One variable in the plain run and the other, as `diagnostics/value_flow.py` notes it."""
+
     plain: str
     other: str
 
     @property
     def marked(self) -> bool:
+        """Whether it holds the text by which the traces differ."""
         return "!" in self.other
 
     @property
     def kind(self) -> str:
+        """A letter: "p" for a path, "s" for a scalar or text, "c" for a container."""
         return self.other[:1]
 
 
-class _Step(NamedTuple):
+class _StepPair(NamedTuple):
+    """One execution of a statement in both runs, reduced to what differs."""
+
     place: tuple[str, int]
-    inputs: list[_Value]  # Only those that differ.
-    made: list[_Value]
+    inputs: list[_ValuePair]  # Only those that differ.
+    made: list[_ValuePair]  # The outputs that differ and were not among the inputs.
     forks: bool  # The runs go on to different statements.
     number: int
     since: int  # The steps with numbers between the two ran inside this one.
 
 
-def carriers(plain: Sequence[Note], other: Sequence[Note], *, paths: bool) -> list[Stack]:
-    """Likeliest first: where the difference begins, or where a path becomes part of something."""
+def stacks_of_difference(
+    plain: Sequence[Note], other: Sequence[Note], *, paths: bool
+) -> list[Stack]:
+    """Return the stacks of the statements that passed a difference on, likeliest first.
+
+    The likeliest is where it begins or, with `paths`, where a path becomes part of other text.
+    """
     steps = _aligned(plain, other)
     chain = _chain(steps)
     if paths and chain:
@@ -50,8 +61,8 @@ def carriers(plain: Sequence[Note], other: Sequence[Note], *, paths: bool) -> li
 
 
 def _numbered(notes: Sequence[Note]) -> Iterator[tuple[tuple[Any, ...], Note]]:
-    """The steps of the imports and of the last call, each with how often it has been reached."""
-    calls = [at for at, note in enumerate(notes) if note["kind"] == "call"]
+    """Yield the steps of the imports and the last call, keyed by place and visit number."""
+    calls = [index for index, note in enumerate(notes) if note["kind"] == "call"]
     counts: Counter[tuple[Any, ...]] = Counter()
     for note in [*notes[: calls[0]], *notes[calls[-1] :]] if calls else notes:
         if note["kind"] == "step":
@@ -61,62 +72,79 @@ def _numbered(notes: Sequence[Note]) -> Iterator[tuple[tuple[Any, ...], Note]]:
 
 
 def _successors(steps: dict[tuple[Any, ...], Note]) -> dict[tuple[Any, ...], object]:
+    """Return the place of the step that follows each step."""
     return {key: after and after[:3] for key, after in zip_longest(steps, list(steps)[1:])}
 
 
-def _differing(plain: dict[str, str], other: dict[str, str]) -> list[_Value]:
-    values = (_Value(plain.get(name, ""), other.get(name, "")) for name in {**plain, **other})
-    return [it for it in values if it.plain != it.other.replace("!", "")]
+def _differing(plain: dict[str, str], other: dict[str, str]) -> list[_ValuePair]:
+    values = (_ValuePair(plain.get(name, ""), other.get(name, "")) for name in {**plain, **other})
+    return [value for value in values if value.plain != value.other.replace("!", "")]
 
 
-def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_Step]:
+def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_StepPair]:
+    """Pair each step of the other run with the same visit of that place in the plain run."""
     plain, other = dict(_numbered(plain_notes)), dict(_numbered(other_notes))
     plain_next, other_next = _successors(plain), _successors(other)
     steps = []
     for key, note in other.items():
-        twin = plain.get(key) or ({**note, "outputs": {}} if key[2] == "<raise>" else None)
-        if twin is not None:
-            inputs = _differing(twin["inputs"], note["inputs"])
-            made = [it for it in _differing(twin["outputs"], note["outputs"]) if it not in inputs]
+        plain_note = plain.get(key) or ({**note, "outputs": {}} if key[2] == "<raise>" else None)
+        if plain_note is not None:
+            inputs = _differing(plain_note["inputs"], note["inputs"])
+            made = [
+                value
+                for value in _differing(plain_note["outputs"], note["outputs"])
+                if value not in inputs
+            ]
             forks = plain_next.get(key) != other_next[key]
-            steps.append(_Step(key[:2], inputs, made, forks, note["number"], note["since"]))
+            steps.append(_StepPair(key[:2], inputs, made, forks, note["number"], note["since"]))
     return steps
 
 
-def _chain(steps: Sequence[_Step]) -> list[_Step]:
-    """From where the difference begins to where it is last seen."""
-    origins: dict[_Value, int] = {}
-    for at, step in enumerate(steps):
+def _chain(steps: Sequence[_StepPair]) -> list[_StepPair]:
+    """Return the steps that lead from where the difference begins to where it is last seen."""
+    origins: dict[_ValuePair, int] = {}
+    for index, step in enumerate(steps):
         for value in [*step.inputs, *step.made]:
-            origins.setdefault(value, at)
-    chain, current = [], _last_sighting(steps, range(len(steps)))
+            origins.setdefault(value, index)
+    chain, current = [], _last_difference(steps, range(len(steps)))
     while current is not None:
         chain.append(steps[current])
         current = _predecessor(steps, origins, current)
     return chain[::-1]
 
 
-def _predecessor(steps: Sequence[_Step], origins: dict[_Value, int], current: int) -> int | None:
+def _predecessor(
+    steps: Sequence[_StepPair], origins: dict[_ValuePair, int], current: int
+) -> int | None:
+    """Return the index of the step from which the current one got its difference, if any."""
     step = steps[current]
     known = [value for value in step.inputs if origins[value] < current]
-    source = max(known, key=lambda it: (it.marked, it.kind != "c", origins[it]), default=None)
+    source = max(
+        known, key=lambda value: (value.marked, value.kind != "c", origins[value]), default=None
+    )
     # What the step called may have changed a value in place, and returned nothing.
-    inside = [at for at in range(current) if step.since < steps[at].number < step.number]
+    inside = [index for index in range(current) if step.since < steps[index].number < step.number]
     marked = source is not None and source.marked
-    changers = [at for at in inside if any(it.marked or not marked for it in steps[at].made)]
-    changer = _last_sighting(steps, changers)
+    changers = [
+        index for index in inside if any(value.marked or not marked for value in steps[index].made)
+    ]
+    changer = _last_difference(steps, changers)
     if source is not None and (changer is None or origins[source] in inside):
         return origins[source]
-    if changer is None and step.inputs:  # Made on a branch that only one of the runs took.
-        return next((at for at in reversed(range(current)) if steps[at].forks), None)
+    if changer is None and step.inputs:  # It was made on a branch that only one run took.
+        return next((index for index in reversed(range(current)) if steps[index].forks), None)
     return changer
 
 
-def _last_sighting(steps: Sequence[_Step], among: Sequence[int]) -> int | None:
-    def weight(at: int) -> tuple[bool, bool, int]:
-        values = [*steps[at].inputs, *steps[at].made]
-        # With no value to go by, the first fork is the one that explains the rest.
-        return any(value.marked for value in values), bool(values), at if values else -at
+def _last_difference(steps: Sequence[_StepPair], among: Sequence[int]) -> int | None:
+    """Return the index of the last step that differs. Steps with marked values are preferred."""
 
-    sightings = [at for at in among if steps[at].inputs or steps[at].made or steps[at].forks]
-    return max(sightings, key=weight, default=None)
+    def weight(index: int) -> tuple[bool, bool, int]:
+        values = [*steps[index].inputs, *steps[index].made]
+        # With no value to go by, the first fork is the one that explains the rest.
+        return any(value.marked for value in values), bool(values), index if values else -index
+
+    differences = [
+        index for index in among if steps[index].inputs or steps[index].made or steps[index].forks
+    ]
+    return max(differences, key=weight, default=None)

@@ -19,7 +19,7 @@ _CONTEXT = 3
 
 
 class Edit(NamedTuple):
-    """Offsets count characters of `SourceFile.text`."""
+    """The replacement of a range of a file. Its offsets count characters of `SourceFile.text`."""
 
     path: str
     start: int
@@ -29,13 +29,15 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A Python file as it was when it was read."""
+
     path: str
     data: bytes
     encoding: str
 
     @staticmethod
     def read(path: str) -> "SourceFile | None":
-        """None for what is not Python source, such as a template or a file that is gone."""
+        """Read a file. Return None if it is gone or cannot be decoded as Python source."""
         try:
             data = Path(path).read_bytes()
             head = io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
@@ -47,33 +49,37 @@ class SourceFile:
 
     @property
     def raw(self) -> str:
+        """The text with its own line ends and byte order mark."""
         return self.data.decode(self.encoding)
 
     @property
     def text(self) -> str:
-        return _plain(self.raw)
+        """The text as Python reads it, with plain line ends and no byte order mark."""
+        return _normalized(self.raw)
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        """The raw text with these edits. New lines end as the line before them does."""
+        """Return the raw text with these edits. New lines end as the edited line does."""
         raw, text = self.raw, self.text
-        starts = [int(raw.startswith(_BOM)), *(it.end() for it in _LINE_END.finditer(raw))]
+        starts = [int(raw.startswith(_BOM)), *(match.end() for match in _LINE_END.finditer(raw))]
 
         def in_raw(offset: int) -> int:
             return starts[text.count("\n", 0, offset)] + offset - text.rfind("\n", 0, offset) - 1
 
-        for edit in sorted((it for it in edits if it.path == self.path), reverse=True):
+        for edit in sorted((edit for edit in edits if edit.path == self.path), reverse=True):
             start, end = in_raw(edit.start), in_raw(edit.end)
             ending = _LINE_END.search(raw, start) or _LINE_END.search(raw)
             raw = raw[:start] + edit.text.replace("\n", ending[0] if ending else "\n") + raw[end:]
         return raw
 
 
-def _plain(raw: str) -> str:
+def _normalized(raw: str) -> str:
     return _LINE_END.sub("\n", raw.removeprefix(_BOM))
 
 
 @dataclass(frozen=True)
 class Patch:
+    """A set of edits, with the files that they were made for. `|` joins two patches."""
+
     files: frozenset[SourceFile] = frozenset()
     edits: frozenset[Edit] = frozenset()
 
@@ -89,7 +95,8 @@ class Patch:
 
     @property
     def overlay(self) -> dict[str, str]:
-        return {file.path: _plain(raw) for file, raw in self._results()}
+        """The patched text of each file by its path, for a worker to load from memory."""
+        return {file.path: _normalized(raw) for file, raw in self._results()}
 
     @property
     def lines(self) -> dict[str, list[int]]:
@@ -104,9 +111,11 @@ class Patch:
         }
 
     def diff(self, root: Path) -> str:
+        """Return a unified diff that `patch -p1` applies from the root."""
         return "".join(_diff(file, raw, root) for file, raw in self._results())
 
     def write(self) -> None:
+        """Write the patched files, unless any of them has changed since it was read."""
         for file in self.files:
             if SourceFile.read(file.path) != file:
                 raise UsageError(f"{file.path} was edited during the run. Run again.")
@@ -125,5 +134,5 @@ def _diff(file: SourceFile, raw: str, root: Path) -> str:
         if file.encoding == "utf-8" or all(map(str.isascii, lines[2:])):
             break
     return "".join(
-        it if it[-1] == "\n" else f"{it}\n\\ No newline at end of file\n" for it in lines
+        line if line[-1] == "\n" else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -1,6 +1,6 @@
 """Runs all the project's tests with a patch, whichever scenario the patch is for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from mregtest.explain.experiments import run_experiments, time_limit
@@ -15,8 +15,18 @@ from mregtest.replay.runs import Job, Runner
 
 @dataclass(frozen=True)
 class SuiteResult:
+    """How many tests passed with a patch, and why they reject it, if they do."""
+
     passed: int
     objection: str | None = None
+
+
+@dataclass(frozen=True)
+class SuiteOutcomes:
+    """The outcome of each test in one run, and the files that pytest could not collect."""
+
+    by_test: dict[str, str]
+    not_collected: list[str]
 
 
 class ProjectTests:
@@ -35,25 +45,18 @@ class ProjectTests:
         self._results: dict[Patch, SuiteResult] = {}
 
     def result(self, patch: Patch) -> SuiteResult:
+        """Return the result of the tests with this patch. They run once for each patch."""
         if patch not in self._results:
-            passed = [*self._outcomes(patch).values()].count("passed")
-            self._results[patch] = SuiteResult(passed, next(self._objections(patch), None))
+            passed = list(self._outcomes(patch).by_test.values()).count("passed")
+            self._results[patch] = SuiteResult(passed, self._objection(patch))
         return self._results[patch]
 
-    def _objections(self, patch: Patch) -> Iterator[str]:
-        for where in _not_collected(self._run(patch)):
-            if where in _not_collected(self._run(Patch())):
-                yield f"cannot be tested until pytest can collect {where}"
-            else:
-                yield f"keeps pytest from collecting {where}"
-        for name, outcome in self._outcomes(patch).items():
-            if outcome == "passed":
-                continue
-            before = self._outcomes(Patch()).get(name)
-            if before in (None, "passed") or (before == "skipped" and outcome != "skipped"):
-                yield f"makes {name} fail"
-            elif outcome != "skipped" and self._reaches(name, patch):
-                yield f"is reached by {name}, which fails with it and without it"
+    def _objection(self, patch: Patch) -> str | None:
+        return suite_objection(
+            self._outcomes(patch),
+            unpatched=lambda: self._outcomes(Patch()),
+            reaches_patch=lambda name: self._reaches(name, patch),
+        )
 
     def _run(self, patch: Patch) -> WorldRun:
         if patch not in self._runs:
@@ -61,15 +64,41 @@ class ProjectTests:
             (self._runs[patch],) = self._runner.run([Job(self._source, self._world, None, request)])
         return self._runs[patch]
 
-    def _outcomes(self, patch: Patch) -> dict[str, str]:
-        return {result["name"]: result["outcome"] for result in self._run(patch).sequence}
+    def _outcomes(self, patch: Patch) -> SuiteOutcomes:
+        run = self._run(patch)
+        by_test = {result["name"]: result["outcome"] for result in run.sequence}
+        not_collected = list(run.loaded["problems"]) if run.loaded else ["the project's tests"]
+        return SuiteOutcomes(by_test, not_collected)
 
     def _reaches(self, name: str, patch: Patch) -> bool:
+        """Return True if the test, run without the patch, reaches a line that it edits."""
         job = Job(self._source, self._world, (name,), ReplayRequest(inputs=self._inputs))
         experiment = Experiment(LineReach(patch.lines), seconds=time_limit([self._run(patch)]))
         ((_, notes),) = run_experiments(self._runner, [(job, experiment)])
         return bool(notes)
 
 
-def _not_collected(run: WorldRun) -> list[str]:
-    return [*run.loaded["problems"]] if run.loaded else ["the project's tests"]
+def suite_objection(
+    patched: SuiteOutcomes,
+    *,
+    unpatched: Callable[[], SuiteOutcomes],
+    reaches_patch: Callable[[str], bool],
+) -> str | None:
+    """Return why the project's tests reject a patch, or None if they do not.
+
+    Each callback costs a run, so it is called only if something went wrong with the patch.
+    """
+    if patched.not_collected:
+        where = patched.not_collected[0]
+        if where in unpatched().not_collected:
+            return f"cannot be tested until pytest can collect {where}"
+        return f"keeps pytest from collecting {where}"
+    for name, outcome in patched.by_test.items():
+        if outcome == "passed":
+            continue
+        before = unpatched().by_test.get(name)
+        if before in (None, "passed") or (before == "skipped" and outcome != "skipped"):
+            return f"makes {name} fail"
+        if outcome != "skipped" and reaches_patch(name):
+            return f"is reached by {name}, which fails with it and without it"
+    return None

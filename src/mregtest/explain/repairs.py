@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from mregtest.explain.patches import Edit, Patch, SourceFile
-from mregtest.explain.sites import Culprit
+from mregtest.explain.sites import FaultySite
 
 _LISTINGS = frozenset({"glob", "iglob", "iterdir", "listdir", "rglob", "scandir"})
 _WALKS = frozenset({"walk", "fwalk"})
@@ -17,33 +17,36 @@ _BY_NAME = "lambda entry: entry.name"
 _UTF8 = '"utf-8"'
 
 
-def repair(culprits: Iterable[Culprit]) -> Patch:
-    """A patch for those culprits that have a mechanical fix. It is untested."""
+def repair(sites: Iterable[FaultySite]) -> Patch:
+    """Return an untested patch for those of the sites that have a mechanical fix."""
     patch = Patch()
-    menders: dict[str, _Mender | None] = {}
-    for culprit in culprits:
-        path = culprit.stack[0].path
-        if path not in menders:
-            menders[path] = _mender_for(path)
-        if (mender := menders[path]) and (edits := frozenset(mender.edits(culprit))):
-            patch |= Patch(frozenset([mender.file]), edits)
+    repairers: dict[str, _FileRepairer | None] = {}
+    for site in sites:
+        path = site.stack[0].path
+        if path not in repairers:
+            repairers[path] = _repairer_for(path)
+        if (repairer := repairers[path]) and (edits := frozenset(repairer.edits(site))):
+            patch |= Patch(frozenset([repairer.file]), edits)
     return patch
 
 
-def _mender_for(path: str) -> "_Mender | None":
+def _repairer_for(path: str) -> "_FileRepairer | None":
+    """Return a repairer for a file, or None if the file cannot be read and parsed."""
     file = SourceFile.read(path)
     try:
-        return _Mender(file) if file else None
+        return _FileRepairer(file) if file else None
     except (SyntaxError, ValueError, RecursionError):
         return None
 
 
 def _called(node: ast.AST | None) -> str:
+    """Return the last name of the function that a node calls, or "" if there is none."""
     callee = node.func if isinstance(node, ast.Call) else None
     return getattr(callee, "id", None) or getattr(callee, "attr", "")
 
 
 def _is_dotted(node: ast.AST) -> bool:
+    """Return True for a name such as `a.b`, which is safe to evaluate twice."""
     return isinstance(node, ast.Name) or (
         isinstance(node, ast.Attribute) and _is_dotted(node.value)
     )
@@ -53,28 +56,33 @@ def _span(node: Any) -> tuple[int, ...]:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
-class _Mender:
+class _FileRepairer:
+    """Makes the edits for the faulty sites of one file. No edits means that there is no fix."""
+
     def __init__(self, file: SourceFile) -> None:
         self.file = file
         self._text = file.text
         self._lines = self._text.split("\n")
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._nodes = list(ast.walk(ast.parse(self._text)))
-        self._parents = {it: node for node in self._nodes for it in ast.iter_child_nodes(node)}
+        self._parents = {
+            child: node for node in self._nodes for child in ast.iter_child_nodes(node)
+        }
 
-    def edits(self, culprit: Culprit) -> list[Edit]:
-        if culprit.use != "call":
-            exact = (it for it in self._expressions() if _span(it) == culprit.span)
+    def edits(self, site: FaultySite) -> list[Edit]:
+        """Return the edits that fix one site."""
+        if site.use != "call":
+            exact = (node for node in self._expressions() if _span(node) == site.span)
             node = next(exact, None)
-            return self._sort_set(node, culprit) if node else []
+            return self._sort_set(node, site) if node else []
         # The interpreter may start a method call at its name, but it agrees on the end.
-        ending = (it for it in self._expressions() if _span(it)[2:] == culprit.span[2:])
-        call = [None, *(it for it in ending if isinstance(it, ast.Call))][-1]
-        if culprit.axis == "dir-order":
-            return self._sort_listing(call, culprit.stack[0].line)
-        if call is not None and culprit.axis == "locale":
+        ending = (node for node in self._expressions() if _span(node)[2:] == site.span[2:])
+        call = [None, *(node for node in ending if isinstance(node, ast.Call))][-1]
+        if site.axis == "dir-order":
+            return self._sort_listing(call, site.stack[0].line)
+        if call is not None and site.axis == "locale":
             return self._name_encoding(call)
-        if call is not None and culprit.axis == "clock":
+        if call is not None and site.axis == "clock":
             return self._pin_gzip_time(call)
         return []
 
@@ -82,6 +90,7 @@ class _Mender:
         return (node for node in self._nodes if isinstance(node, ast.expr))
 
     def _offset(self, line: int, column: int) -> int:
+        """Return the offset in the text of a position whose column counts UTF-8 bytes."""
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
 
     def _range(self, node: ast.AST) -> tuple[int, int]:
@@ -102,17 +111,18 @@ class _Mender:
         return [self._insert(start, before), self._insert(end, after)]
 
     def _indent(self, statement: ast.stmt) -> str | None:
-        """None if the statement does not have its line to itself."""
+        """Return a statement's indentation, or None if it does not begin its line."""
         before = self._text[self._starts[statement.lineno - 1] : self._range(statement)[0]]
         return None if before.strip() else before
 
     def _keyword(self, call: ast.Call, name: str, value: str) -> list[Edit]:
-        if given := next((it.value for it in call.keywords if it.arg == name), None):
+        """Give a call a keyword argument, or a fallback for the one that it has."""
+        if given := next((keyword.value for keyword in call.keywords if keyword.arg == name), None):
             if isinstance(given, ast.Constant):
                 return [self._replace(given, value)]
             return self._wrap(given, "", f" or {value}") if _is_dotted(given) else []
         closing = self._range(call)[1] - 1
-        ends = [self._range(it)[1] for it in [*call.args, *call.keywords]]
+        ends = [self._range(argument)[1] for argument in [*call.args, *call.keywords]]
         if not ends:
             return [self._insert(closing, f"{name}={value}")]
         # Past the last argument's own parentheses, and short of any comma or comment.
@@ -120,6 +130,7 @@ class _Mender:
         return [self._insert(max(ends) + (rest.end() if rest else 0), f", {name}={value}")]
 
     def _sorted(self, node: ast.expr, key: str) -> list[Edit]:
+        """Put an expression in `sorted`, or turn the `list` around it into `sorted`."""
         parent, closing = self._parents[node], f", key={key})" if key else ")"
         if isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name):
             if parent.func.id == "list":
@@ -129,14 +140,15 @@ class _Mender:
                 return self._wrap(node, "iter(sorted(", f"{closing})")
         return self._wrap(node, "sorted(", closing)
 
-    def _sort_set(self, node: ast.expr, culprit: Culprit) -> list[Edit]:
-        key = culprit.sort_key
+    def _sort_set(self, node: ast.expr, site: FaultySite) -> list[Edit]:
+        """Sort a set. A value that is not always a set is sorted only when it is one."""
+        key = site.sort_key
         if key is None:
             return []
         argument = f", key={key}" if key else ""
-        if culprit.use == "pop":
+        if site.use == "pop":
             return self._pop_least(node, argument)
-        if not culprit.mixed:
+        if not site.mixed:
             return self._sorted(node, key)
         if not _is_dotted(node):
             return []
@@ -145,6 +157,7 @@ class _Mender:
         return [self._replace(node, either)]
 
     def _pop_least(self, members: ast.expr, argument: str) -> list[Edit]:
+        """Replace `pop()` by `min()`, and remove that member if the set is used again."""
         call = self._parents[self._parents[members]]
         statement, name = self._parents[call], self._source(members)
         least = self._replace(call, f"min({name}{argument})")
@@ -160,14 +173,17 @@ class _Mender:
         return []
 
     def _sort_listing(self, call: ast.Call | None, line: int) -> list[Edit]:
-        """A listing may be lazy, and be read some lines after the call that made it."""
+        """Sort the directory listing that a line reads.
+
+        A listing may be lazy, and be read some lines after the call that made it.
+        """
         if call is not None and _called(call) in _LISTINGS | _WALKS:
             return self._sort_call(call)
-        statements = [it for it in self._nodes if isinstance(it, ast.stmt)]
-        around = [it for it in statements if it.lineno <= line <= (it.end_lineno or 0)]
+        statements = [node for node in self._nodes if isinstance(node, ast.stmt)]
+        around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
         if not around:
             return []
-        statement = max(around, key=lambda it: it.lineno)
+        statement = max(around, key=lambda node: node.lineno)
         head: ast.AST = statement.iter if isinstance(statement, ast.For) else statement
         scope: ast.AST = statement
         while not isinstance(scope, _SCOPES):
@@ -179,12 +195,15 @@ class _Mender:
             if isinstance(node, ast.Assign) and getattr(node.targets[0], "id", None) in names
         ]
         for sources in ([head], assigned):
-            calls = [it for node in sources for it in ast.walk(node) if isinstance(it, ast.Call)]
-            if listings := [it for it in calls if _called(it) in _LISTINGS | _WALKS]:
+            calls = [
+                part for node in sources for part in ast.walk(node) if isinstance(part, ast.Call)
+            ]
+            if listings := [found for found in calls if _called(found) in _LISTINGS | _WALKS]:
                 return [edit for listing in listings for edit in self._sort_call(listing)]
         return self._sorted(head, "") if isinstance(head, ast.expr) else []
 
     def _sort_call(self, call: ast.Call) -> list[Edit]:
+        """Sort the result of a call that lists or walks a directory."""
         parent = self._parents[call]
         if _called(parent) == "sorted":
             return []
@@ -194,14 +213,15 @@ class _Mender:
         if not isinstance(parent, ast.withitem):
             return self._sorted(call, key)
         name = getattr(parent.optional_vars, "id", None)
-        uses = [it for it in ast.walk(self._parents[parent]) if isinstance(it, ast.Name)]
-        read = [it for it in uses if it.id == name and isinstance(it.ctx, ast.Load)]
+        uses = [node for node in ast.walk(self._parents[parent]) if isinstance(node, ast.Name)]
+        read = [use for use in uses if use.id == name and isinstance(use.ctx, ast.Load)]
         return [edit for use in read for edit in self._sorted(use, key)]
 
     def _sort_walk(self, call: ast.Call) -> list[Edit]:
+        """Sort both lists at the top of a loop over a walk, or else sort the whole walk."""
         loop = self._parents[call]
         names = getattr(getattr(loop, "target", None), "elts", [])[1:3]
-        bottom_up = any(it.arg in ("topdown", "top_down") for it in call.keywords)
+        bottom_up = any(keyword.arg in ("topdown", "top_down") for keyword in call.keywords)
         if isinstance(loop, ast.For) and len(names) == 2 and not bottom_up:
             folders, files = map(self._source, names)
             indent = self._indent(loop.body[0])
@@ -214,11 +234,13 @@ class _Mender:
         return self._wrap(call, walk, ")")
 
     def _name_encoding(self, call: ast.Call) -> list[Edit]:
+        """Make a call use UTF-8 in place of the locale's encoding."""
         if _called(call) in _ASK_FOR_THE_ENCODING:
             return [self._replace(call, _UTF8)]
         return self._keyword(call, "encoding", _UTF8)
 
     def _pin_gzip_time(self, call: ast.Call) -> list[Edit]:
+        """Keep the present time out of a gzip file's header."""
         callee = call.func
         if _called(call) in ("compress", "GzipFile"):
             return self._keyword(call, "mtime", "0")

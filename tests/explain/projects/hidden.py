@@ -1,6 +1,7 @@
 """Bugs among innocent uses of the same source. A comment names each line at fault."""
 
 import decimal
+import gc
 import hashlib
 import os
 import random
@@ -104,3 +105,17 @@ def precision():
     third = decimal.Decimal(1) / 3
     decimal.getcontext().prec = 5  # precision
     return third
+
+
+@scenario
+def stable():
+    return sorted({"b", "a"})
+
+
+@scenario
+def malformed_note():
+    """Break the search, by adding a note with no fields to those of the experiment."""
+    for context in gc.get_objects():
+        if type(context).__name__ == "ExperimentContext":
+            context.note("site")
+    return time.time()

@@ -13,17 +13,21 @@ from mregtest.runtime.protocol import Boot
 
 
 class _Route(NamedTuple):
+    """The calls through which one set has been passed."""
+
     alive: ref[Any]  # Its callback forgets the route before the set's id is used again.
     sizes: dict[str, int]  # The set's size at each argument's site, outermost call first.
 
 
 class PassedSets:
+    """Finds the call that supplied a set, so that the set can be sorted in that call."""
+
     def __init__(self, boot: Boot) -> None:
         self._root = realpath(boot.root)
         self._scenario_file = realpath(boot.target)
         self._routes: dict[int, _Route] = {}
         self._kinds: dict[str, str] = {}
-        self.stacks: dict[str, Stack] = {}
+        self.stacks: dict[str, Stack] = {}  # The first stack that led to each argument's site.
 
     def add(self, key: str, value: Any, *, received: bool) -> None:
         """Note that a set is an argument at this site. A received set continues its route."""

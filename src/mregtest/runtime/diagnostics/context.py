@@ -17,6 +17,12 @@ _APPENDING = O_WRONLY | O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 class ExperimentContext:
+    """The parts of this process that an experiment may use, and its file of notes.
+
+    An experiment adds to `before_call` what must run before each scenario or test. A command, or a
+    process that a scenario started, makes no such calls and passes None.
+    """
+
     def __init__(
         self,
         experiment: Experiment,
@@ -25,7 +31,6 @@ class ExperimentContext:
         loader: Loader,
         before_call: list[Callable[[Step], None]] | None = None,
     ) -> None:
-        """`before_call` is None in a command, and in a process that a scenario started."""
         self.experiment = experiment
         self.boot = boot
         self.installed_world = installed_world
@@ -35,7 +40,7 @@ class ExperimentContext:
         self.free = experiment.free
 
     def note(self, kind: str, **facts: object) -> None:
-        """Notes go to a file, which every process of the run can reach."""
+        """Append a finding to the file of notes, which every process of the run can reach."""
         line = dumps({"kind": kind, **facts}).encode() + b"\n"
         with self.installed_world.without_world():
             try:

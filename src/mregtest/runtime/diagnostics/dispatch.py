@@ -26,17 +26,17 @@ def start_experiment(context: ExperimentContext) -> None:
 
             interception.install(context, method)
         case Ordering():
-            from mregtest.runtime.diagnostics import ordering
+            from mregtest.runtime.diagnostics import fixed_order
 
-            ordering.install(context, method)
+            fixed_order.install(context, method)
         case StateRestoring():
-            from mregtest.runtime.diagnostics import leftovers
+            from mregtest.runtime.diagnostics import state_leaks
 
-            leftovers.install(context, method)
+            state_leaks.install(context, method)
         case ValueFollowing():
-            from mregtest.runtime.diagnostics import following
+            from mregtest.runtime.diagnostics import value_flow
 
-            following.install(context, method)
+            value_flow.install(context, method)
         case LineReach():
             from mregtest.runtime.diagnostics import reach
 

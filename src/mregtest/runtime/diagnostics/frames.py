@@ -1,4 +1,4 @@
-"""Naming places in the code that the user can change."""
+"""Finds the frames of suspect code, which is all code that the user could change."""
 
 import os
 import sys
@@ -13,7 +13,9 @@ from typing import Any
 from mregtest.runtime.library_files import STANDARD_LIBRARY
 
 _OWN = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
-_TOOLS = tuple(f"{os.sep}{it}{os.sep}" for it in ("_pytest", "pytest", "pluggy", "time_machine"))
+_TOOLS = tuple(
+    f"{os.sep}{tool}{os.sep}" for tool in ("_pytest", "pytest", "pluggy", "time_machine")
+)
 _DEEPEST = 16
 
 Stack = list[tuple[str, int]]
@@ -22,7 +24,7 @@ Tracer = Callable[[FrameType, str, Any], Any]
 
 @cache
 def is_suspect(filename: str) -> bool:
-    """All but the standard library, mregtest and what they run scenarios with."""
+    """Return False for the standard library, mregtest, and the tools that run scenarios."""
     if filename.startswith(("<", _OWN)) or any(tool in filename for tool in _TOOLS):
         return False
     below = filename.removeprefix(STANDARD_LIBRARY)
@@ -31,18 +33,19 @@ def is_suspect(filename: str) -> bool:
 
 @cache
 def portable(filename: str) -> str:
-    """The same spelling under every locale."""
+    """Return a file name in a spelling that is the same under every locale."""
     return fsencode(filename).decode(errors="surrogateescape")
 
 
 def nearest_suspect(frame: FrameType | None) -> FrameType | None:
+    """Return this frame or its nearest caller that runs suspect code."""
     while frame is not None and not is_suspect(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 
 
 def stack_of(frame: FrameType | None) -> Stack:
-    """Innermost first."""
+    """Return the file and line of each suspect frame from this one outwards."""
     stack: Stack = []
     while len(stack) < _DEEPEST and (frame := nearest_suspect(frame)):
         place = (portable(frame.f_code.co_filename), frame.f_lineno or 1)
@@ -54,11 +57,12 @@ def stack_of(frame: FrameType | None) -> Stack:
 
 @cache
 def span_at(code: CodeType, offset: int) -> tuple[int, ...]:
-    """Line, column, end line and end column of an instruction, as `ast` counts them."""
+    """Return an instruction's line, column, end line and end column, as `ast` counts them."""
     line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
     return (line or 0, column or 0, end_line or 0, end_column or 0)
 
 
 def trace_all_threads(tracer: Tracer | None) -> None:
+    """Set the trace function of this thread and of the threads that start from now on."""
     threading.settrace(tracer)
     sys.settrace(tracer)

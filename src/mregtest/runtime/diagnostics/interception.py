@@ -23,14 +23,18 @@ _READ_THE_ZONE = frozenset(
 _ENCODING_POSITION = 3  # Among the arguments of `open`.
 
 
-class _Sites:
-    """A site is the innermost call in suspect code. A route is one stack that leads to it."""
+class _CallSites:
+    """Notes the calls that consult the axis, and decides which of them are held.
+
+    A site is the innermost call in suspect code. A route is one stack that leads to it.
+    """
 
     def __init__(self, context: ExperimentContext) -> None:
         self._context = context
         self._seen: set[str] = set()
 
-    def holds(self) -> bool:
+    def hold_current(self) -> bool:
+        """Note the running call's site. Return True if it must get the plain world's answer."""
         frame = nearest_suspect(sys._getframe())
         if frame is None:
             return True
@@ -44,18 +48,21 @@ class _Sites:
 
 
 def install(context: ExperimentContext, method: Interception) -> None:
-    sites, wanted = _Sites(context), method.axis
+    """Start intercepting the calls of one axis in this process."""
+    sites, wanted = _CallSites(context), method.axis
     if wanted == "locale":
         _intercept_encodings(sites)
     elif wanted == "timezone":
         _intercept_zone(sites)
     else:
-        context.installed_world.observe(lambda axis: axis == wanted and sites.holds())
+        context.installed_world.observe(lambda axis: axis == wanted and sites.hold_current())
 
 
-def _intercept_encodings(sites: _Sites) -> None:
+def _intercept_encodings(sites: _CallSites) -> None:
+    """Give UTF-8 to each held site that would use the locale's encoding."""
+
     def chosen(encoding: str | None) -> str | None:
-        return "utf-8" if encoding in (None, "locale") and sites.holds() else encoding
+        return "utf-8" if encoding in (None, "locale") and sites.hold_current() else encoding
 
     def opening(original: Function) -> Function:
         def open_file(*args: Any, **kwargs: Any) -> Any:
@@ -69,15 +76,21 @@ def _intercept_encodings(sites: _Sites) -> None:
         return open_file
 
     def asking(original: Function) -> Function:
-        return lambda *args, **kwargs: "UTF-8" if sites.holds() else original(*args, **kwargs)
+        return lambda *args, **kwargs: (
+            "UTF-8" if sites.hold_current() else original(*args, **kwargs)
+        )
 
     usual = io.TextIOWrapper
 
-    class Lookalike(type):
+    class WrapperType(type):
+        """Makes `isinstance` accept the wrappers that `open` creates in C."""
+
         def __instancecheck__(cls, value: object) -> bool:
             return type.__instancecheck__(usual if cls is TextIOWrapper else cls, value)
 
-    class TextIOWrapper(usual, metaclass=Lookalike):  # type: ignore[misc,valid-type]
+    class TextIOWrapper(usual, metaclass=WrapperType):  # type: ignore[misc,valid-type]
+        """A text wrapper whose default encoding is UTF-8 at a held site."""
+
         def __init__(self, buffer: Any, encoding: Any = None, *args: Any, **kwargs: Any) -> None:
             super().__init__(buffer, chosen(encoding), *args, **kwargs)
 
@@ -88,14 +101,17 @@ def _intercept_encodings(sites: _Sites) -> None:
         wrap(locale, name, asking)
 
 
-def _intercept_zone(sites: _Sites) -> None:
-    """The functions that read the zone are methods of C types, which cannot be replaced."""
+def _intercept_zone(sites: _CallSites) -> None:
+    """Switch to UTC for the length of each held call that reads the time zone.
+
+    It takes a profile function, since methods of C types such as `datetime` cannot be replaced.
+    """
     if sys.platform == "win32":
         return
 
     def profile(frame: FrameType, event: str, function: Any) -> None:
         if event[:2] == "c_" and getattr(function, "__name__", None) in _READ_THE_ZONE:
-            held = event == "c_call" and sites.holds()
+            held = event == "c_call" and sites.hold_current()
             os.putenv("TZ", "UTC0" if held else os.environ.get("TZ", "UTC0"))
             time.tzset()
 

@@ -1,11 +1,14 @@
-"""Rewrites a module so that each place where a hash or an address can show is a site."""
+"""Rewrites code so that each use of a set's order, an address or a hash calls a helper.
+
+Each such expression is a site. The helpers are in `fixed_order.py`.
+"""
 
 import ast
 import builtins
 import sys
 
 from mregtest.model.probes import Function
-from mregtest.runtime.diagnostics.receiving import SET_OPERATORS, name_of, received_in
+from mregtest.runtime.diagnostics.received_values import SET_OPERATORS, name_of, received_in
 from mregtest.runtime.tracing.rewriter import Argument, Rewriter, extent_of, helper_call
 
 # Functions and methods that go through an argument in order, and do not change it.

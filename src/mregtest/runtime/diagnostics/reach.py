@@ -1,4 +1,4 @@
-"""Notes whether a run reaches any of the spec's "lines", which are listed by real path."""
+"""Notes whether a run reaches any of the lines that a patch changes."""
 
 from functools import cache
 from os.path import realpath
@@ -10,6 +10,7 @@ from mregtest.runtime.diagnostics.frames import Tracer, portable, trace_all_thre
 
 
 def install(context: ExperimentContext, method: LineReach) -> None:
+    """Trace this process, and write one "reached" note when it runs one of the lines."""
     reached = False
 
     @cache

@@ -8,13 +8,15 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import _lru_cache_wrapper, partial
+from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from mregtest.runtime import cpython
 from mregtest.runtime.diagnostics.frames import is_suspect
 from mregtest.runtime.diagnostics.value_summaries import SCALARS, fields, own_dictionary, slots_of
 
+_CACHE_WRAPPER = cpython.lookup("functools:_lru_cache_wrapper")
 _MOST_OBJECTS = 500_000
 _LARGEST_ARRAY = 1 << 20
 _TOOLS = ("_pytest", "pluggy", "mregtest", "importlib", "_frozen_importlib")
@@ -30,17 +32,18 @@ _DECIMAL_SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 class StateLocation(NamedTuple):
     """One thing that a call can change: a container's contents, or what one name is bound to."""
 
-    key: str
-    read: Callable[[], list[Any]]
-    then: list[Any]
+    key: str  # The name that a report shows, such as "shop.CACHE".
+    read: Callable[[], list[Any]]  # Returns what it holds now.
+    saved: list[Any]  # What it held when the snapshot was taken.
     restore: Callable[[], object]
 
     @property
     def changed(self) -> bool:
-        return not same(self.then, self.read())
+        return not same_items(self.saved, self.read())
 
 
-def same(old: list[Any], new: list[Any]) -> bool:
+def same_items(old: list[Any], new: list[Any]) -> bool:
+    """Return True if the lists hold the same objects, or equal scalars, in the same order."""
     return len(old) == len(new) and (
         all(map(operator.is_, old, new)) or all(map(_same_item, old, new))
     )
@@ -51,10 +54,12 @@ def _same_item(old: object, new: object) -> bool:
 
 
 def _names_of(owner: Any) -> dict[str, Any]:
+    """Return a copy of the attributes of a module, a class or an instance."""
     return dict(vars(owner)) if issubclass(type(owner), type | ModuleType) else fields(owner)
 
 
 def _bind(owner: Any, name: str, value: object) -> None:
+    """Set an attribute, or delete it if the value is absent, without running the user's code."""
     own = own_dictionary(owner)
     base: Any = type if issubclass(type(owner), type) else object
     if own is None or name in slots_of(owner):
@@ -71,10 +76,14 @@ def _is_suspect_module(module: object) -> bool:
 
 
 def suspect_modules() -> dict[str, ModuleType]:
-    return {name: it for name, it in list(sys.modules.items()) if _is_suspect_module(it)}
+    """Return the loaded modules that the user could change, by name."""
+    return {
+        name: module for name, module in list(sys.modules.items()) if _is_suspect_module(module)
+    }
 
 
 def _standard_settings() -> Iterator[tuple[str, object]]:
+    """Yield the name and value of each of the standard library's settings that is loaded."""
     for key in _STANDARD_SETTINGS:
         module, _, name = key.rpartition(".")
         if (value := getattr(sys.modules.get(module), name, None)) is not None:
@@ -84,7 +93,7 @@ def _standard_settings() -> Iterator[tuple[str, object]]:
 
 
 class Snapshot:
-    """All that the suspect modules can reach, under the shortest name that leads to it."""
+    """The saved state of all that suspect modules can reach, each under its shortest name."""
 
     def __init__(self) -> None:
         self._containers: list[StateLocation] = []
@@ -92,7 +101,9 @@ class Snapshot:
         self._modules = suspect_modules()
         self._remember_process()
         queue: deque[tuple[str, object]] = deque(sorted(self._modules.items()))
-        seen: dict[int, object] = {id(it): it for it in (sys.modules, *sys.modules.values())}
+        seen: dict[int, object] = {
+            id(known): known for known in (sys.modules, *sys.modules.values())
+        }
         seen[id(os.environ)] = os.environ
         for key, value in _standard_settings():
             seen[id(value)] = value
@@ -105,63 +116,75 @@ class Snapshot:
                     queue.append((key + suffix, part))
 
     def changed(self) -> list[StateLocation]:
-        found = [holder for holder in self._containers if holder.changed]
-        for key, (owner, then) in self._namespaces.items():
+        """Return the locations that no longer hold what was saved."""
+        found = [location for location in self._containers if location.changed]
+        for key, (owner, saved) in self._namespaces.items():
             now = _names_of(owner)
             found += [
                 self._binding(key, name)
-                for name in {**then, **now}
-                if not _same_item(then.get(name, _ABSENT), now.get(name, _ABSENT))
+                for name in {**saved, **now}
+                if not _same_item(saved.get(name, _ABSENT), now.get(name, _ABSENT))
                 and not issubclass(type(now.get(name)), ModuleType)
                 and name != "__warningregistry__"
             ]
         return found
 
     def find(self, key: str) -> StateLocation | None:
+        """Return the location with this key, or None if there is none."""
         owner, _, name = key.rpartition(".")
-        found = next((holder for holder in self._containers if holder.key == key), None)
+        found = next((location for location in self._containers if location.key == key), None)
         return found or (self._binding(owner, name) if owner in self._namespaces else None)
 
     def _binding(self, key: str, name: str) -> StateLocation:
+        """Return the location of one attribute of the object that is saved under `key`."""
         owner, names = self._namespaces[key]
-        then = names.get(name, _ABSENT)
+        saved = names.get(name, _ABSENT)
         live = vars(owner) if issubclass(type(owner), type | ModuleType) else None
         return StateLocation(
             f"{key}.{name}",
             lambda: [(fields(owner) if live is None else live).get(name, _ABSENT)],
-            [then],
-            partial(_bind, owner, name, then),
+            [saved],
+            partial(_bind, owner, name, saved),
         )
 
-    def _hold(self, key: str, read: Callable[[], list[Any]], write: Callable[..., object]) -> None:
-        then = read()
-        self._containers.append(StateLocation(key, read, then, partial(write, then)))
+    def _add_location(
+        self, key: str, read: Callable[[], list[Any]], write: Callable[..., object]
+    ) -> None:
+        """Save what `read` returns now. Restoring the location passes that to `write`."""
+        saved = read()
+        self._containers.append(StateLocation(key, read, saved, partial(write, saved)))
 
     def _remember_process(self) -> None:
+        """Save the environment, working directory, global generator and decimal context."""
+
         def variables() -> list[Any]:
-            # pytest names the running test there.
-            return [os.fsencode(repr([it for it in os.environ.items() if "PYTEST" not in it[0]]))]
+            # pytest keeps the name of the running test in the environment.
+            return [
+                os.fsencode(repr([pair for pair in os.environ.items() if "PYTEST" not in pair[0]]))
+            ]
 
-        def restore_variables(_: object, then: dict[str, str] = os.environ.copy()) -> None:  # noqa: B008
+        def restore_variables(_: object, saved: dict[str, str] = os.environ.copy()) -> None:  # noqa: B008
             os.environ.clear()
-            os.environ.update(then)
+            os.environ.update(saved)
 
-        self._hold("os.environ", variables, restore_variables)
-        self._hold("the working directory", lambda: [os.getcwd()], lambda then: os.chdir(*then))
-        self._remember_contents("the global random generator", vars(random)["_inst"])
+        self._add_location("os.environ", variables, restore_variables)
+        self._add_location(
+            "the working directory", lambda: [os.getcwd()], lambda saved: os.chdir(*saved)
+        )
+        self._remember_contents("the global random generator", cpython.lookup("random:_inst"))
         if decimal := sys.modules.get("decimal"):
 
             def settings() -> list[Any]:
                 return [getattr(decimal.getcontext(), name) for name in _DECIMAL_SETTINGS]
 
-            def restore_settings(then: list[Any]) -> None:
-                for name, value in zip(_DECIMAL_SETTINGS, then, strict=True):
+            def restore_settings(saved: list[Any]) -> None:
+                for name, value in zip(_DECIMAL_SETTINGS, saved, strict=True):
                     setattr(decimal.getcontext(), name, value)
 
-            self._hold("the decimal context", settings, restore_settings)
+            self._add_location("the decimal context", settings, restore_settings)
 
     def _remember(self, key: str, value: Any) -> Iterator[tuple[str, object]]:
-        """Yields the parts of the value, each with what it adds to the name."""
+        """Save a value, and yield each of its parts with what that part adds to the key."""
         kind = type(value)
         module = vars(value if issubclass(kind, type) else kind).get("__module__")
         if issubclass(kind, type) and not (type(module) is str and module in self._modules):
@@ -178,59 +201,71 @@ class Snapshot:
                 yield f".{name}", part
 
     def _remember_contents(self, key: str, value: Any) -> None:
+        """Save the contents of a container, a cell, a cache or a random generator."""
         kind = type(value)
         base: Any
         if issubclass(kind, dict):
             base = OrderedDict if issubclass(kind, OrderedDict) else dict
             read = lambda: [*base.keys(value), *base.values(value)]  # noqa: E731
-            self._hold(key, read, partial(_refill_mapping, base, value))
+            self._add_location(key, read, partial(_refill_mapping, base, value))
         elif base := next(
-            (it for it in (list, deque, set, bytearray) if issubclass(kind, it)), None
+            (cls for cls in (list, deque, set, bytearray) if issubclass(kind, cls)), None
         ):
-            self._hold(key, lambda: [*base.__iter__(value)], partial(_refill, base, value))
+            self._add_location(key, lambda: [*base.__iter__(value)], partial(_refill, base, value))
         elif kind is CellType:
-            self._hold(key, partial(_in_cell, value), partial(_refill_cell, value))
+            self._add_location(key, partial(_in_cell, value), partial(_refill_cell, value))
         elif kind is ContextVar:
-            self._hold(key, partial(_in_context, value), lambda then: [*map(value.set, then)])
-        elif kind is _lru_cache_wrapper:
+            self._add_location(
+                key, partial(_in_context, value), lambda saved: [*map(value.set, saved)]
+            )
+        elif kind is _CACHE_WRAPPER:
             # The wrapper stands for its entries, which only the garbage collector can list.
             read = lambda: [value.cache_info().currsize, value]  # noqa: E731
-            self._hold(f"the cache of {key}", read, lambda _: value.cache_clear())
+            self._add_location(f"the cache of {key}", read, lambda _: value.cache_clear())
         elif issubclass(kind, random.Random) and kind is not random.SystemRandom:
             state = random.Random.getstate(value)
             read = lambda: [hash(random.Random.getstate(value))]  # noqa: E731
-            self._hold(key, read, lambda _: random.Random.setstate(value, state))
+            self._add_location(key, read, lambda _: random.Random.setstate(value, state))
         elif str(vars(kind).get("__module__", kind.__module__)).startswith("numpy"):
             self._remember_numpy(key, value)
 
     def _remember_numpy(self, key: str, value: Any) -> None:
+        """Save a small NumPy array, or the state of a NumPy generator."""
         name = type(value).__name__
         if name == "ndarray" and value.flags.writeable and value.nbytes <= _LARGEST_ARRAY:
             copy = value.copy()
-            self._hold(key, lambda: [value.tobytes()], lambda _: value.__setitem__(..., copy))
+            self._add_location(
+                key, lambda: [value.tobytes()], lambda _: value.__setitem__(..., copy)
+            )
         elif name in ("Generator", "RandomState"):
             bits = value._bit_generator
             state = bits.state
-            self._hold(
+            self._add_location(
                 key,
-                lambda: [it.tobytes() if hasattr(it, "tobytes") else it for it in _numbers(bits)],
+                lambda: [
+                    part.tobytes() if hasattr(part, "tobytes") else part
+                    for part in _generator_state(bits)
+                ],
                 lambda _: setattr(bits, "state", state),
             )
 
 
-def _numbers(bits: Any) -> list[Any]:
+def _generator_state(bits: Any) -> list[Any]:
     return list(bits.state["state"].values())
 
 
 def _contents(value: Any) -> Iterator[tuple[str, object]]:
+    """Yield what a value refers to other than by attributes, each with its suffix for a key."""
     kind = type(value)
     if issubclass(kind, dict):
-        for at, (name, part) in enumerate([*dict.items(value)]):
+        for index, (name, part) in enumerate([*dict.items(value)]):
             if type(part) not in SCALARS:
-                yield f"[{name!r}]" if type(name) is str else f"[item {at}]", part
-    elif base := next((it for it in (list, tuple, deque) if issubclass(kind, it)), None):
+                yield f"[{name!r}]" if type(name) is str else f"[item {index}]", part
+    elif base := next((cls for cls in (list, tuple, deque) if issubclass(kind, cls)), None):
         parts: list[object] = [*base.__iter__(value)]
-        yield from ((f"[{at}]", it) for at, it in enumerate(parts) if type(it) not in SCALARS)
+        yield from (
+            (f"[{index}]", part) for index, part in enumerate(parts) if type(part) not in SCALARS
+        )
     elif kind is FunctionType:
         yield ".__defaults__", value.__defaults__
         yield ".__kwdefaults__", value.__kwdefaults__
@@ -261,17 +296,17 @@ def _in_context(variable: ContextVar[Any]) -> list[Any]:
     return []
 
 
-def _refill_cell(cell: CellType, then: list[Any]) -> None:
-    if then:
-        cell.cell_contents = then[0]
+def _refill_cell(cell: CellType, saved: list[Any]) -> None:
+    if saved:
+        cell.cell_contents = saved[0]
 
 
-def _refill(base: Any, container: Any, then: list[Any]) -> None:
+def _refill(base: Any, container: Any, saved: list[Any]) -> None:
     base.clear(container)
-    (base.update if base is set else base.extend)(container, then)
+    (base.update if base is set else base.extend)(container, saved)
 
 
-def _refill_mapping(base: Any, mapping: object, then: list[Any]) -> None:
+def _refill_mapping(base: Any, mapping: object, saved: list[Any]) -> None:
     base.clear(mapping)
-    for name, value in zip(then[: len(then) // 2], then[len(then) // 2 :], strict=True):
+    for name, value in zip(saved[: len(saved) // 2], saved[len(saved) // 2 :], strict=True):
         base.__setitem__(mapping, name, value)

@@ -20,6 +20,7 @@ class Statement(NamedTuple):
 
 @cache
 def statements_of(filename: str) -> dict[int, Statement]:
+    """Return the statement on each line of a file, or nothing if it cannot be parsed."""
     try:
         with tokenize.open(filename) as stream:
             tree = ast.parse(stream.read())
@@ -43,10 +44,11 @@ def statements_of(filename: str) -> dict[int, Statement]:
 
 
 def _head(node: ast.stmt) -> Iterator[ast.AST]:
+    """Yield the parts of a statement that are outside its blocks."""
     for name, value in ast.iter_fields(node):
         if name not in _BLOCKS:
             values = value if isinstance(value, list) else [value]
-            yield from (it for it in values if isinstance(it, ast.AST))
+            yield from (child for child in values if isinstance(child, ast.AST))
 
 
 def _is_stored(node: ast.AST) -> bool:
@@ -54,6 +56,7 @@ def _is_stored(node: ast.AST) -> bool:
 
 
 def _dotted(node: ast.AST) -> tuple[str, ...]:
+    """Return the parts of a name such as `a.b.c`, and () for any other node."""
     if isinstance(node, ast.Name):
         return (node.id,)
     if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):

@@ -27,15 +27,15 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="surrogatepass"))
 
 
-def summarize(value: object, room: int = 60) -> str:
-    """`room` is about how many of its parts are looked at."""
+def summarize(value: object, budget: int = 60) -> str:
+    """Return a short text for a value. `budget` is about how many of its parts are read."""
     try:
-        return _drawn(value, room)
+        return _summary(value, budget)
     except Exception:  # Closed, half built, or changed by another thread.
         return type(value).__name__
 
 
-def _drawn(value: Any, room: int) -> str:
+def _summary(value: Any, budget: int) -> str:
     kind = type(value)
     if kind is str:
         return ADDRESS.sub("", value) if " at 0x" in value else value
@@ -54,41 +54,42 @@ def _drawn(value: Any, room: int) -> str:
     if kind.__module__ == "numpy" and hasattr(kind, "tobytes"):
         whole = value.nbytes <= _LARGEST_BUFFER and not value.dtype.hasobject
         return f"array {value.shape} {crc32(value.tobytes()) if whole else ''}"
-    if room < 1 or issubclass(kind, ModuleType):
+    if budget < 1 or issubclass(kind, ModuleType):
         return str(kind.__name__)
-    return f"{kind.__name__}({','.join(_parts(value, room))})"
+    return f"{kind.__name__}({','.join(_parts(value, budget))})"
 
 
-def _parts(value: Any, room: int) -> list[str]:
+def _parts(value: Any, budget: int) -> list[str]:
+    """Return the summaries of a container's items or of an object's attributes."""
     kind = type(value)
     for unordered in (set, frozenset):
         if issubclass(kind, unordered):
             members: list[object] = [*islice(unordered.__iter__(value), _LARGEST_SET + 1)]
             if len(members) > _LARGEST_SET:
                 return [str(unordered.__len__(value))]
-            return sorted(summarize(member, room // (len(members) + 1)) for member in members)
+            return sorted(summarize(member, budget // (len(members) + 1)) for member in members)
     if issubclass(kind, dict):
-        return _ends(dict.keys(value), room // 2) + _ends(dict.values(value), room // 2)
+        return _ends(dict.keys(value), budget // 2) + _ends(dict.values(value), budget // 2)
     for ordered in (list, tuple, deque):
         if issubclass(kind, ordered):
-            return _ends(value if kind is ordered else [*ordered.__iter__(value)], room)
+            return _ends(value if kind is ordered else [*ordered.__iter__(value)], budget)
     own = fields(value)
     if not own and type(kind.__repr__) is WrapperDescriptorType:
         return [summarize(repr(value))]
     # A cached hash is the one field that is expected to differ.
-    return _ends([field for name, field in own.items() if "hash" not in name], room)
+    return _ends([field for name, field in own.items() if "hash" not in name], budget)
 
 
-def _ends(items: Any, room: int) -> list[str]:
-    """The first and the last items, since that is where containers change."""
-    half = room // 2 + 1
+def _ends(items: Any, budget: int) -> list[str]:
+    """Return the length and the first and last items, since containers change at their ends."""
+    half = budget // 2 + 1
     many = len(items) > 2 * half
     shown = [*islice(items, half), *islice(reversed(items), half)] if many else [*items]
-    return [str(len(items)), *(summarize(item, room // (len(shown) + 1)) for item in shown)]
+    return [str(len(items)), *(summarize(item, budget // (len(shown) + 1)) for item in shown)]
 
 
 def fields(value: object) -> dict[str, Any]:
-    """An object's own attributes, in its dictionary or in slots."""
+    """Return an object's own attributes, from its dictionary and its slots."""
     found = dict(own_dictionary(value) or ())
     for name, slot in slots_of(value).items():
         try:
@@ -99,6 +100,7 @@ def fields(value: object) -> dict[str, Any]:
 
 
 def own_dictionary(value: object) -> dict[str, Any] | None:
+    """Return an object's `__dict__`, if it has one, without running the user's code."""
     base: Any = local if issubclass(type(value), local) else object
     try:
         found = base.__getattribute__(value, "__dict__")
@@ -108,6 +110,7 @@ def own_dictionary(value: object) -> dict[str, Any] | None:
 
 
 def slots_of(value: object) -> dict[str, MemberDescriptorType]:
+    """Return the descriptor of each slot that the object's classes declare."""
     kind: Any = type(value)
     return _slots(kind)
 

@@ -35,14 +35,17 @@ _PYTEST_PLUGIN = re.compile(r"-packages[/\\](?:xdist|[^/\\]*pytest|.*pytest_?plu
 
 @dataclass
 class _Visit:
+    """One execution of a statement, with the values that it has read so far."""
+
     statement: Statement
-    noted: bool
+    noted: bool  # False once the statement has run too often.
     since: int  # How many steps had been noted when it began.
     inputs: dict[str, str] = field(default_factory=dict)
     calls: int = 0
 
 
 def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
+    """Return the value of a dotted name in a frame, without running the user's code."""
     value = frame.f_locals.get(name[0], _ABSENT)
     if value is _ABSENT:
         value = frame.f_globals.get(name[0], _ABSENT)
@@ -53,13 +56,15 @@ def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
     return value
 
 
-class _Follower:
+class _ValueTracer:
+    """A trace function that writes a "step" note for each statement and each call from one."""
+
     def __init__(self, context: ExperimentContext, method: ValueFollowing) -> None:
         self._context = context
         self._scenario = method.scenario
         self._mark = method.mark
         self._scratch = context.boot.scratch, context.boot.canonical_scratch
-        # In the portrait of a container, an item follows a comma.
+        # In a container's summary a whole item follows `,` or `(`, so any other path is in text.
         self._path_within_text = re.compile(f"[^,(]{re.escape(self._scratch[1])}")
         self._visits: dict[FrameType, _Visit] = {}
         # A `with` or `finally` runs between a return statement and the return itself.
@@ -68,14 +73,16 @@ class _Follower:
         self._steps = 0
 
     def before_call(self, step: Step) -> None:
+        """Trace the coming call only if it is of the scenario that is being explained."""
         wanted = step.name == self._scenario
         trace_all_threads(None)
         if wanted:
             self._counts.clear()
             self._context.note("call")
-            trace_all_threads(self.called)
+            trace_all_threads(self.on_call)
 
-    def _value(self, value: object) -> str:
+    def _encoded(self, value: object) -> str:
+        """Return a value as it is noted: its kind, its mark and its checksum."""
         kind = type(value)
         text = summarize(value).replace(*self._scratch)
         if issubclass(kind, PurePath) or (kind is str and os.path.isabs(text) and "\n" not in text):
@@ -86,22 +93,25 @@ class _Follower:
         return f"{letter}{'!' * bool(self._mark and self._mark in text)}{checksum(text)}"
 
     def _values(self, frame: FrameType, statement: Statement) -> dict[str, str]:
+        """Return the present value of each variable that the statement mentions."""
         found = ((".".join(name), _look_up(frame, name)) for name in statement.mentioned)
         return {
-            name: self._value(value)
+            name: self._encoded(value)
             for name, value in found
             if value is not _ABSENT and value is not os.environ
             if not issubclass(type(value), _CODE)
         }
 
     def _caller(self, frame: FrameType) -> tuple[FrameType, _Visit] | None:
+        """Return the frame and the visit that made this call, if that visit is noted."""
         caller = frame.f_back
         while caller is not None and caller.f_code.co_name in _PARTS_OF_A_STATEMENT:
             caller = caller.f_back
         visit = self._visits.get(caller) if caller else None
         return (caller, visit) if caller and visit and visit.noted else None
 
-    def called(self, frame: FrameType, event: str, argument: object) -> Any:
+    def on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        """Note a call's arguments, and return the trace function for its frame, if it needs one."""
         code = frame.f_code
         if code.co_name in _PARTS_OF_A_STATEMENT:
             return None
@@ -110,14 +120,17 @@ class _Follower:
             visit.calls += 1
             count = code.co_argcount + code.co_kwonlyargcount
             count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
-            given = {it: self._value(frame.f_locals.get(it)) for it in code.co_varnames[:count]}
+            given = {
+                name: self._encoded(frame.f_locals.get(name)) for name in code.co_varnames[:count]
+            }
             if given and not code.co_filename.startswith("<frozen importlib"):
                 self._note(caller, visit, code.co_name, given)
         file = code.co_filename
-        is_aside = is_library(file) and (imports_under_way or _PYTEST_PLUGIN.search(file))
-        return self._stepped if is_suspect(file) and not is_aside else None
+        is_irrelevant = is_library(file) and (imports_under_way or _PYTEST_PLUGIN.search(file))
+        return self._on_event if is_suspect(file) and not is_irrelevant else None
 
-    def _stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Handle a new line, a return or an exception in a traced frame."""
         visit = self._visits.get(frame)
         if event == "line":
             with self._context.installed_world.without_world():
@@ -128,18 +141,19 @@ class _Follower:
                 self._leave(frame, {})
                 self._enter(frame, statement)
         elif event == "return":
-            giver = self._returning.pop(frame, visit)
-            result = {"<result>": self._value(argument)} if giver and giver.noted else {}
-            self._leave(frame, result if giver is visit else {})
-            if result and giver and giver is not visit:
-                self._note(frame, replace(giver, since=self._steps), "<return>", result)
+            returning = self._returning.pop(frame, visit)
+            result = {"<result>": self._encoded(argument)} if returning and returning.noted else {}
+            self._leave(frame, result if returning is visit else {})
+            if result and returning and returning is not visit:
+                self._note(frame, replace(returning, since=self._steps), "<return>", result)
             if result and (found := self._caller(frame)):
                 found[1].inputs[f"<result {found[1].calls}>"] = result["<result>"]
         elif visit is not None and visit.noted and argument[0] is not StopIteration:
-            self._note(frame, visit, "<raise>", {"<error>": self._value(argument[1])})
-        return self._stepped
+            self._note(frame, visit, "<raise>", {"<error>": self._encoded(argument[1])})
+        return self._on_event
 
     def _enter(self, frame: FrameType, statement: Statement | None) -> None:
+        """Begin a visit. A statement's first visit also notes the stack that led to it."""
         if statement is None:
             return
         place = (frame.f_code.co_filename, statement.line)
@@ -149,19 +163,20 @@ class _Follower:
         if visit.noted:
             before = self._values(frame, statement)
             read = {".".join(name) for name in statement.read}
-            visit.inputs = {name: it for name, it in before.items() if name in read}
+            visit.inputs = {name: value for name, value in before.items() if name in read}
         if count == 1:
             self._context.note(
                 "place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]]
             )
 
     def _leave(self, frame: FrameType, result: dict[str, str]) -> None:
+        """End the frame's visit, and note the values that it left."""
         visit = self._visits.pop(frame, None)
         if visit is not None and visit.noted:
             self._note(frame, visit, "", {**self._values(frame, visit.statement), **result})
 
     def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
-        """`part` names the function that the statement calls, or is empty when it is done."""
+        """Note a step. `part` names the function that it calls, or is empty at its end."""
         self._steps += 1
         self._context.note(
             "step",
@@ -174,8 +189,9 @@ class _Follower:
 
 
 def install(context: ExperimentContext, method: ValueFollowing) -> None:
-    follower = _Follower(context, method)
-    # Only the arguments of Python functions can be seen.
+    """Start noting values in this process."""
+    tracer = _ValueTracer(context, method)
+    # A trace function sees only the arguments of Python functions, so `print` becomes one.
     wrap_builtin("print", lambda usual: lambda *values, **options: usual(*values, **options))
-    context.before_call.append(follower.before_call)
-    trace_all_threads(follower.called)
+    context.before_call.append(tracer.before_call)
+    trace_all_threads(tracer.on_call)

@@ -31,7 +31,7 @@ _ALL_BITS = (1 << 47) - 1
 
 
 class _OrderedSet(set[Any]):
-    """Still a set to whatever asks."""
+    """A set that iterates and prints in a given order, and passes for an ordinary one."""
 
     def __init__(self, members: list[Any]) -> None:
         super().__init__(members)
@@ -48,26 +48,34 @@ class _OrderedSet(set[Any]):
 
 
 def _is_set(value: Any) -> bool:
+    """Return True for a set whose class does not define an order of its own."""
     kind = type(value)
     return issubclass(kind, _SETS) and kind.__iter__ in _SET_ITERATORS
 
 
-class _Sites:
+class _OrderSites:
+    """The helpers that `order_sites.py` inserts, as one public method for each use.
+
+    Each takes a site's key and the value of its expression, and returns what to use in its place.
+    `received` is True if the expression holds what a caller supplied.
+    """
+
     def __init__(self, context: ExperimentContext, shuffle: int) -> None:
         self._shuffle = shuffle
         self._context = context
-        self._surveying = not context.free
+        self._takes_notes = not context.free  # Only the run that holds every site is read.
         self._samples: dict[str, set[int]] = {}
         self._not_only_sets: set[str] = set()
+        # For each function and its real result: the first site, the number given, and the value.
         self._numbers: dict[tuple[object, int], tuple[str, int, object]] = {}
         self._counts: Counter[str] = Counter()
         self._shared: set[tuple[str, str]] = set()
         self._passed = PassedSets(context.boot)
         self._sort_keys: set[tuple[object, ...]] = set()
 
-    def _meet(self, key: str, natural: str) -> None:
-        """Note what the interpreter would have given. Only sites where that varies are suspects."""
-        if not self._surveying:
+    def _note_sample(self, key: str, natural: str) -> None:
+        """Note what the interpreter would have given. Only a site where it varies is suspect."""
+        if not self._takes_notes:
             return
         if key not in self._samples:
             self._samples[key] = set()
@@ -87,6 +95,7 @@ class _Sites:
             self._context.note("sample", key=key, sample=sample)
 
     def _note_sort_keys(self, key: str, members: list[Any]) -> None:
+        """Note the keys by which a patch could sort these members."""
         choices = sort_keys(members)
         if (key, *choices.items()) not in self._sort_keys:
             self._sort_keys.add((key, *choices.items()))
@@ -94,32 +103,35 @@ class _Sites:
 
     def _note_shared(self, first: str, key: str) -> None:
         """Note that `key` uses a value for which the site `first` answers."""
-        if self._surveying and first != key and (first, key) not in self._shared:
+        if self._takes_notes and first != key and (first, key) not in self._shared:
             self._shared.add((first, key))
             self._context.note("shared", key=first, other=key)
 
     def _note_other_type(self, key: str) -> None:
+        """Note that a site may get other things than sets, which a patch must leave alone."""
         if key not in self._not_only_sets:
             self._not_only_sets.add(key)
             if key in self._samples:
                 self._context.note("mixed", key=key)
 
     def _in_order(self, key: str, value: Any, *, whole: bool = True) -> list[Any]:
+        """Return a set's members in this site's order. `whole` is False for a nested set."""
         members = list(value)
         summaries = [summarize(member) for member in members]
-        self._meet(key, "\0".join(summaries))
-        if whole and self._surveying:
+        self._note_sample(key, "\0".join(summaries))
+        if whole and self._takes_notes:
             self._note_sort_keys(key, members)
         order = sorted(range(len(members)), key=summaries.__getitem__)
         if key in self._context.free:
             order.reverse()
             if salt := self._shuffle:
                 order.sort(
-                    key=lambda at: sha256(ascii((salt, key, summaries[at])).encode()).digest()
+                    key=lambda index: sha256(ascii((salt, key, summaries[index])).encode()).digest()
                 )
-        return [members[at] for at in order]
+        return [members[index] for index in order]
 
     def argument(self, key: str, value: Any, received: bool) -> Any:
+        """Remember that a set was passed here, and return the value unchanged."""
         if _is_set(value):
             self._passed.add(key, value, received=received)
         else:
@@ -135,66 +147,75 @@ class _Sites:
             return value
         source = self._passed.source_of(key, value) if received else key
         if source != key:
-            self._meet(key, "")
+            self._note_sample(key, "")
             self._note_shared(source, key)
         elif received:  # The patch must go here, where other callers may supply a list.
             self._note_other_type(key)
         return _OrderedSet(self._in_order(source, value))
 
     def show(self, key: str, value: Any, received: bool) -> Any:
-        return self._within(key, self.iterate(key, value, received), _DEEPEST)
+        """Return a value that is about to become text, with every set in it in order."""
+        return self._with_ordered_sets(key, self.iterate(key, value, received), _DEEPEST)
 
-    def _within(self, key: str, value: Any, depth: int) -> Any:
-        """A copy only if it holds a set."""
+    def _with_ordered_sets(self, key: str, value: Any, depth: int) -> Any:
+        """Return a copy whose nested sets are in order, or the value itself if it has none."""
         kind = type(value)
         if _is_set(value) and len(value) > 1:
             return _OrderedSet(self._in_order(key, value, whole=False))
         if not depth or kind not in (list, tuple, dict):
             return value
         old = list(value.values() if kind is dict else value)
-        new = [self._within(key, item, depth - 1) for item in old]
+        new = [self._with_ordered_sets(key, item, depth - 1) for item in old]
         if all(before is after for before, after in zip(old, new, strict=True)):
             return value
         return dict(zip(value, new, strict=True)) if kind is dict else kind(new)
 
     def pop(self, key: str, value: Any) -> Any:
+        """Return an object whose `pop` removes the set's first member in order."""
         if not _is_set(value) or len(value) < 2:
             return value
         first = self._in_order(key, value)[0]
         return SimpleNamespace(pop=lambda: value.remove(first) or first)
 
     def text(self, key: str, value: Any) -> Any:
+        """Return a text with a fixed digit in the place of each address."""
         if type(value) is not str or not (addresses := ADDRESS.findall(value)):
             return value
-        self._meet(key, " ".join(addresses))
-        # Too short to be taken for an address at a later site.
+        self._note_sample(key, " ".join(addresses))
+        # One digit is too short to be taken for an address at a later site.
         return ADDRESS.sub("1" if key in self._context.free else "0", value)
 
     def print(self, key: str, value: Any) -> Any:
+        """Return an argument of `print` as text without addresses."""
         return self.text(key, str(value))
 
     def number(self, key: str, function: Any) -> Any:
+        """Return a replacement for `id` or `hash` whose results are the same in every run."""
         if function is not id and function is not hash:
             return function
         return lambda value: self._number(key, function, value)
 
     def _number(self, key: str, function: Callable[[Any], int], value: object) -> int:
-        """The site that asks first decides, so that a table filled here can be read there."""
+        """Return the fixed number of a value.
+
+        The site that asks first decides, so that a table filled at one site can be read at another.
+        """
         real = function(value)
-        self._meet(key, str(real))
+        self._note_sample(key, str(real))
         if (function, real) not in self._numbers:
             self._counts[key] += 1
             number = checksum(key) << 15 ^ self._counts[key] * 17
-            turned = number ^ _ALL_BITS if key in self._context.free else number
+            given = number ^ _ALL_BITS if key in self._context.free else number
             # The value is kept, or its address would be used again.
-            self._numbers[function, real] = (key, turned, value)
+            self._numbers[function, real] = (key, given, value)
         first, number, _ = self._numbers[function, real]
         self._note_shared(first, key)
         return number
 
 
 def install(context: ExperimentContext, method: Ordering) -> None:
-    sites, loader = _Sites(context, method.shuffle), context.loader
+    """Install the helpers, and have the loader rewrite every suspect module from now on."""
+    sites, loader = _OrderSites(context, method.shuffle), context.loader
     for use in ("argument", "iterate", "show", "pop", "text", "print", "number"):
         set_helpers({use: getattr(sites, use)})
 

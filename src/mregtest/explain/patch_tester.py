@@ -14,16 +14,17 @@ from mregtest.replay.survey import observed
 
 
 class PatchTester:
+    """Decides whether a patch may be offered for a scenario."""
+
     def __init__(self, runner: Runner, axes: Sequence[str]) -> None:
         self._axes = axes
         self._runner = runner
         self.tests = ProjectTests(runner)
-        self._patched: dict[
-            tuple[int, Patch], ScenarioGroup
-        ] = {}  # Tests often share a group and a patch.
+        # Tests often share a group and a patch, so the runs are kept by the group's id.
+        self._patched: dict[tuple[int, Patch], ScenarioGroup] = {}
 
     def objection(self, scenario: ScenarioRuns, patch: Patch) -> str | None:
-        """Why the patch is not good enough. None if it is."""
+        """Return why a patch is rejected, as a phrase such as "makes it fail", or else None."""
         before = observed(self._runner, scenario.group)
         after = observed(self._runner, self._replayed(scenario.group, patch))
         for old, new in zip(before, after, strict=True):
@@ -39,6 +40,7 @@ class PatchTester:
         return self.tests.result(patch).objection
 
     def _holds_across_inputs(self, patched: ScenarioRuns) -> bool:
+        """Return True if the patched scenario is also stable with newly generated inputs."""
         inputs = replace(patched.group.inputs, examples=())
         anew = ReplayVerdict(
             replace(patched, group=replace(patched.group, inputs=inputs)), Stable()
@@ -46,6 +48,7 @@ class PatchTester:
         return isinstance(judge_across_inputs(self._runner, [anew], self._axes)[0].verdict, Stable)
 
     def _replayed(self, group: ScenarioGroup, patch: Patch) -> ScenarioGroup:
+        """Return the group as it runs with the patch, in the same worlds."""
         key = (id(group), patch)
         if key not in self._patched:
             names = None if group.whole else tuple(group.scenarios)
@@ -61,5 +64,5 @@ def _outcomes(scenario: ScenarioRuns) -> set[str]:
 
 
 def _fails_as_before(old: ScenarioRuns, new: ScenarioRuns) -> bool:
-    """A command may end with an exit code other than 0 on purpose."""
+    """Return True if all runs end alike. A command may exit with an error code on purpose."""
     return len({result["detail"] for result in [*old.results, *new.results]}) == 1

@@ -8,10 +8,10 @@ from os.path import realpath
 
 import pytest
 
-from mregtest.explain.flow import carriers
+from mregtest.explain.flow import stacks_of_difference
 from mregtest.explain.ownership import is_project_file
 from mregtest.explain.sites import SourceLine
-from mregtest.runtime.diagnostics.receiving import received_in
+from mregtest.runtime.diagnostics.received_values import received_in
 from mregtest.runtime.diagnostics.sort_keys import sort_keys
 
 Colour = Enum("Colour", "RED BLUE")
@@ -38,7 +38,7 @@ class Thing:
         ([lambda: 1, lambda: 2], []),
         ([Thing(kind="x", tag="a"), Thing(kind="x", tag="b")], ["lambda member: member.tag"]),
         ([Thing(number=1), Thing(number=2)], []),
-        ([Thing(label=repr(it)) for it in (Thing(), Thing())], []),
+        ([Thing(label=repr(thing)) for thing in (Thing(), Thing())], []),
         ([1, Thing()], []),
     ],
 )
@@ -81,6 +81,6 @@ def test_a_line_whose_callers_were_never_noted_is_still_a_site():
         step = {"kind": "step", "place": ["race.py", 7, ""], "number": 1, "since": 0}
         return [{**step, "inputs": {}, "outputs": {"total": value}}]
 
-    assert carriers(notes("s1"), notes("s2"), paths=False) == [
+    assert stacks_of_difference(notes("s1"), notes("s2"), paths=False) == [
         (SourceLine(realpath("race.py"), 7),)
     ]

@@ -1,4 +1,4 @@
-"""Undoes what one call left behind before the next, or watches who leaves it."""
+"""Undoes what one call left behind before the next, or finds the lines that left it."""
 
 import gc
 from collections import Counter
@@ -20,7 +20,7 @@ from mregtest.runtime.diagnostics.frames import (
 from mregtest.runtime.diagnostics.state_snapshots import (
     Snapshot,
     StateLocation,
-    same,
+    same_items,
     suspect_modules,
 )
 from mregtest.runtime.diagnostics.value_summaries import SCALARS
@@ -29,7 +29,13 @@ _MOST_WATCHED = 200
 _NOT_DATA = (type, ModuleType, FunctionType, CodeType, FrameType)
 
 
-class _Calls:
+class _StateRestorer:
+    """Saves the state before the first round of calls, and restores it before each later one.
+
+    A round is one call of each scenario or test. Free locations are not restored. If the method
+    names a location to watch, nothing is restored, and writes to that location are traced.
+    """
+
     def __init__(self, context: ExperimentContext, method: StateRestoring) -> None:
         self._method = method
         self._context = context
@@ -37,8 +43,8 @@ class _Calls:
         self._calls: Counter[str] = Counter()
         self._round = 0
 
-    def before(self, step: Step) -> None:
-        """A round is one call of each scenario or test."""
+    def before_call(self, step: Step) -> None:
+        """Save, restore or watch the state if this call begins a round."""
         self._calls[step.name] += 1
         if self._calls[step.name] <= self._round:
             return
@@ -57,31 +63,32 @@ class _Calls:
         if method.watched is not None and method.watched_round == self._round:
             location = self._snapshot.find(method.watched)
             locations = [] if location is None else [location]
-            trace_all_threads(_Writers(self._context, locations).trace)
+            trace_all_threads(_WriteTracer(self._context, locations).trace)
 
     def _restore(self, snapshot: Snapshot) -> None:
-        for holder in snapshot.changed():
-            self._context.note("holder", key=holder.key)
-            if holder.key not in self._context.free:
+        for location in snapshot.changed():
+            self._context.note("changed state", key=location.key)
+            if location.key not in self._context.free:
                 with suppress(AttributeError, KeyError, OSError, TypeError, ValueError):
-                    holder.restore()
+                    location.restore()
 
 
-class _Writers:
-    """Notes each line that changes the holders, or anything that they hold."""
+class _WriteTracer:
+    """Notes each line that changes the locations, or any object that they refer to."""
 
-    def __init__(self, context: ExperimentContext, holders: list[StateLocation]) -> None:
+    def __init__(self, context: ExperimentContext, locations: list[StateLocation]) -> None:
         self._context = context
-        self._holders = holders
+        self._locations = locations
         self._inner: list[object] = []
         self._running: tuple[FrameType, int] | None = None
         self._noted: set[tuple[str, int, bool]] = set()
-        self._look_again()
+        self._save_state()
 
     def _read(self) -> list[Any]:
-        return [part for holder in self._holders for part in holder.read()]
+        return [part for location in self._locations for part in location.read()]
 
-    def _look_again(self) -> None:
+    def _save_state(self) -> None:
+        """Remember what the locations hold, and what those objects refer to in turn."""
         self._outer = self._read()
         found: dict[int, object] = {}
         pending = list(self._outer)
@@ -95,17 +102,19 @@ class _Writers:
         self._parts = gc.get_referents(*self._inner)
 
     def trace(self, frame: FrameType, event: str, argument: object) -> Any:
+        """Note the line that ran last if the state has changed. This is the trace function."""
         if not is_suspect(frame.f_code.co_filename):
             return None
-        direct = not same(self._outer, self._read())
-        if direct or not same(self._parts, gc.get_referents(*self._inner)):
-            self._look_again()
-            self._blame(direct)
+        direct = not same_items(self._outer, self._read())
+        if direct or not same_items(self._parts, gc.get_referents(*self._inner)):
+            self._save_state()
+            self._note_writer(direct)
         running = nearest_suspect(frame.f_back) if event in ("call", "return") else frame
         self._running = (running, running.f_lineno) if running else None
         return self.trace
 
-    def _blame(self, direct: bool) -> None:
+    def _note_writer(self, direct: bool) -> None:
+        """Note the line once. A `direct` write changed a location, not an object inside it."""
         if self._running is not None:
             frame, line = self._running
             place = (portable(frame.f_code.co_filename), line)
@@ -115,4 +124,5 @@ class _Writers:
 
 
 def install(context: ExperimentContext, method: StateRestoring) -> None:
-    context.before_call.append(_Calls(context, method).before)
+    """Start restoring or watching state in this process."""
+    context.before_call.append(_StateRestorer(context, method).before_call)

@@ -1,11 +1,11 @@
-"""The text of each mechanical fix. In a case, « and » stand around the guilty expression."""
+"""The text of each mechanical fix. In a case, « and » stand around the faulty expression."""
 
 import ast
 
 import pytest
 
 from mregtest.explain.repairs import repair
-from mregtest.explain.sites import Culprit, SourceLine
+from mregtest.explain.sites import FaultySite, SourceLine
 from mregtest.model.errors import UsageError
 
 BY_NAME = "key=lambda entry: entry.name"
@@ -21,10 +21,10 @@ def patch_for(folder, marked, axis, use="call", **facts):
     path = folder / "code.py"
     path.write_bytes((before + inside + after).encode())
     span = (*position(before), *position(before + inside))
-    return repair([Culprit(axis, (SourceLine(str(path), span[0]),), span, use, **facts)])
+    return repair([FaultySite(axis, (SourceLine(str(path), span[0]),), span, use, **facts)])
 
 
-def mended(*arguments, **facts):
+def repaired(*arguments, **facts):
     text = next(iter(patch_for(*arguments, **facts).overlay.values()), None)
     assert text is None or ast.parse(text)
     return text
@@ -43,11 +43,11 @@ def mended(*arguments, **facts):
     ],
 )
 def test_sets(tmp_path, marked, use, key, expected):
-    assert mended(tmp_path, marked, "hash-order", use, sort_key=key) == expected
+    assert repaired(tmp_path, marked, "hash-order", use, sort_key=key) == expected
 
 
 def test_what_is_not_always_a_set_keeps_its_own_order(tmp_path):
-    text = mended(tmp_path, "r = [*«x»]", "hash-order", "iterate", sort_key="", mixed=True)
+    text = repaired(tmp_path, "r = [*«x»]", "hash-order", "iterate", sort_key="", mixed=True)
     for given, expected in [([2, 1], [2, 1]), ({8, 1}, [1, 8])]:
         names = {"x": given}
         exec(text, names)
@@ -81,13 +81,13 @@ def test_what_is_not_always_a_set_keeps_its_own_order(tmp_path):
     ],
 )
 def test_calls(tmp_path, marked, axis, expected):
-    assert mended(tmp_path, marked, axis) == expected
+    assert repaired(tmp_path, marked, axis) == expected
 
 
 def test_a_byte_order_mark_and_a_missing_last_line_end_survive(tmp_path):
     path = tmp_path / "code.py"
     path.write_bytes(b"\xef\xbb\xbfopen(p)\r\nx = 1")
-    patch = repair([Culprit("locale", (SourceLine(str(path), 1),), (1, 0, 1, 7), "call")])
+    patch = repair([FaultySite("locale", (SourceLine(str(path), 1),), (1, 0, 1, 7), "call")])
     assert patch.diff(tmp_path).endswith(" x = 1\n\\ No newline at end of file\n")
     patch.write()
     assert path.read_bytes() == b'\xef\xbb\xbfopen(p, encoding="utf-8")\r\nx = 1'

@@ -46,6 +46,7 @@ def _is_declared_a_set(parameter: ast.arg) -> bool:
 
 
 def _stored_parameters(definition: ast.ClassDef) -> set[str]:
+    """Return the attributes of `self` to which nothing but a parameter is ever assigned."""
     stored: set[str] = set()
     made: set[str] = set()
     for method in definition.body:
@@ -61,6 +62,7 @@ def _stored_parameters(definition: ast.ClassDef) -> set[str]:
 
 
 def _used_as_sets(node: ast.AST) -> Iterator[ast.expr]:
+    """Yield the operands that this node uses in a way that needs a set."""
     if isinstance(node, ast.Attribute) and node.attr in _SET_METHODS:
         yield node.value
     elif isinstance(node, ast.BinOp) and isinstance(node.op, SET_OPERATORS):

@@ -1,0 +1,69 @@
+"""Finds the fewest sites that must be held for a run to give the expected hash."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+from mregtest.explain.experiments import UnstableScenario
+from mregtest.model.bisection import smallest
+from mregtest.model.experiments import Method
+from mregtest.model.world import World
+
+_MOST_FOR_SUBSET_SEARCH = 6
+
+
+class SiteSearch:
+    """A bisection over the sites of one method in one world. It never repeats a run.
+
+    `held_hash` is the hash of the run in which every site is held.
+    """
+
+    def __init__(
+        self,
+        unstable: UnstableScenario,
+        world: World,
+        method: Method,
+        held_hash: str,
+        *,
+        calls: int = 1,
+    ) -> None:
+        self._unstable = unstable
+        self._world = world
+        self._method = method
+        self._calls = calls
+        self._held_hash = held_hash
+        self._changes_hash: dict[frozenset[str], bool] = {frozenset(): False}
+
+    def changes_hash(self, free: Iterable[str]) -> bool:
+        """Return True if the hash changes when these sites are left free."""
+        chosen = frozenset(free)
+        if chosen not in self._changes_hash:
+            result = self._unstable.run_one(
+                self._world, self._method, free=chosen, calls=self._calls
+            )
+            self._changes_hash[chosen] = result.hash != self._held_hash
+        return self._changes_hash[chosen]
+
+    def faulty_keys(self, keys: Sequence[str]) -> list[str]:
+        """Return the fewest of these sites that must be held while the rest are free."""
+
+        def suffices(held: Sequence[str]) -> bool:
+            return not self.changes_hash(set(keys) - set(held))
+
+        if suffices(()):
+            return []
+        found = smallest(keys, suffices)
+        # Two harmless sites can need each other, as the start and the end of a timeout do.
+        while 2 < len(found) <= _MOST_FOR_SUBSET_SEARCH:
+            fewer = [
+                list(subset)
+                for size in dict.fromkeys([1, len(found) - 2])
+                for subset in combinations(found, size)
+            ]
+            if (subset := next(filter(suffices, fewer), None)) is None:
+                break
+            found = subset
+        return sorted(found, key=keys.index)
+
+    def faulty_route(self, routes: Sequence[str]) -> str:
+        """Return one of the routes to a faulty site that changes the hash when it is free."""
+        return smallest(routes, self.changes_hash)[0]
