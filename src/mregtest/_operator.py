@@ -89,6 +89,7 @@ def operator(
         raise TypeError(f"operator {name!r} needs a list of axes: write axes=[{axes!r}]")
 
     def declare(mutate: Mutate) -> Operator:
+        # `inspect` is slow to import, and most processes declare no operator.
         from inspect import cleandoc
 
         return Operator(

@@ -1,4 +1,8 @@
-"""Replays tests marked `@pytest.mark.mregtest` under plain pytest. Others never import the rest."""
+"""The pytest plugin that replays tests marked `@pytest.mark.mregtest` under plain pytest.
+
+Every pytest session loads this module, so the rest of mregtest is imported only when a test has the
+marker or asks for the fixture.
+"""
 
 import pytest
 
@@ -10,6 +14,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Make each marked test run as a replay."""
     for item in items:
         if item.get_closest_marker("mregtest"):
             # The runs happen in their own processes, so the body does not run in this one.
@@ -26,7 +31,7 @@ def _replay(item: pytest.Item) -> None:
 
 @pytest.fixture
 def mregtest_run(request: pytest.FixtureRequest) -> Run:
-    """The test's `Run`. Outside a replay it has its seed and clock, and its events go nowhere."""
+    """Return the test's `Run`. Outside a replay it has a seed and a clock, and drops its events."""
     from mregtest.cli.marked import standalone_run
 
     return standalone_run(request.node)

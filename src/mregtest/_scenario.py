@@ -75,6 +75,7 @@ def checked_options(**given: Any) -> ScenarioOptions:
     """Return the options of a decorator or marker, or raise at once for a bad one."""
     known = ScenarioOptions.__dataclass_fields__
     for name in given.keys() - known.keys():
+        # Imported only on this error, to keep `import mregtest` fast.
         from mregtest.model.errors import nearest
 
         raise TypeError(f"a scenario has no option {name!r}.{nearest(name, known)}")

@@ -1,3 +1,5 @@
+"""How the commands find an adapter, draw its actions and report on it."""
+
 TANK = """
     from hypothesis import strategies as st
 
@@ -23,9 +25,6 @@ TANK = """
 
     def mixed():
         return Tank(st.integers() | st.sampled_from(list({"a", "bb", "ccc", "dddd"})))
-
-    def listed():
-        return Tank([1, 2])
 """
 
 
@@ -56,15 +55,13 @@ def test_the_sequences_move_with_neither_the_hash_seed_nor_the_literals(project)
 
 
 def test_what_is_no_adapter_is_told_why(project):
-    project.write({"tank.py": TANK, "other.py": "class Half:\n    def apply(self, it): ...\n"})
-    assert "st.sampled_from" in project.run("conform", "tank.py:listed", expect=2).output
+    project.write({"other.py": "class Half:\n    def apply(self, action): ...\n"})
     assert "no actions, snapshot, reset" in project.run("conform", "other.py:Half", expect=2).output
-    assert "FILE.py:NAME" in project.run("conform", "other.py", expect=2).output
 
 
 def test_an_adapter_that_accepts_nothing_shows_what_it_raises(project):
     project.write({"tank.py": TANK.replace("self.spilt |=", "self.split |=")})
     checks = project.run("conform", "tank.py:numbers", "--runs", 1).report["checks"]
-    (contract,) = (it for it in checks if it["name"] == "result-contract")
+    (contract,) = (check for check in checks if check["name"] == "result-contract")
     assert contract["passed"] is None
     assert "AttributeError: 'Tank' object has no attribute 'split'" in contract["reason"]

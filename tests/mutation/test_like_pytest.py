@@ -1,4 +1,4 @@
-"""Mutants take shortcuts through pytest, which must not change what passes and what fails."""
+"""A test passes or fails under a mutant just as it would under plain pytest."""
 
 import sys
 
@@ -84,7 +84,7 @@ TESTS = """
     """
 
 
-@pytest.mark.parametrize("isolation", ["fork", "spawn"])
+@pytest.mark.parametrize("isolation", ["fork", pytest.param("spawn", marks=pytest.mark.thorough)])
 def test_every_way_of_failing_counts(project, isolation):
     project.write(
         {
@@ -99,6 +99,69 @@ def test_every_way_of_failing_counts(project, isolation):
     assert {name: verdict for name, verdict in verdicts.items() if verdict != "flagged"} == {
         "becomes_an_expected_failure": "survived",
         "warns_harmlessly": "survived",
+    }
+
+
+# Since this plugin has a hook for encoding, each worker loads it before it starts pytest.
+FUTURE_PYTEST = """
+    import mregtest
+    import pytest
+
+    pytest.version_tuple = (99, 0, 0)
+
+    @mregtest.hookimpl
+    def mregtest_encode(value):
+        return None
+    """
+TESTS_FOR_ANY_PYTEST = """
+    import pytest
+    import shelf
+
+    def test_asserts_are_not_rewritten():
+        assert "@pytest_ar" not in globals()
+
+    def test_assertion():
+        assert shelf.asserted() == [1, 2]
+
+    def test_output():
+        shelf.printed()
+
+    def test_nothing_checked():
+        shelf.counted()
+
+    def test_folder(tmp_path):
+        assert shelf.same(tmp_path.name) == "test_folder0"
+
+    class TestInstance:
+        def test_is_new(self):
+            assert not vars(self)
+            self.used = True
+    """
+
+
+def test_an_unknown_pytest_gives_the_same_verdicts_by_the_public_path(project):
+    project.write(
+        {
+            "pyproject.toml": "",
+            "future.py": FUTURE_PYTEST,
+            "test_shelf.py": TESTS_FOR_ANY_PYTEST,
+            "shelf.py": """
+                def asserted(): return sorted([2, 1])
+                def printed(): print(*sorted([2, 1]))
+                def counted(): low, high = sorted([2, 1]); return low + high
+                def unused(): return sorted([2, 1])
+                def same(value): return value
+                """,
+        }
+    )
+    options = ["--operators", "drop-sort", "--runs", 2, "--plugin", "future.py"]
+    result = project.run("mutate", "shelf.py", *options)
+    assert [entry["reason"] for entry in result.report["scenarios"]] == [None] * 6
+    assert result.verdicts == {
+        "asserted": "flagged",
+        "printed": "flagged",
+        "counted": "survived",
+        "unused": "unreached",
     }
 
 

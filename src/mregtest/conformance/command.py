@@ -1,4 +1,4 @@
-"""From a target to a report of its checks."""
+"""The steps of the `conform` command."""
 
 from collections.abc import Sequence
 
@@ -26,6 +26,7 @@ _SEQUENCES = 160
 def conform(
     settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
 ) -> Report:
+    """Draw action sequences for one adapter, make the checks, and return the report."""
     (source,) = sources
     if source.kind != "function" or len(source.arguments) != 1:
         raise UsageError("conform checks one adapter. Name it as FILE.py:NAME or MODULE:NAME.")
@@ -37,25 +38,17 @@ def conform(
         runner = Runner(pool)
         progress.stage("Drawing actions", 0)
         plain = worlds_for(settings, settings.min_runs, ())[0]
-        (run,) = runner.run(
-            [
-                Job(
-                    source,
-                    plain,
-                    source.arguments,
-                    ReplayRequest(inputs=ScenarioInputs(sequences_to_draw=_SEQUENCES)),
-                )
-            ]
-        )
+        request = ReplayRequest(inputs=ScenarioInputs(sequences_to_draw=_SEQUENCES))
+        (run,) = runner.run([Job(source, plain, source.arguments, request)])
         adapter = _adapter_in(runner, source, run)
         check_axes(adapter["pin"], plugins.axes)
         worlds = worlds_for(settings, adapter["runs"], adapter["pin"])
         group = ScenarioGroup(source, {adapter["name"]: adapter}, [run], ScenarioInputs())
-        with ExampleRunner(runner, group, adapter["name"]) as table:
-            examination = ConformanceRun(
-                runner, table, adapter["action_sequences"], worlds, plugins.axes
+        with ExampleRunner(runner, group, adapter["name"]) as examples:
+            conformance = ConformanceRun(
+                runner, examples, adapter["action_sequences"], worlds, plugins.axes
             )
-            report["checks"] = examination.checks(progress)
+            report["checks"] = conformance.checks(progress)
     report["settings"]["runs"] = len(worlds)
     report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS
     report["warnings"] = [FEW_RUNS_WARNING] * report["few_runs"]
@@ -64,6 +57,7 @@ def conform(
 
 
 def _adapter_in(runner: Runner, source: Source, run: WorldRun) -> Description:
+    """Return the adapter's description from the run that drew its actions, or raise UsageError."""
     if run.loaded and run.loaded["usage"]:
         raise UsageError(run.loaded["usage"])
     for note in run.notes:

@@ -10,17 +10,21 @@ Actions = tuple[int, ...]
 
 _EXHAUSTIVE_LENGTH = 8
 _EXHAUSTIVE_COUNT = 2000
-_STAND_INS = 24
+_SUBSTITUTES = 24
 
 
 def shortest(
     failing: Actions, choices: int, first_failing: Callable[[Iterable[Actions]], Actions | None]
 ) -> Actions:
-    """`choices` is how many different actions there are."""
+    """Return the shortest and simplest failing sequence that can be reached from `failing`.
+
+    `choices` is the number of different actions. `first_failing` returns the first of some
+    candidates that fails, or None.
+    """
     tried = {failing}
 
     def untried(candidates: Iterable[Actions]) -> Iterator[Actions]:
-        return (it for it in dict.fromkeys(candidates) if it not in tried)
+        return (actions for actions in dict.fromkeys(candidates) if actions not in tried)
 
     while True:
         for smaller in (_cuts, _merges, _simplifications):
@@ -35,6 +39,7 @@ def shortest(
 
 
 def _cuts(actions: Actions, choices: int) -> Iterator[Actions]:
+    """Yield the sequence with some of its actions left out."""
     size = len(actions)
     if size <= _EXHAUSTIVE_LENGTH:
         for length in range(size):
@@ -50,24 +55,25 @@ def _cuts(actions: Actions, choices: int) -> Iterator[Actions]:
 
 
 def _merges(actions: Actions, choices: int) -> Iterator[Actions]:
-    """Shorter sequences of other actions: one large step may do what two small ones did."""
+    """Yield shorter sequences of other actions, since one may do what two did together."""
     for length in range(1, min(len(actions), _EXHAUSTIVE_LENGTH)):
         if choices**length <= _EXHAUSTIVE_COUNT:
             yield from product(range(choices), repeat=length)
     if len(actions) <= _EXHAUSTIVE_LENGTH:
         for gone in range(len(actions)):
             rest = actions[:gone] + actions[gone + 1 :]
-            for at, other in product(range(len(rest)), _some(choices)):
+            for at, other in product(range(len(rest)), _substitutes(choices)):
                 yield (*rest[:at], other, *rest[at + 1 :])
 
 
 def _simplifications(actions: Actions, choices: int) -> Iterator[Actions]:
+    """Yield the sequence with each use of one action replaced by a simpler action."""
     for action in dict.fromkeys(actions):
-        for other in _some(action):
-            yield tuple(other if it == action else it for it in actions)
+        for other in _substitutes(action):
+            yield tuple(other if present == action else present for present in actions)
 
 
-def _some(count: int) -> list[int]:
-    """The simplest few actions, and a few from all over."""
-    spread = range(0, count, max(1, count // _STAND_INS))
-    return sorted({*range(min(count, _STAND_INS)), *spread})
+def _substitutes(count: int) -> list[int]:
+    """Return the simplest few of the actions below `count`, and an even sample of the rest."""
+    spread = range(0, count, max(1, count // _SUBSTITUTES))
+    return sorted({*range(min(count, _SUBSTITUTES)), *spread})

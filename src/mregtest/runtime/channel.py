@@ -1,4 +1,4 @@
-"""A worker's line to the controller."""
+"""The connection over which a worker and the controller exchange messages."""
 
 import sys
 from json import dumps, loads
@@ -12,12 +12,16 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 
 def write_all(descriptor: int, data: bytes) -> None:
+    """Write all of `data`, however many system calls that takes."""
     while data:
         data = data[write(descriptor, data) :]
 
 
 def _without_secrets(kind: str, body: Any) -> object:
-    """Redact the text that is meant for people. The rest may come back in a later request."""
+    """Return a message body with secrets redacted from the text that is meant for people.
+
+    The other fields stay as they are, since the controller may send them back in a later request.
+    """
     scrub = ENVIRONMENT.scrub_message
     if kind in ("usage", "fault"):
         return scrub(body)
@@ -31,7 +35,11 @@ def _without_secrets(kind: str, body: Any) -> object:
 
 
 class Channel:
-    """Takes over standard input and output, so that the user's code cannot disturb them."""
+    """The worker's end of its pipes to the controller. A message is one line of JSON.
+
+    The pipes arrive as standard input and output. They are moved to other descriptors, so that the
+    user's code cannot read or write them. One process owns the channel at a time.
+    """
 
     def __init__(self, worker_dir: str) -> None:
         self._input, self._output = dup(0), dup(1)
@@ -49,10 +57,14 @@ class Channel:
         dup2(2, 1)
 
     def adopt(self) -> None:
+        """Make this process the owner, as the child of a fork server must."""
         self._owner = real.getpid()
 
     def abandon(self) -> None:
-        """In a process that the user's code forked: do not keep the controller waiting for it."""
+        """Close the pipes in a process that the user's code forked.
+
+        If they stayed open, the controller would wait for that process to end.
+        """
         if self._output >= 0:
             close(self._input)
             close(self._output)
@@ -60,10 +72,11 @@ class Channel:
 
     @property
     def is_ours(self) -> bool:
-        """False in a process that the user's code forked."""
+        """Whether this process owns the channel. One that the user's code forked does not."""
         return real.getpid() == self._owner
 
     def send(self, kind: str, body: object = None) -> None:
+        """Send a message. A process that the user's code forked ends here instead."""
         if not self.is_ours:
             _exit(0)
         body = _without_secrets(kind, body)
@@ -71,6 +84,7 @@ class Channel:
         write_all(self._output, b"\n" + dumps([kind, body]).encode() + b"\n")
 
     def leave(self, kind: str, body: object = None) -> NoReturn:
+        """Send a last message, and end the process."""
         self.send(kind, body)
         _exit(0)
 
@@ -79,6 +93,7 @@ class Channel:
         return bool(read(self._input, 1))
 
     def receive(self) -> Any:
+        """Return the controller's next message, or end the process if the controller is gone."""
         chunks = [b""]
         while not chunks[-1].endswith(b"\n"):
             chunks.append(read(self._input, 1 << 16))
@@ -87,7 +102,10 @@ class Channel:
         return loads(b"".join(chunks))
 
     def at(self, position: int, seconds: float | None) -> None:
-        """Say which step is running and how long it may take. A file, so that nobody is woken."""
+        """Record which step is running, and how many seconds it may take.
+
+        This goes to the status file and not to the pipe, so that it does not wake the controller.
+        """
         if not self.is_ours:
             _exit(0)
         lseek(self._status, 0, 0)

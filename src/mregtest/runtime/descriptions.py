@@ -1,4 +1,4 @@
-"""A scenario's options, as far as the controller needs to know them."""
+"""Turns a scenario's options into the plain data that the controller needs."""
 
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
@@ -7,6 +7,7 @@ from mregtest.runtime.encoding import Encoder
 
 
 def describe(name: str, options: ScenarioOptions | None) -> Description:
+    """Return the description of a scenario. `options` is None if it is not marked."""
     given = options or ScenarioOptions()
     if given.ignore:
         try:

@@ -51,20 +51,21 @@ class Effects:
 
     def __init__(self, boot: Boot) -> None:
         self.shared = False  # The current step has changed the user's files or used a server.
-        self.needs_cleanup = False  # Leaving without the user's teardown could leave a mess.
+        self.needs_cleanup = False  # The user's teardown must run before the process ends.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
-            audit.listen(event, self._reached_out)
+            audit.listen(event, self._note_outside_effect)
         if boot.asks_before_writing:
-            _Asker(boot).install()
+            _PermissionRequests(boot).install()
 
     def note_shared(self) -> None:
+        """Record that the current step used something that other workers may use too."""
         self.shared = self.needs_cleanup = True
 
-    def _reached_out(self, arguments: tuple[Any, ...]) -> None:
+    def _note_outside_effect(self, arguments: tuple[Any, ...]) -> None:
         self.needs_cleanup = True  # A fixture may have to undo what another process did for it.
 
 
-class _Asker:
+class _PermissionRequests:
     """Turns audit events into questions to the controller, and raises if the answer is no."""
 
     def __init__(self, boot: Boot) -> None:
@@ -88,6 +89,7 @@ class _Asker:
             self._ask(Access(action, resolved(fsdecode(path), follow=action != "create")))
 
     def _opened_database(self, arguments: tuple[Any, ...]) -> None:
+        """Ask to write an SQLite database and its journals, unless it is read-only or in memory."""
         name = fsdecode(arguments[0])
         if name.startswith("file:"):
             from urllib.request import url2pathname
@@ -103,12 +105,13 @@ class _Asker:
         action, where, source = _FILE_EVENTS[event]
 
         def path_at(name: int, folder: int | None) -> str:
-            path = _named(arguments[name], None if folder is None else arguments[folder])
+            path = _path_of_argument(arguments[name], None if folder is None else arguments[folder])
             return resolved(path, follow=action in ("write", "modify"))
 
         self._ask(Access(action, path_at(*where), path_at(*source) if source else ""))
 
     def _bound(self, arguments: tuple[Any, ...]) -> None:
+        """Ask before a socket takes a path or a fixed port."""
         server, address = arguments
         with suppress(TypeError):  # A bare `_socket.socket` takes no weak reference.
             self._own_servers.add(server)
@@ -119,6 +122,7 @@ class _Asker:
             self._ask(Access("share"))
 
     def _connected(self, arguments: tuple[Any, ...]) -> None:
+        """Ask before a connection to any server that is not in this process."""
         address = arguments[1]
         for server in list(self._own_servers):
             with suppress(OSError):
@@ -128,11 +132,13 @@ class _Asker:
         self._ask(Access("share"))
 
     def _started(self, arguments: tuple[Any, ...]) -> None:
+        """Ask before starting a program other than Python, which asks for itself."""
         program = arguments[0]
         if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
-            self._ask(Access("share"))  # There is no telling what another program writes.
+            self._ask(Access("share"))  # Another program may write anywhere.
 
     def _ask(self, access: Access) -> None:
+        """Raise PermissionError unless the access is in the worker's own folders, or is allowed."""
         paths = filter(None, (access.path, access.source))
         if access.path and all(path.startswith(self._own_folders) for path in paths):
             return
@@ -142,6 +148,7 @@ class _Asker:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), access.path)
 
     def _answer_to(self, access: Access) -> bool:
+        """Write a question file, wait for the controller's answer, and return True if it is yes."""
         stem = join(self._folder, f"{real.getpid()}-{get_ident()}")
         with real.open(stem, "w", encoding="ascii") as question:
             question.write(dumps([access.action, access.path, access.source]))
@@ -155,7 +162,7 @@ class _Asker:
             real.sleep(_POLL_SECONDS)
 
 
-def _named(path: Any, folder: int | None) -> str:
+def _path_of_argument(path: Any, folder: int | None) -> str:
     """Return the path that an argument names, which may be a descriptor or relative to one."""
     if isinstance(path, int):
         return _path_of_descriptor(path)

@@ -1,4 +1,4 @@
-"""Keeps the collector away from what exists already, until someone asks it for objects."""
+"""Saves the garbage collector from scanning the objects that start-up made."""
 
 import gc
 from functools import cache
@@ -7,12 +7,13 @@ from mregtest.runtime import audit
 
 
 def freeze() -> None:
-    _thaw_on_demand()
+    """Exempt all present objects from collection, until some code asks `gc` to list objects."""
+    _unfreeze_on_demand()
     gc.freeze()
 
 
 @cache
-def _thaw_on_demand() -> None:
-    # These pass over frozen objects. Hypothesis, for one, relies on what they find.
+def _unfreeze_on_demand() -> None:
+    # These functions skip frozen objects, and libraries such as Hypothesis need to find them all.
     for event in ("gc.get_objects", "gc.get_referrers"):
         audit.listen(event, lambda _: gc.unfreeze())

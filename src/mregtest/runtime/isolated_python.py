@@ -1,6 +1,7 @@
-"""Reaches a Python that is started with -I, -E or -S, and so loads no `sitecustomize` of ours.
+"""Brings a Python child that is started with -I, -E or -S into the world.
 
-Its command line is rewritten to join the world first, and then to run what it was given.
+Such a child does not load mregtest's `sitecustomize`. Its command line is rewritten to join the
+world first, and then to run what it was given.
 """
 
 import os
@@ -18,16 +19,22 @@ _NEEDED = ("mregtest", "blake3", "pluggy", "time_machine")
 
 
 def joining_command(command: Any, path: str | None) -> Any:
-    """The same command if it needs no help, or if it is not this interpreter's."""
+    """Return a command that joins the world and then does what `command` does.
+
+    A command that is not this interpreter with one of those flags is returned as it is. `path` is
+    the PATH on which its program is looked up.
+    """
     if not isinstance(command, list | tuple) or not command:
         return command
     program, *arguments = map(os.fsdecode, command)
-    if not (parts := _split(arguments)) or not _is_this_python(program, path):
+    if not (parts := _split_command_line(arguments)) or not _is_this_python(program, path):
         return command
     options, job = parts
     specs = filter(None, map(find_spec, _NEEDED))
     folders = {
-        os.path.dirname(it) for spec in specs for it in spec.submodule_search_locations or ()
+        os.path.dirname(folder)
+        for spec in specs
+        for folder in spec.submodule_search_locations or ()
     }
     start = (
         f"__import__('sys').path.extend({sorted(folders)!a}); "
@@ -43,8 +50,11 @@ def _is_this_python(program: str, path: str | None) -> bool:
     return found is not None and os.path.realpath(found) == os.path.realpath(sys.executable)
 
 
-def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]] | None:
-    """The interpreter's options, and its job as a kind, a target and that target's arguments."""
+def _split_command_line(arguments: Sequence[str]) -> tuple[list[str], list[str]] | None:
+    """Return the interpreter's options and its job, or None if it has no -I, -E or -S.
+
+    The job is a list of "-c", "-m" or "script", then the code, module or file, then its arguments.
+    """
     options, flags, rest, kind = [], "", list(arguments), "script"
     while kind == "script" and rest and rest[0].startswith("-"):
         match = _OPTION.fullmatch(rest.pop(0))
@@ -61,6 +71,10 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]] | None:
 
 
 def join_and_run(borrowed_folders: int) -> None:
+    """In the child, join the world and run the job in `sys.argv` as Python itself would.
+
+    The last `borrowed_folders` entries of `sys.path` were added only so that mregtest imports.
+    """
     from mregtest.runtime.child import join_world
 
     _, kind, target, *arguments = sys.argv
@@ -70,14 +84,14 @@ def join_and_run(borrowed_folders: int) -> None:
     if kind == "-c":
         exec(compile(target, "<string>", "exec"), main)
     elif kind == "-m":
-        _lead_path_with(os.getcwd())
+        _set_first_path_entry(os.getcwd())
         _run_module(target)
     else:
         sys.argv[0] = target
         _run_script(os.path.abspath(target), main)
 
 
-def _lead_path_with(folder: str) -> None:
+def _set_first_path_entry(folder: str) -> None:
     if not sys.flags.safe_path:
         sys.path[0] = folder
 
@@ -90,7 +104,7 @@ def _run_script(path: str, main: dict[str, Any]) -> None:
     from pkgutil import get_importer
 
     if get_importer(path) is None:
-        _lead_path_with(os.path.dirname(os.path.realpath(path)))
+        _set_first_path_entry(os.path.dirname(os.path.realpath(path)))
         main.update(__file__=path, __loader__=SourceFileLoader("__main__", path))
         exec(main["__loader__"].get_code("__main__"), main)
     else:  # A folder or an archive.

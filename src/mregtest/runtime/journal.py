@@ -1,4 +1,8 @@
-"""How processes that the user's code starts report back. Each line is written at once."""
+"""The journal: a file in which processes that the user's code starts report to the worker.
+
+An entry is a line with a kind and a text. It is written at once, since its process may end without
+warning.
+"""
 
 import os
 from collections.abc import Iterator
@@ -12,6 +16,8 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 
 class JournalWriter:
+    """Appends entries to the journal. Once one exists, the probes of this process write to it."""
+
     def __init__(self, worker_dir: str) -> None:
         self._path = join(worker_dir, "journal")
         self._written: set[str] = set()
@@ -24,11 +30,12 @@ class JournalWriter:
             self.add("hit", probe)
 
     def add(self, kind: str, text: str = "") -> None:
+        """Append an entry, unless this process has written the same one before."""
         line = f"{kind} {text}"
         if line in self._written or "\n" in line:
             return
         self._written.add(line)
-        # Opened each time, since daemons and pools close descriptors that they do not know.
+        # The file is opened each time, since daemons and pools close descriptors of others.
         try:
             descriptor = open_descriptor(self._path, O_WRONLY | O_APPEND | _BINARY)
         except OSError:
@@ -38,11 +45,14 @@ class JournalWriter:
 
 
 class JournalReader:
+    """Reads the journal as it grows."""
+
     def __init__(self, worker_dir: str) -> None:
         self._descriptor = open_descriptor(join(worker_dir, "journal"), O_RDONLY | _BINARY)
         self._unfinished = b""
 
     def new_entries(self) -> Iterator[tuple[str, str]]:
+        """Yield the kind and text of each entry that was completed since the last call."""
         while chunk := read(self._descriptor, 1 << 14):
             *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
             for line in lines:

@@ -1,4 +1,4 @@
-"""Telling the project's files from the interpreter's and its libraries'."""
+"""Tells the project's files from those of the interpreter and its libraries."""
 
 import os
 import site
@@ -19,4 +19,5 @@ def _library_folders() -> tuple[str, ...]:
 
 
 def is_library(path: str) -> bool:
+    """Return True for a file of the standard library, of an installed package or of mregtest."""
     return path.startswith(_library_folders())

@@ -1,4 +1,4 @@
-"""Bounds that the system puts on a mutant's process and on those that it starts."""
+"""Sets the system's resource limits on a mutant's process, and on those that it starts."""
 
 import sys
 from contextlib import suppress

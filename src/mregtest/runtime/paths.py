@@ -1,4 +1,4 @@
-"""Which file an operation on a path changes."""
+"""Works out which file an operation on a path changes, and how."""
 
 import os
 from os.path import join, realpath, split

@@ -1,4 +1,4 @@
-"""Importing plugins, in the controller and in the user's process alike."""
+"""Imports a plugin, in the controller and in the user's process alike."""
 
 import importlib
 import importlib.util
@@ -6,19 +6,18 @@ import os
 import sys
 from types import ModuleType
 
+from mregtest.runtime.patching import assign
+
 
 def is_file_plugin(name: str) -> bool:
     return name.endswith(".py") or os.sep in name or "/" in name
 
 
 def import_plugin(name: str) -> object:
-    """`name` is a file's absolute path, a module, or an entry point's `module:attribute`."""
+    """Import a plugin by a file's absolute path, a module's name, or `module:attribute`."""
     # A plugin often lies in the user's project, where no `__pycache__` must appear.
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
+    with assign(sys, "dont_write_bytecode", True):
         return _import_file(name) if is_file_plugin(name) else _import_object(name)
-    finally:
-        sys.dont_write_bytecode = before
 
 
 def _import_object(name: str) -> object:
@@ -30,7 +29,7 @@ def _import_object(name: str) -> object:
 
 
 def _import_file(path: str) -> ModuleType:
-    # A private name, so that a plugin called `random.py` shadows nothing.
+    # The module gets a private name, so that a plugin called `random.py` shadows nothing.
     name = "_mregtest_plugin_" + os.path.splitext(os.path.basename(path))[0]
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:

@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import wraps
 from os.path import join
 from typing import Any
 
 from mregtest.runtime.cassettes.guard import GUARD, OFFLINE_VARIABLE
 from mregtest.runtime.isolated_python import joining_command
-from mregtest.runtime.patching import after_import
+from mregtest.runtime.patching import Function, after_import, wrap
 
 WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"
 LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
 _WORLD_VARIABLES = ("PYTHONHASHSEED", "TZ")
-_ENV_POSITION = 10  # Among the positional arguments of Popen.
+_ENV_POSITION = 10  # The index of `env` among the positional arguments of Popen.
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
@@ -66,6 +65,7 @@ if {WORKER_DIR_VARIABLE!r} in os.environ:
 
 
 def with_startup_folder(python_path: str | None, workspace: str) -> str:
+    """Return a value of PYTHONPATH that starts with the folder of mregtest's `sitecustomize`."""
     startup = join(workspace, "startup")
     others = [
         entry for entry in (python_path or "").split(os.pathsep) if entry and entry != startup
@@ -76,30 +76,33 @@ def with_startup_folder(python_path: str | None, workspace: str) -> str:
 def pass_world_to_subprocesses(
     workspace: str, worker_dir: str, next_lineage: Callable[[], str]
 ) -> None:
+    """Make each Python that this process starts from now on join its world.
+
+    `next_lineage` returns a new name for each child, which keeps the children's random values
+    apart.
+    """
     GUARD.install(worker_dir)
     os.environ[WORKER_DIR_VARIABLE] = worker_dir
     os.environ[LINEAGE_VARIABLE] = "child"
     os.environ["PYTHONPATH"] = with_startup_folder(os.environ.get("PYTHONPATH"), workspace)
     world = {name: os.environ[name] for name in _WORLD_VARIABLES if name in os.environ}
 
-    def carrying(given: Mapping[Any, Any] | None) -> dict[str, str]:
-        # Tests clear os.environ, or pass an environment of their own.
+    def child_environment(given: Mapping[Any, Any] | None) -> dict[str, str]:
+        # The variables are added again, since a test may clear os.environ or pass its own.
         source = os.environ if given is None else given
-        variables = {**world, **{os.fsdecode(k): os.fsdecode(v) for k, v in source.items()}}
+        decoded = {os.fsdecode(name): os.fsdecode(value) for name, value in source.items()}
+        variables = {**world, **decoded}
         variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
         if GUARD.is_offline():
             variables[OFFLINE_VARIABLE] = "1"
         return {**variables, WORKER_DIR_VARIABLE: worker_dir, LINEAGE_VARIABLE: next_lineage()}
 
-    def hook_popen(subprocess: Any) -> None:
-        usual = subprocess.Popen.__init__
-
-        @wraps(usual)
+    def wrap_popen(usual: Function) -> Function:
         def start(self: Any, *arguments: Any, **options: Any) -> None:
             if not arguments and "args" in options:
                 arguments = (options.pop("args"),)
             if len(arguments) <= _ENV_POSITION:
-                options["env"] = variables = carrying(options.get("env"))
+                options["env"] = variables = child_environment(options.get("env"))
                 if arguments and not options.get("shell") and not options.get("executable"):
                     command = joining_command(arguments[0], variables.get("PATH"))
                     usual(self, command, *arguments[1:], **options)
@@ -107,16 +110,14 @@ def pass_world_to_subprocesses(
                     return
             usual(self, *arguments, **options)
 
-        subprocess.Popen.__init__ = start
+        return start
 
-    def hook_multiprocessing(util: Any) -> None:
-        usual = util.spawnv_passfds
-
+    def wrap_spawn(usual: Function) -> Function:
         def spawn(*arguments: Any) -> Any:
             os.putenv(LINEAGE_VARIABLE, next_lineage())
             return usual(*arguments)
 
-        util.spawnv_passfds = spawn
+        return spawn
 
-    after_import("subprocess", hook_popen)
-    after_import("multiprocessing.util", hook_multiprocessing)
+    after_import("subprocess", lambda module: wrap(module.Popen, "__init__", wrap_popen))
+    after_import("multiprocessing.util", lambda module: wrap(module, "spawnv_passfds", wrap_spawn))

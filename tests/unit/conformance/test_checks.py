@@ -109,9 +109,9 @@ def test_a_second_reset_must_change_nothing():
 @pytest.mark.parametrize(
     ("fails", "start", "expected"),
     [
-        (lambda it: sum(it) > 100, (9,) * 30, (101,)),
-        (lambda it: 7 in it and 3 in it[it.index(7) :], (3, 5, 7, *range(20)), (7, 3)),
-        (lambda it: len(set(it)) < len(it), (50, 8, 9, 50), (0, 0)),
+        (lambda run: sum(run) > 100, (9,) * 30, (101,)),
+        (lambda run: 7 in run and 3 in run[run.index(7) :], (3, 5, 7, *range(20)), (7, 3)),
+        (lambda run: len(set(run)) < len(run), (50, 8, 9, 50), (0, 0)),
     ],
 )
 def test_a_sequence_is_shortened_and_then_simplified(fails, start, expected):

@@ -1,10 +1,16 @@
 """The table of pytest's private names agrees with the installed pytest."""
 
+import ast
+import re
+from pathlib import Path
+
 import pytest
 
+import mregtest
 from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.private_names import NEWEST, OLDEST, PRIVATE_NAMES
 
+FOLDER = Path(private_names.__file__).parent
 VERSION = pytest.version_tuple[:2]
 
 
@@ -38,6 +44,24 @@ def test_a_missing_name_is_named_and_gets_the_public_path(monkeypatch, entry):
     assert not private_names.are_usable(VERSION)
 
 
-def test_a_name_outside_the_table_cannot_be_looked_up():
-    with pytest.raises(KeyError, match="Add it there"):
-        private_names.lookup("_pytest.runner:call_and_report")
+def test_only_the_private_path_imports_from_pytests_private_package():
+    pattern = re.compile(r"^\s*(from|import) _pytest\b", re.MULTILINE)
+    files = Path(mregtest.__file__).parent.rglob("*.py")
+    importers = {file.name for file in files if pattern.search(file.read_text(encoding="utf-8"))}
+    assert importers == {"private_path.py", "assertion_rewriter.py"}
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("*.py")), ids=lambda file: file.name)
+def test_each_private_name_that_the_driver_uses_is_in_the_table(file):
+    listed = {re.split("[:.]", entry)[-1] for entry in PRIVATE_NAMES}
+    used = set()
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        match node:
+            case ast.Attribute(value=ast.Name(id="self")):
+                pass
+            case ast.Attribute(value=ast.Name(id="rewrite" | "runner" | "timing"), attr=name):
+                used.add(name)
+            case ast.Attribute(attr=name) if re.match("_[a-z]", name):
+                used.add(name)
+    classes = {"AssertionRewriter", "AssertionRewritingHook"}  # The table lists their members.
+    assert used - classes <= listed

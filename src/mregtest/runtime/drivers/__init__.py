@@ -1,1 +1,1 @@
-"""One driver for each kind of scenario."""
+"""The drivers, which run scenarios in a worker: one each for functions, commands and pytest."""

@@ -1,4 +1,7 @@
-"""Plays one action sequence on a fresh adapter: for its trace, and for the conformance checks."""
+"""Runs one action sequence on a new adapter, for its trace and for the conformance checks.
+
+asyncio is slow to import, so it is imported only when a coroutine has to be run.
+"""
 
 import copy
 import inspect
@@ -25,7 +28,7 @@ _CHANGE = "{field} went from {old} to {new}."
 
 
 def awaited(value: object) -> Any:
-    """What a call comes to, whether or not it was async."""
+    """Return the result of a coroutine, or the value itself if it is not one."""
     if inspect.iscoroutine(value):
         import asyncio
 
@@ -34,27 +37,32 @@ def awaited(value: object) -> Any:
 
 
 class _State(NamedTuple):
+    """One snapshot of an adapter."""
+
     value: object
-    line: bytes  # As it was when it was taken.
+    line: bytes  # The encoding of the value at the moment of the snapshot.
 
 
 class SequenceRun:
-    """Leaves a trace. The methods that do nothing here are where `CheckedSequenceRun` looks on."""
+    """Applies actions to an adapter, resets it twice, and traces each state and result.
+
+    The empty methods at the end are hooks, in which `CheckedSequenceRun` makes its checks.
+    """
 
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         self._adapter = adapter
         self._encoder = encoder
         self._record = record
-        self._duty = "result-contract"  # The check that an exception would fail just now.
+        self._current_check = "result-contract"  # An exception now would fail this check.
         self._cleanup = ExitStack()
 
     def run(self, actions: Sequence[Example]) -> None:
         with self._cleanup:
-            self._play(actions)
+            self._run_actions(actions)
 
     @cached_property
     def _loop(self) -> "asyncio.Runner":
-        """One for the whole sequence, since a task or a connection may outlive a call."""
+        """The event loop of the whole sequence, since a task or a connection may outlive a call."""
         import asyncio
 
         return self._cleanup.enter_context(asyncio.Runner())
@@ -62,14 +70,14 @@ class SequenceRun:
     def _awaited(self, value: object) -> Any:
         return self._loop.run(value) if inspect.iscoroutine(value) else value
 
-    def _play(self, actions: Sequence[Example]) -> None:
+    def _run_actions(self, actions: Sequence[Example]) -> None:
         states = [self._state()]
         self._record(states[0].line)
         for action in actions:
             states.append(self._step(states[-1], action))
-        self._duty = "snapshot-isolation"
+        self._current_check = "snapshot-isolation"
         self._look_for_aliases(states)
-        self._duty = "reset-idempotent"
+        self._current_check = "reset-idempotent"
         for times in ("one reset", "two resets"):
             self._awaited(self._adapter.reset())
             state = self._state()
@@ -81,6 +89,7 @@ class SequenceRun:
         return _State(value, self._encoder.event("state", value))
 
     def _step(self, before: _State, action: Example) -> _State:
+        """Apply one action, and return the state after it. An exception is a rejection."""
         self._record(self._encoder.event("action", action["shown"]))
         self._before_action(before, action)
         value, rejection = value_of(action), None
@@ -90,8 +99,8 @@ class SequenceRun:
             raise
         except Exception as error:
             rejection = error
-            told = {"error": type(error).__qualname__, "message": str(error)}
-            self._record(self._encoder.event("rejected", told))
+            details = {"error": type(error).__qualname__, "message": str(error)}
+            self._record(self._encoder.event("rejected", details))
         else:
             self._applied(result)
         after = self._state()
@@ -103,6 +112,7 @@ class SequenceRun:
         self._record(self._encoder.event("applied", result))
 
     def _look_for_aliases(self, states: list[_State]) -> None:
+        """Call `_aliased` if a snapshot shares a mutable part with the system."""
         for state in states:
             if (now := self._encoder.event("state", state.value)) != state.line:
                 self._aliased("later actions changed a snapshot", state.line, now)
@@ -113,7 +123,7 @@ class SequenceRun:
                 now = self._state().line
             except Exception as error:
                 now = self._encoder.event("state", {"snapshot() raised": type(error).__name__})
-        # A state that moves by itself does not move back when the scribbles are undone.
+        # A state that changes by itself would not change back once the modifications are undone.
         if now != last.line and states[-1].line == last.line == self._state().line:
             self._aliased("changing a snapshot changed the system", last.line, now)
 
@@ -131,6 +141,11 @@ class SequenceRun:
 
 
 class CheckedSequenceRun(SequenceRun):
+    """A `SequenceRun` that also makes each conformance check that needs only one world.
+
+    Afterwards `ran` names the checks that were made, and `faults` has the first failure of each.
+    """
+
     def __init__(self, adapter: Any, encoder: Encoder, record: Callable[[bytes], None]) -> None:
         super().__init__(adapter, encoder, record)
         self.faults: dict[str, CheckFault] = {}
@@ -142,13 +157,16 @@ class CheckedSequenceRun(SequenceRun):
         try:
             super().run(actions)
         except Unencodable as error:
-            self._note(self._duty, f"snapshot(): {error}")
+            self._record_check(self._current_check, f"snapshot(): {error}")
         except (UsageError, MemoryError):
             raise
         except Exception as error:
-            self._note(self._duty, f"snapshot() or reset() raised {summary(error)}.")
+            self._record_check(
+                self._current_check, f"snapshot() or reset() raised {summary(error)}."
+            )
 
-    def _note(self, check: str, text: str | None = None, *states: bytes) -> None:
+    def _record_check(self, check: str, text: str | None = None, *states: bytes) -> None:
+        """Note that a check was made. With `text` it failed, and `states` are what differed."""
         self.ran.add(check)
         if text is not None:
             fault: CheckFault = {"text": text}
@@ -157,10 +175,13 @@ class CheckedSequenceRun(SequenceRun):
             self.faults.setdefault(check, fault)
 
     def _require_same(self, check: str, text: str, old: bytes, new: bytes) -> bool:
-        """A key that was taken out and put back leaves an equal dict, though not an equal hash."""
+        """Fail a check unless two encoded states are equal, and return whether they are.
+
+        The order of keys is ignored: a dict is the same after a key is removed and put back.
+        """
         if old != new:
             old, new = (dumps(_unordered(loads(line))).encode() for line in (old, new))
-        self._note(check, None if old == new else text, old, new)
+        self._record_check(check, None if old == new else text, old, new)
         return old == new
 
     def _applied(self, result: object) -> None:
@@ -172,20 +193,21 @@ class CheckedSequenceRun(SequenceRun):
             super()._applied(result)
         except Unencodable as error:
             fault = fault or str(error)
-        self._note("result-contract", fault)
+        self._record_check("result-contract", fault)
 
     def _look_for_aliases(self, states: list[_State]) -> None:
-        self._note("snapshot-isolation")
+        self._record_check("snapshot-isolation")
         super()._look_for_aliases(states)
 
     def _aliased(self, how: str, was: bytes, now: bytes) -> None:
-        self._note("snapshot-isolation", f"{how}: {_CHANGE}", was, now)
+        self._record_check("snapshot-isolation", f"{how}: {_CHANGE}", was, now)
 
     def _before_action(self, before: _State, action: Example) -> None:
+        """Ask the adapter's model, if it has one, what state the action should lead to."""
         if self._model is None:
             return
         state = before.value
-        with suppress(Exception):  # What cannot be copied is mostly read-only.
+        with suppress(Exception):  # A state that cannot be copied is usually read-only.
             state = copy.deepcopy(state)  # A model may change what it is given.
         try:
             value = self._awaited(self._model(state, value_of(action)))
@@ -194,15 +216,16 @@ class CheckedSequenceRun(SequenceRun):
             self._predicted = error
 
     def _after_action(self, before: _State, after: _State, rejection: Exception | None) -> None:
+        """Check that a rejected action changed nothing, and that the model was right."""
         raised = ""
         if rejection is not None:
             raised = f"the last action raised {type(rejection).__name__}, and "
             if not self._require_same("atomicity", raised + _CHANGE, before.line, after.line):
-                return  # One fault should fail one check, so the model has no say here.
+                return  # One fault should fail one check, so the model is not compared.
         predicted = self._predicted
         if isinstance(predicted, Exception):
             fault = f"apply accepted the last action, and model raised {summary(predicted)}."
-            self._note("model-alignment", fault if rejection is None else None)
+            self._record_check("model-alignment", fault if rejection is None else None)
         elif predicted is not None:
             line = after.line if _is_equal(predicted.value, after.value) else predicted.line
             text = raised + "{field} is {new}, where model predicts {old}."
@@ -216,11 +239,12 @@ class CheckedSequenceRun(SequenceRun):
 def _is_equal(one: object, other: object) -> bool:
     try:
         return bool(one == other)
-    except Exception:  # Arrays, for one, do not say.
+    except Exception:  # A comparison of arrays, for example, has no truth value.
         return False
 
 
 def _unordered(tree: Tree) -> Tree:
+    """Return an encoded value with the keys of each dict sorted, except in an OrderedDict."""
     if isinstance(tree, list):
         return [_unordered(item) for item in tree]
     if not isinstance(tree, dict) or tree.get("$object") == "OrderedDict":
@@ -231,7 +255,7 @@ def _unordered(tree: Tree) -> Tree:
 
 
 def _is_instance(value: object, wanted: Any) -> bool:
-    """Of `list[int]` and the like, only the container is checked."""
+    """Return True if a value fits a type annotation. Of `list[int]`, only `list` is checked."""
     origin = typing.get_origin(wanted)
     if origin is typing.Annotated:
         return _is_instance(value, typing.get_args(wanted)[0])
@@ -240,7 +264,7 @@ def _is_instance(value: object, wanted: Any) -> bool:
     if type(origin or wanted).__name__ == "TypeAliasType":  # From a `type` statement.
         return _is_instance(value, wanted.__value__)
     if isinstance(wanted, tuple) or origin in (typing.Union, UnionType):
-        return any(_is_instance(value, it) for it in typing.get_args(wanted) or wanted)
+        return any(_is_instance(value, member) for member in typing.get_args(wanted) or wanted)
     if origin is typing.Literal:
         return value in typing.get_args(wanted)
     if wanted is None or wanted is Any:

@@ -15,18 +15,23 @@ SEQUENCES_IN_A_SCENARIO = 48
 
 _MEMBERS = ("actions", "apply", "snapshot", "reset")
 _SHORTEST_DRAWN = 10
-_REMIX_LENGTH = 30
-# How many actions a remix may choose from. With few, one key or one limit is hit again and again.
-_REMIX_CHOICES = (4, 12, 40)
+_RESAMPLED_LENGTH = 30
+# How many actions each resampled sequence chooses from. One with few choices uses the same key or
+# reaches the same limit many times.
+_RESAMPLED_CHOICES = (4, 12, 40)
 
 
 def is_adapter(thing: object) -> bool:
-    """A class may lack one member, since `__init__` may set it."""
+    """Return True if an object or class has the members of an adapter.
+
+    A class may lack one of them, since its `__init__` may set it.
+    """
     missing = sum(inspect.getattr_static(thing, name, None) is None for name in _MEMBERS)
     return missing <= inspect.isclass(thing)
 
 
 def build(factory: Callable[[], Any]) -> Any:
+    """Call an adapter's factory, and raise UsageError unless the result is an adapter."""
     try:
         adapter = factory()
     except Exception as error:
@@ -47,7 +52,11 @@ def build(factory: Callable[[], Any]) -> Any:
 
 
 def draw_sequences(adapter: Any, count: int) -> ActionSequences:
-    """Each sequence that Hypothesis draws is followed by remixes of all the drawn actions."""
+    """Return about `count` action sequences for an adapter, the same ones every time.
+
+    Each sequence that Hypothesis draws is followed by a few that are resampled from all the drawn
+    actions. The actions are sorted so that a lower index means a simpler action.
+    """
     from hypothesis import strategies as st
 
     strategy = adapter.actions() if inspect.isroutine(adapter.actions) else adapter.actions
@@ -56,27 +65,30 @@ def draw_sequences(adapter: Any, count: int) -> ActionSequences:
             f"`actions` must be a Hypothesis strategy, not {type(strategy).__name__}. "
             "For a fixed list, use st.sampled_from(...)."
         )
-    rounds = count // (1 + len(_REMIX_CHOICES))
+    rounds = count // (1 + len(_RESAMPLED_CHOICES))
     drawn = examples(st.lists(strategy, min_size=_SHORTEST_DRAWN), rounds)
     distinct: dict[str, Example] = {}
-    runs = [[_enter(distinct, action) for action in actions] for actions in drawn]
+    runs = [[_add_action(distinct, action) for action in actions] for actions in drawn]
     order = sorted(distinct, key=lambda key: (len(distinct[key]["shown"]), distinct[key]["shown"]))
     position = {key: at for at, key in enumerate(order)}
     everything = [position[key] for run in runs for key in run]
     # Only `random()` is promised to give the same numbers in every version of Python.
     random = Random(0).random
 
-    def some(pool: list[int], size: int) -> list[int]:
+    def sample(pool: list[int], size: int) -> list[int]:
         return [pool[int(random() * len(pool))] for _ in range(size)]
 
     sequences = []
     for run in runs:
         sequences.append([position[key] for key in run])
-        sequences += [some(some(everything, size), _REMIX_LENGTH) for size in _REMIX_CHOICES]
+        sequences += [
+            sample(sample(everything, size), _RESAMPLED_LENGTH) for size in _RESAMPLED_CHOICES
+        ]
     return {"actions": [distinct[key] for key in order], "sequences": sequences}
 
 
-def _enter(distinct: dict[str, Example], action: object) -> str:
+def _add_action(distinct: dict[str, Example], action: object) -> str:
+    """Add an action to `distinct` unless an equal one is there, and return its key."""
     example = example_of(action, label_of(action))
     distinct.setdefault(example["value"], example)
     return example["value"]

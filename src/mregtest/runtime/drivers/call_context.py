@@ -1,4 +1,8 @@
-"""What must hold still around one call of a scenario or test."""
+"""Applies a scenario's `constants` and `cassette` options around one call or test.
+
+The cassette modules are imported only for a scenario that has one, since they need vcrpy, which is
+optional and slow to import.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -14,6 +18,8 @@ from mregtest.runtime.session import Session
 
 
 class Trace(Protocol):
+    """Takes the encoded events of one call. `close` returns their hash."""
+
     def add(self, line: bytes) -> None: ...
     def close(self) -> str: ...
 
@@ -22,7 +28,10 @@ class Trace(Protocol):
 def call_context(
     session: Session, options: ScenarioOptions, emit: Callable[[str, object], None]
 ) -> Iterator[None]:
-    """A UsageError from here gives the scenario the verdict `error`. A CassetteMiss fails it."""
+    """Trace the scenario's constants, and keep its cassette in use during the `with` block.
+
+    A UsageError from here gives the scenario the verdict `error`. A CassetteMiss fails it.
+    """
     constants, cassette = _constants_of(options), None
     if options.cassette is not None:
         from mregtest.runtime.cassettes.cassette import Cassette
@@ -44,15 +53,17 @@ def _constants_of(options: ScenarioOptions) -> dict[str, object]:
 
 
 def failure_text(error: BaseException) -> str:
-    """What a report says about the exception that ended a call."""
+    """Return what a report says about the exception that ended a call."""
     return str(error.__cause__) if isinstance(error, CassetteMiss) else summary(error)
 
 
 def redacted_trace(options: ScenarioOptions, trace: Trace) -> Trace:
-    return trace if options.cassette is None else _HeldBack(trace)
+    """Return the trace, wrapped to remove a cassette's secrets if the scenario has one."""
+    return trace if options.cassette is None else _RedactedTrace(trace)
 
 
 def redacted_result(options: ScenarioOptions, result: StepResult) -> StepResult:
+    """Return the result without any of a cassette's secrets in its messages."""
     if options.cassette is None:
         return result
     from mregtest.runtime.cassettes.redaction import SEEN
@@ -61,8 +72,11 @@ def redacted_result(options: ScenarioOptions, result: StepResult) -> StepResult:
     return {**result, "detail": SEEN.scrub_message(result["detail"]), "leak": leak}
 
 
-class _HeldBack:
-    """Keeps events until the call ends, since a later request may show that one holds a secret."""
+class _RedactedTrace:
+    """A trace that removes secrets from its events before it passes them on.
+
+    It keeps the events until the call ends, since a later request may show that one holds a secret.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace

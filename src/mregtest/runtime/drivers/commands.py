@@ -1,4 +1,7 @@
-"""Runs a command scenario. The world is for the command, so this process takes on none."""
+"""The driver for command scenarios.
+
+The world is passed on to the command. It is not installed in this process.
+"""
 
 import os
 import subprocess
@@ -21,11 +24,12 @@ from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE,
 from mregtest.runtime.tracing.recorder import Recording, canonical_paths
 from mregtest.runtime.worlds import load_plugins
 
-_WHOLE_UP_TO = 16 << 20  # Larger output is traced as one digest for each block.
+_LARGEST_TRACED_WHOLE = 16 << 20  # Larger output is traced as one digest for each block.
 _BLOCK = 1 << 20
 
 
 def drive(boot: Boot, channel: Channel) -> NoReturn:
+    """Wait for the request, run the command once, send its result, and end the process."""
     channel.send("ready", False)
     channel.wait()
     request = read_request(boot.worker_dir)
@@ -38,13 +42,13 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     encoder = Encoder(lenient=False, ignore=boot.ignore)
     recording, rewrite = Recording(boot.workspace), canonical_paths(boot)
     started = time.monotonic()
-    before = {path: _signature(path) for path in _output_files(boot)}
+    before = {path: _change_marker(path) for path in _output_files(boot)}
     with open(join(boot.worker_dir, "stdout"), "w+b") as stdout:
         outcome, detail, code = _run(boot, stdout)
         seconds = time.monotonic() - started
         for name, payload in _events(boot, code, stdout):
             recording.add(rewrite(encoder.event(name, payload)))
-    untouched = all(before.get(path) == _signature(path) for path in _output_files(boot))
+    untouched = all(before.get(path) == _change_marker(path) for path in _output_files(boot))
     if boot.outputs and outcome == "passed" and untouched:
         outcome = "error"
         detail = (
@@ -65,7 +69,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "seconds": seconds,
         "hits": sorted(entries.get("hit", ())),
         "touched": [],
-        "shared": True,  # There is no telling what a command writes.
+        "shared": True,  # A command may have written anywhere.
         "python": "python" in entries,
         "unmatched": list(encoder.unmatched()),
         "leak": None,
@@ -83,6 +87,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
 
 
 def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
+    """Run the command, and return its outcome, the reason for that, and its exit code."""
     variables = {
         **os.environ,
         **boot.command_variables,
@@ -101,6 +106,7 @@ def _run(boot: Boot, stdout: BinaryIO) -> tuple[str, str, int | None]:
 
 
 def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[str, object]]:
+    """Yield the events of the command's trace: its exit code, its output, and its files."""
     yield "exit", code
     if not boot.values:
         return
@@ -115,6 +121,7 @@ def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[st
 
 
 def _output_files(boot: Boot) -> list[str]:
+    """Return the files that `--output` names, and those in the folders that it names."""
     found = [path for path in boot.outputs if os.path.isfile(path)]
     for output in boot.outputs:
         for folder, _, names in os.walk(output):
@@ -122,15 +129,17 @@ def _output_files(boot: Boot) -> list[str]:
     return sorted(set(found))
 
 
-def _signature(path: str) -> tuple[int, int, int]:
+def _change_marker(path: str) -> tuple[int, int, int]:
+    """Return a value that changes whenever the file is written or replaced."""
     status = os.lstat(path)
     return status.st_ino, status.st_ctime_ns, status.st_mtime_ns
 
 
 def _content(stream: BinaryIO) -> object:
+    """Return what stands for a file in a trace: its text, its bytes, or digests of its blocks."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    if size > _WHOLE_UP_TO:
+    if size > _LARGEST_TRACED_WHOLE:
         blocks = iter(lambda: stream.read(_BLOCK), b"")
         return {"size": size, "mebibytes": [blake3(block).hexdigest(16) for block in blocks]}
     data = stream.read()

@@ -1,4 +1,4 @@
-"""Runs function scenarios, and adapters as scenarios."""
+"""The driver for function scenarios, and for adapters that are run as scenarios."""
 
 import inspect
 from collections.abc import Callable
@@ -41,6 +41,7 @@ Emit = Callable[[str, object], None]
 
 
 def drive(session: Session) -> NoReturn:
+    """Import the scenarios, run the steps of the request, and end the process."""
     target = session.boot.target
     scenarios: dict[str, Scenario] = {}
     problems, usage = {}, None
@@ -56,10 +57,10 @@ def drive(session: Session) -> NoReturn:
             usage = f"there is no module {target!r}. Write a scenario as FILE.py:NAME."
     else:
         try:
-            scenarios = _find(module, session.boot.arguments)
+            scenarios = _find_scenarios(module, session.boot.arguments)
         except UsageError as error:
             usage = f"{target}: {error}"
-    descriptions = [_describe(session, name, it) for name, it in scenarios.items()]
+    descriptions = [_describe(session, name, function) for name, function in scenarios.items()]
     session.serve_forks_at("cold")
     loaded = end_loading(session, descriptions, problems, usage)
     session.serve_forks_at("warm")
@@ -67,7 +68,7 @@ def drive(session: Session) -> NoReturn:
     if not problems:
         for position, step in enumerate(session.request.steps or ()):
             session.channel.send(
-                "result", _Call(session, scenarios[step.name], position).run(position, step)
+                "result", _ScenarioCall(session, scenarios[step.name], position).run(position, step)
             )
             if session.stopping:
                 break
@@ -75,12 +76,16 @@ def drive(session: Session) -> NoReturn:
 
 
 def options_of(function: object) -> ScenarioOptions:
+    """Return the options that `@mregtest.scenario` gave a function, or the defaults."""
     options: ScenarioOptions = getattr(function, OPTIONS_ATTRIBUTE, None) or ScenarioOptions()
     return options
 
 
 def _describe(session: Session, name: str, function: Scenario) -> Description:
-    """What is drawn here is handed to every world and every mutant, so all get the same."""
+    """Return the description of a scenario, with its drawn inputs if the request is for that.
+
+    Inputs are drawn once, here, so that every world and every mutant gets the same ones.
+    """
     options = options_of(function)
     description = describe(name, options)
     if isinstance(session.request, DescribeRequest):
@@ -94,6 +99,7 @@ def _describe(session: Session, name: str, function: Scenario) -> Description:
 
 
 def _describe_adapter(session: Session, name: str, factory: Scenario, adapter: Any) -> Description:
+    """Return the description of an adapter, with newly drawn action sequences."""
     count = session.request.inputs.sequences_to_draw or SEQUENCES_IN_A_SCENARIO
     with drawing_examples(session):
         drawn = draw_sequences(adapter, count)
@@ -107,14 +113,19 @@ def _describe_adapter(session: Session, name: str, factory: Scenario, adapter: A
     }
 
 
-def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
+def _find_scenarios(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
+    """Return the scenarios with these names, or all the marked ones if no name is given."""
     functions: dict[str, Scenario] = {
-        name: it
-        for name, it in vars(module).items()
-        if inspect.isfunction(it) or (inspect.isclass(it) and is_adapter(it))
+        name: member
+        for name, member in vars(module).items()
+        if inspect.isfunction(member) or (inspect.isclass(member) and is_adapter(member))
     }
     if not names:
-        marked = {name: it for name, it in functions.items() if hasattr(it, OPTIONS_ATTRIBUTE)}
+        marked = {
+            name: function
+            for name, function in functions.items()
+            if hasattr(function, OPTIONS_ATTRIBUTE)
+        }
         if not marked:
             raise UsageError("no function is marked @mregtest.scenario. Name one as FILE.py:NAME.")
         return marked
@@ -132,11 +143,13 @@ def _find(module: ModuleType, names: list[str]) -> dict[str, Scenario]:
 
 
 def _takes_run(function: Scenario) -> bool:
+    """Return True if a scenario is called with a `Run`, and False if with no arguments."""
     signature = inspect.signature(function)
-    optional = all(it.default is not it.empty for it in signature.parameters.values())
-    for arguments in (
-        ([], [None]) if optional and "run" not in signature.parameters else ([None], [])
-    ):
+    optional = all(
+        parameter.default is not parameter.empty for parameter in signature.parameters.values()
+    )
+    prefers_nothing = optional and "run" not in signature.parameters
+    for arguments in ([], [None]) if prefers_nothing else ([None], []):
         try:
             signature.bind(*arguments)
         except TypeError:
@@ -149,7 +162,9 @@ def _discard(*_: object) -> None:
     pass
 
 
-class _Call:
+class _ScenarioCall:
+    """One call of one scenario, and the trace that it leaves."""
+
     def __init__(self, session: Session, function: Scenario, position: int) -> None:
         self._session = session
         self._function = function
@@ -157,9 +172,9 @@ class _Call:
         self._inputs = session.request.inputs
         self._example: Example = example_at(session, self._options, position)
         self._seed = self._example.get("seed", session.seed_for(self._options))
-        self._rewrite = canonical_paths(session.boot)
+        self._with_canonical_paths = canonical_paths(session.boot)
         self._recording = redacted_trace(self._options, Recording(session.boot.workspace))
-        self._refusal: str | None = None
+        self._error_text: str | None = None  # Why the scenario gets the verdict `error`.
         self._encoder = Encoder(
             lenient=False,
             hook=session.encoding_hook,
@@ -167,6 +182,7 @@ class _Call:
         )
 
     def run(self, position: int, step: Step) -> StepResult:
+        """Call the scenario, and return its outcome and the hash of its trace."""
         session = self._session
         session.steps.begin(position, step)
         outcome, detail, leak = "passed", "", None
@@ -176,14 +192,14 @@ class _Call:
         except MemoryError:
             session.stop("limit", "memory")
         except (UsageError, Unencodable) as error:
-            self._refusal = str(error)
+            self._error_text = str(error)
         except BaseException as error:
             outcome, detail = "failed", failure_text(error)
             self._emit_exception(error)
         if session.settings.watches_state and self._options.watch and outcome == "passed":
-            leak = self._watch(step)
-        if self._refusal is not None:
-            outcome, detail = "error", self._refusal
+            leak = self._find_leak(step)
+        if self._error_text is not None:
+            outcome, detail = "error", self._error_text
         if not session.boot.values or outcome == "error":
             self._recording.add(self._encoder.event("outcome", outcome))
         result = session.steps.result(step, self._recording.close(), outcome, detail, self._seed)
@@ -191,16 +207,20 @@ class _Call:
         return redacted_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
 
     def _perform(self, name: str, emit: Emit, record: Callable[[bytes], None]) -> None:
+        """Call a function, or run the action sequences of an adapter.
+
+        `emit` takes an event to encode, and `record` takes lines that are encoded already.
+        """
         if self._inputs.action_sequences is not None:
-            self._play(self._inputs.action_sequences, record)
+            self._run_sequences(self._inputs.action_sequences, record)
         elif self._inputs.sequences_to_draw or is_adapter(self._function):
-            self._announce(name, build(self._function))
+            self._send_adapter(name, build(self._function))
         elif _takes_run(self._function):
             clock = self._session.runtime.installed_world.clock
             run = Run(seed=self._seed, clock=clock, input=self._input(), sink=emit)
             emit("result", awaited(self._function(run)))
         elif is_adapter(result := awaited(self._function())):
-            self._announce(name, build(lambda: result))
+            self._send_adapter(name, build(lambda: result))
         else:
             emit("result", result)
 
@@ -211,34 +231,38 @@ class _Call:
             self._example = simplest_example(self._session, self._options)
         return value_of(self._example)
 
-    def _announce(self, name: str, adapter: Any) -> None:
-        """The first world draws the sequences, and the controller starts again with them."""
+    def _send_adapter(self, name: str, adapter: Any) -> None:
+        """Tell the controller that the scenario is an adapter, and send it action sequences.
+
+        Only the first world draws them. The controller then starts again with those sequences.
+        """
         if self._session.boot.world.index == 0:
             description = _describe_adapter(self._session, name, self._function, adapter)
             self._session.channel.send("note", {"adapter": description})
 
-    def _play(self, drawn: ActionSequences, record: Callable[[bytes], None]) -> None:
+    def _run_sequences(self, drawn: ActionSequences, record: Callable[[bytes], None]) -> None:
+        """Run each sequence on a new adapter. For `conform`, also send what its checks found."""
         for sequence in drawn["sequences"]:
             adapter, actions = build(self._function), [drawn["actions"][at] for at in sequence]
             if not self._inputs.checks_conformance:
                 SequenceRun(adapter, self._encoder, record).run(actions)
                 continue
             lines: list[bytes] = []
-            play = CheckedSequenceRun(adapter, self._encoder, lines.append)
-            play.run(actions)
+            sequence_run = CheckedSequenceRun(adapter, self._encoder, lines.append)
+            sequence_run.run(actions)
             trace = b"".join(lines)
             record(trace)
-            digest = trace_hash(self._rewrite(trace))
+            digest = trace_hash(self._with_canonical_paths(trace))
             played: SequenceResult = {
                 "hash": digest,
-                "faults": play.faults,
-                "ran": sorted(play.ran),
+                "faults": sequence_run.faults,
+                "ran": sorted(sequence_run.ran),
             }
             self._session.channel.send("note", {"played": played})
 
     def _record(self, lines: bytes) -> None:
         if self._session.boot.values:
-            self._recording.add(self._rewrite(lines))
+            self._recording.add(self._with_canonical_paths(lines))
 
     def _emit(self, name: str, payload: object) -> None:
         if not self._session.boot.values:
@@ -246,18 +270,22 @@ class _Call:
         try:
             self._record(self._encoder.event(name, payload))
         except (UsageError, Unencodable) as error:
-            self._refusal = str(error)  # Kept, in case the scenario swallows the exception.
+            # The scenario may swallow the exception, and must still get the verdict `error`.
+            self._error_text = str(error)
             raise
 
     def _emit_exception(self, error: BaseException) -> None:
-        refusal = self._refusal
+        """Trace the exception that ended the call, or only its type if it cannot be encoded."""
+        error_text = self._error_text
         try:
             self._emit("exception", error)
         except Unencodable:
-            self._refusal = refusal
+            self._error_text = error_text
             self._emit("exception", {"type": type(error).__qualname__})
 
-    def _watch(self, step: Step) -> str | None:
+    def _find_leak(self, step: Step) -> str | None:
+        """Call the scenario again, and describe any state that its watched modules keep."""
+
         def call_again() -> None:
             self._session.runtime.installed_world.begin(step.name)
             with call_context(self._session, self._options, _discard):
@@ -267,7 +295,7 @@ class _Call:
         try:
             leak = find_leak(self._options.watch, call_again, entry)
         except UsageError as error:
-            self._refusal = str(error)
+            self._error_text = str(error)
             return None
         except Memoised as found:
             leak = str(found)

@@ -1,4 +1,4 @@
-"""Changes every part of a value that can be changed, to see what else changes with it."""
+"""Changes every mutable part of a value, to show which other objects share those parts."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, MutableMapping, MutableSequence, MutableSet
@@ -7,21 +7,26 @@ from enum import Enum
 from types import ModuleType
 from typing import Any
 
+# Traces can hold this text, so another one would change stored hashes.
 _MARK = "scribbled"
 _LEFT_ALONE = (str, bytes, int, float, type(None), range, Enum, ModuleType)
 
 
 @contextmanager
 def modified_in_place(value: object) -> Iterator[None]:
-    """It is all undone afterwards, since the parts may belong to something that lives on."""
+    """Change each mutable part of `value` for the length of a `with` block.
+
+    The changes are undone afterwards, since the parts may belong to an object that is still used.
+    """
     with ExitStack() as undo:
         for part in _parts(value):
-            with suppress(Exception):  # Frozen, or particular about what it holds.
-                _scribble(part, undo)
+            with suppress(Exception):  # The part may be frozen, or refuse the new value.
+                _modify(part, undo)
         yield
 
 
 def _parts(value: object) -> list[Any]:
+    """Return the value and each object inside it that might be mutable."""
     found: dict[int, Any] = {}
     pending: list[Any] = [value]
     while pending:
@@ -39,13 +44,15 @@ def _parts(value: object) -> list[Any]:
 
 
 def _fields(part: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass or attrs object, or the public attributes of any other."""
     declared = dataclasses.fields(part) if dataclasses.is_dataclass(part) else ()
-    names = [it.name for it in declared or getattr(type(part), "__attrs_attrs__", ())]
+    names = [field.name for field in declared or getattr(type(part), "__attrs_attrs__", ())]
     public = [name for name in getattr(part, "__dict__", ()) if not name.startswith("_")]
     return {name: getattr(part, name, None) for name in names or public}
 
 
-def _scribble(part: Any, undo: ExitStack) -> None:
+def _modify(part: Any, undo: ExitStack) -> None:
+    """Make one small change to an object, and add its reversal to `undo`."""
     if isinstance(part, MutableMapping):
         if _MARK not in part:
             part[_MARK] = _MARK

@@ -14,7 +14,7 @@ from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
 from mregtest.model.requests import DrawRequest
-from mregtest.runtime.drivers.strategies import hunt, simplest
+from mregtest.runtime.drivers.strategies import find_smallest, simplest
 from mregtest.runtime.encoding import Encoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.session import Session
@@ -24,6 +24,7 @@ _LABEL_WIDTH = 1000
 
 
 def input_for(session: Session, options: ScenarioOptions, position: int) -> object:
+    """Return the value of `run.input` for the step at this position."""
     if options.inputs is None:
         return None
     example = example_at(session, options, position)
@@ -48,7 +49,7 @@ def simplest_example(session: Session, options: ScenarioOptions) -> Example:
 
 @contextmanager
 def drawing_examples(session: Session) -> Iterator[None]:
-    """What a strategy does is no part of a trace, and no business of the world's."""
+    """Pause tracing and leave the world, so that what a strategy does affects neither."""
     from hypothesis.configuration import set_hypothesis_home_dir
 
     # Its Unicode tables take seconds to build, so the workers of a command share them.
@@ -63,7 +64,10 @@ def drawing_examples(session: Session) -> Iterator[None]:
 
 
 def _draw(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoReturn:
-    """The controller says of each hand whether it is wanted, and Hypothesis shrinks from there."""
+    """Draw examples for the controller to try, and then end the process.
+
+    The controller answers whether each example is wanted. Hypothesis shrinks the first that is.
+    """
     from hypothesis import strategies as st
 
     asked = count()
@@ -78,18 +82,19 @@ def _draw(session: Session, inputs: Any, *, examples: int, seeds: bool) -> NoRet
     seed = st.none() | st.integers(0, _LARGEST_SEED) if seeds else st.none()
     try:
         with drawing_examples(session):
-            hunt(st.tuples(inputs, seed), is_wanted, examples, mine=True)
+            find_smallest(st.tuples(inputs, seed), is_wanted, examples, uses_literals=True)
     except UsageError as error:
         session.channel.send("note", {"cannot draw": str(error)})
     session.finish()
 
 
 def example_of(value: object, shown: str) -> Example:
+    """Return a value in the form that is sent between processes, with `shown` as its label."""
     import pickle
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, obj: object) -> Any:
-            # By name, since a mutant may change a member's value.
+            # An enum member is pickled by name, since a mutant may change its value.
             by_name = isinstance(obj, Enum) and not isinstance(obj, Flag)
             return (getattr, (type(obj), obj.name)) if by_name else NotImplemented  # type: ignore[attr-defined]
 
@@ -106,20 +111,21 @@ def example_of(value: object, shown: str) -> Example:
 
 
 def value_of(example: Example) -> object:
-    """A new copy each time, since the user's code may change it."""
+    """Return a new copy of an example's value, which the user's code is free to change."""
     import pickle
 
     return pickle.loads(a2b_base64(example["value"]))
 
 
 def label_of(value: object) -> str:
-    """Text that holds no address, and no order that a hash decides."""
+    """Return a value as text that depends on neither memory addresses nor the hash seed."""
     tree = loads(Encoder(lenient=True).event("value", value))[1]
     # A secret could no longer be recognised once the label had cut it short.
     return show(ENVIRONMENT.scrub_document(tree), _LABEL_WIDTH)
 
 
 def _as_source(value: object) -> str:
+    """Return a value as one line of Python, or as its label if that would show an address."""
     from hypothesis.vendor.pretty import pretty
 
     text = " ".join(line.strip() for line in pretty(value).split("\n"))

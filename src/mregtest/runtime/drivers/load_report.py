@@ -1,4 +1,4 @@
-"""What the drivers of tests and functions do once the user's imports are done."""
+"""Tells the controller what came of importing the user's tests or scenarios."""
 
 from mregtest.model.requests import DescribeRequest
 from mregtest.model.results import Description, Loaded

@@ -1,4 +1,4 @@
-"""Importing the file or module that declares scenarios."""
+"""Imports the file or module that declares scenarios."""
 
 import importlib
 import importlib.util
@@ -8,6 +8,7 @@ from types import ModuleType
 
 
 def import_target(target: str) -> ModuleType:
+    """Import a module by name, or a `.py` file by path as part of any package that holds it."""
     if not target.endswith(".py"):
         return importlib.import_module(target)
     folder, name = os.path.split(target.removesuffix(".py"))
@@ -18,7 +19,7 @@ def import_target(target: str) -> ModuleType:
         sys.path.insert(0, folder)
         return importlib.import_module(name.removesuffix(".__init__"))
     sys.path.insert(0, folder)
-    if name in sys.modules:  # Such as a scenario file called `random.py`.
+    if name in sys.modules:  # A scenario file called `random.py` must not replace that module.
         name = f"_scenarios_{name}"
     spec = importlib.util.spec_from_file_location(name, target)
     assert spec is not None

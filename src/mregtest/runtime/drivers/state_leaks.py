@@ -12,10 +12,12 @@ _WATCHED_CALLS = 2
 
 
 def _is_within(module: object, names: Sequence[str]) -> bool:
+    """Return True if the module is one of `names`, or a submodule of one."""
     return any(f"{module}.".startswith(f"{name}.") for name in names)
 
 
 def _state(names: Sequence[str]) -> dict[str, object]:
+    """Return a comparable summary of each global of these modules and their submodules."""
     state = {}
     for name, module in sorted(sys.modules.items()):
         if module is not None and _is_within(name, names):
@@ -25,6 +27,7 @@ def _state(names: Sequence[str]) -> dict[str, object]:
 
 
 def _runs_any_of(names: Sequence[str], call: Callable[[], object], entry: object) -> bool:
+    """Make the call, and return True if it ran code of these modules other than `entry`."""
     ran = False
 
     def profile(frame: FrameType, event: str, argument: object) -> None:
@@ -45,7 +48,11 @@ def _runs_any_of(names: Sequence[str], call: Callable[[], object], entry: object
 
 
 def find_leak(names: Sequence[str], call: Callable[[], object], entry: object) -> str | None:
-    """Call a scenario that has run once some more. `entry` is its own code, which always runs."""
+    """Call a scenario a few more times, and describe any state that the modules `names` keep.
+
+    The scenario must have run once already. `entry` is its own code object, which runs in every
+    call and so does not show that the modules did any work.
+    """
     for name in names:
         if name not in sys.modules:
             raise UsageError(

@@ -1,4 +1,7 @@
-"""Everything that is asked of Hypothesis. The same question always gets the same answer."""
+"""Draws values from Hypothesis strategies. The same call always gives the same values.
+
+Hypothesis is slow to import and few scenarios need it, so each function imports it when called.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,24 +11,36 @@ from typing import Any
 from mregtest.model.errors import UsageError
 from mregtest.runtime.drivers.error_summary import summary
 from mregtest.runtime.library_files import is_library
+from mregtest.runtime.patching import assign
 
 _TRIES_FOR_ONE_VALUE = 100
 
 
 def simplest(strategy: Any) -> object:
-    """Unless a filter rejects the first value, it does not move with the version of Hypothesis."""
-    return hunt(strategy, lambda _: True, _TRIES_FOR_ONE_VALUE, mine=False)[0]
+    """Return the simplest value of a strategy.
+
+    It is the same in every version of Hypothesis, unless a filter rejects the first value.
+    """
+    return find_smallest(strategy, lambda _: True, _TRIES_FOR_ONE_VALUE, uses_literals=False)[0]
 
 
 def examples(strategy: Any, count: int) -> list[Any]:
-    """They depend on the strategy alone, so that an edit elsewhere does not change them."""
+    """Return up to `count` values of a strategy.
+
+    They depend on the strategy alone, so an edit elsewhere in the project does not change them.
+    """
     drawn: list[Any] = []
-    hunt(strategy, drawn.append, count, mine=False)
+    find_smallest(strategy, drawn.append, count, uses_literals=False)
     return drawn
 
 
-def hunt(strategy: Any, wanted: Callable[[Any], object], count: int, *, mine: bool) -> list[Any]:
-    """The smallest wanted value, if there is one. `mine` also tries the project's literals."""
+def find_smallest(
+    strategy: Any, wanted: Callable[[Any], object], count: int, *, uses_literals: bool
+) -> list[Any]:
+    """Return a list of the smallest value that is `wanted`, or [] if `count` tries find none.
+
+    With `uses_literals`, Hypothesis also tries the literals in the project's source.
+    """
     import hypothesis
     from hypothesis.errors import NoSuchExample, Unsatisfiable
 
@@ -38,7 +53,7 @@ def hunt(strategy: Any, wanted: Callable[[Any], object], count: int, *, mine: bo
         verbosity=hypothesis.Verbosity.quiet,
     )
     try:
-        with _mining(mine):
+        with _project_literals(uses_literals):
             return [hypothesis.find(strategy, wanted, settings=settings, random=Random(0))]  # type: ignore[arg-type]
     except NoSuchExample:
         return []
@@ -51,16 +66,20 @@ def hunt(strategy: Any, wanted: Callable[[Any], object], count: int, *, mine: bo
 
 
 @contextmanager
-def _mining(allowed: bool) -> Iterator[None]:
-    """Hypothesis mixes in the literals of local modules, and has no setting to stop that."""
+def _project_literals(allowed: bool) -> Iterator[None]:
+    """Allow or forbid Hypothesis to draw the literals that it finds in the project's modules.
+
+    It has no setting for this, so the function with which it recognises those modules is patched.
+    """
     from hypothesis.internal.conjecture import providers
 
-    names = vars(providers)
-    usual = names.get("is_local_module_file")
-    if usual is not None:
-        names["is_local_module_file"] = lambda it: allowed and not is_library(it) and usual(it)
-    try:
+    usual = getattr(providers, "is_local_module_file", None)
+    if usual is None:
         yield
-    finally:
-        if usual is not None:
-            names["is_local_module_file"] = usual
+        return
+
+    def is_local_module_file(path: str) -> bool:
+        return allowed and not is_library(path) and usual(path)
+
+    with assign(providers, "is_local_module_file", is_local_module_file):
+        yield

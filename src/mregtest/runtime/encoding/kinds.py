@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
 from mregtest.model.comparison.tree import Tree
+from mregtest.runtime.drivers.pytest.private_names import PYTEST_PACKAGE
 from mregtest.runtime.encoding import raw, scientific, standard
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _PROCESS_STATE_CLASSES = (
     *("threading", "_thread", "queue", "concurrent", "multiprocessing", "subprocess.Popen"),
     *("_asyncio", "asyncio.events", "asyncio.locks", "asyncio.queues", "asyncio.transports"),
     *("asyncio.streams", "selectors", "_socket", "ssl", "_io", "tempfile", "weakref"),
-    *("_weakrefset", "logging.Filterer", "logging.Manager", "unittest", "mock", "_pytest"),
+    *("_weakrefset", "logging.Filterer", "logging.Manager", "unittest", "mock", PYTEST_PACKAGE),
 )
 _PROCESS_STATE_PREFIXES = tuple(f"{name}." for name in _PROCESS_STATE_CLASSES)
 # The attributes of these classes are their content, so a strict trace may hold them.

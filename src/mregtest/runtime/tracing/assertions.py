@@ -4,14 +4,15 @@ import re
 import traceback
 from types import CodeType
 
-_HELPERS = "@pytest_ar"  # The name under which rewritten code finds pytest's helpers.
+from mregtest.runtime.drivers.pytest.private_names import ASSERT_HELPERS
+
 _EXPLANATION = re.compile(r"(?:\A|\n)assert .*", re.DOTALL)
 
 
 def has_rewritten_assert(code: CodeType) -> bool:
     """Return True if pytest rewrote an `assert` in this code or in any that it contains."""
     nested = (constant for constant in code.co_consts if type(constant) is CodeType)
-    return _HELPERS in code.co_names or any(map(has_rewritten_assert, nested))
+    return ASSERT_HELPERS in code.co_names or any(map(has_rewritten_assert, nested))
 
 
 def without_explanation(error: BaseException) -> BaseException:
@@ -24,7 +25,7 @@ def without_explanation(error: BaseException) -> BaseException:
         return error
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     message, explained = _EXPLANATION.subn("", error.args[0])
-    if not explained or not frames or _HELPERS not in frames[-1].f_code.co_names:
+    if not explained or not frames or ASSERT_HELPERS not in frames[-1].f_code.co_names:
         return error
     plain = AssertionError(message.replace("\n  ", "\n")) if message else AssertionError()
     return plain.with_traceback(error.__traceback__)

@@ -15,24 +15,28 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
+from mregtest.runtime.patching import assign
 from mregtest.runtime.tracing.calls import CallTracer
 from mregtest.runtime.tracing.import_hooks import ImportHook
 from mregtest.runtime.tracing.loader import Loader
 
-# These call `__repr__`, `__eq__` and the like to explain an assertion.
+# These helpers of pytest call `__repr__`, `__eq__` and the like to explain an assertion.
 _EXPLAINERS = ("_saferepr", "_call_reprcompare", "_format_assertmsg")
 _TRUTH = "_mregtest_truth"
 
 
 def install_rewriting(loader: Loader, call_tracer: CallTracer) -> None:
+    """Patch pytest's assertion rewriting. Call it before pytest starts."""
     _load_through(loader)
     _leave_out_imported_packages()
     for name in _EXPLAINERS:
-        setattr(rewrite, name, _untraced(call_tracer, getattr(rewrite, name)))
+        assign(rewrite, name, _untraced(call_tracer, getattr(rewrite, name)))
     _trace_each_truth_test_once(call_tracer)
 
 
 def _load_through(loader: Loader) -> None:
+    """Make pytest's import hook get each module's code from mregtest's loader."""
+
     def exec_module(hook: rewrite.AssertionRewritingHook, module: ModuleType) -> None:
         assert module.__spec__ is not None
         assert module.__spec__.origin is not None
@@ -42,11 +46,11 @@ def _load_through(loader: Loader) -> None:
         rewriter = ImportHook(name, partial(_rewritten, str(file), hook.config))
         exec(code or loader.code(str(file), rewriter), vars(module))
 
-    rewrite.AssertionRewritingHook.exec_module = exec_module  # type: ignore[method-assign,assignment]
+    assign(rewrite.AssertionRewritingHook, "exec_module", exec_module)
 
 
 def _stored_code(file: Path) -> CodeType | None:
-    """What an earlier run of pytest made of an installed plugin's file."""
+    """Return the code that an earlier run of pytest cached for a plugin's file, if any."""
     return rewrite._read_pyc(file, rewrite.get_cache_dir(file) / (file.stem + rewrite.PYC_TAIL))
 
 
@@ -57,16 +61,18 @@ def _rewritten(path: str, config: pytest.Config, source: bytes) -> CodeType:
 
 
 def _leave_out_imported_packages() -> None:
-    """pytest would warn of each plugin that the worker imported first, mregtest among them."""
+    """Stop pytest from warning that a plugin, such as mregtest, was imported before it started."""
     imported, usual = set(sys.modules), rewrite.AssertionRewritingHook.mark_rewrite
 
     def mark_rewrite(hook: rewrite.AssertionRewritingHook, *names: str) -> None:
         usual(hook, *(name for name in names if name not in imported))
 
-    rewrite.AssertionRewritingHook.mark_rewrite = mark_rewrite  # type: ignore[method-assign,assignment]
+    assign(rewrite.AssertionRewritingHook, "mark_rewrite", mark_rewrite)
 
 
 def _untraced(call_tracer: CallTracer, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function`, wrapped so that the calls that it makes are not traced."""
+
     @wraps(function)
     def call(*arguments: Any) -> Any:
         with call_tracer.paused():
@@ -76,7 +82,10 @@ def _untraced(call_tracer: CallTracer, function: Callable[..., Any]) -> Callable
 
 
 def _trace_each_truth_test_once(call_tracer: CallTracer) -> None:
-    """Rewritten, `assert a or b` asks twice whether `a` is true, which may call its `__len__`."""
+    """Keep the extra truth tests of a rewritten `assert` out of the trace.
+
+    Once rewritten, `assert a or b` tests `a` twice, and each test may call its `__len__`.
+    """
     usual, again = rewrite.AssertionRewriter.visit_Assert, _untraced(call_tracer, bool)
     last_tested = id(None)
 
@@ -100,13 +109,14 @@ def _trace_each_truth_test_once(call_tracer: CallTracer) -> None:
         forget_last = ast.Expr(through_truth(ast.Constant(None)))
         return [ast.copy_location(forget_last, node), *statements]
 
-    setattr(rewrite, _TRUTH, truth)
-    rewrite.AssertionRewriter.visit_Assert = visit_assert  # type: ignore[method-assign,assignment]
+    assign(rewrite, _TRUTH, truth)
+    assign(rewrite.AssertionRewriter, "visit_Assert", visit_assert)
 
 
 def _replace_truth_tests(
     statements: list[ast.stmt], replacement: Callable[[ast.expr], ast.expr]
 ) -> None:
+    """Wrap each value whose truth the statements of a rewritten `assert` test."""
     for statement in statements:
         match statement:
             case (

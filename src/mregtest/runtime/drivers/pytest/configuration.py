@@ -1,4 +1,4 @@
-"""Starts real pytest with the user's own configuration, less what would disturb a replay."""
+"""The options with which pytest starts: the user's own, less those that disturb a replay."""
 
 import os
 import sys
@@ -9,9 +9,11 @@ from typing import Any
 import pytest
 
 from mregtest._scenario import MARKER_HELP
+from mregtest.runtime.patching import assign
 from mregtest.runtime.protocol import Boot
 
-# Set on the parsed options, since blocking a plugin would make the user's `addopts` invalid.
+# These values switch off what would disturb a replay. They are set on the parsed options, since
+# blocking a plugin would make its options in the user's `addopts` invalid.
 _NEUTRAL_OPTIONS: dict[str, object] = {
     "cov_source": [],
     "no_cov": True,
@@ -41,7 +43,16 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
 }
 
 
-def pytest_arguments(boot: Boot) -> list[str]:
+def pytest_arguments(boot: Boot, *, rewrites_asserts: bool) -> list[str]:
+    """Return pytest's command line.
+
+    Without `rewrites_asserts`, pytest's import hook is switched off. It would bypass mregtest's
+    loader, which puts the probes and the mutant into a module.
+    """
+    given = list(boot.arguments)
+    if not rewrites_asserts:
+        # The last `--assert` wins, and no option may follow a `--`.
+        given.insert(given.index("--") if "--" in given else len(given), "--assert=plain")
     temporary = join(boot.scratch, "tmp")
     return [
         "--capture=fd",
@@ -51,11 +62,13 @@ def pytest_arguments(boot: Boot) -> list[str]:
         f"--override-ini=cache_dir={join(temporary, 'cache')}",
         "--override-ini=log_cli=false",
         "-pno:mregtest",
-        *boot.arguments,
+        *given,
     ]
 
 
 class OptionOverrides:
+    """A pytest plugin that switches off coverage, parallel runs, shuffling, reruns and the like."""
+
     @staticmethod
     def _neutralise(options: Any) -> None:
         for name, value in _NEUTRAL_OPTIONS.items():
@@ -72,8 +85,8 @@ class OptionOverrides:
         self._neutralise(config.option)
         config.option.no_header = True
         if reruns := sys.modules.get("pytest_rerunfailures"):
-            # Beside xdist it would open a socket and start a thread, and no worker could fork.
-            vars(reruns)["HAS_PYTEST_HANDLECRASHITEM"] = False
+            # With xdist installed, this plugin would start a thread, and no worker could fork.
+            assign(reruns, "HAS_PYTEST_HANDLECRASHITEM", False)
         return (yield)
 
     def pytest_configure(self, config: pytest.Config) -> None:

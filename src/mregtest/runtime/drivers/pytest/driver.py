@@ -1,4 +1,4 @@
-"""Runs unchanged tests under real pytest, and traces them."""
+"""The driver for tests: it runs them unchanged under real pytest, and traces them."""
 
 import gc
 import json
@@ -6,11 +6,9 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Generator
-from functools import wraps
 from typing import Any, NoReturn
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
@@ -18,18 +16,18 @@ from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
 from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.load_report import end_loading, report_loading
-from mregtest.runtime.drivers.pytest.assertion_rewriter import install_rewriting
-from mregtest.runtime.drivers.pytest.collection import OnlyThese, hasten_collection
+from mregtest.runtime.drivers.pytest import private_names
+from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
-from mregtest.runtime.drivers.pytest.outcomes import Outcomes
-from mregtest.runtime.drivers.pytest.phases import Phases
-from mregtest.runtime.drivers.pytest.pollution import PollutionWatch
+from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
+from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
+from mregtest.runtime.drivers.pytest.public_path import PublicPath
 from mregtest.runtime.drivers.pytest.reruns import Rerunner
-from mregtest.runtime.drivers.pytest.shortcuts import take_shortcuts
 from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.garbage_collector import freeze
+from mregtest.runtime.patching import Function, wrap
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.code_cache import read_bytes
 from mregtest.runtime.tracing.recorder import masked_paths
@@ -39,11 +37,12 @@ _NO_OPTIONS = ScenarioOptions()
 
 
 def drive(session: Session) -> NoReturn:
-    driver = _Driver(session)
-    install_rewriting(session.runtime.loader, session.runtime.call_tracer)
-    if session.boot.fork_point == "cold":
-        hasten_collection()
-    code = pytest.main(pytest_arguments(session.boot), plugins=[OptionOverrides(), driver])
+    """Run pytest with the driver as a plugin, and end the process."""
+    path = _choose_path()
+    driver = _Driver(session, path)
+    path.before_start(session.runtime)
+    arguments = pytest_arguments(session.boot, rewrites_asserts=path.rewrites_asserts)
+    code = pytest.main(arguments, plugins=[OptionOverrides(), driver])
     if not driver.started:
         problems = {"pytest": f"pytest stopped with exit code {int(code)}", **driver.problems}
         session.serve_forks_at("cold")
@@ -54,7 +53,23 @@ def drive(session: Session) -> NoReturn:
     session.leave()
 
 
+def _choose_path() -> PublicPath:
+    """Return the private path if the installed pytest is a known one, and else the public path."""
+    major, minor = pytest.version_tuple[:2]
+    if (
+        isinstance(major, int)
+        and isinstance(minor, int)
+        and private_names.are_usable((major, minor))
+    ):
+        # Importing this module fails if a private name is gone, so it waits for the check.
+        from mregtest.runtime.drivers.pytest.private_path import PrivatePath
+
+        return PrivatePath()
+    return PublicPath()
+
+
 def _marker_options(item: pytest.Item) -> ScenarioOptions | None:
+    """Return the options of a test's `mregtest` marker, or None if it has none."""
     marker = item.get_closest_marker("mregtest")
     try:
         options = checked_options(**marker.kwargs) if marker else None
@@ -66,13 +81,18 @@ def _marker_options(item: pytest.Item) -> ScenarioOptions | None:
 
 
 class _Driver:
-    def __init__(self, session: Session) -> None:
+    """The pytest plugin that replaces pytest's loop over the tests with the request's steps.
+
+    The worker's cold fork point is just before collection, and its warm one just after.
+    """
+
+    def __init__(self, session: Session, path: PublicPath) -> None:
         self._session = session
+        self._path = path
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
-        self._phases: Phases | None = None
-        self._watch: PollutionWatch | None = None
+        self._pollution: PollutionDetector | None = None
         self._mask_paths = masked_paths(session.boot)
         self._lenient = self._encoder(lenient=True, ignore=())
         self._test: TracedTest | None = None
@@ -82,6 +102,7 @@ class _Driver:
             self._trace_captured_output()
 
     def _mask(self, line: bytes) -> bytes:
+        """Hide the temporary paths in a line of a trace, and charge its length to the tracer."""
         masked = self._mask_paths(line)
         self._session.runtime.call_tracer.spend(len(masked))
         return masked
@@ -92,19 +113,23 @@ class _Driver:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Pass the cold fork point, and collect only what a trial needs."""
         self._session.serve_forks_at("cold")
         request, config = self._session.request, session.config
         if isinstance(request, TrialRequest) and request.files:
             config.args = [str(config.rootpath / file) for file in request.files]
             if request.collects_only_steps:
-                config.pluginmanager.register(OnlyThese(step.name for step in request.steps or ()))
-        # Collection makes many objects and next to no garbage.
+                config.pluginmanager.register(
+                    CollectionFilter(step.name for step in request.steps or ())
+                )
+        # Collection makes many objects and little garbage, so the collector would waste time.
         collecting = gc.isenabled()
         gc.disable()
         try:
             return (yield)
         finally:
-            if self._session.fork_server.is_child:  # The baseline must see garbage go as it would.
+            # The baseline is no fork, and must see objects freed as they are under plain pytest.
+            if self._session.fork_server.is_child:
                 freeze()
             if collecting:
                 gc.enable()
@@ -116,21 +141,47 @@ class _Driver:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Pass the warm fork point, run the steps, and report to the controller."""
         self.started = True
         try:
-            self._index(session.items)
+            self._name_tests(session.items)
         except UsageError as error:  # pytest would show it as a crash of its own.
             self._session.channel.leave("usage", str(error))
-        take_shortcuts(session)
-        session.config.pluginmanager.register(Outcomes(self._session, lambda: self._test))
+        plugins = session.config.pluginmanager
+        self._path.after_collection(session.items)
+        plugins.register(OutcomeReader(self._session, self._path, lambda: self._test))
         described = [describe(name, options) for name, options in self._options.items()]
-        phases = Phases(session.config)
         loaded = end_loading(self._session, described, self.problems)
         self._session.serve_forks_at("warm")
         report_loading(self._session, loaded)
+
+        steps = self._requested_steps()
+        if self._session.settings.watches_state:
+            self._pollution = PollutionDetector()
+            plugins.register(self._pollution)
+        probe = None
+        if self._session.settings.finds_state_dependencies:
+            probe = StateDependencyProbe(self._session)
+            plugins.register(probe)
+        if probe or len({step.name for step in steps}) < len(steps):
+            self._rerunner = Rerunner(self._path)
+        self._run(steps, probe)
+
+        if self._session.stopping:
+            self._path.tear_down_all(session)
+        self._session.report()
+        needs_cleanup = self._session.runtime.effects.needs_cleanup
+        if not needs_cleanup or self._session.boot.fork_point == "warm":
+            self._session.leave()
+        return True
+
+    def _requested_steps(self) -> list[Step]:
+        """Return the steps of the request, or a step for each test if it lists none.
+
+        A mutant can change which tests are collected. Tests that the baseline did not have are
+        added at the end, and need only pass.
+        """
         request = self._session.request
-        if self._session.fork_server.is_child and isinstance(request, TrialRequest):
-            self._phases = phases
         if request.steps is not None:
             steps = list(request.steps)
         else:
@@ -138,32 +189,12 @@ class _Driver:
         if isinstance(request, TrialRequest) and request.known_tests:
             known = set(json.loads(read_bytes(request.known_tests)))
             longest = max((step.seconds or 0 for step in steps), default=None)
-            limits = request.load_steps, longest
-            steps += [Step(it, OUTCOME_ONLY, *limits) for it in self._items if it not in known]
-        if self._session.settings.watches_state:
-            self._watch = PollutionWatch()
-            session.config.pluginmanager.register(self._watch)
-        scout = (
-            StateDependencyProbe(self._session)
-            if self._session.settings.finds_state_dependencies
-            else None
-        )
-        if scout:
-            session.config.pluginmanager.register(scout)
-        if scout or len({step.name for step in steps}) < len(steps):
-            self._rerunner = Rerunner()
-        self._run(steps, scout)
-        if self._session.stopping:
-            session._setupstate.teardown_exact(None)
-        self._session.report()
-        if (
-            not self._session.runtime.effects.needs_cleanup
-            or self._session.boot.fork_point == "warm"
-        ):
-            self._session.leave()
-        return True
+            new_tests = [name for name in self._items if name not in known]
+            steps += [Step(name, OUTCOME_ONLY, request.load_steps, longest) for name in new_tests]
+        return steps
 
-    def _index(self, items: list[pytest.Item]) -> None:
+    def _name_tests(self, items: list[pytest.Item]) -> None:
+        """Give each test a name that is unique, and the same in every process."""
         seen: Counter[str] = Counter()
         for item in items:
             name = _ADDRESS.sub("0x", item.nodeid)
@@ -172,7 +203,8 @@ class _Driver:
             self._items[name] = item
             self._options[name] = _marker_options(item)
 
-    def _run(self, steps: list[Step], scout: StateDependencyProbe | None) -> None:
+    def _run(self, steps: list[Step], probe: StateDependencyProbe | None) -> None:
+        """Run the steps in order. With a probe, run those that passed a second time."""
         passed = []
         for position, step in enumerate(steps):
             item = self._items.get(step.name)
@@ -180,97 +212,97 @@ class _Driver:
                 if step.expected not in (None, OUTCOME_ONLY, ANYTHING):
                     stop_at(self._session, position, step, 0, None)
             else:
-                if scout:
-                    scout.before(item)
+                if probe:
+                    probe.before(item)
                 if result := self._run_one(position, step, steps):
                     self._session.channel.send("result", result)
-                    if scout:
-                        scout.after(item, step.name, result["hits"])
+                    if probe:
+                        probe.after(item, step.name, result["hits"])
                         passed += [Step(step.name, ANYTHING)] * (result["outcome"] == "passed")
             if self._session.stopping:
                 return
-        if scout:
-            self._repeat(passed[::-1], len(steps), scout)
+        if probe:
+            self._repeat(passed[::-1], len(steps), probe)
 
-    def _repeat(self, steps: list[Step], first_position: int, scout: StateDependencyProbe) -> None:
-        # In reverse, so that a cache that forgets is filled by another test this time.
+    def _repeat(self, steps: list[Step], first_position: int, probe: StateDependencyProbe) -> None:
+        """Run tests again, and tell the probe what each reached this time."""
+        # The order is reversed, so that another test fills each cache this time.
         padded = [Step("")] * first_position + steps
         for position, step in enumerate(steps, first_position):
             self._run_one(position, step, padded)
             hits = self._session.steps.result(step, "", "", "", 0)["hits"]
-            scout.after_repeat(step.name, hits, passed=not self._failed)
+            probe.after_repeat(step.name, hits, passed=not self._failed)
 
     def _run_one(self, position: int, step: Step, steps: list[Step]) -> StepResult | None:
+        """Run one test, and return its result if the step is recorded and not compared."""
         item = self._items[step.name]
-        upcoming = (self._items.get(steps[it].name) for it in range(position + 1, len(steps)))
+        upcoming = (self._items.get(steps[later].name) for later in range(position + 1, len(steps)))
         following = next(filter(None, upcoming), None)
         if self._rerunner is not None:
             self._rerunner.prepare(item)
-        item._report_sections.clear()
+        self._path.forget_output(item)
         options = self._options[step.name] or _NO_OPTIONS
         encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
-        if self._watch is not None:
-            self._watch.before_test()
+        if self._pollution is not None:
+            self._pollution.before_test()
         self._session.steps.begin(position, step)
         test = self._test = TracedTest(
             self._session, position, step, options, encoder or self._lenient, self._mask
         )
         # With itself as the next item, pytest would not tear the test's own fixtures down.
         after = item.parent if following is item else following
-        if self._phases and self._phases.is_direct(item):
-            self._phases.run_directly(item, after)
-        else:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
         self._test, self._failed = None, test.has_failed
-        result = test.close(item)
-        if result is not None and self._watch is not None:
-            result["leak"] = self._watch.left_changed()
+        result = test.close(*self._path.output_of(item))
+        if result is not None and self._pollution is not None:
+            result["leak"] = self._pollution.left_changed()
         return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        # Answering first keeps rerun plugins out, and not logging saves the reporters' time.
-        if self._phases and self._phases.is_quiet(item):
-            self._phases.run_quietly(item, nextitem)
-        else:
-            runtestprotocol(item, log=False, nextitem=nextitem)
+        """Run a test. Answering this hook first keeps other plugins from rerunning a failure."""
+        self._path.run_phases(item, nextitem)
         return True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         value = yield
         if fixturedef.scope != "function":
-            # A seed that it set must outlast this test.
+            # A seed that this fixture set must outlast the present test.
             self._session.runtime.installed_world.loaded()
         return value
 
     @pytest.fixture
     def mregtest_run(self) -> Run:
+        """Return the running test's `Run`."""
         assert self._test is not None
         options = self._test.options
         return self._test.run(self._encoder(lenient=False, ignore=options.ignore))
 
     def _trace_captured_output(self) -> None:
-        """What a test reads with `capsys`, or from a child process, is in no report."""
-        read, communicate = pytest.CaptureFixture.readouterr, subprocess.Popen.communicate
+        """Trace the output that a test reads with `capsys` or from a Python child.
 
-        @wraps(read)
-        def readouterr(fixture: pytest.CaptureFixture[Any]) -> Any:
-            captured = read(fixture)
-            if self._test is not None:
-                self._test.printed(captured.out, captured.err)
-            return captured
+        pytest's reports do not hold that output.
+        """
 
-        @wraps(communicate)
-        def traced_communicate(process: Any, *arguments: Any, **options: Any) -> Any:
-            output = communicate(process, *arguments, **options)
-            if (
-                self._session.runtime.call_tracer.sink
-                and self._test
-                and self._session.steps.read_journal()
-            ):
-                self._test.printed(*output)
-            return output
+        def wrap_readouterr(usual: Function) -> Function:
+            def readouterr(fixture: pytest.CaptureFixture[Any]) -> Any:
+                captured = usual(fixture)
+                if self._test is not None:
+                    self._test.trace_output(captured.out, captured.err)
+                return captured
 
-        pytest.CaptureFixture.readouterr = readouterr  # type: ignore[method-assign,assignment]
-        subprocess.Popen.communicate = traced_communicate  # type: ignore[method-assign,assignment]
+            return readouterr
+
+        def wrap_communicate(usual: Function) -> Function:
+            def communicate(process: Any, *arguments: Any, **options: Any) -> Any:
+                output = usual(process, *arguments, **options)
+                is_tracing = self._session.runtime.call_tracer.sink is not None
+                if is_tracing and self._test and self._session.steps.read_journal():
+                    self._test.trace_output(*output)
+                return output
+
+            return communicate
+
+        wrap(pytest.CaptureFixture, "readouterr", wrap_readouterr)
+        wrap(subprocess.Popen, "communicate", wrap_communicate)

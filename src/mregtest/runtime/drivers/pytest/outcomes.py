@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 import pytest
 
 from mregtest.model.errors import SourceChangedError
+from mregtest.runtime.drivers.pytest.public_path import PublicPath
 from mregtest.runtime.drivers.pytest.traced_test import Failure, TracedTest, failure_of
 from mregtest.runtime.session import Session
 
@@ -12,11 +13,17 @@ from mregtest.runtime.session import Session
 _FAILURE = "mregtest_failure"
 
 
-class Outcomes:
-    """A pytest plugin. It is registered last, so it sees each report as the others leave it."""
+class OutcomeReader:
+    """A pytest plugin that passes each report to the test that is running.
 
-    def __init__(self, session: Session, running: Callable[[], TracedTest | None]) -> None:
+    It is registered last, so it sees a report after every other plugin has changed it.
+    """
+
+    def __init__(
+        self, session: Session, path: PublicPath, running: Callable[[], TracedTest | None]
+    ) -> None:
         self._session = session
+        self._path = path
         self._running = running
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -32,17 +39,18 @@ class Outcomes:
             setattr(report, _FAILURE, failure and tuple(failure))
         elif test := self._running():
             test.has_own_reports = True
-            test.hear(report, failure)
+            self._path.note_report(report)
+            test.add_report(report, failure)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Only the reports of subtests, and of tests that another plugin ran, are logged."""
+        """Take in the reports of subtests, and of tests that a plugin ran in another process."""
         test = self._running()
         if test is None or not self._session.channel.is_ours:
             return
         if not test.has_own_reports:
             sent = getattr(report, _FAILURE, None)
             failure = Failure(*sent) if sent else failure_of(None, report)
-            test.hear(report, failure if report.failed else None)
+            test.add_report(report, failure if report.failed else None)
         if hasattr(report, "context"):
             test.resume_after_subtest()

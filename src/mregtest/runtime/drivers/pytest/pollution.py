@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from mregtest.runtime.drivers.pytest.private_names import is_builtin_fixture
 from mregtest.runtime.library_files import is_library
 from mregtest.runtime.tracing.module_state import module_state
 
@@ -14,13 +15,17 @@ _DEPTH, _WIDTH = 5, 500
 _MOST_NAMED = 5
 _ABSENT = object()
 
-# By the phrase that goes before each name, such as "the fixture ".
+# Summaries of values by name, grouped by what a report puts before the name, as in "the fixture ".
 _State = dict[str, dict[str, object]]
 _FIXTURE = "the fixture "
 
 
-class PollutionWatch:
-    """A pytest plugin. It reports names only, since a value may be a secret."""
+class PollutionDetector:
+    """A pytest plugin that compares the shared state before and after each test.
+
+    That state is the globals of the project, fixtures that outlive a test, the environment, the
+    working directory and `sys.path`. Only names are reported, since a value may be a secret.
+    """
 
     def __init__(self) -> None:
         self._fixtures: dict[str, object] = {}
@@ -29,7 +34,7 @@ class PollutionWatch:
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         value = yield
-        if fixturedef.scope != "function" and not fixturedef.func.__module__.startswith("_pytest."):
+        if fixturedef.scope != "function" and not is_builtin_fixture(fixturedef.func):
             self._fixtures[fixturedef.argname] = value
             self._before[_FIXTURE].update(_shapes({fixturedef.argname: value}))
         return value
@@ -38,7 +43,7 @@ class PollutionWatch:
         self._before = self._state()
 
     def left_changed(self) -> str | None:
-        """A list in words of what differs since `before_test`, or None if nothing is seen to."""
+        """Return the names of what has changed since `before_test`, as text, or None."""
         changed = [
             prefix + name
             for prefix, after in self._state().items()
@@ -56,7 +61,9 @@ class PollutionWatch:
             file = namespace.get("__file__")
             if isinstance(file, str) and not is_library(file):
                 state[f"{name}."] = _shapes(namespace)
-        variables = {name: it for name, it in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+        variables = {
+            name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
+        }
         return {
             **state,
             _FIXTURE: _shapes(self._fixtures),

@@ -1,7 +1,7 @@
 """The table of the private names of pytest that mregtest uses, and the versions that have them.
 
-The driver uses them only if `are_usable` says so. Otherwise it takes the public path, which asks
-pytest for the same things through its documented interface, and is slower.
+The driver uses them, through `private_path.py`, only if `are_usable` says so. Otherwise it takes
+`public_path.py`, which does the same things through the documented interface, and is slower.
 
 This module does not import pytest, so any part of the runtime may import its constants.
 """
@@ -16,7 +16,7 @@ OLDEST, NEWEST = (8, 2), (9, 2)
 _ALL = (OLDEST, NEWEST)
 
 # These three are only compared with the names of other code, so both paths use them.
-PACKAGE = "_pytest"
+PYTEST_PACKAGE = "_pytest"
 TIMING_MODULE = "_pytest.timing"  # It reads the clock to time each phase of a test.
 ASSERT_HELPERS = "@pytest_ar"  # The global through which a rewritten `assert` calls pytest.
 
@@ -37,15 +37,17 @@ PRIVATE_NAMES: dict[str, tuple[Version, Version]] = {
     "_pytest.assertion.rewrite:_saferepr": _ALL,
     "_pytest.assertion.rewrite:get_cache_dir": _ALL,
     "_pytest.assertion.rewrite:rewrite_asserts": _ALL,
-    # run_protocol.py
+    # private_path.py
+    "_pytest.runner:SetupState.teardown_exact": _ALL,
+    "_pytest.runner:pytest_sessionstart._setupstate": _ALL,
     "_pytest.runner:runtestprotocol": _ALL,
     "_pytest.timing:perf_counter": _ALL,
     "_pytest.timing:time": _ALL,
-    "pytest:Item._repr_failure_py": _ALL,
-    # reruns.py
     "_pytest.tmpdir:pytest_configure._tmp_path_factory": _ALL,
     "pytest:Function._instance": _ALL,
     "pytest:Function._obj": _ALL,
+    "pytest:Item._report_sections": _ALL,
+    "pytest:Item._repr_failure_py": _ALL,
     "pytest:TempPathFactory._basetemp": _ALL,
     "pytest:TempPathFactory._given_basetemp": _ALL,
     "pytest:TempPathFactory._next_number": ((9, 2), NEWEST),
@@ -67,16 +69,9 @@ def missing_names(version: Version) -> list[str]:
     return [entry for entry in expected if not _exists(entry)]
 
 
-def lookup(entry: str) -> Any:
-    """Return the function or class that an entry of the table names."""
-    if entry not in PRIVATE_NAMES:
-        raise KeyError(f"{entry} is not in the table of private_names.py. Add it there.")
-    return getattr(*_owner_and_name(entry))
-
-
 def is_builtin_fixture(function: object) -> bool:
     """Return True if this fixture function is one of pytest's own."""
-    return function.__module__.startswith(f"{PACKAGE}.")
+    return function.__module__.startswith(f"{PYTEST_PACKAGE}.")
 
 
 def _owner_and_name(entry: str) -> tuple[Any, str]:

@@ -1,46 +1,46 @@
-"""pytest runs an item once. This puts back what a run uses up, so that it can run again."""
+"""Lets a test run more than once in a session, which pytest does not expect."""
 
 from collections import Counter
 from typing import Any
 
 import pytest
 
+from mregtest.runtime.drivers.pytest.public_path import PublicPath
+
 _CONTAINERS = (list, dict, set)
 
 
 class Rerunner:
-    def __init__(self) -> None:
+    """Restores what a run of a test uses up: its parameters, its instance and its folder."""
+
+    def __init__(self, path: PublicPath) -> None:
+        self._path = path
         self._saved: dict[pytest.Item, list[tuple[Any, Any]]] = {}
         self._calls: Counter[pytest.Item] = Counter()
         self._round = 0
 
     def prepare(self, item: pytest.Item) -> None:
+        """Get a test ready for its next run. Call it before the first run too."""
         if self._calls[item] > self._round:
             self._round += 1
-            _renew_base_folder(item.config, self._round)
+            # As in a new session, `tmp_path` gets the name that it had, in another folder.
+            self._path.renew_base_folder(item.config, f"pytest-again{self._round}")
         self._calls[item] += 1
         if item not in self._saved:
             self._saved[item] = _contents(item)
             return
-        # In place, since a test may rely on which object it is given.
+        # The containers are refilled in place, since a test may rely on which object it is given.
         for container, content in self._saved[item]:
             container.clear()
             (container.extend if type(container) is list else container.update)(content)
-        if vars(item).pop("_instance", None) is not None:
-            vars(item)["_obj"] = None
-
-
-def _renew_base_folder(config: pytest.Config, number: int) -> None:
-    """As in a new session, `tmp_path` gets the name that it had, in another folder."""
-    factory: Any = getattr(config, "_tmp_path_factory", None)
-    if factory is not None and factory._given_basetemp is not None:
-        factory._given_basetemp = factory._given_basetemp.with_name(f"pytest-again{number}")
-        factory._basetemp = None
-        getattr(factory, "_next_number", {}).clear()
+        self._path.renew_instance(item)
 
 
 def _contents(item: pytest.Item) -> list[tuple[Any, Any]]:
-    """A doctest's names and a test's parameters. Plain containers only, so no user code runs."""
+    """Return each container in a doctest's globals or a test's parameters, with a copy of it.
+
+    Only plain lists, dicts and sets are copied, so that none of the user's code runs.
+    """
     if example := getattr(item, "dtest", None):
         return [(example.globs, example.globs.copy())]
     saved: dict[int, tuple[Any, Any]] = {}

@@ -1,7 +1,7 @@
-"""Finds reach that outlasts a test: through caches, wide fixtures, globals or threads.
+"""Finds code whose effect outlasts a test, through caches, shared fixtures, globals or threads.
 
-A later test may then depend on a line without running it, so a mutant there can only be called
-a survivor after those tests have run too.
+A later test may then depend on a line without running it, so a mutant there can only be called a
+survivor after those tests have run too.
 """
 
 import sys
@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from mregtest.model.source import file_of
+from mregtest.runtime.drivers.pytest.private_names import is_builtin_fixture
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.module_state import module_state
 
@@ -22,6 +23,11 @@ _FEW_MODULES = 15
 
 
 class StateDependencyProbe:
+    """A pytest plugin that adds such code's probes to the `lingering` totals of the run.
+
+    They are listed under a test file if only that file's tests can be affected, and else under "".
+    """
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._file = ""
@@ -40,16 +46,21 @@ class StateDependencyProbe:
         self._within_reach = cache(self._modules_near)
 
     def _modules_near(self, shown: str) -> list[dict[str, Any]]:
-        """Those whose globals this module's code may set. In a small package, that is all."""
+        """Return the globals of the modules that a file's code may change.
+
+        In a small package that is every module. In a large one it is the file's own module and
+        those that it imports, to save time.
+        """
         every = list(self._namespaces.values())
         if len(every) <= _FEW_MODULES or shown not in self._namespaces:
             return every
         own, audited = self._namespaces[shown], set(map(id, every))
-        held = (vars(it) for it in own.values() if type(it) is ModuleType)
+        held = (vars(value) for value in own.values() if type(value) is ModuleType)
         return [own, *(namespace for namespace in held if id(namespace) in audited)]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
+        """Note what the set-up of a fixture reaches, if more than one test can use the fixture."""
         if fixturedef.scope == "function":
             return (yield)
         probes = self._session.runtime.probes
@@ -57,8 +68,8 @@ class StateDependencyProbe:
         scope = self._file if fixturedef.scope in ("class", "module") else ""
         try:
             value = yield
-            is_pytests = fixturedef.func.__module__.startswith("_pytest.")
-            if not is_pytests and not isinstance(value, str | bytes | int | float | None):
+            is_immutable = isinstance(value, str | bytes | int | float | None)
+            if not is_immutable and not is_builtin_fixture(fixturedef.func):
                 self._shared_fixtures[fixturedef.argname] = bool(scope)
             return value
         finally:
@@ -67,16 +78,20 @@ class StateDependencyProbe:
             probes.hits |= earlier
 
     def before(self, item: pytest.Item) -> None:
+        """Note the state of a test's own module, unless the previous test left it up to date."""
         if self._file != file_of(item.nodeid) or not isinstance(self._last, pytest.Function):
             self._has_changed(_own_namespace(item))
         self._file, self._last = file_of(item.nodeid), item
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
+        """Note what a test reached, if it changed anything that a later test can see."""
         self._first_hits[name] = set(hits)
         self._first_steps[name] = self._session.runtime.probes.steps
         self._session.steps.totals.one_time_steps += self._session.runtime.probes.steps
         reached = {probe.partition("::")[0] for probe in hits if "::" in probe}
-        namespaces = {id(it): it for shown in reached for it in self._within_reach(shown)}.values()
+        namespaces = {
+            id(namespace): namespace for shown in reached for namespace in self._within_reach(shown)
+        }.values()
         threads, self._threads = self._threads, threading.active_count()
         if (
             self._has_changed(namespaces)
@@ -91,7 +106,7 @@ class StateDependencyProbe:
             self._session.steps.totals.lingering[scope].update(hits)
 
     def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
-        """What a test ran once and not again, or only the second time, lies behind a cache."""
+        """Compare the two runs of a test. Code that ran in only one of them is behind a cache."""
         if passed:
             self._session.steps.totals.lingering[""] |= self._first_hits[name].symmetric_difference(
                 hits
@@ -103,6 +118,7 @@ class StateDependencyProbe:
             self._session.steps.totals.fragile.append(name)
 
     def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
+        """Return True if any of these globals changed since the last call that was given them."""
         changed = False
         for namespace in namespaces:
             state = module_state(namespace, depth=2, width=20)

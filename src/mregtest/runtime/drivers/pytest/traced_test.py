@@ -26,7 +26,6 @@ from mregtest.runtime.tracing.assertions import without_explanation
 from mregtest.runtime.tracing.recorder import Comparison, Recording
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
-_STREAMS = ("stdout", "stderr")
 _RAN_ELSEWHERE = "a plugin runs it in another process, so only its outcome is compared."
 
 
@@ -34,23 +33,31 @@ class Failure(NamedTuple):
     """Why one phase of a test, or one subtest, failed."""
 
     outcome: str  # "failed", or "error" for a value that cannot be traced.
-    name: str  # Of the exception, as the trace has it.
+    name: str  # The exception's name, as the trace has it.
     detail: str
 
 
 def failure_of(error: BaseException | None, report: pytest.TestReport) -> Failure:
+    """Return the failure of a failed report. `error` is None if no exception caused it."""
     outcome = "error" if isinstance(error, Unencodable) else "failed"
     detail = str(report.longrepr) if error is None else failure_text(without_explanation(error))
     return Failure(outcome, _failure_name(error), detail)
 
 
 def stop_at(session: Session, position: int, step: Step, event: int, line: bytes | None) -> None:
+    """End the run, since this event of this step is not what the baseline had there."""
     actual = None if line is None else line.decode(errors="surrogatepass")
     found: Difference = {"position": position, "name": step.name, "event": event, "actual": actual}
     session.stop("difference", found)
 
 
 class TracedTest:
+    """Follows one run of one test, from before its set-up to after its teardown.
+
+    A step with nothing expected has its trace recorded. Any other is compared with the baseline as
+    it runs, and the run stops at the first difference.
+    """
+
     def __init__(
         self,
         session: Session,
@@ -75,24 +82,25 @@ class TracedTest:
             self._trace = redacted_trace(options, Recording(workspace))
         elif step.expected not in (OUTCOME_ONLY, ANYTHING):
             self._trace = redacted_trace(
-                options, Comparison(workspace, step.expected, self._differs)
+                options, Comparison(workspace, step.expected, self._stop_at_difference)
             )
         self._tracing = self._trace is not None and session.boot.values
-        self._surroundings = ExitStack()
+        self._call_context = ExitStack()
         emit = self._emit if self._tracing else lambda name, payload: None
-        self._refusal: Exception | None = None
+        self._context_error: Exception | None = None
         try:
-            self._surroundings.enter_context(call_context(session, options, emit))
+            self._call_context.enter_context(call_context(session, options, emit))
         except Exception as error:  # `constants` is the user's code, and may raise anything.
-            self._refusal = error
+            self._context_error = error
             if options.cassette is not None:
+                # This module needs vcrpy, which is optional and slow to import.
                 from mregtest.runtime.cassettes.cassette import refusing
 
-                self._surroundings.enter_context(refusing())
+                self._call_context.enter_context(refusing())
         if self._tracing:
             session.runtime.call_tracer.sink = self._emit
 
-    def _differs(self, event: int, line: bytes | None) -> None:
+    def _stop_at_difference(self, event: int, line: bytes | None) -> None:
         stop_at(self._session, self._position, self._step, event, line)
 
     def _emit(self, name: str, payload: object, encoder: Encoder | None = None) -> None:
@@ -100,6 +108,7 @@ class TracedTest:
             self._trace.add(self._mask((encoder or self._encoders[0]).event(name, payload)))
 
     def run(self, strict: Encoder) -> Run:
+        """Return the `Run` of the `mregtest_run` fixture. `strict` encodes the events it emits."""
         self._encoders.append(strict)
 
         def sink(name: str, payload: object) -> None:
@@ -113,7 +122,8 @@ class TracedTest:
             sink=sink,
         )
 
-    def printed(self, out: str | bytes | None, err: str | bytes | None) -> None:
+    def trace_output(self, out: str | bytes | None, err: str | bytes | None) -> None:
+        """Add what the test printed to its trace."""
         for stream, text in (("stdout", out), ("stderr", err)):
             if text and self._tracing:
                 readable = text if isinstance(text, str) else text.decode(errors="backslashreplace")
@@ -124,7 +134,7 @@ class TracedTest:
     def has_failed(self) -> bool:
         return self._outcome not in ("passed", "skipped")
 
-    def hear(self, report: pytest.TestReport, failed: Failure | None) -> None:
+    def add_report(self, report: pytest.TestReport, failed: Failure | None) -> None:
         """Take in one report. The first failure decides the outcome, even after a skip."""
         if self.has_failed:
             return
@@ -135,7 +145,7 @@ class TracedTest:
             elif failed.name == "MemoryError":
                 self._session.stop("limit", "memory")
             elif self._step.expected == OUTCOME_ONLY:
-                self._differs(0, self._encoders[0].event("outcome", self._last_event))
+                self._stop_at_difference(0, self._encoders[0].event("outcome", self._last_event))
             else:
                 self._emit("outcome", self._last_event)
         elif report.skipped or hasattr(report, "wasxfail"):
@@ -146,11 +156,11 @@ class TracedTest:
         if self._outcome == "skipped":
             self._outcome = self._last_event = "passed"
 
-    def _leave_surroundings(self) -> None:
-        """What went wrong around a test outranks whatever the test made of it."""
-        error = self._refusal
+    def _leave_call_context(self) -> None:
+        """End the test's call context. An error from that context overrides the test's outcome."""
+        error = self._context_error
         try:
-            self._surroundings.close()
+            self._call_context.close()
         except CassetteMiss as miss:
             error = miss
         if error is None:
@@ -160,17 +170,20 @@ class TracedTest:
         self._detail = str(error) if refused else failure_text(error)
         self._last_event = {"failed": _failure_name(error)}
         if self._step.expected == OUTCOME_ONLY:
-            self._differs(0, self._encoders[0].event("outcome", self._last_event))
+            self._stop_at_difference(0, self._encoders[0].event("outcome", self._last_event))
 
-    def close(self, item: pytest.Item) -> StepResult | None:
+    def close(self, out: str, err: str) -> StepResult | None:
+        """Finish the trace with what the test printed, and with its outcome.
+
+        Return the result if the step was recorded, and None if it was only compared.
+        """
         session = self._session
         session.runtime.call_tracer.sink = None
-        self._leave_surroundings()
+        self._leave_call_context()
         if self._trace is None:
             session.steps.read_journal()
             return None
-        sections = item._report_sections
-        self.printed(*("".join(it[2] for it in sections if it[1] == key) for key in _STREAMS))
+        self.trace_output(out, err)
         self._emit("outcome", self._last_event)
         digest = self._trace.close()
         if self._step.expected is not None:
@@ -185,7 +198,7 @@ class TracedTest:
 
 
 def _failure_name(error: BaseException | None) -> str:
-    """Every way in which a test says that a result is wrong is called an AssertionError."""
+    """Return the exception's name for the trace. Every failed check is an AssertionError there."""
     if cause := getattr(error, "exc_info", None):  # A doctest's unexpected exception.
         error = cause[1]
     name = type(error).__name__
