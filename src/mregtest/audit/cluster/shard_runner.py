@@ -80,7 +80,9 @@ class _ShardRunner:
 
     def _holds_a_local_path(self, digest: str) -> bool:
         """Return True if a trace names a temporary path, and so has another hash on the client."""
-        return os.fsencode(Path(self.pool.workspace.base).name) in self._trace(digest)
+        return os.fsencode(Path(self.pool.workspace.parent_of_scratch_folders).name) in self._trace(
+            digest
+        )
 
     def _trace(self, digest: str) -> bytes:
         return self.pool.workspace.trace_path(digest).read_bytes()
