@@ -83,7 +83,7 @@ def check_tape(tape: Tape, diff: str, retrieval: str) -> None:
     assert len(tape) == len(events) == 10
     for name in ("job", "source", "fixes", "prompt", "completion", "answer", "diff", "cost"):
         values = [fields[name] for fields in events.values() if name in fields]
-        assert len(values) > 1 and all(it == values[0] for it in values), f"{name}: {values}"
+        assert len(values) > 1 and all(value == values[0] for value in values), f"{name}: {values}"
     assert events["retrieved"]["status"] == retrieval
     assert events["finished"]["diff"] == digest(diff)
     assert events["charged"]["left"] == events["received"]["budget"] - events["charged"]["cost"]

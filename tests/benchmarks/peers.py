@@ -90,7 +90,7 @@ def edit_one_function(root, mutants):
         if isinstance(node, ast.FunctionDef) and isinstance(last := node.body[-1], ast.Return)
         if lines[last.lineno - 1].lstrip().startswith(b"return")
     ]
-    chosen = sorted(endings, key=lambda it: it.lineno)[len(endings) // 2]
+    chosen = sorted(endings, key=lambda node: node.lineno)[len(endings) // 2]
     lines.insert(chosen.lineno - 1, lines[chosen.lineno - 1][: chosen.col_offset] + b"pass\n")
     path.write_bytes(b"".join(lines))
 
@@ -141,7 +141,9 @@ def rate(run):
 def print_ratios(results):
     rows, speedups = [], []
     for subject, runs in results.items():
-        every, inside = (rate(runs[it]) / rate(runs["mutmut"]) for it in ("classic", "functions"))
+        every, inside = (
+            rate(runs[tool]) / rate(runs["mutmut"]) for tool in ("classic", "functions")
+        )
         speedups.append(inside if subject.name in MUCH_RUNS_AT_IMPORT else every)
         speed = f"{every:.1f}x ({inside:.1f}x without import time)"
         plain = ["", ""]

@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for chunk in [*(f"data: {json.dumps({'text': it})}\n\n" for it in words), ""]:
+        for chunk in [*(f"data: {json.dumps({'text': word})}\n\n" for word in words), ""]:
             self.wfile.write(f"{len(chunk):x}\r\n{chunk}\r\n".encode())
 
     def body(self):

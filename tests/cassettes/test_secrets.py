@@ -41,7 +41,7 @@ SCENARIOS = """
                           data={"password": PASSWORD}),
             requests.get(f"{URL}/spell", headers=HEADERS),
         ]
-        run.emit("answers", all=[(it.url, dict(it.headers), it.text) for it in answers])
+        run.emit("answers", all=[(one.url, dict(one.headers), one.text) for one in answers])
         status, *rest = asyncio.run(visit())
         assert status == 200
         if os.environ.get("FAIL"):
@@ -67,7 +67,7 @@ def test_no_secret_is_stored_or_shown(project, service):
     ]
     assert "RuntimeError: REDACTED" in results[2].output
     assert "/denied?api_key=REDACTED" in results[3].output
-    files = [it.read_text("utf-8") for it in project.root.glob("replays/**/*.*")]
+    files = [path.read_text("utf-8") for path in project.root.glob("replays/**/*.*")]
     assert len(files) == 3
     texts = files + [f"{result.output} {json.dumps(result.report)}" for result in results]
     everything = "\n".join(texts)
@@ -78,7 +78,7 @@ def test_no_secret_is_stored_or_shown(project, service):
             assert base64.b64encode(secret[shift:].encode()).decode()[:12] not in everything
     exchanges = json.loads((project.root / "replays/cassettes/secrets.json").read_bytes())
     lines = exchanges["scenarios"]["talk"][3]["response"]["lines"]
-    assert "".join(json.loads(it[5:])["text"] for it in lines if it) == "Bearer REDACTED"
+    assert "".join(json.loads(line[5:])["text"] for line in lines if line) == "Bearer REDACTED"
 
     others = {"VALUES": "other-key-1,other-key-2,other-key-3,other-key-4"}
     others["BOT_TOKEN"] = "another-token-5"

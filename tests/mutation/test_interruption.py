@@ -63,7 +63,7 @@ def leftovers(project):
         except psutil.Error:
             return False
 
-    folders = [it for it in (project.root.parent / "tmp").glob("mregtest-*/*") if it.is_dir()]
+    folders = [path for path in (project.root.parent / "tmp").glob("mregtest-*/*") if path.is_dir()]
     return [*filter(in_project, psutil.process_iter()), *folders]
 
 

@@ -75,7 +75,7 @@ TESTS = """
 
     def test_collector():
         holders = gc.get_referrers(HOLDER[0])
-        assert not any(it is HOLDER for it in holders) or not is_mutant(shelf.asks_the_collector)
+        assert not any(one is HOLDER for one in holders) or not is_mutant(shelf.asks_the_collector)
 
     def test_expected_failure(request):
         if is_mutant(shelf.becomes_an_expected_failure):

@@ -17,12 +17,12 @@ def meter(project):
 
 def test_every_mutant_of_the_link_example_is_flagged_with_its_evidence(link):
     result = link.run("mutate", expect=0)
-    (clamp,) = [it for it in result.mutants if it["operator"] == "drop-clamp"]
+    (clamp,) = [mutant for mutant in result.mutants if mutant["operator"] == "drop-clamp"]
     assert (clamp["verdict"], clamp["how"], clamp["world"]) == ("flagged", "trace", "1:0")
     assert clamp["by"] == "scenarios.py:acks"
     assert clamp["baseline_hash"] == result.scenario["hashes"][0] != clamp["hash"]
     assert (clamp["divergence"]["field"], clamp["divergence"]["expected"]) == ("ack.window", "8")
-    assert {"wall-clock", "global-rng"} <= {it["operator"] for it in result.mutants}
+    assert {"wall-clock", "global-rng"} <= {mutant["operator"] for mutant in result.mutants}
 
     shown = link.run("show", clamp["id"][:8], expect=0)
     assert "min(self.window + packets, MAX_WINDOW)" in shown.output
@@ -46,7 +46,7 @@ def test_a_miss_says_what_to_do_and_fails_unless_the_score_is_enough(meter):
 def test_listing_runs_nothing(meter):
     meter.write({"tests/conftest.py": "open('ran', 'w')"})
     result = meter.run("mutate", "--list", expect=0)
-    assert {it["verdict"] for it in result.mutants} == {None}
+    assert {mutant["verdict"] for mutant in result.mutants} == {None}
     assert not (meter.root / "ran").exists()
 
 
@@ -104,7 +104,7 @@ def test_an_unstable_scenario_stops_the_run_with_its_cause(link):
     link.edit("scenarios.py", "at=step.at", "at=__import__('time').time()")
     result = link.run("mutate", *QUICK, expect=3)
     assert result.scenario["causes"] == ["clock"]
-    assert {it["verdict"] for it in result.mutants} == {None}
+    assert {mutant["verdict"] for mutant in result.mutants} == {None}
 
 
 def test_a_suite_with_no_passing_test_is_no_baseline(meter):
@@ -152,7 +152,7 @@ def test_a_change_that_keeps_the_meaning_is_never_flagged(project):
     )
     result = project.run("mutate", "--plugin", "same.py", "--operators", "same", "--runs", 1)
     assert len(result.mutants) > 15
-    assert {it["verdict"] for it in result.mutants} == {"survived"}
+    assert {mutant["verdict"] for mutant in result.mutants} == {"survived"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux alone")

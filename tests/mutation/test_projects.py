@@ -26,12 +26,14 @@ def expected(root):
 
 
 def found(result):
-    return sorted((it["path"], it["line"], it["verdict"]) for it in result.mutants)
+    return sorted((mutant["path"], mutant["line"], mutant["verdict"]) for mutant in result.mutants)
 
 
 def processes_naming(root):
     return [
-        it for it in psutil.process_iter(["cmdline"]) if str(root) in (it.info["cmdline"] or ())
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if str(root) in (process.info["cmdline"] or ())
     ]
 
 
@@ -70,7 +72,7 @@ def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tm
     (project.root / "tests" / "test_broken.py").unlink()
     project.edit("tests/test_podium.py", "strict=True", "strict=False")
     result = project.run("mutate", "--oracle", "assertions", "--runs", 1)
-    assert {it["verdict"] for it in result.mutants} == {"flagged", "survived", "unreached"}
+    assert {mutant["verdict"] for mutant in result.mutants} == {"flagged", "survived", "unreached"}
     for mutant in result.mutants:
         copy = shutil.copytree(project.root, tmp_path / mutant["id"])
         subprocess.run(["patch", "-p1"], input=mutant["diff"], text=True, cwd=copy, check=True)
@@ -101,10 +103,10 @@ def test_one_run_is_too_few_to_spot_an_unsteady_test_yet_it_flags_nothing(projec
 
 def test_a_package_that_pytest_imports_is_mutated_for_the_tests_alone(project):
     result = project.copy("tests/projects/imported_by_pytest").run("mutate", "--runs", 1)
-    verdicts = {it["verdict"] for it in result.mutants}
+    verdicts = {mutant["verdict"] for mutant in result.mutants}
     assert "flagged" in verdicts
     assert "error" not in verdicts
-    assert all(os.path.isabs(it["path"]) for it in result.mutants)
+    assert all(os.path.isabs(mutant["path"]) for mutant in result.mutants)
 
 
 def test_an_installed_copy_and_stale_bytecode_do_not_hide_the_mutant(project, tmp_path):
@@ -147,7 +149,7 @@ def test_source_text_as_people_save_it(project):
         }
     )
     result = project.run("mutate", "--operators", "drop-sort", "--runs", 3, expect=0)
-    assert [it["verdict"] for it in result.mutants] == ["flagged"] * len(files)
+    assert [mutant["verdict"] for mutant in result.mutants] == ["flagged"] * len(files)
     assert {entry["trust"] for entry in result.report["scenarios"]} == {"trace"}
     assert "texts/broken.py" in " ".join(result.report["warnings"])
 

@@ -36,7 +36,7 @@ def test_a_planted_fault_gets_its_own_diagnosis(example, fault):
 
 def test_the_cassettes_are_what_the_server_says(example):
     def cassettes():
-        return [it.read_text() for it in sorted(example.root.glob("replays/cassettes/*"))]
+        return [path.read_text() for path in sorted(example.root.glob("replays/cassettes/*"))]
 
     committed = cassettes()
     command = [sys.executable, "server.py", "0"]
@@ -48,4 +48,4 @@ def test_the_cassettes_are_what_the_server_says(example):
         finally:
             server.terminate()
     assert cassettes() != committed
-    assert [it.replace(url, "http://127.0.0.1:8471/v1") for it in cassettes()] == committed
+    assert [text.replace(url, "http://127.0.0.1:8471/v1") for text in cassettes()] == committed

@@ -107,8 +107,10 @@ def copy(request, tmp_path_factory):
 
 
 def test_no_mutant_is_an_error(copy):
-    assert [described(it) for it in copy.everything if it["verdict"] in ("error", None)] == []
-    assert any(it["function"] == "<module>" and is_caught(it) for it in copy.everything)
+    assert [
+        described(mutant) for mutant in copy.everything if mutant["verdict"] in ("error", None)
+    ] == []
+    assert any(mutant["function"] == "<module>" and is_caught(mutant) for mutant in copy.everything)
 
 
 def test_the_fast_path_agrees_with_the_reference(copy):
@@ -122,7 +124,9 @@ def test_the_assertions_oracle_agrees_with_plain_pytest(copy, tmp_path):
     # Plain pytest sees one world, and so must the verdicts that are compared with it.
     mutants = copy.judge(copy.sample, *BOTH_PACKS, "--oracle", "assertions", "--runs", "1")
     wrong = [
-        it for it in mutants if is_caught(it) != copy.pytest_fails(tmp_path / it["id"], it["diff"])
+        mutant
+        for mutant in mutants
+        if is_caught(mutant) != copy.pytest_fails(tmp_path / mutant["id"], mutant["diff"])
     ]
     assert list(map(described, wrong)) == []
 
@@ -130,11 +134,13 @@ def test_the_assertions_oracle_agrees_with_plain_pytest(copy, tmp_path):
 def test_mutants_that_keep_the_meaning_are_never_caught(copy):
     operator = ["--plugin", PLUGINS / "same_meaning.py", "--operators", "same-meaning"]
     listed = copy.mutate(*operator, "--list")
-    at_import = sampled([it for it in listed if it["function"] == "<module>"], SAMPLE // 4 + 1)
-    others = sampled([it for it in listed if it["function"] != "<module>"], SAMPLE)
+    at_import = sampled(
+        [mutant for mutant in listed if mutant["function"] == "<module>"], SAMPLE // 4 + 1
+    )
+    others = sampled([mutant for mutant in listed if mutant["function"] != "<module>"], SAMPLE)
     mutants = copy.judge(at_import + others, *operator, *RUNS)
-    assert [described(it) for it in mutants if is_caught(it)] == []
-    assert any(it["verdict"] == "survived" for it in mutants)
+    assert [described(mutant) for mutant in mutants if is_caught(mutant)] == []
+    assert any(mutant["verdict"] == "survived" for mutant in mutants)
 
 
 def test_the_number_of_jobs_changes_nothing(copy):

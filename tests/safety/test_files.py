@@ -252,7 +252,10 @@ def test_tests_that_share_a_server_do_not_disturb_each_other(project, connection
 def test_accept_commands_at_once_lose_nothing(project):
     sorts = [f"def f{n}(items):\n    return sorted(items)\n" for n in range(4)]
     project.write({"lib.py": "\n".join(sorts), "test_lib.py": "import lib\ndef test_it(): pass"})
-    ids = [it["id"] for it in project.run("mutate", "--runs", 1, "--operators=drop-sort").mutants]
+    ids = [
+        mutant["id"]
+        for mutant in project.run("mutate", "--runs", 1, "--operators=drop-sort").mutants
+    ]
     # A long file makes each command's read and write far enough apart for another to come between.
     fields = ("path", "function", "operator", "id", "original", "replacement", "reason")
     earlier = [dict.fromkeys(fields, f"x{number}") for number in range(3000)]

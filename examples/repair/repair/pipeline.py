@@ -48,7 +48,7 @@ def repair(ticket: Ticket, store: Store, budget: Budget, tape: Tape) -> str:
     note("answered", completion=completion.id, answer=digest(answer), tokens=tokens)
     cost = budget.settle(reserved, tokens)
     note("charged", completion=completion.id, cost=cost, left=budget.left)
-    functions = [it.name for it in ast.parse(answer).body if isinstance(it, ast.FunctionDef)]
+    functions = [node.name for node in ast.parse(answer).body if isinstance(node, ast.FunctionDef)]
     note("parsed", answer=digest(answer), functions=functions)
     before, after = ticket.source.splitlines(keepends=True), answer.splitlines(keepends=True)
     diff = "".join(difflib.unified_diff(before, after, f"a/{ticket.path}", f"b/{ticket.path}"))

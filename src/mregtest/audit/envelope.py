@@ -41,7 +41,7 @@ class _Subject(TypedDict):
     annotations: dict[str, Any]
 
 
-class _Statement(TypedDict):
+class _InTotoStatement(TypedDict):
     """An in-toto statement. Its predicate holds the claims of the audit."""
 
     _type: str
@@ -59,7 +59,7 @@ def key_id(key: Ed25519PublicKey) -> str:
 
 def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) -> bytes:
     """Return an envelope that signs the digests of the members, and the claims."""
-    statement: _Statement = {
+    statement: _InTotoStatement = {
         "_type": _STATEMENT_TYPE,
         "subject": [
             {
@@ -98,7 +98,7 @@ def unseal(sealed: bytes, key: Ed25519PublicKey) -> tuple[dict[str, Digests], ob
             "its signature does not match this key: it was sealed with another key, "
             "or the seal was changed"
         )
-    statement = parse(payload, _Statement, None, "its statement")
+    statement = parse(payload, _InTotoStatement, None, "its statement")
     if (statement["_type"], statement["predicateType"]) != (_STATEMENT_TYPE, _PREDICATE_TYPE):
         raise Rejected("its statement is not about an audit")
     check_format(statement["predicate"].get("format"), PACKET_FORMAT, "the packet")

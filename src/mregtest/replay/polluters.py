@@ -22,7 +22,7 @@ _MOST_EXPERIMENTS = 60
 
 
 @dataclass(frozen=True)
-class _Failure:
+class _FailingTest:
     """How one test failed among all the others."""
 
     judged: ReplayVerdict
@@ -59,18 +59,18 @@ def with_polluters(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[Repl
     return [found.get(one.scenario.name, one) for one in judged]
 
 
-def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
+def _failure_of(runner: Runner, judged: ReplayVerdict) -> _FailingTest | None:
     """Return how a test failed, or None if it is no failure that other tests could cause."""
     scenario, verdict = judged.scenario, judged.verdict
     runs, results = scenario.group.runs, scenario.results
     if not scenario.group.whole or len(runs[0].calls) < 2:
         return None
     if isinstance(verdict, Errored) and results[0]["outcome"] == "failed":
-        return _Failure(judged, runs[:1], lambda again: again[0]["outcome"] == "failed")
+        return _FailingTest(judged, runs[:1], lambda again: again[0]["outcome"] == "failed")
     if isinstance(verdict, Changed):
         record = RecordStore(runner.settings.replays_folder).read(scenario.name)
         recorded = record and record.hash
-        return _Failure(judged, runs[:1], lambda again: again[0]["hash"] != recorded)
+        return _FailingTest(judged, runs[:1], lambda again: again[0]["hash"] != recorded)
     if isinstance(verdict, Unstable) and may_agree_by_chance(verdict, runner.settings):
         return None
     if not isinstance(verdict, Unstable | StateLeak):
@@ -80,8 +80,8 @@ def _failure_of(runner: Runner, judged: ReplayVerdict) -> _Failure | None:
     if not all(scenario.name in run.calls for run in pair):
         return None
     if results[0]["outcome"] != results[at]["outcome"]:
-        return _Failure(judged, pair, lambda again: again[0]["outcome"] != again[1]["outcome"])
-    return _Failure(judged, pair, lambda again: again[0]["hash"] != again[1]["hash"])
+        return _FailingTest(judged, pair, lambda again: again[0]["outcome"] != again[1]["outcome"])
+    return _FailingTest(judged, pair, lambda again: again[0]["hash"] != again[1]["hash"])
 
 
 def _source_of(runner: Runner, source: Source, targets: Sequence[str]) -> Source:
@@ -93,7 +93,7 @@ def _source_of(runner: Runner, source: Source, targets: Sequence[str]) -> Source
     return replace(source, arguments=tuple(arguments))
 
 
-def _not_shown_alone(runner: Runner, failures: list[_Failure]) -> list[_Failure]:
+def _not_shown_alone(runner: Runner, failures: list[_FailingTest]) -> list[_FailingTest]:
     """Return the failures that do not recur when their test runs alone.
 
     Tests of one file share a fork server for each world, so each costs only a fork.
@@ -127,7 +127,7 @@ class _PolluterSearch:
         self._runs: dict[object, WorldRun] = {}
         self._known: list[list[str]] = []
 
-    def explain(self, failure: _Failure) -> ReplayVerdict:
+    def explain(self, failure: _FailingTest) -> ReplayVerdict:
         """Return the verdict, with the targets that reproduce it and a sentence on why."""
         try:
             polluters = self._polluters(failure)
@@ -144,7 +144,7 @@ class _PolluterSearch:
         note = self._describe(failure, polluters)
         return replace(failure.judged, targets=self._targets(failure, polluters), pollution=note)
 
-    def _polluters(self, failure: _Failure) -> list[str] | None:
+    def _polluters(self, failure: _FailingTest) -> list[str] | None:
         """Return the tests that the failure needs: [] if it needs none, None if none are found."""
         experiments = 0
 
@@ -164,14 +164,14 @@ class _PolluterSearch:
         found = smallest(others, makes_it_fail)
         return found if makes_it_fail(found) else None
 
-    def _targets(self, failure: _Failure, tests: Sequence[str]) -> tuple[str, ...]:
+    def _targets(self, failure: _FailingTest, tests: Sequence[str]) -> tuple[str, ...]:
         """Return the targets of the failing test and of these, in their usual order."""
         settings, source = self._runner.settings, failure.group.source
         wanted = {failure.name, *tests}
         names = (name for name in failure.runs[0].calls if name in wanted)
         return tuple(dict.fromkeys(target_of_test(settings, source, name) for name in names))
 
-    def _run(self, failure: _Failure, tests: Sequence[str]) -> list[WorldRun]:
+    def _run(self, failure: _FailingTest, tests: Sequence[str]) -> list[WorldRun]:
         """Run the failing test with these others, in each world of the failure."""
         group = failure.group
         source = _source_of(self._runner, group.source, self._targets(failure, tests))
@@ -183,7 +183,7 @@ class _PolluterSearch:
         self._runs.update(zip(new, self._runner.run([jobs[key] for key in new]), strict=True))
         return [self._runs[key] for key in jobs]
 
-    def _describe(self, failure: _Failure, polluters: list[str]) -> str:
+    def _describe(self, failure: _FailingTest, polluters: list[str]) -> str:
         """Return the sentence that names the polluters, and what each leaves behind."""
         group = failure.group
         source = _source_of(self._runner, group.source, self._targets(failure, polluters))

@@ -7,9 +7,9 @@ from pickle import UnpicklingError
 
 from mregtest.model.experiments import Ordering
 from mregtest.runtime.bootstrap import Runtime
-from mregtest.runtime.cassettes.guard import GUARD
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.journal import JournalWriter
+from mregtest.runtime.network_guard import GUARD
 from mregtest.runtime.protocol import Boot, read_boot, read_request
 from mregtest.runtime.request_settings import RequestSettings, settings_for
 from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE

@@ -16,12 +16,11 @@ from typing import NamedTuple
 
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.garbage_collector import freeze
+from mregtest.runtime.real import listdir
 
 if sys.platform != "win32":
     # These are bound now, so that the user's mocks of `os` do not reach them.
     from os import fstat, ftruncate, killpg, lseek, setpgid, waitpid, waitstatus_to_exitcode
-
-    from mregtest.runtime.real import listdir
 
 
 class _OpenFile(NamedTuple):

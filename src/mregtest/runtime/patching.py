@@ -1,8 +1,8 @@
 """The one way in which the runtime changes other people's modules, classes and objects.
 
 `assign` sets any attribute, `replace` sets a module's function, and `wrap` builds a function or
-method around the one that is there. Each takes effect at once and returns a `Patch`. The change
-lasts for the rest of the process, unless the patch is restored or used in a `with` statement.
+method around the one that is there. Each takes effect at once and returns an `AttributePatch`. The
+change lasts for the rest of the process, unless it is restored or used in a `with` statement.
 `after_import` puts off a change until its module is imported, so that it adds no start-up time.
 """
 
@@ -27,7 +27,7 @@ _CAPABILITIES = (
 )
 
 
-class Patch:
+class AttributePatch:
     """A change to one attribute. Leaving a `with` block on it restores the attribute."""
 
     def __init__(self, owner: object, name: str, previous: object) -> None:
@@ -42,14 +42,14 @@ class Patch:
         elif self._name in _own_attributes(self._owner):
             delattr(self._owner, self._name)
 
-    def __enter__(self) -> "Patch":
+    def __enter__(self) -> "AttributePatch":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.restore()
 
 
-def assign(owner: object, name: str, value: object) -> Patch:
+def assign(owner: object, name: str, value: object) -> AttributePatch:
     """Set an attribute of a module, class or instance to exactly `value`."""
     if hasattr(type(getattr(type(owner), name, None)), "__set__"):
         # A slot or a property keeps its value outside of `__dict__`.
@@ -57,10 +57,10 @@ def assign(owner: object, name: str, value: object) -> Patch:
     else:
         previous = _own_attributes(owner).get(name, _ABSENT)
     setattr(owner, name, value)
-    return Patch(owner, name, previous)
+    return AttributePatch(owner, name, previous)
 
 
-def replace(module: Any, name: str, function: Function) -> Patch:
+def replace(module: Any, name: str, function: Function) -> AttributePatch:
     """Put `function` in the place of a module's function, where it passes for a built-in one."""
     original = getattr(module, name)
     replacement = _BuiltinLookalike(module.__name__, name, function, original)
@@ -70,7 +70,7 @@ def replace(module: Any, name: str, function: Function) -> Patch:
     return assign(module, name, replacement)
 
 
-def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> Patch:
+def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> AttributePatch:
     """Replace a module's function, or a method of a class or instance, by `wrapper(original)`.
 
     A public function that this system lacks is skipped, since nobody can call it. A private one
@@ -79,7 +79,7 @@ def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> Patch:
     is_private = name.startswith("_") and not name.endswith("__")
     original = getattr(owner, name) if is_private else getattr(owner, name, None)
     if original is None:
-        return Patch(owner, name, _own_attributes(owner).get(name, _ABSENT))
+        return AttributePatch(owner, name, _own_attributes(owner).get(name, _ABSENT))
     if isinstance(owner, ModuleType):
         return replace(owner, name, wrapper(original))
     return assign(owner, name, functools.wraps(original)(wrapper(original)))

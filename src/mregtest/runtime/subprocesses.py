@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from os.path import join
 from typing import Any
 
-from mregtest.runtime.cassettes.guard import GUARD, OFFLINE_VARIABLE
-from mregtest.runtime.isolated_python import joining_command
+from mregtest.runtime.isolated_command import joining_command
+from mregtest.runtime.network_guard import GUARD, OFFLINE_VARIABLE
 from mregtest.runtime.patching import Function, after_import, wrap
 
 WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"
@@ -42,7 +42,7 @@ def _guard_alone():
     sys.modules["mregtest"] = type(sys)("mregtest")
     sys.modules["mregtest"].__path__ = [{_PACKAGE_FOLDER!a}]
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    from mregtest.runtime.cassettes.guard import GUARD
+    from mregtest.runtime.network_guard import GUARD
 
     sys.dont_write_bytecode = usual
     _forget_mregtest()

@@ -18,7 +18,7 @@ _CHECK_SECONDS = 0.02
 _TICKS_PAST_A_CALL = 3  # Of processor time, each a hundredth of a second.
 
 
-class _Change(NamedTuple):
+class _PathChange(NamedTuple):
     """The last call that was allowed to change a path."""
 
     thread: int
@@ -40,7 +40,7 @@ class HeldCalls:
         self._poll.register(listener, select.POLLIN)
         self._poll.register(self._waker, select.POLLIN)
         self._has_call = False
-        self._unfinished: dict[str, _Change] = {}
+        self._unfinished: dict[str, _PathChange] = {}
         self._next_check = 0.0
 
     @classmethod
@@ -90,7 +90,7 @@ class HeldCalls:
             if paths is None:
                 return False
             if paths:
-                change = _Change(call.thread, _thread_state(call.thread)[1])
+                change = _PathChange(call.thread, _thread_state(call.thread)[1])
                 self._unfinished.update(dict.fromkeys(paths, change))
         return True
 
@@ -112,7 +112,7 @@ def _thread_state(thread: int) -> tuple[str, int]:
         return "X", 0
 
 
-def _has_returned(change: _Change) -> bool:
+def _has_returned(change: _PathChange) -> bool:
     """Return True if the thread has since slept, ended or computed, so that its call is over."""
     state, ticks = _thread_state(change.thread)
     return state in "SXZ" or ticks >= change.ticks + _TICKS_PAST_A_CALL

@@ -18,6 +18,8 @@ from typing import NamedTuple
 
 
 class _Architecture(NamedTuple):
+    """The numbers by which the kernel knows a kind of processor, and its `seccomp` call."""
+
     audit_code: int
     seccomp_number: int
 

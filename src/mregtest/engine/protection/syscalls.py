@@ -22,6 +22,8 @@ class _Path(NamedTuple):
 
 
 class _Syscall(NamedTuple):
+    """A system call that can change a file: its numbers, and where its arguments are."""
+
     x86_64: int
     aarch64: int | None
     action: Action | None  # None where it depends on the arguments.

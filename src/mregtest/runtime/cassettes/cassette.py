@@ -19,7 +19,6 @@ from mregtest.runtime.cassettes.errors import (
     NotRecorded,
 )
 from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest
-from mregtest.runtime.cassettes.guard import GUARD, Refusal
 from mregtest.runtime.cassettes.playback import Playback
 from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_request
 from mregtest.runtime.cassettes.store import (
@@ -35,6 +34,7 @@ from mregtest.runtime.cassettes.wire import (
     response_for_vcr,
     response_from_vcr,
 )
+from mregtest.runtime.network_guard import GUARD, Refusal
 from mregtest.runtime.session import Session
 
 if TYPE_CHECKING:

@@ -11,12 +11,8 @@ class NotRecorded(Exception):
     """Raised inside an HTTP client when the cassette has no response to its request."""
 
 
-class NetworkClosed(ConnectionRefusedError):
-    """Raised in place of opening a connection while a cassette plays."""
-
-
 class CassetteMiss(Exception):
-    """Ends a call that met NotRecorded or NetworkClosed, even if it caught the error.
+    """Ends a call that met NotRecorded or a refused connection, even if it caught the error.
 
     Its `__cause__` holds the diagnosis.
     """

@@ -16,7 +16,7 @@ from mregtest.model.requests import TrialRequest
 from mregtest.model.results import Finished, StepResult
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.encoding import Encoder
-from mregtest.runtime.isolated_python import joining_command
+from mregtest.runtime.isolated_command import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
 from mregtest.runtime.protocol import Boot, read_request

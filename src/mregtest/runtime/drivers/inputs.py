@@ -93,8 +93,9 @@ def example_of(value: object, shown: str) -> Example:
     import pickle
 
     class Pickler(pickle.Pickler):
+        """Pickles an enum member by name, since a mutant may change its value."""
+
         def reducer_override(self, obj: object) -> Any:
-            # An enum member is pickled by name, since a mutant may change its value.
             by_name = isinstance(obj, Enum) and not isinstance(obj, Flag)
             return (getattr, (type(obj), obj.name)) if by_name else NotImplemented  # type: ignore[attr-defined]
 

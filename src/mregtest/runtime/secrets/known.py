@@ -20,7 +20,7 @@ _WIDE_CHARSETS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _Document = TypeVar("_Document")
 
 
-class Edit(NamedTuple):
+class Replacement(NamedTuple):
     """The replacement of the bytes from `start` up to `end`."""
 
     start: int
@@ -116,14 +116,16 @@ class Secrets:
                 return True
         return False
 
-    def edits(self, data: bytes, encodings: Iterable[Encoding] = (HEX, BASE64)) -> list[Edit]:
+    def edits(
+        self, data: bytes, encodings: Iterable[Encoding] = (HEX, BASE64)
+    ) -> list[Replacement]:
         """Return the changes that take the secrets out of `data`, in order and without overlap."""
         found = [
-            Edit(layer.original_offset(start), layer.original_offset(end), replacement)
+            Replacement(layer.original_offset(start), layer.original_offset(end), replacement)
             for layer in layers_of(data)
             for start, end, replacement in self._edits_in_layer(layer.data, encodings)
         ]
-        edits: list[Edit] = []
+        edits: list[Replacement] = []
         for edit in sorted(found, key=lambda edit: (edit.start, -edit.end)):
             if not edits or edit.start >= edits[-1].end:
                 edits.append(edit)
@@ -131,17 +133,17 @@ class Secrets:
                 edits[-1] = edits[-1]._replace(end=edit.end)
         return edits
 
-    def _edits_in_layer(self, data: bytes, encodings: Iterable[Encoding]) -> Iterator[Edit]:
+    def _edits_in_layer(self, data: bytes, encodings: Iterable[Encoding]) -> Iterator[Replacement]:
         for value, replacement in self._replacements.items():
             start = data.find(value)
             while start >= 0:
-                yield Edit(start, start + len(value), replacement)
+                yield Replacement(start, start + len(value), replacement)
                 start = data.find(value, start + len(value))
         for encoding in encodings:
             for run in encoding.run.finditer(data):
                 replacement = self._encoded_again(run[0], encoding)
                 if replacement != run[0]:
-                    yield Edit(run.start(), run.end(), replacement)
+                    yield Replacement(run.start(), run.end(), replacement)
 
     def _encoded_again(self, run: bytes, encoding: Encoding) -> bytes:
         """Return the run without its secrets. What is encoded beside them still shows."""
@@ -213,7 +215,7 @@ def is_composite(value: str) -> bool:
     return "://" in value or "\n" in value.strip() or value.startswith("{")
 
 
-def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+def _edited(data: bytes, edits: Iterable[Replacement]) -> bytes:
     pieces, done = [], 0
     for start, end, replacement in edits:
         pieces += [data[done:start], replacement]

@@ -9,7 +9,7 @@ import builtins
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mregtest.runtime.patching import Function, Patch, assign, wrap
+from mregtest.runtime.patching import AttributePatch, Function, assign, wrap
 
 _NAMESPACE = vars(builtins)
 _PREFIX = "__mreg_"
@@ -39,11 +39,11 @@ def hit(probe: str) -> None:
     _NAMESPACE[_HIT](probe)
 
 
-def assign_builtin(name: str, function: Function) -> Patch:
+def assign_builtin(name: str, function: Function) -> AttributePatch:
     """Put `function` in the place of one of Python's built-in functions."""
     return assign(builtins, name, function)
 
 
-def wrap_builtin(name: str, wrapper: Callable[[Any], Function]) -> Patch:
+def wrap_builtin(name: str, wrapper: Callable[[Any], Function]) -> AttributePatch:
     """Replace one of Python's built-in functions by `wrapper(original)`."""
     return wrap(builtins, name, wrapper)

@@ -30,16 +30,18 @@ def with_requests():
         yield session.post(f"{URL}/say", files={"file": io.BytesIO(b"upload")}).status_code
         yield len([line for line in session.get(f"{URL}/stream", stream=True).iter_lines() if line])
     with ThreadPoolExecutor(4) as pool:
-        yield list(pool.map(lambda it: requests.post(f"{URL}/say", it).json()["said"], "abcdef"))
+        yield list(
+            pool.map(lambda word: requests.post(f"{URL}/say", word).json()["said"], "abcdef")
+        )
 
 
 def with_httpx(library):
     async def concurrently():
         async with library.AsyncClient(base_url=URL, verify=False) as client:
-            posts = await asyncio.gather(*(client.post("/say", content=it) for it in "xy"))
+            posts = await asyncio.gather(*(client.post("/say", content=word) for word in "xy"))
             async with client.stream("GET", "/stream") as stream:
                 lines = [line async for line in stream.aiter_lines() if line]
-            return [it.json()["said"] for it in posts], len(lines)
+            return [post.json()["said"] for post in posts], len(lines)
 
     with library.Client(base_url=URL, verify=False) as client:
         yield client.post("/say", content=iter([b"ht", b"tpx"])).json()["said"]

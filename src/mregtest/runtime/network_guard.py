@@ -18,7 +18,6 @@ from os import open as open_descriptor
 from typing import Any, NamedTuple
 
 from mregtest.runtime import audit, real
-from mregtest.runtime.cassettes.errors import NetworkClosed
 
 # Marks a process that was started under a cassette. It stays offline if it outlives the call.
 OFFLINE_VARIABLE = "MREGTEST_OFFLINE"
@@ -26,6 +25,10 @@ OFFLINE_VARIABLE = "MREGTEST_OFFLINE"
 # The callers, as module:function, that connect a process to itself or to its own children.
 _LOCAL_CALLERS = ("multiprocessing.", "socket:socketpair", "socket:_fallback_socketpair")
 _REFUSAL = "mregtest refuses connections while a cassette plays"
+
+
+class NetworkClosed(ConnectionRefusedError):
+    """Raised in place of opening a connection while a cassette plays."""
 
 
 class Refusal(NamedTuple):

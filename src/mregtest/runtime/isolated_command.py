@@ -6,15 +6,14 @@ world first, and then to run what it was given.
 
 import os
 import re
-import runpy
 import sys
 from collections.abc import Sequence
-from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
 from typing import Any
 
 # Options that take a value end a cluster such as -ISc, and the value may follow without a space.
 _OPTION = re.compile(r"-(?P<flags>[bBdEIOPqRsSuvx]*)(?:(?P<valued>[cmWX])(?P<value>.*))?", re.S)
+_MAIN_MODULE = "mregtest.runtime.isolated_main"
 _NEEDED = ("mregtest", "blake3", "pluggy", "time_machine")
 
 
@@ -38,7 +37,7 @@ def joining_command(command: Any, path: str | None) -> Any:
     }
     start = (
         f"__import__('sys').path.extend({sorted(folders)!a}); "
-        f"__import__({__name__!r}, fromlist=['']).join_and_run({len(folders)})"
+        f"__import__({_MAIN_MODULE!r}, fromlist=['']).join_and_run({len(folders)})"
     )
     return [program, *options, "-c", start, *job]
 
@@ -68,45 +67,3 @@ def _split_command_line(arguments: Sequence[str]) -> tuple[list[str], list[str]]
         elif match["valued"] and rest:
             options += [f"-{match['valued']}", rest.pop(0)]
     return (options, [kind, *rest]) if rest and not set("IES").isdisjoint(flags) else None
-
-
-def join_and_run(borrowed_folders: int) -> None:
-    """In the child, join the world and run the job in `sys.argv` as Python itself would.
-
-    The last `borrowed_folders` entries of `sys.path` were added only so that mregtest imports.
-    """
-    from mregtest.runtime.child import join_world
-
-    _, kind, target, *arguments = sys.argv
-    sys.argv[:] = [kind, *arguments]
-    join_world(isolated_path=sys.path[:-borrowed_folders])
-    main = vars(sys.modules["__main__"])
-    if kind == "-c":
-        exec(compile(target, "<string>", "exec"), main)
-    elif kind == "-m":
-        _set_first_path_entry(os.getcwd())
-        _run_module(target)
-    else:
-        sys.argv[0] = target
-        _run_script(os.path.abspath(target), main)
-
-
-def _set_first_path_entry(folder: str) -> None:
-    if not sys.flags.safe_path:
-        sys.path[0] = folder
-
-
-def _run_module(name: str, *, alter_argv: bool = True) -> None:
-    runpy._run_module_as_main(name, alter_argv)  # type: ignore[attr-defined]
-
-
-def _run_script(path: str, main: dict[str, Any]) -> None:
-    from pkgutil import get_importer
-
-    if get_importer(path) is None:
-        _set_first_path_entry(os.path.dirname(os.path.realpath(path)))
-        main.update(__file__=path, __loader__=SourceFileLoader("__main__", path))
-        exec(main["__loader__"].get_code("__main__"), main)
-    else:  # A folder or an archive.
-        sys.path[: int(not sys.flags.safe_path)] = [path]
-        _run_module("__main__", alter_argv=False)
