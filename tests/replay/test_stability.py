@@ -138,6 +138,9 @@ WATCHED = {
         @functools.cache
         def memoised():
             return 1
+
+        def warm():
+            return memo.setdefault("warm", 1)
         """,
     "s.py": """
         import engine
@@ -158,7 +161,7 @@ WATCHED = {
 
         @scenario(watch=["engine"])
         def warms():
-            return engine.memo.setdefault("warm", 1)
+            return engine.warm()
         """,
 }
 

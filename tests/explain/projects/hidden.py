@@ -118,4 +118,4 @@ def malformed_note():
     for context in gc.get_objects():
         if type(context).__name__ == "ExperimentContext":
             context.note("site")
-    return time.time()
+    return time.time_ns()
