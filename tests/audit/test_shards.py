@@ -97,6 +97,7 @@ def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
     assert paths == set(merged["sources"]) == {"/env0/site-packages/limits/__init__.py"}
 
 
+@pytest.mark.thorough
 def test_sharded_audits_keep_one_history(project, tmp_path, weak_files, packets):
     settings = Settings(root=project.root)
     weak = run_shards(tmp_path, weak_files, "audit", 1)
@@ -128,6 +129,7 @@ def packets(tmp_path_factory, limits_files):
     return [report.with_name("s.zip") for report in reports]
 
 
+@pytest.mark.thorough
 def test_the_packets_of_shards_merge_into_one_that_verifies_and_reruns(limits, packets):
     def verify_with_rerun(expect):
         return limits.run("verify", "p.zip", "--key", "../team.pub", "--rerun", expect=expect)

@@ -79,6 +79,7 @@ def statuses(project, *arguments, expect, env=None):
         pytest.param("test_chat.py", "assertions", 1, marks=pytest.mark.thorough),
     ],
 )
+@pytest.mark.thorough
 def test_a_swallowed_miss_flags_a_mutant_and_fails_replay(chat, service, target, oracle, times):
     chat.run("cassettes", "record", expect=0, env=service.env)
     connections = service.connections
@@ -104,6 +105,7 @@ def test_a_swallowed_miss_flags_a_mutant_and_fails_replay(chat, service, target,
     assert service.connections == connections
 
 
+@pytest.mark.thorough
 def test_drift_and_a_failed_recording_write_nothing(chat, service):
     assert statuses(chat, "record", expect=0, env=service.env) == {"chat": "recorded"}
     before = stored(chat)
@@ -215,6 +217,7 @@ def test_without_the_extra_the_error_says_what_to_install(chat):
     assert "pip install vcrpy" in entry["reason"]
 
 
+@pytest.mark.thorough
 def test_a_drawn_input_that_the_cassette_lacks_is_no_error(chat, service):
     chat.edit("scenarios.py", '"chat")', '"chat", inputs=st.sampled_from(["owls", "elks"]))')
     chat.edit("scenarios.py", "import mregtest", "import mregtest, hypothesis.strategies as st")

@@ -245,6 +245,7 @@ def test_an_audit_on_a_cluster_seals_its_packet_and_fills_the_local_cache(dask, 
     assert local.report["work"]["run"] == 0 < remote.report["work"]["run"]
 
 
+@pytest.mark.thorough
 def test_unlike_workers_are_refused_by_name(dask, shop, tmp_path):
     Project(tmp_path).write(
         {"extra/left_pad-1.0.dist-info/METADATA": "Name: left-pad\nVersion: 1.0"}

@@ -1,5 +1,7 @@
 """How the commands find an adapter, draw its actions and report on it."""
 
+import pytest
+
 TANK = """
     from hypothesis import strategies as st
 
@@ -45,6 +47,7 @@ def test_a_factory_gets_a_shortest_sequence_and_null_for_what_never_ran(project)
     assert sum(amounts) > 100
 
 
+@pytest.mark.thorough
 def test_the_sequences_move_with_neither_the_hash_seed_nor_the_literals(project):
     project.write({"tank.py": TANK})
     before = project.run("replay", "tank.py:mixed", "--runs", 2, expect=0).scenario

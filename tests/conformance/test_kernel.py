@@ -56,6 +56,7 @@ def test_a_faulty_adapter_fails_its_check_and_no_other(project, adapter, runs, c
     assert_only_these_fail(result.report, check)
 
 
+@pytest.mark.thorough
 def test_mutate_flags_the_dropped_fence_rollback_and_copy(project):
     project.copy("examples/kernel")
     result = project.run("mutate", "--runs", 1, "--operators", "drop-fence,drop-rollback,drop-copy")

@@ -7,7 +7,12 @@ from mregtest.testing import check_examples
 
 @pytest.mark.parametrize(
     "name",
-    ["tutorial", pytest.param("existing-tests", marks=pytest.mark.thorough), "scenarios", "scan"],
+    [
+        "tutorial",
+        pytest.param("existing-tests", marks=pytest.mark.thorough),
+        pytest.param("scenarios", marks=pytest.mark.thorough),
+        "scan",
+    ],
 )
 def test_a_reader_who_starts_in_an_empty_folder_sees_what_the_page_shows(project, read, name):
     assert read(f"docs/{name}.md").follow(project) > 0

@@ -30,6 +30,7 @@ def as_saved(text):
     return text.replace("\n", "\r\n").encode("latin-1")
 
 
+@pytest.mark.thorough
 def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(project, tmp_path):
     project.write({"build.py": as_saved(BUILD), "data/a": "", "data/b": ""})
     (project.root / "build.py").chmod(0o755)

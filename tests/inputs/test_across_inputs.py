@@ -38,6 +38,7 @@ def test_every_world_and_every_call_gets_an_equal_input_of_its_own(project):
     )
 
 
+@pytest.mark.thorough
 def test_a_marked_test_fails_with_its_smallest_failing_input(project):
     test = """
     import pytest

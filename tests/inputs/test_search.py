@@ -17,6 +17,7 @@ def test_the_example_finds_the_input_that_makes_the_clamp_bind(project):
     assert flagged["by"].startswith("scenarios.py:outage_")
 
 
+@pytest.mark.thorough
 def test_seeds_are_searched_and_an_unstable_find_is_not_believed(project):
     package = """
     import time

@@ -72,6 +72,7 @@ def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_
     assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
 
 
+@pytest.mark.thorough
 def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_path):
     """The test sees the saved file, and the next run sees the file as it was at the start."""
     gate = tmp_path / "gate"
@@ -96,6 +97,7 @@ def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_
     assert shop.run("mutate", "--plugin", "editor.py").verdicts["cheapest"] == "flagged"
 
 
+@pytest.mark.thorough
 def test_a_damaged_cache_is_rebuilt_with_a_notice_and_kept(shop):
     shop.write({STORE: b"not a database" * 100})
     result = shop.run("mutate", expect=1)

@@ -96,6 +96,7 @@ def mutate(project, orders, *arguments):
     return project.run("mutate", *arguments, env={"ITEMS": orders["variable"]})
 
 
+@pytest.mark.thorough
 def test_the_cache_changes_no_entry_when_misses_become_catches(project):
     """Each input bears on one mutant and is edited once, so one uncached run checks every edit."""
     generator = random.Random(0)

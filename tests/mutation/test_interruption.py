@@ -102,6 +102,7 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     assert resumed.report["work"]["cached"] >= 1
 
 
+@pytest.mark.thorough
 def test_two_runs_at_once_agree(slow):
     reports = [slow.root.parent / f"{name}.json" for name in "ab"]
     processes = [start(slow, "--json", report) for report in reports]
@@ -129,6 +130,7 @@ def test_kills_at_random_moments_end_in_the_verdicts_of_an_undisturbed_run(slow)
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a device that is always full")
+@pytest.mark.thorough
 def test_a_report_that_does_not_fit_is_an_error_and_the_verdicts_are_kept(project):
     project.copy("tests/projects/src_layout")
     assert "No space left" in project.run("mutate", "--json", "/dev/full", expect=2).output

@@ -181,6 +181,7 @@ WAYS = {
 }
 
 
+@pytest.mark.thorough
 def test_an_isolated_python_runs_the_mutant_and_starts_as_it_would_alone(project):
     project.write(
         {

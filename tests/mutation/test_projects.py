@@ -49,6 +49,7 @@ def test_verdicts_are_as_marked_and_the_tree_is_left_alone(project, name):
 @pytest.mark.parametrize(
     "name", ["single_module", pytest.param("test_styles", marks=pytest.mark.thorough)]
 )
+@pytest.mark.thorough
 def test_fork_spawn_and_any_number_of_jobs_agree(project, name):
     project.copy(f"tests/projects/{name}")
     forked = project.run("mutate", "--no-cache", "--jobs", 3)
@@ -57,6 +58,7 @@ def test_fork_spawn_and_any_number_of_jobs_agree(project, name):
     assert forked.report["scenarios"] == spawned.report["scenarios"]
 
 
+@pytest.mark.thorough
 def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     project.copy("tests/projects/flat_layout")
     result = project.run("mutate", "--reference", "--runs", 1)
@@ -67,6 +69,7 @@ def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     assert result.report["work"]["pruned"] == 0
 
 
+@pytest.mark.thorough
 def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tmp_path):
     project.copy("tests/projects/test_styles")
     (project.root / "tests" / "test_broken.py").unlink()

@@ -61,6 +61,7 @@ POLLUTED = {
 }
 
 
+@pytest.mark.thorough
 def test_a_spoiled_test_names_its_polluter_and_its_command_runs_both(project):
     result = project.write(POLLUTED).run("replay", "tests", "--runs", 2, expect=1)
     found = {name.partition("[")[0]: entry for name, entry in result.scenarios.items()}

@@ -141,6 +141,9 @@ WATCHED = {
 
         def warm():
             return memo.setdefault("warm", 1)
+
+        def add(container, method, *arguments):
+            getattr(container, method)(*arguments)
         """,
     "s.py": """
         import engine
@@ -148,12 +151,12 @@ WATCHED = {
 
         @scenario(watch=["engine"])
         def counts():
-            engine.calls.append(1)
+            engine.add(engine.calls, "append", 1)
             return len(engine.calls)
 
         @scenario(watch=["engine"])
         def grows():
-            engine.seen[len(engine.seen)] = 1
+            engine.add(engine.seen, "setdefault", len(engine.seen))
 
         @scenario(watch=["engine"])
         def memoises():

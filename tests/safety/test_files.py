@@ -213,6 +213,7 @@ class Register(socketserver.StreamRequestHandler):
 @pytest.mark.parametrize(
     "connection", ["connect()", pytest.param("AT_IMPORT", marks=pytest.mark.thorough)]
 )
+@pytest.mark.thorough
 def test_tests_that_share_a_server_do_not_disturb_each_other(project, connection):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Register) as server:
         server.daemon_threads = True
