@@ -82,7 +82,7 @@ def _reap(first):
         _end_descendants()
 
 
-def measure(command, root, *, exit_codes=(0,)):
+def measure(command, root, *, exit_codes=(0,), variables=None):
     # Orphans then become our children, so their CPU is reported to us.
     if sys.platform != "linux" or ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("The benchmarks need Linux, to count the CPU of orphaned processes.")
@@ -91,7 +91,7 @@ def measure(command, root, *, exit_codes=(0,)):
         process = subprocess.Popen(
             command,
             cwd=root,
-            env=environment_in(root),
+            env=environment_in(root) | (variables or {}),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

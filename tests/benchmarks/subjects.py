@@ -66,6 +66,23 @@ SUBJECTS = {
         Subject("simpy", "4.1.2", pytest_arguments=("--ignore=docs",)),
     )
 }
+# Their outputs are files, requests, tables and callbacks. tox.ini lists what their tests import.
+OUTPUT_SUBJECTS = {
+    subject.name: subject
+    for subject in (
+        Subject("feedgenerator", "2.2.1"),
+        # The tests that are left out call real services.
+        Subject(
+            "requests-oauthlib",
+            "2.0.0",
+            pytest_arguments=("--ignore=tests/examples", "--ignore=tests/test_core.py"),
+        ),
+        Subject("schedule", "1.2.2"),
+        SUBJECTS["simpy"],
+        Subject("tablib", "3.10.0"),
+        Subject("tinydb", "4.9.0"),
+    )
+}
 NETWORKX = Subject("networkx", "3.6.1")
 
 

@@ -13,7 +13,8 @@ from support import REPOSITORY, files_of
 
 MARK = re.compile(r"# => (\w+)$")
 PROJECTS = REPOSITORY / "tests" / "projects"
-MARKED = sorted({path.name for path in PROJECTS.iterdir()} - {"imported_by_pytest", "like_pytest"})
+UNMARKED = {"imported_by_pytest", "like_pytest", "outputs"}
+MARKED = sorted({path.name for path in PROJECTS.iterdir()} - UNMARKED)
 
 
 def expected(root):

@@ -88,7 +88,7 @@ def test_unchanged_tests_show_what_no_assertion_sees_and_nothing_else(project):
         "test_long": ("stable", []),
         "test_after_the_long_one": ("unstable", ["hash-order"]),
     }
-    assert "reached the limit" in found["test_long"]["reason"]
+    assert found["test_long"]["reason"] is None
 
 
 def test_a_pinned_path_is_the_same_for_tests_that_run_side_by_side(project):

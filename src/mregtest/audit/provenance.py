@@ -200,6 +200,7 @@ def _scenario_limits(report: Report) -> list[str]:
         for what, values in (
             ("Pinned axes were not varied", scenario["pin"]),
             ("These axes could not be varied", scenario["missing_axes"]),
+            ("These axes were used where no world varied them", scenario.get("unvaried", [])),
             ("Ignored fields were not compared", scenario["ignore"]),
             ("The live service was not asked, but a cassette", [scenario["cassette"]]),
             ("No stable trace was shown", [] if verdict == "stable" else [verdict]),

@@ -39,6 +39,7 @@ def rerun(packet: Verified, cwd: Path, progress: Progress) -> list[str]:
         load_settings(folder, options),
         operators=tuple(packet.report["operators"]),
         fresh_world_seed=packet.report["audit"]["fresh_world_seed"],
+        test_trace_format=packet.report["settings"].get("test_trace_format", 1),
         no_cache=True,
     )
     typed = Command(argv=tuple(recipe["argv"]), output=tuple(recipe["output"]))

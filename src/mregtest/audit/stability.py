@@ -122,6 +122,7 @@ def _uncollected_entry(name: str, reason: str) -> ScenarioEntry:
         "ignore": [],
         "pin": [],
         "missing_axes": [],
+        "unvaried": [],
         "cassette": None,
     }
 

@@ -64,7 +64,7 @@ class Worker:
             # A baseline's scenario may hash its temporary path, so it needs the world's own.
             is_baseline = spec.fork_point == "never" and spec.probes != "functions"
             label = f"{config.settings.root.name} {spec.source.label}"
-            exact = is_baseline and spec.source.kind != "test"
+            exact = is_baseline and (spec.source.kind != "test" or "path" in spec.world.pinned)
             self._scratch = stack.enter_context(
                 ScratchFolder(workspace, label, spec.world, exact=exact)
             )

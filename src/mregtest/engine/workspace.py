@@ -16,6 +16,7 @@ from mregtest.engine.cleanup import UNDO_FOLDER, WORKERS_FOLDER, CleanupProcess
 from mregtest.engine.protection.turns import Turns
 from mregtest.engine.watchdog import Watchdog
 from mregtest.model.access import BaselineWrites
+from mregtest.model.comparison.folding import Contents
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.source import Source
 from mregtest.model.trace import trace_hash
@@ -115,6 +116,20 @@ class Workspace:
         path = self.new_path()
         Path(path).write_bytes(text.encode())
         return path
+
+    @contextmanager
+    def keeping_contents(self) -> Iterator[tuple[str, Contents]]:
+        """Give a folder in which runs can store what their digests stand for, and its reader."""
+        folder = Path(self.new_path("notes"))
+        folder.mkdir()
+
+        def contents(digest: str) -> bytes | None:
+            return (folder / digest).read_bytes() if (folder / digest).exists() else None
+
+        try:
+            yield str(folder), contents
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def trace_path(self, digest: str) -> Path:
         return Path(self.path, "traces", digest)

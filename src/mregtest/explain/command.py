@@ -51,22 +51,20 @@ def explain(
         judged = against_records(done.runner, done.judged)
         report = replay_report("explain", done, judged)
         entries = zip(judged, report["scenarios"], strict=True)
-        to_explain = [
-            (judgement.scenario, entry) for judgement, entry in entries if entry["causes"]
-        ]
+        to_explain = [(judgement, entry) for judgement, entry in entries if entry["causes"]]
         tester = PatchTester(done.runner, plugins.axes)
         patched: list[tuple[ScenarioRuns, ScenarioEntry, Patch]] = []
         if to_explain:
             progress.stage("Explaining", len(to_explain))
-        for scenario, entry in to_explain:
+        for judgement, entry in to_explain:
             try:
-                unstable = UnstableScenario(done.runner, scenario, entry["causes"], plugins.axes)
+                unstable = UnstableScenario(done.runner, judgement, entry["causes"], plugins.axes)
                 explanation = _explain(unstable, entry["causes"], tester)
             except Exception as error:  # The verdict is already known, and must still be reported.
                 explanation = _failed_search(entry["causes"], error)
             _add_to_report(explanation, entry, report, settings.root)
             if explanation.patch:
-                patched.append((scenario, entry, explanation.patch))
+                patched.append((judgement.scenario, entry, explanation.patch))
             progress.advance()
         if apply and (fixed := _apply(patched, tester, report, settings.root)):
             left = [

@@ -9,7 +9,7 @@ from pathlib import Path
 from mregtest.explain.sites import Note
 from mregtest.model.experiments import Experiment, Method
 from mregtest.model.requests import ExperimentRequest
-from mregtest.model.runs import ScenarioRuns, WorldRun
+from mregtest.model.runs import ReplayVerdict, WorldRun
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner
 
@@ -37,9 +37,11 @@ class UnstableScenario:
     """A scenario whose runs differ, with its worlds and a way to run it under experiments."""
 
     def __init__(
-        self, runner: Runner, scenario: ScenarioRuns, causes: Sequence[str], axes: Sequence[str]
+        self, runner: Runner, judged: ReplayVerdict, causes: Sequence[str], axes: Sequence[str]
     ) -> None:
+        scenario = judged.scenario
         self.runner = runner
+        self.host_parts: Sequence[str] = getattr(judged.verdict, "host_parts", ())
         self.scenario = scenario
         self.name = scenario.description["name"]
         self._axes = axes

@@ -26,7 +26,9 @@ def locate(unstable: UnstableScenario, axis: str, *, thorough: bool = False) -> 
     if axis in ("hash-order", "address"):
         finding = _by_ordering(unstable, axis, thorough)
     elif axis in _INTERCEPTED:
-        finding = _by_interception(unstable, axis, thorough)
+        finding = _by_interception(unstable, Interception(axis), thorough)
+        if axis == "host" and "umask" in unstable.host_parts:
+            finding = _with_writers(unstable, finding, thorough)
     elif axis == "state":
         finding = _by_restoring(unstable)
     elif axis == "unknown":  # Addresses can differ within one world, too.
@@ -40,9 +42,19 @@ def locate(unstable: UnstableScenario, axis: str, *, thorough: bool = False) -> 
     return finding
 
 
-def _by_interception(unstable: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
+def _with_writers(unstable: UnstableScenario, readers: SiteFinding, thorough: bool) -> SiteFinding:
+    """Add the lines that made the files, to those that read their permissions."""
+    writers = _by_interception(unstable, Interception("host", at_new_files=True), thorough)
+    sites = [*readers.faulty_sites, *writers.faulty_sites]
+    complete = any(finding.complete and finding.stacks for finding in (readers, writers))
+    return SiteFinding(ranked([site.stack for site in sites]), sites, complete=complete)
+
+
+def _by_interception(
+    unstable: UnstableScenario, method: Interception, thorough: bool
+) -> SiteFinding:
     """Find the calls that must get the plain world's answer for the hash to stay the same."""
-    method = Interception(axis)
+    axis = method.axis
     faulty_sites: dict[str, FaultySite] = {}
     complete = True
     plain = unstable.run_one(unstable.plain, method)

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from mregtest.model.bisection import smallest
 from mregtest.model.requests import ForkPoint
-from mregtest.model.world import World
+from mregtest.model.world import HOST_PARTS, World
 
 # The values of the `address` axis that are tried first, and those that are tried when in doubt.
 _FIRST_HEAPS = (101, 102, 103)
@@ -30,6 +30,7 @@ class Diagnosis:
 
     causes: tuple[str, ...]
     repeatable: bool  # Whether the same world always gives the same hash.
+    host_parts: tuple[str, ...] = ()  # Those that matter, if `host` is a cause.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +134,25 @@ def _find_causes(seen: Instability, experiments: Experiments) -> Diagnosis | Non
                 return _diagnose_one_world(seen, experiments, world)
     if "path" in causes and "state" in causes:
         causes.remove("state")  # A later call differs only because it gets other temporary names.
-    return Diagnosis(tuple(sorted(causes)), repeatable="schedule" not in causes)
+    parts = _host_parts(seen, experiments, worlds, causes) if "host" in causes else ()
+    return Diagnosis(tuple(sorted(causes)), "schedule" not in causes, parts)
+
+
+def _host_parts(
+    seen: Instability, experiments: Experiments, worlds: Sequence[World], causes: Sequence[str]
+) -> tuple[str, ...]:
+    """Return the fewest parts of `host` that must be plain for that axis to make no difference."""
+
+    def differs(world: World, plain_parts: Sequence[str] = ()) -> bool:
+        held = world.borrowing({f"host.{part}": 0 for part in plain_parts})
+        return _differ(experiments.hashes([world.borrowing({"host": 0}), held]))
+
+    # It may matter only together with another cause.
+    varied = (_varying_only(seen, world, axes) for axes in (["host"], causes) for world in worlds)
+    showing = next(filter(differs, varied), None)
+    if showing is None:
+        return ()
+    return tuple(smallest(HOST_PARTS, lambda parts: not differs(showing, parts)))
 
 
 def _bisect_worlds(

@@ -12,6 +12,7 @@ class Interception(NamedTuple):
     """Give the plain world's answer to each call that consults one axis."""
 
     axis: str
+    at_new_files: bool = False  # Hold the umask where a file is made, and not where it is read.
 
 
 class Ordering(NamedTuple):

@@ -67,3 +67,12 @@ def is_guard(statement: ast.If) -> bool:
         and len(test.ops) == 1
         and isinstance(test.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
     )
+
+
+def is_traced_call_out(name: str) -> bool:
+    """Return False for a special method that only reads, such as `__len__` or `__hash__`.
+
+    The interpreter decides how often and in which order those run.
+    """
+    is_special = name.startswith("__") and name.endswith("__")
+    return not is_special or name in ("__call__", "__init__", "__setitem__", "__delitem__")

@@ -58,6 +58,7 @@ class ScenarioEntry(TypedDict):
     ignore: list[str]
     pin: list[str]
     missing_axes: list[str]  # Axes that could not be varied for this scenario.
+    unvaried: NotRequired[list[str]]  # Axes that it used in a way that its worlds did not vary.
     cassette: str | None
 
 
@@ -108,6 +109,7 @@ class SettingsEntry(TypedDict):
     plugins: list[str]
     since: str | None
     fail_under: float | None
+    test_trace_format: NotRequired[int]  # 1 where it is absent.
 
 
 class ShardEntry(TypedDict):

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.experiments import Experiment
 from mregtest.model.mutant import Span
+from mregtest.model.trace import TEST_TRACE_FORMAT
 
 # Where a worker becomes a fork server: nowhere, so that it serves one request itself; just before
 # the code under audit is imported; or once everything is imported.
@@ -39,6 +40,9 @@ class ScenarioInputs:
     checks_conformance: bool = False  # The sequences are checked as well as traced.
     sequences_to_draw: int | None = None  # If set, the scenario must be an adapter.
     patched_sources: Mapping[str, str] = field(default_factory=dict)  # Text, by real path.
+    test_trace_format: int = TEST_TRACE_FORMAT
+    # For each test, the groups of its threads' events that are left out of its trace.
+    open_orders: Mapping[str, frozenset[bytes]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +70,7 @@ class Request:
     steps: tuple[Step, ...] | None = None  # None is every test, `calls` times over.
     calls: int | None = None  # None leaves the number to the world.
     shake: int = 0  # Above 0, the heap and the schedule are varied once more, in this way.
+    contents_folder: str = ""  # If set, recorded tests store there what each digest stands for.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,7 +59,10 @@ class StepResult(TypedDict):
     touched: list[str]  # The axes that it consulted.
     shared: bool  # It changed a file outside its own folders, or used a server.
     python: bool  # It started a Python process that joined the world.
-    cut: NotRequired[bool]  # A test's trace reached its size limit.
+    unvaried: NotRequired[list[str]]  # The axes that it used out of the world's reach.
+    over_limit: NotRequired[bool]  # A test put out too much, so its trace is only its outcome.
+    unseen: NotRequired[list[str]]  # The types of the values whose content a test's trace lacks.
+    threads: NotRequired[bool]  # A test's trace has events in no fixed order.
     unmatched: list[str]  # The `ignore` patterns that matched no field.
     leak: str | None  # The state that it left behind, if the request asked.
 

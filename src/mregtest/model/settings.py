@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from mregtest.model.trace import TEST_TRACE_FORMAT
+
 ENOUGH_RUNS = 10
 
 
@@ -41,6 +43,7 @@ class Settings:
     pin: tuple[str, ...] = ()
     live: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    test_trace_format: int = TEST_TRACE_FORMAT  # A packet is run again in its own format.
     jobs: int = 1
     isolation: Literal["fork", "spawn"] = "spawn"
 

@@ -1,12 +1,12 @@
 """The stability verdict of a scenario, as far as its runs alone decide it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from mregtest.model.results import StepResult
 from mregtest.model.runs import ScenarioRuns
 from mregtest.model.verdicts import Errored, ScenarioVerdict, Skipped, Stable, StateLeak
 
-CUT_SHORT = "its trace reached the limit for one test, so its last calls are not compared."
+OVER_LIMIT = "it puts out more than the limit for one test, so only its outcome is compared."
 
 
 def unused_patterns(patterns: Collection[str], scenarios: Sequence[ScenarioRuns]) -> set[str]:
@@ -41,9 +41,31 @@ def verdict_if_runs_agree(scenario: ScenarioRuns, unused: set[str]) -> ScenarioV
         return None
     if leaks := state_leaks(scenario):
         return StateLeak(scenario.worlds[0], None, leaks[0])
-    if results[0].get("cut"):
-        return Stable(CUT_SHORT)
-    return Stable(f"every run ends with {detail}." if is_failing_command else detail or None)
+    if is_failing_command:
+        return Stable(f"every run ends with {detail}.")
+    return Stable(" ".join(filter(None, [detail, *_uncompared(scenario)])) or None)
+
+
+def _uncompared(scenario: ScenarioRuns) -> Iterator[str]:
+    """Yield a sentence for each part of what a test put out that its trace does not hold."""
+    first = scenario.results[0]
+    if first.get("over_limit"):
+        yield OVER_LIMIT
+    if unseen := first.get("unseen"):
+        yield (
+            f"values of type {', '.join(unseen)} cannot be seen, and are not compared. "
+            "Encode them in a plugin's mregtest_encode hook."
+        )
+    if scenario.description["name"] in scenario.group.inputs.open_orders:
+        yield "some calls of its threads depend on their order, and are not compared."
+
+
+def unvaried_axes(scenario: ScenarioRuns) -> list[str]:
+    """Return the axes that the scenario used, and that its worlds did not vary for that use."""
+    plain = scenario.worlds[0]
+    touched = {axis for result in scenario.results for axis in result["touched"]}
+    out_of_reach = {axis for result in scenario.results for axis in result.get("unvaried", ())}
+    return sorted(out_of_reach | {axis for axis in touched if not plain.varies(axis)})
 
 
 def state_leaks(scenario: ScenarioRuns) -> list[str]:

@@ -1,12 +1,20 @@
 """A trace is one line of canonical JSON for each event: `["name",payload]` and a line feed."""
 
 import json
+import re
 from dataclasses import dataclass
 
 from blake3 import blake3
 
-TRACE_FORMAT = 1
-_DOMAIN = b"mregtest trace %d\n" % TRACE_FORMAT
+from mregtest.model.private_names import without_private_names
+
+# What the trace of a test holds. Format 1 has only results, printed output and the outcome.
+TEST_TRACE_FORMAT = 2
+# The names of events that came in no fixed order start with this.
+THREAD_PREFIX = "thread."
+
+_DOMAIN = b"mregtest trace 1\n"
+_GROUP = re.compile(rb'\["thread\.\w+",\{"(?:[^"\\]|\\.)*"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +28,34 @@ class Divergence:
     actual: str
 
 
-def trace_hasher() -> blake3:
-    """Return a hasher that is ready for the lines of a trace."""
-    return blake3(_DOMAIN)
+@dataclass(frozen=True, slots=True)
+class FoldedDivergence(Divergence):
+    """A difference between two digests. Where it lies in their contents is not known."""
+
+
+class TraceHasher:
+    """Hashes a trace, which it takes in parts of whole lines."""
+
+    def __init__(self) -> None:
+        self._hasher = blake3(_DOMAIN)
+
+    def update(self, lines: bytes) -> None:
+        self._hasher.update(without_private_names(lines))
+
+    def hexdigest(self) -> str:
+        return self._hasher.hexdigest()
 
 
 def trace_hash(trace: bytes) -> str:
-    return trace_hasher().update(trace).hexdigest()
+    hasher = TraceHasher()
+    hasher.update(trace)
+    return hasher.hexdigest()
+
+
+def group_of(line: bytes) -> bytes | None:
+    """Return the start of an unordered event, up to its function's name. Any other gives None."""
+    found = _GROUP.match(line)
+    return found[0] if found else None
 
 
 def event_line(name: str, payload: object) -> bytes:

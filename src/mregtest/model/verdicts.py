@@ -24,6 +24,7 @@ class Unstable:
     world: World  # One that differs from the first.
     divergence: Divergence | None
     reason: str | None
+    host_parts: tuple[str, ...] = ()  # Those that matter, if `host` is a cause.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,13 @@ BUILT_IN_AXES = (
     "host",
     "state",
 )
+# An experiment can give one of these its plain value, by borrowing "host.umask" from run 0.
+HOST_PARTS = (
+    *("umask", "terminal size", "colour variables", "CPU count"),
+    *("process id", "user name", "host name", "hardware address"),
+)
+# What a program that is not Python may use, and the world cannot vary for it.
+AXES_OF_OTHER_PROGRAMS = ("clock", "dir-order", "entropy", "host")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,11 @@ class Draw:
     axis: str
     seed: int
     index: int
+    plain_parts: tuple[str, ...] = ()  # These parts of the axis have their plain value.
+
+    def part(self, name: str) -> "Draw":
+        """Return the draw of one part of the axis."""
+        return Draw(self.axis, 0, 0) if name in self.plain_parts else self
 
     @property
     def plain(self) -> bool:
@@ -74,7 +86,9 @@ class World:
         if axis in self.live:
             return None
         index = 0 if axis in self.pinned else dict(self.borrowed).get(axis, self.index)
-        return Draw(axis, self.seed if index else 0, index)
+        parts = (name.partition(".") for name, _ in self.borrowed)
+        plain_parts = tuple(part for whole, _, part in parts if part and whole == axis)
+        return Draw(axis, self.seed if index else 0, index, plain_parts)
 
     def varies(self, axis: str) -> bool:
         return axis not in self.pinned and axis not in self.live

@@ -14,6 +14,7 @@ from functools import cache
 from mregtest.engine.pool import WorkerPool, WorkerSlot
 from mregtest.engine.worker import WorkerFault
 from mregtest.engine.worker_spec import WorkerSpec
+from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.mutant import Mutant, mutated_source
 from mregtest.model.mutation.baseline import GroupBaseline
 from mregtest.model.mutation.confirmation import (
@@ -30,6 +31,7 @@ from mregtest.model.probes import MUTANT_RAN
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Change, ForkPoint, Step, TrialRequest
 from mregtest.model.results import RunResult
 from mregtest.model.source import file_of
+from mregtest.model.trace import Divergence, FoldedDivergence
 from mregtest.model.verdicts import Errored, Flagged, TimedOut
 from mregtest.mutation.changes import ChangeCompiler, control_for
 from mregtest.mutation.config import MutationConfig
@@ -89,6 +91,7 @@ class _Attempt:
     steps: tuple[Step, ...]
     fork_point: ForkPoint
     files: tuple[str, ...] = ()  # The test files to collect after a fresh import. Empty is all.
+    contents_folder: str = ""
 
 
 class _Trial:
@@ -118,7 +121,7 @@ class _Trial:
             return self._run_whole_group()
         attempt, finding = self._try(self._likely_steps(), whole=False)
         if finding and self._is_confirmed(attempt, finding):
-            return self._verdict(finding)
+            return self._verdict(attempt, finding)
         is_missed = not self._plan.whole and (not finding or self._matches_its_control(attempt))
         if is_missed and self._mutant_ran:
             return None
@@ -131,7 +134,7 @@ class _Trial:
         """Run the likely steps and a control. An earlier catch stands in for the second run."""
         attempt, finding = self._try(self._likely_steps(), whole=not self._group.is_tests)
         if finding and self._controls_are_clean(attempt, finding):
-            return self._verdict(finding)
+            return self._verdict(attempt, finding)
         return None
 
     def _likely_steps(self) -> tuple[Step, ...]:
@@ -147,7 +150,7 @@ class _Trial:
             ):
                 return None
             if finding and self._is_confirmed(attempt, finding):
-                return self._verdict(finding)
+                return self._verdict(attempt, finding)
             if self._fork_point != "never":
                 self._fork_point = "never"  # The baseline was run this way.
             elif finding is None:
@@ -259,6 +262,7 @@ class _Trial:
             steps=attempt.steps,
             change=change,
             shake=shake,
+            contents_folder=attempt.contents_folder,
             memory_limit=self._context.config.settings.memory_limit,
             load_steps=baseline.load_steps,
         )
@@ -288,7 +292,33 @@ class _Trial:
             return replace(change, copy=self._context.workspace.write_file(text))
         return change
 
-    def _verdict(self, finding: Finding) -> Flagged | TimedOut:
+    def _verdict(self, attempt: _Attempt, finding: Finding) -> Flagged | TimedOut:
         self.outcome.caught_by = self._group.source.full_name(finding.step.name)
         workspace, keeps_traces = self._context.workspace, self._context.config.keeps_traces
-        return verdict_of(finding, self._baseline, workspace, keeps_traces=keeps_traces)
+        verdict = verdict_of(finding, self._baseline, workspace, keeps_traces=keeps_traces)
+        is_folded = isinstance(getattr(verdict, "divergence", None), FoldedDivergence)
+        if isinstance(verdict, Flagged) and is_folded and self._group.is_tests:
+            return replace(
+                verdict, divergence=self._unfolded(attempt, finding) or verdict.divergence
+            )
+        return verdict
+
+    def _unfolded(self, attempt: _Attempt, finding: Finding) -> Divergence | None:
+        """Run the test with and without the mutant again, to look inside the digests."""
+        workspace = self._context.workspace
+        steps = (*attempt.steps[: finding.position], finding.step._replace(expected=None))
+        with workspace.keeping_contents() as (folder, contents):
+            recording = replace(attempt, steps=steps, contents_folder=folder)
+            runs = [
+                self._execute(recording, one) for one in (control_for(self._mutant), self._mutant)
+            ]
+            traces = [
+                workspace.trace_lines(run.results[-1]["hash"])
+                for run in runs
+                if run and run.results
+            ]
+            if len(traces) < len(runs):
+                return None
+            return first_divergence(
+                traces[0], traces[1], run=self._baseline.world.index, contents=contents
+            )

@@ -7,19 +7,47 @@ from dataclasses import replace
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.runs import ReplayVerdict, ScenarioRuns
+from mregtest.model.requests import ReplayRequest
+from mregtest.model.runs import ReplayVerdict, ScenarioRuns, WorldRun
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import Changed, Skipped, Stable
 from mregtest.replay.command_lines import record_command
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.records import Record, RecordStore
-from mregtest.replay.runs import Runner
+from mregtest.replay.runs import Job, Runner
+
+_IN_FORMAT_ONE = (
+    "Its record is in format 1, which holds only results and printed output. "
+    "Run `mregtest record` to have it hold all that the test puts out."
+)
+
+
+class FormatOneRuns:
+    """Runs tests once more with traces in format 1, to compare them with records in that format."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._runs: dict[int, WorldRun] = {}  # By the id of the group.
+
+    def hash_of(self, scenario: ScenarioRuns) -> str:
+        group = scenario.group
+        if id(group) not in self._runs:
+            request = ReplayRequest(inputs=replace(group.inputs, test_trace_format=1))
+            names = None if group.whole else tuple(group.scenarios)
+            job = Job(group.source, scenario.worlds[0], names, request)
+            (self._runs[id(group)],) = self._runner.run([job])
+        return self._runner.last_call(self._runs[id(group)], scenario.description["name"])["hash"]
+
+
+def trace_format_of(scenario: ScenarioRuns) -> int:
+    return scenario.group.inputs.test_trace_format if scenario.group.source.kind == "test" else 1
 
 
 def against_records(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[ReplayVerdict]:
     """Return `judged`, with a new verdict for each stable scenario that left its record."""
     store = RecordStore(runner.settings.replays_folder)
-    compared = [_compare_if_same_seed(runner, store, one) for one in judged]
+    format_one = FormatOneRuns(runner)
+    compared = [_compare_if_same_seed(runner, store, one, format_one) for one in judged]
     changed = [
         _with_advice(runner.settings, one) for one in compared if isinstance(one.verdict, Changed)
     ]
@@ -28,7 +56,7 @@ def against_records(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[Rep
 
 
 def _compare_if_same_seed(
-    runner: Runner, store: RecordStore, judged: ReplayVerdict
+    runner: Runner, store: RecordStore, judged: ReplayVerdict, format_one: FormatOneRuns
 ) -> ReplayVerdict:
     """Compare a scenario with its record, unless the user asked for another seed."""
     scenario = judged.scenario
@@ -39,7 +67,7 @@ def _compare_if_same_seed(
     if record and record.seed != seed and isinstance(judged.verdict, Stable):
         reason = f"not compared with its record of seed {record.seed}."
         return ReplayVerdict(scenario, Stable(reason))
-    return judge_against_record(runner.pool.workspace, store, judged)
+    return judge_against_record(runner.pool.workspace, store, judged, format_one)
 
 
 def _with_advice(settings: Settings, judged: ReplayVerdict) -> ReplayVerdict:
@@ -49,7 +77,7 @@ def _with_advice(settings: Settings, judged: ReplayVerdict) -> ReplayVerdict:
 
 
 def judge_against_record(
-    workspace: Workspace, store: RecordStore, judged: ReplayVerdict
+    workspace: Workspace, store: RecordStore, judged: ReplayVerdict, format_one: FormatOneRuns
 ) -> ReplayVerdict:
     """Return `judged`, unless it is stable and has a record that it does not match."""
     scenario = judged.scenario
@@ -61,6 +89,10 @@ def judge_against_record(
     digest, seed = scenario.results[0]["hash"], scenario.results[0]["seed"]
     if digest == record.hash:
         return judged
+    if record.format < trace_format_of(scenario):
+        digest = format_one.hash_of(scenario)
+        if digest == record.hash:
+            return ReplayVerdict(scenario, Stable(_IN_FORMAT_ONE))
     divergence = first_divergence(
         store.trace_lines(record.name), workspace.trace_lines(digest), run=0
     )

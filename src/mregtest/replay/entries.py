@@ -7,6 +7,7 @@ from mregtest.model.entries import divergence_entry
 from mregtest.model.report import REPORT_FORMAT, Report, ScenarioEntry, summarise
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.settings import ENOUGH_RUNS, Settings
+from mregtest.model.stability import unvaried_axes
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
@@ -41,6 +42,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
         "ignore": [*settings.ignore, *source.ignore, *scenario.description["ignore"]],
         "pin": list(scenario.worlds[0].pinned),
         "missing_axes": list(dict.fromkeys(missing)),
+        "unvaried": unvaried_axes(scenario),
         "cassette": scenario.description["cassette"],
     }
 
@@ -72,6 +74,7 @@ def new_report(settings: Settings, command: str, packages: Sequence[str]) -> Rep
             "plugins": list(settings.plugins),
             "since": settings.since,
             "fail_under": settings.fail_under,
+            "test_trace_format": settings.test_trace_format,
         },
         "few_runs": False,
         "warnings": [],

@@ -6,13 +6,15 @@ from mregtest.model.comparison.constants import constants_in
 from mregtest.model.progress import Progress
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.verdicts import Changed, Stable
-from mregtest.replay.changes import judge_against_record
+from mregtest.replay.changes import FormatOneRuns, judge_against_record, trace_format_of
 from mregtest.replay.entries import scenario_entry
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
 
 
-def record_if_stable(runner: Runner, judged: ReplayVerdict, progress: Progress) -> ReplayVerdict:
+def record_if_stable(
+    runner: Runner, judged: ReplayVerdict, format_one: FormatOneRuns, progress: Progress
+) -> ReplayVerdict:
     """Write the scenario's record, tell the user what it replaces, and return the verdict."""
     if not isinstance(judged.verdict, Stable):
         return judged
@@ -20,7 +22,7 @@ def record_if_stable(runner: Runner, judged: ReplayVerdict, progress: Progress) 
     store = RecordStore(runner.settings.replays_folder)
     try:
         old = store.read(scenario.name)
-        verdict = judge_against_record(workspace, store, judged).verdict
+        verdict = judge_against_record(workspace, store, judged, format_one).verdict
     except DamagedRecord as damage:
         old, verdict = None, judged.verdict
         progress.note(f"Replacing a damaged record: {damage}")
@@ -31,7 +33,11 @@ def record_if_stable(runner: Runner, judged: ReplayVerdict, progress: Progress) 
         )
     new = _record_of(runner, judged)
     store.write(new, workspace.trace_lines(new.hash))
-    is_replaced = old is not None and old.hash != new.hash
+    is_replaced = (
+        old is not None
+        and old.hash != new.hash
+        and (old.format == new.format or isinstance(verdict, Changed))
+    )
     reason = "recorded, in place of another hash." if is_replaced else None
     return ReplayVerdict(scenario, Stable(reason))
 
@@ -50,4 +56,5 @@ def _record_of(runner: Runner, judged: ReplayVerdict) -> Record:
         constants=constants_in(runner.pool.workspace.trace_lines(result["hash"])),
         ignore=tuple(scenario_entry(runner.settings, judged)["ignore"]),
         pin=scenario.worlds[0].pinned,
+        format=trace_format_of(scenario),
     )

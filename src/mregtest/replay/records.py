@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.trace import trace_hasher
+from mregtest.model.trace import TEST_TRACE_FORMAT, TraceHasher
 from mregtest.project.files import check_format, replacing
 
-RECORD_FORMAT = 1
+# The record of a function or a command has format 1. That of a test has its trace's format.
+RECORD_FORMAT = TEST_TRACE_FORMAT
 _SUFFIX = ".trace"
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _SLUG_LENGTH = 70
@@ -35,6 +36,7 @@ class Record:
     constants: dict[str, str] = field(default_factory=dict)
     ignore: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
+    format: int = 1
 
 
 class DamagedRecord(UsageError):
@@ -77,7 +79,7 @@ class RecordStore:
         record = _header(path)
         if record.name != name:
             raise DamagedRecord(path, f"is for {record.name!r}, not {name!r}")
-        hasher = trace_hasher()
+        hasher = TraceHasher()
         for line in _events(path):
             hasher.update(line)
         if hasher.hexdigest() != record.hash:
@@ -98,9 +100,8 @@ class RecordStore:
         with suppress(DamagedRecord):
             if self.read(record.name) == record:
                 return
-        fields = {"format": RECORD_FORMAT, **asdict(record)}
-        header = json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False)
-        hasher = trace_hasher()
+        header = json.dumps(asdict(record), indent=2, sort_keys=True, ensure_ascii=False)
+        hasher = TraceHasher()
         with replacing(self.path(record.name)) as stream:
             stream.write(header.encode(errors="backslashreplace") + b"\n")
             for line in trace:
@@ -162,6 +163,7 @@ def _header(path: Path) -> Record:
     return Record(
         **{name: checked(name, str) for name in ("name", "hash", "platform", "machine", "python")},
         **{name: checked(name, list) for name in ("packages", "ignore", "pin")},
+        format=version,
         seed=checked("seed", int),
         constants=checked("constants", dict),
     )

@@ -12,6 +12,7 @@ from mregtest.model.verdicts import ScenarioVerdict, StateLeak, Unstable
 from mregtest.replay.causes import diagnose_group
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import observed
+from mregtest.replay.unfolding import with_unfolded_differences
 
 
 def judge_stability(
@@ -39,10 +40,13 @@ def judge_stability(
             scenario.name: _verdict_on_difference(runner.pool.workspace, scenario, diagnosis)
             for scenario, diagnosis in zip(unstable, diagnoses, strict=True)
         }
-        judged += [
+        verdicts = [
             ReplayVerdict(scenario, settled[scenario.name] or differing[scenario.name])
             for scenario in scenarios
         ]
+        if diagnose_tests and group.source.kind == "test":
+            verdicts = with_unfolded_differences(runner, group, verdicts)
+        judged += verdicts
     return judged
 
 
@@ -73,5 +77,7 @@ def _verdict_on_difference(
         return StateLeak(world, divergence, " ".join([*notes, *(leaks or [later])]))
     if diagnosis is not None and not diagnosis.repeatable:
         notes.append(f"{len(others)} of {len(scenario.results)} runs differ from the first.")
-    causes = diagnosis.causes if diagnosis else ()
-    return Unstable(causes, world, divergence, " ".join(notes) or None)
+    causes, parts = (diagnosis.causes, diagnosis.host_parts) if diagnosis else ((), ())
+    if parts:
+        notes.append(f"Of the host, it depends on the {' and the '.join(parts)}.")
+    return Unstable(causes, world, divergence, " ".join(notes) or None, parts)

@@ -12,6 +12,7 @@ from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
+from mregtest.replay.open_orders import without_open_orders
 from mregtest.replay.records import DamagedRecord, RecordStore
 from mregtest.replay.runs import Job, Runner
 from mregtest.runtime.descriptions import describe
@@ -128,10 +129,7 @@ def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[S
         unused = description["seed"] is not None
         names.setdefault(settings.default_seed if unused else seed, set()).add(name)
     worlds = [run.world for run in group.runs]
-    plans = [
-        _Plan(group.source, None, worlds, ScenarioInputs(default_seed=seed))
-        for seed in list(names)[1:]
-    ]
+    plans = [_Plan(group.source, None, worlds, _inputs(settings, seed)) for seed in list(names)[1:]]
     groups = [group, *_run_plans(runner, plans, progress, for_mutation=False)]
     return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
 
@@ -142,6 +140,10 @@ def _default_seed(settings: Settings, name: str) -> int:
         if record := RecordStore(settings.replays_folder).read(name):
             return record.seed
     return settings.default_seed
+
+
+def _inputs(settings: Settings, seed: int) -> ScenarioInputs:
+    return ScenarioInputs(default_seed=seed, test_trace_format=settings.test_trace_format)
 
 
 def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
@@ -158,7 +160,7 @@ def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> li
                     source,
                     None,
                     worlds_for(settings, None, source.pin),
-                    ScenarioInputs(default_seed=settings.default_seed),
+                    _inputs(settings, settings.default_seed),
                 )
             )
             continue
@@ -178,8 +180,8 @@ def _plan(
     check_axes(pin, axes)
     name = source.full_name(description["name"])
     example = description.get("simplest_example")
-    inputs = ScenarioInputs(
-        default_seed=_default_seed(settings, name),
+    inputs = replace(
+        _inputs(settings, _default_seed(settings, name)),
         examples=() if example is None else (example,),
         action_sequences=description.get("action_sequences"),
     )
@@ -218,9 +220,10 @@ def _run_plans(
                 run.loaded["scenarios"] = []
         if plan.description is None:
             scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
-        groups.append(
-            ScenarioGroup(plan.source, scenarios, [*runs], plan.inputs, plan.description is None)
+        group = ScenarioGroup(
+            plan.source, scenarios, [*runs], plan.inputs, plan.description is None
         )
+        groups.append(without_open_orders(runner, group))
     return groups
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mregtest.model.report import DivergenceEntry, FrameEntry, MutantEntry, ScenarioEntry
-from mregtest.reports.findings import counted, place, verdict_sentence
+from mregtest.reports.findings import counted, place, unvaried_sentence, verdict_sentence
 from mregtest.reports.screen import Screen, verdict_style
 
 _SHORT_HASH = 16
@@ -44,6 +44,8 @@ def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, st
         _draw_divergence(screen, divergence)
     if entry["missing_axes"]:
         screen.field("not varied", ", ".join(entry["missing_axes"]))
+    if sentence := unvaried_sentence(entry):
+        screen.field("unvaried", (sentence, "yellow"))
     if entry["reproduce"]:
         screen.field("reproduce", (entry["reproduce"], "cyan"))
     for site in entry["sites"]:

@@ -145,6 +145,36 @@ def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
     return {trust: entries for trust, entries in groups.items() if entries}
 
 
+def unvaried(scenarios: Iterable[ScenarioEntry]) -> dict[str, list[ScenarioEntry]]:
+    """Return the stable scenarios that used what no world varied, by a sentence that says so."""
+    groups = defaultdict(list)
+    for entry in scenarios:
+        if entry["verdict"] == "stable" and (sentence := unvaried_sentence(entry)):
+            groups[sentence].append(entry)
+    return dict(groups)
+
+
+def unvaried_sentence(entry: ScenarioEntry) -> str | None:
+    axes = entry.get("unvaried")
+    return f"{', '.join(axes)}: used in a way that the worlds did not vary" if axes else None
+
+
+def remarks_on_stable(report: Report) -> list[str]:
+    """Return a sentence for each thing that some verdicts of `stable` do not cover."""
+    names = defaultdict(list)
+    for entry in report["scenarios"]:
+        if entry["verdict"] == "stable":
+            sentence = unvaried_sentence(entry)
+            for remark in filter(None, (sentence and f"unvaried {sentence}.", entry["reason"])):
+                names[remark].append(entry["name"])
+    return [f"{named(scenarios)}: {remark}" for remark, scenarios in names.items()]
+
+
+def named(scenarios: list[str]) -> str:
+    """Return the first of some names, and how many more there are."""
+    return scenarios[0] + f" and {len(scenarios) - 1:,} more" * (len(scenarios) > 1)
+
+
 def notices(report: Report) -> list[str]:
     """Return the report's warnings, adding those for few runs and stale accepted misses."""
     found = list(report["warnings"])

@@ -42,6 +42,8 @@ def _scenario(entry: ScenarioEntry, fails: bool) -> Element:
         trust = findings.REDUCED_TRUST.get(entry["trust"] or "")
         message = ": ".join(filter(None, (trust, entry["reason"])))
         _add(case, "skipped", verdict, message or verdict)
+    elif entry["reason"] or entry.get("unvaried"):
+        SubElement(case, "system-out").text = printable(scenario_diagnosis(entry))
     return case
 
 

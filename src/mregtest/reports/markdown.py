@@ -44,6 +44,8 @@ def _blocks(report: Report) -> Iterator[str]:
     for trust, tests in findings.less_trusted(report).items():
         title = f"Tests {findings.REDUCED_TRUST[trust]}"
         yield from _section(title, tests, lambda test: f"- {_code(test['name'])}")
+    remarks = findings.remarks_on_stable(report)
+    yield from _section("Stable, with remarks", remarks, lambda text: f"- {_prose(text)}")
     yield from _section("Warnings", findings.notices(report), lambda text: f"- {_prose(text)}")
 
 

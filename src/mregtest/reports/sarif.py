@@ -114,10 +114,13 @@ def _invocation(report: Report, folder: str) -> _Json:
     warnings = [
         {"level": "warning", "message": _message(text)} for text in findings.notices(report)
     ]
+    notes = [
+        {"level": "note", "message": _message(text)} for text in findings.remarks_on_stable(report)
+    ]
     return {
         "executionSuccessful": report["exit_code"] in (0, 1),
         "exitCode": report["exit_code"],
-        "toolExecutionNotifications": errors + warnings,
+        "toolExecutionNotifications": errors + warnings + notes,
     }
 
 

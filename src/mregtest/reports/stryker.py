@@ -33,7 +33,9 @@ def render(report: Report) -> str:
         files[path] = {"language": "python", "source": source, "mutants": drawn}
     tests = defaultdict(list)
     for entry in report["scenarios"]:
-        tests[scenario_file(entry) or ""].append({"id": entry["name"], "name": entry["name"]})
+        remark = f" (unvaried: {', '.join(axes)})" if (axes := entry.get("unvaried")) else ""
+        test = {"id": entry["name"], "name": entry["name"] + remark}
+        tests[scenario_file(entry) or ""].append(test)
     least = report["settings"]["fail_under"]
     high = 100 if least is None else math.ceil(least)
     document = {

@@ -113,6 +113,9 @@ def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
     )
     if missing := sorted({axis for entry in tests for axis in entry["missing_axes"]}):
         screen.field("not varied", ", ".join(missing))
+    for sentence, entries in findings.unvaried(tests).items():
+        names = findings.named([entry["name"] for entry in entries])
+        screen.field("unvaried", (sentence, "yellow"), f", in {names}")
     if verdict != "skipped":
         _draw_by_reason(screen, [entry for entry in tests if entry["reason"]], most=_MOST_NAMED)
 

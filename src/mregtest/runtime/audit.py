@@ -25,6 +25,9 @@ def listen(event: str, listener: Listener) -> None:
 @contextmanager
 def muted() -> Iterator[None]:
     """Keep this thread's events from the listeners, while it does mregtest's own work."""
+    if get_ident() in _muted_threads:
+        yield
+        return
     _muted_threads.add(get_ident())
     try:
         yield

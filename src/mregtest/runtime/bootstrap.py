@@ -10,11 +10,13 @@ from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Step
 from mregtest.runtime.axes.context import Role
 from mregtest.runtime.axes.installed_world import install
+from mregtest.runtime.axes.unvaried import UnvariedUses
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.request_settings import RequestSettings
 from mregtest.runtime.subprocesses import pass_world_to_subprocesses
 from mregtest.runtime.tracing.calls import CallTracer
+from mregtest.runtime.tracing.events import Events
 from mregtest.runtime.tracing.infection import InfectionProbe
 from mregtest.runtime.tracing.loader import Loader
 from mregtest.runtime.tracing.probes import Probes
@@ -41,9 +43,11 @@ class Runtime:
         self._boot = boot
         self.probes = Probes(on_out_of_steps)
         self.infection_probe = InfectionProbe(self.probes, settles=is_worker)
-        self.call_tracer = CallTracer()
+        self.events = Events()
+        self.call_tracer = CallTracer(self.events)
         self.installed_world = install(boot.world, role=role, lineage=lineage)
         self.effects = Effects(boot)
+        self.unvaried = UnvariedUses(self.installed_world.is_exempt)
         self.loader = Loader(boot, traces_calls=traces_calls)
         self.loader.install(lend_packages=not keeps_import_path)
 

@@ -46,7 +46,11 @@ def join_world(isolated_path: list[str] | None = None) -> None:
         lineage=_with_arguments(lineage, boot),
         keeps_import_path=isolated_path is not None,
     )
-    JournalWriter(worker_dir).add("python")
+    journal = JournalWriter(worker_dir)
+    journal.add("python")
+    runtime.unvaried.on_use = lambda axis: journal.add("unvaried", axis)
+    if sys.flags.ignore_environment:
+        journal.add("unvaried", "hash-order")  # It has picked its own hash seed.
     runtime.apply(settings)
     path_with_mregtest = sys.path[:]
     if isolated_path is not None:

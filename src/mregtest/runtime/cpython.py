@@ -75,6 +75,9 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     # Tracing.
     "functools:_lru_cache_wrapper": _ALL,
     "runpy:_get_code_from_file": _ALL,
+    "asyncio.queues:Queue._queue": _ALL,
+    "unittest.mock:NonCallableMock._extract_mock_name": _ALL,
+    "unittest.mock:_patch.attribute": _ALL,
     # Encoding.
     "dataclasses:Field._field_type": _ALL,
     "dataclasses:_FIELD.name": _ALL,

@@ -1,9 +1,9 @@
 """Turns a scenario's options into the plain data that the controller needs."""
 
 from mregtest._scenario import ScenarioOptions
+from mregtest.model.comparison.field_paths import Ignore
 from mregtest.model.errors import UsageError
 from mregtest.model.results import Description
-from mregtest.runtime.encoding import Encoder
 
 
 def describe(name: str, options: ScenarioOptions | None) -> Description:
@@ -11,7 +11,7 @@ def describe(name: str, options: ScenarioOptions | None) -> Description:
     given = options or ScenarioOptions()
     if given.ignore:
         try:
-            Encoder(lenient=True, ignore=given.ignore)
+            Ignore(given.ignore)
         except ValueError as error:
             raise UsageError(f"{name}: {error}") from error
     return {

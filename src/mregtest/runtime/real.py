@@ -10,12 +10,15 @@ monotonic = partial(time.monotonic)
 monotonic_ns = partial(time.monotonic_ns)
 
 sleep = time.sleep
+access = os.access
 fork = getattr(os, "fork", None)
 getcwd = os.getcwd
 getpid = os.getpid
 getppid = os.getppid
 listdir = os.listdir
+lstat = os.lstat
 open = builtins.open
+readlink = os.readlink
 stat = os.stat
 urandom = os.urandom
 

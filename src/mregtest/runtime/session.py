@@ -121,7 +121,7 @@ class Session:
             return
         self.channel.abandon()
         self.runtime.probes.allow(None)
-        self.runtime.call_tracer.sink = None
+        self.runtime.events.trace = None
         self.runtime.infection_probe.settles = False
         JournalWriter(self.boot.worker_dir).add("forked")
 
@@ -140,7 +140,7 @@ class Session:
         """
         if not self.stopping:
             self.stopping = True
-            self.runtime.call_tracer.sink = None
+            self.runtime.events.trace = None
             self.steps.read_journal()
             self.channel.send(kind, body)
         if not self.runtime.effects.needs_cleanup:

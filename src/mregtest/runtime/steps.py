@@ -39,7 +39,7 @@ class StepTracker:
         self._runtime = runtime
         self._journal = JournalReader(boot.worker_dir)
         self._started_at = 0.0
-        self._started_python = False
+        self._pythons = 0  # How many of the step's processes have joined the world.
 
     def begin(self, position: int, step: Step) -> None:
         """Start the step at this position of the request, under its limits."""
@@ -51,11 +51,11 @@ class StepTracker:
         self.name = step.name
         self._channel.at(position, step.seconds)
         runtime.probes.allow(step.steps)
-        runtime.call_tracer.begin()
+        runtime.unvaried.begin()
         if active_count() > 1:
             self.totals.had_threads = True
         runtime.effects.shared = False
-        self._started_python = False
+        self._pythons = 0
         runtime.installed_world.begin(step.name)
         self._started_at = real.monotonic()
         for listener in self.before_step:
@@ -71,7 +71,9 @@ class StepTracker:
             elif kind == "shared":
                 self._runtime.effects.note_shared()
             elif kind == "python":
-                self._started_python = True
+                self._pythons += 1
+            elif kind == "unvaried":
+                self._runtime.unvaried.note(text)
         return ran_audited_code
 
     def take_hits(self) -> set[str]:
@@ -97,8 +99,8 @@ class StepTracker:
             "hits": sorted(hits),
             "touched": sorted(runtime.installed_world.touched),
             "shared": runtime.effects.shared,
-            "python": self._started_python,
-            "cut": runtime.call_tracer.is_cut,
+            "python": self._pythons > 0,
+            "unvaried": runtime.unvaried.axes(self._pythons),
             "unmatched": [],
             "leak": None,
         }

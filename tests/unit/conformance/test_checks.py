@@ -47,7 +47,7 @@ class Point:
 
 
 def faults(adapter, *actions):
-    play = CheckedSequenceRun(adapter, Encoder(lenient=False), lambda line: None)
+    play = CheckedSequenceRun(adapter, Encoder(), lambda line: None)
     play.run([example_of(action, repr(action)) for action in actions])
     return set(play.faults)
 

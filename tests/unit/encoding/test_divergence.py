@@ -12,7 +12,7 @@ from mregtest.model.comparison.divergence import event_divergence, first_diverge
 from mregtest.model.trace import Divergence
 from mregtest.runtime.encoding import Encoder
 
-event = Encoder(lenient=False).event
+event = Encoder().event
 Item = dataclasses.make_dataclass("Item", ["id"])
 
 

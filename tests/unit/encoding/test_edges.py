@@ -7,17 +7,16 @@ import sys
 
 import pytest
 
-from mregtest.runtime.encoding import Encoder, plain
-from mregtest.runtime.encoding.walk import LENIENT_VALUES
+from mregtest.runtime.encoding import Encoder, LenientEncoder, plain
 
 
 def lenient(value):
-    return json.loads(Encoder(lenient=True).event("value", value))[1]
+    return json.loads(LenientEncoder().event("value", value))[1]
 
 
 def test_unmatched_patterns_keep_their_order():
     patterns = tuple(f"field{n}" for n in range(8))
-    assert Encoder(lenient=False, ignore=patterns).unmatched() == patterns
+    assert Encoder(ignore=patterns).unmatched() == patterns
 
 
 def test_both_paths_of_an_os_error_keep_their_order():
@@ -29,11 +28,6 @@ def test_fields_that_fall_back_on_their_defaults_keep_their_order():
     fields = [(name, int, dataclasses.field(default=0, init=False)) for name in "fedcba"]
     row = dataclasses.make_dataclass("Row", fields, init=False)()
     assert [key for key in plain(row) if not key.startswith("$")] == list("fedcba")
-
-
-def test_an_empty_set_stays_whole_after_the_budget_is_spent():
-    spent = [[0] * (LENIENT_VALUES // 2 - 100) for _ in range(2)] + [[]] * 50
-    assert lenient([*spent, set()])[-1] == lenient(set()) == {"$set": []}
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="t-strings need Python 3.14")

@@ -31,7 +31,7 @@ PAYLOAD = {"id": 1, "items": [{"id": 2}, {"id": 3, "job_id": 4}], "a.b": 5, "by"
 )
 def test_a_pattern_hides_just_what_it_names(pattern, hidden):
     before = copy.deepcopy(PAYLOAD)
-    encoder = Encoder(lenient=False, ignore=[pattern])
+    encoder = Encoder(ignore=[pattern])
     line = encoder.event("ack", PAYLOAD).decode()
     assert "".join(digit for digit in "123456" if digit not in line) == hidden
     assert encoder.unmatched() == (() if hidden else (pattern,))
@@ -40,17 +40,17 @@ def test_a_pattern_hides_just_what_it_names(pattern, hidden):
 
 def test_an_ignored_field_may_be_unencodable_or_in_a_set():
     Job = dataclasses.make_dataclass("Job", ["name", "handle"], frozen=True)
-    line = Encoder(lenient=False, ignore=["**.handle"]).event("result", {Job("a", object())})
+    line = Encoder(ignore=["**.handle"]).event("result", {Job("a", object())})
     assert json.loads(line)[1] == {"$set": [{"$dataclass": "Job", "name": "a"}]}
 
 
 def test_an_event_name_may_hold_dots():
-    encoder = Encoder(lenient=False, ignore=["http.get.took"])
+    encoder = Encoder(ignore=["http.get.took"])
     assert encoder.event("http.get", {"took": 1}) == b'["http.get",{}]\n'
 
 
 def test_matches_add_up_over_events():
-    encoder = Encoder(lenient=False, ignore=["a", "b", "typo"])
+    encoder = Encoder(ignore=["a", "b", "typo"])
     encoder.event("one", {"a": 1})
     encoder.event("two", {"b": 1})
     assert encoder.unmatched() == ("typo",)
@@ -61,4 +61,4 @@ def test_matches_add_up_over_events():
 )
 def test_a_malformed_pattern_is_refused(pattern):
     with pytest.raises(ValueError, match="ignore pattern"):
-        Encoder(lenient=False, ignore=[pattern])
+        Encoder(ignore=[pattern])

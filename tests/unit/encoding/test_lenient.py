@@ -2,19 +2,27 @@ import collections
 import dataclasses
 import datetime as dt
 import gc
+import hashlib
+import itertools
 import json
 import logging
 import threading
 import weakref
 from unittest import mock
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from mregtest.runtime.encoding import Encoder
+from mregtest.model.comparison.divergence import event_divergence
+from mregtest.model.trace import Divergence, FoldedDivergence, trace_hash
+from mregtest.runtime.encoding import LenientEncoder
+from mregtest.runtime.encoding.digests import Digests
+from mregtest.runtime.encoding.lenient import OverLimit, SharedState
 
 
 def tree(value, **options):
-    return json.loads(Encoder(lenient=True, **options).event("return", value))[1]
+    return json.loads(LenientEncoder(**options).event("return", value))[1]
 
 
 class Node:
@@ -25,6 +33,9 @@ class Node:
         pass
 
 
+Pair = dataclasses.make_dataclass("Pair", ["first", "second"])
+
+
 class Slotted:
     __slots__ = ("__private", "set", "unset")
 
@@ -33,10 +44,56 @@ class Slotted:
         self.__private = 2
 
 
-def test_plain_objects_are_followed_two_deep():
-    second = {"$object": "Node", "inner": {"$object": "Node"}}
-    assert tree(Node([Node(Node(1))])) == {"$object": "Node", "inner": [second]}
-    assert tree(Slotted()) == {"$object": "Slotted", "_Slotted__private": 2, "set": 1}
+def test_a_deep_object_shows_its_public_attributes_once_in_a_test():
+    encoder, value = LenientEncoder(), Node(Node(Node(1)))
+    value.inner.inner._hidden = 2
+    first, second = (json.loads(encoder.event("return", value))[1] for _ in range(2))
+    assert first["inner"]["inner"] == {"$object": "Node", "inner": 1}
+    assert second["inner"]["inner"] == {"$object": "Node"}
+
+
+def test_private_names_are_marked_and_count_in_no_hash():
+    def line(kind, method, first, second, value=1):
+        instance = type(kind, (), {"__slots__": (first, second)})()
+        setattr(instance, first, value)
+        setattr(instance, second, 2)
+        return LenientEncoder().call_event("return", f"Cache.{method}", instance)
+
+    original = line("_Link", "_find", "_a", "_b")
+    assert original == b'["return",{"$$Cache._find":{"$object":"$$_Link","$$_a":1,"$$_b":2}}]\n'
+    assert trace_hash(original) == trace_hash(line("_Entry", "_get", "_z", "_b"))
+    for other in (line("_Link", "_find", "_a", "_b", 3), line("_Link", "_find", "a", "_b")):
+        assert trace_hash(original) != trace_hash(other)
+    assert tree(Slotted()) == {"$object": "Slotted", "$$_Slotted__private": 2, "set": 1}
+
+
+@pytest.mark.parametrize("text", ["$$_a", '"$$_a":', '{"$object":"$$_a"}', "_a"])
+def test_the_users_text_is_never_taken_for_a_private_name(text):
+    def digests(wrap):
+        words = (text, text.replace("_a", "_b"))
+        return {trace_hash(LenientEncoder().event("return", wrap(word))) for word in words}
+
+    assert len(digests(lambda word: {word: 1})) == len(digests(lambda word: {"a": word})) == 2
+
+
+@pytest.mark.parametrize(
+    ("iterator", "rest"),
+    [
+        (iter([1, 2, 3]), [2, 3]),
+        (iter((1, 2, 3)), [2, 3]),
+        (reversed([1, 2, 3]), [2, 1]),
+        (iter({"a": 1, "b": 2}), ["b"]),
+    ],
+)
+def test_an_iterator_shows_what_is_left_and_keeps_it(iterator, rest):
+    next(iterator)
+    assert tree(iterator)["$value"] == rest == list(iterator)
+
+
+def test_a_native_value_is_named_unless_it_is_machinery():
+    encoder = LenientEncoder()
+    encoder.event("return", [hashlib.md5(), (n for n in ()), Node(itertools.cycle("a")), Slotted()])
+    assert encoder.shared.unseen == {"_hashlib.HASH"}
 
 
 @pytest.mark.parametrize(
@@ -139,16 +196,51 @@ def test_keys_that_masking_makes_equal_are_all_kept():
     assert [value for _, value in encoded["$dict"]] == [0, 1]
 
 
-def test_large_and_deep_values_are_cut():
-    wide = deep = []
+@pytest.mark.parametrize(
+    ("build", "field"),
+    [
+        (lambda last: [*range(70_000), last], "return[70000]"),
+        (lambda last: [[n] * 500 for n in range(99)] + [[0, last]], "return[99][1]"),
+        (lambda last: {**dict.fromkeys(range(70_000)), "end": last}, "return.end"),
+        (lambda last: (list(range(40_000)), Node(Node(last))), "return[1].inner.inner"),
+        (lambda last: Pair(list(range(40_000)), Pair(0, last)), "return.second.second"),
+        (lambda last: {*range(40_000), -last}, "return"),
+        (lambda last: "x\n" * 10**5 + str(last), "return"),
+        (lambda last: bytes(10**6) + bytes([last]), "return"),
+        (lambda last: np.append(np.zeros(2999), last).reshape(100, 30), "return[99][29]"),
+        (lambda last: pd.DataFrame({"x": [*range(2000), last]}), "return.x[2000]"),
+    ],
+)
+def test_a_change_in_a_large_value_is_seen_and_then_found(tmp_path, build, field):
+    encoder = LenientEncoder()
+    encoder.shared = SharedState(Digests(folder=str(tmp_path)))
+    old, new = (encoder.event("return", build(last)) for last in (66, 77))
+    assert len(old) < 500_000
+    assert isinstance(event_divergence(old, new, run=1, event=0), FoldedDivergence)
+    found = event_divergence(
+        old, new, run=1, event=0, contents=lambda digest: (tmp_path / digest).read_bytes()
+    )
+    assert (found.field, type(found)) == (field, Divergence)
+    assert "77" in found.actual or "M" in found.actual
+
+
+def test_a_value_that_unfolds_without_end_is_over_the_limit():
+    wide = []
     for _ in range(100):
         wide = [wide, wide]
+    encoder = LenientEncoder()
+    encoder.shared.values_left = 200_000
+    with pytest.raises(OverLimit):
+        encoder.event("return", wide)
+
+
+def test_a_value_that_is_nested_too_deeply_is_named():
+    deep = []
     for _ in range(5000):
         deep = [deep]
-    for value in (wide, deep, list(range(10**5)), dict.fromkeys(range(10**5))):
-        encoded = json.dumps(tree(value))
-        assert "$cut" in encoded
-        assert len(encoded) < 500_000
+    encoder = LenientEncoder()
+    encoder.event("return", deep)
+    assert encoder.shared.unseen == {"list"}
 
 
 def test_where_a_set_is_cut_does_not_depend_on_its_order():

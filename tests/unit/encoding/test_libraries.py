@@ -6,11 +6,11 @@ import pandas as pd
 import pydantic
 
 from mregtest.model.comparison.divergence import event_divergence
-from mregtest.runtime.encoding import Encoder, plain
+from mregtest.runtime.encoding import Encoder, LenientEncoder, plain
 
 
 def line(value, **options):
-    return Encoder(**{"lenient": False, **options}).event("result", value)
+    return Encoder(**options).event("result", value)
 
 
 class Order(pydantic.BaseModel, extra="allow"):
@@ -55,10 +55,10 @@ def test_values_that_differ_are_told_apart():
 
 
 def test_the_layout_in_memory_does_not_count():
-    for side, lenient in ((3, False), (50, True)):
+    for side, encoder in ((3, Encoder()), (50, LenientEncoder())):
         array = np.arange(side * side, dtype=float).reshape(side, side)
         twins = (array, np.asfortranarray(array), array.astype(">f8"))
-        assert len({line(twin, lenient=lenient) for twin in twins}) == 1
+        assert len({encoder.event("result", twin) for twin in twins}) == 1
 
 
 def test_every_element_of_a_huge_array_counts():

@@ -20,11 +20,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mregtest.model.trace import trace_hash
-from mregtest.runtime.encoding import Encoder, Unencodable, plain, show
+from mregtest.runtime.encoding import Encoder, LenientEncoder, Unencodable, plain, show
 
 
 def line(value, **options):
-    return Encoder(lenient=False, **options).event("result", value)
+    return Encoder(**options).event("result", value)
 
 
 @dataclasses.dataclass(slots=True)
@@ -177,7 +177,7 @@ def test_a_value_can_be_read_back_from_its_one_line(value):
 )
 def test_a_test_writes_a_small_result_as_a_scenario_does(key, value):
     event = {key: value}
-    assert Encoder(lenient=True).event("null", event) == Encoder(lenient=False).event("null", event)
+    assert LenientEncoder().event("null", event) == Encoder().event("null", event)
 
 
 def test_order_counts_in_dicts_but_not_in_sets():

@@ -60,7 +60,16 @@ ORDINARY_AXES = sorted({*BUILT_IN_AXES} - {"address", "schedule", "state"})
 @given(st.sets(st.sampled_from(ORDINARY_AXES), min_size=1), st.sets(st.sampled_from(ORDINARY_AXES)))
 def test_the_causes_are_the_axes_that_are_read_whichever_are_touched(axes, touched):
     causes = tuple(sorted(axes))
-    assert diagnosis_of(Simulation(reads(*causes)), touched) == Diagnosis(causes, repeatable=True)
+    diagnosis = diagnosis_of(Simulation(reads(*causes)), touched)
+    assert (diagnosis.causes, diagnosis.repeatable) == (causes, True)
+
+
+@pytest.mark.parametrize("parts", [("umask",), ("terminal size", "user name")])
+def test_the_parts_of_the_host_that_are_read_are_named(parts):
+    simulation = Simulation(
+        lambda world: str([world.draw("host").part(one).index for one in parts])
+    )
+    assert diagnosis_of(simulation) == Diagnosis(("host",), True, parts)
 
 
 def test_axes_that_matter_only_together_are_both_named():

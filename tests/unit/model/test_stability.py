@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mregtest.model.requests import ScenarioInputs
 from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.source import Source
-from mregtest.model.stability import CUT_SHORT, unused_patterns, verdict_if_runs_agree
+from mregtest.model.stability import OVER_LIMIT, unused_patterns, verdict_if_runs_agree
 from mregtest.model.verdicts import Errored, Skipped, Stable, StateLeak
 from mregtest.model.world import World
 
@@ -46,7 +46,7 @@ def test_passing_runs_are_stable_exactly_when_they_have_one_hash(hashes):
         ([call(), call("skipped", hash="b")], None),
         ([call(leak="it grows"), call()], StateLeak(World(1, 0), None, "it grows")),
         ([call(leak="it grows"), call(hash="b")], None),
-        ([call(cut=True)], Stable(CUT_SHORT)),
+        ([call(over_limit=True)], Stable(OVER_LIMIT)),
         ([call(detail="a remark")], Stable("a remark")),
     ],
 )

@@ -56,7 +56,7 @@ def test_any_mix_of_escapes_is_found(escapes):
 
 
 def event_under(key, payload):
-    line = Encoder(lenient=False).event("value", payload)
+    line = Encoder().event("value", payload)
     return scrub_events(line, Secrets([key]))
 
 
@@ -80,9 +80,9 @@ def test_what_is_encoded_beside_a_secret_still_shows():
 
 @given(st.lists(st.text() | st.binary() | st.text("\\%&#;u0x25aF=+\n")))
 def test_an_event_without_a_secret_keeps_every_byte(values):
-    plain = Encoder(lenient=False).event("value", values)
-    with_key = Encoder(lenient=False).event("value", [KEY, values])
-    redacted = Encoder(lenient=False).event("value", ["REDACTED", values])
+    plain = Encoder().event("value", values)
+    with_key = Encoder().event("value", [KEY, values])
+    redacted = Encoder().event("value", ["REDACTED", values])
     assert scrub_events(plain + with_key, Secrets([KEY])) == plain + redacted
 
 
@@ -129,7 +129,7 @@ def test_other_variables_stay(name, value):
 
 
 def test_a_short_password_goes_only_beside_its_name():
-    line = Encoder(lenient=False).event("value", {"DB_PASSWORD": "apple", "fruit": "apple"})
+    line = Encoder().event("value", {"DB_PASSWORD": "apple", "fruit": "apple"})
     scrubbed = scrub_events(line, under({"DB_PASSWORD": "apple"}))
     assert json.loads(scrubbed)[1] == {"DB_PASSWORD": "REDACTED", "fruit": "apple"}
 

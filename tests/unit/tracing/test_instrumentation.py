@@ -16,6 +16,7 @@ class Run:
 
     def __init__(self, source, probes="functions", *, traces_calls=True, **options):
         self.hits, self.events, self.infections, self.steps = [], [], [], 0
+        self.handed = []
         helpers = {
             "hit": self.hits.append,
             "enter": self.hits.append,
@@ -26,6 +27,8 @@ class Run:
             "cached": self._tracer("cached"),
             "made": lambda name, instance: self.events.append(("made", name, vars(instance))),
             "raise": lambda name: self.events.append(("raise", name, type(sys.exception()))),
+            "handed": lambda *arguments: self.handed.append(arguments),
+            "exhausted": lambda: None,
             "infection_call": lambda site: self._infection,
             "infection_guard": lambda site: self._infection,
         }
@@ -98,6 +101,17 @@ def test_calls_and_turns_of_loops_are_steps(source, steps):
 def test_results_are_traced(source, events):
     assert Run(source).events == events
     assert Run(source, traces_calls=False).events == []
+
+
+def test_only_arguments_that_may_change_are_reported():
+    run = Run("""
+        class C:
+            def f(self, items, size: int, memo={}, *rest, **options): pass
+            def __eq__(self, other): pass
+        C().f([1], 2, {}, 3, key=4)
+        C() == []
+        """)
+    assert run.handed == [(("C.f", "items", "*rest", "**"), [1], (3,), {"key": 4})]
 
 
 def test_a_caching_decorator_is_wrapped():

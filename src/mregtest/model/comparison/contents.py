@@ -22,7 +22,7 @@ class _Member:
     content: bytes
 
 
-def _first_difference(old: AnyStr, new: AnyStr) -> int:
+def first_difference(old: AnyStr, new: AnyStr) -> int:
     """Return the offset of the first difference. Large blocks are compared first, for speed."""
     start = 0
     for size in (65536, 256, 1):
@@ -41,7 +41,7 @@ def text_difference(old: str, new: str) -> tuple[str, str]:
     """Describe each text at the first place where the two differ."""
     if all(len(text) <= _SHORT and "\n" not in text for text in (old, new)):
         return repr(old), repr(new)
-    offset = _first_difference(old, new)
+    offset = first_difference(old, new)
     line_start = old.rfind("\n", 0, offset) + 1
     line = old.count("\n", 0, offset) + 1
 
@@ -63,7 +63,7 @@ def bytes_difference(old: bytes, new: bytes, nesting: int = 0) -> tuple[str, str
     """Describe each byte string at its first difference, looking inside archives and text."""
     if nesting < MAX_NESTING and (inside := _archive_difference(old, new, nesting)):
         return inside
-    offset = _first_difference(old, new)
+    offset = first_difference(old, new)
     if (texts := _as_texts(old, new)) and (nesting or b"\n" in old[:offset]):
         sides = text_difference(*texts)
         return sides if nesting else _prefixed(f"offset {offset}, ", sides)

@@ -44,6 +44,9 @@ def _pieces(tree: Tree, width: int) -> Iterator[str]:
         yield from _listed(opening, (_pieces(item, width) for item in tree[tag]), closing)
     elif tag in _BARE and (tag != "$enum" or "$value" not in tree or "." in str(tree[tag])):
         yield str(tree[tag])
+    elif tag in ("$cut", "$events") and "$digest" in tree:
+        noun = "events" if tag == "$events" else "more"
+        yield f"<{tree[tag]:,} {noun} with digest {tree['$digest'][:16]}>"
     elif tag in _ANGLED:
         yield f"<{tag[1:]}>" if tree[tag] is None else f"<{tag[1:]} {tree[tag]}>"
     else:

@@ -8,6 +8,14 @@ from typing import NamedTuple
 from mregtest.model.comparison.contents import bytes_difference, text_difference
 from mregtest.model.comparison.display import show
 from mregtest.model.comparison.field_paths import Step, format_path, key_step
+from mregtest.model.comparison.folding import (
+    Contents,
+    digest_in,
+    folded_events,
+    nothing_kept,
+    packed_difference,
+    unfolded_items,
+)
 from mregtest.model.comparison.tree import (
     SEQUENCES,
     Tree,
@@ -18,8 +26,10 @@ from mregtest.model.comparison.tree import (
     tag_of,
     text_of,
 )
-from mregtest.model.trace import Divergence
+from mregtest.model.private_names import readable, without_private_names
+from mregtest.model.trace import Divergence, FoldedDivergence
 
+_ARRAYS = ("$ndarray", "$column", "$tensor")
 _MISSING = "<missing>"
 _NO_EVENT = "<no more events>"
 
@@ -40,30 +50,93 @@ class _Found(NamedTuple):
     actual: str
 
 
+class _FoundFolded(_Found):
+    """A difference that lies somewhere inside a digest."""
+
+
 def first_divergence(
-    expected: Iterable[bytes], actual: Iterable[bytes], *, run: int
+    expected: Iterable[bytes],
+    actual: Iterable[bytes],
+    *,
+    run: int,
+    contents: Contents = nothing_kept,
+    first_event: int = 0,
 ) -> Divergence | None:
     """Return the first difference, or None. Only one line of each trace is held at a time."""
-    for event, (old, new) in enumerate(zip_longest(expected, actual)):
-        if old != new and (old is None or new is None or old.rstrip() != new.rstrip()):
-            return event_divergence(old, new, run=run, event=event)
+    event = first_event
+    for old, new in zip_longest(expected, actual):
+        blocks = folded_events(old), folded_events(new)
+        if old != new and _as_hashed(old) != _as_hashed(new):
+            inside = [block and contents(block.digest) for block in blocks]
+            if inside[0] and inside[1]:
+                lines = inside[0].splitlines(), inside[1].splitlines()
+                return first_divergence(*lines, run=run, contents=contents, first_event=event)
+            return event_divergence(old, new, run=run, event=event, contents=contents)
+        event += blocks[0].events if blocks[0] else 1
     return None
 
 
+def _as_hashed(line: bytes | None) -> bytes | None:
+    return None if line is None else without_private_names(line.rstrip())
+
+
 def event_divergence(
-    expected: bytes | None, actual: bytes | None, *, run: int, event: int
+    expected: bytes | None,
+    actual: bytes | None,
+    *,
+    run: int,
+    event: int,
+    contents: Contents = nothing_kept,
 ) -> Divergence:
     """Return where two events differ. None stands for a trace that has ended."""
-    old, new = _parse(expected), _parse(actual)
+    old = _parse(expected and readable(expected, like=actual or b""))
+    new = _parse(actual and readable(actual))
     if old is None or new is None or old[0] != new[0]:
         name = (old or new or ("event",))[0]
         return Divergence(run, event, format_path(name, ()), _show_event(old), _show_event(new))
     steps: list[Step] = []
     part: _Inside | _Found = _Inside([], old[1], new[1])
     while isinstance(part, _Inside):
-        part = _narrow(part.expected, part.actual)
+        part = _unfold(part.expected, part.actual, contents) or _narrow(part.expected, part.actual)
         steps += part.steps
-    return Divergence(run, event, format_path(old[0], steps), part.expected, part.actual)
+    kind = FoldedDivergence if isinstance(part, _FoundFolded) else Divergence
+    return kind(run, event, format_path(old[0], steps), part.expected, part.actual)
+
+
+def _unfold(old: Tree, new: Tree, contents: Contents) -> _Inside | _Found | None:
+    """Look into the digests at the top of two trees. Return None if there is none to look into."""
+    tag = tag_of(old) if tag_of(old) == tag_of(new) else None
+    if type(old) is list and type(new) is list:
+        sides = unfolded_items(old, new, contents)
+        return None if sides[0] is old and sides[1] is new else _Inside([], *sides)
+    if tag in ("$dict", *SEQUENCES):
+        sides = unfolded_items(old[tag], new[tag], contents)
+        if sides[0] is old[tag] and sides[1] is new[tag]:
+            return None
+        # An entry that stands for equal ones is None, and has no place in a dict.
+        kept = [side if tag != "$dict" else [*filter(None, side)] for side in sides]
+        return _Inside([], {tag: kept[0]}, {tag: kept[1]})
+    if tag in _ARRAYS and old[tag] == new[tag] and old.get("shape") == new.get("shape"):
+        left, right = (_stored(side["$value"], contents) for side in (old, new))
+        if left and right and left != right:
+            indexes, *numbers = packed_difference(old[tag], old.get("shape", []), left, right)
+            return _Found([*indexes], numbers[0], numbers[1])
+    left, right = (_stored(side, contents) or _content(side) for side in (old, new))
+    if tag == "$cut" and left and right:  # The fields of an object.
+        return _Inside([], *(json.loads(readable(side, like=right))[0] for side in (left, right)))
+    if "$digest" in (tag_of(old), tag_of(new)) and left is not None and right is not None:
+        return _Found([], *bytes_difference(left, right))
+    return None
+
+
+def _stored(tree: Tree, contents: Contents) -> bytes | None:
+    tree = tree["$bytes"] if tag_of(tree) == "$bytes" else tree
+    digest = digest_in(tree)
+    return contents(digest) if digest else None
+
+
+def _is_digest(tree: Tree) -> bool:
+    return tag_of(tree) == "$events" or digest_in(tree) is not None
 
 
 def _parse(line: bytes | None) -> tuple[str, Tree] | None:
@@ -90,6 +163,8 @@ def _same(old: Tree, new: Tree) -> bool:
 
 def _narrow(old: Tree, new: Tree) -> _Inside | _Found:
     """Go one level into two trees that differ."""
+    if _is_digest(old) or _is_digest(new):
+        return _FoundFolded([], show(old), show(new))
     if (old_text := text_of(old)) is not None and (new_text := text_of(new)) is not None:
         return _Found([], *text_difference(old_text, new_text))
     if (old_data := _content(old)) is not None and (new_data := _content(new)) is not None:
@@ -119,16 +194,21 @@ def _whole(old: Tree, new: Tree) -> _Found:
 def _in_tagged(tag: str, old: Tree, new: Tree) -> _Inside | _Found | None:
     if tag == "$tuple":
         return _in_sequences(old[tag], new[tag])
+    if tag in ("$added", "$bytes"):
+        return _Inside([], old[tag], new[tag])
+    if tag in SEQUENCES and any(map(_is_digest, [*old[tag][:1], *new[tag][:1]])):
+        return _FoundFolded([], show(old), show(new))
     if tag in SEQUENCES:
         return _in_sets(old[tag], new[tag])
     if tag in ("$enum", "$numpy") or not _same(old[tag], new[tag]):
         return None
     if not _same(old.get("$value"), new.get("$value")):
         shapes = old.get("shape"), new.get("shape")
-        if tag == "$ndarray" and shapes[0] != shapes[1]:
+        if tag in _ARRAYS and shapes[0] != shapes[1]:
             return _Found(["shape"], show(shapes[0]), show(shapes[1]))
         return _Inside([], old.get("$value"), new.get("$value"))
-    return _in_entries(entries_of(fields_of(old)) or [], entries_of(fields_of(new)) or [])
+    fields = fields_of(old), fields_of(new)
+    return None if _same(*fields) else _Inside([], *fields)
 
 
 def _in_sequences(old: list[Tree], new: list[Tree]) -> _Inside | _Found | None:
@@ -161,6 +241,8 @@ def _in_entries(
     old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]]
 ) -> _Inside | _Found | None:
     for index, (left, right) in enumerate(zip_longest(old, new)):
+        if left and right and _is_digest(left[0]) and not _same(left[0], right[0]):
+            return _FoundFolded([], show(left[0]), show(right[0]))
         if left is None or right is None or not _same(left[0], right[0]):
             return _in_keys(old[index:], new[index:], "..., " if index else "")
         if not _same(left[1], right[1]):

@@ -13,6 +13,22 @@ Tree: TypeAlias = Any
 
 SEQUENCES = ("$tuple", "$set", "$frozenset")
 
+# The `struct` code of each type of number that an array may be packed in.
+PACKED_TYPES = {
+    "int8": "b",
+    "int16": "h",
+    "int32": "i",
+    "int64": "q",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
+    "bool": "?",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
+}
+
 quote = json.encoder.encode_basestring
 # JSONEncoder builds this anew for every value, which costs more than encoding a small one.
 _chunks = vars(json.encoder)["c_make_encoder"](None, None, quote, None, ":", ",", *[False] * 3)

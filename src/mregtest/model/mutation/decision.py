@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mregtest.model.mutation.infection_advice import advice_for
+from mregtest.model.mutation.log_lines import affects_only_logs
 from mregtest.model.mutation.planning import MutantPlan
 from mregtest.model.requests import ANYTHING
 from mregtest.model.verdicts import (
@@ -98,6 +99,23 @@ def _is_reached_by_a_trusted_scenario(plan: MutantPlan) -> bool:
 
 
 def _advice_for_survivor(plan: MutantPlan) -> str:
+    located = plan.located
+    if affects_only_logs(located.mutant, located.location, located.source_map):
+        return "it changes only a log line, and logs are not traced; assert on it, or accept this."
+    worlds = [world for world in plan.reach.baseline.worlds if world.is_plain]
+    unseen = {
+        name
+        for world in worlds
+        for position in plan.reach.positions(world, [located.location.probe])
+        for name in world.results[position].get("unseen", ())
+    }
+    advice = _advice_from_reach(plan)
+    if unseen:
+        advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."
+    return advice
+
+
+def _advice_from_reach(plan: MutantPlan) -> str:
     reaching = dict.fromkeys(
         world.group.source.full_name(world.results[position]["name"])
         for world in plan.reach.baseline.worlds

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mregtest.model.report import Trust
 from mregtest.model.runs import WorldRun
-from mregtest.model.stability import CUT_SHORT
+from mregtest.model.stability import OVER_LIMIT
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ def trust_across_worlds(test: str, runs: Sequence[WorldRun]) -> TrustLevel:
         return TrustLevel("left-out", f"it fails in world {failure}")
     if not passing:
         return TrustLevel(None)
+    if any(call.get("over_limit") for call in passing):
+        return TrustLevel("outcome", OVER_LIMIT)
     if failure:
         return TrustLevel("world", f"it is used only where it passes, and fails in world {failure}")
     if any(call["outcome"] != "passed" for call in passing):
         return TrustLevel("world", "it fails when run again, so only its first run is used.")
     if len({call["hash"] for call in passing}) > 1:
         return TrustLevel("world", "its trace depends on the world.")
-    return TrustLevel("trace", CUT_SHORT if passing[0].get("cut") else None)
+    return TrustLevel("trace")
 
 
 def trust_after_repeats(

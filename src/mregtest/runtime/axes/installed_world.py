@@ -9,6 +9,7 @@ from mregtest._scenario import Clock
 from mregtest.model.world import Draw, World
 from mregtest.runtime import real
 from mregtest.runtime.axes.context import AxisContext, Observer, Role
+from mregtest.runtime.axes.host.umask import intercept_new_files
 from mregtest.runtime.axes.registry import DEFINITIONS, install_axes
 
 # Control runs draw from a world seed of their own, so that they repeat none of the user's runs.
@@ -95,6 +96,15 @@ class InstalledWorld:
         """Return the lineage of the next process that the user's code starts."""
         step = Draw("lineage", 0, 0).bytes(self._context.call, next(self._children), size=6)
         return f"{self._context.lineage}/{step.hex()}"
+
+    def is_exempt(self) -> bool:
+        """Return True if this thread is doing mregtest's own work."""
+        return self._context.is_exempt()
+
+    def observe_new_files(self, observer: Observer) -> None:
+        """Like `observe`, where the uses of `host` include each file that is made."""
+        self._context.observer = observer
+        intercept_new_files(self._context)
 
     def without_world(self) -> AbstractContextManager[None]:
         """Let this thread, and any thread that it starts, see the real machine inside the block."""

@@ -18,7 +18,7 @@ from mregtest.runtime.cassettes.errors import (
     Memoised,
     NotRecorded,
 )
-from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest
+from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest, parsed_json
 from mregtest.runtime.cassettes.playback import Playback
 from mregtest.runtime.cassettes.redaction import SEEN, Redactor, scrubbed_request
 from mregtest.runtime.cassettes.store import (
@@ -112,6 +112,7 @@ class _CassettePlayer:
 
     def respond(self, vcr_request: Any) -> dict[str, Any]:
         request = _redacted(vcr_request)
+        self._trace(request)
         response = self._playback.next_response(request)
         if response is None:
             response = self._playback.next_response(scrubbed_request(request, SEEN))
@@ -121,6 +122,13 @@ class _CassettePlayer:
                 GUARD.report(str(scrubbed_request(request, SEEN)))
             raise NotRecorded(f"the cassette {self._name!r} has no answer to this request")
         return response_for_vcr(response)
+
+    def _trace(self, request: HttpRequest) -> None:
+        """Add a request to the trace of a test. A declared scenario traces only what it emits."""
+        events = self._session.runtime.events
+        if (trace := events.active_trace()) is not None and trace.traces_outputs:
+            body = parsed_json(request.body) or request.body
+            events.add(trace, "request", request.method, {"url": request.url, "body": body})
 
     def note_response(self, vcr_request: Any, vcr_response: dict[str, Any]) -> None:
         raise AssertionError("a request reached the service while a cassette played")

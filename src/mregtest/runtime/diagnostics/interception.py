@@ -55,7 +55,9 @@ def install(context: ExperimentContext, method: Interception) -> None:
     elif wanted == "timezone":
         _intercept_zone(sites)
     else:
-        context.installed_world.observe(lambda axis: axis == wanted and sites.hold_current())
+        world = context.installed_world
+        observe = world.observe_new_files if method.at_new_files else world.observe
+        observe(lambda axis: axis == wanted and sites.hold_current())
 
 
 def _intercept_encodings(sites: _CallSites) -> None:

@@ -14,6 +14,7 @@ from blake3 import blake3
 
 from mregtest.model.requests import TrialRequest
 from mregtest.model.results import Finished, StepResult
+from mregtest.model.world import AXES_OF_OTHER_PROGRAMS
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated_command import joining_command
@@ -39,7 +40,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     if isinstance(request, TrialRequest):
         limit_resources(request.memory_limit)
 
-    encoder = Encoder(lenient=False, ignore=boot.ignore)
+    encoder = Encoder(ignore=boot.ignore)
     recording, rewrite = Recording(boot.workspace), canonical_paths(boot)
     started = time.monotonic()
     before = {path: _change_marker(path) for path in _output_files(boot)}
@@ -71,6 +72,9 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "touched": [],
         "shared": True,  # A command may have written anywhere.
         "python": "python" in entries,
+        "unvaried": sorted(
+            entries.get("unvaried", ()) if "python" in entries else AXES_OF_OTHER_PROGRAMS
+        ),
         "unmatched": list(encoder.unmatched()),
         "leak": None,
     }

@@ -176,7 +176,6 @@ class _ScenarioCall:
         self._recording = redacted_trace(self._options, Recording(session.boot.workspace))
         self._error_text: str | None = None  # Why the scenario gets the verdict `error`.
         self._encoder = Encoder(
-            lenient=False,
             hook=session.encoding_hook,
             ignore=[*session.boot.ignore, *self._options.ignore],
         )

@@ -13,9 +13,10 @@ from typing import Any, NoReturn
 from mregtest._scenario import ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
+from mregtest.model.private_names import readable
 from mregtest.model.requests import DrawRequest
 from mregtest.runtime.drivers.strategies import find_smallest, simplest
-from mregtest.runtime.encoding import Encoder, show
+from mregtest.runtime.encoding import LenientEncoder, show
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.session import Session
 
@@ -54,12 +55,12 @@ def drawing_examples(session: Session) -> Iterator[None]:
 
     # Its Unicode tables take seconds to build, so the workers of a command share them.
     set_hypothesis_home_dir(join(session.boot.workspace, "hypothesis"))
-    sink, session.runtime.call_tracer.sink = session.runtime.call_tracer.sink, None
+    trace, session.runtime.events.trace = session.runtime.events.trace, None
     try:
         with session.runtime.installed_world.without_world():
             yield
     finally:
-        session.runtime.call_tracer.sink = sink
+        session.runtime.events.trace = trace
         set_hypothesis_home_dir(None)
 
 
@@ -120,7 +121,7 @@ def value_of(example: Example) -> object:
 
 def label_of(value: object) -> str:
     """Return a value as text that depends on neither memory addresses nor the hash seed."""
-    tree = loads(Encoder(lenient=True).event("value", value))[1]
+    tree = loads(readable(LenientEncoder().event("value", value)))[1]
     # A secret could no longer be recognised once the label had cut it short.
     return show(ENVIRONMENT.scrub_document(tree), _LABEL_WIDTH)
 

@@ -6,7 +6,7 @@ among the `ignore` patterns, or None where no pattern can match.
 """
 
 from mregtest.model.comparison.display import show
-from mregtest.runtime.encoding.encoder import Encoder, plain
+from mregtest.runtime.encoding.encoder import Encoder, LenientEncoder, plain
 from mregtest.runtime.encoding.walk import Unencodable
 
-__all__ = ["Encoder", "Unencodable", "plain", "show"]
+__all__ = ["Encoder", "LenientEncoder", "Unencodable", "plain", "show"]

@@ -4,30 +4,23 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from json import loads
 from sys import getrecursionlimit, setrecursionlimit
+from typing import Any, TypeVar
 
-from mregtest.model.comparison.field_paths import Ignore
+from mregtest.model.comparison.field_paths import FieldPosition, Ignore
 from mregtest.model.comparison.tree import Tree, dumps, quote
-from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Unencodable, Walk
+from mregtest.model.private_names import marked_if_private
+from mregtest.runtime.encoding.lenient import LenientWalk, SharedState
+from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Hook, Unencodable, Walk
 
-_FRAMES_PER_LEVEL = 12
-_LONGEST_KEPT_KEY = 200
+_T = TypeVar("_T")
+
+_FRAMES_PER_LEVEL = 16
 
 
-class Encoder:
-    """Turns events into lines of a trace. It keeps nothing of an event, so threads may share one.
+class _Events:
+    """What both encoders have: the plugins' hook, and the `ignore` patterns."""
 
-    A strict encoder, for declared scenarios, raises `Unencodable` for a value that has no canonical
-    form. A lenient one, for the values that unchanged tests happen to see, writes a placeholder.
-    """
-
-    def __init__(
-        self,
-        *,
-        lenient: bool,
-        hook: Callable[[object], object | None] | None = None,
-        ignore: Sequence[str] = (),
-    ) -> None:
-        self._lenient = lenient
+    def __init__(self, *, hook: Hook | None = None, ignore: Sequence[str] = ()) -> None:
         self._hook = hook
         self._ignore = Ignore(ignore) if ignore else None
 
@@ -35,73 +28,135 @@ class Encoder:
         """Return the `ignore` patterns that have matched nothing so far."""
         return self._ignore.unmatched() if self._ignore else ()
 
+    def _position(self, event: str) -> FieldPosition | None:
+        return self._ignore.event(event) if self._ignore else None
+
+
+class Encoder(_Events):
+    """Encodes the events of a declared scenario. It keeps nothing, so threads may share one."""
+
     def event(self, name: str, payload: object) -> bytes:
-        """Return one event as a line of JSON."""
+        """Return one event as a line of JSON. Raise `Unencodable` if it has no canonical form."""
+        at = self._position(name)
         try:
-            try:
-                return self._line(name, payload)
-            except RecursionError:
-                # How deep the caller's stack happens to be must not change the line.
-                limit = getrecursionlimit()
-                setrecursionlimit(limit)  # Fails now if the limit could not be put back later.
-                setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_LEVEL)
-                try:
-                    return self._line(name, payload)
-                finally:
-                    setrecursionlimit(limit)
+            return _with_room(lambda: written(name, Walk(self._hook).element(payload, at)))
         except Unencodable as error:
             error.event = name
             raise error.with_traceback(None) from error.__cause__
         except Exception as error:
-            if self._lenient:
-                return f'[{quote(name)},{{"$cut":null}}]\n'.encode(errors="backslashreplace")
             refusal = Unencodable(f"{type(error).__name__} while reading it. Emit plainer data.")
             refusal.event = name
             raise refusal from error
 
-    def _line(self, name: str, payload: object) -> bytes:
-        at = self._ignore.event(name) if self._ignore else None
-        if at is None and self._lenient and (line := _short_line(name, payload)):
-            return line
-        if at is not None and at.ignored:
-            return _written(name, {"$ignored": None})
-        return _written(name, Walk(self._lenient, self._hook).value(payload, at))
+
+class LenientEncoder(_Events):
+    """Encodes the values that unchanged tests happen to see, and refuses none.
+
+    Its methods raise `OverLimit` once a test has used up its values.
+    """
+
+    def __init__(
+        self,
+        *,
+        hook: Hook | None = None,
+        ignore: Sequence[str] = (),
+        walk: type[LenientWalk] = LenientWalk,
+    ) -> None:
+        super().__init__(hook=hook, ignore=ignore)
+        self._walk = walk
+        self.shared = SharedState()  # The driver gives each test a new one.
+
+    def event(self, name: str, payload: object) -> bytes:
+        """Return one event as a line of JSON."""
+        at = self._position(name)
+        return self._encoded(name, lambda walk: written(name, walk.element(payload, at)))
+
+    def call_event(self, name: str, function: str, value: object, *, ordered: bool = True) -> bytes:
+        """Return the event `{function: value}`. Unless `ordered`, no other event bears on it."""
+        at = self._position(name)
+        if at is None and (text := _short_json(value)):
+            return b"%s%s}]\n" % (_opening(name, function), text)
+
+        def line(walk: LenientWalk) -> bytes:
+            if at is not None and at.ignored:
+                return written(name, {"$ignored": None})
+            entry = walk.entry(function, value, at)
+            return written(name, {_key(function): entry[1]} if entry else {})
+
+        return self._encoded(name, line, follows_objects=ordered)
+
+    def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:
+        """Return the tree of a value at this field of an event, without private attributes."""
+        at = self._position(name)
+        for step in path:
+            at = at if at is None or at.ignored else at.step(step)
+        walk = self._walk(self._hook, self.shared, follows_objects=False, public_only=True)
+        try:
+            tree = _with_room(lambda: walk.element(value, at))
+        except Exception:
+            return None
+        walk.finish()
+        return tree
+
+    def _encoded(
+        self, name: str, line: Callable[[LenientWalk], bytes], *, follows_objects: bool = True
+    ) -> bytes:
+        def attempt() -> bytes:
+            walk = self._walk(self._hook, self.shared, follows_objects=follows_objects)
+            encoded = line(walk)
+            walk.finish()
+            return encoded
+
+        try:
+            return _with_room(attempt)
+        except Exception:  # The stack is full, or another thread changed the value meanwhile.
+            return written(name, {"$cut": None})
 
 
-def _written(name: str, tree: Tree) -> bytes:
+def _with_room(encode: Callable[[], _T]) -> _T:
+    """Call `encode`, with more stack if need be. The caller's depth must not change an event."""
+    try:
+        return encode()
+    except RecursionError:
+        limit = getrecursionlimit()
+        setrecursionlimit(limit)  # Fails now if the limit could not be put back later.
+        setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_LEVEL)
+        try:
+            return encode()
+        finally:
+            setrecursionlimit(limit)
+
+
+def written(name: str, tree: Tree) -> bytes:
     """Return the line for an event whose payload is already encoded."""
     # Only the name of an event or a class can still hold a lone surrogate.
     return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
 
 
-def _short_line(name: str, payload: object) -> bytes | None:
-    """Return the line for a payload of one whole number or None, or None for any other.
-
-    Most events of a test have that shape, so they are spared the general walk.
-    """
-    if type(payload) is not dict or len(payload) != 1:
-        return None
-    ((key, value),) = payload.items()
-    if type(key) is not str or len(key) > _LONGEST_KEPT_KEY:
-        return None
-    if value is None:
-        text = b"null"
-    elif type(value) is int and abs(value) < BIG:
-        text = b"%d" % value
-    else:
-        return None
-    before, after = _around_value(name, key)
-    return before + text + after
+def _short_json(value: Any) -> bytes | None:
+    """Return the JSON of a plain number, truth value or None. Most events hold nothing else."""
+    kind = type(value)
+    if kind is int:
+        return b"%d" % value if abs(value) < BIG else None
+    if kind is float:
+        return b"%r" % value if value - value == 0 else None
+    if kind is bool:
+        return b"true" if value else b"false"
+    return b"null" if value is None else None
 
 
 @lru_cache(maxsize=4096)
-def _around_value(name: str, key: str) -> tuple[bytes, bytes]:
-    """Return the bytes before and after the value, in the line of an event with one field."""
-    line = _written(name, Walk(lenient=True, hook=None).value({key: None}, None))
-    before, _, after = line.rpartition(b"null")
-    return before, after
+def _key(function: str) -> str:
+    """Return the key of a call's event. It may also be a path, or the name of a mock."""
+    return function if "/" in function else marked_if_private(function.lstrip("$"))
+
+
+@lru_cache(maxsize=4096)
+def _opening(name: str, function: str) -> bytes:
+    """Return the bytes before the value, in the line of the event `{function: value}`."""
+    return written(name, {_key(function): None}).removesuffix(b"null}]\n")
 
 
 def plain(value: object) -> Tree:
     """Return the JSON tree that a declared scenario's trace would hold for `value`."""
-    return loads(Encoder(lenient=False).event("value", value))[1]
+    return loads(Encoder().event("value", value))[1]

@@ -8,7 +8,8 @@ from weakref import ref
 
 from mregtest.model.comparison.tree import Tree
 from mregtest.runtime.drivers.pytest.private_names import PYTEST_PACKAGE
-from mregtest.runtime.encoding import raw, scientific, standard
+from mregtest.runtime.encoding import raw, scientific, standard, tables
+from mregtest.runtime.encoding.plain_classes import plain_class
 
 if TYPE_CHECKING:
     from mregtest.model.comparison.field_paths import FieldPosition
@@ -30,21 +31,25 @@ _NAMESPACES = {
     *(f"collections.{name}" for name in ("ChainMap", "UserDict", "UserList", "UserString")),
 }
 
-# The key is the class's id, because a metaclass may define `__hash__`. The reference is weak,
+_FIRST_FAMILIES = standard.FAMILIES | scientific.FAMILIES  # All that format 1 knows.
+_FAMILIES = _FIRST_FAMILIES | standard.ITERATORS | tables.FAMILIES
+
+# The key holds the class's id, because a metaclass may define `__hash__`. The reference is weak,
 # because a test may wait for a class to be freed.
-_handlers: dict[int, tuple[Handler, ref[type]]] = {}
+_handlers: dict[tuple[int, bool], tuple[Handler, ref[type]]] = {}
 
 
-def handler_for(cls: type) -> Handler:
+def handler_for(cls: type, format_one: bool) -> Handler:
     """Return the function that encodes instances of `cls`."""
-    identity = id(cls)
-    known = _handlers.get(identity)
+    key = id(cls), format_one
+    known = _handlers.get(key)
     if known is None or known[1]() is not cls:
-        known = _handlers[identity] = (_choose(cls), ref(cls))
+        families = _FIRST_FAMILIES if format_one else _FAMILIES
+        known = _handlers[key] = (_choose(cls, families), ref(cls))
     return known[0]
 
 
-def _choose(cls: type) -> Handler:
+def _choose(cls: type, families: dict[str, standard.Reader]) -> Handler:
     """Build the handler for a class, from the names of its ancestors.
 
     Library classes are recognised by name, so that none has to be imported and a patched module
@@ -58,13 +63,13 @@ def _choose(cls: type) -> Handler:
     if "builtins.BaseException" in keys:
         return _exception(cls, name)
     if "builtins.type" in keys:
-        return lambda walk, value, at: {"$class": raw.class_name(value)}
+        return lambda walk, value, at: {"$class": walk.name(raw.class_name(value))}
     if "pydantic.BaseModel" in keys:
         return _model(cls, name)
     if "builtins.tuple" in keys and type(fields := raw.class_attribute(cls, "_fields")) is tuple:
         return _named_tuple(name, fields)
     for position, key in enumerate(keys):
-        if read := standard.FAMILIES.get(key) or scientific.FAMILIES.get(key):
+        if read := families.get(key):
             return _through(position, read)
         if read := standard.READERS.get(key):
             is_subclass = position > 0
@@ -73,7 +78,10 @@ def _choose(cls: type) -> Handler:
         return lambda walk, value, at: walk.refuse(value)
     if (declared := _declared_fields(cls)) is not None:
         return _dataclass(cls, name, declared)
-    return _plain_object(cls, name, is_data=not _NAMESPACES.isdisjoint(keys))
+    if not _NAMESPACES.isdisjoint(keys):
+        return _namespace(cls, name)
+    kind = plain_class(cls)
+    return lambda walk, value, at: walk.plain_object(kind, value, at)
 
 
 def _library(module: str) -> str:
@@ -94,31 +102,22 @@ def _subclass(cls: type, name: str, position: int, read: standard.Reader) -> Han
     attributes = raw.attribute_reader(cls, raw.ancestors(cls)[position])
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
-        head = {"$object": name, "$value": as_base(walk, value, at)}
-        return walk.attributes(head, lambda: _without_typing(attributes(value)), at)
+        head = {"$object": walk.name(name), "$value": as_base(walk, value, at)}
+        return walk.attributes(head, value, lambda: raw.without_typing(attributes(value)), at)
 
     return encode
-
-
-def _without_typing(pairs: raw.Pairs) -> raw.Pairs:
-    """Drop `__orig_class__`, which `Box[int]()` sets in a form that differs between Pythons."""
-    return [pair for pair in pairs if type(pair[0]) is not str or pair[0] != "__orig_class__"]
 
 
 def _by_name(pairs: raw.Pairs) -> dict[str, Any]:
     return {name: value for name, value in pairs if type(name) is str}
 
 
-def _plain_object(cls: type, name: str, *, is_data: bool) -> Handler:
-    """Return a handler that writes an object's attributes. A strict walk needs `is_data`."""
+def _namespace(cls: type, name: str) -> Handler:
+    """Return a handler for a class whose attributes are its content."""
     attributes = raw.attribute_reader(cls)
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
-        if is_data:
-            return walk.record({"$object": name}, _without_typing(attributes(value)), at)
-        if not walk.lenient:
-            return walk.refuse(value)
-        return walk.attributes({"$object": name}, lambda: _without_typing(attributes(value)), at)
+        return walk.record({"$object": walk.name(name)}, raw.without_typing(attributes(value)), at)
 
     return encode
 
@@ -143,7 +142,7 @@ def _dataclass(cls: type, name: str, declared: list[str]) -> Handler:
             absent = [field for field in declared if field not in stored]
             stored |= {field: getattr(value, field) for field in absent if hasattr(value, field)}
         fields = [(field, stored[field]) for field in declared if field in stored]
-        return walk.record({"$dataclass": name}, fields, at)
+        return walk.record({"$dataclass": walk.name(name)}, fields, at)
 
     return encode
 
@@ -159,7 +158,7 @@ def _model(cls: type, name: str) -> Handler:
             declared = [field for field in stored if not field.startswith("_")]
         fields = [(field, stored[field]) for field in declared if field in stored]
         extra = stored.get("__pydantic_extra__") or {}
-        return walk.record({"$model": name}, fields + raw.dict_pairs(extra), at)
+        return walk.record({"$model": walk.name(name)}, fields + raw.dict_pairs(extra), at)
 
     return encode
 
@@ -167,7 +166,7 @@ def _model(cls: type, name: str) -> Handler:
 def _named_tuple(name: str, fields: tuple[object, ...]) -> Handler:
     def encode(walk: Walk, value: Any, at: FieldPosition | None) -> Tree:
         pairs = list(zip(fields, tuple.__iter__(value), strict=True))
-        return walk.record({"$namedtuple": name}, pairs, at)
+        return walk.record({"$namedtuple": walk.name(name)}, pairs, at)
 
     return encode
 
@@ -179,7 +178,9 @@ def _enum(cls: type, name: str, *, is_flag: bool) -> Handler:
         stored = _by_name(attributes(value))
         member, inner = stored["_name_"], stored["_value_"]
         # The names of combined flags differ between Pythons.
-        tree = {"$enum": name if is_flag or type(member) is not str else f"{name}.{member}"}
+        tree = {
+            "$enum": walk.name(name if is_flag or type(member) is not str else f"{name}.{member}")
+        }
         if any(type(inner) is scalar for scalar in (int, str, float, bytes)):
             tree["$value"] = walk.value(inner, None)
         return tree
@@ -195,7 +196,7 @@ def _exception(cls: type, name: str) -> Handler:
         if issubclass(type(value), OSError):
             paths = [(part, raw.slot(OSError, part, value)) for part in ("filename", "filename2")]
             fields += [pair for pair in paths if pair[1] is not None]
-        head = walk.record({"$exception": name}, fields, at)
-        return walk.attributes(head, lambda: attributes(value), at)
+        head = walk.record({"$exception": walk.name(name)}, fields, at)
+        return walk.attributes(head, value, lambda: attributes(value), at)
 
     return encode

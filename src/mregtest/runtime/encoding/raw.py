@@ -5,10 +5,12 @@ functions use the descriptors of `type` and of the built-in classes directly.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from gc import get_referents
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, TypeAlias
+from weakref import ref
 
 Pairs: TypeAlias = list[tuple[Any, Any]]
 
@@ -16,6 +18,9 @@ ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
 namespace: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
 _qualname = vars(type)["__qualname__"].__get__
 _module = vars(type)["__module__"].__get__
+
+
+_ancestor_names: dict[int, tuple[frozenset[str], ref[type]]] = {}
 
 
 def class_name(cls: type) -> str:
@@ -34,7 +39,19 @@ def module_name(cls: type) -> str:
 
 def class_attribute(cls: type, name: str) -> Any:
     """Return an attribute of a class or its ancestors, without calling a descriptor, or None."""
-    return next((found[name] for found in map(namespace, ancestors(cls)) if name in found), None)
+    for found in map(namespace, ancestors(cls)):
+        if name in found:
+            return found[name]
+    return None
+
+
+def ancestor_names(cls: type) -> frozenset[str]:
+    """Return "module.name" for a class and for each of its ancestors."""
+    known = _ancestor_names.get(id(cls))
+    if known is None or known[1]() is not cls:
+        names = frozenset(f"{module_name(base)}.{class_name(base)}" for base in ancestors(cls))
+        known = _ancestor_names[id(cls)] = names, ref(cls)
+    return known[0]
 
 
 def slot(base: type, name: str, value: object) -> Any:
@@ -42,10 +59,13 @@ def slot(base: type, name: str, value: object) -> Any:
     return class_attribute(base, name).__get__(value)
 
 
-def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs]:
+def attribute_reader(
+    cls: type, base: type = object, *, as_declared: bool = False
+) -> Callable[[object], Pairs]:
     """Return a function that lists an instance's attributes as (name, value) pairs.
 
     The slots that `cls` adds to those of `base` come first, and then the instance's `__dict__`.
+    Slots are sorted by name. With `as_declared` they are not, so that a rename moves none.
     """
     inherited = set(map(id, ancestors(base)))
     # Positions in the MRO are kept in place of the descriptors, which would keep the class alive.
@@ -58,7 +78,10 @@ def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs
             dict_owner = position
         if "__slots__" in members and id(ancestor) not in inherited:
             names = [name for name, item in members.items() if type(item) is MemberDescriptorType]
-            slots += [(position, name) for name in sorted(names)]
+            names.sort()
+            if as_declared and type(declared := members["__slots__"]) in (tuple, list):
+                names.sort(key=partial(_place_among, declared))
+            slots += [(position, name) for name in names]
 
     def read(value: object) -> Pairs:
         classes = ancestors(type(value))
@@ -73,6 +96,19 @@ def attribute_reader(cls: type, base: type = object) -> Callable[[object], Pairs
         return pairs
 
     return read
+
+
+def _place_among(declared: Sequence[str], name: str) -> int:
+    """Return the index of a slot in `__slots__`, where a name such as `__x` is not yet mangled."""
+    for index, written in enumerate(declared):
+        if name == written or (written.startswith("__") and name.endswith(written)):
+            return index
+    return len(declared)
+
+
+def without_typing(pairs: Pairs) -> Pairs:
+    """Drop `__orig_class__`, which `Box[int]()` sets in a form that differs between Pythons."""
+    return [pair for pair in pairs if type(pair[0]) is not str or pair[0] != "__orig_class__"]
 
 
 def dict_pairs(value: Any) -> Pairs:

@@ -5,6 +5,7 @@ Neither library is imported here. If one of its values exists, it is already in 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from sys import modules
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,7 @@ if TYPE_CHECKING:
     from mregtest.model.comparison.field_paths import FieldPosition
     from mregtest.runtime.encoding.walk import Walk
 
-# A larger array of numbers is written as the digest of its bytes.
-LISTED_ELEMENTS = 1_000_000
-LENIENT_LISTED_ELEMENTS = 1_000
+_ELEMENTS_AT_ONCE = 1 << 18
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -35,17 +34,21 @@ def _elements(walk: Walk, array: Any, at: FieldPosition | None) -> Tree:
         return walk.mapping([(name, array[name]) for name in dtype.names], at)
     # The bytes of a long double include padding, and no Python number can hold its value.
     is_extended = dtype.char in "gG"
-    if array.size > (LENIENT_LISTED_ELEMENTS if walk.lenient else LISTED_ELEMENTS):
-        if dtype.kind in "biufcmM" and not is_extended:
-            return walk.digest(array.astype(dtype.newbyteorder("<"), copy=False).tobytes())
-        if array.size > walk.left:
-            walk.spend(0 if walk.lenient else array.size)
-            array = array.flat[: max(walk.left, 0)]
+    if array.size > walk.listed_elements and dtype.kind in "biufcmM" and not is_extended:
+        return walk.packed(_blocks(array))
     if dtype.kind == "m":
         array = array.astype("int64")
     elif dtype.kind == "M" or is_extended:
         array = array.astype(str)
-    return walk.value(array.tolist(), at)
+    return walk.value(walk.listed_array(array), at)
+
+
+def _blocks(array: Any) -> Iterator[bytes]:
+    """Yield an array's numbers as little-endian bytes, row after row, a part at a time."""
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    for start in range(0, array.size, _ELEMENTS_AT_ONCE):
+        part = flat[start : start + _ELEMENTS_AT_ONCE]
+        yield part.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def _ndarray(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:

@@ -46,11 +46,14 @@ def _slots(*names: str) -> Callable[[Any, Any], object]:
     return lambda base, value: [raw.slot(base, name, value) for name in names]
 
 
-def _name_only(tag: str, name: Callable[[Any], object]) -> Reader:
+def _name_only(tag: str, name: Callable[[Any], Any]) -> Reader:
     """Return a reader that writes only a name in a lenient walk, and refuses in a strict one."""
 
     def read(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
-        return {tag: walk.value(name(value), None)} if walk.lenient else walk.refuse(value)
+        if not walk.lenient:
+            return walk.refuse(value)
+        text = name(value)
+        return {tag: walk.value(walk.name(text) if tag == "$function" else text, None)}
 
     return read
 
@@ -168,6 +171,35 @@ def _function_name(function: object) -> object:
 def _module_name(module: object) -> object:
     return raw.slot(type(raw), "__dict__", module).get("__name__")
 
+
+def _iterator(walk: Walk, base: Any, value: Any, at: FieldPosition | None) -> Tree:
+    """Encode what an iterator over a built-in container has yet to give, and consume nothing."""
+    if not walk.lenient:
+        return walk.refuse(value)
+    _, (items,), *state = value.__reduce__()
+    if state and state[0] is not None:
+        is_reversed = "reverse" in base.__name__
+        items = items[: state[0] + 1][::-1] if is_reversed else items[state[0] :]
+    is_set = base.__name__ == "set_iterator"
+    content = {"$set": walk.members(list(items), at)} if is_set else walk.items(items, at)
+    return {"$object": "iterator", "$value": content}
+
+
+ITERATORS: dict[str, Reader] = dict.fromkeys(
+    (
+        f"builtins.{kind}iterator"
+        for kind in (
+            "list_",
+            "list_reverse",
+            "tuple_",
+            "set_",
+            "dict_key",
+            "dict_value",
+            "dict_item",
+        )
+    ),
+    _iterator,
+)
 
 # Readers for classes whose subclasses belong to the library, and are encoded like their base.
 FAMILIES: dict[str, Reader] = {

@@ -1,27 +1,25 @@
-"""Builds the JSON tree of one value, within limits on its depth and size."""
+"""Builds the JSON tree of one value of a declared scenario, and refuses what has no such form."""
 
 from __future__ import annotations
 
 import re
 from binascii import b2a_base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from struct import pack
 from typing import Any
-
-from blake3 import blake3
 
 from mregtest.model.comparison.field_paths import MEMBER, FieldPosition, Step, format_path, key_step
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.errors import UsageError
+from mregtest.runtime.encoding.digests import Digests
 from mregtest.runtime.encoding.kinds import handler_for
+from mregtest.runtime.encoding.plain_classes import PlainClass
 from mregtest.runtime.encoding.raw import Pairs, class_name
+
+Hook = Callable[[object], object | None]
 
 MAX_DEPTH = 200
 MAX_VALUES = 10_000_000
-LENIENT_DEPTH = 40
-LENIENT_VALUES = 30_000
-LENIENT_TEXT = 100_000
-LENIENT_OBJECTS = 2
 # A container counts as this many values, because containers take most of the time.
 CONTAINER_COST = 8
 CHARACTERS_PER_VALUE = 32
@@ -31,7 +29,6 @@ BIG = 10**600
 _SMALL = -BIG
 _PLAIN_NAN = "7ff8000000000000"
 _SURROGATE = re.compile("([\ud800-\udfff])")
-_ADDRESS = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 
 
@@ -71,20 +68,20 @@ def encode_float(value: float) -> Tree:
 
 
 class Walk:
-    """One pass over the payload of one event.
+    """One strict pass over the payload of one event. `LenientWalk` is the kind for tests.
 
-    `left` counts how many more values may be encoded. When it runs out, a strict walk raises
-    `Unencodable` and a lenient one cuts the value short.
+    `left` counts how many more values the event may hold.
     """
 
-    __slots__ = ("hook", "left", "lenient", "objects", "open")
+    lenient = False
+    listed_elements = 1_000_000  # A larger array of numbers is written as a digest.
+    deepest = MAX_DEPTH
+    is_format_one = False
 
-    def __init__(self, lenient: bool, hook: Callable[[object], object | None] | None) -> None:
-        self.lenient = lenient
-        self.hook = hook
-        self.left = LENIENT_VALUES if lenient else MAX_VALUES
+    def __init__(self, hook: Hook | None) -> None:
+        self._hook = hook
+        self.left = MAX_VALUES
         self.open: dict[int, int] = {}  # The depth of each value that is being encoded, by its id.
-        self.objects = 0  # How many objects' attributes are being encoded, one inside another.
 
     def value(self, value: Any, at: FieldPosition | None) -> Tree:
         """Encode any value."""
@@ -104,11 +101,8 @@ class Walk:
         depth = len(opened)
         if identity in opened:
             return {"$cycle": depth - opened[identity]}
-        if depth >= LENIENT_DEPTH:
-            if self.lenient:
-                return {"$cut": class_name(cls)}
-            if depth > MAX_DEPTH:
-                raise _over_limit(f"{MAX_DEPTH} levels of nesting")
+        if depth > self.deepest:
+            return self.too_deep(value)
         opened[identity] = depth
         try:
             if cls is list:
@@ -126,170 +120,141 @@ class Walk:
     def _other(self, value: object, at: FieldPosition | None) -> Tree:
         """Encode a value that is no built-in scalar or container, asking the plugins first."""
         try:
-            if self.hook is None or (substitute := self._call_hook(self.hook, value)) is None:
-                return handler_for(type(value))(self, value, at)
+            if self._hook is None or (substitute := self._call_hook(self._hook, value)) is None:
+                return handler_for(type(value), self.is_format_one)(self, value, at)
             # Asking again about the same type would never end.
             if type(substitute) is type(value):
-                return handler_for(type(value))(self, substitute, at)
-            return {"$custom": class_name(type(value)), "$value": self.value(substitute, at)}
+                return handler_for(type(value), self.is_format_one)(self, substitute, at)
+            name = self.name(class_name(type(value)))
+            return {"$custom": name, "$value": self.value(substitute, at)}
         except (Unencodable, RecursionError):
             raise
         except Exception as error:
-            return self.refuse(value, f"cannot be read ({type(error).__name__})")
+            return self.cannot_see(value, f"cannot be read ({type(error).__name__})")
 
-    def _call_hook(self, hook: Callable[[object], object | None], value: object) -> object | None:
+    def _call_hook(self, hook: Hook, value: object) -> object | None:
         """Return the data that the plugins' hook gives for a value, or None."""
         try:
             return hook(value)
         except RecursionError:
             raise
         except Exception as error:
-            if self.lenient:
-                return None
-            raise Unencodable(
-                f"the mregtest_encode hook failed on a {class_name(type(value))} with "
-                f"{type(error).__name__}: {error}. Mend the plugin."
-            ) from error
+            self.hook_failed(value, error)
+            return None
+
+    def hook_failed(self, value: object, error: Exception) -> None:
+        raise Unencodable(
+            f"the mregtest_encode hook failed on a {class_name(type(value))} with "
+            f"{type(error).__name__}: {error}. Mend the plugin."
+        ) from error
+
+    def too_deep(self, value: object) -> Tree:
+        raise _over_limit(f"{MAX_DEPTH} levels of nesting")
 
     def refuse(self, value: object, reason: str = "has no canonical form") -> Tree:
-        """Handle a value that cannot be encoded: write its class if lenient, or else raise."""
-        name = class_name(type(value))
-        if self.lenient:
-            return {"$opaque": name}
+        """Handle a value that is no data, such as a lock."""
         raise Unencodable(
-            f"a value of type {name} {reason}. Turn it into plain data, leave it out with "
-            "`ignore`, or encode it in a plugin's mregtest_encode hook."
+            f"a value of type {class_name(type(value))} {reason}. Turn it into plain data, leave "
+            "it out with `ignore`, or encode it in a plugin's mregtest_encode hook."
         )
 
+    def cannot_see(self, value: object, reason: str = "has no canonical form") -> Tree:
+        """Handle a value that may hold data, but whose content cannot be read."""
+        return self.refuse(value, reason)
+
+    def name(self, name: str) -> str:
+        """Return the name of a class or function as the trace holds it."""
+        return name
+
     def text(self, value: str) -> Tree:
-        """Encode a string. A lenient walk masks memory addresses, and hashes very long text."""
-        if self.lenient and ("at 0x" in value or " id='" in value):
-            value = _ADDRESS.sub("...", value)
         if len(value) >= CHARACTERS_PER_VALUE:
-            if self.lenient and (len(value) > LENIENT_TEXT or self.left < 0):
-                return self.digest(value.encode(errors="surrogatepass"))
             self.spend(len(value) // CHARACTERS_PER_VALUE)
-        if value.isascii() or not _SURROGATE.search(value):
+        return value if value.isascii() else self.text_with_surrogates(value)
+
+    @staticmethod
+    def text_with_surrogates(value: str) -> Tree:
+        """Encode a string that may hold lone surrogates, which UTF-8 cannot."""
+        if not _SURROGATE.search(value):
             return value
         parts = enumerate(_SURROGATE.split(value))
         return {"$str": [ord(part) if index % 2 else part for index, part in parts if part]}
 
     def binary(self, value: bytes) -> Tree:
-        """Encode bytes as text if they are UTF-8 text, or else as base64 or a digest."""
+        """Encode bytes as text if they are UTF-8 text."""
         if not _BINARY.search(value):
             try:
                 return {"$bytes": self.text(value.decode())}
             except UnicodeDecodeError:
                 pass
-        if self.lenient and (len(value) > LENIENT_TEXT or self.left < 0):
-            return self.digest(value)
+        return self.base64(value)
+
+    def base64(self, value: bytes) -> Tree:
         self.spend(len(value) // CHARACTERS_PER_VALUE)
         return {"$base64": b2a_base64(value, newline=False).decode()}
 
-    @staticmethod
-    def digest(data: bytes) -> Tree:
-        return {"$digest": blake3(data).hexdigest()}
+    def packed(self, blocks: Iterable[bytes]) -> Tree:
+        """Encode many numbers, which are given as little-endian bytes."""
+        return {"$digest": Digests().of_numbers(blocks)}
+
+    def listed_array(self, array: Any) -> Any:
+        """Return the elements of a NumPy array as nested lists."""
+        return array.tolist()
 
     def spend(self, values: int) -> None:
         """Count values against the limit on the event's size."""
         self.left -= values
-        if self.left < 0 and not self.lenient:
+        if self.left < 0:
             raise _over_limit(f"{MAX_VALUES:,} values")
-
-    def _affordable(self, count: int) -> int:
-        """Count a container that is over the limit, and return how many of its values are kept."""
-        kept = min(count, max(self.left, 0) // 2)
-        self.spend((kept if self.lenient else count) + CONTAINER_COST)
-        return kept
 
     def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
         """Encode the items of a sequence."""
-        count = len(values)
-        if count + CONTAINER_COST <= self.left:
-            self.left -= count + CONTAINER_COST
-            kept = count
-        else:
-            kept = self._affordable(count)
+        self.spend(len(values) + CONTAINER_COST)
         trees: list[Tree] = []
         try:
-            for value in values[:kept]:
-                if at is not None:
-                    trees.append(self._element(value, at.step(len(trees))))
-                elif type(value) is int and _SMALL < value < BIG:
-                    trees.append(value)
-                elif type(value) is str:
-                    trees.append(self.text(value))
-                else:
-                    trees.append(self.value(value, None))
+            for value in values[:]:
+                trees.append(self.element(value, at and at.step(len(trees))))
         except Unencodable as error:
             error.steps.insert(0, len(trees))
             raise
-        if kept < count:
-            trees.append({"$cut": count - kept})
         return trees
 
-    def _element(self, value: object, at: FieldPosition | None) -> Tree:
+    def element(self, value: object, at: FieldPosition | None) -> Tree:
+        """Encode an item of a sequence or a set, which keeps its place even if it is ignored."""
         return {"$ignored": None} if at is not None and at.ignored else self.value(value, at)
 
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
-        """Encode a set's members, sorted.
-
-        A lenient walk gives each member an equal share of the limit, so that where one is cut short
-        does not depend on the order in which they come.
-        """
-        if self.lenient and len(values) > max(self.left, 0):
-            return [{"$cut": len(values)}]
+        """Encode a set's members, sorted."""
         self.spend(len(values) + CONTAINER_COST)
         place = at.step(MEMBER) if at is not None and values else None
-        trees = []
-        if self.lenient:
-            left = self.left
-            share = left // max(len(values), 1)
-            for value in values:
-                self.left = share
-                trees.append(self._element(value, place))
-                left -= share - self.left
-            self.left = left
-        else:
-            try:
-                trees = [self._element(value, place) for value in values]
-            except Unencodable as error:
-                error.steps.insert(0, MEMBER)
-                raise
-        return sorted(trees, key=dumps)
+        try:
+            return sorted((self.element(value, place) for value in values), key=dumps)
+        except Unencodable as error:
+            error.steps.insert(0, MEMBER)
+            raise
 
     def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
-        """Encode (key, value) pairs as a JSON object, or as a list if a key is no plain string."""
-        count = len(pairs)
-        entries = []
-        is_plain = True
-        cut = 0
-        if count + CONTAINER_COST <= self.left:
-            self.left -= count + CONTAINER_COST
-        else:
-            pairs = pairs[: self._affordable(count)]
-            cut = count - len(pairs)
-        place = None
-        for key, value in pairs:
-            if at is not None:
-                place = at.step(_step_to(key))
-                if place is not None and place.ignored:
-                    continue
-            if type(key) is not str or not key.isidentifier():
-                key = self.value(key, place)
-                is_plain = is_plain and type(key) is str and key[:1] != "$"
-            if type(value) is not int or not _SMALL < value < BIG:
-                try:
-                    value = self.value(value, place)
-                except Unencodable as error:
-                    error.steps.insert(0, key_step(key))
-                    raise
-            entries.append((key, value))
-        if cut:
-            entries.append(({"$cut": cut}, None))
-        elif is_plain and len(tree := dict(entries)) == len(entries):
-            return tree
-        return {"$dict": [list(entry) for entry in entries]}
+        """Encode (key, value) pairs."""
+        self.spend(len(pairs) + CONTAINER_COST)
+        entries = [entry for key, value in pairs if (entry := self.entry(key, value, at))]
+        return self.as_object(entries)
+
+    def entry(self, key: Any, value: object, at: FieldPosition | None) -> tuple[Tree, Tree] | None:
+        """Encode a key and its value, or return None if that field is ignored."""
+        if at is not None and (at := at.step(_step_to(key))) is not None and at.ignored:
+            return None
+        if type(key) is not str or not key.isidentifier():
+            key = self.value(key, at)
+        try:
+            return key, self.value(value, at)
+        except Unencodable as error:
+            error.steps.insert(0, key_step(key))
+            raise
+
+    @staticmethod
+    def as_object(entries: list[tuple[Tree, Tree]]) -> dict[str, Tree]:
+        """Return encoded entries as a JSON object, or as a list if a key is no plain string."""
+        tree = {key: value for key, value in entries if type(key) is str and key[:1] != "$"}
+        return tree if len(tree) == len(entries) else {"$dict": [*map(list, entries)]}
 
     def record(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
         """Add encoded fields to `head`, which holds a type tag and a name, and return it."""
@@ -299,19 +264,18 @@ class Walk:
         return head
 
     def attributes(
-        self, head: dict[str, Tree], read: Callable[[], Pairs], at: FieldPosition | None
+        self,
+        head: dict[str, Tree],
+        value: object,
+        read: Callable[[], Pairs],
+        at: FieldPosition | None,
     ) -> Tree:
-        """Add an object's attributes to `head`.
+        """Add the attributes of an object, which `read` returns, to `head`."""
+        return self.record(head, read(), at)
 
-        Objects refer to each other widely, so a lenient walk follows them only a few levels deep.
-        """
-        if self.lenient and self.objects >= LENIENT_OBJECTS:
-            return head
-        self.objects += 1
-        try:
-            return self.record(head, read(), at)
-        finally:
-            self.objects -= 1
+    def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
+        """Encode an instance of a class that declares nothing about its content."""
+        return self.refuse(value)
 
 
 def _step_to(key: Any) -> Step:

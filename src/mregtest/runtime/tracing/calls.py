@@ -1,99 +1,50 @@
 """Traces what the code under audit returns, yields or raises to callers outside it."""
 
 import atexit
-import gc
 import sys
-from _thread import get_ident
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
 from sys import _getframe
 from types import CoroutineType, FrameType
 from typing import Any
 
-from mregtest.model.layout import is_test_file
 from mregtest.runtime import cpython
-from mregtest.runtime.library_files import is_library
 from mregtest.runtime.tracing.assertions import without_explanation
 from mregtest.runtime.tracing.builtin_namespace import hit, installed_helpers, set_helpers
-
-# Takes the kind of an event, such as "return", and its value.
-Sink = Callable[[str, object], None]
-
-# A stress test can make millions of calls. Past either limit, only its outcome is compared.
-MOST_EVENTS = 5_000
-MOST_BYTES = 2 << 20
+from mregtest.runtime.tracing.events import Events
 
 _CACHE_WRAPPER = cpython.lookup("functools:_lru_cache_wrapper")
 
 
-@cache
-def _only_passes_calls_on(filename: str) -> bool:
-    """Return True for a library's or generated code, which does not count as a caller.
-
-    A call from the package through a library and back into the package is not an outside call.
-    """
-    if filename.startswith("<"):
-        return not filename.startswith("<doctest")
-    return is_library(filename) and not is_test_file(filename.rpartition("-packages")[2][1:])
+def _ignore(*arguments: object) -> None:
+    pass
 
 
 class CallTracer:
-    """Installs the helpers that instrumented functions call with their results.
+    """Installs the helpers that instrumented functions call with their results."""
 
-    While `sink` is set, it gets each result that leaves the code under audit. Only the test's own
-    thread is traced, because the order of other threads' events is a race.
-    """
-
-    def __init__(self) -> None:
-        self.sink: Sink | None = None
-        self._thread = get_ident()
-        self._events = self._bytes = 0
-        self.is_cut = False  # Whether the test passed a limit, so that its trace stops short.
-        self._paused = False
-        self._collecting = False
-        # The globals of each module under audit that has run, by the module's name.
-        self._audited_modules: dict[object, dict[str, Any]] = {}
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        self._audited_modules = events.callers.audited_modules
+        # What must be done when the function of a frame ends, before its result is traced.
+        self.at_end: dict[FrameType, Callable[[], None]] = {}
         atexit.register(self._keep_helpers_at_exit)
-        gc.callbacks.append(self._on_collection)
-        self._value_tracers = {event: self._value_tracer(event) for event in ("return", "yield")}
         set_helpers(
             {
-                **self._value_tracers,
+                "return": self._value_tracer("return"),
+                "yield": self._value_tracer("yield"),
                 "enter": self._enter,
                 "cached": self._cached,
                 "made": self._made,
                 "raise": self._raised,
+                "exhausted": self._exhausted,
                 "delegate": self._delegate,
+                # A process with no `Tracer` may still be sent the code of tests.
+                "handed": _ignore,
+                "called": _ignore,
+                "sort_key": lambda key: key,
             }
         )
-
-    def begin(self) -> None:
-        """Start a test, with nothing yet counted against its limits."""
-        self._events = self._bytes = 0
-        self.is_cut = False
-        set_helpers(self._value_tracers)
-
-    def spend(self, size: int) -> None:
-        """Count an event of this many bytes against the test's limits."""
-        self._events += 1
-        self._bytes += size
-        if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
-            self.sink, self.is_cut = None, True
-            # An empty dict's `get` returns its second argument, and costs no Python frame.
-            set_helpers(dict.fromkeys(self._value_tracers, {}.get))
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Leave the calls that this thread makes meanwhile out of the trace."""
-        if self._paused or get_ident() != self._thread:
-            yield
-            return
-        self._paused = True
-        try:
-            yield
-        finally:
-            self._paused = False
 
     def _keep_helpers_at_exit(self) -> None:
         """Copy the helpers into each module under audit.
@@ -103,11 +54,6 @@ class CallTracer:
         helpers = installed_helpers()
         for namespace in self._audited_modules.values():
             namespace.update(helpers)
-
-    def _on_collection(self, phase: str, info: object) -> None:
-        """Note whether the garbage collector is running, so that nothing is traced meanwhile."""
-        # Finalisers and weak reference callbacks run whenever the collector happens to.
-        self._collecting = phase == "start"
 
     def _enter(self, probe: str) -> None:
         """Register the calling module as one under audit, and report its probe."""
@@ -120,12 +66,15 @@ class CallTracer:
 
         It runs for every result, so it rules out calls within the package before anything else.
         """
-        audited_module = self._audited_modules.get
+        audited_module, events = self._audited_modules.get, self._events
+        at_end = self.at_end if event == "return" else {}
 
         def trace_value(name: str, value: Any) -> Any:
-            if self.sink is not None and (caller := _getframe(1).f_back) is not None:
+            if events.trace is not None and (caller := _getframe(1).f_back) is not None:
                 namespace = caller.f_globals
                 if audited_module(namespace.get("__name__")) is not namespace:
+                    if at_end:
+                        self._end(_getframe(1))
                     self._emit(caller, event, name, value)
             return value
 
@@ -141,9 +90,10 @@ class CallTracer:
 
             @wraps(cached)
             def call(*arguments: Any, **options: Any) -> Any:
-                events = self._events
+                thread = self._events.thread
+                results = thread.results
                 value = cached(*arguments, **options)
-                if self.sink is not None and self._events == events:
+                if self._events.trace is not None and thread.results == results:
                     self._emit(_getframe(1), "return", name, value)
                 return value
 
@@ -155,62 +105,53 @@ class CallTracer:
 
     def _made(self, name: str, instance: object) -> None:
         """Trace the public attributes of an instance as the result of its `__init__`."""
-        if self.sink is not None and (caller := self._outside_caller(_getframe(1).f_back)):
-            try:
-                state = object.__getattribute__(instance, "__dict__")
-            except AttributeError:
-                state = {}
-            public = {key: value for key, value in state.items() if str(key)[:1] != "_"}
-            self._emit(caller, "return", name, public)
+        if self._events.trace is None or self._events.is_package(caller := _getframe(1).f_back):
+            return
+        self._end(_getframe(1))
+        try:
+            state = object.__getattribute__(instance, "__dict__")
+        except AttributeError:
+            state = {}
+        public = {key: value for key, value in state.items() if str(key)[:1] != "_"}
+        self._emit(caller, "return", name, public)
 
     def _raised(self, name: str) -> None:
         """Trace the exception that is leaving a function."""
         error = sys.exception()
-        if error is None or self.sink is None or isinstance(error, GeneratorExit | MemoryError):
+        if error is None or self._events.trace is None:
             return
+        if isinstance(error, GeneratorExit | MemoryError):
+            self.at_end.pop(_getframe(1), None)
+            return
+        self._end(_getframe(1))
         self._emit(_getframe(1).f_back, "raise", name, without_explanation(error))
+
+    def _exhausted(self) -> None:
+        """Note that a generator has run off its end."""
+        if self.at_end:
+            self._end(_getframe(1))
+
+    def _end(self, frame: FrameType) -> None:
+        if (action := self.at_end.pop(frame, None)) is not None:
+            action()
 
     def _delegate(self, name: str, source: Any) -> Any:
         """Return what a `yield from` should read in place of `source`."""
-        if self.sink is None or type(source) is CoroutineType:
+        if self._events.trace is None or type(source) is CoroutineType:
             return source
         return _TracedIterator(self, name, iter(source))
 
     def trace_delegated(self, name: str, value: object) -> None:
         """Trace an item of a `yield from`, whose frame is two above this one."""
-        if self.sink is not None:
+        if self._events.trace is not None:
             self._emit(_getframe(2).f_back, "yield", name, value)
 
-    def _outside_caller(self, frame: FrameType | None) -> FrameType | None:
-        """Return the nearest frame that counts as a caller, or None if it is under audit."""
-        while frame is not None:
-            namespace = frame.f_globals
-            if self._audited_modules.get(namespace.get("__name__")) is namespace:
-                return None
-            # Reading `f_code` raises an audit event, so the module's own file is asked first.
-            file = namespace.get("__file__")
-            passes = type(file) is str and _only_passes_calls_on(file)
-            if not passes and not _only_passes_calls_on(frame.f_code.co_filename):
-                return frame
-            if (caller := frame.f_back) is None:
-                return frame
-            frame = caller
-        return None
-
     def _emit(self, caller: FrameType | None, event: str, name: str, value: object) -> None:
-        """Send an event to the sink if it goes to an outside caller.
-
-        The tracer is paused meanwhile, since encoding the value may call the code under audit.
-        """
-        sink = self.sink
-        if sink is None or self._paused or self._collecting or get_ident() != self._thread:
-            return
-        if self._outside_caller(caller) is not None:
-            self._paused = True
-            try:
-                sink(event, {name: value})
-            finally:
-                self._paused = False
+        """Add a result to the trace if it goes to an outside caller."""
+        events = self._events
+        if (trace := events.active_trace()) is not None and not events.is_package(caller):
+            events.thread.results += 1
+            events.add(trace, event, name, value)
 
 
 class _TracedIterator:

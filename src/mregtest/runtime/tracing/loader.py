@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from io import BytesIO
@@ -23,6 +24,8 @@ from mregtest.runtime import cpython
 from mregtest.runtime.library_files import STANDARD_LIBRARY, is_library
 from mregtest.runtime.patching import assign
 from mregtest.runtime.protocol import Boot
+from mregtest.runtime.tracing.call_out_rewriter import with_call_out_probes
+from mregtest.runtime.tracing.callers import only_passes_calls_on
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
@@ -142,7 +145,7 @@ class Loader:
 
     def leaves_alone(self, path: str) -> bool:
         """Return True for a library's file, which may be loaded from its `.pyc`."""
-        if self.rewrite is not None or not is_library(path):
+        if self.rewrite is not None or not is_library(path) or self._is_traced_test_file(path):
             return False
         if not self.overlay and basename(path) not in self._names:
             return True
@@ -176,6 +179,8 @@ class Loader:
                 return rewritten
         if shown is not None:
             return self._instrumented(source, path, shown, hook, mutated=mutated)
+        if self._is_traced_test_file(path):
+            return self._with_call_out_probes(source, path, hook)
         if hook is not None:
             return self.cache.get(source, path, hook.name, lambda: hook.compile(_encoded(source)))
         return self.cache.compiled(source, path)
@@ -206,6 +211,22 @@ class Loader:
                 source, path, variant, build, file=join(self._boot.worker_dir, "mutant")
             )
         return self.cache.get(source, path, variant, build)
+
+    def _is_traced_test_file(self, path: str) -> bool:
+        return self._traces_calls and not only_passes_calls_on(path)
+
+    def _with_call_out_probes(
+        self, source: str | bytes, path: str, hook: ImportHook | None
+    ) -> CodeType:
+        """Return the code of a file of tests or of their helpers, from the cache if it is there."""
+        finish = partial(with_call_out_probes, filename=path)
+
+        def build() -> CodeType:
+            if hook is None:
+                return finish(source)
+            return compile_through(hook, _encoded(source), path, finish)
+
+        return self.cache.get(source, path, f"calls out {hook and hook.name}", build)
 
     def _with_compiled_mutant(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
         """Return the file's usual code with the mutated function in it, or None if that cannot be.

@@ -1,12 +1,15 @@
 """The rewrite that puts probes, step counts and traced results into the code under audit.
 
-It inserts calls of these helpers, which `Probes`, `CallTracer` and `InfectionProbe` install:
+It inserts calls of these helpers, which `Probes`, `Tracer` and `InfectionProbe` install:
 
     hit        A function or a statement was reached.
     step       A function was entered, or a loop went round.
     enter      A module under audit began to run.
     return, yield, raise, delegate (`yield from`), made (the end of `__init__`), cached
                A result is leaving a function.
+    handed     A function got these arguments.
+    exhausted  A generator ran off its end.
+    sort_key   A sort is about to use this key.
     infection_call, infection_guard
                A clamp, sort or rounding is about to run.
 """
@@ -24,10 +27,19 @@ from mregtest.model.probes import (
     statement_probe,
 )
 from mregtest.model.requests import ProbeLevel
-from mregtest.runtime.tracing.rewriter import Argument, Rewriter, helper_call, start_of
+from mregtest.runtime.tracing.rewriter import (
+    Argument,
+    Rewriter,
+    helper_call,
+    parameters_of,
+    preamble_length,
+    start_of,
+)
 
 # The interpreter, not the program, decides how often these run and what they return.
 _UNTRACED = frozenset({"__hash__", "__del__", "__sizeof__", "__length_hint__"})
+_NUMBERS = frozenset({"int", "float", "bool", "bytes"})
+_SORTS = frozenset({"sorted", "sort", "min", "max", "nsmallest", "nlargest"})
 # These use up a generator expression at once.
 _CONSUMERS = frozenset({"all", "any", "dict", "list", "max", "min", "set", "sum", "tuple"})
 
@@ -64,7 +76,7 @@ class ProbeRewriter(Rewriter):
         """Instrument a whole file. A mutant in it counts as run once the module runs."""
         if not tree.body:
             return
-        kept = _preamble_length(tree.body)
+        kept = preamble_length(tree.body)
         first = tree.body[min(kept, len(tree.body) - 1)]
         opening = [_statement("enter", first, function_probe(self._shown, ""))]
         if mutated:
@@ -74,7 +86,7 @@ class ProbeRewriter(Rewriter):
     def rewrite_fragment(self, tree: ast.Module, *, mutated: bool) -> None:
         """Instrument one function of a file. A mutant in it counts as run once it is called."""
         self._functions_report_mutant = mutated
-        kept = _preamble_length(tree.body)
+        kept = preamble_length(tree.body)
         tree.body[kept:] = self.visit_block(tree.body[kept:])
 
     # A class body gets no probes or steps, since a metaclass may see every name that it looks up.
@@ -114,12 +126,13 @@ class ProbeRewriter(Rewriter):
         self._scope = _Scope(names, node, name if is_traced else None)
         self._yields = False
 
-        kept = _preamble_length(node.body)
+        kept = preamble_length(node.body)
         first, last = node.body[min(kept, len(node.body) - 1)], node.body[-1]
         opening = self._function_probes(name, first, is_nested=outer.function is not None)
         body = self.visit_block(node.body[kept:])
         if is_traced:
             _trace_caches(node, name)
+            opening += self._argument_probe(node, name, first, in_class=outer.is_class)
             body = [self._with_traced_exits(body, first, last)]
         node.body[kept:] = opening + body
         self._scope, self._yields = outer, outer_yields
@@ -135,9 +148,29 @@ class ProbeRewriter(Rewriter):
             opening.append(_statement("hit", first, MUTANT_RAN))
         return opening
 
+    def _argument_probe(
+        self, node: Function, name: str, first: ast.stmt, *, in_class: bool
+    ) -> list[ast.stmt]:
+        """Return the statement that reports a function's arguments, if it needs one.
+
+        A function that is no method has one even with no argument, as `main` prints to a stream.
+        """
+        if node.name.startswith("__") and node.name not in ("__init__", "__call__", "__new__"):
+            return []
+        is_static = any(called_name(one) == "staticmethod" for one in node.decorator_list)
+        parameters = _changeable_parameters(node, has_receiver=in_class and not is_static)
+        if not parameters and (in_class or name != node.name or name.startswith("_")):
+            return []
+        stars = {node.args.vararg: "*{}", node.args.kwarg: "**"}
+        names = [stars.get(parameter, "{}").format(parameter.arg) for parameter in parameters]
+        values = [ast.Name(one.arg, ast.Load(), **start_of(first)) for one in parameters]
+        return [_statement("handed", first, (name, *names), *values)]
+
     def _with_traced_exits(self, body: list[ast.stmt], first: ast.stmt, last: ast.stmt) -> ast.Try:
         """Return a body that also traces an exception, and a return by running off its end."""
-        if not self._yields:
+        if self._yields:
+            body.append(_statement("exhausted", last))
+        else:
             body.append(ast.Expr(self._traced_result(None, last), **start_of(last)))
         position = start_of(first)
         report = [_statement("raise", first, self._scope.traced_as), ast.Raise(**position)]
@@ -154,9 +187,12 @@ class ProbeRewriter(Rewriter):
                 return _call("made", near, name, instance)
         return _call("return", near, name, value)
 
-    def leave_Return(self, node: ast.Return) -> ast.Return:
+    def leave_Return(self, node: ast.Return) -> ast.stmt:
         # An asynchronous generator may not return a value, so a bare `return` must stay bare.
-        if self._scope.traced_as and not (node.value is None and self._is_generator()):
+        if self._scope.traced_as and node.value is None and self._is_generator():
+            always = ast.Constant(True, **start_of(node))
+            return ast.If(always, [_statement("exhausted", node), node], [], **start_of(node))
+        if self._scope.traced_as:
             is_none = isinstance(node.value, ast.Constant) and node.value.value is None
             node.value = self._traced_result(None if is_none else node.value, node)
         return node
@@ -232,6 +268,10 @@ class ProbeRewriter(Rewriter):
             node.args[1:] = [self.visit(argument) for argument in node.args[1:]]
         else:
             self.visit_children(node)
+        if self._traces_calls and called_name(node) in _SORTS:
+            for keyword in node.keywords:
+                if keyword.arg == "key":
+                    keyword.value = _call("sort_key", keyword.value, keyword.value)
         if is_probed:
             node.args.insert(0, node.func)
             node.func = _call("infection_call", node, infection_probe(self._shown, node))
@@ -253,12 +293,18 @@ def _trace_caches(function: Function, name: str) -> None:
             function.decorator_list[index] = _call("cached", decorator, name, decorator)
 
 
-def _preamble_length(body: list[ast.stmt]) -> int:
-    """Return how many statements must stay first: a docstring and future imports."""
-    count = 0
-    match body:
-        case [ast.Expr(value=ast.Constant(value=str())), *_]:
-            count = 1
-    while count < len(body) and getattr(body[count], "module", None) == "__future__":
-        count += 1
-    return count
+def _changeable_parameters(function: Function, *, has_receiver: bool) -> list[ast.arg]:
+    """Return the parameters whose values may be changed, written to, or be paths."""
+    arguments = function.args
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = [
+        *zip(reversed(positional), reversed(arguments.defaults), strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    # A default such as `memo={}` is the function's own state.
+    own = [name for name, default in defaults if isinstance(default, ast.List | ast.Dict | ast.Set)]
+    return [
+        parameter
+        for parameter in parameters_of(arguments, has_receiver=has_receiver)
+        if parameter not in own and getattr(parameter.annotation, "id", "") not in _NUMBERS
+    ]

@@ -7,7 +7,8 @@ from os import remove, replace
 from os.path import exists, join
 from typing import BinaryIO
 
-from mregtest.model.trace import trace_hasher
+from mregtest.model.private_names import without_private_names
+from mregtest.model.trace import TraceHasher, trace_hash
 from mregtest.runtime import real
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.secrets.environment import ENVIRONMENT
@@ -55,7 +56,7 @@ class Recording:
 
     def __init__(self, workspace: str) -> None:
         self._folder = join(workspace, "traces")
-        self._hasher = trace_hasher()
+        self._hasher = TraceHasher()
         self._pending = bytearray()
         self._partial_file: BinaryIO | None = None
         self._owner = real.getpid()
@@ -76,11 +77,19 @@ class Recording:
         self._pending.clear()
         return self._partial_file
 
+    def discard(self) -> None:
+        """Forget the events so far."""
+        self._hasher = TraceHasher()
+        self._pending.clear()
+        if self._partial_file is not None:
+            self._partial_file.seek(0)
+            self._partial_file.truncate()
+
     def close(self) -> str:
         """Store the trace, and return its hash."""
         if self._partial_file is None:
             # An equal trace that is stored already has been searched for secrets.
-            digest = trace_hasher().update(self._pending).hexdigest()
+            digest = trace_hash(bytes(self._pending))
             if exists(join(self._folder, digest)):
                 return digest
         partial_file = self._write()
@@ -115,9 +124,11 @@ class Comparison:
             return
         expected = next(self._expected, None)
         # The expected line holds no secret, so an equal one need not be searched.
-        if line != expected and (line := scrub_events(line, ENVIRONMENT)) != expected:
-            self._file.close()
-            self._differs(self._count, line)
+        if line != expected:
+            line = scrub_events(line, ENVIRONMENT)
+            if without_private_names(line) != without_private_names(expected or b""):
+                self._file.close()
+                self._differs(self._count, line)
         self._count += 1
 
     def close(self) -> str:

@@ -11,7 +11,7 @@ _SKIPPED_FIELDS = frozenset({"annotation", "returns", "type_params", "pattern", 
 _BLOCK_FIELDS = frozenset({"body", "orelse", "finalbody"})
 
 Position = dict[str, Any]
-Argument = ast.expr | str | bool | None
+Argument = ast.expr | str | tuple[str, ...] | bool | None
 
 
 class Rewriter:
@@ -67,6 +67,23 @@ class Rewriter:
     visit_Name = visit_Constant = visit_TypeAlias = _unchanged
 
 
+def preamble_length(body: list[ast.stmt]) -> int:
+    """Return how many statements must stay first: a docstring and future imports."""
+    count = 0
+    match body:
+        case [ast.Expr(value=ast.Constant(value=str())), *_]:
+            count = 1
+    while count < len(body) and getattr(body[count], "module", None) == "__future__":
+        count += 1
+    return count
+
+
+def parameters_of(arguments: ast.arguments, *, has_receiver: bool) -> list[ast.arg]:
+    """Return a function's parameters in order, without the `self` or `cls` of a method."""
+    positional = [*arguments.posonlyargs, *arguments.args][has_receiver:]
+    return [*filter(None, [*positional, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg])]
+
+
 def start_of(node: Any) -> Position:
     """Return the empty position at which a node starts, as keywords for a new node."""
     line, column = node.lineno, node.col_offset
@@ -80,8 +97,9 @@ def extent_of(node: Any) -> Position:
 
 def helper_call(helper: str, position: Position, *arguments: Argument) -> ast.Call:
     """Return a call of a helper. An argument that is not an expression becomes a constant."""
+    constant: Any = ast.Constant  # Its stub lacks tuples, which the compiler takes.
     values = [
-        argument if isinstance(argument, ast.expr) else ast.Constant(argument, **position)
+        argument if isinstance(argument, ast.expr) else constant(argument, **position)
         for argument in arguments
     ]
     return ast.Call(ast.Name(helper_name(helper), ast.Load(), **position), values, [], **position)

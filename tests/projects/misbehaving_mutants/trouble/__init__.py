@@ -64,7 +64,7 @@ def work():
     calm(exit_hard)  # => flagged
     calm(crash)  # => flagged
     calm(leave_children)  # => survived
-    calm(litter)  # => survived
+    calm(litter)  # => flagged
     calm(int)  # => survived
     return "done"
 

@@ -1,4 +1,4 @@
-"""The `host` axis: process id, host name, user, CPU count and umask."""
+"""The `host` axis. `HOST_PARTS` (model/world.py) lists what it varies."""
 
 import os
 
@@ -6,26 +6,40 @@ from mregtest.model.world import Draw
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.host.machine import Machine, user_name
 from mregtest.runtime.axes.host.process_ids import ProcessIds
+from mregtest.runtime.axes.host.terminal import intercept_variables, terminal_variables
+from mregtest.runtime.axes.host.umask import intercept_permissions, umask_of
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks, Launch, Variables
 
-_UMASKS = (0o022, 0o077, 0o002, 0o027)
 
-
-def _variables(draw: Draw | None, launch: Launch) -> Variables:
+def _variables(draw: Draw | None, launch: Launch | None = None) -> Variables:
     if draw is None:
         return {}
-    return dict.fromkeys(("USER", "LOGNAME", "USERNAME"), user_name(draw))
+    users = dict.fromkeys(("USER", "LOGNAME", "USERNAME"), user_name(draw))
+    return {**users, **terminal_variables(draw)}
 
 
-def _install(context: AxisContext, draw: Draw | None) -> AxisHooks | None:
-    if draw is None:
-        return None
-    # A child inherits its umask, which its parent may have set on purpose.
-    if not context.lineage:
-        os.umask(draw.pick(_UMASKS))
-    process_ids = ProcessIds(context)
-    Machine(context, draw, process_ids).install()
-    return process_ids
+class Host(AxisHooks):
+    """The host axis in a process."""
+
+    def __init__(self, context: AxisContext, draw: Draw) -> None:
+        self._context = context
+        self._draw = draw
+        # A child inherits its umask, which its parent may have set on purpose.
+        if not context.lineage:
+            os.umask(umask_of(draw))
+        self._process_ids = ProcessIds(context)
+        Machine(context, draw, self._process_ids).install()
+
+    def forked(self, *, by_user: bool) -> None:
+        self._process_ids.forked(by_user=by_user)
+
+    def intercept(self) -> None:
+        intercept_variables(self._context, _variables(self._draw), _variables(Draw("host", 0, 0)))
+        intercept_permissions(self._context, self._draw)
+
+
+def _install(context: AxisContext, draw: Draw | None) -> Host | None:
+    return None if draw is None else Host(context, draw)
 
 
 AXIS = AxisDefinition(name="host", variables=_variables, install=_install)

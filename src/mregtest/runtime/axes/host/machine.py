@@ -17,19 +17,21 @@ _RESOLVERS = ("getaddrinfo", "gethostbyaddr", "gethostbyname", "gethostbyname_ex
 
 
 def user_name(draw: Draw) -> str:
+    draw = draw.part("user name")
     return "plainuser" if draw.plain else f"user{draw.bytes('user', size=2).hex()}"
 
 
 def _host_name(draw: Draw) -> str:
+    draw = draw.part("host name")
     return "plainhost" if draw.plain else f"host{draw.bytes('name', size=3).hex()}"
 
 
 def _cpu_count(draw: Draw) -> int:
-    return draw.pick(_CPU_COUNTS)
+    return draw.part("CPU count").pick(_CPU_COUNTS)
 
 
 def _hardware_address(draw: Draw) -> int:
-    return int.from_bytes(draw.bytes("node", size=6)) & ~_MULTICAST_BIT
+    return int.from_bytes(draw.part("hardware address").bytes("node", size=6)) & ~_MULTICAST_BIT
 
 
 class Machine:

@@ -8,7 +8,6 @@ from typing import Any
 
 from mregtest.runtime import real
 from mregtest.runtime.axes.context import AxisContext
-from mregtest.runtime.axes.interface import AxisHooks
 from mregtest.runtime.patching import Function, after_import, replace, wrap
 
 # Linux allows 2**22 pids and other systems use fewer, so a world's never name another process.
@@ -29,7 +28,7 @@ _TAKE_A_PID = (
 )
 
 
-class ProcessIds(AxisHooks):
+class ProcessIds:
     """Makes `os.getpid` and `os.getppid` depend only on the world and the process's lineage."""
 
     def __init__(self, context: AxisContext) -> None:
@@ -69,7 +68,7 @@ class ProcessIds(AxisHooks):
             draw = None if package in _NEED_REAL_PIDS else self._context.consult("host")
             if draw is None:
                 return get_real()
-            pid = _FIRST_PID + draw.number("pid", get_lineage()) % _FIRST_PID
+            pid = _FIRST_PID + draw.part("process id").number("pid", get_lineage()) % _FIRST_PID
             self._given[pid] = get_real
             return pid
 

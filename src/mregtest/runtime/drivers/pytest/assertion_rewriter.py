@@ -16,7 +16,7 @@ import pytest
 from _pytest.assertion import rewrite
 
 from mregtest.runtime.patching import assign
-from mregtest.runtime.tracing.calls import CallTracer
+from mregtest.runtime.tracing.events import Events
 from mregtest.runtime.tracing.import_hooks import ImportHook
 from mregtest.runtime.tracing.loader import Loader
 
@@ -25,13 +25,13 @@ _EXPLAINERS = ("_saferepr", "_call_reprcompare", "_format_assertmsg")
 _TRUTH = "_mregtest_truth"
 
 
-def install_rewriting(loader: Loader, call_tracer: CallTracer) -> None:
+def install_rewriting(loader: Loader, events: Events) -> None:
     """Patch pytest's assertion rewriting. Call it before pytest starts."""
     _load_through(loader)
     _leave_out_imported_packages()
     for name in _EXPLAINERS:
-        assign(rewrite, name, _untraced(call_tracer, getattr(rewrite, name)))
-    _trace_each_truth_test_once(call_tracer)
+        assign(rewrite, name, _untraced(events, getattr(rewrite, name)))
+    _trace_each_truth_test_once(events)
 
 
 def _load_through(loader: Loader) -> None:
@@ -70,23 +70,23 @@ def _leave_out_imported_packages() -> None:
     assign(rewrite.AssertionRewritingHook, "mark_rewrite", mark_rewrite)
 
 
-def _untraced(call_tracer: CallTracer, function: Callable[..., Any]) -> Callable[..., Any]:
+def _untraced(events: Events, function: Callable[..., Any]) -> Callable[..., Any]:
     """Return `function`, wrapped so that the calls that it makes are not traced."""
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        with call_tracer.paused():
+        with events.paused():
             return function(*arguments)
 
     return call
 
 
-def _trace_each_truth_test_once(call_tracer: CallTracer) -> None:
+def _trace_each_truth_test_once(events: Events) -> None:
     """Keep the extra truth tests of a rewritten `assert` out of the trace.
 
     Once rewritten, `assert a or b` tests `a` twice, and each test may call its `__len__`.
     """
-    usual, again = rewrite.AssertionRewriter.visit_Assert, _untraced(call_tracer, bool)
+    usual, again = rewrite.AssertionRewriter.visit_Assert, _untraced(events, bool)
     last_tested = id(None)
 
     def truth(value: object) -> bool:

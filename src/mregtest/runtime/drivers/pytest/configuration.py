@@ -57,6 +57,7 @@ def pytest_arguments(boot: Boot, *, rewrites_asserts: bool) -> list[str]:
     return [
         "--capture=fd",
         "--tb=line",
+        "--color=no",
         "--continue-on-collection-errors",
         f"--basetemp={join(temporary, 'pytest')}",
         f"--override-ini=cache_dir={join(temporary, 'cache')}",

@@ -24,13 +24,12 @@ from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
 from mregtest.runtime.drivers.pytest.reruns import Rerunner
 from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
+from mregtest.runtime.drivers.pytest.trace_factory import TraceFactory
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
-from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.patching import Function, wrap
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.code_cache import read_bytes
-from mregtest.runtime.tracing.recorder import masked_paths
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,16}")
 _NO_OPTIONS = ScenarioOptions()
@@ -93,23 +92,12 @@ class _Driver:
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
         self._pollution: PollutionDetector | None = None
-        self._mask_paths = masked_paths(session.boot)
-        self._lenient = self._encoder(lenient=True, ignore=())
+        self._trace_factory = TraceFactory(session)
         self._test: TracedTest | None = None
         self.problems: dict[str, str] = {}
         self.started = self._failed = False
         if session.boot.values:
             self._trace_captured_output()
-
-    def _mask(self, line: bytes) -> bytes:
-        """Hide the temporary paths in a line of a trace, and charge its length to the tracer."""
-        masked = self._mask_paths(line)
-        self._session.runtime.call_tracer.spend(len(masked))
-        return masked
-
-    def _encoder(self, *, lenient: bool, ignore: tuple[str, ...]) -> Encoder:
-        patterns = [*self._session.boot.ignore, *ignore]
-        return Encoder(lenient=lenient, hook=self._session.encoding_hook, ignore=patterns)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -242,13 +230,10 @@ class _Driver:
             self._rerunner.prepare(item)
         self._path.forget_output(item)
         options = self._options[step.name] or _NO_OPTIONS
-        encoder = self._encoder(lenient=True, ignore=options.ignore) if options.ignore else None
         if self._pollution is not None:
             self._pollution.before_test()
         self._session.steps.begin(position, step)
-        test = self._test = TracedTest(
-            self._session, position, step, options, encoder or self._lenient, self._mask
-        )
+        test = self._test = TracedTest(self._session, position, step, options, self._trace_factory)
         # With itself as the next item, pytest would not tear the test's own fixtures down.
         after = item.parent if following is item else following
         item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
@@ -276,8 +261,7 @@ class _Driver:
     def mregtest_run(self) -> Run:
         """Return the running test's `Run`."""
         assert self._test is not None
-        options = self._test.options
-        return self._test.run(self._encoder(lenient=False, ignore=options.ignore))
+        return self._test.run()
 
     def _trace_captured_output(self) -> None:
         """Trace the output that a test reads with `capsys` or from a Python child.
@@ -297,7 +281,7 @@ class _Driver:
         def wrap_communicate(usual: Function) -> Function:
             def communicate(process: Any, *arguments: Any, **options: Any) -> Any:
                 output = usual(process, *arguments, **options)
-                is_tracing = self._session.runtime.call_tracer.sink is not None
+                is_tracing = self._session.runtime.events.trace is not None
                 if is_tracing and self._test and self._session.steps.read_journal():
                     self._test.trace_output(*output)
                 return output

@@ -22,7 +22,7 @@ class PrivatePath(PublicPath):
     rewrites_asserts = True
 
     def before_start(self, runtime: Runtime) -> None:
-        install_rewriting(runtime.loader, runtime.call_tracer)
+        install_rewriting(runtime.loader, runtime.events)
 
     def after_collection(self, items: list[pytest.Item]) -> None:
         super().after_collection(items)

@@ -1,7 +1,6 @@
 """The trace and outcome of one run of one test."""
 
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from mregtest._scenario import Run, ScenarioOptions
 from mregtest.model.errors import UsageError
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
 from mregtest.model.results import Difference, StepResult
+from mregtest.model.trace import event_line
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.call_context import (
     Trace,
@@ -20,6 +20,7 @@ from mregtest.runtime.drivers.call_context import (
     redacted_trace,
 )
 from mregtest.runtime.drivers.inputs import input_for
+from mregtest.runtime.drivers.pytest.trace_factory import TraceFactory
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.assertions import without_explanation
@@ -64,29 +65,28 @@ class TracedTest:
         position: int,
         step: Step,
         options: ScenarioOptions,
-        encoder: Encoder,
-        mask: Callable[[bytes], bytes],
+        factory: TraceFactory,
     ) -> None:
         self._session = session
         self._position = position
         self._step = step
-        self.options = options
-        self._encoders = [encoder]
-        self._mask = mask
+        self._options = options
+        self._strict_encoder: Encoder | None = None
         self._outcome, self._detail = "passed", ""
         self._last_event: object = "passed"
         self.has_own_reports = False  # False if a plugin ran the test in another process.
-        self._trace: Trace | None = None
         workspace = session.boot.workspace
-        if step.expected is None:
-            self._trace = redacted_trace(options, Recording(workspace))
-        elif step.expected not in (OUTCOME_ONLY, ANYTHING):
-            self._trace = redacted_trace(
-                options, Comparison(workspace, step.expected, self._stop_at_difference)
-            )
-        self._tracing = self._trace is not None and session.boot.values
+        self._recording = Recording(workspace) if step.expected is None else None
+        self._lines: Trace | None = self._recording
+        if step.expected not in (None, OUTCOME_ONLY, ANYTHING):
+            self._lines = Comparison(workspace, str(step.expected), self._stop_at_difference)
+        self._lines = self._lines and redacted_trace(options, self._lines)
+        self._trace = factory.new_trace(
+            step.name, options, self._write, keeps=step.expected is None
+        )
+        self._tracer = factory.tracer if self._lines is not None else None
         self._call_context = ExitStack()
-        emit = self._emit if self._tracing else lambda name, payload: None
+        emit = self._emit if self._tracer else lambda name, payload: None
         self._context_error: Exception | None = None
         try:
             self._call_context.enter_context(call_context(session, options, emit))
@@ -97,35 +97,41 @@ class TracedTest:
                 from mregtest.runtime.cassettes.cassette import refusing
 
                 self._call_context.enter_context(refusing())
-        if self._tracing:
-            session.runtime.call_tracer.sink = self._emit
+        if self._tracer:
+            self._tracer.begin(self._trace)
 
     def _stop_at_difference(self, event: int, line: bytes | None) -> None:
         stop_at(self._session, self._position, self._step, event, line)
 
-    def _emit(self, name: str, payload: object, encoder: Encoder | None = None) -> None:
-        if self._trace is not None and not self._session.stopping and self._session.channel.is_ours:
-            self._trace.add(self._mask((encoder or self._encoders[0]).event(name, payload)))
+    def _write(self, line: bytes) -> None:
+        if self._lines is not None and not self._session.stopping and self._session.channel.is_ours:
+            self._lines.add(line)
 
-    def run(self, strict: Encoder) -> Run:
-        """Return the `Run` of the `mregtest_run` fixture. `strict` encodes the events it emits."""
-        self._encoders.append(strict)
+    def _emit(self, name: str, payload: object) -> None:
+        if self._lines is not None:
+            with self._session.runtime.events.paused():
+                self._trace.add(name, payload)
+
+    def run(self) -> Run:
+        """Return the `Run` of the `mregtest_run` fixture. Its events are encoded strictly."""
+        ignore = [*self._session.boot.ignore, *self._options.ignore]
+        strict = self._strict_encoder = Encoder(hook=self._session.encoding_hook, ignore=ignore)
 
         def sink(name: str, payload: object) -> None:
-            if self._tracing:
-                self._emit(name, payload, strict)
+            if self._tracer:
+                self._trace.add_line(strict.event(name, payload))
 
         return Run(
-            seed=self._session.seed_for(self.options),
+            seed=self._session.seed_for(self._options),
             clock=self._session.runtime.installed_world.clock,
-            input=input_for(self._session, self.options, self._position),
+            input=input_for(self._session, self._options, self._position),
             sink=sink,
         )
 
     def trace_output(self, out: str | bytes | None, err: str | bytes | None) -> None:
         """Add what the test printed to its trace."""
         for stream, text in (("stdout", out), ("stderr", err)):
-            if text and self._tracing:
+            if text and self._tracer:
                 readable = text if isinstance(text, str) else text.decode(errors="backslashreplace")
                 # Warnings and tracebacks name lines, which move when a mutant adds an import.
                 self._emit(stream, _LINE_NUMBER.sub("N", readable))
@@ -145,7 +151,7 @@ class TracedTest:
             elif failed.name == "MemoryError":
                 self._session.stop("limit", "memory")
             elif self._step.expected == OUTCOME_ONLY:
-                self._stop_at_difference(0, self._encoders[0].event("outcome", self._last_event))
+                self._stop_at_difference(0, event_line("outcome", self._last_event))
             else:
                 self._emit("outcome", self._last_event)
         elif report.skipped or hasattr(report, "wasxfail"):
@@ -170,7 +176,7 @@ class TracedTest:
         self._detail = str(error) if refused else failure_text(error)
         self._last_event = {"failed": _failure_name(error)}
         if self._step.expected == OUTCOME_ONLY:
-            self._stop_at_difference(0, self._encoders[0].event("outcome", self._last_event))
+            self._stop_at_difference(0, event_line("outcome", self._last_event))
 
     def close(self, out: str, err: str) -> StepResult | None:
         """Finish the trace with what the test printed, and with its outcome.
@@ -178,23 +184,36 @@ class TracedTest:
         Return the result if the step was recorded, and None if it was only compared.
         """
         session = self._session
-        session.runtime.call_tracer.sink = None
+        if self._tracer:
+            self._tracer.end()
         self._leave_call_context()
-        if self._trace is None:
+        if self._lines is None:
             session.steps.read_journal()
             return None
+        self._trace.finish()
         self.trace_output(out, err)
-        self._emit("outcome", self._last_event)
-        digest = self._trace.close()
+        if self._trace.is_over_limit and self._recording is not None:
+            self._recording.discard()
+            self._lines = self._recording
+            self._write(event_line("outcome", self._last_event))
+        else:
+            self._emit("outcome", self._last_event)
+        digest = self._lines.close()
         if self._step.expected is not None:
             session.steps.read_journal()
             return None
         if self._outcome == "passed" and not self.has_own_reports:
             self._detail = _RAN_ELSEWHERE
-        seed = session.seed_for(self.options)
+        seed = session.seed_for(self._options)
         result = session.steps.result(self._step, digest, self._outcome, self._detail, seed)
-        unmatched = set.intersection(*(set(encoder.unmatched()) for encoder in self._encoders))
-        return redacted_result(self.options, {**result, "unmatched": sorted(unmatched)})
+        unmatched = set(self._trace.encoder.unmatched())
+        if self._strict_encoder is not None:
+            unmatched.intersection_update(self._strict_encoder.unmatched())
+        result["unmatched"] = sorted(unmatched)
+        result["unseen"] = sorted(self._trace.encoder.shared.unseen)
+        result["over_limit"] = self._trace.is_over_limit
+        result["threads"] = bool(self._trace.unordered)
+        return redacted_result(self._options, result)
 
 
 def _failure_name(error: BaseException | None) -> str:

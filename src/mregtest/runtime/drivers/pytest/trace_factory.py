@@ -1,0 +1,83 @@
+"""Sets up the trace of each test, with the encoder and the masks that apply to it."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from mregtest._scenario import ScenarioOptions
+from mregtest.runtime.encoding import LenientEncoder
+from mregtest.runtime.encoding.digests import Digests
+from mregtest.runtime.encoding.format_one import FormatOneWalk
+from mregtest.runtime.encoding.lenient import LenientWalk, SharedState
+from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.runtime.secrets.events import scrub_events
+from mregtest.runtime.secrets.known import Secrets
+from mregtest.runtime.session import Session
+from mregtest.runtime.tracing.recorder import masked_paths
+from mregtest.runtime.tracing.test_trace import FormatOneTrace, TestTrace
+from mregtest.runtime.tracing.tracer import Tracer
+
+_ADDRESS = re.compile(rb" at 0x[0-9a-fA-F]{6,}")
+
+
+class TraceFactory:
+    """Holds what the traces of all the tests in one process share."""
+
+    def __init__(self, session: Session) -> None:
+        runtime = session.runtime
+        self._session = session
+        self._mask_paths = masked_paths(session.boot)
+        self._encoder_for = cache(self._new_encoder)
+        self.tracer: Tracer | None = None
+        if session.boot.values:
+            self.tracer = Tracer(runtime.events, runtime.call_tracer, session.boot.scratch)
+
+    @property
+    def _is_format_one(self) -> bool:
+        return self._session.request.inputs.test_trace_format == 1
+
+    def _new_encoder(self, ignore: tuple[str, ...]) -> LenientEncoder:
+        return LenientEncoder(
+            hook=self._session.encoding_hook,
+            ignore=[*self._session.boot.ignore, *ignore],
+            walk=FormatOneWalk if self._is_format_one else LenientWalk,
+        )
+
+    def _mask(self, line: bytes) -> bytes:
+        line = self._mask_paths(line)
+        return self.tracer.files.mask_temporary_names(line) if self.tracer else line
+
+    def new_trace(
+        self, name: str, options: ScenarioOptions, write: Callable[[bytes], None], *, keeps: bool
+    ) -> TestTrace:
+        """Return the trace of a test. With `keeps`, the request may have its contents stored."""
+        request = self._session.request
+        encoder = self._encoder_for(options.ignore)
+        encoder.shared = SharedState(self._digests(options, request.contents_folder * keeps))
+        kind = FormatOneTrace if self._is_format_one else TestTrace
+        return kind(write, encoder, self._mask, request.inputs.open_orders.get(name, ()))
+
+    def _digests(self, options: ScenarioOptions, folder: str) -> Digests:
+        """Return digests that hide what a line of the trace would hide."""
+        if self._is_format_one:
+            return Digests()
+        known: list[Secrets] = [ENVIRONMENT]
+        if options.cassette is not None:
+            # This module is slow to import, and only a test with a cassette needs it.
+            from mregtest.runtime.cassettes.redaction import SEEN
+
+            known.append(SEEN)
+
+        def mask_data(data: bytes) -> bytes:
+            data = _ADDRESS.sub(b" at 0x...", self._mask(data))
+            for secrets in known:
+                data = secrets.scrub_bytes(data)
+            return data
+
+        def mask_json(lines: bytes) -> bytes:
+            lines = self._mask(lines)
+            for secrets in known:
+                lines = scrub_events(lines, secrets)
+            return lines
+
+        return Digests(mask_data, mask_json, folder)

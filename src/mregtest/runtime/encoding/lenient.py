@@ -1,0 +1,349 @@
+"""Builds the JSON tree of a value that an unchanged test happens to see.
+
+Nothing is refused. What does not fit in one event is folded: it is encoded in batches, and a
+digest of those stands for it. So every change shows, and little is held in memory.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from weakref import ref
+
+from mregtest.model.comparison.field_paths import MEMBER, FieldPosition
+from mregtest.model.comparison.tree import Tree, dumps
+from mregtest.model.private_names import marked_if_private
+from mregtest.runtime.encoding.digests import Digests
+from mregtest.runtime.encoding.plain_classes import PlainClass
+from mregtest.runtime.encoding.raw import (
+    Pairs,
+    ancestors,
+    class_name,
+    module_name,
+    namespace,
+    without_typing,
+)
+from mregtest.runtime.encoding.walk import CHARACTERS_PER_VALUE, CONTAINER_COST, Hook, Walk
+
+# These bound what one event holds whole.
+WHOLE_VALUES = 30_000
+WHOLE_TEXT = 100_000
+WHOLE_ARRAY = 1_000
+# Objects inside this many others show only their public attributes, and only once in a test.
+WHOLE_OBJECTS = 2
+
+MOST_VALUES_IN_A_TEST = 50_000_000
+_HASHED_BYTES_PER_VALUE = 256
+
+_FEW_ENTRIES = 32
+
+# Numbers in this range are written as they are. No infinity or NaN is in it.
+# The classes go by their ids, since comparing them could run a metaclass's code.
+_NUMBERS = frozenset(map(id, (int, float, bool)))
+_LEAST, _GREATEST = -1e300, 1e300
+
+_ADDRESS = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
+
+# Encodes the items of a container from an index on, until the event is full. It returns their
+# trees, and the index of the first item that it left.
+Batch = Callable[[int], tuple[list[Tree], int]]
+
+
+class OverLimit(BaseException):
+    """The test has put out more than can be compared. No handler of exceptions may swallow this."""
+
+
+class SharedState:
+    """What the events of one test have in common."""
+
+    def __init__(self, digests: Digests | None = None) -> None:
+        self.digests = digests or Digests()
+        self.values_left = MOST_VALUES_IN_A_TEST
+        self.unseen: set[str] = set()  # The types whose content could not be read.
+        self.shown_objects: dict[int, ref[object]] = {}  # Those beyond `WHOLE_OBJECTS`, by id.
+
+
+class HashedData:
+    """Bytes that come in blocks, and of which a trace holds only the digest."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self.blocks = blocks
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("...", text) if "at 0x" in text or " id='" in text else text
+
+
+class LenientWalk(Walk):
+    """One pass over the payload of one of a test's events.
+
+    Without `follows_objects`, those beyond `WHOLE_OBJECTS` are only names. That is for values which
+    come in no fixed order, since only the first to hold such an object would show it.
+    """
+
+    lenient = True
+    listed_elements = WHOLE_ARRAY
+
+    def __init__(
+        self,
+        hook: Hook | None,
+        shared: SharedState,
+        *,
+        follows_objects: bool = True,
+        public_only: bool = False,
+    ) -> None:
+        super().__init__(hook)
+        self.shared = shared
+        self.left = self._granted = WHOLE_VALUES
+        self._follows_objects = follows_objects
+        self._public_only = public_only
+        self._objects = 0  # How many objects' attributes are being encoded, one inside another.
+        self._shown: dict[int, object] = {}
+        self._unseen: list[str] = []
+
+    def finish(self) -> None:
+        """Charge the event to the test, and note the deep objects that it showed."""
+        self._grant(0)
+        if (
+            self._unseen and not self._public_only
+        ):  # An argument is no output, unless it is changed.
+            self.shared.unseen.update(self._unseen)
+        for identity, value in self._shown.items():
+            with suppress(TypeError):  # One that takes no weak reference is shown each time.
+                self.shared.shown_objects[identity] = ref(value)
+
+    def _grant(self, values: int) -> None:
+        """Charge what has been encoded so far to the test, and allow this many values more."""
+        self.shared.values_left -= self._granted - self.left
+        self.left = self._granted = values
+        if self.shared.values_left < 0:
+            raise OverLimit
+
+    def spend(self, values: int) -> None:
+        self.left -= values
+
+    def name(self, name: str) -> str:
+        return marked_if_private(name)
+
+    def refuse(self, value: object, reason: str = "") -> Tree:
+        return {"$opaque": self.name(class_name(type(value)))}
+
+    def cannot_see(self, value: object, reason: str = "") -> Tree:
+        self.note_unseen(type(value))
+        return self.refuse(value)
+
+    def note_unseen(self, cls: type, since: int | None = None) -> None:
+        """Note a type whose content is not in the trace, in place of those from `since` on."""
+        if since is not None:
+            del self._unseen[since:]
+        self._unseen.append(f"{module_name(cls)}.{class_name(cls)}".removeprefix("builtins."))
+
+    def too_deep(self, value: object) -> Tree:
+        return self.cannot_see(value)
+
+    def hook_failed(self, value: object, error: Exception) -> None:
+        """Go on as if the hook had passed."""
+
+    def text(self, value: str) -> Tree:
+        value = without_addresses(value)
+        if len(value) > WHOLE_TEXT:
+            return self._digest_of_data(value.encode(errors="surrogatepass"))
+        self.left -= len(value) // CHARACTERS_PER_VALUE
+        return value if value.isascii() else self.text_with_surrogates(value)
+
+    def base64(self, value: bytes) -> Tree:
+        return self._digest_of_data(value) if len(value) > WHOLE_TEXT else super().base64(value)
+
+    def _digest_of_data(self, data: bytes) -> Tree:
+        self.shared.values_left -= len(data) // _HASHED_BYTES_PER_VALUE
+        return {"$digest": self.shared.digests.of_data([data])}
+
+    def packed(self, blocks: Iterable[bytes]) -> Tree:
+        def charged() -> Iterator[bytes]:
+            for block in blocks:
+                self.shared.values_left -= len(block) // _HASHED_BYTES_PER_VALUE
+                yield block
+
+        return {"$digest": self.shared.digests.of_numbers(charged())}
+
+    def _folded(self, batch: Batch, start: int, count: int) -> Tree:
+        """Return what stands for the items of a container from `start` on."""
+
+        def lines() -> Iterator[bytes]:
+            position = start
+            while position < count:
+                self._grant(WHOLE_VALUES)
+                trees, position = batch(position)
+                yield f"{dumps(trees)}\n".encode(errors="backslashreplace")
+
+        digest = self.shared.digests.of_json(lines())
+        self._grant(-1)
+        return {"$cut": count - start, "$digest": digest}
+
+    def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
+        trees, end = self._some_items(values, 0, at)
+        if end < len(values):
+            rest = self._folded(lambda start: self._some_items(values, start, at), end, len(values))
+            trees.append(rest)
+        return trees
+
+    def _some_items(
+        self, values: Sequence[Any], start: int, at: FieldPosition | None
+    ) -> tuple[list[Tree], int]:
+        trees: list[Tree] = []
+        for value in values[start : start + max(self.left, 0)]:
+            if at is not None:
+                trees.append(self.element(value, at.step(start + len(trees))))
+            elif id(type(value)) in _NUMBERS and _LEAST < value < _GREATEST:
+                trees.append(value)
+                continue
+            else:
+                trees.append(self.value(value, None))
+            if self.left < 0:
+                break
+        self.left -= len(trees) + CONTAINER_COST
+        return trees, start + len(trees)
+
+    def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
+        """Encode a set's members, sorted. None's encoding depends on those that came before it."""
+        place = at.step(MEMBER) if at is not None and values else None
+        left, cost = self.left, len(values) + CONTAINER_COST
+        follows_objects, self._follows_objects = self._follows_objects, False
+        trees = []
+        for value in values:
+            self._grant(WHOLE_VALUES)
+            trees.append(self.element(value, place))
+            cost += WHOLE_VALUES - self.left
+        self._follows_objects = follows_objects
+        self._grant(left - cost)
+        trees.sort(key=dumps)
+        if self.left >= 0 or not trees:
+            return trees
+        return [self._folded(lambda start: (trees, len(trees)), 0, len(trees))]
+
+    def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
+        if at is None and len(pairs) <= _FEW_ENTRIES and self.left > 0:
+            tree = self._by_name(pairs, _plain_key)
+            if tree is not None:
+                return tree
+        entries, end = self._some_entries(pairs, 0, at)
+        if end == len(pairs):
+            return self.as_object(entries)
+        rest = self._folded(lambda start: self._some_entries(pairs, start, at), end, len(pairs))
+        return {"$dict": [*entries, [rest, None]]}
+
+    def _by_name(self, pairs: Pairs, key_of: Callable[[str], str]) -> dict[str, Tree] | None:
+        """Encode pairs whose keys are all names, as most are, in few steps. Others give None."""
+        keys = [type(name) is str and key_of(name) for name, _ in pairs]
+        if not all(keys):
+            return None
+        self.left -= len(pairs) + CONTAINER_COST
+        encode = self.value
+        tree: dict[Any, Tree] = {
+            key: value
+            if value is None or (id(type(value)) in _NUMBERS and _LEAST < value < _GREATEST)
+            else encode(value, None)
+            for key, (_, value) in zip(keys, pairs, strict=True)
+        }
+        return tree
+
+    def _some_entries(
+        self, pairs: Pairs, start: int, at: FieldPosition | None
+    ) -> tuple[list[Tree], int]:
+        entries, end = [], start
+        for key, value in pairs[start : start + max(self.left, 0)]:
+            end += 1
+            if entry := self.entry(key, value, at):
+                entries.append(entry)
+            if self.left < 0:
+                break
+        self.left -= end - start + CONTAINER_COST
+        return entries, end
+
+    def record(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
+        if fields and self.left < 0:
+            head["$fields"] = self._folded(lambda _: ([self._fields(fields, at)], 1), 0, 1)
+        elif fields:
+            tree = self._fields(fields, at)
+            head.update({"$fields": tree} if "$dict" in tree else tree)
+        return head
+
+    def _fields(self, fields: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
+        if at is None and (named := self._by_name(fields, _field_key)) is not None:
+            return named
+        self.left -= len(fields) + CONTAINER_COST
+        entries = [entry for name, value in fields if (entry := self.entry(name, value, at))]
+        tree = self.as_object(entries)
+        if "$dict" in tree:
+            return tree
+        return {marked_if_private(name): value for name, value in tree.items()}
+
+    def attributes(
+        self,
+        head: dict[str, Tree],
+        value: object,
+        read: Callable[[], Pairs],
+        at: FieldPosition | None,
+    ) -> Tree:
+        is_deep = self._objects >= WHOLE_OBJECTS
+        if is_deep and not self._shows_now(value):
+            return head
+        fields = _public_fields(value, read()) if is_deep or self._public_only else read()
+        self._objects += 1
+        try:
+            return self.record(head, fields, at)
+        finally:
+            self._objects -= 1
+
+    def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
+        if type(value) is HashedData:
+            return {"$digest": self.shared.digests.of_data(value.blocks)}
+        known = len(self._unseen)
+        head = {"$object": self.name(kind.name)}
+        tree = self.attributes(head, value, lambda: without_typing(kind.read(value)), at)
+        # The standard library's native objects, as parts of others, are mostly their machinery.
+        if kind.hides_content and not (kind.is_standard and self._objects):
+            self.note_unseen(type(value))
+        elif kind.is_library and len(self._unseen) > known:
+            self.note_unseen(type(value), since=known)  # Its users know it, and not its parts.
+        return tree
+
+    def _shows_now(self, value: object) -> bool:
+        """Return True the first time that the test meets a deep object.
+
+        Objects refer to each other widely. Otherwise each event would hold the whole heap.
+        """
+        identity = id(value)
+        if not self._follows_objects or identity in self._shown:
+            return False
+        earlier = self.shared.shown_objects.get(identity)
+        if earlier is not None and earlier() is value:
+            return False
+        self._shown[identity] = value
+        return True
+
+
+@lru_cache(maxsize=8192)
+def _plain_key(name: str) -> str:
+    return name if name.isidentifier() else ""
+
+
+@lru_cache(maxsize=8192)
+def _field_key(name: str) -> str:
+    return marked_if_private(name) if name.isidentifier() else ""
+
+
+def _public_fields(value: object, fields: Pairs) -> Pairs:
+    """Return the public attributes, less cached properties, which exist only once they are read."""
+    spaces = list(map(namespace, ancestors(type(value))[:-1]))
+    public = [pair for pair in fields if type(pair[0]) is str and pair[0][:1] != "_"]
+    cached = {
+        name
+        for space in spaces
+        for name in space.keys() & dict(public).keys()
+        if "cached" in class_name(type(space[name])).lower()
+    }
+    return [pair for pair in public if pair[0] not in cached] if cached else public

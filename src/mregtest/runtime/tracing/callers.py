@@ -1,0 +1,54 @@
+"""Tells from the stack whether the code under audit or the test is making a call."""
+
+from functools import cache
+from types import FrameType
+from typing import Any
+
+from mregtest.model.layout import is_test_file
+from mregtest.runtime.library_files import is_library
+
+# What these do on behalf of the code under audit is not its output: log records hold times and
+# ids, and a module is imported only by the first test that needs it.
+_NO_OUTPUT = frozenset({"logging", "loguru", "structlog", "importlib", "warnings"})
+
+
+@cache
+def only_passes_calls_on(filename: str) -> bool:
+    """Return True for a library's or generated code, which does not count as a caller.
+
+    A call from the package through a library and back into the package is not an outside call.
+    """
+    if filename.startswith("<"):
+        return not filename.startswith("<doctest")
+    return is_library(filename) and not is_test_file(filename.rpartition("-packages")[2][1:])
+
+
+class Callers:
+    """Knows the modules under audit, and so who is behind a frame."""
+
+    def __init__(self) -> None:
+        # The globals of each module under audit that has run, by the module's name.
+        self.audited_modules: dict[object, dict[str, Any]] = {}
+
+    def is_audited(self, frame: FrameType) -> bool:
+        namespace = frame.f_globals
+        return self.audited_modules.get(namespace.get("__name__")) is namespace
+
+    def nearest(self, frame: FrameType | None) -> FrameType | None:
+        """Return the nearest frame that counts as a caller, or None if the stack has none."""
+        while frame is not None and not self.is_audited(frame):
+            # Reading `f_code` raises an audit event, so the module's own file is asked first.
+            file = frame.f_globals.get("__file__")
+            passes = type(file) is str and only_passes_calls_on(file)
+            if not passes and not only_passes_calls_on(frame.f_code.co_filename):
+                break
+            frame = frame.f_back
+        return frame
+
+    def is_logging_or_importing(self, frame: FrameType | None, caller: FrameType | None) -> bool:
+        """Return True if a frame from this one up to its caller logs or imports."""
+        while frame is not None and frame is not caller:
+            if str(frame.f_globals.get("__name__")).partition(".")[0] in _NO_OUTPUT:
+                return True
+            frame = frame.f_back
+        return False
