@@ -70,6 +70,7 @@ SUBJECTS = {
 OUTPUT_SUBJECTS = {
     subject.name: subject
     for subject in (
+        SUBJECTS["cachetools"],
         Subject("feedgenerator", "2.2.1"),
         # The tests that are left out call real services.
         Subject(

@@ -1,6 +1,6 @@
 """What the traces of tests catch and cost on real packages.
 
-python tests/benchmarks/traces.py [NAME...] [--before PYTHON]
+python tests/benchmarks/traces.py [NAME...] [--before PYTHON] [--sample N] [--only-cost]
 
 With --before, the mregtest of that interpreter is measured too. The command fails if a mutant that
 keeps the meaning is caught.
@@ -19,7 +19,6 @@ from subjects import FOLDER, OUTPUT_SUBJECTS
 
 PLUGINS = Path(__file__).parent.parent / "real" / "plugins"
 RUNS = "4"
-SAMPLE = 15  # Of the mutants that keep the meaning.
 SAMPLE_FILTER = """
 import mregtest
 
@@ -38,24 +37,33 @@ def run(python, root, command, *arguments):
     return cost, json.loads(report.read_bytes())
 
 
-def with_same_meaning(root):
+def with_same_meaning(root, sample):
     """The options that add a sample of mutants which change no result."""
     plugin = ["--plugin", PLUGINS / "same_meaning.py"]
     _, listed = run(sys.executable, root, "mutate", *plugin, "--operators=same-meaning", "--list")
     ids = [mutant["id"] for mutant in listed["mutants"] if mutant["function"] != "<module>"]
     only = root.parent / "only_the_sample.py"
-    only.write_text(SAMPLE_FILTER.format(ids=random.Random(1).sample(ids, SAMPLE)))
+    only.write_text(SAMPLE_FILTER.format(ids=random.Random(1).sample(ids, sample)))
     return [*plugin, "--plugin", only, "--operators", "determinism,same-meaning"]
+
+
+def one_pass(python, root):
+    """The CPU of one traced pass, as the least of two."""
+    costs = (run(python, root, "replay", "pytest", "--runs", "1", "--jobs", "1") for _ in range(2))
+    return min(cost.cpu for cost, _ in costs)
 
 
 def figures(python, root, *options):
     """The CPU of one traced pass, the caught mutants, and the trust in each test."""
-    cost, _ = run(python, root, "replay", "pytest", "--runs", "1", "--jobs", "1")
     _, report = run(python, root, "mutate", "--no-cache", "--runs", RUNS, *options)
     caught = [one for one in report["mutants"] if one["verdict"] in ("flagged", "timeout")]
     if false_alarms := [one for one in caught if one["operator"] == "same-meaning"]:
         sys.exit(f"Caught, although they change nothing: {json.dumps(false_alarms, indent=1)}")
-    return cost.cpu, len(caught), {entry["name"]: entry for entry in report["scenarios"]}
+    return (
+        one_pass(python, root),
+        len(caught),
+        {entry["name"]: entry for entry in report["scenarios"]},
+    )
 
 
 def trusted(tests):
@@ -66,13 +74,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(OUTPUT_SUBJECTS))
     parser.add_argument("--before", metavar="PYTHON")
+    parser.add_argument("--sample", type=int, default=15, help="mutants that keep the meaning")
+    parser.add_argument("--only-cost", action="store_true", help="run no mutant")
     arguments = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
     rows, ratios = [], []
     for name in arguments.names or OUTPUT_SUBJECTS:
         with tempfile.TemporaryDirectory() as folder:
             root = OUTPUT_SUBJECTS[name].copy(FOLDER, Path(folder))
-            cpu, caught, tests = figures(sys.executable, root, *with_same_meaning(root))
+            if arguments.only_cost:
+                cpu, old_cpu = (one_pass(one, root) for one in (sys.executable, arguments.before))
+                ratios.append(cpu / old_cpu)
+                print(OUTPUT_SUBJECTS[name], f"{cpu:.1f} s, before {old_cpu:.1f} s", flush=True)
+                continue
+            options = with_same_meaning(root, arguments.sample)
+            cpu, caught, tests = figures(sys.executable, root, *options)
             row = [OUTPUT_SUBJECTS[name], len(tests), len(trusted(tests)), caught, f"{cpu:.1f} s"]
             if arguments.before:
                 old_cpu, old_caught, old_tests = figures(arguments.before, root)

@@ -275,3 +275,12 @@ def test_an_encoded_class_can_still_be_freed():
     del temporary
     gc.collect()
     assert alive() is None
+
+
+def test_a_large_object_that_much_refers_to_reads_as_its_copies_would():
+    shared = Node(list(range(500)))
+    copies = [Node(list(range(500))) for _ in range(3)]
+    assert tree([shared] * 3) == tree(copies)
+    before = tree([shared] * 100)
+    shared.inner[-1] = -1
+    assert tree([shared] * 100) != before

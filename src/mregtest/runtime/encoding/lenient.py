@@ -39,6 +39,8 @@ MOST_VALUES_IN_A_TEST = 50_000_000
 _HASHED_BYTES_PER_VALUE = 256
 
 _FEW_ENTRIES = 32
+# An object of this many values is encoded once in an event, however much refers to it.
+_LARGE_OBJECT = 200
 
 # Numbers in this range are written as they are. No infinity or NaN is in it.
 # The classes go by their ids, since comparing them could run a metaclass's code.
@@ -103,13 +105,14 @@ class LenientWalk(Walk):
         self._objects = 0  # How many objects' attributes are being encoded, one inside another.
         self._shown: dict[int, object] = {}
         self._unseen: list[str] = []
+        # The tree and cost of each large object, and the object, so that its id stays its own.
+        self._large_objects: dict[tuple[int, int, bool], tuple[Tree, int, object]] = {}
 
     def finish(self) -> None:
         """Charge the event to the test, and note the deep objects that it showed."""
         self._grant(0)
-        if (
-            self._unseen and not self._public_only
-        ):  # An argument is no output, unless it is changed.
+        # An argument is no output, unless it is changed.
+        if self._unseen and not self._public_only:
             self.shared.unseen.update(self._unseen)
         for identity, value in self._shown.items():
             with suppress(TypeError):  # One that takes no weak reference is shown each time.
@@ -301,9 +304,17 @@ class LenientWalk(Walk):
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
         if type(value) is HashedData:
             return {"$digest": self.shared.digests.of_data(value.blocks)}
-        known = len(self._unseen)
+        key = id(value), self._objects, self._follows_objects
+        if at is None and self.left >= 0 and key in self._large_objects:
+            tree, cost, _ = self._large_objects[key]
+            self.left -= cost
+            return tree
+        known, shown, left = len(self._unseen), len(self._shown), self.left
         head = {"$object": self.name(kind.name)}
         tree = self.attributes(head, value, lambda: without_typing(kind.read(value)), at)
+        # A tree that shows a deep object for the first time would be another one the next time.
+        if left - _LARGE_OBJECT > self.left >= 0 and shown == len(self._shown):
+            self._large_objects[key] = tree, left - self.left, value
         # The standard library's native objects, as parts of others, are mostly their machinery.
         if kind.hides_content and not (kind.is_standard and self._objects):
             self.note_unseen(type(value))
