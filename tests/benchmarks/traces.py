@@ -57,8 +57,9 @@ def figures(python, root, *options):
     """The CPU of one traced pass, the caught mutants, and the trust in each test."""
     _, report = run(python, root, "mutate", "--no-cache", "--runs", RUNS, *options)
     caught = [one for one in report["mutants"] if one["verdict"] in ("flagged", "timeout")]
-    if false_alarms := [one for one in caught if one["operator"] == "same-meaning"]:
-        sys.exit(f"Caught, although they change nothing: {json.dumps(false_alarms, indent=1)}")
+    suspect = [*caught, *(one for one in report["mutants"] if one["verdict"] == "error")]
+    if wrong := [one for one in suspect if one["operator"] == "same-meaning"]:
+        sys.exit(f"These change nothing, and did not survive: {json.dumps(wrong, indent=1)}")
     return (
         one_pass(python, root),
         len(caught),

@@ -58,3 +58,17 @@ def test_limits_unseen_values_and_unvaried_axes_are_named(project):
         assert "_hashlib.HASH" in reason and "mregtest_encode" in reason
     assert result.scenarios["test_device"]["unvaried"] == ["entropy"]
     assert result.scenarios["test_database"]["unvaried"] == ["clock"]
+
+
+def test_a_time_that_is_read_at_import_is_the_same_in_the_baseline_and_in_a_trial(project):
+    test = """
+        import time
+        import shop
+        STARTED = time.time()
+        def test_it():
+            shop.ordered([STARTED])
+        """
+    shop = "def ordered(xs):\n    return list(sorted(xs)) + sorted({1})\n"
+    result = project.write({"shop.py": shop, "test_it.py": test}).run("mutate", "--runs", 2)
+    assert not any("not believed" in warning for warning in result.report["warnings"])
+    assert {mutant["verdict"] for mutant in result.mutants} <= {"inert", "survived"}

@@ -33,6 +33,7 @@ class FileTimes:
     def __init__(self, context: AxisContext, readings: Readings) -> None:
         self._context = context
         self._readings = readings
+        self._is_loading = context.role == "scenario"
         self._since = real.time_ns() - _LAG_NS
         # The paths that audit events have named, until `_stamp_pending` finds their files.
         self._pending: dict[Any, Moment] = {}
@@ -49,6 +50,7 @@ class FileTimes:
         wrap(os, "scandir", self._wrap_scandir)
 
     def begin(self) -> None:
+        self._is_loading = False
         self._pending = {}
         self._watched = []
         self._stamps = {}
@@ -101,7 +103,9 @@ class FileTimes:
             if not isinstance(path, int):
                 path = join(real.getcwd(), fsdecode(path))
             self._pending[path] = self._readings.peek()
-            self._readings.tick(self._readings.own)
+            # What caches write while code loads differs from run to run, and must move no clock.
+            if not (self._is_loading or imports_under_way):
+                self._readings.tick(self._readings.own)
 
     def _stamp_pending(self) -> None:
         """Give each file that was about to be written the moment that was noted for it."""
