@@ -6,3 +6,10 @@
   types: [python]
   exclude: '(^|/)(tests?/|test_[^/]*\.py$|[^/]*_test\.py$|conftest\.py$)'
   require_serial: true
+- id: mregtest-gate
+  name: mregtest gate
+  description: Run the scenarios of replays/gate.lock, in the project's own environment.
+  entry: mregtest gate check
+  language: system
+  pass_filenames: false
+  always_run: true

@@ -15,7 +15,7 @@ MREGTEST = [sys.executable, "-m", "mregtest"]
 # For the tests that choose none themselves.
 ISOLATION = ["--isolation", name] if (name := os.environ.get("MREGTEST_ISOLATION")) else []
 
-_RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit"}
+_RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit", "gate"}
 _WRITES_A_REPORT = {*_RUNS_SCENARIOS, "merge"}
 
 
@@ -90,11 +90,18 @@ class Project:
     def run(self, command, *arguments, expect=None, env=None):
         report = self.root.parent / "report.json"
         report.unlink(missing_ok=True)
+        verb, arguments = (arguments[:1], arguments[1:]) if command == "gate" else ((), arguments)
         wanted = command in _WRITES_A_REPORT and "--json" not in arguments
         if command in _RUNS_SCENARIOS:
             arguments = (*ISOLATION, *arguments)
         done = subprocess.run(
-            [*MREGTEST, command, *(["--json", report] if wanted else []), *map(str, arguments)],
+            [
+                *MREGTEST,
+                command,
+                *verb,
+                *(["--json", report] if wanted else []),
+                *map(str, arguments),
+            ],
             cwd=self.root,
             env=environment(**(env or {})),
             stdin=subprocess.DEVNULL,

@@ -1,5 +1,5 @@
-# Copy to .github/workflows/. Fails a pull request that makes a scenario unstable, changes a
-# recorded hash, or adds code whose regressions no scenario would notice.
+# Copy to .github/workflows/. Fails a pull request that breaks the gate, makes a test depend on the
+# world, or adds code whose regressions no scenario would notice.
 name: Determinism
 
 on:
@@ -31,7 +31,10 @@ jobs:
           python-version: "3.13"
       - name: Install the project, mregtest, and vcrpy for cassettes
         run: python -m pip install -e . "${MREGTEST_SOURCE:?fill it in}" "vcrpy>=8.2.1"
+      - name: Check the gate that `mregtest gate update` wrote
+        run: mregtest gate check
       - name: Replay the scenarios, and mutate the changed lines
+        if: ${{ !cancelled() }}
         env:
           # The same worlds for each push, so that a result changes only with the code.
           FRESH_SEED: 1000${{ github.event.pull_request.number }}

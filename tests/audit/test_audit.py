@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -65,7 +66,7 @@ def test_a_changed_or_unstable_scenario_fails_the_audit(limits):
     assert not unstable.report["audit"]["passed"]
 
 
-def test_a_test_that_depends_on_the_world_is_used_as_far_as_it_can_be(limits):
+def test_a_test_that_depends_on_the_world_fails_the_audit_until_it_is_accepted(limits):
     tests = """
         import time
         from limits import cap, floor, width
@@ -77,7 +78,13 @@ def test_a_test_that_depends_on_the_world_is_used_as_far_as_it_can_be(limits):
             print(time.time())
     """
     limits.write({"tests/test_limits.py": tests, "conftest.py": ""})
+    name = "tests/test_limits.py::test_prints_the_time"
+    failed = limits.run("audit", "--scenario", "tests", expect=1)
+    assert f"Audit 1 failed: {name} depends on the world" in failed.output
+    limits.run("accept", name, "--reason", "it only logs", expect=0)
+    shutil.rmtree(limits.root / ".mregtest")
     result = limits.run("audit", "--scenario", "tests", "--packet", "p.zip", expect=0)
+    assert name not in result.output
     assert result.scenarios["test_prints_the_time"]["trust"] == "world"
     assert set(result.verdicts.values()) == {"flagged"}
     assert "a seal needs at least 10 runs, and the baseline has 1." in page_of(
@@ -102,7 +109,7 @@ def test_a_test_file_that_does_not_collect_fails_the_audit_of_a_project_in_a_sub
 
 def test_a_budget_takes_changed_code_first_and_the_history_keeps_no_secret(limits):
     def night(*options, env=None):
-        return limits.run("audit", "--budget", "0.001", *options, env=env, expect=0)
+        return limits.run("audit", "--budget", "0.001", *options, env=env, expect=1)
 
     secret = "s3cr3t-Zq81xLm40PwK"
     first = night("--html", f"../{secret}.html", env={"SERVICE_TOKEN": secret})
@@ -112,7 +119,7 @@ def test_a_budget_takes_changed_code_first_and_the_history_keeps_no_secret(limit
     assert secret not in json.dumps(stored)
 
     assert (judged(first), first.report["audit"]["unrun"]) == (["cap"], 2)
-    assert "left 2 of 3" in first.output
+    assert "left 2 of 3" in first.output and "too small to make progress" in first.output
     limits.edit("limits/__init__.py", "2 * load", "3 * load")
     assert [judged(night()) for _ in range(2)] == [["width"], ["floor"]]
 

@@ -84,6 +84,9 @@ OUTPUT_SUBJECTS = {
         Subject("tinydb", "4.9.0"),
     )
 }
+GATE_SUBJECTS = {
+    name: (SUBJECTS | OUTPUT_SUBJECTS)[name] for name in ("cachetools", "semver", "simpy", "tinydb")
+}
 NETWORKX = Subject("networkx", "3.6.1")
 
 

@@ -8,11 +8,17 @@ from mregtest.audit.history import History
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.decision import Decisions
+from mregtest.model.report import Report
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.report import build_report
 from mregtest.mutation.selection import Selection, in_changed_lines
 from mregtest.project.files import shown_path
 from mregtest.project.since import changed_lines
+
+STALLED_WARNING = (
+    "The budget is too small to make progress: it was used up before, or with, the first mutants. "
+    "Raise --budget."
+)
 
 _BATCH_GROWTH = 4
 # Until a mutant has needed a run, nothing says how long one takes.
@@ -30,6 +36,11 @@ def most_urgent_first(
         # With no audit to compare with, git may still know what was changed last.
         changed.update(mutant.id for mutant in _in_latest_changes(config, mutants))
     return sorted(mutants, key=lambda mutant: (mutant.id not in changed, ledger[mutant.id].checked))
+
+
+def has_no_new_verdict(report: Report) -> bool:
+    """Return True if no mutant that counts in the score was judged."""
+    return all(mutant["verdict"] in (None, "ignored") for mutant in report["mutants"])
 
 
 def _in_latest_changes(config: MutationConfig, mutants: Sequence[Mutant]) -> list[Mutant]:
@@ -51,7 +62,7 @@ def judge_until(
 ) -> Decisions:
     """Judge the mutants in order, in growing batches, until `clock` reaches the deadline.
 
-    One mutant is judged however late it is, so that every audit makes progress.
+    One mutant is judged however late it is.
     """
     decisions = judge([mutant for mutant in mutants if mutant.ignored is not None])
     waiting = [mutant for mutant in mutants if mutant.ignored is None]

@@ -7,7 +7,12 @@ from functools import partial
 from time import monotonic
 
 from mregtest.audit.archive import Rejected
-from mregtest.audit.budget import judge_until, most_urgent_first
+from mregtest.audit.budget import (
+    STALLED_WARNING,
+    has_no_new_verdict,
+    judge_until,
+    most_urgent_first,
+)
 from mregtest.audit.history import History, unchecked_warning
 from mregtest.audit.packet import (
     PacketRequest,
@@ -17,15 +22,22 @@ from mregtest.audit.packet import (
     write_packet,
 )
 from mregtest.audit.provenance import Recipe, provenance_of
-from mregtest.audit.stability import add_stability, check_stability
+from mregtest.audit.stability import (
+    add_causes,
+    add_gate_failures,
+    add_stability,
+    check_stability,
+    require_acceptance,
+)
 from mregtest.engine.pool import WorkerPool
+from mregtest.gate.check import check_gate
 from mregtest.model.errors import UsageError
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
 from mregtest.model.scoring import score_audit
 from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import apply_accepted, read_accepted
+from mregtest.mutation.accepted import read_accepted
 from mregtest.mutation.baseline import run_baseline
 from mregtest.mutation.command import JudgeMutants, judge_mutants
 from mregtest.mutation.config import MutationConfig, open_pool
@@ -33,6 +45,7 @@ from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.report import build_report
 from mregtest.mutation.search import search_misses
 from mregtest.mutation.selection import Selection, find_mutants
+from mregtest.project.gate_lock import read_lock
 from mregtest.project.git import checkout_of
 
 
@@ -62,24 +75,33 @@ def audit(
     accepted, history = read_accepted(settings), History(config.store)
     own_files = [*settings.outputs.values(), *(packet.files if packet else ())]
     checkout = checkout_of(settings.root, apart_from=own_files)
+    lock = read_lock(settings)
     selection = find_mutants(config)
+    checked_gate = check_gate(settings, lock) if lock else None
 
     # The pool stays open to the end, because its workspace holds the traces for the packet.
     with open_pool(config) as pool:
         baseline = run_baseline(pool, config)
         checked_scenarios = check_stability(pool, config, baseline)
-        decisions, unrun = Decisions(), 0
+        decisions, unrun, late = Decisions(), 0, False
         if baseline.refusal is None:
+            late = settings.budget is not None and monotonic() > started + settings.budget
             decisions = _judge_in_budget(pool, config, baseline, selection, history, started, judge)
             unrun = len(selection.mutants) - len(decisions.verdicts)
 
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
-        apply_accepted(report, accepted, settings.root, selection.searched, selection.found_ids)
-        score_audit(report)
+        selection.apply_accepted(report, accepted, settings.root)
+        require_acceptance(report)
+        add_causes(pool, config, baseline, report)
+        if checked_gate is not None:
+            add_gate_failures(report, checked_gate)
+        history.add_what_was_known(report)
+        stalled = bool(unrun) and (late or has_no_new_verdict(report))
+        report["warnings"] += [STALLED_WARNING] * stalled
+        score_audit(report, stalled=stalled)
 
-        earlier_misses = history.describe(report, checkout, fresh_seed, unrun)
-        unchecked = [mutant_id for mutant_id in earlier_misses if mutant_id not in accepted]
+        unchecked = history.describe(report, checkout, fresh_seed, unrun, stalled=stalled)
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
         traces = pool.workspace.trace_path

@@ -11,6 +11,7 @@ from mregtest.audit.stored import parse_report
 from mregtest.model.errors import UsageError
 from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.report import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
+from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import is_accepted
 from mregtest.mutation.fingerprints import digest
@@ -68,12 +69,40 @@ class History:
             ledger[mutant["id"]] = known._replace(code=code, changed=changed)
         return ledger
 
+    def add_what_was_known(self, report: Report) -> None:
+        """Mark the earlier misses that were not judged, and the tests that have begun to fail."""
+        ledger, points = self.ledger(report), self.points()
+        for mutant in report["mutants"]:
+            known = ledger[mutant["id"]]
+            if (
+                mutant["verdict"] is None
+                and known.outcome == "missed"
+                and "accepted_as" not in mutant
+            ):
+                mutant["known_miss"] = True
+                mutant["reason"] = f"it was missed in audit {known.checked}, and not judged since."
+        failing = list(filter(blocks_audit, report["scenarios"]))
+        if points and failing:
+            last = self.report(points[-1]["id"])
+            stable = {entry["name"] for entry in last["scenarios"] if entry["verdict"] == "stable"}
+            for entry in failing:
+                if entry["name"] in stable:
+                    was = f"It was stable in audit {points[-1]['id']}."
+                    reason = entry["reason"] and entry["reason"].removesuffix(".") + "."
+                    entry["reason"] = " ".join(filter(None, [reason, was]))
+
     def describe(
-        self, report: Report, checkout: Checkout, fresh_world_seed: int, unrun: int
+        self,
+        report: Report,
+        checkout: Checkout,
+        fresh_world_seed: int,
+        unrun: int,
+        *,
+        stalled: bool,
     ) -> list[str]:
         """Fill in the `audit` field of a scored report, by comparing it with the ledger.
 
-        Returns the ids of the earlier misses that this audit did not check.
+        Returns the ids of the earlier misses that are neither accepted nor checked.
         """
         points, ledger = self.points(), self.ledger(report)
         summary = report["summary"]
@@ -85,15 +114,19 @@ class History:
             "caught": summary["caught"],
             "missed": summary["missed"],
             "passed": report["exit_code"] == 0,
+            "judged": len(report["mutants"]) - unrun,
+            "mutants": len(report["mutants"]),
         }
         new, fixed, unchecked = [], [], []
+        # An equal expression that is added above an accepted one takes over its id.
+        taken_over = {mutant.get("accepted_as") for mutant in report["mutants"]}
         for mutant in report["mutants"]:
             before, now = ledger[mutant["id"]].outcome, _outcome(mutant)
-            if now == "missed" and before != "missed":
+            if now == "missed" and (before != "missed" or mutant["id"] in taken_over):
                 new.append(_miss(mutant))
             elif now == "caught" and before in ("missed", "accepted"):
                 fixed.append(_miss(mutant))
-            elif now is None and before == "missed":
+            elif now is None and before == "missed" and "accepted_as" not in mutant:
                 unchecked.append(mutant["id"])
         report["audit"] = {
             "id": point["id"],
@@ -105,6 +138,7 @@ class History:
             "new": new,
             "fixed": fixed,
             "unrun": unrun,
+            "stalled": stalled,
             "trend": [*points, point][-_TREND_LENGTH:],
         }
         return unchecked

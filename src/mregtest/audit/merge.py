@@ -15,7 +15,6 @@ from mregtest.model.errors import UsageError
 from mregtest.model.report import MutantEntry, Report, ScenarioEntry, is_failing
 from mregtest.model.scoring import blocks_audit, score, score_audit
 from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import read_accepted
 from mregtest.mutation.lookup import open_store, remember_mutants
 from mregtest.project.git import Checkout
 
@@ -46,9 +45,10 @@ def merge(
     unchecked: list[str] = []
     with open_store(settings) as store:
         if "audit" in reports[0]:
-            score_audit(report)
+            stalled = any(one["audit"].get("stalled", False) for one in reports)
+            score_audit(report, stalled=stalled)
             history = History(store)
-            unchecked = _describe(history, report, reports, settings)
+            unchecked = _describe(history, report, reports, stalled=stalled)
             _add_if_new(history, report)
         else:
             score(report)
@@ -156,6 +156,13 @@ def _combined(shards: Sequence[Report]) -> Report:
     }
     _combine_mutants(report, shards)
     _combine_scenarios(report, shards)
+    if "gate" in report:
+        unguarded = {
+            mutant for one in shards if "gate" in one for mutant in one["gate"]["unguarded"]
+        }
+        report["gate"]["unguarded"] = [
+            one["id"] for one in report["mutants"] if one["id"] in unguarded
+        ]
     return report
 
 
@@ -242,7 +249,7 @@ def _split_scenarios(shards: Sequence[Report]) -> list[str]:
 
 
 def _describe(
-    history: History, report: Report, shards: Sequence[Report], settings: Settings
+    history: History, report: Report, shards: Sequence[Report], *, stalled: bool
 ) -> list[str]:
     """Fill in `audit`, and return the earlier misses that are neither accepted nor checked."""
     audits = [shard["audit"] for shard in shards]
@@ -251,9 +258,9 @@ def _describe(
     dirty = any(audit["dirty"] for audit in audits) or first["dirty"]
     checkout = Checkout(first["commit"], dirty)
     unrun = sum(audit["unrun"] for audit in audits)
-    missed = history.describe(report, checkout, first["fresh_world_seed"], unrun)
-    accepted = read_accepted(settings)
-    unchecked = [mutant for mutant in missed if mutant not in accepted]
+    unchecked = history.describe(
+        report, checkout, first["fresh_world_seed"], unrun, stalled=stalled
+    )
     report["warnings"] += unchecked_warning(unchecked)
     return unchecked
 

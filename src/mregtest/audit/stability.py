@@ -8,6 +8,7 @@ from mregtest.engine.pool import WorkerPool
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.runs import ReplayVerdict
+from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
 from mregtest.mutation.baseline import baseline_runner
@@ -16,9 +17,11 @@ from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
 from mregtest.replay.changes import against_records
 from mregtest.replay.command import replayed
-from mregtest.replay.entries import FEW_RUNS_WARNING, scenario_entry
+from mregtest.replay.entries import FEW_RUNS_WARNING, blank_entry, scenario_entry
 from mregtest.replay.loading import uncollected_files
 from mregtest.replay.records import RecordStore
+from mregtest.replay.stability import judge_stability
+from mregtest.replay.survey import only
 
 
 def check_stability(
@@ -46,6 +49,43 @@ def check_stability(
         verdicts = judge_across_inputs(runner, verdicts, config.plugins.axes)
         verdicts = against_records(runner, verdicts)
     return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
+
+
+def add_causes(
+    pool: WorkerPool, config: MutationConfig, baseline: Baseline, report: Report
+) -> None:
+    """Find the cause of each unstable test that fails the audit. The baseline does not seek it."""
+    entries = {
+        entry["name"]: entry
+        for entry in report["scenarios"]
+        if entry["verdict"] == "unstable" and not entry["causes"] and blocks_audit(entry)
+    }
+    groups = [
+        only(group, entries) for group in baseline.scenario_groups if group.source.kind == "test"
+    ]
+    for verdict in judge_stability(baseline_runner(pool), groups, config.plugins.axes):
+        found = scenario_entry(config.settings, verdict)
+        entry = entries[found["name"]]
+        entry["causes"], entry["divergence"] = found["causes"], found["divergence"]
+        entry["reproduce"] = found["reproduce"]
+
+
+def add_gate_failures(report: Report, checked: Report) -> None:
+    """Put each entry of the gate that does not hold into an audit's report."""
+    positions = {entry["name"]: position for position, entry in enumerate(report["scenarios"])}
+    for entry in filter(is_failing, checked["scenarios"]):
+        entry["reason"] = f"the gate does not hold: {entry['reason']}"
+        if entry["name"] in positions:
+            report["scenarios"][positions[entry["name"]]] = entry
+        else:
+            report["scenarios"].append(entry)
+
+
+def require_acceptance(report: Report) -> None:
+    """Make each failing test that is not accepted fail the audit."""
+    for entry in report["scenarios"]:
+        if entry["kind"] == "test" and is_failing(entry):
+            entry.setdefault("accepted", None)
 
 
 def _is_test(verdict: ReplayVerdict) -> bool:
@@ -99,32 +139,10 @@ def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Bas
     if baseline.refusal is None:
         files = uncollected_files(baseline.scenario_groups)
         report["scenarios"] += [
-            _uncollected_entry(shown_path(file, root), reason) for file, reason in files.items()
+            {**blank_entry(shown_path(file, root), "test", "error"), "reason": reason}
+            for file, reason in files.items()
         ]
         report["warnings"] = [text for text in report["warnings"] if text not in files.values()]
-
-
-def _uncollected_entry(name: str, reason: str) -> ScenarioEntry:
-    return {
-        "name": name,
-        "kind": "test",
-        "verdict": "error",
-        "hashes": [],
-        "worlds": [],
-        "causes": [],
-        "divergence": None,
-        "sites": [],
-        "patch": None,
-        "reason": reason,
-        "reproduce": None,
-        "trust": None,
-        "seed": 0,
-        "ignore": [],
-        "pin": [],
-        "missing_axes": [],
-        "unvaried": [],
-        "cassette": None,
-    }
 
 
 def _warn_of_few_runs(report: Report) -> None:

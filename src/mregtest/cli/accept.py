@@ -14,17 +14,19 @@ from mregtest.reports.text import printable
 
 
 @click.command("accept")
-@click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--all", "everything", is_flag=True, help="Accept every miss of the last run.")
-@click.option("--reason", metavar="TEXT", default="", help="Why the miss can stay.")
+@click.argument("ids", nargs=-1, metavar="[ID|TEST_ID]...")
+@click.option(
+    "--all", "everything", is_flag=True, help="Take every miss and failing test of the last run."
+)
+@click.option("--reason", metavar="TEXT", default="", help="Why it can stay.")
 @click.option("--prune", is_flag=True, help="Remove those that the last run found stale.")
 def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) -> int:
-    """Keep known misses, with a reason, so that they fail no run."""
+    """Keep known misses, and tests that vary or fail, with a reason, so that they fail no run."""
     if [bool(ids), everything, prune].count(True) != 1:
-        raise UsageError("give either the ids of misses, or --all, or --prune.")
+        raise UsageError("give either the ids of misses and tests, or --all, or --prune.")
     reason = reason.strip()
     if not prune and not reason:
-        raise UsageError("an accepted miss needs a reason. Add --reason TEXT.")
+        raise UsageError("what is accepted needs a reason. Add --reason TEXT.")
     settings = load_settings(Path.cwd(), {})
     if prune:
         entries = accept_command.prune(settings)
@@ -32,13 +34,16 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
         entries = accept_command.accept_all(settings, reason)
     else:
         entries = accept_command.accept(settings, ids, reason)
-    if not entries:
+    if not entries.misses and not entries.tests:
         click.echo(f"The last run found no {'stale entry' if prune else 'miss to accept'}.")
         return 0
-    for entry in entries:
+    for entry in entries.misses:
         click.echo(printable(f"{entry.id}  {entry.operator}  {entry.path}  {entry.function}"))
-    misses = counted(len(entries), "miss", "misses")
-    file = shown_path(accepted_file(settings), settings.root)
-    done = f"Removed {misses} from {file}." if prune else f"Accepted {misses} in {file}."
+    for test in entries.tests:
+        click.echo(printable(test))
+    counts = [counted(len(entries.misses), "miss", "misses")] * bool(entries.misses)
+    counts += [counted(len(entries.tests), "test")] * bool(entries.tests)
+    what, file = " and ".join(counts), shown_path(accepted_file(settings), settings.root)
+    done = f"Removed {what} from {file}." if prune else f"Accepted {what} in {file}."
     click.echo(printable(f"{done} Commit that file."))
     return 0

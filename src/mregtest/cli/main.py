@@ -19,6 +19,7 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 # Each is the attribute `command` of the module of its name in this package.
 _COMMANDS = (
     "mutate",
+    "gate",
     "replay",
     "record",
     "explain",

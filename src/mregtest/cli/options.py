@@ -52,6 +52,11 @@ def _switch(flag: str, text: str) -> Callable[[Any], Any]:
 
 plugin_option = _values("--plugin", "plugins", "FILE|MODULE", "Load a plugin.")
 
+process_options = _all(
+    _value("--jobs", "N", "Processes at a time (default: one for each CPU)."),
+    _value("--isolation", "fork|spawn", "How mutants get their own process."),
+)
+
 world_options = _all(
     _value("--runs", "N", "How many worlds to run in (default 10)."),
     _value("--seed", "N", "The seed of run.seed and run.rng (default 0)."),
@@ -60,8 +65,7 @@ world_options = _all(
     _values("--pin", "pin", "AXIS", "Hold an axis still."),
     _values("--live", "live", "AXIS", "Hand an axis to the real machine."),
     _values("--ignore", "ignore", "PATTERN", "Leave a field path out of the hash."),
-    _value("--jobs", "N", "Processes at a time (default: one for each CPU)."),
-    _value("--isolation", "fork|spawn", "How mutants get their own process."),
+    process_options,
     _value("--timeout", "SECONDS", "The limit on one unmutated run (default 600)."),
     plugin_option,
     json_option,

@@ -30,7 +30,7 @@ _FORMAT_HELP = {
     "stryker": "Write mutation-testing-report-schema JSON.",
 }
 FORMATS = ("json", *_FORMAT_HELP)
-_INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", STORE_NAME)
+_INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", "gate.lock", STORE_NAME)
 _INPUT_SUFFIXES = (".trace", ".key", ".pub")
 
 

@@ -12,7 +12,7 @@ from mregtest.cli.options import deliver, plugin_option, prepare
 from mregtest.cli.outputs import FORMATS, json_option, report_options
 from mregtest.model.errors import UsageError
 from mregtest.model.report import TrendEntry
-from mregtest.reports.findings import percent
+from mregtest.reports.findings import judged_share, percent
 from mregtest.reports.text import printable
 
 
@@ -46,5 +46,5 @@ def _line(audit: TrendEntry) -> str:
     return (
         f"{audit['id']:4}  {audit['time']}  {(audit['commit'] or '-')[:10]:10}  "
         f"{'passed' if audit['passed'] else 'failed'}  {percent(audit['score']):>5}  "
-        f"{audit['caught']:,} caught, {audit['missed']:,} missed"
+        f"{audit['caught']:,} caught, {audit['missed']:,} missed{judged_share(audit)}"
     )

@@ -68,6 +68,7 @@ def boot_for(
         kind=source.kind,
         target=source.target,
         arguments=list(source.arguments),
+        only_tests=list(source.only_tests),
         outputs=list(source.outputs),
         command_variables=(
             world_variables(spec.world, scratch, command=True) if is_command else {}

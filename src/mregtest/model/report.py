@@ -1,7 +1,7 @@
 """The JSON report. Every other output format is drawn from it and from nothing else."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Literal, NotRequired, TypedDict
 
 REPORT_FORMAT = 1
@@ -14,6 +14,10 @@ FAILING_SCENARIO_VERDICTS = ("unstable", "changed", "state-leak", "error")
 # How far `mutate` relies on a scenario: one trace for all worlds, one for each world,
 # its outcome alone, or not at all.
 Trust = Literal["trace", "world", "outcome", "left-out"]
+
+
+# What catches a mutant: plain pytest, a failure or difference in some world, or a stored hash.
+Guard = Literal["tests", "worlds", "hash"]
 
 
 class DivergenceEntry(TypedDict):
@@ -60,6 +64,10 @@ class ScenarioEntry(TypedDict):
     missing_axes: list[str]  # Axes that could not be varied for this scenario.
     unvaried: NotRequired[list[str]]  # Axes that it used in a way that its worlds did not vary.
     cassette: str | None
+    # Why a failing test is accepted. An audit gives it as null to each that is not.
+    accepted: NotRequired[str | None]
+    guards: NotRequired[list[str]]  # For an entry of the gate: its mutants, as "OPERATOR in NAME".
+    accept: NotRequired[str]  # The command that accepts such an entry's failure.
 
 
 class MutantEntry(TypedDict):
@@ -84,6 +92,10 @@ class MutantEntry(TypedDict):
     hash: str | None
     divergence: DivergenceEntry | None
     reason: str | None  # What to do about a miss; why it timed out, is ignored or is an error.
+    guard: NotRequired[Guard | None]  # From `gate update`.
+    accepted_as: NotRequired[str]  # The id under which it is accepted.
+    resembles: NotRequired[str]  # The id of an accepted miss that it may be.
+    known_miss: NotRequired[bool]  # It was not judged, and was missed when it last was.
 
 
 class CheckEntry(TypedDict):
@@ -131,6 +143,8 @@ class TrendEntry(TypedDict):
     caught: int
     missed: int
     passed: bool
+    judged: NotRequired[int]  # Of `mutants`. A budget may leave the rest.
+    mutants: NotRequired[int]
 
 
 class MissEntry(TypedDict):
@@ -154,7 +168,15 @@ class AuditEntry(TypedDict):
     new: list[MissEntry]  # Missed now, and not when last checked.
     fixed: list[MissEntry]  # Missed when last checked, and caught now.
     unrun: int  # Left for a later audit by the budget.
+    stalled: NotRequired[bool]  # The budget was too small to make progress.
     trend: list[TrendEntry]  # Oldest first, ending with this audit.
+
+
+class GateSummary(TypedDict):
+    """What the score rests on."""
+
+    entries: int | None  # Null if there is no gate.
+    unguarded: list[str]  # The caught mutants that neither it nor plain pytest is known to catch.
 
 
 class Summary(TypedDict):
@@ -187,14 +209,16 @@ class Report(TypedDict):
     timings: dict[str, float]
     work: dict[str, int]  # Mutants that were "run", "cached" or "pruned".
     subfolder: NotRequired[str]  # The project root, from the top of its git repository.
+    gate: NotRequired[GateSummary]
     shard: NotRequired[ShardEntry]
     audit: NotRequired[AuditEntry]
 
 
-def summarise(mutants: Iterable[MutantEntry]) -> Summary:
+def summarise(mutants: Collection[MutantEntry]) -> Summary:
     counts = Counter(mutant["verdict"] for mutant in mutants)
     caught = sum(counts[verdict] for verdict in CAUGHT)
     missed = sum(counts[verdict] for verdict in MISSED)
+    missed += sum(mutant.get("known_miss", False) for mutant in mutants)
     return {
         "verdicts": {verdict: counts[verdict] for verdict in MUTANT_VERDICTS},
         "caught": caught,

@@ -21,15 +21,21 @@ def score(report: Report) -> None:
 def blocks_audit(scenario: ScenarioEntry) -> bool:
     """Return True if this scenario's verdict fails an audit.
 
-    An ordinary test that cannot be trusted fully is only listed, unless it has left its record.
+    A test that has left its record is never excused. Where no audit has asked whether a test is
+    accepted, as in a report of `mutate`, one that is trusted less is only listed.
     """
     excused = scenario["kind"] == "test" and scenario["trust"] not in (None, "trace")
+    if "accepted" in scenario:
+        excused = scenario["accepted"] is not None
     return is_failing(scenario) and (scenario["verdict"] == "changed" or not excused)
 
 
-def score_audit(report: Report) -> None:
-    """Score an audit. A scenario that blocks it gives exit code 1, even if no baseline was left."""
-    blocked = any(map(blocks_audit, report["scenarios"]))
+def score_audit(report: Report, *, stalled: bool = False) -> None:
+    """Score an audit. A scenario that blocks it gives exit code 1, even if no baseline was left.
+
+    So does a budget that was too small to make progress, which `stalled` says.
+    """
+    blocked = stalled or any(map(blocks_audit, report["scenarios"]))
     if blocked:
         report["exit_code"] = 1
     score(report)

@@ -20,6 +20,7 @@ class Source:
     outputs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
+    only_tests: tuple[str, ...] = ()  # If given, pytest collects little more than these.
     selector: tuple[str, ...] = ()  # For a command: the arguments that select it again.
 
     def full_name(self, name: str) -> str:

@@ -1,19 +1,29 @@
 """The `accept` command."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from filelock import FileLock
 
-from mregtest.model.errors import UsageError
+from mregtest.model.errors import UsageError, nearest
 from mregtest.model.report import MISSED, MutantEntry
 from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import Accepted, is_accepted, read_accepted, write_accepted
+from mregtest.model.source import file_of
+from mregtest.mutation.accepted import (
+    AcceptedFile,
+    as_entries,
+    is_accepted,
+    read_accepted,
+    write_accepted,
+)
 from mregtest.mutation.lookup import find_mutant, last_run
 
 
-def accept(settings: Settings, ids: Sequence[str], reason: str) -> list[Accepted]:
-    """Accept these misses of the last run. One that was accepted before gets the new reason."""
-    mutants = {mutant["id"]: mutant for mutant in (find_mutant(settings, wanted) for wanted in ids)}
+def accept(settings: Settings, ids: Sequence[str], reason: str) -> AcceptedFile:
+    """Accept these misses of the last run, and these tests. An old entry gets the new reason."""
+    tests = [_checked_test(settings, name) for name in ids if "::" in name]
+    found = (find_mutant(settings, wanted) for wanted in ids if "::" not in wanted)
+    mutants = {mutant["id"]: mutant for mutant in found}
     for name, mutant in mutants.items():
         if mutant["verdict"] is None:
             raise UsageError(f"mutant {name} has not been judged. Run `mregtest mutate` first.")
@@ -22,47 +32,79 @@ def accept(settings: Settings, ids: Sequence[str], reason: str) -> list[Accepted
                 f"the verdict of mutant {name} is {mutant['verdict']}, and only a miss can be "
                 "accepted. Leave it out."
             )
-    return _add(settings, list(mutants.values()), reason)
+    return _add(settings, list(mutants.values()), tests, reason)
 
 
-def accept_all(settings: Settings, reason: str) -> list[Accepted]:
-    """Accept each miss of the last run. Those that were accepted before keep their reasons."""
-    known = read_accepted(settings)
-    mutants = last_run(settings).mutants
-    misses = [
-        mutant for mutant in mutants if mutant["verdict"] in MISSED and mutant["id"] not in known
-    ]
-    return _add(settings, misses, reason)
+def _checked_test(settings: Settings, name: str) -> str:
+    """Return the id of a test, unless it plainly names none. No earlier run is needed."""
+    file = settings.root / file_of(name)
+    function = name.partition("[")[0].rpartition("::")[2].rpartition(".")[2]
+    if file.is_file() and function.encode() in file.read_bytes():
+        return name
+    known = last_run(settings, required=False).failing_tests
+    if name in known or name in (test.partition("[")[0] for test in known):
+        return name
+    hint = nearest(name, known) or " Give its id as a report shows it."
+    raise UsageError(f"there is no test {name!r}.{hint}")
 
 
-def prune(settings: Settings) -> list[Accepted]:
+def accept_all(settings: Settings, reason: str) -> AcceptedFile:
+    """Accept each miss and failing test of the last run. Old entries keep their reasons."""
+    known, run = read_accepted(settings), last_run(settings)
+    misses = [mutant for mutant in run.mutants if mutant["verdict"] in MISSED]
+    entries = {replace(entry, reason="") for entry in known.misses}
+    pairs = zip(misses, as_entries(misses, run.sources), strict=True)
+    misses = [mutant for mutant, entry in pairs if entry not in entries]
+    tests = [name for name in run.failing_tests if known.entry_for_test(name) is None]
+    return _add(settings, misses, tests, reason)
+
+
+def prune(settings: Settings) -> AcceptedFile:
     """Remove what the last run found stale."""
-    stale = last_run(settings).stale
+    stale = set(last_run(settings).stale)
     with _lock(settings):
         known = read_accepted(settings)
-        removed = [known.pop(name) for name in stale if name in known]
-        if removed:
-            write_accepted(settings, known.values())
+        removed = AcceptedFile(
+            [entry for entry in known.misses if entry.id in stale],
+            {name: known.tests.pop(name) for name in sorted(stale & known.tests.keys())},
+        )
+        if removed.misses or removed.tests:
+            known.misses = [entry for entry in known.misses if entry.id not in stale]
+            write_accepted(settings, known)
     return removed
 
 
-def _add(settings: Settings, mutants: Sequence[MutantEntry], reason: str) -> list[Accepted]:
-    added = {
-        mutant["id"]: Accepted(
-            mutant["path"],
-            mutant["function"],
-            mutant["operator"],
-            mutant["id"],
-            mutant["original"],
-            mutant["replacement"],
-            reason,
+def _add(
+    settings: Settings, mutants: Sequence[MutantEntry], tests: Sequence[str], reason: str
+) -> AcceptedFile:
+    run = last_run(settings, required=False)
+    entries = [replace(entry, reason=reason) for entry in as_entries(mutants, run.sources)]
+    added = AcceptedFile(entries, dict.fromkeys(tests, reason))
+    if not entries and not tests:
+        return added
+    # An old entry is written as its code is now, so that it can follow the next edit too.
+    followed = [mutant for mutant in run.mutants if "accepted_as" in mutant]
+    as_now = dict(
+        zip(
+            (one["accepted_as"] for one in followed), as_entries(followed, run.sources), strict=True
         )
-        for mutant in mutants
-    }
-    if added:
-        with _lock(settings):
-            write_accepted(settings, (read_accepted(settings) | added).values())
-    return list(added.values())
+    )
+    carried_over = {mutant.get("resembles") for mutant in mutants}
+    with _lock(settings):
+        known = read_accepted(settings)
+        ids = {entry.id for entry in known.misses}
+        accepted = [mutant for mutant in run.mutants if mutant["id"] in ids]
+        current = set(as_entries(accepted, run.sources))
+        kept = []
+        for entry in known.misses:
+            if replace(entry, reason="") in current:
+                kept.append(entry)
+            elif entry.id not in carried_over:
+                kept.append(replace(as_now.get(entry.id, entry), reason=entry.reason))
+        known.misses = list({entry.id: entry for entry in (*kept, *entries)}.values())
+        known.tests |= added.tests
+        write_accepted(settings, known)
+    return added
 
 
 def _lock(settings: Settings) -> FileLock:

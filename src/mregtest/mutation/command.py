@@ -11,7 +11,7 @@ from mregtest.model.mutation.planning import MutantPlan, plan_trials
 from mregtest.model.report import Report
 from mregtest.model.scoring import score
 from mregtest.model.verdicts import Ignored
-from mregtest.mutation.accepted import apply_accepted, read_accepted
+from mregtest.mutation.accepted import read_accepted
 from mregtest.mutation.baseline import run_baseline
 from mregtest.mutation.config import MutationConfig, open_pool
 from mregtest.mutation.lookup import remember_mutants
@@ -64,7 +64,7 @@ def mutate(config: MutationConfig, judge: JudgeMutants = judge_mutants) -> Repor
                 decisions = judge(pool, config, baseline, selection.mutants)
                 search_misses(pool, config, baseline, selection.mutants, decisions)
     report = build_report("mutate", config, selection, baseline, decisions)
-    apply_accepted(report, accepted, config.settings.root, selection.searched, selection.found_ids)
+    selection.apply_accepted(report, accepted, config.settings.root)
     score(report)
     remember_mutants(config.store, report, judged=True)
     return report

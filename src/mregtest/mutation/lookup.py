@@ -5,19 +5,21 @@ import sys
 from typing import NamedTuple
 
 from mregtest.model.errors import UsageError, nearest
-from mregtest.model.report import MutantEntry, Report
+from mregtest.model.report import MutantEntry, Report, is_failing
 from mregtest.model.settings import Settings
 from mregtest.project.store import Store
 
-_JUDGED, _LISTED = "last run", "last listing"
+_JUDGED, _LISTED = "last judged run", "last listed run"
 _NO_RUN = "there are no mutants yet. Run `mregtest mutate` first."
 
 
 class LastRun(NamedTuple):
-    """What is stored of a run: its mutants, and the ids of the accepted misses that are stale."""
+    """What is stored of a run, for `show` and `accept`."""
 
     mutants: list[MutantEntry]
-    stale: list[str]
+    stale: list[str]  # The ids of accepted misses and tests.
+    failing_tests: list[str]
+    sources: dict[str, str]
 
 
 def open_store(settings: Settings) -> Store:
@@ -26,20 +28,23 @@ def open_store(settings: Settings) -> Store:
 
 
 def remember_mutants(store: Store, report: Report, *, judged: bool) -> None:
-    run = LastRun(report["mutants"], report["stale_accepted"])
+    tests = [one for one in report["scenarios"] if one["kind"] == "test" and one["hashes"]]
+    failing = [test["name"] for test in tests if is_failing(test) and test["verdict"] != "changed"]
+    run = LastRun(report["mutants"], report["stale_accepted"], failing, report["sources"])
     store.put(_JUDGED if judged else _LISTED, json.dumps(run).encode())
 
 
-def _recall(settings: Settings, *keys: str) -> list[LastRun]:
+def _recall(settings: Settings, *keys: str, required: bool = True) -> list[LastRun]:
     with open_store(settings) as store:
         stored = [store.get(key) for key in keys] if store.path.exists() else []
-    if not any(stored):
+    if required and not any(stored):
         raise UsageError(_NO_RUN)
     return [LastRun(*json.loads(value)) for value in stored if value]
 
 
-def last_run(settings: Settings) -> LastRun:
-    return _recall(settings, _JUDGED)[0]
+def last_run(settings: Settings, *, required: bool = True) -> LastRun:
+    """Return the last run. With none it is an error if `required`, and else an empty one."""
+    return next(iter(_recall(settings, _JUDGED, required=required)), LastRun([], [], [], {}))
 
 
 def find_mutant(settings: Settings, wanted: str) -> MutantEntry:

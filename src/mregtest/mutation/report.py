@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mregtest.model.entries import mutant_entry
+from mregtest.model.errors import UsageError
+from mregtest.model.gate.coverage import gate_summary
+from mregtest.model.gate.lock import GateLock
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
@@ -13,6 +16,7 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.selection import Selection
 from mregtest.project.files import shown_path
+from mregtest.project.gate_lock import read_lock
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.loading import uncollected_files
 from mregtest.replay.survey import has_few_runs
@@ -49,6 +53,7 @@ def build_report(
         report["warnings"] += _warnings(config, baseline, decisions)
         if baseline.refusal is not None:
             report["exit_code"] = 3
+        report["gate"] = gate_summary(_usable_lock(config, report), report["mutants"])
     if shard := config.settings.shard:
         report["shard"] = {
             "index": shard[0],
@@ -57,6 +62,14 @@ def build_report(
             "positions": list(selection.positions),
         }
     return report
+
+
+def _usable_lock(config: MutationConfig, report: Report) -> GateLock | None:
+    try:
+        return read_lock(config.settings)
+    except UsageError as error:  # The verdicts do not rest on it, and must not be lost.
+        report["warnings"].append(str(error))
+        return None
 
 
 def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -> None:

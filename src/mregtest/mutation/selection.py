@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mregtest.discovery import Discovery, discover
 from mregtest.model.entries import mutant_entry
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
+from mregtest.model.report import Report
+from mregtest.mutation.accepted import AcceptedFile, apply_accepted
 from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
@@ -29,10 +32,12 @@ class Selection:
     def mutants(self) -> list[Mutant]:
         return [self.in_scope[position] for position in self.positions]
 
-    @property
-    def found_ids(self) -> set[str]:
-        """The id of every mutant in the searched files, picked or not."""
-        return {mutant.id for mutant in self.discovery.mutants}
+    def apply_accepted(self, report: Report, accepted: AcceptedFile, root: Path) -> None:
+        """Mark the accepted misses and tests of a report on these mutants."""
+        found = (
+            [mutant_entry(mutant) for mutant in self.discovery.mutants] if accepted.misses else []
+        )
+        apply_accepted(report, accepted, root, found, self.discovery.sources, self.searched)
 
 
 def find_mutants(config: MutationConfig) -> Selection:

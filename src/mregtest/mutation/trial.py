@@ -7,6 +7,7 @@ test less.
 
 import json
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -84,6 +85,20 @@ def repeat_catch(
     return trial.outcome
 
 
+def run_steps(
+    slot: WorkerSlot,
+    context: TrialContext,
+    plan: TrialPlan,
+    steps: Sequence[Step],
+    *,
+    control: bool,
+) -> RunResult:
+    """Run these steps once under the plan's mutant or its control, and confirm nothing."""
+    mutant = plan.located.mutant
+    trial = _Trial(slot, context, replace(plan, narrow=False))
+    return trial.run_once(tuple(steps), control_for(mutant) if control else mutant)
+
+
 @dataclass(frozen=True)
 class _Attempt:
     """Some steps, and the way in which they are run. A control repeats both."""
@@ -136,6 +151,14 @@ class _Trial:
         if finding and self._controls_are_clean(attempt, finding):
             return self._verdict(attempt, finding)
         return None
+
+    def run_once(self, steps: tuple[Step, ...], mutant: Mutant) -> RunResult:
+        """Run the steps under a mutant, by a fresh import if it cannot be swapped in."""
+        run = self._execute(_Attempt(steps, self._fork_point), mutant)
+        if run is None or run.unswappable:
+            self._fork_point = self._import_point
+            return self.run_once(steps, mutant)
+        return run
 
     def _likely_steps(self) -> tuple[Step, ...]:
         return tuple(self._baseline.steps[position] for position in self._plan.likely)

@@ -47,6 +47,30 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
     }
 
 
+def blank_entry(name: str, kind: str, verdict: str) -> ScenarioEntry:
+    """Return the entry of a scenario that has no runs."""
+    return {
+        "name": name,
+        "kind": kind,
+        "verdict": verdict,
+        "hashes": [],
+        "worlds": [],
+        "causes": [],
+        "divergence": None,
+        "sites": [],
+        "patch": None,
+        "reason": None,
+        "reproduce": None,
+        "trust": None,
+        "seed": 0,
+        "ignore": [],
+        "pin": [],
+        "missing_axes": [],
+        "unvaried": [],
+        "cassette": None,
+    }
+
+
 def with_pollution(reason: str | None, judged: ReplayVerdict) -> str | None:
     """Return the reason, followed by the sentence that names the test's polluters, if any."""
     if reason and judged.pollution:

@@ -17,6 +17,7 @@ from mregtest.model.requests import (
 )
 from mregtest.model.results import RunResult, StepResult
 from mregtest.model.runs import WorldRun
+from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.trace import event_line
 from mregtest.model.world import World
@@ -45,10 +46,15 @@ class Runner:
     """Runs jobs on a pool of workers, and gives a result even for a call that ends its process."""
 
     def __init__(
-        self, pool: WorkerPool, *, probes: ProbeLevel = "none", later_calls: bool = True
+        self,
+        pool: WorkerPool,
+        *,
+        probes: ProbeLevel = "none",
+        later_calls: bool = True,
+        settings: Settings | None = None,
     ) -> None:
         self.pool = pool
-        self.settings = pool.config.settings
+        self.settings = settings or pool.config.settings
         self._probes: ProbeLevel = probes
         self._later_calls = later_calls
         # Hashes and probes repeat from world to world, so each is kept once.

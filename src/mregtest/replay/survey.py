@@ -101,14 +101,14 @@ def survey(
     ]
     moved = {plan.description["name"] for plan in apart if plan.description}
     groups = [
-        _only(group, group.scenarios.keys() - moved) if group.whole else group for group in groups
+        only(group, group.scenarios.keys() - moved) if group.whole else group for group in groups
     ]
     if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
     return groups + _run_plans(runner, apart, progress, for_mutation)
 
 
-def _only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
+def only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
     """Return the group with only the named scenarios."""
     return replace(
         group,
@@ -131,7 +131,7 @@ def _by_seed(runner: Runner, group: ScenarioGroup, progress: Progress) -> list[S
     worlds = [run.world for run in group.runs]
     plans = [_Plan(group.source, None, worlds, _inputs(settings, seed)) for seed in list(names)[1:]]
     groups = [group, *_run_plans(runner, plans, progress, for_mutation=False)]
-    return [_only(*pair) for pair in zip(groups, names.values(), strict=True)]
+    return [only(*pair) for pair in zip(groups, names.values(), strict=True)]
 
 
 def _default_seed(settings: Settings, name: str) -> int:

@@ -1,5 +1,6 @@
 """Describes one scenario or one mutant in full, for the terminal and as plain text."""
 
+import shlex
 from collections.abc import Mapping
 
 from mregtest.model.report import DivergenceEntry, FrameEntry, MutantEntry, ScenarioEntry
@@ -46,8 +47,12 @@ def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, st
         screen.field("not varied", ", ".join(entry["missing_axes"]))
     if sentence := unvaried_sentence(entry):
         screen.field("unvaried", (sentence, "yellow"))
+    if entry.get("guards") and entry["verdict"] != "stable":
+        screen.field("guards", ", ".join(entry["guards"]))
     if entry["reproduce"]:
         screen.field("reproduce", (entry["reproduce"], "cyan"))
+    if command := accept_command(entry):
+        screen.field("accept", (command, "cyan"))
     for site in entry["sites"]:
         screen.field("site", (place(site), "bold"), _source_line(site, sources))
         for frame in site["stack"]:
@@ -56,6 +61,13 @@ def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, st
     if entry["patch"]:
         screen.field("patch", "the scenario replays stable with this change")
         screen.diff(entry["patch"])
+
+
+def accept_command(entry: ScenarioEntry) -> str | None:
+    """Return the command that accepts the failure of a gate or of an audit at this entry."""
+    if entry.get("accepted", "") is None and entry["hashes"] and entry["verdict"] != "changed":
+        return shlex.join(["mregtest", "accept", entry["name"], "--reason", "..."])
+    return entry.get("accept")
 
 
 def draw_mutant(screen: Screen, entry: MutantEntry) -> None:

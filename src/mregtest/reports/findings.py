@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Literal
@@ -14,6 +14,7 @@ from mregtest.model.report import (
     Report,
     ScenarioEntry,
     Summary,
+    TrendEntry,
     is_failing,
     summarise,
 )
@@ -36,7 +37,14 @@ REDUCED_TRUST = {
 }
 CHECK_RESULTS = {True: "passed", False: "failed", None: "not run"}
 _NO_BASELINE = 3  # The exit code of a run that has no usable baseline.
+_FIELD_NAME = re.compile(r'"(?:[^"\\]|\\.)*"|[^\W\d][^.\[\]]*')
 _LEAD_IN = 10  # How many characters a shortened change keeps before its first difference.
+# What the headline of an audit says of one scenario with a verdict, and of several.
+_FAILING_VERBS = {
+    "unstable": ("depends on the world", "depend on the world"),
+    "state-leak": ("leaks state", "leak state"),
+    "changed": ("has changed", "have changed"),
+}
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -81,7 +89,7 @@ def scenario_file(entry: ScenarioEntry) -> str | None:
 
 
 def misses(report: Report) -> list[MutantEntry]:
-    return having(report, *MISSED)
+    return [one for one in report["mutants"] if one["verdict"] in MISSED or one.get("known_miss")]
 
 
 def having(report: Report, *verdicts: str | None) -> list[MutantEntry]:
@@ -129,16 +137,86 @@ def failing_scenarios(report: Report) -> list[ScenarioEntry]:
     return failing if not blocking and report["exit_code"] == _NO_BASELINE else blocking
 
 
+def by_cause(failing: Iterable[ScenarioEntry]) -> list[list[ScenarioEntry]]:
+    """Return failing scenarios in groups that seem to have one cause."""
+    groups = defaultdict(list)
+    for entry in failing:
+        groups[_cause_of(entry)].append(entry)
+    return list(groups.values())
+
+
+def _cause_of(entry: ScenarioEntry) -> object:
+    divergence = entry["divergence"]
+    if entry["sites"] or entry["kind"] != "test":
+        return entry["name"]  # Each of these has something of its own to show.
+    if divergence is None:
+        return entry["verdict"], entry["reason"]
+    # The last name in the field is that of the function or attribute whose value differs.
+    event, *names = _FIELD_NAME.findall(divergence["field"]) or [""]
+    where = names[-1] if names else (event, divergence["expected"], divergence["actual"])
+    return entry["verdict"], tuple(entry["causes"]), where
+
+
+def same_cause_sentence(group: list[ScenarioEntry]) -> str:
+    others = [entry["name"] for entry in group[1:]]
+    return f"{counted(len(others), 'more test')} with the same cause: {named(others)}"
+
+
+def accepted_sentence(report: Report) -> str | None:
+    """Return the one line about the tests that fail or vary and are accepted, if there are any."""
+    count = sum(bool(one.get("accepted")) and not blocks_audit(one) for one in report["scenarios"])
+    verb = "fails or depends" if count == 1 else "fail or depend"
+    return f"{counted(count, 'accepted test')} {verb} on the world." if count else None
+
+
+def judged_share(audit: TrendEntry) -> str:
+    """Return a phrase on the share that a budget let an audit judge, or "" if that was all."""
+    judged, total = audit.get("judged", 0), audit.get("mutants", 0)
+    return (
+        f", {judged:,} of {total:,} judged ({percent(100 * judged / total)})"
+        if judged < total
+        else ""
+    )
+
+
+def gate_sentence(report: Report) -> str | None:
+    """Return what the score rests on, or None if the report does not say or has no catch."""
+    gate, caught = report.get("gate"), report["summary"]["caught"]
+    if gate is None or not (caught or report["command"] == "gate update"):
+        return None
+    if report["command"] == "gate update" and report["exit_code"] in (0, 1):
+        guards = Counter(mutant.get("guard") for mutant in report["mutants"])
+        left = report["summary"]["missed"] + len(gate["unguarded"])
+        return (
+            f"{guards['tests']:,} caught by your tests today, "
+            f"{guards['worlds'] + guards['hash']:,} added by the gate, {left:,} still missed. "
+            f"The gate has {counted(gate['entries'] or 0, 'entry', 'entries')}."
+        )
+    if gate["entries"] is None:
+        return "There is no gate, so CI may not notice these: run `mregtest gate update`."
+    if not gate["unguarded"]:
+        return "The gate covers these mutants."
+    return f"The gate leaves out {len(gate['unguarded']):,} of them: run `mregtest gate update`."
+
+
+def unguarded(report: Report) -> list[MutantEntry]:
+    """Return the caught mutants that a gate which exists does not guard."""
+    gate = report.get("gate")
+    ids = set(gate["unguarded"]) if gate and gate["entries"] is not None else set()
+    return [mutant for mutant in report["mutants"] if mutant["id"] in ids]
+
+
 def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
     """Return the tests that are not trusted fully, by their level of trust.
 
-    Skipped tests are left out: they flag nothing, but nothing is wrong with them.
+    Skipped tests are left out, since nothing is wrong with them. So are accepted ones and those
+    that fail an audit, which are shown elsewhere.
     """
     groups = {
         trust: [
             entry
             for entry in report["scenarios"]
-            if entry["trust"] == trust and entry["verdict"] != "skipped"
+            if entry["trust"] == trust and entry["verdict"] != "skipped" and "accepted" not in entry
         ]
         for trust in REDUCED_TRUST
     }
@@ -163,7 +241,7 @@ def remarks_on_stable(report: Report) -> list[str]:
     """Return a sentence for each thing that some verdicts of `stable` do not cover."""
     names = defaultdict(list)
     for entry in report["scenarios"]:
-        if entry["verdict"] == "stable":
+        if entry["verdict"] == "stable" and "guards" not in entry:
             sentence = unvaried_sentence(entry)
             for remark in filter(None, (sentence and f"unvaried {sentence}.", entry["reason"])):
                 names[remark].append(entry["name"])
@@ -192,11 +270,21 @@ def audit_sentence(report: Report) -> str | None:
         return None
     audit = report["audit"]
     changes = f"{counted(len(audit['new']), 'new miss', 'new misses')}, {len(audit['fixed'])} fixed"
+    if failing := failing_scenarios(report):
+        changes = f"{_failing_phrase(failing)}; {changes}"
     sentence = f"Audit {audit['id']} {'passed' if audit['passed'] else 'failed'}: {changes}."
     if audit["unrun"]:
         total = counted(len(report["mutants"]), "mutant")
         sentence += f" The budget left {audit['unrun']:,} of {total} for a later audit."
     return sentence
+
+
+def _failing_phrase(failing: list[ScenarioEntry]) -> str:
+    by_verbs: dict[tuple[str, str], list[str]] = {}
+    for entry in failing:
+        verbs = _FAILING_VERBS.get(entry["verdict"], ("fails", "fail"))
+        by_verbs.setdefault(verbs, []).append(entry["name"])
+    return "; ".join(f"{named(names)} {verbs[len(names) > 1]}" for verbs, names in by_verbs.items())
 
 
 def outcome(report: Report) -> str:
@@ -219,14 +307,31 @@ def result_sentence(report: Report, *, with_score: bool = True) -> str:
         return _checks_sentence(report)
     if report["exit_code"] == _NO_BASELINE:
         return "No usable baseline, so no mutant was judged."
-    if report["command"] not in ("mutate", "audit", "merge"):
+    if report["command"] in ("gate check", "gate accept"):
+        return _gate_result_sentence(report)
+    if report["command"] not in ("mutate", "audit", "merge", "gate update"):
         return _scenarios_sentence(report)
     sentence = _mutants_sentence(report)
     if with_score and (score := report["summary"]["score"]) is not None:
         sentence = f"Score {percent(score)}: {sentence}"
     if failing := failing_scenarios(report):
-        sentence += f" {counted(len(failing), 'scenario')} failed the replay gate."
-    return sentence
+        sentence += f" {counted(len(failing), 'scenario')} failed the stability check."
+    return " ".join(filter(None, [sentence, gate_sentence(report)]))
+
+
+def _gate_result_sentence(report: Report) -> str:
+    entries = counted(len(report["scenarios"]), "entry", "entries")
+    failing = len(failing_scenarios(report))
+    if report["command"] == "gate check":
+        return (
+            f"The gate does not hold: {failing:,} of {entries} failed."
+            if failing
+            else f"The gate holds: {entries} passed."
+        )
+    if failing:
+        return f"Nothing was stored, since {failing:,} of {entries} failed or varied."
+    stored = sum(bool(entry["reason"]) for entry in report["scenarios"])
+    return f"Stored {counted(stored, 'new hash', 'new hashes')}. The gate holds: {entries} passed."
 
 
 def _mutants_sentence(report: Report) -> str:
@@ -237,6 +342,8 @@ def _mutants_sentence(report: Report) -> str:
         "not run": len(having(report, None)),
     }
     rest = "".join(f", {number:,} {label}" for label, number in apart.items() if number)
+    if "audit" in report and report["audit"]["trend"]:
+        rest += judged_share(report["audit"]["trend"][-1])
     if summary["score"] is None:
         return f"No score: no mutant was judged{rest}."
     judged = counted(summary["caught"] + summary["missed"], "mutant")

@@ -28,6 +28,10 @@ def render(report: Report) -> str:
             suite.append(case)
         _count(suite)
     _count(root)
+    if (sentence := findings.gate_sentence(report)) and (
+        first := root.find("testsuite")
+    ) is not None:
+        SubElement(first, "system-out").text = sentence
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -60,7 +64,7 @@ def _mutant(mutant: MutantEntry) -> Element:
     name = printable(f"{mutant['operator']} in {mutant['function']} [{mutant['id']}]")
     case = Element("testcase", name=name, file=printable(mutant["path"]), line=str(mutant["line"]))
     verdict, sentence = mutant["verdict"] or "unrun", findings.verdict_sentence(mutant)
-    if verdict in (*MISSED, "error"):
+    if verdict in (*MISSED, "error") or mutant.get("known_miss"):
         tag = "error" if verdict == "error" else "failure"
         _add(case, tag, verdict, sentence, mutant_diagnosis(mutant))
     elif verdict not in CAUGHT:

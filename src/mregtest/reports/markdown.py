@@ -27,20 +27,25 @@ def render(report: Report) -> str:
 def _blocks(report: Report) -> Iterator[str]:
     """Yield the paragraphs of the summary."""
     yield f"## mregtest {_text(findings.outcome(report))}"
-    yield f"**{_text(findings.result_sentence(report))}**"
+    yield f"**{_prose(findings.result_sentence(report))}**"
     new = set()
     if sentence := findings.audit_sentence(report):
         new = {miss["id"] for miss in report["audit"]["new"]}
         yield _text(sentence)
+    groups = findings.by_cause(findings.failing_scenarios(report))
+    yield from _section("Failing scenarios", groups, _scenarios, "\n\n")
+    if sentence := findings.accepted_sentence(report):
+        yield _text(sentence)
+    if "audit" in report:
         yield from _section("New misses", report["audit"]["new"], _change)
         yield from _section("Fixed", report["audit"]["fixed"], _change)
-    yield from _section("Failing scenarios", findings.failing_scenarios(report), _scenario, "\n\n")
     yield from _section("Checks", report["checks"], _check, "\n\n")
     if report["mutants"]:
         yield _operators(report)
     missed = sorted(findings.misses(report), key=lambda mutant: mutant["id"] not in new)
     yield from _section("Missed mutants", missed, _mutant, "\n\n")
     yield from _section("Errors", findings.having(report, "error"), _mutant, "\n\n")
+    yield from _section("Caught, but not guarded by the gate", findings.unguarded(report), _change)
     for trust, tests in findings.less_trusted(report).items():
         title = f"Tests {findings.REDUCED_TRUST[trust]}"
         yield from _section(title, tests, lambda test: f"- {_code(test['name'])}")
@@ -71,13 +76,15 @@ def _operators(report: Report) -> str:
     return "\n".join(head + rows)
 
 
-def _change(miss: MissEntry) -> str:
+def _change(miss: MissEntry | MutantEntry) -> str:
     """Return the list item for a miss that is new or fixed."""
     return f"- {_code(place(miss))} {_text(miss['operator'])} {_code(miss['id'])}"
 
 
-def _scenario(entry: ScenarioEntry) -> str:
-    return _fenced(scenario_diagnosis(entry), "text")
+def _scenarios(group: list[ScenarioEntry]) -> str:
+    """Return the first of some scenarios that have one cause, and the count of the rest."""
+    rest = f"\n\n{_text(findings.same_cause_sentence(group))}" if len(group) > 1 else ""
+    return _fenced(scenario_diagnosis(group[0]), "text") + rest
 
 
 def _check(check: CheckEntry) -> str:

@@ -114,9 +114,8 @@ def _invocation(report: Report, folder: str) -> _Json:
     warnings = [
         {"level": "warning", "message": _message(text)} for text in findings.notices(report)
     ]
-    notes = [
-        {"level": "note", "message": _message(text)} for text in findings.remarks_on_stable(report)
-    ]
+    remarks = filter(None, [findings.gate_sentence(report), *findings.remarks_on_stable(report)])
+    notes = [{"level": "note", "message": _message(text)} for text in remarks]
     return {
         "executionSuccessful": report["exit_code"] in (0, 1),
         "exitCode": report["exit_code"],

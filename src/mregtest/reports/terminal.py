@@ -26,10 +26,18 @@ def render_report(report: Report, *, colour: bool) -> str:
         _draw_list(screen, report["mutants"])
     else:
         _draw_audit(screen, report)
-        _draw_scenarios(screen, report)
+        # An audit leads with what fails it. Elsewhere that is last, where the eye ends up.
+        parts = (
+            (_draw_failing, _draw_scenarios)
+            if "audit" in report
+            else (_draw_scenarios, _draw_failing)
+        )
+        for draw in parts:
+            draw(screen, report)
         _draw_trust(screen, report)
         _draw_checks(screen, report)
         _draw_mutants(screen, report)
+        _draw_unguarded(screen, report)
         _draw_operators(screen, report)
     screen.gap()
     for notice in findings.notices(report):
@@ -80,14 +88,14 @@ def _draw_audit(screen: Screen, report: Report) -> None:
 
 
 def _draw_scenarios(screen: Screen, report: Report) -> None:
-    """Add the fully trusted scenarios, and then each failing one in full."""
+    """Add the fully trusted scenarios, and a line on the accepted ones."""
     failing = findings.failing_scenarios(report)
     elsewhere = {entry["name"] for entry in failing}
     for entries in findings.less_trusted(report).values():
         elsewhere.update(entry["name"] for entry in entries)
     groups = defaultdict(list)
     for entry in report["scenarios"]:
-        if entry["name"] not in elsewhere:
+        if entry["name"] not in elsewhere and not entry.get("accepted") and not _is_quiet(entry):
             groups[entry["verdict"], entry["kind"] == "test"].append(entry)
     screen.gap()
     for (_, tests), entries in sorted(groups.items()):
@@ -96,9 +104,33 @@ def _draw_scenarios(screen: Screen, report: Report) -> None:
         else:
             for entry in entries:
                 draw_scenario(screen, entry, report["sources"])
-    for entry in failing:
+    if sentence := findings.accepted_sentence(report):
+        screen.line((sentence, "dim"))
+
+
+def _is_quiet(entry: ScenarioEntry) -> bool:
+    """Return True for an entry of the gate that holds as it did."""
+    return "guards" in entry and not entry["reason"]
+
+
+def _draw_failing(screen: Screen, report: Report) -> None:
+    """Add each failing scenario in full, but only one of those that have the same cause."""
+    for group in findings.by_cause(findings.failing_scenarios(report)):
         screen.gap()
-        draw_scenario(screen, entry, report["sources"])
+        draw_scenario(screen, group[0], report["sources"])
+        if len(group) > 1:
+            screen.line((findings.same_cause_sentence(group), "yellow"), indent=2)
+
+
+def _draw_unguarded(screen: Screen, report: Report) -> None:
+    if mutants := findings.unguarded(report):
+        screen.heading(f"{counted(len(mutants), 'caught mutant')} that the gate does not guard")
+        for mutant in mutants[:_MOST_NAMED]:
+            screen.line(
+                (mutant["id"], "cyan"), f"  {mutant['operator']}  {place(mutant)}", indent=2
+            )
+        if len(mutants) > _MOST_NAMED:
+            screen.line((f"and {len(mutants) - _MOST_NAMED:,} more", "dim"), indent=2)
 
 
 def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:

@@ -30,6 +30,7 @@ class Boot:
     kind: Kind
     target: str  # A scenario's file or module.
     arguments: list[str]  # The names of scenarios, pytest's arguments, or a command's argv.
+    only_tests: list[str]  # If given, pytest collects little more than these.
     outputs: list[str]
     command_variables: dict[str, str | None]  # The world's part of a command's environment.
     world: World

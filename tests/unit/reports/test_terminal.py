@@ -46,10 +46,11 @@ def test_one_miss_never_rounds_to_a_full_score(printed):
 def test_an_audit_leads_with_what_changed(printed):
     text = printed(every_verdict())
     first, new, fixed, *_, last = text.splitlines()
-    assert first.startswith("Audit 3 failed: 1 new miss, 1 fixed. The budget left 1 of 9 mutants")
+    assert first.startswith("Audit 3 failed: scenarios.py:order depends on the world; 1 new miss")
+    assert "1 fixed. The budget left 1 of 9 mutants" in first
     assert new.split()[:2] == ["new", mutant("inert")["id"]]
     assert fixed.split()[:2] == ["fixed", mutant("flagged")["id"]]
-    assert last.endswith("1 ignored, 1 in error, 1 not run. 1 scenario failed the replay gate.")
+    assert last.endswith("1 ignored, 1 in error, 1 not run. 1 scenario failed the stability check.")
     assert "quarantined" in text
     assert "postponed" in text
 

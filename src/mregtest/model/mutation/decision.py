@@ -44,9 +44,11 @@ class Decisions:
     verdicts: dict[str, MutantVerdict] = field(default_factory=dict)  # By the mutant's id.
     work: Counter[str] = field(default_factory=Counter)  # Mutants "run", "cached" and "pruned".
     flaky_tests: set[str] = field(default_factory=set)
+    caught_by: dict[str, str] = field(default_factory=dict)  # The scenario, by the mutant's id.
 
     def add(self, other: "Decisions") -> None:
         self.verdicts |= other.verdicts
+        self.caught_by |= other.caught_by
         self.work += other.work
         self.flaky_tests |= other.flaky_tests
 
@@ -58,6 +60,8 @@ def decide(plans: Sequence[MutantPlan], outcomes: Mapping[str, Outcomes]) -> Dec
         own = outcomes.get(plan.mutant.id, {})
         decisions.verdicts[plan.mutant.id] = _verdict(plan, own)
         decisions.work[_work(own)] += 1
+        if scenario := next(filter(None, (own[rank].caught_by for rank in sorted(own))), None):
+            decisions.caught_by[plan.mutant.id] = scenario
         for outcome in own.values():
             decisions.flaky_tests.update(outcome.flaky_tests)
     return decisions

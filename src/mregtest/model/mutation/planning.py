@@ -85,6 +85,9 @@ class MutantPlan:
         site = self.located.infection_site
         return site if site and self.reach.includes_any([site.seen]) else None
 
+    def runs_at_import(self, world: WorldBaseline) -> bool:
+        return self.located.location.probe in world.load_hits
+
     def trial_in(self, world: WorldBaseline, touched: set[str]) -> TrialPlan | None:
         """Return the trial that this world calls for, or None if it could show nothing new.
 

@@ -103,7 +103,7 @@ class SourceMap:
 
     def location_of(self, mutant: Mutant) -> MutantLocation:
         module_probe = function_probe(self.path, "")
-        around = self._statements_around(self.position(mutant.span.line, mutant.span.column))
+        around = self.statements_around(self.position(mutant.span.line, mutant.span.column))
         if not around:  # The whole module is replaced.
             return MutantLocation(self._tree.body[0], module_probe, None)
         innermost = around[-1]
@@ -128,7 +128,7 @@ class SourceMap:
             return MutantLocation(innermost, function.probe if function else module_probe, function)
         return MutantLocation(innermost, statement_probe(self.path, probed), function)
 
-    def _statements_around(self, position: Position) -> list[ast.stmt]:
+    def statements_around(self, position: Position) -> list[ast.stmt]:
         """Return the statements that hold a position, outermost first."""
         around: list[ast.stmt] = []
         while True:

@@ -14,6 +14,7 @@ from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
 from mregtest.model.results import StepResult
+from mregtest.model.source import file_of
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.load_report import end_loading, report_loading
 from mregtest.runtime.drivers.pytest import private_names
@@ -104,7 +105,11 @@ class _Driver:
         """Pass the cold fork point, and collect only what a trial needs."""
         self._session.serve_forks_at("cold")
         request, config = self._session.request, session.config
-        if isinstance(request, TrialRequest) and request.files:
+        if tests := self._session.boot.only_tests:
+            files = (config.rootpath / file for file in dict.fromkeys(map(file_of, tests)))
+            config.args = [str(file) for file in files if file.exists()]
+            config.pluginmanager.register(CollectionFilter(tests))
+        elif isinstance(request, TrialRequest) and request.files:
             config.args = [str(config.rootpath / file) for file in request.files]
             if request.collects_only_steps:
                 config.pluginmanager.register(

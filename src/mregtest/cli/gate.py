@@ -1,0 +1,55 @@
+"""The `mregtest gate` commands: `update`, `check` and `accept`."""
+
+from typing import Any
+
+import click
+
+from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, process_options
+from mregtest.cli.outputs import json_option, report_options
+from mregtest.gate.check import accept_gate, check_gate, required_lock
+from mregtest.model.errors import UsageError
+
+
+@click.group("gate")
+def command() -> None:
+    """Keep a small check that each caught mutant makes fail, for CI to run."""
+
+
+@command.command("update", cls=TakesCommand)
+@mutation_options
+def _update(list_only: bool, **options: Any) -> int:
+    """Choose a small check that catches every catchable mutant, and write replays/gate.lock."""
+    # `gate check` must start quickly, and needs none of these.
+    from mregtest.cli.mutate import config_from, judge_for
+    from mregtest.gate.update import update_gate
+    from mregtest.mutation.command import list_mutants
+
+    if options["oracle"] == "assertions":
+        raise UsageError("a gate compares traces. Leave out --oracle.")
+    is_partial = any(options[name] for name in ("paths", "since", "shard"))
+    with config_from({**options, "oracle": "trace"}) as config:
+        if list_only:
+            report = list_mutants(config)
+        else:
+            report = update_gate(config, judge_for(config), is_partial=is_partial)
+    return deliver(report, config.settings, config.plugins)
+
+
+@command.command("check")
+@click.argument("names", nargs=-1, metavar="[ENTRY]...")
+@process_options
+@json_option
+@report_options
+def _check(names: tuple[str, ...], **options: Any) -> int:
+    """Run the entries of the lock, and nothing else."""
+    settings, plugins = prepare(options)
+    return deliver(check_gate(settings, required_lock(settings), names), settings, plugins)
+
+
+@command.command("accept")
+@process_options
+@json_option
+def _accept(**options: Any) -> int:
+    """Store the present hashes after a deliberate change. What is unstable is refused."""
+    settings, plugins = prepare(options)
+    return deliver(accept_gate(settings, required_lock(settings)), settings, plugins)

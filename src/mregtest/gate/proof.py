@@ -1,0 +1,267 @@
+"""Chooses the entries of the gate, and proves them as `gate check` would run them.
+
+The unmutated code must pass each entry several times. Each mutant, loaded from its changed source
+at import, must make its entry fail. A catch that falls short is dropped, and the choice is made
+again.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from mregtest.engine.pool import WorkerPool
+from mregtest.gate.candidates import Candidate, Candidates
+from mregtest.gate.catches import CatchFinder
+from mregtest.gate.runs import EntryRun, GateRunner
+from mregtest.model.bisection import smallest
+from mregtest.model.comparison.divergence import first_divergence
+from mregtest.model.gate.checking import Observation, failure_of, stored_trace
+from mregtest.model.gate.cover import Catch, choose
+from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
+from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.planning import MutantPlan
+from mregtest.model.verdicts import Flagged, MutantVerdict
+from mregtest.model.world import World
+from mregtest.mutation.changes import control_for
+from mregtest.mutation.trial import TrialContext
+
+logger = logging.getLogger(__name__)
+
+_SHAKES = (1, 2)  # The unmutated code must also pass with these other heaps and schedules.
+_REPEATS_OF_A_RACE = 5
+
+_Seen = dict[World, Observation]
+
+
+def guarded(mutant: Mutant) -> GuardedMutant:
+    # An installed package lies elsewhere on each machine.
+    path = PurePath(mutant.path).name if PurePath(mutant.path).is_absolute() else mutant.path
+    return GuardedMutant(path, mutant.function, mutant.operator, mutant.id)
+
+
+class GateProof:
+    """The search for a gate that holds. `run` carries it out."""
+
+    def __init__(
+        self,
+        pool: WorkerPool,
+        context: TrialContext,
+        empty_lock: GateLock,
+        candidates: Candidates,
+        finder: CatchFinder,
+    ) -> None:
+        self._pool = pool
+        self._context = context
+        self._empty_lock = empty_lock
+        self._candidates = candidates
+        self._finder = finder
+        self._lines = pool.workspace.trace_lines
+        self._after: dict[str, tuple[str, ...]] = {}  # The tests that a test needs before it.
+        self._unsteady: set[tuple[str, tuple[str, ...]]] = set()
+        self._tried_alone: set[str] = set()
+        self._tried_after_others: set[str] = set()
+        # The first event that differs, for each catch that has been proven.
+        self._proven: dict[tuple[str, Catch, tuple[str, ...]], int | None] = {}
+
+    def run(
+        self, plans: Sequence[MutantPlan], verdicts: Mapping[str, MutantVerdict]
+    ) -> tuple[dict[str, GateEntry], dict[str, Catch]]:
+        """Return the entries of the gate, and the catch of each mutant that it guards."""
+        by_id = {plan.mutant.id: plan for plan in plans}
+        while True:
+            for plan in plans:
+                if not self._usable(plan.mutant.id):
+                    self._find_earlier_tests(plan, verdicts[plan.mutant.id])
+            usable = {mutant: self._usable(mutant) for mutant in by_id}
+            chosen = choose(usable, lambda catch: self._candidate(catch.scenario).cost(catch))
+            lock = self._lock_for(chosen, by_id)
+            runner = self._runner(lock)
+            self._context.config.progress.stage("Proving the gate", 0)
+            sound = self._with_stored_traces(runner, lock, chosen, by_id)
+            if sound is not None and self._each_mutant_fails(runner, sound, chosen, by_id):
+                return self._with_changed_events(sound, chosen).entries, chosen
+
+    def _candidate(self, name: str) -> Candidate:
+        candidate = self._candidates.get(name)
+        assert candidate is not None
+        return candidate
+
+    def _runner(self, lock: GateLock) -> GateRunner:
+        return GateRunner(self._pool, lock, self._context.config.plugins.axes)
+
+    def _usable(self, mutant: str) -> set[Catch]:
+        return {
+            catch
+            for catch in self._finder.catches[mutant]
+            if (catch.scenario, self._after.get(catch.scenario, ())) not in self._unsteady
+        }
+
+    def _worlds(self, catch: Catch) -> set[World]:
+        plain = self._candidate(catch.scenario).group.plain.world
+        return {catch.world, plain} if catch.how == "differs" else {catch.world}
+
+    def _lock_for(self, chosen: Mapping[str, Catch], plans: Mapping[str, MutantPlan]) -> GateLock:
+        mutants = defaultdict(list)
+        for mutant, catch in chosen.items():
+            mutants[catch.scenario].append(mutant)
+        entries = {}
+        for name, own in mutants.items():
+            worlds = {world for mutant in own for world in self._worlds(chosen[mutant])}
+            entries[name] = replace(
+                self._candidate(name).entry(self._after.get(name, ())),
+                worlds=tuple(map(str, sorted(worlds, key=lambda world: world.index))),
+                guards=tuple(sorted(guarded(plans[mutant].mutant) for mutant in own)),
+            )
+        return replace(self._empty_lock, entries=entries)
+
+    def _with_stored_traces(
+        self,
+        runner: GateRunner,
+        lock: GateLock,
+        chosen: Mapping[str, Catch],
+        plans: Mapping[str, MutantPlan],
+    ) -> GateLock | None:
+        """Return the lock with its hashes, or None if the unmutated code fails some entry."""
+        names = sorted(lock.entries)
+        rounds = [runner.check(names, shake=shake) for shake in (0, *_SHAKES)]
+        entries = {}
+        for name, entry in lock.entries.items():
+            stored = {
+                str(catch.world): stored_trace(digest, self._lines(digest), ())
+                for catch in chosen.values()
+                if catch.scenario == name and catch.how == "stored"
+                if (digest := rounds[0][name][catch.world].hash)
+            }
+            entries[name] = replace(entry, stored=stored)
+        lock = replace(lock, entries=entries)
+        # A mutant's failure must be its own, and not come of how it is loaded.
+        one_each = {
+            catch.scenario: control_for(plans[mutant].mutant) for mutant, catch in chosen.items()
+        }
+        controls = self._under(runner, lock, [(name, one_each[name]) for name in names])
+        rounds.append(dict(zip(names, controls, strict=True)))
+        failing = {
+            name: failure
+            for name, entry in entries.items()
+            for seen in rounds
+            if (failure := failure_of(entry, seen[name], self._lines))
+        }
+        for name, failure in failing.items():
+            logger.info("%s cannot be in the gate: %s", name, failure.verdict.reason)
+            self._unsteady.add((name, entries[name].after))
+        return None if failing else lock
+
+    def _under(
+        self, runner: GateRunner, lock: GateLock, pairs: Sequence[tuple[str, Mutant]]
+    ) -> list[_Seen]:
+        """Return what each entry does in its worlds, under the mutant that it is paired with."""
+        compiler = self._context.compiler
+        batches = [
+            [
+                EntryRun(name, world, compiler.for_import(mutant))
+                for world in lock.worlds_of(lock.entries[name])
+            ]
+            for name, mutant in pairs
+        ]
+        found = iter(runner.observe([run for batch in batches for run in batch]))
+        return [{run.world: next(found) for run in batch} for batch in batches]
+
+    def _each_mutant_fails(
+        self,
+        runner: GateRunner,
+        lock: GateLock,
+        chosen: Mapping[str, Catch],
+        plans: Mapping[str, MutantPlan],
+    ) -> bool:
+        """Return True if each mutant makes its entry fail. Any other loses its catch."""
+        pairs = [
+            (catch.scenario, plans[mutant].mutant)
+            for mutant, catch in chosen.items()
+            if self._key(mutant, catch) not in self._proven
+            for _ in range(_REPEATS_OF_A_RACE if self._may_race(plans[mutant].mutant, catch) else 1)
+        ]
+        unproven = set()
+        for (name, mutant), seen in zip(pairs, self._under(runner, lock, pairs), strict=True):
+            entry, catch = lock.entries[name], chosen[mutant.id]
+            # Only the mutant's own catch may count, since a later choice can change the rest.
+            stored = (
+                {str(catch.world): entry.stored[str(catch.world)]} if catch.how == "stored" else {}
+            )
+            own = {world: one for world, one in seen.items() if world in self._worlds(catch)}
+            if failure_of(replace(entry, stored=stored), own, self._lines) is None:
+                unproven.add(mutant.id)
+            self._proven[self._key(mutant.id, catch)] = self._changed_event(entry, catch, seen)
+        for mutant_id in unproven:
+            self._drop(plans[mutant_id], chosen[mutant_id])
+        return not unproven
+
+    def _key(self, mutant: str, catch: Catch) -> tuple[str, Catch, tuple[str, ...]]:
+        return mutant, catch, self._after.get(catch.scenario, ())
+
+    def _may_race(self, mutant: Mutant, catch: Catch) -> bool:
+        touched = self._candidate(catch.scenario).result["touched"]
+        return "schedule" in touched or "schedule" in (mutant.axes or ())
+
+    def _changed_event(self, entry: GateEntry, catch: Catch, seen: _Seen) -> int | None:
+        stored, digest = entry.stored.get(str(catch.world)), seen[catch.world].hash
+        if stored is None or digest is None:
+            return None
+        found = first_divergence(self._lines(stored.hash), self._lines(digest), run=0)
+        return found.event if found else None
+
+    def _drop(self, plan: MutantPlan, catch: Catch) -> None:
+        """Give up a catch. The first time, find the mutant's others again, each scenario alone."""
+        mutant, catches = plan.mutant.id, self._finder.catches
+        logger.info("%s does not make %s fail", mutant, catch.scenario)
+        del self._proven[self._key(mutant, catch)]
+        if mutant not in self._tried_alone:
+            self._tried_alone.add(mutant)
+            catches[mutant].clear()
+            for group in plan.reach.baseline.groups:
+                self._finder.find([plan], group, alone=True)
+        catches[mutant].discard(catch)
+
+    def _with_changed_events(self, lock: GateLock, chosen: Mapping[str, Catch]) -> GateLock:
+        """Return the lock with those events of each long trace that its mutants change."""
+        entries = {}
+        for name, entry in lock.entries.items():
+            own = [self._key(mutant, one) for mutant, one in chosen.items() if one.scenario == name]
+            wanted = [event for key in own if (event := self._proven[key]) is not None]
+            stored = {
+                world: stored_trace(old.hash, self._lines(old.hash), wanted)
+                for world, old in entry.stored.items()
+            }
+            entries[name] = replace(entry, stored=stored)
+        return replace(lock, entries=entries)
+
+    def _find_earlier_tests(self, plan: MutantPlan, verdict: MutantVerdict) -> None:
+        """Look for the few tests after which the test that caught a mutant notices it."""
+        mutant = plan.mutant
+        candidate = self._candidates.get(verdict.by) if isinstance(verdict, Flagged) else None
+        if mutant.id in self._tried_after_others or not candidate or not candidate.group.is_tests:
+            return
+        assert isinstance(verdict, Flagged)
+        self._tried_after_others.add(mutant.id)
+        group, name = candidate.group, candidate.name
+        world = next(one.world for one in group.worlds if str(one.world) == verdict.world)
+        catch = Catch(name, world, "stored")
+        order = [result["name"] for result in group.plain.results]
+        needed = set(self._after.get(name, ()))
+
+        def notices(earlier: Sequence[str]) -> bool:
+            after = tuple(test for test in order if test in needed or test in earlier)
+            entry = replace(candidate.entry(after), worlds=(str(world),))
+            lock = replace(self._empty_lock, entries={name: entry})
+            pairs = [(name, control_for(mutant)), (name, mutant)]
+            control, mutated = (
+                seen[world] for seen in self._under(self._runner(lock), lock, pairs)
+            )
+            return not control.problem and mutated.hash != control.hash
+
+        earlier = order[: order.index(name)]
+        if candidate.is_portable and earlier and notices(earlier):
+            needed.update(smallest(earlier[::-1], notices))
+            self._after[name] = tuple(test for test in order if test in needed)
+            self._finder.catches[mutant.id].add(catch)

@@ -1,0 +1,16 @@
+"""What a report's score rests on: the gate, or nothing that CI runs."""
+
+from collections.abc import Sequence
+
+from mregtest.model.gate.lock import GateLock
+from mregtest.model.report import CAUGHT, GateSummary, MutantEntry
+
+
+def gate_summary(lock: GateLock | None, mutants: Sequence[MutantEntry]) -> GateSummary:
+    """Return the size of the gate, and the caught mutants that it is not known to guard."""
+    known = lock.mutant_ids if lock else set()
+    caught = [mutant["id"] for mutant in mutants if mutant["verdict"] in CAUGHT]
+    return {
+        "entries": len(lock.entries) if lock else None,
+        "unguarded": [mutant for mutant in caught if mutant not in known],
+    }
