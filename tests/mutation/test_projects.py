@@ -13,7 +13,7 @@ from support import REPOSITORY, files_of
 
 MARK = re.compile(r"# => (\w+)$")
 PROJECTS = REPOSITORY / "tests" / "projects"
-UNMARKED = {"imported_by_pytest", "like_pytest", "outputs"}
+UNMARKED = {"gated", "imported_by_pytest", "like_pytest", "outputs"}
 MARKED = sorted({path.name for path in PROJECTS.iterdir()} - UNMARKED)
 
 
