@@ -6,10 +6,21 @@ from pathlib import Path
 
 import mregtest
 
+EXAMPLE = """\
+from shop import price, show
+show(price(9, currency='EUR'), currency='EUR')
+# file: shop/__init__.py
+from .money import price, show
+# file: shop/money.py
+def price(cents, currency): ...
+def show(amount, currency=None): ...
+"""
+
 
 @mregtest.hookimpl
 def mregtest_operators():
     # Imported here, since this module is also loaded in every replayed process.
+    import libcst
     import libcst.matchers as m
 
     @mregtest.operator(
@@ -22,7 +33,20 @@ def mregtest_operators():
         """An amount is rounded however the ambient decimal context says."""
         yield f"{site.code(node.func)}({site.code(node.args[0].value)})"
 
-    return [drop_rounding_mode]
+    @mregtest.operator(
+        "drop-currency",
+        matches=m.Arg(keyword=m.Name("currency")),
+        axes=["locale"],
+        examples={EXAMPLE: "from shop import price, show\nshow(price(9, currency='EUR'))"},
+    )
+    def drop_currency(node, site):
+        """A currency is no longer passed, so the function's default applies."""
+        function = site.definition(site.parent(node).func)
+        parameters = (function and function.parameters) or ()
+        if any(one.name == "currency" and one.default is not None for one in parameters):
+            yield libcst.RemoveFromParent()
+
+    return [drop_rounding_mode, drop_currency]
 
 
 def set_rounding(mode):

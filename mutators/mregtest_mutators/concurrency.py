@@ -1,10 +1,10 @@
-"""The operators that remove locks and fences, or gather results in order of completion."""
+"""The operators that remove fences, or gather results in order of completion."""
 
 from collections.abc import Iterator
 
 import libcst as cst
 
-from mregtest import Site, operator
+from mregtest import Rewrite, Site, operator
 from mregtest_mutators.flow import annotation, order_matters
 from mregtest_mutators.syntax import (
     callee,
@@ -14,8 +14,6 @@ from mregtest_mutators.syntax import (
     is_literal,
     is_name,
     last_name,
-    last_word,
-    method_called_on,
     operand,
     parsed,
     positional,
@@ -26,46 +24,17 @@ from mregtest_mutators.syntax import (
     values,
     words,
 )
+from mregtest_mutators.tasks import (
+    appended_as_completed,
+    awaited_as_completed,
+    results_as_finished,
+)
 
-_LOCKS = {
-    f"{module}.{name}"
-    for module in ("threading", "asyncio", "multiprocessing")
-    for name in ("Lock", "RLock")
-}
 _FENCE_WORDS = {
     *("generation", "gen", "epoch", "version", "term", "revision", "rev", "fence", "seq"),
     *("seqno", "incarnation", "ballot", "etag", "lease", "nonce"),
 }
 _EXITS = (cst.Return, cst.Continue, cst.Raise, cst.Break)
-
-
-@operator(
-    "drop-lock",
-    matches=(cst.Name, cst.Attribute, cst.Call),
-    axes=("schedule",),
-    examples={
-        "with self._lock: n += 1": "with contextlib.nullcontext(): n += 1",
-        "m = threading.Lock()\nwith m: n += 1": (
-            "m = threading.Lock()\nwith contextlib.nullcontext(): n += 1"
-        ),
-        "m = threading.Lock()\nm.acquire()": "m = threading.Semaphore(2**30)\nm.acquire()",
-        "with self.lock: self.lock.wait()": [],
-        "with self.block: pass": [],
-    },
-)
-def drop_lock(node: cst.BaseExpression, site: Site) -> Iterator[str]:
-    """A lock is no longer held, so concurrent updates can interleave."""
-    parent = site.parent(node)
-    if type(parent) is cst.WithItem and parent.asname is None:
-        makers = {callee(value, site) for value in values(node, site)}
-        is_lock = last_word(node) in ("lock", "rlock", "mutex") or makers & _LOCKS
-        calls = {last_name(call) for call in inside(site.parent(parent) or parent, cst.Call, site)}
-        if is_lock and calls.isdisjoint(("wait", "wait_for", "notify", "notify_all", "release")):
-            yield f"{site.use('contextlib.nullcontext')}()"
-    elif (function := callee(node, site)) in _LOCKS and (target := target_of(parent)):
-        methods = {method_called_on(use, site) for use in site.reads(target)}
-        if "acquire" in methods and "locked" not in methods:
-            yield f"{site.use(function.partition('.')[0] + '.Semaphore')}(2**30)"
 
 
 def _is_fence(comparison: cst.Comparison, site: Site) -> bool:
@@ -165,7 +134,7 @@ def _unordered_map(call: cst.Call, pool: cst.BaseExpression, site: Site) -> cst.
 
 @operator(
     "completion-order",
-    matches=(cst.Call, cst.For, cst.ListComp, cst.GeneratorExp, cst.Await),
+    matches=(cst.Call, cst.For, cst.ListComp, cst.GeneratorExp, cst.Await, cst.Assign),
     axes=("schedule", "clock"),
     examples={
         "[f.result() for f in futures]": (
@@ -179,11 +148,29 @@ def _unordered_map(call: cst.Call, pool: cst.BaseExpression, site: Site) -> cst.
         "async def f(): return await asyncio.gather(*jobs)": (
             "async def f(): return [await _done for _done in asyncio.as_completed([*jobs])]"
         ),
+        "async def f(): return [await job for job in jobs]": (
+            "async def f(): return [await job for job in asyncio.as_completed(jobs)]"
+        ),
+        "async def f():\n    done, _ = await asyncio.wait(ts)\n"
+        "    return [t.result() for t in ts]": (
+            "async def f():\n    done, _ = await asyncio.wait(ts)\n"
+            "    return [t.result() for t in done]"
+        ),
+        "async def f():\n    async with TaskGroup() as g:\n        ts = start(g)\n"
+        "    return [t.result() for t in ts]": (
+            "async def f():\n    async with TaskGroup() as g:\n        ts = start(g)\n"
+            "        finished = []\n        for task in ts:\n"
+            "            task.add_done_callback(finished.append)\n"
+            "    return [t.result() for t in finished]"
+        ),
+        "out = [None] * n\nfor f in concurrent.futures.as_completed(at): out[at[f]] = f.result()": (
+            "out = []\nfor f in concurrent.futures.as_completed(at): out.append(f.result())"
+        ),
         "async def f(): await asyncio.gather(*jobs)": [],
         "sorted(f.result() for f in futures)": [],
     },
 )
-def completion_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
+def completion_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str | Rewrite]:
     """Results are gathered in the order they finish, not the order they were asked for."""
     is_used = not isinstance(site.parent(node), cst.Expr)
     if isinstance(node, cst.Call):
@@ -194,6 +181,8 @@ def completion_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | st
             and order_matters(node, site)
         ):
             yield from filter(None, [_unordered_map(node, pool, site)])
+    elif isinstance(node, cst.Assign):
+        yield from appended_as_completed(node, site)
     elif isinstance(node, cst.Await):
         call = node.expression
         if (
@@ -220,3 +209,7 @@ def completion_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | st
             finished = parsed(site.use("concurrent.futures.as_completed"))
             changed = loop.with_changes(iter=cst.Call(finished, [cst.Arg(loop.iter)]))
             yield changed if loop is node else node.with_changes(for_in=changed)
+        elif waits and not is_threaded and order_matters(loop.iter, site):
+            yield from results_as_finished(node, site)
+        elif not is_threaded:
+            yield from awaited_as_completed(node, site)

@@ -49,6 +49,8 @@ def _rebuilt(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | 
 
 def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Site) -> bool:
     """Return True if a copy seems meant to prevent sharing, rather than to convert a type."""
+    if isinstance(source, cst.BooleanOperation):  # As in `dict(given or {})`.
+        source = source.left
     known, parent = kind_of(source, site), site.parent(copy)
     if not _is_variable(source) or known not in ("", "list" if kind == "slice" else kind):
         return False
@@ -118,6 +120,7 @@ def _outlives_the_call(node: cst.CSTNode, site: Site) -> bool:
             "BASE = {}\ndef f(given): d = given; d.update(BASE)",
             "BASE = {}\ndef f(given): d = BASE.update(given) or BASE; d.update(BASE)",
         ],
+        "d = dict(given or {})\nd['a'] = 1": "d = given or {}\nd['a'] = 1",
         "def f(self, xs): self.xs = xs[:]": "def f(self, xs): self.xs = xs",
         "class A:\n    log = []\n    def snapshot(self): return list(self.log)": (
             "class A:\n    log = []\n    def snapshot(self): return self.log"

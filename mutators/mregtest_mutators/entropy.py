@@ -5,26 +5,34 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mregtest import Site, operator
-from mregtest_mutators.apis import GENERATORS, NUMPY_DRAWS, PYTHON_DRAWS
-from mregtest_mutators.flow import annotation, definition, receiving_parameter
+from mregtest import Parameter, Site, operator
+from mregtest_mutators.apis import FRESH_IDS, GENERATORS, GLOBAL_DRAWS, NUMPY_DRAWS, PYTHON_DRAWS
+from mregtest_mutators.flow import annotation
 from mregtest_mutators.identity import digested, is_serial_number
+from mregtest_mutators.options import changed, dropped, is_an_input, options_in
+from mregtest_mutators.parameters import (
+    can_be_left_out,
+    default_sources,
+    methods_called_on,
+    passed_on_to,
+    receiving_parameter,
+)
 from mregtest_mutators.syntax import (
     argument,
     callee,
     calling,
+    is_literal,
     is_name,
     last_name,
     last_word,
     method_called_on,
-    passed_to,
     positional,
     receiver,
+    split_name,
     target_of,
     values,
     with_value,
     without,
-    words,
 )
 
 _SEEDING = {
@@ -35,12 +43,19 @@ _GENERATOR_WORDS = {"rng", "prng", "random", "rand", "rnd", "rs", "seed", "gener
 _LIBRARIES = {"random", "numpy", "secrets", "torch", "jax"}
 _SEED_TAKERS = {"check_random_state", "create_random_state", "create_py_random_state"}
 _NUMPY_DRAWS = {*NUMPY_DRAWS, "integers"}
+ENTROPY_SOURCES = {"random", "numpy.random", *GENERATORS, *GLOBAL_DRAWS, *FRESH_IDS}
+_ZEROS = ("0", "0.0", "0.")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "token", "name", "key", "tag", "suffix", "boundary"}
 
 
-def _carries_seed(name: cst.CSTNode | None) -> bool:
+def _is_seed_name(name: str) -> bool:
     """Return True for a name such as `seed`, `rng` or `random_state`."""
-    return last_word(name) in ("seed", "rng", "prng") or words(name)[-2:] == ("random", "state")
+    named = split_name(name)
+    return named[-1:] in (("seed",), ("rng",), ("prng",)) or named[-2:] == ("random", "state")
+
+
+def _carries_seed(node: cst.CSTNode | None) -> bool:
+    return _is_seed_name(last_name(node))
 
 
 def _passes_generator(arg: cst.Arg) -> bool:
@@ -52,39 +67,62 @@ def _passes_generator(arg: cst.Arg) -> bool:
     return last_name(arg.keyword) in ("random", "generator", "rand") and is_generator
 
 
+def _defaults_to_entropy(parameter: Parameter) -> bool:
+    """Return True if the global generator or a new one stands in for a missing argument."""
+    return not default_sources(parameter).isdisjoint(ENTROPY_SOURCES)
+
+
+def _only_seeds(parameter: Parameter) -> bool:
+    """Return True if a parameter is given to what makes or seeds a generator, and is not one."""
+    takers = passed_on_to(parameter)
+    names = {taker.rpartition(".")[2] for taker in takers if taker}
+    seeds = takers & GENERATORS or names & {*_SEED_TAKERS, *_SEEDING}
+    return bool(seeds) and not methods_called_on(parameter)
+
+
 def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
     """Return the call without the seed or generator in `arg`, or None if it cannot go."""
-    receiving = receiving_parameter(call, arg, site)
-    name = receiving.name if receiving else arg.keyword or arg.value
-    if not (_carries_seed(name) or _passes_generator(arg)):
-        return None
     if arg.star or is_name(arg.value, "None"):
         return None
+    receiving = receiving_parameter(call, arg, site)
+    name = receiving.name if receiving else last_name(arg.keyword or arg.value)
+    if not (_is_seed_name(name) or _passes_generator(arg)):
+        is_injected = receiving and not is_literal(arg.value) and _defaults_to_entropy(receiving)
+        return without(call, arg) if is_injected and can_be_left_out(call, arg, site) else None
     if receiving is not None and receiving.default is None:
         # Only a seed, not a generator, can be None.
-        is_used_as_generator = any(
-            method_called_on(use, site) for use in site.reads(receiving.name)
-        )
-        is_passed_on = any(
-            callee(passed_to(use, site), site) in GENERATORS for use in site.reads(name)
-        )
-        return with_value(call, arg, "None") if is_passed_on and not is_used_as_generator else None
-    if arg.keyword is not None or (receiving is not None and arg is call.args[-1]):
+        can_be_none = _only_seeds(receiving) or "None" in (receiving.annotation or "")
+        return with_value(call, arg, "None") if can_be_none else None
+    is_in_file = receiving is not None and receiving.owner.path == site.path
+    if arg.keyword is not None or (is_in_file and arg is call.args[-1]):
         return without(call, arg)
     library = callee(call, site).partition(".")[0]
     is_inherited = is_name(receiver(call), "self") or last_name(receiver(call)) == "super"
     is_foreign = is_inherited or (
         library not in sys.stdlib_module_names and bool(callee(call, site))
     )
-    is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and "rng" not in last_word(name)
-    if is_seed and (is_name(receiving.default, "None") if receiving else is_foreign):
+    is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and not name.endswith("rng")
+    if is_seed and (receiving.default == "None" if receiving else is_foreign):
         return with_value(call, arg, "None")
-    return None
+    return without(call, arg) if can_be_left_out(call, arg, site) else None
+
+
+def _without_pinned_option(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
+    """Yield the node without a seed in a dict of parameters, or with a model that samples."""
+    is_call = isinstance(node, cst.Call) and callee(node, site) != "builtins.dict"
+    for option in options_in(node):
+        is_zero = isinstance(option.value, cst.BaseNumber) and site.code(option.value) in _ZEROS
+        if option.name == "temperature" and is_zero:
+            yield dropped(option, site, if_required="1")
+        elif option.name == "do_sample" and is_name(option.value, "False"):
+            yield changed(option, "True")
+        elif not is_call and _is_seed_name(option.name) and is_an_input(option, site):
+            yield dropped(option, site)
 
 
 @operator(
     "drop-seed",
-    matches=(cst.Call, cst.Expr),
+    matches=(cst.Call, cst.Expr, cst.Dict, cst.Assign),
     axes=("entropy", "state"),
     examples={
         "random.Random(seed)": "random.Random()",
@@ -95,12 +133,19 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
         "torch.randn(3, generator=rng)": "torch.randn(3)",
         "super().__init__(size, seed)": "super().__init__(size, None)",
         "check_random_state(0)": "check_random_state(None)",
+        "from dice import roll\nroll(6, mine)\n# file: dice.py\n"
+        "import random\ndef roll(sides, source=random): ...": "from dice import roll\nroll(6)",
+        "PARAMS = {'depth': 3, 'random_state': 7}": "PARAMS = {'depth': 3}",
+        "params['seed'] = seed": "pass",
+        "client.complete(prompt, temperature=0)": "client.complete(prompt)",
+        "report = {'seed': self.seed}": [],
         "def draw(rng): ...\ndraw(rng=rng)": [],
         "random.Random(None)": [],
     },
 )
-def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
-    """A seed is no longer passed on, so a generator starts from fresh entropy."""
+def drop_seed(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
+    """A seed, a generator or `temperature=0` is no longer passed on, so the result is random."""
+    yield from _without_pinned_option(node, site)
     if isinstance(node, cst.Expr):
         if (
             isinstance(call := node.value, cst.Call)
@@ -109,6 +154,8 @@ def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
             and not is_name(call.args[0].value, "None")
         ):
             yield cst.Pass()
+    elif not isinstance(node, cst.Call):
+        return
     elif callee(node, site) in GENERATORS:
         if node.args and not is_name(node.args[0].value, "None"):
             yield without(node, node.args[0])
@@ -116,10 +163,7 @@ def drop_seed(node: cst.Call | cst.Expr, site: Site) -> Iterator[cst.CSTNode]:
         if not is_name(node.args[0].value, "None"):
             yield with_value(node, node.args[0], "None")
     elif last_name(node) not in _SEEDING and callee(node, site) != "builtins.dict":
-        is_local = bool(node.args) and definition(node.func, site) is not None
-        for arg in node.args:
-            if is_local or _carries_seed(arg.keyword or arg.value) or _passes_generator(arg):
-                yield from filter(None, [_unseeded(node, arg, site)])
+        yield from filter(None, (_unseeded(node, arg, site) for arg in node.args))
 
 
 def _library(call: cst.Call, site: Site) -> str | None:

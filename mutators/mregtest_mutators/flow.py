@@ -10,6 +10,7 @@ from mregtest_mutators.syntax import (
     callee,
     enclosing,
     inside,
+    is_literal,
     is_name,
     last_name,
     method_called_on,
@@ -42,7 +43,7 @@ _NAMED_KINDS = {
 }
 _SET_OPERATIONS = {"union", "intersection", "difference", "symmetric_difference"}
 _SET_OPERATORS = (cst.BitOr, cst.BitAnd, cst.BitXor, cst.Subtract)
-_CHANGES = {
+CHANGING_METHODS = {
     *("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "pop", "popleft"),
     *("popitem", "remove", "discard", "clear", "sort", "reverse", "put", "put_nowait", "fill"),
     *("difference_update", "intersection_update", "write"),
@@ -116,13 +117,13 @@ def is_changed(variable: cst.CSTNode, site: Site) -> bool:
     for use in site.reads(variable):
         parent = site.parent(use)
         method = method_called_on(use, site)
-        if method in _CHANGES or method.startswith(("add_", "remove_")):
+        if method in CHANGING_METHODS or method.startswith(("add_", "remove_")):
             return True
         if type(parent) is cst.Subscript and parent.value is use:
             is_target = isinstance(above := site.parent(parent), cst.AssignTarget | cst.Del)
             if is_target or getattr(above, "target", None) is parent:
                 return True
-            if method_called_on(parent, site) in _CHANGES:
+            if method_called_on(parent, site) in CHANGING_METHODS:
                 return True
         if last_name(passed_to(use, site)) in ("shuffle", "heappush", "heappop", "insort", "next"):
             return True
@@ -209,7 +210,7 @@ def has_hashable_items(node: cst.CSTNode, site: Site, depth: int = _DEPTH) -> bo
     return bool(assigned) and all(has_hashable_items(value, site, depth - 1) for value in assigned)
 
 
-def definition(function: cst.CSTNode, site: Site) -> cst.FunctionDef | None:
+def function_in_file(function: cst.CSTNode, site: Site) -> cst.FunctionDef | None:
     """Return the function of this file that a name stands for, or a class's `__init__`."""
     match [site.parent(bound) for bound in site.bindings(function)]:
         case [*_, cst.FunctionDef() as found]:
@@ -220,13 +221,9 @@ def definition(function: cst.CSTNode, site: Site) -> cst.FunctionDef | None:
     return None
 
 
-def receiving_parameter(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Param | None:
-    """Return the parameter that takes an argument, if the function is in this file."""
-    if (function := definition(call.func, site)) is None:
-        return None
-    listed = [*function.params.posonly_params, *function.params.params]
-    listed = listed[1:] if listed and listed[0].name.value in ("self", "cls") else listed
-    if arg.keyword is None:
-        return dict(zip(call.args[: len(positional(call))], listed, strict=False)).get(arg)
-    named = {found.name.value: found for found in (*listed, *function.params.kwonly_params)}
-    return named.get(arg.keyword.value)
+def is_constant(node: cst.CSTNode) -> bool:
+    """Return True for literals and names in capitals, and for what is calculated from them."""
+    if isinstance(node, cst.BinaryOperation):
+        return is_constant(node.left) and is_constant(node.right)
+    is_named = isinstance(node, cst.Name | cst.Attribute) and last_name(node).isupper()
+    return is_named or is_literal(node)

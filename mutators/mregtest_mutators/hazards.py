@@ -7,14 +7,26 @@ from typing import Any
 import libcst as cst
 
 from mregtest import Site
-from mregtest_mutators import apis
+from mregtest_mutators import apis, library_hazards
 from mregtest_mutators.clocks import reads_clock
-from mregtest_mutators.flow import annotation, definition, is_local, kind_of, order_matters
+from mregtest_mutators.entropy import ENTROPY_SOURCES
+from mregtest_mutators.flow import (
+    annotation,
+    function_in_file,
+    is_changed,
+    is_local,
+    kind_of,
+    order_matters,
+)
 from mregtest_mutators.ordering import is_sort_key
+from mregtest_mutators.parameters import default_sources, receiving_parameter
+from mregtest_mutators.pinned_times import REAL_TIME
+from mregtest_mutators.state import is_fresh
 from mregtest_mutators.syntax import (
     ancestors,
     argument,
     callee,
+    enclosing,
     inside,
     is_name,
     last_name,
@@ -51,7 +63,7 @@ def _is_set(node: cst.CSTNode, site: Site) -> bool:
     """Return True if a value is known to be a set that may have several members."""
     if isinstance(node, cst.Set) and len(node.elements) == 1:
         return isinstance(node.elements[0], cst.StarredElement)
-    if isinstance(node, cst.Call) and (function := definition(node.func, site)):
+    if isinstance(node, cst.Call) and (function := function_in_file(node.func, site)):
         declared = site.code(function.returns.annotation) if function.returns else ""
         return declared.lower().partition("[")[0] in ("set", "frozenset")
     return kind_of(node, site) == "set"
@@ -211,6 +223,32 @@ def _leaks(builtin: str) -> Callable[[cst.Name, Site], bool]:
     return finds
 
 
+def _is_not_passed_on(call: cst.Call, site: Site) -> bool:
+    """Return True if a call leaves out a clock or generator that its own function was given."""
+    caller = enclosing(call, cst.FunctionDef, site)
+    if caller is None or any(arg.star for arg in call.args):
+        return False
+    at_hand = {one.name.value for one in inside(caller.params, cst.Param, site)}
+    function = site.definition(call.func)
+    given = [receiving_parameter(call, arg, site) for arg in call.args]
+    return any(
+        not default_sources(parameter).isdisjoint(REAL_TIME | ENTROPY_SOURCES)
+        for parameter in (function and function.parameters) or ()
+        if parameter.name in at_hand - {one.name for one in given if one}
+    )
+
+
+def _is_shared_by_instances(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
+    """Return True for a container in a class body that the methods change through `self`."""
+    owner, name = enclosing(step, cst.ClassDef, site), last_name(target_of(step))
+    if owner is None or enclosing(step, cst.FunctionDef, site) or not is_fresh(step.value, site):
+        return False
+    if owner.decorators or owner.bases:  # Each instance of a record class may get a copy.
+        return False
+    uses = [one for one in inside(owner, cst.Attribute, site) if site.code(one) == f"self.{name}"]
+    return bool(uses) and len(site.bindings(uses[0])) == 1 and is_changed(uses[0], site)
+
+
 RULES = (
     Rule(
         "set-order",
@@ -267,5 +305,61 @@ RULES = (
         "id() differs between runs and may reach the output. Use a counter or a name.",
         (cst.Name,),
         _leaks("id"),
+    ),
+    Rule(
+        "not-passed-on",
+        "drop-time-arg",
+        "the callee falls back on the real clock or on entropy. Pass on the one that you have.",
+        (cst.Call,),
+        _is_not_passed_on,
+    ),
+    Rule(
+        "shared-state",
+        "share-state",
+        "all instances share this container. Make it in __init__.",
+        (cst.Assign, cst.AnnAssign),
+        _is_shared_by_instances,
+    ),
+    Rule(
+        "unstable-sort",
+        "drop-tiebreak",
+        "the order of equal items depends on the processor. Pass kind='stable'.",
+        (cst.Call,),
+        library_hazards.is_unstable_sort,
+    ),
+    Rule(
+        "unordered-rows",
+        "drop-sort",
+        "these rows come in no fixed order. Add ORDER BY, a sort or maintain_order=True.",
+        (cst.Call,),
+        library_hazards.leaves_rows_unordered,
+    ),
+    Rule(
+        "completion-order",
+        "completion-order",
+        "results are listed as they finish. Gather them in the order of their jobs.",
+        (cst.For, cst.CompFor),
+        library_hazards.takes_completion_order,
+    ),
+    Rule(
+        "unawaited-task",
+        "drop-await",
+        "nothing waits for this task. Await it, or start it in a TaskGroup.",
+        (cst.Expr,),
+        library_hazards.is_left_running,
+    ),
+    Rule(
+        "model-sampling",
+        "drop-seed",
+        "the model samples its answer. Pass temperature=0.",
+        (cst.Call,),
+        library_hazards.lets_a_model_sample,
+    ),
+    Rule(
+        "machine-default",
+        "machine-default",
+        "this takes a width, mode, owner or thread count from the machine. Give it a fixed one.",
+        (cst.Call,),
+        library_hazards.takes_machine_default,
     ),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mregtest import Site, operator
-from mregtest_mutators.flow import annotation, definition, kind_of, order_matters
+from mregtest_mutators.flow import annotation, function_in_file, kind_of, order_matters
 from mregtest_mutators.ordering import is_sort_key
 from mregtest_mutators.syntax import (
     as_argument,
@@ -92,7 +92,7 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
 
 def _returns_text(call: cst.Call, site: Site) -> bool:
     """Return True if the call is to a function of this file that returns a string."""
-    if (function := definition(call.func, site)) is None:
+    if (function := function_in_file(call.func, site)) is None:
         return False
     results = [found.value for found in inside(function, cst.Return, site) if found.value]
     declared = function.returns and last_name(function.returns.annotation)
@@ -210,7 +210,7 @@ def _hashed_call(call: cst.Call, site: Site) -> str | None:
         if _returns_text(call, site):
             return f"{as_text}({number})"
         is_operand = isinstance(site.parent(call), cst.BinaryOperation)
-        return number if is_operand or definition(call.func, site) else None
+        return number if is_operand or function_in_file(call.func, site) else None
     if (
         function == "builtins.sorted"
         and order_matters(call, site)

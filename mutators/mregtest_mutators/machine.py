@@ -18,6 +18,7 @@ from mregtest_mutators.syntax import (
     passed_to,
     positional,
     receiver,
+    target_of,
     text_of,
     values,
     with_value,
@@ -41,25 +42,33 @@ _TEXT_FUNCTIONS = {
 _TEXT_METHODS = {"read_text": 0, "write_text": 1, "open": None, "read": None}
 _PATH_WORDS = {"path", "file", "filepath", "dir", "directory", "folder"}
 _ROOT_WORDS = {"root", "cwd", "getcwd", "basedir", "srcdir", "dir"}
+_PATH_STRIPPERS = {
+    (verb, noun) for verb in ("strip", "scrub") for noun in ("path", "paths", "root", "cwd")
+}
 _ARCHIVE_WORDS = {"zip", "zipf", "zipfile", "zf", "tar", "tarf", "tarfile", "tarball", "archive"}
 
 
 @operator(
     "drop-encoding",
-    matches=cst.Call,
+    matches=(cst.Call, cst.Assign),
     axes=("locale",),
     examples={
         "open(path, encoding='utf-8')": "open(path)",
         "path.read_text('utf-8')": "path.read_text()",
         "subprocess.run(cmd, encoding='utf-8')": "subprocess.run(cmd, text=True)",
         "path.read_bytes().decode('utf-8')": "path.read_bytes().decode(locale.getencoding())",
+        "DEFAULT_ENCODING = 'utf-8'": "DEFAULT_ENCODING = locale.getencoding()",
         "data.decode(encoding='utf-8')": [],
         "open(path, encoding=None)": [],
         "os.open(path, flags, 0o600)": [],
     },
 )
-def drop_encoding(node: cst.Call, site: Site) -> Iterator[cst.CSTNode]:
+def drop_encoding(node: cst.Call | cst.Assign, site: Site) -> Iterator[cst.CSTNode]:
     """Text is read or written in the locale's encoding in place of a named one."""
+    if isinstance(node, cst.Assign):
+        if words(target_of(node))[-2:] == ("default", "encoding") and text_of(node.value):
+            yield node.with_changes(value=parsed(f"{site.use('locale.getencoding')}()"))
+        return
     function, name = callee(node, site), last_name(node)
     if name == "decode" and last_name(receiver(node)) == "read_bytes" and not node.args[1:]:
         local = cst.Arg(parsed(f"{site.use('locale.getencoding')}()"))
@@ -111,20 +120,23 @@ def _can_reach_output(node: cst.CSTNode, site: Site) -> bool:
     return not (is_tested or is_joined or enclosing(node, cst.Raise, site))
 
 
+def is_archive(variable: cst.CSTNode, site: Site) -> bool:
+    """Return True for a variable that holds what `zipfile` or `tarfile` made."""
+    binders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(variable)]
+    makers = [
+        *values(variable, site),
+        *(binder.item for binder in binders if isinstance(binder, cst.WithItem)),
+    ]
+    return any(callee(maker, site).startswith(("zipfile.", "tarfile.")) for maker in makers)
+
+
 def _member_name(call: cst.Call, site: Site) -> cst.Arg | None:
     """Return the argument that gives a file its name in an archive, or None."""
     owner = receiver(call)
     if owner is None or last_name(call) not in ("write", "add"):
         return None
-    binders = [site.parent(site.parent(bound) or bound) for bound in site.bindings(owner)]
-    makers = [
-        *values(owner, site),
-        *(binder.item for binder in binders if isinstance(binder, cst.WithItem)),
-    ]
-    is_archive = not _ARCHIVE_WORDS.isdisjoint(words(owner)) or any(
-        callee(maker, site).startswith(("zipfile.", "tarfile.")) for maker in makers
-    )
-    return argument(call, "arcname", 1 if is_archive and len(positional(call)) == 2 else None)
+    is_one = not _ARCHIVE_WORDS.isdisjoint(words(owner)) or is_archive(owner, site)
+    return argument(call, "arcname", 1 if is_one and len(positional(call)) == 2 else None)
 
 
 def _whole_path(node: cst.Subscript, site: Site) -> cst.BaseExpression | None:
@@ -150,6 +162,7 @@ def _whole_path(node: cst.Subscript, site: Site) -> cst.BaseExpression | None:
         "name = path.removeprefix(root)": "name = path",
         "name = path[len(root) + 1:]": "name = path",
         "name = os.path.split(path)[1]": "name = path",
+        "code = strip_paths_in_code(code)": "code = code",
         "tar.add(path, name)": "tar.add(path)",
         "gzip.GzipFile('', fileobj=out)": "gzip.GzipFile(None, fileobj=out)",
         "archive.write(path, arcname=name)": "archive.write(path)",
@@ -182,6 +195,9 @@ def absolute_path(
             yield with_value(node, given, "None")
     elif not operands:
         return
+    elif words(node)[:2] in _PATH_STRIPPERS and len(operands) == 1:
+        if _can_reach_output(node, site):
+            yield operands[0]
     elif function == "os.path.basename" or (function and name in ("relpath", "relative_path")):
         if _can_reach_output(node, site):
             yield calling(without(node, *node.args[1:]), site.use("os.path.abspath"))

@@ -1,4 +1,4 @@
-"""The operators that let one call affect the next, by a lost reset or a shared container."""
+"""The operator that lets one call affect the next, by a lost reset."""
 
 from collections.abc import Iterator
 
@@ -12,22 +12,19 @@ from mregtest_mutators.syntax import (
     enclosing,
     is_literal,
     is_name,
-    last_name,
     positional,
     statements,
     target_of,
     value_bound,
-    values,
-    with_value,
     words,
 )
 
-_CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__setstate__")
-_CONTAINERS = ("list", "dict", "set", "deque")
+CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__setstate__")
+CONTAINERS = ("list", "dict", "set", "deque")
 _RESET_WORDS = {"reset", "clear", "restart", "reinit", "begin", "start", "flush"}
 
 
-def _is_fresh(value: cst.CSTNode | None, site: Site) -> bool:
+def is_fresh(value: cst.CSTNode | None, site: Site) -> bool:
     """Return True for an empty container, or a new counter or generator."""
     if isinstance(value, cst.List | cst.Dict):
         return not value.elements
@@ -36,10 +33,10 @@ def _is_fresh(value: cst.CSTNode | None, site: Site) -> bool:
     function = callee(value, site)
     if function in (*GENERATORS, "itertools.count", "collections.defaultdict", "io.StringIO"):
         return True
-    return kind_of(value, site) in _CONTAINERS and not positional(value)
+    return kind_of(value, site) in CONTAINERS and not positional(value)
 
 
-def _function_name(node: cst.CSTNode, site: Site) -> str:
+def function_name(node: cst.CSTNode, site: Site) -> str:
     function = enclosing(node, cst.FunctionDef, site)
     return function.name.value if function else ""
 
@@ -47,7 +44,7 @@ def _function_name(node: cst.CSTNode, site: Site) -> str:
 def _has_first_value(target: cst.CSTNode, site: Site) -> bool:
     """Return True if a constructor, or code outside any function, assigns the target."""
     return any(
-        value_bound(bound, site) and _function_name(bound, site) in ("", *_CONSTRUCTORS)
+        value_bound(bound, site) and function_name(bound, site) in ("", *CONSTRUCTORS)
         for bound in site.bindings(target)
     )
 
@@ -69,11 +66,11 @@ def _initialising_only(step: cst.Assign | cst.AnnAssign, site: Site) -> cst.CSTN
 def _resets(step: cst.Assign | cst.AnnAssign, site: Site) -> bool:
     """Return True if an assignment puts lasting state back to an empty or zero value."""
     target, function = target_of(step), enclosing(step, cst.FunctionDef, site)
-    is_blank = is_literal(step.value) or _is_fresh(step.value, site)
+    is_blank = is_literal(step.value) or is_fresh(step.value, site)
     if target is None or function is None or not is_blank or is_local(target, site):
         return False
     is_named_so = not _RESET_WORDS.isdisjoint(words(function.name))
-    if _is_fresh(step.value, site):
+    if is_fresh(step.value, site):
         return True
     is_zero = isinstance(step.value, cst.Integer | cst.Float) and step.value.value in ("0", "0.0")
     is_forgotten = is_name(step.value, "None") and _is_set_again(step, function, site)
@@ -90,7 +87,7 @@ def _is_set_again(step: cst.CSTNode, function: cst.FunctionDef, site: Site) -> b
         target is not None
         and step in opening
         and any(
-            _function_name(bound, site) not in ("", function.name.value, *_CONSTRUCTORS)
+            function_name(bound, site) not in ("", function.name.value, *CONSTRUCTORS)
             and not is_name(value_bound(bound, site), "None")
             for bound in site.bindings(target)
         )
@@ -131,67 +128,5 @@ def drop_reset(node: cst.BaseSmallStatement, site: Site) -> Iterator[cst.CSTNode
                 return
         case _:
             found = False
-    if found and _function_name(node, site) not in ("", *_CONSTRUCTORS):
+    if found and function_name(node, site) not in ("", *CONSTRUCTORS):
         yield cst.Pass()
-
-
-def _shared_default(default: cst.Name, site: Site) -> cst.BaseExpression | None:
-    """Return the empty container that a function makes for a default of None, if any."""
-    parameter = site.parent(default)
-    if not isinstance(parameter, cst.Param):
-        return None
-    guards = [site.parent(use) for use in site.reads(parameter.name)]
-    if not any(isinstance(guard, cst.Comparison) for guard in guards):
-        return None  # `given or []` would still make a new one.
-    for value in values(parameter.name, site):
-        for option in (value.body, value.orelse) if isinstance(value, cst.IfExp) else (value,):
-            is_plain = (
-                isinstance(option, cst.List | cst.Dict) or callee(option, site) == "builtins.set"
-            )
-            if is_plain and _is_fresh(option, site) and is_changed(parameter.name, site):
-                return option
-    return None
-
-
-@operator(
-    "share-state",
-    matches=(cst.Assign, cst.AnnAssign, cst.Name, cst.Call),
-    axes=("state",),
-    examples={
-        "class A:\n    def __init__(self): self.log = []\n    def add(self): self.log.append(1)": (
-            "class A:\n    def __init__(self): self.log = globals().setdefault('_A_log', [])\n"
-            "    def add(self): self.log.append(1)"
-        ),
-        "def f(seen=None):\n    if seen is None: seen = []\n    seen.append(1)": (
-            "def f(seen=[]):\n    if seen is None: seen = []\n    seen.append(1)"
-        ),
-        "dataclasses.field(default_factory=list)": (
-            "dataclasses.field(default_factory=lambda shared=list(): shared)"
-        ),
-        "class A:\n    def __init__(self): self.size = 0": [],
-    },
-)
-def share_state(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
-    """State of one instance or call is shared by all, as a class attribute would be."""
-    if type(node) is cst.Name:
-        if node.value == "None":
-            yield from filter(None, [_shared_default(node, site)])
-    elif isinstance(node, cst.Call):
-        for arg in node.args:
-            if last_name(arg.keyword) in ("default_factory", "factory") and is_name(
-                arg.value, *_CONTAINERS
-            ):
-                yield with_value(node, arg, f"lambda shared={site.code(arg.value)}(): shared")
-    elif isinstance(target := target_of(node), cst.Attribute) and is_name(target.value, "self"):
-        assert isinstance(node, cst.Assign | cst.AnnAssign) and node.value
-        if (
-            _function_name(node, site) in _CONSTRUCTORS
-            and _is_fresh(node.value, site)
-            and (callee(node.value, site) in GENERATORS or is_changed(target, site))
-        ):
-            owner = site.function.rpartition(".")[0].replace(".", "_")
-            key = f"_{owner}_{target.attr.value}"
-            shared = (
-                f"{site.use('builtins.globals')}().setdefault({key!r}, {site.code(node.value)})"
-            )
-            yield node.with_changes(value=cst.parse_expression(shared))

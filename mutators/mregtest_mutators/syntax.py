@@ -37,13 +37,13 @@ def text_of(node: cst.CSTNode | None) -> str | None:
 
 
 @cache
-def _split(name: str) -> tuple[str, ...]:
+def split_name(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
 
 
 def words(node: cst.CSTNode | None) -> tuple[str, ...]:
     """Return the words of a node's last name, in lower case, split as snake or camel case."""
-    return _split(last_name(node))
+    return split_name(last_name(node))
 
 
 def last_word(node: cst.CSTNode | None) -> str:
@@ -202,3 +202,26 @@ def same(left: cst.CSTNode | None, right: cst.CSTNode | None, site: Site) -> boo
     if left is None or right is None or type(left) is not type(right):
         return False
     return site.code(left) == site.code(right)
+
+
+def shortened(node: cst.Tuple | cst.List) -> cst.BaseExpression:
+    """Return a tuple or list without its last element."""
+    *kept, last = node.elements
+    comma = cst.Comma() if len(kept) == 1 and isinstance(node, cst.Tuple) else last.comma
+    return node.with_changes(elements=[*kept[:-1], kept[-1].with_changes(comma=comma)])
+
+
+def unused_name(wanted: str, node: cst.CSTNode, site: Site) -> str:
+    """Return a name for a new variable that the node's file does not use yet."""
+    *_, module = ancestors(node, site)
+    taken = {name.value for name in inside(module, cst.Name, site)}
+    while wanted in taken:
+        wanted += "_"
+    return wanted
+
+
+def imports(node: cst.CSTNode, site: Site, *packages: str) -> bool:
+    """Return True if the node's file imports one of these packages."""
+    *_, module = ancestors(node, site)
+    found = (one for one in site.walk(module) if type(one) in (cst.Import, cst.ImportFrom))
+    return any(is_name(part, *packages) for statement in found for part in site.walk(statement))

@@ -3,14 +3,26 @@
 from typing import TYPE_CHECKING
 
 from mregtest._axis import Axis
-from mregtest._operator import Site, operator
+from mregtest._definition import Definition, Parameter
+from mregtest._operator import Rewrite, Site, operator
 from mregtest._scenario import Run, scenario
 from mregtest._version import __version__
 
 if TYPE_CHECKING:
     from mregtest.hookspecs import hookimpl
 
-__all__ = ["Axis", "Run", "Site", "__version__", "hookimpl", "operator", "scenario"]
+__all__ = [
+    "Axis",
+    "Definition",
+    "Parameter",
+    "Rewrite",
+    "Run",
+    "Site",
+    "__version__",
+    "hookimpl",
+    "operator",
+    "scenario",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import libcst as cst
+
+    from mregtest._definition import Definition
 
 
 class Site(Protocol):
@@ -19,6 +23,10 @@ class Site(Protocol):
         """The file, relative to the project root when inside it."""
 
     @property
+    def root(self) -> Path:
+        """The folder of the project."""
+
+    @property
     def function(self) -> str:
         """The dotted name of the enclosing function or class, or `<module>`."""
 
@@ -27,6 +35,9 @@ class Site(Protocol):
 
         The result is None for anything that is neither imported nor built in.
         """
+
+    def definition(self, node: cst.CSTNode) -> Definition | None:
+        """Return the definition in the project that a name or attribute stands for, or None."""
 
     def use(self, name: str) -> str:
         """Return code that means `module.attribute` here, and give the mutant any import for it.
@@ -48,6 +59,21 @@ class Site(Protocol):
 
     def reads(self, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
         """Return the places that read this variable, or this attribute of `self`."""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A mutant that changes other nodes than the one that matched, or several.
+
+    `replace` maps nodes to their replacements. The first is the mutant's place, so it must run
+    whenever the rest matters. All other nodes are statements that have their lines to themselves.
+    """
+
+    replace: Mapping[cst.CSTNode, object]
+    insert_before: Mapping[cst.CSTNode, str] = field(default_factory=dict)
+    insert_after: Mapping[cst.CSTNode, str] = field(default_factory=dict)
+    # The mutant gets the id that this replacement of the matched node would get.
+    id_from: object = None
 
 
 Mutate = Callable[[Any, Site], Iterable[Any] | None]
@@ -80,8 +106,8 @@ def operator(
     """Make an operator of a function `(node, site)` that yields replacements for `node`.
 
     `matches` is a libcst matcher, a node class or a tuple of node classes. A replacement is a
-    node or source text. `examples` maps code to its mutant, or to a list of all its mutants.
-    `axes` names the axes that the mutants may come to depend on; left out, it means all.
+    node, source text or a `Rewrite`. `examples` maps code to its mutant, or to a list of all its
+    mutants. `axes` names the axes that the mutants may come to depend on; left out, it means all.
     """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"an operator needs a name such as 'drop-rounding', not {name!r}")

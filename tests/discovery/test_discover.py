@@ -31,6 +31,24 @@ def stamp(names, clock):
 '''
 BARE = "def f(clock): return clock.time()\n"
 
+SEVERAL_PLACES = """def parse(text):
+    return Tokenizer().run(text)
+
+
+class Log:
+    size = 0
+
+    # The lines are kept.
+    def __init__(self):
+        self.name = ""
+        self.lines = []
+
+    def add(self, line):
+        with self.lock:
+            self.size += 1  # It is read elsewhere.
+            self.lines.append(line)
+"""
+
 SPELLINGS = {
     "plain.py": PROGRAM.encode(),
     "crlf.py": PROGRAM.replace("\n", "\r\n").encode(),
@@ -45,6 +63,8 @@ SPELLINGS = {
     "unended.py": PROGRAM.rstrip().encode(),
     "a folder/naïve name.py": PROGRAM.replace("names", "nämes").encode(),
     "latin.py": ("# coding: latin-1\n# é\n" + BARE + "# é\n").encode("latin-1"),
+    "several_places.py": SEVERAL_PLACES.encode(),
+    "several_places_crlf_bom.py": SEVERAL_PLACES.rstrip().replace("\n", "\r\n").encode("utf-8-sig"),
     "separators.py": ("s = '\u2028\x1c'\n" + BARE).encode(),
 }
 
@@ -109,6 +129,33 @@ def test_ids_survive_moves_line_ends_and_edits_elsewhere(project, tmp_path):
     after = found(project.write({"m.py": ("x = 1\n" + twins).replace("\n", "\r\n").encode()}))
     assert [mutant.id for mutant in before] == [mutant.id for mutant in after.mutants]
     assert len({mutant.id for mutant in before}) == 2
+
+
+def test_a_reworded_mutant_keeps_its_released_id_and_reads_as_a_commit(project):
+    _, shared, unlocked = found(project.write({"m.py": SEVERAL_PLACES})).mutants
+    assert (shared.id, unlocked.id) == ("119da66a6508", "1aea972a1a2f")
+
+    def changes(mutant):
+        return [line for line in mutant.diff.splitlines()[2:] if line[0] in "+-"]
+
+    assert changes(shared) == ["+    lines = []", "+", "-        self.lines = []"]
+    assert "+\n     # The lines are kept." in shared.diff
+    assert changes(unlocked)[3:] == [
+        "+        self.size += 1  # It is read elsewhere.",
+        "+        self.lines.append(line)",
+    ]
+
+
+def test_mutants_are_found_again_when_a_file_that_they_rest_on_changes(project):
+    memo = Memo()
+    cache = "import time\ndef fetch(key, read{}): ...\n"
+    project.write({"app.py": "from store import fetch\nfetch(1, fake)\n"})
+    assert found(project, memo=memo).mutants == []
+    project.write({"store/__init__.py": "from .cache import *\n"})
+    project.write({"store/cache.py": cache.format("=time.time")})
+    assert [mutant.replacement for mutant in found(project, memo=memo).mutants] == ["fetch(1)"]
+    project.write({"store/cache.py": cache.format("")})
+    assert found(project, memo=memo).mutants == []
 
 
 def test_an_added_import_collides_with_nothing(project):

@@ -11,7 +11,7 @@ from mregtest.testing import check_examples
 from support import REPOSITORY, Project
 
 PAGE = (REPOSITORY / "docs/plugins.md").read_text(encoding="utf-8")
-ROUNDING, HOST_NAME, _, HOOKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+ROUNDING, HOST_NAME, CURRENCY, _, HOOKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def test_the_documented_plugins_work_as_printed(project):
@@ -19,6 +19,7 @@ def test_the_documented_plugins_work_as_printed(project):
         {
             "tools/rounding.py": ROUNDING,
             "tools/host.py": HOST_NAME,
+            "tools/currency.py": CURRENCY,
             "tools/hooks.py": HOOKS,
             "shop/__init__.py": "def total():\n    return round(0.1 + 0.2, 2)\n",
             "check.py": "import shop\ndef run():\n    return shop.total()\n",
@@ -26,6 +27,7 @@ def test_the_documented_plugins_work_as_printed(project):
     )
     check_examples(project.root / "tools/rounding.py")
     check_examples(project.root / "tools/host.py")
+    check_examples(project.root / "tools/currency.py")
     plugins = ["--plugin", "tools/rounding.py", "--plugin", "tools/hooks.py"]
     arguments = ["shop", "--scenario", "check.py:run", "--runs", 2, *plugins]
     result = project.run("mutate", *arguments, expect=0)
@@ -57,6 +59,22 @@ def test_a_faulty_plugin_is_named(project, options, body, complaint):
         discover(
             [root / "m.py"], root=root, operators=[], plugins=Plugins(root, ["bad.py"]), jobs=1
         )
+
+
+def test_an_error_shows_the_plugins_own_line_and_with_v_its_traceback(project):
+    plugin = """\
+        import libcst, mregtest
+        def method_of(call):
+            return call.func.attr
+        @mregtest.operator("mine", matches=libcst.Call)
+        def mine(node, site):
+            yield method_of(node)
+        """
+    project.write({"bad.py": plugin, "m.py": "f()\n"})
+    arguments = ("mutate", "--list", "m.py", "--plugin", "bad.py")
+    plain = project.run(*arguments, expect=2).output
+    assert "(bad.py:3: `return call.func.attr`)" in plain and "Traceback" not in plain
+    assert 'bad.py", line 6, in mine' in project.run(*arguments, "-v", expect=2).output
 
 
 BILLING = {

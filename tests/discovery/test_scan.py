@@ -70,6 +70,49 @@ SOURCE = """
             key = id(self)
             if key not in seen:
                 seen[key] = self
+
+    def wait(seconds, sleep=time.sleep): ...
+
+    def retry(sleep):
+        wait(1)  # not-passed-on
+        wait(1, sleep)
+
+    class Log:
+        lines = []  # shared-state
+        own = []
+
+        def add(self, line):
+            self.lines.append(line)
+            self.own = []
+            self.own.append(line)
+
+    def tables(frame, database):
+        import polars
+
+        print(np.argsort(frame))  # unstable-sort
+        print(frame.sort_values("a"))  # unstable-sort
+        print(np.argsort(frame, kind="stable"), frame.sort_values(["a", "b"]))
+        print(frame.group_by("a").len())  # unordered-rows
+        print(frame.group_by("a").len().sort("a"), frame.unique(maintain_order=True))
+        print(database.execute("select a from t").fetchall())  # unordered-rows
+        print(database.execute("SELECT a FROM t ORDER BY a").fetchall())
+        print(database.execute("SELECT count(*) FROM t").fetchall())
+
+    async def service(jobs, client, out):
+        print([await job for job in asyncio.as_completed(jobs)])  # completion-order
+        done, _ = await asyncio.wait(jobs)
+        for job in done:  # completion-order
+            out.append(job.result())
+        for job in done:
+            out[job] = job.result()
+        asyncio.create_task(client.flush())  # unawaited-task
+        client.messages.create(model="m")  # model-sampling
+        client.messages.create(model="m", temperature=0)
+
+    def pack(path):
+        with tarfile.open(path, "w") as archive:
+            archive.add("a")  # machine-default
+            archive.add("a", filter=print)
     """
 
 

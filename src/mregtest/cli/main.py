@@ -1,6 +1,7 @@
 """The entry point of the `mregtest` command, which turns every failure into an exit code."""
 
 import importlib
+import logging
 import signal
 import sys
 import traceback
@@ -96,6 +97,8 @@ def _run() -> int:
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted. `mutate` and `audit` resume when they are run again.", 130)
     except MregtestError as error:
+        if error.__cause__ is not None:
+            logging.getLogger(__name__).info("the cause of the error", exc_info=error.__cause__)
         return _fail(str(error), error.exit_code)
     except OSError as error:
         return _fail(f"{error}. Check free disk space and permissions, then run again.", 70)

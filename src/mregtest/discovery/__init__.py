@@ -11,16 +11,17 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
 from mregtest._version import __version__
-from mregtest.discovery.files import FileResult, read_files
+from mregtest.discovery.files import FileResult, content_digest, read_files, read_if_present
 from mregtest.discovery.pool import ParserPool
 from mregtest.discovery.source import SourceText
 from mregtest.model.catalogue import OperatorPage
-from mregtest.model.mutant import Mutant, Span
+from mregtest.model.mutant import LineEdit, Mutant, Span
 from mregtest.project.plugins import Plugins
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def discover(
     with ParserPool(plugins, operators) as pool:
         from_plugins = pool.ask("plugin_operators") if plugins.names else {}
         if any(from_plugins.values()):
-            memo = None  # A plugin's operator may read anything, such as another file.
+            memo = None  # A plugin's operator may read anything, such as a config file.
         selection_key = _digest(_discovery_code_digest(), sorted(operators), sorted(from_plugins))
         selected = _read_cached(memo, selection_key)
         if not selected:
@@ -73,20 +74,19 @@ def discover(
             file.path: _digest(selection_key, file.path, file.identity, file.data)
             for file in sources
         }
+        digest_of = cache(lambda name: content_digest(read_if_present(root / name)))
         for path, key in keys.items():
             if stored := _read_cached(memo, key):
-                rows, notes = stored
-                results[path] = FileResult([_mutant_from_json(row) for row in rows], notes)
+                rows, notes, rests_on = stored
+                if all(digest_of(name) == digest for name, digest in rests_on.items()):
+                    results[path] = FileResult([_mutant_from_json(row) for row in rows], notes)
         unknown = [file for file in sources if file.path not in results]
         logger.info("files to parse: %d, found in the cache: %d", len(unknown), len(results))
         for file, result in pool.examine("mutate", unknown, jobs):
             results[file.path] = result
             if memo is not None and not result.skipped:
-                _write_cached(
-                    memo,
-                    keys[file.path],
-                    [list(map(_mutant_to_json, result.found)), result.warnings],
-                )
+                rows = list(map(asdict, result.found))
+                _write_cached(memo, keys[file.path], [rows, result.warnings, result.rests_on])
     return Discovery(
         mutants=[mutant for file in sources for mutant in results[file.path].found],
         operators=selected,
@@ -135,15 +135,11 @@ def _write_cached(memo: Memo | None, key: str, value: Any) -> Any:
     return value
 
 
-def _mutant_to_json(mutant: Mutant) -> dict[str, Any]:
-    """Return a mutant as JSON data for the cache."""
-    row = {field.name: getattr(mutant, field.name) for field in fields(mutant)}
-    span = mutant.span
-    return row | {"span": (span.line, span.column, span.end_line, span.end_column)}
-
-
 def _mutant_from_json(row: dict[str, Any]) -> Mutant:
     """Rebuild a mutant from its cached JSON data."""
     row = {name: tuple(value) if type(value) is list else value for name, value in row.items()}
-    row["span"] = Span(*row["span"])
+    row["span"] = Span(**row["span"])
+    row["other_edits"] = tuple(
+        LineEdit(edit["start"], edit["end"], tuple(edit["lines"])) for edit in row["other_edits"]
+    )
     return Mutant(**row)

@@ -3,10 +3,12 @@
 import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 
 from mregtest._operator import Operator
+from mregtest.discovery.site import FileSite
 from mregtest.model.catalogue import OperatorPage
 from mregtest.model.errors import UsageError, nearest
 from mregtest.project.plugins import Plugins
@@ -33,14 +35,15 @@ class CatalogueEntry:
         examples = dict(found.examples)
         return OperatorPage(found.name, self.owner, found.description, found.axes, examples)
 
-    def accepts(self, node: cst.CSTNode) -> bool:
+    def accepts(self, node: cst.CSTNode, site: FileSite) -> bool:
         """Return True if the operator's matcher accepts a node that is one of its `kinds`."""
         if isinstance(self.operator.matches, type | tuple):
             return True
         # Imported late because it is slow to import, and the built-in packs do without it.
         from libcst import matchers
 
-        return matchers.matches(node, self.operator.matches)  # type: ignore[arg-type]
+        matcher: Any = self.operator.matches
+        return matchers.matches(node, matcher, metadata_resolver=site.metadata)
 
 
 def _node_classes(matches: object) -> tuple[type, ...]:

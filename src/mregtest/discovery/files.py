@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -29,6 +30,8 @@ class FileResult(Generic[_T]):
     found: list[_T]
     warnings: list[str]
     skipped: bool = False
+    # The other files that the result rests on, each with its `content_digest`.
+    rests_on: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def skipping(cls, path: str, problem: str) -> FileResult[_T]:
@@ -48,6 +51,18 @@ def read_files(paths: Sequence[Path], root: Path, warnings: list[str]) -> list[S
         except OSError as error:
             warnings.append(f"{name} is left out: it cannot be read ({error.strerror}).")
     return files
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def content_digest(data: bytes | None) -> str:
+    """Return a digest of a file's bytes, or "" for a file that is absent."""
+    return "" if data is None else hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
 def _path_from_import_root(path: Path) -> str:

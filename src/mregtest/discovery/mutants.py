@@ -5,11 +5,14 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 import libcst as cst
 
+from mregtest._operator import Rewrite
 from mregtest.discovery.catalogue import CatalogueEntry
 from mregtest.discovery.pragmas import Pragmas
+from mregtest.discovery.rewrites import splice_of
 from mregtest.discovery.site import FileSite
 from mregtest.discovery.splicing import (
     InvalidReplacement,
@@ -19,9 +22,15 @@ from mregtest.discovery.splicing import (
     make_splice,
 )
 from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
+from mregtest.model.mutant import LineEdit, Mutant
+from mregtest.project.plugins import ADVICE, described
 
 _span_order = attrgetter("line", "column", "end_line", "end_column")
+
+
+class _Change(NamedTuple):
+    made: Splice
+    named: Splice  # The mutant's id comes from this one.
 
 
 def find_mutants(
@@ -39,21 +48,25 @@ def find_mutants(
     tree = site.tree
     with warnings.catch_warnings(action="ignore"):
         found = [(change, entry) for entry in entries for change in _changes(site, entry, notes)]
-    found.sort(key=lambda pair: (*_span_order(pair[0].span), pair[1].operator.name))
+    found.sort(key=lambda pair: (*_span_order(pair[0].named.span), pair[1].operator.name))
     occurrences: Counter[tuple[str, ...]] = Counter()
     mutants, seen = [], set()
-    for change, entry in found:
+    for (change, named), entry in found:
         name, span, replacement = entry.operator.name, change.span, change.replacement
-        imports = site.imports_for(replacement)
-        if (name, span, replacement) in seen or (imports and tree.import_line > span.line):
+        added = [line for edit in change.other_edits for line in edit.lines]
+        imports = site.imports_for("\n".join([replacement, *added]))
+        first_line = min([span.line, *(edit.start for edit in change.other_edits)])
+        sameness = name, span, replacement, change.other_edits
+        if sameness in seen or (imports and tree.import_line > first_line):
             continue
-        seen.add((name, span, replacement))
-        function = tree.function(change.node)
-        key = (identity, function, name, change.original, replacement)
+        seen.add(sameness)
+        function = tree.function(named.node)
+        key = (identity, function, name, named.original, named.replacement)
         # Equal changes in one function are told apart by their order.
         occurrences[key] += 1
         id_text = "\0".join((*key, str(occurrences[key]))).encode(errors="backslashreplace")
         import_line = tree.import_line if imports else 1
+        import_edits = [LineEdit(import_line, import_line, imports)] if imports else []
         mutants.append(
             Mutant(
                 id=hashlib.blake2b(id_text, digest_size=6).hexdigest(),
@@ -63,14 +76,29 @@ def find_mutants(
                 span=span,
                 original=change.original,
                 replacement=replacement,
+                other_edits=change.other_edits,
                 imports=imports,
                 import_line=import_line,
-                diff=tree.source.diff(span, replacement, imports, import_line),
+                diff=tree.source.diff(span, replacement, [*import_edits, *change.other_edits]),
                 axes=entry.operator.axes,
-                ignored=pragmas.reason(span, name, entry.owner),
+                ignored=pragmas.reason(named.span, name, entry.owner),
             )
         )
     return mutants
+
+
+def _is_several(results: object) -> bool:
+    """Return False for one replacement, which an operator may return in place of yielding it."""
+    return not isinstance(results, str | cst.CSTNode | cst.RemovalSentinel | Rewrite)
+
+
+def _change(site: FileSite, node: cst.CSTNode, result: object) -> _Change:
+    if not isinstance(result, Rewrite):
+        change = make_splice(site, node, result)
+        return _Change(change, change)
+    change = splice_of(site, result)
+    named = change if result.id_from is None else make_splice(site, node, result.id_from)
+    return _Change(change, named)
 
 
 def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]:
@@ -82,7 +110,7 @@ def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]
                 yield node
 
 
-def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterator[Splice]:
+def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterator[_Change]:
     """Yield each change of one operator that alters the code and compiles.
 
     A fault in a plugin's operator raises `UsageError`. One in a built-in operator adds to `notes`.
@@ -90,15 +118,15 @@ def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterato
     tree, operator = site.tree, entry.operator
     for node in candidates(site, entry.kinds):
         try:
-            if not entry.accepts(node):
+            if not entry.accepts(node, site):
                 continue
             results = operator.mutate(node, site) or ()
-            for result in [results] if isinstance(results, str | cst.CSTNode) else results:
-                change = make_splice(site, node, result)
-                if change.replacement == change.original:
+            for result in results if _is_several(results) else [results]:
+                change, named = _change(site, node, result)
+                if change.replacement == change.original and not change.other_edits:
                     continue
                 if compiles_in_place(site, change):
-                    yield change
+                    yield _Change(change, named)
                 # Before Python 3.12, much that is valid elsewhere cannot go in an f-string.
                 elif not entry.is_built_in and not is_in_format_string(tree, node):
                     raise InvalidReplacement(f"{change.replacement!r} does not compile there")
@@ -109,10 +137,9 @@ def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterato
             if isinstance(error, InvalidReplacement):
                 fault = f"yielded invalid code at {place}: {error}"
             else:
-                fault = f"failed at {place}: {type(error).__name__}: {error}"
+                fault = f"failed at {place}: {described(error)}"
             if not entry.is_built_in:
                 raise UsageError(
-                    f"operator {operator.name!r} of plugin {entry.owner} {fault}. "
-                    "Mend the plugin or stop loading it."
+                    f"operator {operator.name!r} of plugin {entry.owner} {fault}. {ADVICE}"
                 ) from error
             notes.append(f"operator {operator.name!r} {fault}. Please report this.")

@@ -54,6 +54,10 @@ class Positions:
         ours = [id(node) for node in self._tree.nodes if type(node) in kinds]
         return dict(zip(ours, _in_order(self._tree.statements), strict=True))
 
+    def statement(self, node: cst.CSTNode) -> ast.stmt:
+        """Return a statement as `ast` parses it."""
+        return self._ast_statements[id(node)]
+
     def span(self, node: cst.CSTNode) -> Span:
         """Return a node's span, with its decorators but without its own parentheses."""
         if type(node) is cst.SimpleStatementLine:

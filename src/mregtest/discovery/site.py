@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import libcst as cst
 
+from mregtest._definition import Definition
+from mregtest.discovery.definitions import Definitions
 from mregtest.discovery.names import Names
 from mregtest.discovery.positions import Positions
+from mregtest.discovery.project import Project
 from mregtest.discovery.tree import SyntaxTree
 
 _ASSIGNABLE = (cst.Name, cst.Attribute, cst.Subscript, cst.Tuple, cst.List)
@@ -18,11 +24,13 @@ class FileSite:
     One instance serves the whole file, and `node` is set to each match in turn.
     """
 
-    def __init__(self, tree: SyntaxTree, *, is_example: bool = False) -> None:
+    def __init__(self, tree: SyntaxTree, project: Project, *, is_example: bool = False) -> None:
         self.tree = tree
         self.names = Names(tree)
         self.positions = Positions(tree)
         self.node: cst.CSTNode = tree.module
+        self._project = project
+        self._definitions = Definitions(project, tree, self.names, self.positions)
         self._is_example = is_example  # Examples leave out their imports.
         self._added: dict[str, str] = {}
         self._running: dict[type, list[cst.CSTNode]] = {}
@@ -30,6 +38,21 @@ class FileSite:
     @property
     def path(self) -> str:
         return self.tree.source.path
+
+    @property
+    def root(self) -> Path:
+        return self._project.root
+
+    @cached_property
+    def metadata(self) -> cst.MetadataWrapper:
+        """The file for libcst's metadata matchers. It works a provider out when first asked."""
+        providers = (cst.metadata.FullyQualifiedNameProvider, cst.metadata.FilePathProvider)
+        module = self._definitions.module
+        file = str(module.path)
+        cache: dict[Any, object] = {
+            provider: provider.gen_cache(module.import_root, [file])[file] for provider in providers
+        }
+        return cst.MetadataWrapper(self.tree.module, unsafe_skip_copy=True, cache=cache)
 
     @property
     def function(self) -> str:
@@ -46,7 +69,10 @@ class FileSite:
         return self._running[kind]
 
     def resolve(self, node: cst.CSTNode) -> str | None:
-        return self.names.resolve(node)
+        return self._definitions.resolve(node)
+
+    def definition(self, node: cst.CSTNode) -> Definition | None:
+        return self._definitions.find(node)
 
     def code(self, node: cst.CSTNode) -> str:
         return node.value if type(node) is cst.Name else self.tree.module.code_for_node(node)

@@ -6,8 +6,9 @@ import re
 import tokenize
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise
 
-from mregtest.model.mutant import Span
+from mregtest.model.mutant import LineEdit, Span
 
 _CONTEXT = 3
 _BOM = "\ufeff"
@@ -52,10 +53,19 @@ class SourceText:
         lines[-1] = lines[-1][: span.end_column]
         return "\n".join(lines)[span.column :]
 
-    def diff(self, span: Span, replacement: str, imports: Iterable[str], import_line: int) -> str:
-        """Return a unified diff that replaces `span` and adds `imports` at `import_line`."""
+    def line_edit(self, span: Span, replacement: str) -> LineEdit:
+        """Return the replacement of a span as one of whole lines. A line left blank goes."""
+        before = self.lines[span.line - 1][: span.column]
+        text = before + replacement + self.lines[span.end_line - 1][span.end_column :]
+        return LineEdit(
+            span.line, span.end_line + 1, tuple(text.split("\n") if text.strip() else ())
+        )
+
+    def diff(self, span: Span, replacement: str, other_edits: Iterable[LineEdit]) -> str:
+        """Return a unified diff that replaces `span` and makes the edits of other lines."""
         old = self._raw_lines
-        edits = self._edits(span, replacement, list(imports), import_line)
+        wanted = [*other_edits, self.line_edit(span, replacement)]
+        edits = self._as_stored(sorted(wanted, key=lambda edit: (edit.start, edit.end)))
         if self._has_bare_returns:  # A lone CR ends a line for Python, but not for `patch`.
             new = list(old)
             for start, end, lines in reversed(edits):
@@ -65,26 +75,25 @@ class SourceText:
         header = f"--- {_patch_name('a', self.path)}\n+++ {_patch_name('b', self.path)}\n"
         return header + _hunks(old, edits, self._context(old, edits))
 
-    def _edits(
-        self, span: Span, replacement: str, imports: list[str], line: int
-    ) -> list[_LineEdit]:
-        """Return the edit for the replacement, after a separate one for the imports if needed."""
+    def _as_stored(self, wanted: list[LineEdit]) -> list[_LineEdit]:
+        """Return the edits with the file's own line ends and byte order mark."""
         old = self._raw_lines
-        first, last = span.line - 1, span.end_line - 1
-        newline = _ending(old[first]) or _ending(old[0]) or "\n"
-        text = self.lines[first][: span.column] + replacement + self.lines[last][span.end_column :]
-        changed = _LINE.findall(text.replace("\n", newline) + _ending(old[last]))
-        added = [statement + newline for statement in imports]
-        has_bom = old[0].startswith(_BOM)
-        edits = [(first, last + 1, changed)]
-        if added and line == span.line:
-            changed[:0] = added
-        elif added and line == 1 and has_bom:
-            edits.insert(0, (0, 1, [*added, old[0].removeprefix(_BOM)]))
-        elif added:
-            edits.insert(0, (line - 1, line - 1, added))
-        if has_bom and edits[0][0] == 0:
-            edits[0][2][0] = _BOM + edits[0][2][0]
+        edits: list[_LineEdit] = []
+        for edit in wanted:
+            start, end = edit.start - 1, edit.end - 1
+            newline = _ending(old[min(start, len(old) - 1)]) or _ending(old[0]) or "\n"
+            lines = [line + newline for line in edit.lines]
+            if lines and start < end:
+                lines[-1] = edit.lines[-1] + _ending(old[end - 1])
+            if edits and edits[-1][1] == start:
+                start, _, earlier = edits.pop()
+                lines[:0] = earlier
+            edits.append((start, end, lines))
+        start, end, lines = edits[0]
+        if start == 0 and old[0].startswith(_BOM):
+            if end == 0:  # The mark moves to the new first line.
+                end, lines = 1, [*lines, old[0].removeprefix(_BOM)]
+            edits[0] = 0, end, [_BOM + "".join(lines[:1]), *lines[1:]]
         return [_trimmed(old, edit) for edit in edits]
 
     def _context(self, old: list[str], edits: list[_LineEdit]) -> int:
@@ -127,10 +136,14 @@ def _patch_name(side: str, path: str) -> str:
 
 
 def _hunks(old: list[str], edits: list[_LineEdit], context: int) -> str:
-    """Return the hunks for one or two edits. Two that lie close together share a hunk."""
-    apart = len(edits) == 2 and edits[1][0] - edits[0][1] > 2 * context
+    """Return the hunks for some edits. Those that lie close together share a hunk."""
+    groups = [edits[:1]]
+    for earlier, edit in pairwise(edits):
+        if edit[0] - earlier[1] > 2 * context:
+            groups.append([])
+        groups[-1].append(edit)
     out, shift = [], 0
-    for group in [edits[:1], edits[1:]] if apart else [edits]:
+    for group in groups:
         top, bottom = max(0, group[0][0] - context), min(len(old), group[-1][1] + context)
         body, at, growth = [], top, 0
         for start, end, lines in group:

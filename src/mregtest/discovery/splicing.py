@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 import libcst as cst
 
 from mregtest.discovery.site import FileSite
-from mregtest.discovery.tree import SyntaxTree
-from mregtest.model.mutant import Span, splice
+from mregtest.discovery.tree import SyntaxTree, child_fields
+from mregtest.model.mutant import LineEdit, Span, splice
 
 _STATEMENTS = (cst.BaseStatement, cst.BaseSmallStatement)
 _SPLICEABLE = (cst.BaseExpression, *_STATEMENTS)
@@ -53,11 +53,14 @@ class Splice:
     span: Span
     original: str
     replacement: str
+    other_edits: tuple[LineEdit, ...] = ()
 
 
 def make_splice(site: FileSite, node: cst.CSTNode, yielded: object) -> Splice:
     """Return the change that puts `yielded` in place of `node`, or raise `InvalidReplacement`."""
     tree = site.tree
+    if isinstance(yielded, cst.RemovalSentinel) and not isinstance(node, _STATEMENTS):
+        node, yielded = _without(tree, node)
     node, new = _smallest_change(tree, node, _as_node(node, yielded))
     span = site.positions.span(node)
     line = tree.source.lines[span.line - 1]
@@ -68,6 +71,21 @@ def make_splice(site: FileSite, node: cst.CSTNode, yielded: object) -> Splice:
         indent = line[: len(line) - len(line.lstrip())]
         text = _statement_text(tree, node, new, indent)
     return Splice(node, span, tree.source.at(span), text)
+
+
+def _without(tree: SyntaxTree, item: cst.CSTNode) -> tuple[cst.CSTNode, cst.CSTNode]:
+    """Return the node that lists an item such as an argument, and that node without the item."""
+    parent = tree.parent(item)
+    for name in child_fields(type(parent)) if parent else ():
+        items = getattr(parent, name)
+        if parent and isinstance(items, list | tuple) and item in items:
+            kept = [other for other in items if other is not item]
+            if kept and hasattr(item, "comma"):  # The list goes on ending as it did.
+                ending = ("comma", "whitespace_after_arg", "whitespace_after_param")
+                last = {part: getattr(items[-1], part) for part in ending if hasattr(item, part)}
+                kept[-1] = kept[-1].with_changes(**last)
+            return parent, parent.with_changes(**{name: kept})
+    raise InvalidReplacement(f"a {type(item).__name__} cannot be removed from there")
 
 
 def _as_node(node: cst.CSTNode, yielded: object) -> cst.CSTNode:
@@ -204,7 +222,10 @@ def _block_indent(tree: SyntaxTree, node: cst.CSTNode) -> str:
 def _statement_text(tree: SyntaxTree, node: cst.CSTNode, new: cst.CSTNode, indent: str) -> str:
     """Return the code of `new`, laid out to stand where the statement `node` stood."""
     parts = list(new.body) if isinstance(new, cst.Module) else [new]
-    lines = [_as_line(part) for part in parts or [cst.Pass()]]
+    *earlier, last = parts or [cst.Pass()]
+    # A comment after the last line lies outside the span, so it stays where it is.
+    lines = [part if type(part) is cst.SimpleStatementLine else _as_line(part) for part in earlier]
+    lines.append(_as_line(last))
     lines[0] = lines[0].with_changes(leading_lines=())
     indent = indent.rpartition("\f")[2]
     parent = tree.parent(node)
@@ -250,6 +271,10 @@ def compiles_in_place(site: FileSite, change: Splice) -> bool:
     This compiles as little as decides it. Otherwise a long function would cost its length squared.
     """
     tree, text, node = site.tree, change.replacement, change.node
+    if change.other_edits:
+        whole_file = tree.source.text
+        mutated = splice(whole_file, change.span, text, change.other_edits)
+        return compiles(mutated) or not compiles(whole_file)
     # Removing an assignment can leave a `nonlocal` with nothing to refer to.
     has_nonlocal = cst.Nonlocal in tree.by_kind
     if text == "pass" and not has_nonlocal:

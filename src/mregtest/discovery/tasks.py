@@ -12,6 +12,7 @@ from mregtest.discovery.files import FileResult, SourceBytes
 from mregtest.discovery.hazards import find_hazards
 from mregtest.discovery.mutants import find_mutants
 from mregtest.discovery.pragmas import Pragmas
+from mregtest.discovery.project import Project
 from mregtest.discovery.site import FileSite
 from mregtest.discovery.source import SourceText
 from mregtest.discovery.tree import SyntaxTree
@@ -24,6 +25,7 @@ class ParserTasks:
     """The methods that the controller can call through `ParserPool`."""
 
     def __init__(self, root: Path, plugins: Sequence[str], selection: Sequence[str]) -> None:
+        self._project = Project(root)
         catalogue = Catalogue(Plugins(root, plugins))
         self._entries = catalogue.select(selection)
         self._from_plugins = [
@@ -48,8 +50,9 @@ class ParserTasks:
     def examine(self, task: str, file: SourceBytes) -> FileResult[Any]:
         """Return a file's hazards if `task` is "scan", or else its mutants."""
         path = file.path
+        self._project.consulted = {}
         try:
-            site = FileSite(SyntaxTree(SourceText(path, file.data)))
+            site = FileSite(SyntaxTree(SourceText(path, file.data)), self._project)
             pragmas = Pragmas(site.tree)
             notes = pragmas.warnings(self._known_names)
             if task == "scan":
@@ -58,7 +61,7 @@ class ParserTasks:
             if mutants:  # Some errors, such as a stray `return`, get past the parser.
                 with warnings.catch_warnings(action="ignore"):
                     compile(site.tree.source.text, path, "exec", dont_inherit=True)
-            return FileResult(mutants, notes)
+            return FileResult(mutants, notes, rests_on=self._project.consulted)
         except SyntaxError as error:
             problem = f"it does not parse ({error.msg}, line {error.lineno or 1})"
         except (ValueError, LookupError) as error:

@@ -1,5 +1,6 @@
 """A mutant, and how its text is put into a source file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -16,6 +17,15 @@ class Span:
     end_column: int
 
 
+@dataclass(frozen=True, slots=True)
+class LineEdit:
+    """New lines in place of those from `start` up to but not including `end`, counted from 1."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mutant:
     """One operator applied at one place.
@@ -30,6 +40,7 @@ class Mutant:
     span: Span
     original: str
     replacement: str
+    other_edits: tuple[LineEdit, ...] = ()  # What must change with it, outside `span`.
     imports: tuple[str, ...] = ()  # Module-level statements that the replacement needs.
     import_line: int = 1  # They go in front of this line, which is never after `span.line`.
     diff: str = ""
@@ -37,12 +48,14 @@ class Mutant:
     ignored: str | None = None  # The reason that a pragma or a filter gave.
 
 
-def splice(source: str, span: Span, replacement: str) -> str:
-    """Return `source` with the text of `span` replaced."""
+def splice(source: str, span: Span, replacement: str, other_edits: Iterable[LineEdit] = ()) -> str:
+    """Return `source` with the text of `span` replaced, and with edits of other lines."""
     lines = source.split("\n")
     before = lines[span.line - 1][: span.column]
     after = lines[span.end_line - 1][span.end_column :]
-    lines[span.line - 1 : span.end_line] = [before + replacement + after]
+    edits = [*other_edits, LineEdit(span.line, span.end_line + 1, (before + replacement + after,))]
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
+        lines[edit.start - 1 : edit.end - 1] = edit.lines
     return "\n".join(lines)
 
 
@@ -54,5 +67,5 @@ def with_imports(source: str, imports: tuple[str, ...], line: int) -> str:
 
 
 def mutated_source(source: str, mutant: Mutant) -> str:
-    changed = splice(source, mutant.span, mutant.replacement)
+    changed = splice(source, mutant.span, mutant.replacement, mutant.other_edits)
     return with_imports(changed, mutant.imports, mutant.import_line)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.experiments import Experiment
-from mregtest.model.mutant import Span
+from mregtest.model.mutant import LineEdit, Span
 from mregtest.model.trace import TEST_TRACE_FORMAT
 
 # Where a worker becomes a fork server: nowhere, so that it serves one request itself; just before
@@ -55,6 +55,7 @@ class Change:
     replacement: str
     imports: tuple[str, ...]
     import_line: int
+    other_edits: tuple[LineEdit, ...] = ()
     copy: str | None = None  # The path of a whole mutated file, to load in place of the original.
     # The first and last line of the outermost function around it, and that function's new code
     # objects, marshalled. With these the function can be swapped without an import.

@@ -162,7 +162,7 @@ class TrialCache:
         return "trial:" + digest(
             self._shared_inputs,
             self._loading_digest(plan.baseline),
-            (mutant.id, mutant.replacement, mutant.imports, mutant.axes),
+            (mutant.id, mutant.replacement, mutant.other_edits, mutant.imports, mutant.axes),
             function and self._code.functions_digest([function.probe]),
             "".join(tests[position] for position in plan.likely),
             (plan.whole, plan.at_import, plan.narrow),

@@ -15,7 +15,7 @@ from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
 def control_for(mutant: Mutant) -> Mutant:
     """Return a mutant of the same span that changes nothing."""
-    return replace(mutant, replacement=mutant.original, imports=())
+    return replace(mutant, replacement=mutant.original, imports=(), other_edits=())
 
 
 class ChangeCompiler:
@@ -34,15 +34,16 @@ class ChangeCompiler:
             replacement=mutant.replacement,
             imports=mutant.imports,
             import_line=mutant.import_line,
+            other_edits=mutant.other_edits,
         )
 
     def for_swap(self, located: LocatedMutant, *, traces_calls: bool) -> Change | None:
         """Return a change that can also be swapped into a process that has imported its file.
 
-        Returns None if the mutant lies in no function that can be compiled by itself.
+        Returns None if the mutant is more than a change to a function that compiles by itself.
         """
         mutant, source_map, function = located.mutant, located.source_map, located.location.function
-        if function is None or mutant.span.end_line > function.lines[1]:
+        if function is None or mutant.other_edits or mutant.span.end_line > function.lines[1]:
             return None
         first, last = function.lines
         text = "\n".join(source_map.lines[first - 1 : last])

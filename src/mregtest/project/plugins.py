@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +13,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import mregtest
 from mregtest._axis import Axis
 from mregtest.model.errors import UsageError
 from mregtest.model.world import BUILT_IN_AXES
@@ -22,6 +25,25 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _RUNTIME_HOOKS = ("mregtest_encode", "mregtest_axes")
+ADVICE = "Mend the plugin or stop loading it. `-v` shows the traceback."
+
+
+def described(error: BaseException) -> str:
+    """Return an error's type and text, and the last line of the plugin that it passed through."""
+    own = str(Path(mregtest.__file__).parent) + os.sep
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((own, "<"))
+        and os.sep + "importlib" + os.sep not in frame.filename
+    ]
+    text = f"{type(error).__name__}: {error}"
+    if not frames:
+        return text
+    # The plugin is what mregtest called. Its helpers lie in the same folder, unlike a library.
+    folder = Path(frames[0].filename).parent
+    last = [frame for frame in frames if Path(frame.filename).parent == folder][-1]
+    return f"{text} ({Path(last.filename).name}:{last.lineno}: `{last.line}`)"
 
 
 @contextmanager
@@ -33,8 +55,7 @@ def _errors_of_plugin(plugin: str, doing: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         raise UsageError(
-            f"plugin {plugin} failed while {doing}: {type(error).__name__}: {error}. "
-            "Mend the plugin or stop loading it."
+            f"plugin {plugin} failed while {doing}: {described(error)}. {ADVICE}"
         ) from error
 
 

@@ -18,8 +18,9 @@ _INTRODUCTION = """\
 operators of your [plugins](plugins.md). `mregtest operators NAME` shows one in the terminal.
 
 Operators see through import aliases and leave shadowed names alone. They skip docstrings,
-annotations and `TYPE_CHECKING` blocks. They read one file at a time, so where a type is not
-declared they go by names: a `clock`, an `rng`, a `seed`, a `lock`.
+annotations and `TYPE_CHECKING` blocks. They follow a call to its definition anywhere in the
+project, and import none of it. Where a type is not declared they go by names: a `clock`, an `rng`,
+a `seed`, a `lock`.
 
 The examples leave out imports. A mutant that needs one adds it under a private name, such as
 `import time as _time`. "Axes" are the [axes](axes.md) that a mutant may come to depend on.

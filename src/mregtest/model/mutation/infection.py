@@ -52,6 +52,8 @@ def infection_site_of(
     source_map: SourceMap, location: MutantLocation, mutant: Mutant
 ) -> InfectionSite | None:
     """Return the site that the mutant drops, or None if it makes some other change."""
+    if mutant.other_edits:
+        return None
     span, statement = mutant.span, location.statement
     start = source_map.position(span.line, span.column)
     end = source_map.position(span.end_line, span.end_column)

@@ -42,7 +42,7 @@ def changed_source(source: str, change: Change) -> str:
     span = change.span
     if splice(source, span, change.original) != source:
         raise SourceChangedError(f"{change.file} was edited during the run. Run again.")
-    text = splice(source, span, change.replacement)
+    text = splice(source, span, change.replacement, change.other_edits)
     return with_imports(text, change.imports, change.import_line)
 
 
