@@ -7,7 +7,7 @@ import libcst as cst
 
 from mregtest import Parameter, Site, operator
 from mregtest_mutators.apis import FRESH_IDS, GENERATORS, GLOBAL_DRAWS, NUMPY_DRAWS, PYTHON_DRAWS
-from mregtest_mutators.flow import annotation
+from mregtest_mutators.flow import annotation, function_in_file
 from mregtest_mutators.identity import digested, is_serial_number
 from mregtest_mutators.options import changed, dropped, is_an_input, options_in
 from mregtest_mutators.parameters import (
@@ -93,7 +93,7 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
         # Only a seed, not a generator, can be None.
         can_be_none = _only_seeds(receiving) or "None" in (receiving.annotation or "")
         return with_value(call, arg, "None") if can_be_none else None
-    is_in_file = receiving is not None and receiving.owner.path == site.path
+    is_in_file = receiving is not None and function_in_file(call.func, site) is not None
     if arg.keyword is not None or (is_in_file and arg is call.args[-1]):
         return without(call, arg)
     library = callee(call, site).partition(".")[0]
@@ -102,7 +102,8 @@ def _unseeded(call: cst.Call, arg: cst.Arg, site: Site) -> cst.Call | None:
         library not in sys.stdlib_module_names and bool(callee(call, site))
     )
     is_seed = isinstance(arg.value, cst.Name | cst.Attribute) and not name.endswith("rng")
-    if is_seed and (receiving.default == "None" if receiving else is_foreign):
+    takes_none = receiving is not None and receiving.default == "None"
+    if is_seed and (takes_none or (is_foreign and not is_in_file)):
         return with_value(call, arg, "None")
     return without(call, arg) if can_be_left_out(call, arg, site) else None
 

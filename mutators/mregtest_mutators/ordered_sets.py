@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from mregtest import Site
-from mregtest_mutators.flow import annotation, kind_of, order_matters
+from mregtest_mutators.flow import annotation, kind_of
 from mregtest_mutators.syntax import (
     callee,
     enclosing,
@@ -51,7 +51,7 @@ def is_ordered_set(variable: cst.CSTNode, site: Site) -> bool:
 
 
 def is_iterated(node: cst.CSTNode, site: Site) -> bool:
-    """Return True where the items of a collection are taken in an order that can matter."""
+    """Return True where the items of a collection are taken one by one."""
     parent = site.parent(node)
     if call := passed_to(node, site):
         takes_items = callee(call, site) in _ITERATING_CALLS or last_name(call) in (
@@ -63,7 +63,7 @@ def is_iterated(node: cst.CSTNode, site: Site) -> bool:
     else:
         is_unpacked = isinstance(parent, cst.Arg) and parent.star == "*"
         takes_items = is_unpacked or isinstance(parent, cst.StarredElement | cst.From)
-    return takes_items and order_matters(node, site)
+    return takes_items
 
 
 def _listed(value: cst.CSTNode) -> list[cst.BaseExpression]:

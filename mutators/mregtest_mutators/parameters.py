@@ -1,6 +1,7 @@
 """What the function that a call leads to does with an argument, wherever it is defined."""
 
 import ast
+from functools import lru_cache
 
 import libcst as cst
 
@@ -11,7 +12,9 @@ from mregtest_mutators.syntax import positional
 def receiving_parameter(call: cst.Call, arg: cst.Arg, site: Site) -> Parameter | None:
     """Return the parameter that takes an argument, if the project defines the function."""
     function = site.definition(call.func)
-    parameters = (function and function.parameters) or ()
+    if function is None:
+        return None
+    parameters = function.parameters or ()
     if arg.keyword is None:
         in_order = [one for one in parameters if one.kind.startswith("positional")]
         return dict(zip(call.args[: len(positional(call))], in_order, strict=False)).get(arg)
@@ -28,6 +31,7 @@ def can_be_left_out(call: cst.Call, arg: cst.Arg, site: Site) -> bool:
     return is_last and receiving is not None and receiving.default is not None
 
 
+@lru_cache(maxsize=256)
 def default_sources(parameter: Parameter) -> set[str]:
     """Return the dotted names in a parameter's default, or in what stands in for None."""
     if parameter.default is None:

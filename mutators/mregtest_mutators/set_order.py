@@ -198,7 +198,7 @@ def _ordered_set_as_set(variable: cst.Name | cst.Attribute, site: Site) -> Itera
         if parent.attr.value != "keys" or type(view := site.parent(parent)) is not cst.Call:
             return
         items, parent = view, site.parent(view)
-    if is_iterated(items, site) and is_ordered_set(variable, site):
+    if is_iterated(items, site) and is_ordered_set(variable, site) and order_matters(items, site):
         user = parent if type(parent) is cst.For else parent and site.parent(parent)
         if not any(_iteration_through_set(user, site)):  # That would be the same mutant.
             as_set = f"{site.use('builtins.set')}({site.code(variable)})"

@@ -64,7 +64,8 @@ def order_by_clauses(code: str) -> Iterator[OrderBy]:
 
 def without_order(literal: SqlText, site: Site, *, last_key_only: bool) -> Iterator[str]:
     """Yield the literal without each of its ORDER BY clauses, or without the last key of each."""
-    if type(literal) is cst.SimpleString and "order" not in literal.value.lower():
+    parts = getattr(literal, "parts", [literal])
+    if not any("order" in getattr(part, "value", "").lower() for part in parts):
         return
     code = site.code(literal.with_changes(lpar=(), rpar=()))
     if _ORDER_BY.search(code) and is_sql(literal, site) and not _is_continued(literal, site):

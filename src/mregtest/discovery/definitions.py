@@ -123,6 +123,9 @@ class Definitions:
     ) -> None:
         self._project, self._tree, self._names, self._positions = project, tree, names, positions
         self._imported: dict[str, Symbol] = {}
+        self._meanings: dict[str, str] = {}
+        self._found: dict[int, ProjectDefinition | None] = {}
+        self._described: dict[tuple[Symbol, bool], ProjectDefinition] = {}
 
     @cached_property
     def module(self) -> Module:
@@ -134,17 +137,28 @@ class Definitions:
         dotted = self._names.resolve(node)
         if dotted is None or dotted.startswith("builtins."):
             return dotted
-        symbol = self._import(dotted)
-        return self.module.absolute(dotted) if symbol.module else symbol.name
+        if dotted not in self._meanings:
+            symbol = self._import(dotted)
+            self._meanings[dotted] = self.module.absolute(dotted) if symbol.module else symbol.name
+        return self._meanings[dotted]
 
     def find(self, node: cst.CSTNode) -> ProjectDefinition | None:
+        if id(node) not in self._found:
+            is_built_in = (self._names.resolve(node) or "").startswith("builtins.")
+            self._found[id(node)] = None if is_built_in else self._find(node)
+        return self._found[id(node)]
+
+    def _find(self, node: cst.CSTNode) -> ProjectDefinition | None:
         symbol, is_bound = self._symbol(node), False
         if symbol is None and type(node) is cst.Attribute:
             classes = self._classes_of(node.value)
             symbol, is_bound = self._project.member(classes, node.attr.value), True
         if symbol is None or symbol.statement is None:
             return None
-        return ProjectDefinition(self._project, symbol, is_bound=is_bound)
+        if (symbol, is_bound) not in self._described:
+            described = ProjectDefinition(self._project, symbol, is_bound=is_bound)
+            self._described[symbol, is_bound] = described
+        return self._described[symbol, is_bound]
 
     def _import(self, dotted: str) -> Symbol:
         if dotted not in self._imported:

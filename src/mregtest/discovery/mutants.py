@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from types import GeneratorType
 from typing import NamedTuple
 
 import libcst as cst
@@ -89,6 +90,8 @@ def find_mutants(
 
 def _is_several(results: object) -> bool:
     """Return False for one replacement, which an operator may return in place of yielding it."""
+    if type(results) is GeneratorType:  # The usual case goes first, since every node is asked.
+        return True
     return not isinstance(results, str | cst.CSTNode | cst.RemovalSentinel | Rewrite)
 
 
