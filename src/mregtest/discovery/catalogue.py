@@ -37,8 +37,6 @@ class CatalogueEntry:
 
     def accepts(self, node: cst.CSTNode, site: FileSite) -> bool:
         """Return True if the operator's matcher accepts a node that is one of its `kinds`."""
-        if isinstance(self.operator.matches, type | tuple):
-            return True
         # Imported late because it is slow to import, and the built-in packs do without it.
         from libcst import matchers
 

@@ -4,6 +4,7 @@ import hashlib
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from operator import attrgetter
 from types import GeneratorType
 from typing import NamedTuple
@@ -104,10 +105,15 @@ def _change(site: FileSite, node: cst.CSTNode, result: object) -> _Change:
     return _Change(change, named)
 
 
+@cache
+def _is_among(kind: type, kinds: tuple[type, ...]) -> bool:
+    return issubclass(kind, kinds)  # Cached, since checks against abstract classes are slow.
+
+
 def candidates(site: FileSite, kinds: tuple[type, ...]) -> Iterator[cst.CSTNode]:
     """Yield each node of these classes that is evaluated at run time, moving `site` to it."""
     for kind in site.tree.by_kind:
-        if issubclass(kind, kinds):
+        if _is_among(kind, kinds):
             for node in site.running(kind):
                 site.node = node
                 yield node
@@ -119,9 +125,10 @@ def _changes(site: FileSite, entry: CatalogueEntry, notes: list[str]) -> Iterato
     A fault in a plugin's operator raises `UsageError`. One in a built-in operator adds to `notes`.
     """
     tree, operator = site.tree, entry.operator
+    has_matcher = not isinstance(operator.matches, type | tuple)
     for node in candidates(site, entry.kinds):
         try:
-            if not entry.accepts(node, site):
+            if has_matcher and not entry.accepts(node, site):
                 continue
             results = operator.mutate(node, site) or ()
             for result in results if _is_several(results) else [results]:

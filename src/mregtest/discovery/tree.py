@@ -17,6 +17,7 @@ _PUNCTUATION = {
     *("leading_lines", "lines_after_decorators", "header", "footer", "indent", "relative"),
 }
 _NEVER_RUN = (cst.Annotation, cst.TypeAlias, cst.TypeParameters, cst.MatchPattern)
+_SEQUENCES = (tuple, list)
 _TEXT = (cst.SimpleString, cst.ConcatenatedString, cst.Ellipsis)
 
 
@@ -32,6 +33,16 @@ def _is_node(kind: type) -> bool:
     return issubclass(kind, cst.CSTNode)  # Cached, since checks against abstract classes are slow.
 
 
+def _parsed(text: str) -> cst.Module:
+    """Parse text that Python has accepted, without the check that libcst makes of each new node."""
+    usual = cst.CSTNode.__post_init__
+    cst.CSTNode.__post_init__ = lambda self: None  # type: ignore[method-assign]
+    try:
+        return cst.parse_module(text)
+    finally:
+        cst.CSTNode.__post_init__ = usual  # type: ignore[method-assign]
+
+
 class SyntaxTree:
     """One file as both libcst and `ast` parse it.
 
@@ -43,7 +54,7 @@ class SyntaxTree:
         self.source = source
         with warnings.catch_warnings(action="ignore"):
             self.statements = ast.parse(source.text).body
-        self.module = cst.parse_module(source.text)
+        self.module = _parsed(source.text)
         self.nodes: list[cst.CSTNode] = []
         self.by_kind: dict[type[cst.CSTNode], list[cst.CSTNode]] = defaultdict(list)
         self._parents: dict[int, cst.CSTNode] = {}
@@ -51,23 +62,27 @@ class SyntaxTree:
         self._index(self.module)
 
     def _index(self, node: cst.CSTNode) -> None:
-        start = len(self.nodes)
-        self.nodes.append(node)
-        self.by_kind[type(node)].append(node)
-        for name in child_fields(type(node)):
+        nodes, kind = self.nodes, type(node)
+        start = len(nodes)
+        nodes.append(node)
+        self.by_kind[kind].append(node)
+        for name in child_fields(kind):
             value = getattr(node, name)
-            for child in value if type(value) in (tuple, list) else (value,):
+            if value is None or type(value) is str:
+                continue
+            for child in value if type(value) in _SEQUENCES else (value,):
                 if _is_node(child.__class__):
                     self._parents[id(child)] = node
                     self._index(child)
-        self._extents[id(node)] = slice(start, len(self.nodes))
+        self._extents[id(node)] = slice(start, len(nodes))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))
 
     def lineage(self, node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
         """Yield each (child, parent) pair from the node up to the module."""
-        while (parent := self._parents.get(id(node))) is not None:
+        parent_of = self._parents.get
+        while (parent := parent_of(id(node))) is not None:
             yield node, parent
             node = parent
 
