@@ -31,7 +31,8 @@ def mregtest_operators() -> list[object]:
         *(identity.leak_address, identity.builtin_hash),
         *(machine.drop_encoding, machine.absolute_path, machine_defaults.machine_default),
         *(copies.drop_copy, state.drop_reset, sharing.share_state, rollback.drop_rollback),
-        *(locks.drop_lock, concurrency.drop_fence, concurrency.completion_order, tasks.drop_await),
+        *(locks.drop_lock, locks.narrow_lock),
+        *(concurrency.drop_fence, concurrency.completion_order, tasks.drop_await),
         bounds.drop_clamp,
         floats.float_order,
     ]

@@ -11,7 +11,7 @@ import pytest
 from mregtest.model.world import World
 
 DAY = 86_400
-# Plain, reversed, and racing threads.
+# Plain, reversed, and shuffled.
 WORLDS = [World(1, 0), World(1, 1), World(1, 2)]
 
 ELAPSED = {

@@ -50,6 +50,11 @@ class WorkerSlot:
         Runs go side by side until one is about to change such a file or to use a server. That
         run is stopped before it does, and is started again once it can be the only one.
         """
+        schedule = spec.world.draw("schedule")
+        if spec.fork_point != "never" and schedule and schedule.preempts:
+            # A further schedule starts with the first call, so one fork server does for all.
+            request = replace(request, schedule=schedule)
+            spec = replace(spec, world=replace(spec.world, index=0))
         for other in list(self._fork_servers):
             if (other.source, other.world) != (spec.source, spec.world):
                 self._fork_servers.pop(other).close()

@@ -34,7 +34,7 @@ def advice(axis: str, finding: SiteFinding) -> str:
         sentences.append(f"No line of Python was found that lets {axis} in.")
     elif not finding.complete:
         sentences.append("The sites are where the values of two runs were seen to part.")
-    return " ".join([*sentences, general_advice(axis)])
+    return finding.remark + " ".join([*sentences, general_advice(axis)])
 
 
 def general_advice(axis: str) -> str:

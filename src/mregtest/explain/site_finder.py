@@ -6,10 +6,11 @@ from functools import cache
 
 from mregtest.explain.experiments import ExperimentResult, UnstableScenario
 from mregtest.explain.flow import stacks_of_difference
+from mregtest.explain.races import by_shrinking
 from mregtest.explain.site_search import SiteSearch
 from mregtest.explain.sites import FaultySite, SiteFinding, Stack, distinct, ranked, stack_in
 from mregtest.model.experiments import Interception, Ordering, StateRestoring, ValueFollowing
-from mregtest.model.world import World
+from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
 _INTERCEPTED = ("clock", "dir-order", "entropy", "host", "locale", "schedule", "timezone")
 _WORLDS_SAMPLED = 5
@@ -23,6 +24,12 @@ def locate(unstable: UnstableScenario, axis: str, *, thorough: bool = False) -> 
 
     `thorough` looks in every world, for sites that matter in only a few.
     """
+    if axis == "schedule":
+        worlds = unstable.differing[:1]
+        if any(world.index >= FIRST_FURTHER_SCHEDULE for world in worlds):
+            finding = by_shrinking(unstable, worlds[0])
+            if finding.stacks:
+                return finding
     if axis in ("hash-order", "address"):
         finding = _by_ordering(unstable, axis, thorough)
     elif axis in _INTERCEPTED:

@@ -45,6 +45,7 @@ class SiteFinding:
     faulty_sites: list[FaultySite] = field(default_factory=list)
     state_keys: list[str] = field(default_factory=list)  # What keeps state between calls.
     complete: bool = False  # Whether holding these sites removed the whole difference.
+    remark: str = ""
 
 
 def ranked(stacks: Sequence[Stack]) -> list[Stack]:

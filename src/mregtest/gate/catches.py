@@ -6,6 +6,7 @@ that a scenario alone would not make. The proof finds that out.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from mregtest.engine.pool import WorkerPool, WorkerSlot
@@ -15,6 +16,8 @@ from mregtest.model.gate.cover import Catch
 from mregtest.model.mutation.baseline import GroupBaseline, WorldBaseline
 from mregtest.model.mutation.planning import MutantPlan, TrialPlan
 from mregtest.model.requests import ANYTHING
+from mregtest.model.verdicts import Flagged, MutantVerdict
+from mregtest.model.world import FIRST_FURTHER_SCHEDULE
 from mregtest.mutation.trial import TrialContext, run_steps
 
 _MOST_CANDIDATES = 30
@@ -56,6 +59,14 @@ class CatchFinder:
                     self._try(slot, plan, world, alone)
 
             self._pool.map(try_all, worlds if left else [])
+
+    def add_race(self, plan: MutantPlan, verdict: MutantVerdict) -> None:
+        """Note the further schedule in which `mutate` caught a mutant, if it was in one."""
+        if isinstance(verdict, Flagged) and (candidate := self._candidates.get(verdict.by)):
+            index = int(verdict.world.partition(":")[2])
+            if index >= FIRST_FURTHER_SCHEDULE and not candidate.varies:
+                world = replace(candidate.group.plain.world, index=index)
+                self.catches[plan.mutant.id].add(Catch(candidate.name, world, "differs"))
 
     def _needs_other_worlds(self, plan: MutantPlan) -> bool:
         catches = self.catches[plan.mutant.id]

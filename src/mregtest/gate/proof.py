@@ -245,7 +245,9 @@ class GateProof:
         assert isinstance(verdict, Flagged)
         self._tried_after_others.add(mutant.id)
         group, name = candidate.group, candidate.name
-        world = next(one.world for one in group.worlds if str(one.world) == verdict.world)
+        world = next((one.world for one in group.worlds if str(one.world) == verdict.world), None)
+        if world is None:  # It was a further schedule.
+            return
         catch = Catch(name, world, "stored")
         order = [result["name"] for result in group.plain.results]
         needed = set(self._after.get(name, ()))

@@ -83,6 +83,8 @@ def _chosen(
     finder = CatchFinder(pool, context, candidates, decisions.caught_by)
     for group in baseline.groups:
         finder.find(plans, group)
+    for plan in plans:
+        finder.add_race(plan, decisions.verdicts[plan.mutant.id])
     empty = _empty_lock(config)
     entries, chosen = GateProof(pool, context, empty, candidates, finder).run(
         plans, decisions.verdicts

@@ -43,6 +43,7 @@ class Instability:
     touched: frozenset[str]
     suspects: tuple[str, ...]  # The axes that were varied, with the likeliest cause first.
     can_fork: bool
+    is_exact: bool = False  # Its worlds chose the whole order of its threads.
 
     @property
     def may_race(self) -> bool:
@@ -69,6 +70,7 @@ def instability_of(
     axes: Sequence[str],
     *,
     can_fork: bool,
+    is_exact: bool = False,
 ) -> Instability:
     """Sum up the runs of an unstable scenario. The plain world is the first of `worlds`."""
     plain = worlds[0]
@@ -83,6 +85,7 @@ def instability_of(
         touched=frozenset(touched),
         suspects=tuple(axis for axis in ranked if plain.varies(axis)),
         can_fork=can_fork,
+        is_exact=is_exact,
     )
 
 
@@ -135,7 +138,11 @@ def _find_causes(seen: Instability, experiments: Experiments) -> Diagnosis | Non
     if "path" in causes and "state" in causes:
         causes.remove("state")  # A later call differs only because it gets other temporary names.
     parts = _host_parts(seen, experiments, worlds, causes) if "host" in causes else ()
-    return Diagnosis(tuple(sorted(causes)), "schedule" not in causes, parts)
+    # Only threads that all take turns repeat exactly. Processes and real input do not.
+    repeats = "schedule" not in causes or (
+        seen.is_exact and _is_repeatable(experiments, worlds[0], _REPEATS - 1)
+    )
+    return Diagnosis(tuple(sorted(causes)), repeats, parts)
 
 
 def _host_parts(

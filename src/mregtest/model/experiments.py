@@ -36,13 +36,19 @@ class ValueFollowing(NamedTuple):
     mark: str = ""  # The text by which the traces differ. Values that contain it are marked.
 
 
+class Switching(NamedTuple):
+    """Make only the free switches of a further schedule."""
+
+    makes_all: bool = False
+
+
 class LineReach(NamedTuple):
     """Note whether the run reaches any of these lines."""
 
     lines: dict[str, list[int]]  # By the real path of their file.
 
 
-Method = Interception | Ordering | StateRestoring | ValueFollowing | LineReach
+Method = Interception | Ordering | StateRestoring | ValueFollowing | Switching | LineReach
 
 
 class Experiment(NamedTuple):

@@ -63,6 +63,7 @@ class ScenarioEntry(TypedDict):
     pin: list[str]
     missing_axes: list[str]  # Axes that could not be varied for this scenario.
     unvaried: NotRequired[list[str]]  # Axes that it used in a way that its worlds did not vary.
+    schedules: NotRequired[int]  # How many further schedules its threads were run under.
     cassette: str | None
     # Why a failing test is accepted. An audit gives it as null to each that is not.
     accepted: NotRequired[str | None]

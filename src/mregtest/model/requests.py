@@ -8,6 +8,7 @@ from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.experiments import Experiment
 from mregtest.model.mutant import LineEdit, Span
 from mregtest.model.trace import TEST_TRACE_FORMAT
+from mregtest.model.world import Draw
 
 # Where a worker becomes a fork server: nowhere, so that it serves one request itself; just before
 # the code under audit is imported; or once everything is imported.
@@ -71,6 +72,7 @@ class Request:
     steps: tuple[Step, ...] | None = None  # None is every test, `calls` times over.
     calls: int | None = None  # None leaves the number to the world.
     shake: int = 0  # Above 0, the heap and the schedule are varied once more, in this way.
+    schedule: Draw | None = None  # A further schedule, for a fork server of the plain world.
     contents_folder: str = ""  # If set, recorded tests store there what each digest stands for.
 
 

@@ -43,6 +43,13 @@ class Loaded(TypedDict):
     hits: list[str]
 
 
+class ThreadUse(TypedDict):
+    """What the threads of one call did. Only the further schedules count, and others give 0."""
+
+    accesses: int  # The reads and writes that another thread might have seen.
+    conflicts: int  # The names that one thread wrote and another used.
+
+
 class StepResult(TypedDict):
     """What one call of one scenario did."""
 
@@ -63,6 +70,7 @@ class StepResult(TypedDict):
     over_limit: NotRequired[bool]  # A test put out too much, so its trace is only its outcome.
     unseen: NotRequired[list[str]]  # The types of the values whose content a test's trace lacks.
     threads: NotRequired[bool]  # A test's trace has events in no fixed order.
+    thread_use: NotRequired[ThreadUse]  # Present if more than one thread had a turn.
     unmatched: list[str]  # The `ignore` patterns that matched no field.
     leak: str | None  # The state that it left behind, if the request asked.
 

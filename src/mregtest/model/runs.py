@@ -75,3 +75,4 @@ class ReplayVerdict:
     # For a test that fails only beside others: what to run to see it, and a sentence on why.
     targets: tuple[str, ...] | None = None
     pollution: str | None = None
+    schedules: int = 0  # How many further schedules it was run under.

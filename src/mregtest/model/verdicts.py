@@ -25,6 +25,7 @@ class Unstable:
     divergence: Divergence | None
     reason: str | None
     host_parts: tuple[str, ...] = ()  # Those that matter, if `host` is a cause.
+    repeatable: bool = True  # Whether each of the two worlds always gives its hash.
 
 
 @dataclass(frozen=True)

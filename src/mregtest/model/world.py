@@ -27,6 +27,8 @@ HOST_PARTS = (
 )
 # What a program that is not Python may use, and the world cannot vary for it.
 AXES_OF_OTHER_PROGRAMS = ("clock", "dir-order", "entropy", "host")
+# From this index on, a world is the plain one but for a further schedule, which preempts threads.
+FIRST_FURTHER_SCHEDULE = 1_000_001
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,11 @@ class Draw:
     @property
     def plain(self) -> bool:
         return self.index == 0
+
+    @property
+    def preempts(self) -> bool:
+        """Whether this draw of `schedule` is one of the further schedules."""
+        return self.index >= FIRST_FURTHER_SCHEDULE
 
     def bytes(self, *purpose: object, size: int = 8) -> bytes:
         """Return random bytes that depend only on this draw and on `purpose`."""
@@ -86,12 +93,18 @@ class World:
         if axis in self.live:
             return None
         index = 0 if axis in self.pinned else dict(self.borrowed).get(axis, self.index)
+        if index >= FIRST_FURTHER_SCHEDULE and axis != "schedule":
+            index = 0
         parts = (name.partition(".") for name, _ in self.borrowed)
         plain_parts = tuple(part for whole, _, part in parts if part and whole == axis)
         return Draw(axis, self.seed if index else 0, index, plain_parts)
 
     def varies(self, axis: str) -> bool:
         return axis not in self.pinned and axis not in self.live
+
+    def with_schedule(self, number: int) -> "World":
+        """Return the plain world with one of the further schedules, counted from 0."""
+        return replace(self, index=FIRST_FURTHER_SCHEDULE + number)
 
     def borrowing(self, indexes: Mapping[str, int]) -> "World":
         """Return this world, but with each given axis as it is in the run of the given index."""

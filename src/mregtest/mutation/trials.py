@@ -11,6 +11,7 @@ from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.planning import MutantPlan, TrialPlan
 from mregtest.mutation.cache import KnownCatch, TrialCache
 from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.schedules import try_schedules
 from mregtest.mutation.trial import TrialContext, repeat_catch, run_trial
 
 logger = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ def run_trials(
             others = [[trial for trial in batch if not trial.known_catch] for batch in batches]
             _run_batches(pool, context, known)
             _run_batches(pool, context, others)
+    try_schedules(pool, context, baseline, plans, outcomes)
     if cache:
         cache.save()
     return outcomes

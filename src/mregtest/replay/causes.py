@@ -8,6 +8,7 @@ from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.causes import Diagnosis, diagnose, instability_of
 from mregtest.model.requests import ForkPoint, Step
 from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
+from mregtest.model.schedules import is_exact
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner
 
@@ -31,6 +32,7 @@ def diagnose_group(
             {axis for result in scenario.results for axis in result["touched"]},
             axes,
             can_fork=settings.isolation == "fork" and group.source.kind != "command",
+            is_exact=all(map(is_exact, scenario.results)),
         )
         diagnosis = diagnose(
             seen,

@@ -48,7 +48,8 @@ def record_command(settings: Settings, scenario: ScenarioRuns) -> str:
 
 def may_agree_by_chance(verdict: Unstable, settings: Settings) -> bool:
     """Return True if the same two worlds might well agree when they are run again."""
-    return bool({"schedule", "unknown", "address", *settings.live}.intersection(verdict.causes))
+    by_chance = {"unknown", "address", *settings.live}.intersection(verdict.causes)
+    return bool(by_chance) or not verdict.repeatable
 
 
 def selection(settings: Settings, source: Source) -> tuple[str, ...]:

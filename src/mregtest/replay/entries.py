@@ -43,6 +43,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
         "pin": list(scenario.worlds[0].pinned),
         "missing_axes": list(dict.fromkeys(missing)),
         "unvaried": unvaried_axes(scenario),
+        "schedules": judged.schedules,
         "cassette": scenario.description["cassette"],
     }
 
@@ -67,6 +68,7 @@ def blank_entry(name: str, kind: str, verdict: str) -> ScenarioEntry:
         "pin": [],
         "missing_axes": [],
         "unvaried": [],
+        "schedules": 0,
         "cassette": None,
     }
 

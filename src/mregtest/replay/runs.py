@@ -72,12 +72,20 @@ class Runner:
         return self.pool.map(load, sources)
 
     def run(
-        self, jobs: Sequence[Job], on_done: Callable[[], None] = lambda: None
+        self,
+        jobs: Sequence[Job],
+        on_done: Callable[[], None] = lambda: None,
+        *,
+        forked: bool = False,
     ) -> list[WorldRun]:
-        """Run the jobs side by side, and return their runs in the same order."""
+        """Run the jobs side by side, and return their runs in the same order.
+
+        With `forked`, they come from fork servers where there can be such.
+        """
+        point: ForkPoint = "warm" if forked and self.settings.isolation == "fork" else "never"
 
         def work(slot: WorkerSlot, job: Job) -> WorldRun:
-            found = self._run(slot, job)
+            found = self._run(slot, job, point="never" if job.source.kind == "command" else point)
             on_done()
             return found
 

@@ -11,6 +11,7 @@ from mregtest.model.stability import state_leaks, unused_patterns, verdict_if_ru
 from mregtest.model.verdicts import ScenarioVerdict, StateLeak, Unstable
 from mregtest.replay.causes import diagnose_group
 from mregtest.replay.runs import Runner
+from mregtest.replay.schedules import with_further_schedules
 from mregtest.replay.survey import observed
 from mregtest.replay.unfolding import with_unfolded_differences
 
@@ -46,7 +47,7 @@ def judge_stability(
         ]
         if diagnose_tests and group.source.kind == "test":
             verdicts = with_unfolded_differences(runner, group, verdicts)
-        judged += verdicts
+        judged += with_further_schedules(runner, group, verdicts)
     return judged
 
 
@@ -80,4 +81,11 @@ def _verdict_on_difference(
     causes, parts = (diagnosis.causes, diagnosis.host_parts) if diagnosis else ((), ())
     if parts:
         notes.append(f"Of the host, it depends on the {' and the '.join(parts)}.")
-    return Unstable(causes, world, divergence, " ".join(notes) or None, parts)
+    return Unstable(
+        causes,
+        world,
+        divergence,
+        " ".join(notes) or None,
+        parts,
+        diagnosis is None or diagnosis.repeatable,
+    )

@@ -47,6 +47,8 @@ def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, st
         screen.field("not varied", ", ".join(entry["missing_axes"]))
     if sentence := unvaried_sentence(entry):
         screen.field("unvaried", (sentence, "yellow"))
+    if entry.get("schedules"):
+        screen.field("schedules", f"{entry['schedules']} more tried")
     if entry.get("guards") and entry["verdict"] != "stable":
         screen.field("guards", ", ".join(entry["guards"]))
     if entry["reproduce"]:

@@ -148,6 +148,8 @@ def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
     for sentence, entries in findings.unvaried(tests).items():
         names = findings.named([entry["name"] for entry in entries])
         screen.field("unvaried", (sentence, "yellow"), f", in {names}")
+    if tried := [count for entry in tests if (count := entry.get("schedules"))]:
+        screen.field("schedules", f"{sum(tried):,} more tried, on {counted(len(tried), 'test')}")
     if verdict != "skipped":
         _draw_by_reason(screen, [entry for entry in tests if entry["reason"]], most=_MOST_NAMED)
 

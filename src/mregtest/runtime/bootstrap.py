@@ -46,6 +46,8 @@ class Runtime:
         self.events = Events()
         self.call_tracer = CallTracer(self.events)
         self.installed_world = install(boot.world, role=role, lineage=lineage)
+        if boot.kind == "test":
+            self.installed_world.schedule.leave_tests_alone(boot.root)
         self.effects = Effects(boot)
         self.unvaried = UnvariedUses(self.installed_world.is_exempt)
         self.loader = Loader(boot, traces_calls=traces_calls)
@@ -55,6 +57,8 @@ class Runtime:
         """Load a request's mutant and patches from now on, and vary the heap as it asks."""
         self.loader.change = settings.change
         self.loader.overlay = settings.patched_sources
+        if settings.schedule is not None:
+            self.installed_world.schedule.follow(settings.schedule)
         if settings.shake:
             self.installed_world.shake(settings.shake)
 

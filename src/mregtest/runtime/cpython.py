@@ -54,6 +54,8 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     # The schedule axis.
     "asyncio.base_events:BaseEventLoop._scheduled": _ALL,
     "asyncio.events:Handle._callback": _ALL,
+    "asyncio:_get_running_loop": _ALL,
+    "asyncio.selector_events:BaseSelectorEventLoop._process_events": _ALL,
     "asyncio.futures:_set_result_unless_cancelled": _ALL,
     "concurrent.futures._base:Future": _ALL,
     "concurrent.futures.thread:_WorkItem.future": _ALL,
@@ -66,6 +68,7 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     "multiprocessing.pool:ThreadPool._setup_queues": _ALL,
     "multiprocessing.process:BaseProcess._bootstrap": _ALL,
     "multiprocessing.process:BaseProcess._target": _ALL,
+    "threading:Condition._lock": _ALL,
     "threading:Thread._initialized": _ALL,
     "threading:Thread._target": _ALL,
     # Starting and ending processes.

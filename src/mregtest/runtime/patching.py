@@ -7,9 +7,10 @@ change lasts for the rest of the process, unless it is restored or used in a `wi
 """
 
 import functools
+import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -83,6 +84,16 @@ def wrap(owner: Any, name: str, wrapper: Callable[[Any], Function]) -> Attribute
     if isinstance(owner, ModuleType):
         return replace(owner, name, wrapper(original))
     return assign(owner, name, functools.wraps(original)(wrapper(original)))
+
+
+def assign_to_builtin_type(kind: type, methods: Mapping[str, Function]) -> None:
+    """Replace methods of a type that is written in C, for the rest of the process."""
+    import ctypes  # It is imported late to spare the start-up time of most processes.
+
+    # Such a type refuses `setattr`, and gives out only a read-only view of its namespace.
+    (namespace,) = gc.get_referents(vars(kind))
+    namespace.update(methods)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
 def after_import(module_name: str, callback: Callable[[Any], object]) -> None:

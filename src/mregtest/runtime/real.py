@@ -1,5 +1,6 @@
 """The machine's own functions, saved before the axes or the user's mocks can replace them."""
 
+import _thread
 import builtins
 import os
 import time
@@ -21,6 +22,14 @@ open = builtins.open
 readlink = os.readlink
 stat = os.stat
 urandom = os.urandom
+acquire = _thread.LockType.acquire
+
+
+class RLock(_thread.RLock):  # type: ignore[misc]
+    """A reentrant lock that keeps its own methods when the scheduler replaces the built-in ones."""
+
+    __enter__ = _thread.RLock.__enter__
+
 
 _WALL_OFFSET_NS = time.time_ns() - time.monotonic_ns()
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mregtest.model.experiments import Experiment
 from mregtest.model.requests import Change, ExperimentRequest, ReplayRequest, Request, TrialRequest
+from mregtest.model.world import Draw
 
 
 class RequestSettings(NamedTuple):
@@ -12,6 +13,7 @@ class RequestSettings(NamedTuple):
 
     patched_sources: Mapping[str, str]  # Text to load in place of a file, by its real path.
     shake: int
+    schedule: Draw | None
     change: Change | None = None
     load_steps: int | None = None  # The step limit of the imports.
     memory_limit: int | None = None  # In MiB.
@@ -22,7 +24,7 @@ class RequestSettings(NamedTuple):
 
 def settings_for(request: Request) -> RequestSettings:
     """Return what the request switches on. A new type of request gets its case here."""
-    common = RequestSettings(request.inputs.patched_sources, request.shake)
+    common = RequestSettings(request.inputs.patched_sources, request.shake, request.schedule)
     match request:
         case TrialRequest():
             return common._replace(

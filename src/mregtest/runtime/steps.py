@@ -87,8 +87,10 @@ class StepTracker:
     def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> StepResult:
         """End the step, and return what the driver saw of it along with what was measured."""
         runtime = self._runtime
-        hits = self.take_hits()
-        return {
+        hits, schedule = self.take_hits(), runtime.installed_world.schedule
+        if not schedule.is_exact():
+            runtime.unvaried.note("schedule")
+        result: StepResult = {
             "name": step.name,
             "hash": digest,
             "outcome": outcome,
@@ -104,6 +106,9 @@ class StepTracker:
             "unmatched": [],
             "leak": None,
         }
+        if use := schedule.thread_use():
+            result["thread_use"] = use
+        return result
 
     def summary(self) -> Finished:
         """Return the totals of the request, with those of a step that has not ended."""

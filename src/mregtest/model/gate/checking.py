@@ -8,9 +8,9 @@ from itertools import zip_longest
 from mregtest.model.comparison.divergence import event_divergence, first_divergence
 from mregtest.model.gate.lock import GateEntry, StoredTrace
 from mregtest.model.private_names import without_private_names
-from mregtest.model.trace import Divergence
+from mregtest.model.trace import Divergence, group_of
 from mregtest.model.verdicts import Changed, Errored, Unstable
-from mregtest.model.world import World
+from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
 TraceLines = Callable[[str], Iterator[bytes]]
 
@@ -49,7 +49,13 @@ def failure_of(
     (plain, first), *others = seen.items()
     for world, one in () if entry.varies else others:
         if first.hash and one.hash and one.hash != first.hash:
-            divergence = first_divergence(lines(first.hash), lines(one.hash), run=world.index)
+            expected = lines(first.hash)
+            is_further = world.index >= FIRST_FURTHER_SCHEDULE
+            if is_further:  # Such a run leaves out the events of a test's other threads.
+                expected = (line for line in expected if not group_of(line))
+            divergence = first_divergence(expected, lines(one.hash), run=world.index)
+            if is_further and divergence is None:
+                continue
             reason = f"its trace in world {world} is not the one in world {plain}."
             return GateFailure(Unstable((), world, divergence, reason), world)
     for world, one in seen.items():

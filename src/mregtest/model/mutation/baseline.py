@@ -10,8 +10,10 @@ from mregtest.model.probes import function_probe
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
 from mregtest.model.results import StepResult
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
+from mregtest.model.schedules import FIRST_SCHEDULES
 from mregtest.model.settings import Settings
 from mregtest.model.source import file_of
+from mregtest.model.verdicts import Stable
 
 # A mutant may take this many times the steps and the seconds of the unmutated code.
 _STEP_FACTOR = 20
@@ -176,6 +178,15 @@ class Baseline:
             group.source.full_name(name): trust
             for group in self.groups
             for name, trust in group.trust.items()
+        }
+
+    @cached_property
+    def schedules(self) -> dict[str, int]:
+        """How many further schedules each scenario with shared data has passed, by its name."""
+        return {
+            judged.scenario.name: judged.schedules
+            for judged in self.verdicts
+            if isinstance(judged.verdict, Stable) and judged.schedules > FIRST_SCHEDULES
         }
 
     @property

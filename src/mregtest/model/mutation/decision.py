@@ -107,6 +107,13 @@ def _advice_for_survivor(plan: MutantPlan) -> str:
     if affects_only_logs(located.mutant, located.location, located.source_map):
         return "it changes only a log line, and logs are not traced; assert on it, or accept this."
     worlds = [world for world in plan.reach.baseline.worlds if world.is_plain]
+    is_concurrent = any(
+        world.results[position]["name"] in world.concurrent_scenarios
+        for world in worlds
+        for position in plan.reach.positions(world, [located.location.probe])
+    )
+    if plan.mutant.axes == ("schedule",) and not is_concurrent:
+        return "no test shares this object between threads or tasks; add one that does."
     unseen = {
         name
         for world in worlds

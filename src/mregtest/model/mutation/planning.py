@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.baseline import Baseline, WorldBaseline
+from mregtest.model.mutation.baseline import Baseline, GroupBaseline, WorldBaseline
 from mregtest.model.mutation.infection import InfectionSite, infection_site_of
 from mregtest.model.mutation.ordering import is_costly, likeliest_first
 from mregtest.model.mutation.reach import Reach
@@ -111,6 +111,26 @@ class MutantPlan:
         if at_import:
             return self._trial_by_import(world, reaching)
         return self._trial_by_swap(world, reaching, probes)
+
+    @property
+    def may_add_a_race(self) -> bool:
+        """Whether its operator names `schedule` as the first of its axes."""
+        return (self.mutant.axes or ())[:1] == ("schedule",)
+
+    def schedule_trials(self) -> Iterator[tuple[GroupBaseline, int, tuple[int, ...]]]:
+        """Yield each further schedule to try: its group, its number and the positions to run."""
+        baseline = self.reach.baseline
+        for group in baseline.groups if self.may_add_a_race else ():
+            plain, probes = group.plain, [self.located.location.probe]
+            every = range(len(plain.results))
+            budgets = {
+                at: baseline.schedules.get(group.source.full_name(plain.results[at]["name"]), 0)
+                for at in (
+                    every if self.runs_at_import(plain) else self.reach.positions(plain, probes)
+                )
+            }
+            for number in range(max(budgets.values(), default=0)):
+                yield group, number, tuple(at for at, most in budgets.items() if number < most)
 
     def _probes_that_matter(self, world: WorldBaseline) -> Sequence[str]:
         """Return the probes of which a call must have hit one for the mutant to affect it."""

@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 from contextlib import AbstractContextManager
+from typing import cast
 
 from mregtest._scenario import Clock
 from mregtest.model.world import Draw, World
@@ -11,6 +12,7 @@ from mregtest.runtime import real
 from mregtest.runtime.axes.context import AxisContext, Observer, Role
 from mregtest.runtime.axes.host.umask import intercept_new_files
 from mregtest.runtime.axes.registry import DEFINITIONS, install_axes
+from mregtest.runtime.axes.schedule.threads import Schedule
 
 # Control runs draw from a world seed of their own, so that they repeat none of the user's runs.
 _CONTROL_SEED = -1
@@ -31,6 +33,7 @@ class InstalledWorld:
         self._lineage_of_fork = context.lineage
         self._axes = install_axes(DEFINITIONS, context)
         self.clock: Clock = context.run_clock
+        self.schedule = cast(Schedule, self._axes["schedule"])
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 

@@ -69,7 +69,12 @@ class Cassette:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._service.running(), self._intercepted(self._service, live=self._live):
+        schedule = self._session.runtime.installed_world.schedule
+        delay = None if self._live else schedule.event_loops.delay_answer
+        with (
+            self._service.running(),
+            self._intercepted(self._service, live=self._live, delay=delay),
+        ):
             yield
 
 

@@ -36,6 +36,10 @@ _LEFT_ALONE = [
     ),
     ("aiohttp", "ClientSession", "_request"),
 ]
+_ASYNCHRONOUS_SENDERS = [
+    *((module, "AsyncHTTPTransport", "handle_async_request") for module in ("httpx", "httpx2")),
+    ("aiohttp", "ClientSession", "_request"),
+]
 
 
 class Service(Protocol):
@@ -78,8 +82,13 @@ class _ServiceCassette(Cassette):  # type: ignore[misc]
 
 
 @contextmanager
-def intercepted(service: Service, *, live: bool) -> Iterator[None]:
-    """Send requests to `service`, and give it the real responses when the block ends."""
+def intercepted(
+    service: Service, *, live: bool, delay: Callable[[], Awaitable[None]] | None = None
+) -> Iterator[None]:
+    """Send requests to `service`, and give it the real responses when the block ends.
+
+    Each answer to an asynchronous client is given only after `delay()`.
+    """
     originals = list(_originals())
     with ExitStack() as stack:
         _correct_vcrpy(stack)
@@ -87,11 +96,27 @@ def intercepted(service: Service, *, live: bool) -> Iterator[None]:
         for owner, attribute, original in originals:
             stack.enter_context(patching.assign(owner, attribute, original))
         _intercept_aiohttp(stack, cassette)
+        if delay is not None:
+            _delay_answers(stack, delay)
         try:
             yield
         finally:
             for request, response in zip(cassette.requests, cassette.responses, strict=False):
                 service.note_response(request, response)
+
+
+def _delay_answers(stack: ExitStack, delay: Callable[[], Awaitable[None]]) -> None:
+    def delayed(usual: patching.Function) -> patching.Function:
+        async def send(*arguments: Any, **options: Any) -> Any:
+            answer = await usual(*arguments, **options)
+            await delay()
+            return answer
+
+        return send
+
+    for module, name, method in _ASYNCHRONOUS_SENDERS:
+        if owner := getattr(sys.modules.get(module), name, None):
+            stack.enter_context(patching.wrap(owner, method, delayed))
 
 
 def _originals() -> Iterator[tuple[object, str, object]]:

@@ -8,6 +8,7 @@ from mregtest.model.experiments import (
     LineReach,
     Ordering,
     StateRestoring,
+    Switching,
     ValueFollowing,
 )
 from mregtest.runtime.diagnostics.context import ExperimentContext
@@ -37,6 +38,10 @@ def start_experiment(context: ExperimentContext) -> None:
             from mregtest.runtime.diagnostics import value_flow
 
             value_flow.install(context, method)
+        case Switching():
+            from mregtest.runtime.diagnostics import switches
+
+            switches.install(context, method)
         case LineReach():
             from mregtest.runtime.diagnostics import reach
 

@@ -2,12 +2,15 @@
 
 import traceback
 
+from mregtest.runtime.axes.schedule.deadlocks import Deadlock
 from mregtest.runtime.library_files import is_library
 
 
 def summary(error: BaseException) -> str:
     """Return the exception's text and the last line of the user's code that it passed through."""
     text = "".join(traceback.format_exception_only(error)).strip().splitlines()[-1]
+    if isinstance(error, Deadlock):  # It names the places of all the threads itself.
+        return f"deadlock: {error}"
     places = [
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]

@@ -1,6 +1,6 @@
 """The trace of one test while it runs: its events are encoded, masked and counted here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar
 
 from mregtest.model.comparison.tree import Tree
@@ -36,7 +36,7 @@ class TestTrace:
         write: Callable[[bytes], None],
         encoder: LenientEncoder,
         mask: Callable[[bytes], bytes],
-        open_orders: Collection[bytes] = (),
+        open_orders: Container[bytes] = (),
     ) -> None:
         self.is_open = True  # False once the test is over a limit.
         self.has_threads = False  # The test has started one, so what they share is in no order.

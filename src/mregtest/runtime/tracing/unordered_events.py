@@ -1,7 +1,7 @@
 """Collects the events of a test's other threads, whose order is left open."""
 
 from _thread import allocate_lock
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 
 from mregtest.model.private_names import without_private_names
 from mregtest.model.trace import group_of
@@ -9,6 +9,13 @@ from mregtest.runtime.encoding.digests import Digests
 
 _WHOLE_BYTES = 1 << 18  # Of one group.
 _DIGEST_BITS = 256
+
+
+class EveryGroup:
+    """A container of all groups, for a trace that leaves the events of other threads out."""
+
+    def __contains__(self, group: object) -> bool:
+        return True
 
 
 class _Group:
@@ -24,7 +31,7 @@ class _Group:
 class UnorderedEvents:
     """Gives the same lines for the same events, in whichever order they came."""
 
-    def __init__(self, digests: Digests, left_out: Collection[bytes]) -> None:
+    def __init__(self, digests: Digests, left_out: Container[bytes]) -> None:
         self._digests = digests
         self._left_out = left_out
         self._groups: dict[bytes, _Group] = {}

@@ -1,7 +1,5 @@
 """Puts the clock and the timers of asyncio's event loops on the timeline."""
 
-import itertools
-import math
 from typing import Any
 
 from mregtest.runtime import real
@@ -15,7 +13,6 @@ _RESOLUTION = 2.5e-7
 
 def patch(base_events: Any, timeline: Timeline, readings: Readings) -> None:
     """Patch the module `asyncio.base_events`."""
-    sequence = itertools.count()
 
     def time(loop: Any) -> float:
         settings = readings.consult()
@@ -41,22 +38,6 @@ def patch(base_events: Any, timeline: Timeline, readings: Readings) -> None:
 
         return call_later
 
-    class TimerHandle(base_events.events.TimerHandle):  # type: ignore[misc]
-        """A timer that fires after earlier ones with its deadline, as it does on a real clock."""
-
-        __slots__ = ("_sort_key",)
-
-        def __init__(self, when: float, *args: Any, **kwargs: Any) -> None:
-            super().__init__(when, *args, **kwargs)
-            step = when * SECOND
-            self._sort_key = (round(step) if math.isfinite(step) else step, next(sequence))
-
-        def __lt__(self, other: Any) -> Any:
-            if isinstance(other, TimerHandle):
-                return self._sort_key < other._sort_key
-            return super().__lt__(other)
-
-    assign(base_events.events, "TimerHandle", TimerHandle)
     wrap(base_events.BaseEventLoop, "time", lambda _: time)
     wrap(base_events.BaseEventLoop, "__init__", wrap_init)
     wrap(base_events.BaseEventLoop, "call_later", wrap_call_later)

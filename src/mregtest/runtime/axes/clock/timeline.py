@@ -8,9 +8,12 @@ Times and durations of type int are microseconds, counted from the start of the 
 """
 
 import itertools
-from _thread import RLock, allocate_lock, get_ident, get_native_id
+import math
+from _thread import allocate_lock, get_ident, get_native_id
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from mregtest.runtime import real
 from mregtest.runtime.axes.clock.external_events import ExternalEvents, is_blocked
@@ -31,6 +34,8 @@ _FREE_SECONDS = 0.5
 # In a loop that only polls, each poll after this many moves time by about its real cost.
 _FREE_POLLS = 5000
 _POLL_COST = 10
+# A thread that polls this often is waiting for another, which must get to run.
+_POLLS_IN_A_TURN = 10
 # No real sleep is shorter. Shorter ones would give polling threads more turns than they really get.
 _SHORTEST_SLEEP = 100
 
@@ -54,7 +59,7 @@ class Wakeup:
 
     def __init__(self) -> None:
         self._lock = allocate_lock()
-        self._lock.acquire()
+        real.acquire(self._lock)
 
     def signal(self) -> None:
         try:  # noqa: SIM105 (`suppress` would slow every notification)
@@ -64,11 +69,11 @@ class Wakeup:
 
     def wait(self, seconds: float | None) -> bool:
         """Wait in real time. Return True if a signal came, now or since the last wait."""
-        return self._lock.acquire(timeout=-1 if seconds is None else seconds)
+        return real.acquire(self._lock, True, -1 if seconds is None else seconds)
 
 
 @dataclass(slots=True, eq=False)
-class _Wait:
+class Wait:
     """One thread's wait for a condition, a deadline or its turn."""
 
     ready: Callable[[], bool]
@@ -81,7 +86,34 @@ class _Wait:
     is_sleep: bool = False
     # A turn only lets other threads go first. It does not move time when it runs out.
     is_turn: bool = False
+    on_files: bool = False  # It is for a file descriptor, which anything may make ready.
+    successor: object = None  # The thread that the scheduler is to run next.
     since: float = field(default_factory=real.monotonic)
+
+
+class Turns(Protocol):
+    """What the timeline asks of a scheduler, which lets one thread run at a time."""
+
+    def start_wait(self, wait: Wait) -> bool:
+        """Pass on the calling thread's turn. Return False if that thread is not scheduled."""
+
+    def is_free(self) -> bool:
+        """Return True if no thread has the turn. Only then can a wait run out."""
+
+    def has_turn(self) -> bool:
+        """Return True once the calling thread may leave its wait."""
+
+    def take_turn(self) -> None:
+        """Give the free turn to the calling thread, whose wait has run out."""
+
+    def stand_by(self, wait: Wait, block: RealWait | None, *, is_due: bool) -> None:
+        """Wait in real time for a change. `is_due` says that the wait's real time is up."""
+
+    def end_wait(self) -> None:
+        """Note that the calling thread has left its wait."""
+
+    def keeping_turn(self) -> AbstractContextManager[None]:
+        """Let the calling thread wait for the system inside the block, and keep its turn."""
 
 
 @dataclass(slots=True, eq=False)
@@ -114,6 +146,8 @@ class Timeline:
         # This counts the jumps of time. `before_move` is called before each.
         self.moves = 0
         self.before_move: Callable[[], None] = lambda: None
+        # The schedule axis sets this when a second thread starts.
+        self.turns: Turns | None = None
         self._external_events = external_events
         self._really_waits = really_waits
         self._sequence = itertools.count()
@@ -127,7 +161,7 @@ class Timeline:
 
     def begin(self) -> None:
         """Set time back to zero for a new call. Waits that are under way keep their time left."""
-        with self._lock:
+        with self.lock:
             for wait in self._waits.values():
                 wait.run_deadline -= self.elapsed
                 if wait.deadline is not None:
@@ -135,7 +169,7 @@ class Timeline:
             self.now = self.elapsed = self.moves = 0
             self._polls = self._early_ends = 0
             self._early_end_seconds = 0.0
-            self.moved_at = self._main_thread.busy_since = real.monotonic()
+            self.moved_at = self.main_thread.busy_since = real.monotonic()
         self._external_events.begin()
 
     def steady(self) -> float:
@@ -148,25 +182,27 @@ class Timeline:
 
     def advance(self, duration: int) -> None:
         """Move every clock forward."""
-        with self._lock:
+        with self.lock:
             self._move(self.now + duration, self.elapsed + duration)
             self._wake_earliest()
 
     def drift(self, duration: int) -> None:
         """Move every clock but `run.clock` forward."""
-        with self._lock:
+        with self.lock:
             self.now += duration
             self._wake_earliest()
 
     def note_poll(self) -> None:
         """Count a wait with a timeout of zero. Very many in a row move time."""
         self._polls += 1
+        if self.turns is not None and self._polls % _POLLS_IN_A_TURN == 0:
+            self.take_turn()
         if self._polls > _FREE_POLLS:
             self.drift(_POLL_COST)
 
     def add(self, thread: TimelineThread) -> TimelineThread:
         """Register a thread before it starts. The thread itself calls `enter` and `finish`."""
-        with self._lock:
+        with self.lock:
             if len(self._threads) % 64 == 63:
                 self._forget_ended()
             self._threads.append(thread)
@@ -179,7 +215,7 @@ class Timeline:
 
     def finish(self, thread: TimelineThread) -> None:
         """Note that a thread's work is done, and wake those that wait for it."""
-        with self._lock:
+        with self.lock:
             thread.finished = True
             self._running.pop(thread.ident, None)
             thread.busy_since = real.monotonic()
@@ -211,10 +247,11 @@ class Timeline:
         """
         # An event loop works out its timeouts from deadlines, and has to meet them exactly.
         shortest = 1 if block else _SHORTEST_SLEEP
-        return self._run(self._with_deadline(_Wait(ready, wakeup), seconds, shortest), block)
+        wait = Wait(ready, wakeup, on_files=block is not None)
+        return self.run(self.with_deadline(wait, seconds, shortest), block)
 
     def sleep(self, seconds: float) -> None:
-        self._run(self._with_deadline(_Wait(_never, Wakeup(), is_sleep=True), seconds))
+        self.run(self.with_deadline(Wait(_never, Wakeup(), is_sleep=True), seconds))
 
     def take_turn(self, rank: int | None = None, *, after: float = 0) -> None:
         """Let the other threads run until they are idle. Low ranks go first, and None last.
@@ -222,13 +259,13 @@ class Timeline:
         Their waits that end within `after` seconds run out first.
         """
         order = (_LAST_TURN, next(self._sequence)) if rank is None else (_RANKED_TURN, rank)
-        wait = _Wait(_never, Wakeup(), self.now + microseconds(after), order=order, is_turn=True)
+        wait = Wait(_never, Wakeup(), self.now + microseconds(after), order=order, is_turn=True)
         if not self.is_waiting():
-            self._run(wait)
+            self.run(wait)
 
     def next_waking(self) -> float | None:
         """Return the seconds until a sleep ends, or None if a timeout or nothing comes first."""
-        with self._lock:
+        with self.lock:
             wait = self._earliest()
             if wait is None or wait.deadline is None or not wait.is_sleep:
                 return None
@@ -236,20 +273,24 @@ class Timeline:
 
     def is_quiet(self) -> bool:
         """Return True if every other thread is idle and no external event can come."""
-        with self._lock:
+        with self.lock:
             return not self._busy_threads() and not self._external_events.may_come_within(0)
 
+    def is_cut_off(self) -> bool:
+        """Return True if no external event can come, however long the process waits."""
+        return not self._external_events.may_come_within(math.inf)
+
     def _reset_threads(self) -> None:
-        self._lock = RLock()
-        self._waits: dict[int, _Wait] = {}
+        self.lock = real.RLock()
+        self._waits: dict[int, Wait] = {}
         self._threads: list[TimelineThread] = []
         self._running: dict[int | None, TimelineThread] = {}
-        self._main_thread = self.add(TimelineThread())
-        self.enter(self._main_thread)
+        self.main_thread = self.add(TimelineThread())
+        self.enter(self.main_thread)
 
-    def _with_deadline(
-        self, wait: _Wait, seconds: float | None, shortest: int = _SHORTEST_SLEEP
-    ) -> _Wait:
+    def with_deadline(
+        self, wait: Wait, seconds: float | None, shortest: int = _SHORTEST_SLEEP
+    ) -> Wait:
         if seconds is not None:
             duration = microseconds(seconds)
             wait.deadline = self.now + max(duration, shortest)
@@ -257,47 +298,58 @@ class Timeline:
             wait.order = (_TIMEOUT, next(self._sequence))
         return wait
 
-    def _run(self, wait: _Wait, block: RealWait | None = None) -> bool:
+    def run(self, wait: Wait, block: RealWait | None = None) -> bool:
         """Keep this thread in `wait`. Return True once it is ready, or False once it runs out."""
         ident = get_ident()
-        pause = _SHORTEST_PAUSE
+        pause, turns = _SHORTEST_PAUSE, None
         try:
-            with self._lock:
+            with self.lock:
                 self._waits[ident] = wait
+                if self.turns is not None and self.turns.start_wait(wait):
+                    turns = self.turns
                 self._wake_earliest()
-            while not wait.ready():
-                if wait.deadline is None:
+            while not (turns.has_turn() if turns else wait.ready()):
+                if turns and (wait.deadline is None or not turns.is_free()):
+                    is_due = self._is_earliest(wait) and self._lateness(wait) >= 0
+                    turns.stand_by(wait, block, is_due=is_due)
+                elif wait.deadline is None:
                     (block or wait.wakeup.wait)(None)
                 elif block is None and not self._is_earliest(wait):
                     wait.wakeup.wait(None)
                     pause = _SHORTEST_PAUSE
-                elif self._try_to_run_out(wait):
+                elif self._try_to_run_out(wait, turns):
                     return False
                 else:
                     woken = (block or wait.wakeup.wait)(pause)
                     pause = _SHORTEST_PAUSE if woken else min(pause * 2, _LONGEST_PAUSE)
+            if turns and not wait.ready():  # Another wait with its deadline has run out.
+                return False
             if wait.deadline is not None:
                 self._note_early_end(wait, wait.deadline)
             return True
         finally:
-            with self._lock:
+            with self.lock:
                 self._waits.pop(ident, None)
                 if thread := self._running.get(ident):
                     thread.busy_since = real.monotonic()
                 if wait.deadline is not None:
                     self._wake_earliest()
+            if turns:
+                turns.end_wait()
 
-    def _is_earliest(self, wait: _Wait) -> bool:
-        with self._lock:
+    def _is_earliest(self, wait: Wait) -> bool:
+        with self.lock:
             return wait is self._earliest()
 
-    def _try_to_run_out(self, wait: _Wait) -> bool:
+    def _try_to_run_out(self, wait: Wait, turns: Turns | None) -> bool:
         """End the wait and move time to its deadline, if nothing can still come before that."""
         # This is asked without the lock, since a thread that queues for it would look blocked.
         blocked = self._blocked_threads() if 0 <= self._lateness(wait) < _GRACE_SECONDS else set()
         # No idle thread can leave its wait while the lock is held, so what is seen here holds.
-        with self._lock:
+        with self.lock:
             if wait.deadline is None or wait is not self._earliest():
+                return False
+            if turns and not turns.is_free():
                 return False
             busy, lateness = self._busy_threads(), self._lateness(wait)
             if any(_delays_deadline(thread, lateness, thread in blocked) for thread in busy):
@@ -310,18 +362,20 @@ class Timeline:
                 return False
             if not wait.is_turn:
                 # A background timer that fires beside the busy scenario must not move run.clock.
-                self._move(wait.deadline, 0 if self._main_thread in busy else wait.run_deadline)
+                self._move(wait.deadline, 0 if self.main_thread in busy else wait.run_deadline)
             del self._waits[get_ident()]
+            if turns:
+                turns.take_turn()
             return True
 
-    def _lateness(self, wait: _Wait) -> float:
+    def _lateness(self, wait: Wait) -> float:
         """Return the real seconds since the wait would have run out on a real clock."""
         left = _TURN_SECONDS if wait.is_turn else max((wait.deadline or 0) - self.now, 0) / SECOND
         return real.monotonic() - max(wait.since, self.moved_at) - left
 
     def _blocked_threads(self) -> set[TimelineThread]:
         """Return the threads that became busy lately, and that the system reports as blocked."""
-        with self._lock:
+        with self.lock:
             recent = real.monotonic() - _GRACE_SECONDS
             busy = [thread for thread in self._busy_threads() if thread.busy_since > recent]
         # Ask twice, as a thread that has just been handed the GIL can look blocked for an instant.
@@ -329,9 +383,9 @@ class Timeline:
             busy = [thread for thread in busy if is_blocked(thread.native_id)]
         return set(busy)
 
-    def _note_early_end(self, wait: _Wait, deadline: int) -> None:
+    def _note_early_end(self, wait: Wait, deadline: int) -> None:
         """Count a wait that became ready before its deadline. See `_FREE_WAITS`."""
-        with self._lock:
+        with self.lock:
             waited = real.monotonic() - max(wait.since, self.moved_at)
             self._early_ends += 1
             if self._early_ends > _FREE_WAITS and self._early_end_seconds > _FREE_SECONDS:
@@ -347,7 +401,7 @@ class Timeline:
         self.moved_at = real.monotonic()
         self._polls = 0
 
-    def _earliest(self) -> _Wait | None:
+    def _earliest(self) -> Wait | None:
         timed = [wait for wait in self._waits.values() if wait.deadline is not None]
         return min(timed, key=lambda wait: (wait.deadline, wait.order)) if timed else None
 

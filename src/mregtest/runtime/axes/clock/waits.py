@@ -5,7 +5,7 @@ import threading
 import time
 from _thread import TIMEOUT_MAX, get_ident
 from collections import deque
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -94,7 +94,12 @@ class Waits:
             try:
                 return self._timeline.wait(timeout, notification.was_given, notification)
             finally:
-                condition._acquire_restore(state)
+                try:
+                    # Only this way of taking the lock lets another thread run meanwhile.
+                    with condition._lock if self._timeline.turns else nullcontext():
+                        pass
+                finally:
+                    condition._acquire_restore(state)
                 if not notification.given and notification in condition._waiters:
                     condition._waiters.remove(notification)
 
@@ -112,7 +117,9 @@ class Waits:
             tracked.joiners.append(wakeup)
             try:
                 if self._timeline.wait(timeout, lambda: tracked.finished, wakeup):
-                    original(thread)
+                    turns = self._timeline.turns
+                    with turns.keeping_turn() if turns else nullcontext():
+                        original(thread)
             finally:
                 tracked.joiners.remove(wakeup)
 

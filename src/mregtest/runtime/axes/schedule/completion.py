@@ -34,7 +34,7 @@ def rank(draw: Draw, ordinal: int) -> int:
     return (block * 2**32 + shuffled) * _BLOCK + place
 
 
-def _in_order(draw: Draw, items: list[Any]) -> list[Any]:
+def in_order(draw: Draw, items: list[Any]) -> list[Any]:
     return [items[at] for at in sorted(range(len(items)), key=lambda at: rank(draw, at))]
 
 
@@ -103,7 +103,7 @@ class CompletionOrder:
         self, original: Function, draw: Draw, fs: Iterable[Any], timeout: float | None
     ) -> Iterator[Any]:
         futures = sorted(dict.fromkeys(fs), key=lambda future: self._submitted.get(future, 0))
-        wanted = dict.fromkeys(_in_order(draw, futures))
+        wanted = dict.fromkeys(in_order(draw, futures))
         arrivals = original(futures, timeout)
         del futures, fs
         finished: dict[Any, None] = {}
@@ -197,7 +197,7 @@ class _AsyncCompletions:
         self._asyncio = asyncio
         self._loop = asyncio.get_event_loop()
         tasks = [asyncio.ensure_future(f, loop=self._loop) for f in dict.fromkeys(fs)]
-        self._wanted = dict(enumerate(_in_order(draw, tasks)))
+        self._wanted = dict(enumerate(in_order(draw, tasks)))
         self._unclaimed = self._running = len(tasks)
         self._finished: list[int] = []
         self._changed = asyncio.Event()

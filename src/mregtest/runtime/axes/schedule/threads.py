@@ -2,81 +2,167 @@
 
 import _thread
 import itertools
-import sys
 import threading
 from _thread import get_ident
-from contextlib import suppress
-from types import SimpleNamespace
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from functools import cache
+from types import FrameType, SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from mregtest.model.layout import is_test_file
+from mregtest.model.results import ThreadUse
 from mregtest.model.world import Draw
-from mregtest.runtime import real
+from mregtest.runtime import cpython
 from mregtest.runtime.axes.clock.timeline import TimelineThread
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.interface import AxisHooks
+from mregtest.runtime.axes.schedule.accesses import is_watched
 from mregtest.runtime.axes.schedule.completion import CompletionOrder, rank
+from mregtest.runtime.axes.schedule.event_loops import EventLoopOrders
+from mregtest.runtime.axes.schedule.locks import patch_locks
+from mregtest.runtime.axes.schedule.preemption import Preemption, SwitchObserver
 from mregtest.runtime.axes.schedule.processes import ProcessStarts
+from mregtest.runtime.axes.schedule.scheduler import ScheduledThread, Scheduler
 from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 # Only this many starts in each call are steered, which bounds what a large pool pays.
 _STEERED = 64
-_LONGEST_DELAY_US = 1500
-# These are values for `sys.setswitchinterval`.
-_RACING_INTERVALS = (1e-5, 5e-5, 2e-4)
-_ORDERLY_INTERVALS = (0.005, 0.001, 0.002, 0.01)
-
-
-def _races(draw: Draw) -> bool:
-    """Return True in the runs whose threads overlap. The others start threads one by one."""
-    return draw.index % 3 == 2
+_NATIVE_LOCK = cpython.lookup("threading:_allocate_lock")
 
 
 class Schedule(AxisHooks):
     """The schedule axis in a process. Even when live, it tells the timeline of each thread."""
 
     def __init__(self, context: AxisContext, draw: Draw | None) -> None:
+        self.switch_observer: SwitchObserver | None = None
         self._context = context
         self._timeline = context.timeline
         self._submitted: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self._processes = ProcessStarts(context)
-        self.begin()
+        self.event_loops = EventLoopOrders(context)
+        self._scheduler: Scheduler | None = None
+        self._preemption: Preemption | None = None
+        self._watches: Callable[[str], bool] = is_watched
+        self._is_in_a_call = False
+        self._restart_counts()
         wrap(threading.Thread, "start", self._wrap_start)
         wrap(_thread, "start_new_thread", self._wrap_start_new_thread)
         if draw is not None:
-            self._follow(draw)
             CompletionOrder(context, self._submitted).install()
             after_import("concurrent.futures._base", self._number_futures)
             after_import("concurrent.futures.thread", self._patch_executor)
             after_import("multiprocessing.pool", self._patch_pool)
 
+    @property
+    def preempts(self) -> bool:
+        """Whether this process follows one of the further schedules."""
+        draw = self._context.draws["schedule"]
+        return draw is not None and draw.preempts
+
     def begin(self) -> None:
-        self._starts = itertools.count()
-        self._tasks = itertools.count()
+        self._is_in_a_call = True
+        self._restart_counts()
         self._processes.begin()
+        self.event_loops.begin()
+        if self._scheduler is not None:
+            self._scheduler.begin()
+            self._begin_preemption(self._scheduler)
+
+    def forked(self, *, by_user: bool) -> None:
+        if self._scheduler is not None:
+            self._scheduler.forked()
 
     def shake(self, draw: Draw) -> None:
-        if self._context.world.varies("schedule"):
-            self._follow(draw)
+        if self._context.world.varies("schedule") and not self.preempts:
+            self.follow(draw)
 
-    def _follow(self, draw: Draw) -> None:
+    def follow(self, draw: Draw) -> None:
+        """Take every order from another draw, from the next call on."""
         self._context.draws["schedule"] = draw
-        intervals = _RACING_INTERVALS if _races(draw) else _ORDERLY_INTERVALS
-        sys.setswitchinterval(intervals[draw.index // 3 % len(intervals)])
+
+    def leave_tests_alone(self, root: str) -> None:
+        """Preempt no thread in a test file, whose own counters and fakes are not under audit."""
+
+        @cache
+        def watches(filename: str) -> bool:
+            inside = filename.removeprefix(root).rpartition("-packages")[2]
+            return is_watched(filename) and not is_test_file(inside.lstrip("/\\"))
+
+        self._watches = watches
+
+    def is_exact(self) -> bool:
+        """Return False if this call's threads ran in an order that the world did not choose."""
+        if self._context.draws["schedule"] is None or not self._has_started_a_thread:
+            return True
+        return self._scheduler is not None and self._scheduler.is_exact
+
+    def thread_use(self) -> ThreadUse | None:
+        """Return what this call's threads did, or None if it ran in one thread."""
+        if self._scheduler is None or not self._has_started_a_thread:
+            return None
+        return self._preemption.use() if self._preemption else {"accesses": 0, "conflicts": 0}
+
+    def _restart_counts(self) -> None:
+        self._starts = itertools.count()
+        self._tasks = itertools.count()
+        self._numbers = itertools.count(1)
+        self._choices = itertools.count()
+        self._has_started_a_thread = False  # A task for a pool counts as one.
+
+    def _scheduler_for_new_thread(self) -> Scheduler | None:
+        """Return the scheduler, which is made when the first thread starts, if there can be one."""
+        timeline = self._timeline
+        # gevent and eventlet run their threads inside one of the system's, by their own scheduler.
+        is_native = vars(threading)["_allocate_lock"] is _NATIVE_LOCK
+        if timeline is None or self._context.draws["schedule"] is None or not is_native:
+            return None
+        if self._scheduler is None and get_ident() == timeline.main_thread.ident:
+            timeline.turns = self._scheduler = Scheduler(self._context, self._choose)
+            patch_locks(self._context, self._scheduler, self._before_acquire)
+            self._begin_preemption(self._scheduler)
+        return self._scheduler
+
+    def _begin_preemption(self, scheduler: Scheduler) -> None:
+        draw = self._context.draws["schedule"]
+        if draw is not None and draw.preempts and self._is_in_a_call:
+            preemption = self._preemption = self._preemption or Preemption(scheduler, self._watches)
+            preemption.observer = self.switch_observer
+            preemption.begin(draw)
+            scheduler.overlaps_deadlines = True
+            scheduler.after_wait = preemption.watch_this_thread
+            preemption.watch_this_thread()
+
+    def _before_acquire(self, frame: FrameType) -> None:
+        if self._preemption is not None:
+            self._preemption.before_acquire(frame)
+
+    def _choose(self, runnable: Sequence[ScheduledThread]) -> ScheduledThread:
+        """Return the thread that goes on. In the plain world it is the one that waited longest."""
+        if self._preemption is not None:
+            return self._preemption.choose(runnable)
+        draw = self._context.draws["schedule"]
+        if len(runnable) == 1 or draw is None or draw.plain or self._context.observer:
+            return min(runnable, key=lambda thread: thread.waits_since)
+        return runnable[draw.number("turn", next(self._choices)) % len(runnable)]
 
     def _wait_to_start(self, draw: Draw | None, ordinal: int) -> None:
         """In a thread or task that is about to start, wait until this world lets it."""
-        if draw is None or draw.plain or ordinal >= _STEERED:
+        if draw is None or draw.plain or ordinal >= _STEERED or self._timeline is None:
             return
-        if self._timeline is None or _races(draw):
-            real.sleep(draw.number("delay", ordinal) % _LONGEST_DELAY_US / 1e6)
-        else:
+        if not draw.preempts:
             self._timeline.take_turn(rank(draw, ordinal))
+        elif self._scheduler is not None and self._scheduler.current():
+            self._scheduler.switch()
 
     def _yield_to_started(self, draw: Draw | None, ordinal: int) -> None:
         """In the plain world, wait until the thread or task just started can go no further."""
+        self._has_started_a_thread |= draw is not None
         if draw and draw.plain and ordinal < _STEERED and self._timeline:
             self._timeline.take_turn()
+        elif self._preemption is not None:
+            self._preemption.watch_this_thread()
 
     def _wrap_start(self, original: Function) -> Function:
         def start(thread: threading.Thread) -> None:
@@ -89,8 +175,19 @@ class Schedule(AxisHooks):
             steered = not exempt and not _is_pool_thread(thread)
             ordinal = next(self._starts) if steered else _STEERED
             timeline = None if exempt else self._timeline
+            scheduler = None if exempt else self._scheduler_for_new_thread()
             tracked = timeline.add(TimelineThread(thread.is_alive)) if timeline else None
+            scheduled = (
+                scheduler.add(tracked, next(self._numbers)) if scheduler and tracked else None
+            )
             body = thread.run
+
+            def finish() -> None:
+                if timeline and tracked:
+                    with timeline.lock:
+                        timeline.finish(tracked)
+                        if scheduler and scheduled:
+                            scheduler.finish(scheduled)
 
             def run() -> None:
                 patch.restore()
@@ -99,20 +196,22 @@ class Schedule(AxisHooks):
                 if timeline and tracked:
                     timeline.enter(tracked)
                 try:
+                    if scheduler and scheduled:
+                        scheduler.enter(scheduled)
                     self._wait_to_start(draw, ordinal)
                     body()
                 finally:
                     self._context.exempt_threads.discard(get_ident())
-                    if timeline and tracked:
-                        timeline.finish(tracked)
+                    finish()
 
             patch = assign(thread, "run", run)
             try:
-                original(thread)
+                # `start` waits until the system runs the thread, which is no point for a switch.
+                with scheduler.keeping_turn() if scheduler else nullcontext():
+                    original(thread)
             except RuntimeError:
                 patch.restore()
-                if timeline and tracked:
-                    timeline.finish(tracked)
+                finish()
                 raise
             self._yield_to_started(draw, ordinal)
 

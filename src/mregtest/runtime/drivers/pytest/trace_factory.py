@@ -16,6 +16,7 @@ from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.recorder import masked_paths
 from mregtest.runtime.tracing.test_trace import FormatOneTrace, TestTrace
 from mregtest.runtime.tracing.tracer import Tracer
+from mregtest.runtime.tracing.unordered_events import EveryGroup
 
 _ADDRESS = re.compile(rb" at 0x[0-9a-fA-F]{6,}")
 
@@ -55,6 +56,8 @@ class TraceFactory:
         encoder = self._encoder_for(options.ignore)
         encoder.shared = SharedState(self._digests(options, request.contents_folder * keeps))
         kind = FormatOneTrace if self._is_format_one else TestTrace
+        if self._session.runtime.installed_world.schedule.preempts:
+            return kind(write, encoder, self._mask, EveryGroup())
         return kind(write, encoder, self._mask, request.inputs.open_orders.get(name, ()))
 
     def _digests(self, options: ScenarioOptions, folder: str) -> Digests:
