@@ -9,9 +9,8 @@ from mregtest.runtime.axes.schedule.accesses import Access, accesses_of
 
 Listener = Callable[[Access, FrameType], None]
 
-_TOOL = (
-    4  # The ids up to 2, and 5, are set aside for debuggers, coverage, profilers and optimisers.
-)
+# The ids up to 2, and 5, are set aside for debuggers, coverage, profilers and optimisers.
+_TOOL = 4
 
 
 class AccessHooks:
