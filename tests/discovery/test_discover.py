@@ -132,7 +132,8 @@ def test_ids_survive_moves_line_ends_and_edits_elsewhere(project, tmp_path):
 
 
 def test_a_reworded_mutant_keeps_its_released_id_and_reads_as_a_commit(project):
-    _, shared, unlocked = found(project.write({"m.py": SEVERAL_PLACES})).mutants
+    mutants = found(project.write({"m.py": SEVERAL_PLACES})).mutants
+    _, shared, unlocked = (one for one in mutants if one.operator != "narrow-lock")
     assert (shared.id, unlocked.id) == ("119da66a6508", "1aea972a1a2f")
 
     def changes(mutant):

@@ -9,8 +9,11 @@ import pytest
 from mregtest.model.errors import UsageError
 from mregtest.runtime import axes, cpython
 
-# These are documented, or belong to NumPy, time-machine or mregtest.
-NOT_IN_THE_TABLE = {"_getframe", "_rand", "_time_machine", "_mregtest_delay", "_getters", "_ns"}
+# These are documented, or belong to NumPy, pytest, setuptools, time-machine or mregtest.
+NOT_IN_THE_TABLE = {
+    *("_getframe", "_current_frames", "_rand", "_pytest", "_distutils_hack", "_time_machine"),
+    *("_mregtest_delay", "_getters", "_ns"),
+}
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 
 
