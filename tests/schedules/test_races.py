@@ -116,3 +116,21 @@ def test_a_lock_that_a_test_needs_is_flagged_and_guarded(project):
     assert "no test shares this object between threads" in alone["reason"]
     assert narrowed["verdict"] == "flagged"
     project.run("gate", "check", expect=0)
+
+
+def test_the_identifier_of_a_thread_is_no_difference(project):
+    owner = """
+        import threading
+        def owner():
+            return {"held by": threading.get_ident()}
+        """
+    test = """
+        from concurrent.futures import ThreadPoolExecutor
+        from meter import owner
+        def test_owner():
+            with ThreadPoolExecutor(1) as pool:
+                assert pool.submit(owner).result() != owner()
+        """
+    project.write({"meter/__init__.py": owner, "test_meter.py": test})
+    entry = project.run("replay", "test_meter.py", "--runs", 3, expect=0).scenario
+    assert entry["verdict"] == "stable"

@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import re
 import threading
 from _thread import get_ident
 from collections.abc import Callable, Sequence
@@ -29,6 +30,7 @@ from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 # Only this many starts in each call are steered, which bounds what a large pool pays.
 _STEERED = 64
+_LONG_NUMBER = re.compile(rb"\d{10,}")
 _NATIVE_LOCK = cpython.lookup("threading:_allocate_lock")
 
 
@@ -104,11 +106,18 @@ class Schedule(AxisHooks):
             return None
         return self._preemption.use() if self._preemption else {"accesses": 0, "conflicts": 0}
 
+    def mask_idents(self, line: bytes) -> bytes:
+        """Hide the identifiers of this call's threads, which are addresses in memory."""
+        if not self._idents:
+            return line
+        return _LONG_NUMBER.sub(lambda found: b"0" if found[0] in self._idents else found[0], line)
+
     def _restart_counts(self) -> None:
         self._starts = itertools.count()
         self._tasks = itertools.count()
         self._numbers = itertools.count(1)
         self._choices = itertools.count()
+        self._idents: set[bytes] = set()
         self._has_started_a_thread = False  # A task for a pool counts as one.
 
     def _scheduler_for_new_thread(self) -> Scheduler | None:
@@ -181,6 +190,7 @@ class Schedule(AxisHooks):
                 scheduler.add(tracked, next(self._numbers)) if scheduler and tracked else None
             )
             body = thread.run
+            self._idents.add(b"%d" % get_ident())
 
             def finish() -> None:
                 if timeline and tracked:
@@ -191,6 +201,7 @@ class Schedule(AxisHooks):
 
             def run() -> None:
                 patch.restore()
+                self._idents.add(b"%d" % get_ident())
                 if exempt:
                     self._context.exempt_threads.add(get_ident())
                 if timeline and tracked:

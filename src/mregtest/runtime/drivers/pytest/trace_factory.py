@@ -28,6 +28,7 @@ class TraceFactory:
         runtime = session.runtime
         self._session = session
         self._mask_paths = masked_paths(session.boot)
+        self._mask_idents = runtime.installed_world.schedule.mask_idents
         self._encoder_for = cache(self._new_encoder)
         self.tracer: Tracer | None = None
         if session.boot.values:
@@ -45,7 +46,7 @@ class TraceFactory:
         )
 
     def _mask(self, line: bytes) -> bytes:
-        line = self._mask_paths(line)
+        line = self._mask_idents(self._mask_paths(line))
         return self.tracer.files.mask_temporary_names(line) if self.tracer else line
 
     def new_trace(
