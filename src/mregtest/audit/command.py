@@ -13,6 +13,7 @@ from mregtest.audit.budget import (
     judge_until,
     most_urgent_first,
 )
+from mregtest.audit.changed_tests import replay_changed_tests
 from mregtest.audit.history import History, unchecked_warning
 from mregtest.audit.packet import (
     PacketRequest,
@@ -32,15 +33,14 @@ from mregtest.audit.stability import (
 from mregtest.engine.pool import WorkerPool
 from mregtest.gate.check import check_gate
 from mregtest.model.errors import UsageError
-from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
 from mregtest.model.scoring import score_audit
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import read_accepted
-from mregtest.mutation.baseline import run_baseline
-from mregtest.mutation.command import JudgeMutants, judge_mutants
+from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.config import MutationConfig, open_pool
+from mregtest.mutation.judging import JudgeMutants, judge_mutants
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.report import build_report
 from mregtest.mutation.search import search_misses
@@ -81,14 +81,17 @@ def audit(
 
     # The pool stays open to the end, because its workspace holds the traces for the packet.
     with open_pool(config) as pool:
-        baseline = run_baseline(pool, config)
-        checked_scenarios = check_stability(pool, config, baseline)
+        # A packet vouches for every test, whichever code has changed.
+        runs = BaselineRuns(pool, config, full=settings.since is None or packet is not None)
+        replay_changed_tests(config, runs)
+        checked_scenarios = check_stability(pool, config, runs.baseline)
         decisions, unrun, late = Decisions(), 0, False
-        if baseline.refusal is None:
+        if runs.baseline.refusal is None:
             late = settings.budget is not None and monotonic() > started + settings.budget
-            decisions = _judge_in_budget(pool, config, baseline, selection, history, started, judge)
+            decisions = _judge_in_budget(pool, config, runs, selection, history, started, judge)
             unrun = len(selection.mutants) - len(decisions.verdicts)
 
+        baseline = runs.baseline
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
         selection.apply_accepted(report, accepted, settings.root)
@@ -138,7 +141,7 @@ def _fresh_world_seed(settings: Settings) -> int:
 def _judge_in_budget(
     pool: WorkerPool,
     config: MutationConfig,
-    baseline: Baseline,
+    runs: BaselineRuns,
     selection: Selection,
     history: History,
     started: float,
@@ -147,12 +150,12 @@ def _judge_in_budget(
     """Judge all the mutants, or as many as `--budget` allows, and then run `--search`."""
     budget = config.settings.budget
     if budget is None:
-        decisions = judge(pool, config, baseline, selection.mutants)
+        decisions = judge(pool, config, runs, selection.mutants)
     else:
         mutants = most_urgent_first(config, selection, history)
-        decisions = judge_until(started + budget, mutants, partial(judge, pool, config, baseline))
+        decisions = judge_until(started + budget, mutants, partial(judge, pool, config, runs))
     if budget is None or monotonic() < started + budget:
-        search_misses(pool, config, baseline, selection.mutants, decisions)
+        search_misses(pool, config, runs.baseline, selection.mutants, decisions)
     return decisions
 
 

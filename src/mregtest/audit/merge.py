@@ -87,6 +87,9 @@ def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard
             raise Malformed(file, "its mutants are not those of its shard")
         first = next(iter(shards.values()), shard)
         difference = _difference(first.report, report, fail_under)
+        with_work = [one for one in (*shards.values(), shard) if _has_mutants_to_try(one.report)]
+        if not difference and len({_ran_nothing(one.report) for one in with_work}) > 1:
+            first, difference = with_work[0], "--list"
         if difference:
             raise UsageError(
                 f"the shards {first.file} and {file} do not match: they differ in {difference}. "
@@ -107,6 +110,14 @@ def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard
     return [shards[index] for index in sorted(shards)]
 
 
+def _has_mutants_to_try(report: Report) -> bool:
+    return any(mutant["verdict"] != "ignored" for mutant in report["mutants"])
+
+
+def _ran_nothing(report: Report) -> bool:
+    return not report["scenarios"] and report["exit_code"] != 3
+
+
 def _difference(one: Report, other: Report, fail_under: float | None) -> str | None:
     """Return the first thing that two shards should share and do not, or None.
 
@@ -118,7 +129,6 @@ def _difference(one: Report, other: Report, fail_under: float | None) -> str | N
         return {
             "the number of shards": report["shard"]["count"],
             "the command": (report["command"], "audit" in report),
-            "--list": not report["scenarios"] and report["exit_code"] != 3,
             "the version of mregtest": report["version"],
             "the commit": report["audit"]["commit"] if "audit" in report else None,
             "the operators": sorted(report["operators"]),
@@ -137,7 +147,7 @@ def _difference(one: Report, other: Report, fail_under: float | None) -> str | N
 
 def _combined(shards: Sequence[Report]) -> Report:
     """Return one report with the content of all shards. It is not yet scored."""
-    report = deepcopy(shards[0])
+    report = deepcopy(min(shards, key=_ran_nothing))
     del report["shard"]
     report["command"] = "merge"
     report["exit_code"] = 3 if any(shard["exit_code"] == 3 for shard in shards) else 0
@@ -204,7 +214,7 @@ def _portable(path: str, packages: Sequence[str]) -> str:
 def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
     """Put into `report` the worst verdict of each scenario, with the worlds of all shards.
 
-    Every shard replays every scenario.
+    A shard replays the tests that its own mutants need, so only some shards may have a verdict.
     """
     report["scenarios"] = []
     for entries in _entries_by_name(shards).values():
@@ -231,12 +241,15 @@ def _entries_by_name(shards: Sequence[Report]) -> dict[str, list[ScenarioEntry]]
 
 
 def _worst(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
-    return max(entries, key=lambda entry: (blocks_audit(entry), is_failing(entry)))
+    return max(
+        entries, key=lambda entry: (blocks_audit(entry), is_failing(entry), bool(entry["verdict"]))
+    )
 
 
 def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:
-    """Return True if `worst` is stable, and `entry` has another hash."""
-    return worst["verdict"] == "stable" and entry["hashes"][:1] != worst["hashes"][:1]
+    """Return True if both are stable, with different hashes."""
+    is_stable = worst["verdict"] == entry["verdict"] == "stable"
+    return is_stable and entry["hashes"][:1] != worst["hashes"][:1]
 
 
 def _split_scenarios(shards: Sequence[Report]) -> list[str]:

@@ -196,7 +196,7 @@ def _scenario_limits(report: Report) -> list[str]:
     """Return a sentence for each limit of some scenarios, which names those scenarios."""
     names = defaultdict(list)
     for scenario in report["scenarios"]:
-        verdict = scenario["verdict"]
+        verdict = scenario["verdict"] or "not replayed"
         for what, values in (
             ("Pinned axes were not varied", scenario["pin"]),
             ("These axes could not be varied", scenario["missing_axes"]),

@@ -15,9 +15,9 @@ from mregtest.model.progress import Progress
 from mregtest.model.report import CAUGHT, Report
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import Command
-from mregtest.mutation.baseline import run_baseline
-from mregtest.mutation.command import judge_mutants
+from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.config import MutationConfig, open_config, open_pool
+from mregtest.mutation.judging import judge_mutants
 from mregtest.mutation.report import build_report
 from mregtest.mutation.selection import find_mutants
 from mregtest.project.config import load_settings
@@ -108,12 +108,13 @@ def _report_on(config: MutationConfig, ids: set[str]) -> Report:
     """Check stability, judge the mutants that have these ids, and return the report."""
     selection = find_mutants(config)
     with open_pool(config) as pool:
-        baseline = run_baseline(pool, config)
+        runs = BaselineRuns(pool, config, full=True)
+        baseline = runs.baseline
         checked_scenarios = check_stability(pool, config, baseline)
         decisions = Decisions()
         if baseline.refusal is None:
             chosen = [mutant for mutant in selection.discovery.mutants if mutant.id in ids]
-            decisions = judge_mutants(pool, config, baseline, chosen)
+            decisions = judge_mutants(pool, config, runs, chosen)
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
     return report

@@ -146,7 +146,8 @@ def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Bas
 
 
 def _warn_of_few_runs(report: Report) -> None:
-    few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in report["scenarios"])
+    replayed = [scenario for scenario in report["scenarios"] if scenario["verdict"]]
+    few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in replayed)
     if few and not report["few_runs"]:
         report["few_runs"] = True
         report["warnings"].append(FEW_RUNS_WARNING)

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
-from mregtest.mutation.command import JudgeMutants, judge_mutants, list_mutants, mutate
+from mregtest.mutation.command import list_mutants, mutate
 from mregtest.mutation.config import MutationConfig, open_config
+from mregtest.mutation.judging import JudgeMutants, judge_mutants
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
 

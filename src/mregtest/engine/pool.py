@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self, TypeVar
 
+from mregtest.engine.shared_servers import SharedServers
 from mregtest.engine.worker import Answer, Worker
 from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
 from mregtest.engine.workspace import Workspace
@@ -30,9 +31,13 @@ class WorkerSlot:
     """Runs one request at a time. There is one slot for each of `--jobs`.
 
     Fork servers stay alive between requests, and are closed when the slot moves to another world.
+    Those that collect only some tests are needed in round after round, so they go to `shared`.
     """
 
-    def __init__(self, workspace: Workspace, config: PoolConfig) -> None:
+    def __init__(
+        self, workspace: Workspace, config: PoolConfig, shared: SharedServers | None = None
+    ) -> None:
+        self._shared = shared
         self._workspace = workspace
         self._config = config
         self._fork_servers: dict[WorkerSpec, Worker] = {}
@@ -58,7 +63,7 @@ class WorkerSlot:
         for other in list(self._fork_servers):
             if (other.source, other.world) != (spec.source, spec.world):
                 self._fork_servers.pop(other).close()
-        sharing = self._workspace.sharing_steps[spec.source]
+        sharing = self._workspace.sharing_steps[replace(spec.source, only_tests=())]
         # A run that asks questions cannot be started again, since its answers have been used.
         alone = spec.source.kind == "command" or answer is not None or _shares(request, sharing)
         while True:
@@ -85,7 +90,9 @@ class WorkerSlot:
     ) -> RunResult:
         if spec.fork_point == "warm" and spec.source in self._workspace.imports_each_time:
             spec = replace(spec, fork_point="cold")
-        worker = self._fork_servers.pop(spec, None) or Worker(self._workspace, self._config, spec)
+        shared = self._shared if spec.fork_point == "warm" and spec.source.only_tests else None
+        idle = shared.take(spec) if shared else self._fork_servers.pop(spec, None)
+        worker = idle or Worker(self._workspace, self._config, spec)
         try:
             result = worker.run(
                 request, is_alone=is_alone, load_seconds=load_seconds, answer=answer
@@ -95,10 +102,12 @@ class WorkerSlot:
             raise
         if spec.fork_point == "warm" and not worker.can_serve_again:
             self._workspace.imports_each_time.add(spec.source)
-        if worker.is_alive:
-            self._fork_servers[spec] = worker
-        else:
+        if not worker.is_alive:
             worker.close()
+        elif shared:
+            shared.put(spec, worker)
+        else:
+            self._fork_servers[spec] = worker
         return result
 
 
@@ -109,7 +118,9 @@ class WorkerPool:
         require_supported()
         self.workspace = workspace
         self.config = config
-        self._slots = [WorkerSlot(workspace, config) for _ in range(config.settings.jobs)]
+        self._shared = SharedServers()
+        jobs = config.settings.jobs
+        self._slots = [WorkerSlot(workspace, config, self._shared) for _ in range(jobs)]
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +128,7 @@ class WorkerPool:
     def __exit__(self, *_: object) -> None:
         for slot in self._slots:
             slot.close()
+        self._shared.close()
 
     def map(
         self, work: Callable[[WorkerSlot, _Item], _Result], items: Iterable[_Item]

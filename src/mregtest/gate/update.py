@@ -18,8 +18,10 @@ from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import CAUGHT, Guard, Report, is_failing
 from mregtest.model.settings import Settings
 from mregtest.model.source import file_of
-from mregtest.mutation.command import JudgeMutants, mutate, plan_mutants
+from mregtest.mutation.baseline import BaselineRuns
+from mregtest.mutation.command import mutate
 from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.judging import JudgeMutants, plan_mutants
 from mregtest.mutation.trial import TrialContext
 from mregtest.project.config import load_settings
 from mregtest.project.files import shown_path
@@ -36,15 +38,17 @@ def update_gate(config: MutationConfig, judge: JudgeMutants, *, is_partial: bool
     lock, guards = _empty_lock(config), dict[str, Guard]()
 
     def judge_and_choose(
-        pool: WorkerPool, config: MutationConfig, baseline: Baseline, mutants: Sequence[Mutant]
+        pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
     ) -> Decisions:
         nonlocal lock
-        decisions = judge(pool, config, baseline, mutants)
+        decisions = judge(pool, config, runs, mutants)
         caught = [mutant for mutant in mutants if decisions.verdicts[mutant.id].name in CAUGHT]
         with config.timed("gate"):
-            lock = _chosen(pool, config, baseline, caught, decisions, guards)
+            lock = _chosen(pool, config, runs.complete(), caught, decisions, guards)
         return decisions
 
+    # Any test may turn out to be the cheapest guard, so all must have been replayed.
+    config = replace(config, settings=replace(settings, full_baseline=True))
     report = mutate(config, judge_and_choose)
     report["command"] = "gate update"
     for mutant in report["mutants"]:

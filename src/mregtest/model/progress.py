@@ -9,6 +9,8 @@ class Progress(Protocol):
     def stage(self, label: str, total: int) -> None: ...
     def advance(self, count: int = 1) -> None: ...
     def note(self, text: str) -> None: ...
+    def estimate(self, least_seconds: float, most_seconds: float) -> None: ...
+    def result(self, text: str) -> None: ...
 
 
 class Silent:
@@ -21,4 +23,10 @@ class Silent:
         pass
 
     def note(self, text: str) -> None:
+        pass
+
+    def estimate(self, least_seconds: float, most_seconds: float) -> None:
+        pass
+
+    def result(self, text: str) -> None:
         pass

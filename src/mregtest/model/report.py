@@ -48,7 +48,7 @@ class ScenarioEntry(TypedDict):
 
     name: str
     kind: str  # "function", "test", "command" or "adapter".
-    verdict: str
+    verdict: str | None  # Null for a test that no mutant needed in every world.
     hashes: list[str]  # One for each run, in the order of `worlds`.
     worlds: list[str]  # "SEED:INDEX" of each run.
     causes: list[str]

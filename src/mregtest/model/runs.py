@@ -75,4 +75,5 @@ class ReplayVerdict:
     # For a test that fails only beside others: what to run to see it, and a sentence on why.
     targets: tuple[str, ...] | None = None
     pollution: str | None = None
+    is_replayed: bool = True  # If not, it has run in the plain world alone, and has no verdict.
     schedules: int = 0  # How many further schedules it was run under.

@@ -55,6 +55,7 @@ class Settings:
     ship: tuple[str, ...] = ()  # Globs of files that git ignores and Dask workers need.
     search: bool = False
     fail_under: float | None = None
+    full_baseline: bool = False
     strict: bool = False
     no_cache: bool = False
     reference: bool = False

@@ -158,7 +158,7 @@ def _mark_tests(report: Report, accepted: AcceptedFile, root: Path) -> set[str]:
     seen, needed = set(), set()
     for scenario in report["scenarios"]:
         name = accepted.entry_for_test(scenario["name"]) if scenario["kind"] == "test" else None
-        if name is not None and scenario["hashes"]:
+        if name is not None and scenario["hashes"] and scenario["verdict"]:
             seen.add(name)
             if is_failing(scenario):
                 needed.add(name)

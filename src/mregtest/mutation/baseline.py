@@ -1,28 +1,29 @@
-"""Runs the unmutated code in every world, with probes, to get the baseline."""
+"""Runs the unmutated code, with probes, to get the baseline.
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+Declared scenarios run in every world at once. A suite first runs in the plain world alone, and its
+tests are replayed in the others as they are needed.
+"""
+
+from collections.abc import Collection, Sequence
 
 from mregtest.engine.pool import WorkerPool
 from mregtest.model.mutation.baseline import Baseline, GroupBaseline
-from mregtest.model.mutation.trust import TrustLevel, trust_across_worlds, trust_after_repeats
-from mregtest.model.progress import Progress
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup
 from mregtest.model.settings import Settings
+from mregtest.model.stability import unused_patterns
 from mregtest.model.verdicts import Skipped, Stable, Unstable
 from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.partial_suite import PartialSuite
+from mregtest.mutation.trust import trust_in_group
 from mregtest.replay.command_lines import explain_command
-from mregtest.replay.entries import with_pollution
 from mregtest.replay.loading import nothing_to_run
 from mregtest.replay.polluters import with_polluters
-from mregtest.replay.runs import Job, Runner
+from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
-from mregtest.replay.survey import survey
+from mregtest.replay.survey import in_all_worlds, observed, survey, worlds_for
 
-logger = logging.getLogger(__name__)
-
-_REPEATS = 6  # Of a test that varies, in each of two worlds.
+# A group's part of the baseline, and the verdict on each of its scenarios.
+_JudgedGroup = tuple[GroupBaseline, list[ReplayVerdict]]
 
 
 def baseline_runner(pool: WorkerPool) -> Runner:
@@ -31,19 +32,92 @@ def baseline_runner(pool: WorkerPool) -> Runner:
     return Runner(pool, probes="statements", later_calls=pool.config.values)
 
 
-def run_baseline(pool: WorkerPool, config: MutationConfig) -> Baseline:
-    """Run every scenario in every world, and work out how far each can be trusted."""
-    runner, axes = baseline_runner(pool), config.plugins.axes
-    with config.timed("baseline"):
-        groups = survey(runner, config.sources, axes, config.progress, for_mutation=True)
-        verdicts = judge_stability(runner, groups, axes, diagnose_tests=False)
+class BaselineRuns:
+    """The runs of the unmutated code so far. Making one runs all that is always needed."""
+
+    def __init__(self, pool: WorkerPool, config: MutationConfig, *, full: bool = False) -> None:
+        self._runner = baseline_runner(pool)
+        self._config = config
+        self._judged: dict[int, _JudgedGroup] = {}  # These two are by the group's position.
+        self._partial: dict[int, PartialSuite] = {}
+        with config.timed("baseline"):
+            self._run_first(full=full or _needs_full_baseline(config.settings))
+        self.baseline = self._assembled()
+        if self.baseline.refusal and not any(
+            t.judges_mutants for t in self.baseline.trust.values()
+        ):
+            self.complete()  # A test that fails in the plain world may pass in the others.
+
+    def replay(self, tests: Collection[str]) -> None:
+        """Replay these tests in every world, and add them to the baseline."""
+        if tests and self._partial:
+            with self._config.timed("baseline"):
+                for suite in self._partial.values():
+                    suite.replay(tests)
+            self.baseline = self._assembled()
+
+    def complete(self) -> Baseline:
+        """Run the whole of each suite in every world, and return that baseline."""
+        if self._partial:
+            with self._config.timed("baseline"):
+                for position, suite in self._partial.items():
+                    group = in_all_worlds(self._runner, suite.plain_group, self._config.progress)
+                    self._judged[position] = self._judge(group)
+            self._partial.clear()
+            self.baseline = self._assembled()
+        return self.baseline
+
+    def need_their_suite(self, tests: Collection[str], *, for_trace: bool = False) -> bool:
+        """Return True if one of these replayed tests has another outcome apart from its suite.
+
+        With `for_trace`, another trace is enough.
+        """
+        return any(
+            not (suite.with_other_trace if for_trace else suite.with_other_outcome).isdisjoint(
+                tests
+            )
+            for suite in self._partial.values()
+        )
+
+    def _run_first(self, *, full: bool) -> None:
+        runner, config = self._runner, self._config
+        axes, settings = config.plugins.axes, config.settings
+        groups = survey(
+            runner, config.sources, axes, config.progress, for_mutation=True, whole_suites=full
+        )
+        scenarios = [scenario for group in groups for scenario in observed(runner, group)]
+        self._unused = unused_patterns(settings.ignore, scenarios)
+        for position, group in enumerate(groups):
+            judged = self._judged[position] = self._judge(group)
+            if group.whole and len(group.runs) < len(worlds_for(settings, None, ())):
+                self._partial[position] = PartialSuite(runner, config, *judged, self._unused)
+
+    def _judge(self, group: ScenarioGroup) -> _JudgedGroup:
+        runner, config, axes = self._runner, self._config, self._config.plugins.axes
+        verdicts = judge_stability(runner, [group], axes, diagnose_tests=False, unused=self._unused)
         polluted = _polluted_tests(runner, verdicts)
+        trust = trust_in_group(runner, group, polluted, config.progress)
         verdicts = [polluted.get(verdict.scenario.name, verdict) for verdict in verdicts]
-        baselines = [
-            GroupBaseline(group, _trust(runner, group, polluted, config.progress), config.settings)
-            for group in groups
-        ]
-    return Baseline(baselines, verdicts, _refusal(config.settings, verdicts, baselines))
+        return GroupBaseline(group, trust, config.settings), verdicts
+
+    def _assembled(self) -> Baseline:
+        parts = self._judged | {
+            position: (suite.baseline(), list(suite.verdicts.values()))
+            for position, suite in self._partial.items()
+        }
+        groups = [group for group, _ in parts.values()]
+        verdicts = [verdict for _, own in parts.values() for verdict in own]
+        return Baseline(groups, verdicts, _refusal(self._config.settings, verdicts, groups))
+
+
+def _needs_full_baseline(settings: Settings) -> bool:
+    """Return True if every test is to run in every world before the first mutant.
+
+    A cluster's workers compare their baselines with this machine's. With no fork, each unit of
+    tests would cost a new interpreter.
+    """
+    was_asked_for = settings.full_baseline or settings.strict or settings.reference
+    return was_asked_for or settings.scheduler is not None or settings.isolation != "fork"
 
 
 def _polluted_tests(runner: Runner, verdicts: Sequence[ReplayVerdict]) -> dict[str, ReplayVerdict]:
@@ -55,29 +129,6 @@ def _polluted_tests(runner: Runner, verdicts: Sequence[ReplayVerdict]) -> dict[s
     ]
     examined = with_polluters(runner, failing)
     return {verdict.scenario.name: verdict for verdict in examined if verdict.pollution}
-
-
-def _trust(
-    runner: Runner, group: ScenarioGroup, polluted: Mapping[str, ReplayVerdict], progress: Progress
-) -> dict[str, TrustLevel]:
-    """Return the trust in each scenario. Tests that vary are repeated, to see how they vary."""
-    if group.source.kind != "test":
-        return dict.fromkeys(group.scenarios, TrustLevel("trace"))
-    trust = {test: trust_across_worlds(test, group.runs) for test in group.scenarios}
-    if varying := tuple(test for test in trust if trust[test].level == "world"):
-        worlds = [group.runs[0].world, group.runs[-1].world]
-        progress.stage("Repeating tests that vary", len(worlds))
-        jobs = [Job(group.source, world, varying, group.request) for world in worlds]
-        repeats = runner.run_shaken(jobs, _REPEATS, progress.advance)
-        trust |= {test: trust_after_repeats(test, group.runs, repeats) for test in varying}
-    for test in trust.keys() & polluted.keys():
-        trust[test] = replace(
-            trust[test], reason=with_pollution(trust[test].reason, polluted[test])
-        )
-    for test, level in trust.items():
-        if level.reason:
-            logger.info("trust in %s is %s: %s", test, level.level, level.reason)
-    return trust
 
 
 def _refusal(

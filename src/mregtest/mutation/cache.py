@@ -53,6 +53,7 @@ class _StoredTrial(TypedDict):
 
     functions: list[str] | None  # The probes of the functions that ran. None if it is not known.
     functions_digest: str
+    needs_all_tests: bool
     suite_digest: str | None  # Of every test's baseline, if the trial ran them all.
     touched: list[str]
     verdict_digest: str
@@ -99,7 +100,8 @@ class TrialCache:
     def recall(self, plan: TrialPlan) -> TrialOutcome | KnownCatch | None:
         """Return the plan's miss, or the test that caught its mutant, if either still applies."""
         if missed := self._valid_trial(plan, catch=None):
-            return TrialOutcome(touched=set(missed["touched"]), is_cached=True)
+            touched, needs_all = set(missed["touched"]), missed["needs_all_tests"]
+            return TrialOutcome(touched=touched, needs_all_tests=needs_all, is_cached=True)
         catch = self._catches.get(plan.located.mutant.id)
         if catch is None or catch.world != str(plan.baseline.world):
             return None
@@ -119,6 +121,7 @@ class TrialCache:
         trial: _StoredTrial = {
             "functions": functions,
             "functions_digest": self._code.functions_digest(functions),
+            "needs_all_tests": outcome.needs_all_tests,
             "suite_digest": self._suite_digest(plan.baseline) if outcome.ran_whole else None,
             "touched": sorted(outcome.touched),
             "verdict_digest": digest(outcome.verdict),
@@ -165,7 +168,7 @@ class TrialCache:
             (mutant.id, mutant.replacement, mutant.other_edits, mutant.imports, mutant.axes),
             function and self._code.functions_digest([function.probe]),
             "".join(tests[position] for position in plan.likely),
-            (plan.whole, plan.at_import, plan.narrow),
+            (plan.whole, plan.at_import, plan.narrow, plan.baseline.is_partial),
             catch,
         )
 

@@ -9,14 +9,17 @@ from mregtest.model.entries import mutant_entry
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.coverage import gate_summary
 from mregtest.model.gate.lock import GateLock
+from mregtest.model.layout import is_test_file
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
 from mregtest.model.report import Report
+from mregtest.model.source import file_of
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.selection import Selection
 from mregtest.project.files import shown_path
 from mregtest.project.gate_lock import read_lock
+from mregtest.project.listing import project_files
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.loading import uncollected_files
 from mregtest.replay.survey import has_few_runs
@@ -47,9 +50,10 @@ def build_report(
     report["sources"] = {path: text for path, text in discovery.sources.items() if path in paths}
     report["warnings"] = list(discovery.warnings)
     report["timings"] = config.timings
+    if baseline is not None or decisions.verdicts:
+        report["work"] = {kind: decisions.work[kind] for kind in ("run", "cached", "pruned")}
     if baseline is not None:
         _add_scenarios(report, config, baseline)
-        report["work"] = {kind: decisions.work[kind] for kind in ("run", "cached", "pruned")}
         report["warnings"] += _warnings(config, baseline, decisions)
         if baseline.refusal is not None:
             report["exit_code"] = 3
@@ -77,6 +81,8 @@ def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -
         entry = scenario_entry(config.settings, verdict)
         trust = baseline.trust[entry["name"]]
         entry["trust"], entry["reason"] = trust.level, trust.reason or entry["reason"]
+        if not verdict.is_replayed and trust.level == "trace":
+            entry["trust"] = None  # One world earns no trust.
         report["scenarios"].append(entry)
     report["few_runs"] = has_few_runs(config.settings, baseline.scenario_groups)
     if report["few_runs"]:
@@ -113,7 +119,11 @@ def _plan_digest(report: Report, config: MutationConfig, selection: Selection) -
     It holds no absolute path, since each shard may run in a folder of its own.
     """
     settings = config.settings
-    files = {*map(Path, config.audited), *scenario_files(settings.root, report)}
+    # A shard with no mutant collects no test, so the files are found without its report.
+    named = (word for one in config.sources for word in (one.target, *one.arguments))
+    files = {*map(Path, config.audited), *(Path(file_of(word)) for word in named)}
+    files.update(file for file in project_files(settings.root) if is_test_file(file.name))
+    files = {file for file in files if file.suffix == ".py" and file.is_file()}
     return digest(
         report["version"],
         sys.version_info[:2],

@@ -164,6 +164,9 @@ class _Trial:
         return tuple(self._baseline.steps[position] for position in self._plan.likely)
 
     def _run_whole_group(self) -> Flagged | TimedOut | Errored | None:
+        if self._baseline.is_partial:
+            self.outcome.needs_all_tests = True
+            return None
         self.outcome.ran_whole = True
         steps = self._baseline.steps
         while len(self.outcome.flaky_tests) < _MOST_FLAKY_TESTS:
@@ -300,6 +303,9 @@ class _Trial:
         spec = WorkerSpec(
             group.source, baseline.world, attempt.fork_point, "functions", group.standard_modules
         )
+        if group.partial_source is not None and baseline.is_partial:
+            # The fork server that replayed the tests is still there, so it serves this too.
+            spec = replace(spec, source=group.partial_source, probes="statements")
         return self._slot.run(spec, request, load_seconds=baseline.load_seconds)
 
     def _change(self, mutant: Mutant, fork_point: ForkPoint) -> Change | None:

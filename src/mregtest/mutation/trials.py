@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mregtest.engine.pool import WorkerPool, WorkerSlot
 from mregtest.model.mutation.baseline import Baseline, WorldBaseline
 from mregtest.model.mutation.decision import TrialOutcome
+from mregtest.model.mutation.estimate import likely_seconds
 from mregtest.model.mutation.planning import MutantPlan, TrialPlan
 from mregtest.mutation.cache import KnownCatch, TrialCache
 from mregtest.mutation.config import MutationConfig
@@ -34,21 +35,29 @@ class _PendingTrial:
 
 
 def run_trials(
-    pool: WorkerPool, config: MutationConfig, baseline: Baseline, plans: Sequence[MutantPlan]
+    pool: WorkerPool,
+    config: MutationConfig,
+    baseline: Baseline,
+    plans: Sequence[MutantPlan],
+    earlier: Mapping[str, _Outcomes] | None = None,
 ) -> dict[str, _Outcomes]:
-    """Return the outcomes of each mutant's trials, by the mutant's id."""
+    """Return the outcomes of each mutant's trials, by the mutant's id.
+
+    The trials that have an outcome in `earlier` are not run again.
+    """
     context, cache = TrialContext(pool, config), config.cache
-    outcomes: dict[str, _Outcomes] = defaultdict(dict)
-    rank = 0
+    outcomes: dict[str, _Outcomes] = defaultdict(dict, earlier or {})
+    rank, jobs = 0, config.settings.jobs
     for worlds in baseline.rounds():
         batches = []
         for world in worlds:
             batches.append(_pending_trials(plans, world, rank, outcomes, cache))
             rank += 1
         if total := sum(map(len, batches)):
-            config.progress.stage(
-                "Mutating" if worlds[0].is_plain else "Trying other worlds", total
-            )
+            is_plain = worlds[0].is_plain
+            config.progress.stage("Mutating" if is_plain else "Trying other worlds", total)
+            if is_plain:
+                config.progress.estimate(*likely_seconds([one.plan for one in batches[0]], jobs))
             # Known catches go first, since each spares its mutant the later worlds.
             known = [[trial for trial in batch if trial.known_catch] for batch in batches]
             others = [[trial for trial in batch if not trial.known_catch] for batch in batches]
@@ -71,7 +80,7 @@ def _pending_trials(
     pending = []
     for mutant_plan in plans:
         own = outcomes[mutant_plan.mutant.id]
-        if _is_decided_before(own, rank):
+        if rank in own or _is_decided_before(own, rank):
             continue
         touched = {axis for outcome in own.values() for axis in outcome.touched}
         plan = mutant_plan.trial_in(world, touched)
@@ -100,7 +109,9 @@ def _run_batches(
     def run_share(slot: WorkerSlot, trials: list[_PendingTrial]) -> None:
         for trial in trials:
             if not _is_decided_before(trial.outcomes, trial.rank):
-                trial.outcomes[trial.rank] = _run_pending(slot, context, trial)
+                outcome = trial.outcomes[trial.rank] = _run_pending(slot, context, trial)
+                if outcome.verdict is None and trial.plan.baseline.is_plain:
+                    context.config.progress.result(_not_caught_yet(trial.plan))
             context.config.progress.advance()
 
     batches = [batch for batch in batches if batch]
@@ -112,6 +123,12 @@ def _run_batches(
         else:
             shares += [[trial] for trial in batch]
     pool.map(run_share, shares)
+
+
+def _not_caught_yet(plan: TrialPlan) -> str:
+    mutant, source = plan.located.mutant, plan.baseline.group.source
+    where = f"{mutant.id}  {mutant.operator}  {mutant.path}:{mutant.span.line}"
+    return f"{where}  not caught by {source.label} in the plain world"
 
 
 def _run_pending(slot: WorkerSlot, context: TrialContext, trial: _PendingTrial) -> TrialOutcome:

@@ -53,6 +53,7 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "ship": _globs,
     "search": values.switch,
     "fail_under": values.percent,
+    "full_baseline": values.switch,
     "strict": values.switch,
     "no_cache": values.switch,
     "reference": values.switch,

@@ -28,7 +28,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
     return {
         "name": scenario.name,
         "kind": scenario.description.get("kind", source.kind),
-        "verdict": verdict.name,
+        "verdict": verdict.name if judged.is_replayed else None,
         "hashes": [result["hash"] for result in scenario.results],
         "worlds": [str(world) for world in scenario.worlds],
         "causes": list(causes.get(type(verdict), ())),

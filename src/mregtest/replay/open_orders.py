@@ -40,7 +40,7 @@ def without_open_orders(runner: Runner, group: ScenarioGroup) -> ScenarioGroup:
         if found := open_groups(events, plain_twice=again[:2], plain_schedule=again[2:]):
             orders[test] = found
             for run in group.runs:
-                _leave_out(workspace, run.calls.get(test, ()), found)
+                leave_out(workspace, run.calls.get(test, ()), found)
     return replace(group, inputs=replace(group.inputs, open_orders=orders))
 
 
@@ -57,7 +57,8 @@ def _events_by_run(workspace: Workspace, test: str, runs: Sequence[WorldRun]) ->
     return found
 
 
-def _leave_out(workspace: Workspace, calls: Iterable[StepResult], groups: frozenset[bytes]) -> None:
+def leave_out(workspace: Workspace, calls: Iterable[StepResult], groups: frozenset[bytes]) -> None:
+    """Take these groups of events out of the traces of the calls."""
     for call in calls:
         lines = workspace.trace_lines(call["hash"])
         kept = b"".join(line for line in lines if group_of(line) not in groups)

@@ -93,6 +93,20 @@ class Runner:
         done = dict(zip(order, self.pool.map(work, [jobs[index] for index in order]), strict=True))
         return [done[index] for index in range(len(jobs))]
 
+    def run_by_world(
+        self, jobs: Sequence[Sequence[Job]], on_done: Callable[[], None]
+    ) -> list[list[WorldRun]]:
+        """Run each list of jobs, which share a world, as forks of one process."""
+
+        def work(slot: WorkerSlot, own: Sequence[Job]) -> list[WorldRun]:
+            runs = []
+            for job in own:
+                runs.append(self._run(slot, job, point="warm"))
+                on_done()
+            return runs
+
+        return self.pool.map(work, jobs)
+
     def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
         """Run the jobs one at a time.
 

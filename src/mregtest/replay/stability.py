@@ -1,6 +1,7 @@
 """The stability check: a scenario must give the same hash in every world."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from mregtest.engine.workspace import Workspace
 from mregtest.model.causes import Diagnosis
@@ -22,14 +23,16 @@ def judge_stability(
     axes: Sequence[str],
     *,
     diagnose_tests: bool = True,
+    unused: set[str] | None = None,
 ) -> list[ReplayVerdict]:
     """Return the verdict on each scenario, after experiments on those whose hashes differ.
 
-    Without `diagnose_tests`, an unstable test gets no experiments, and so no causes.
+    Without `diagnose_tests`, an unstable test gets no experiments, and so no causes. If these
+    groups are not all that there are, `unused` gives the `ignore` patterns that match in none.
     """
     by_group = [observed(runner, group) for group in groups]
-    everything = [scenario for scenarios in by_group for scenario in scenarios]
-    unused = unused_patterns(runner.settings.ignore, everything)
+    if unused is None:
+        unused = unused_patterns(runner.settings.ignore, list(chain.from_iterable(by_group)))
     judged = []
     for group, scenarios in zip(groups, by_group, strict=True):
         settled = {scenario.name: verdict_if_runs_agree(scenario, unused) for scenario in scenarios}

@@ -78,14 +78,19 @@ def survey(
     progress: Progress,
     *,
     for_mutation: bool = False,
+    whole_suites: bool = True,
 ) -> list[ScenarioGroup]:
     """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
 
     With `for_mutation`, the plain world also finds the code whose effect outlasts a test.
+    Without `whole_suites`, a selection of tests runs in the plain world alone.
     """
     settings = runner.settings
     check_axes([*settings.pin, *settings.live], axes)
-    plans = _plans(runner, sources, axes)
+    plans = [
+        plan if whole_suites or plan.description else replace(plan, worlds=plan.worlds[:1])
+        for plan in _plans(runner, sources, axes)
+    ]
     groups = _run_plans(runner, plans, progress, for_mutation)
     # Only a call shows that a function is a factory of adapters. It then runs again, as one.
     for position, group in enumerate(groups):
@@ -97,15 +102,30 @@ def survey(
         _plan(settings, group.source, description, axes)
         for group in groups
         for description in group.scenarios.values()
-        if group.whole and (description["pin"] or description["runs"])
+        if group.whole and _has_own_worlds(description)
     ]
-    moved = {plan.description["name"] for plan in apart if plan.description}
-    groups = [
-        only(group, group.scenarios.keys() - moved) if group.whole else group for group in groups
-    ]
+    groups = [_without_own_worlds(group) if group.whole else group for group in groups]
     if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
     return groups + _run_plans(runner, apart, progress, for_mutation)
+
+
+def in_all_worlds(runner: Runner, suite: ScenarioGroup, progress: Progress) -> ScenarioGroup:
+    """Run in the other worlds a suite that has run in the plain one."""
+    worlds = worlds_for(runner.settings, None, suite.source.pin)[1:]
+    progress.stage("Replaying", len(worlds))
+    jobs = [Job(suite.source, world, None, suite.request) for world in worlds]
+    runs = [*suite.runs, *runner.run(jobs, progress.advance)]
+    group = replace(suite, scenarios=_collected_tests(runs, suite.scenarios), runs=runs)
+    return without_open_orders(runner, _without_own_worlds(group))
+
+
+def _has_own_worlds(test: Description) -> bool:
+    return bool(test["pin"] or test["runs"])
+
+
+def _without_own_worlds(suite: ScenarioGroup) -> ScenarioGroup:
+    return only(suite, {name for name, one in suite.scenarios.items() if not _has_own_worlds(one)})
 
 
 def only(group: ScenarioGroup, names: Container[str]) -> ScenarioGroup:
@@ -210,16 +230,8 @@ def _run_plans(
         own, runs = zip(*(next(finished) for _ in plan.worlds), strict=True)
         if not for_mutation and runner.settings.jobs > 1 and _may_differ_by_folder(plan, runs):
             runs = tuple(runner.run_in_turn(own))
-        scenarios = {plan.description["name"]: plan.description} if plan.description else {}
-        for run in runs:
-            if plan.description is None and run.loaded:
-                scenarios = {
-                    **{description["name"]: description for description in run.loaded["scenarios"]},
-                    **scenarios,
-                }
-                run.loaded["scenarios"] = []
-        if plan.description is None:
-            scenarios = {name: scenarios[name] for name in _in_running_order(runs, scenarios)}
+        one = plan.description
+        scenarios = {one["name"]: one} if one else _collected_tests(runs, {})
         group = ScenarioGroup(
             plan.source, scenarios, [*runs], plan.inputs, plan.description is None
         )
@@ -238,7 +250,12 @@ def _may_differ_by_folder(plan: _Plan, runs: Sequence[WorldRun]) -> bool:
     return any(other != hashes[0] for other in hashes)
 
 
-def _in_running_order(runs: Sequence[WorldRun], known: dict[str, Description]) -> list[str]:
-    return [
-        name for name in dict.fromkeys(name for run in runs for name in run.calls) if name in known
-    ]
+def _collected_tests(
+    runs: Sequence[WorldRun], known: dict[str, Description]
+) -> dict[str, Description]:
+    """Return the tests in the order that they ran. To save memory, they are taken off the runs."""
+    for run in runs:
+        if run.loaded:
+            known = {test["name"]: test for test in run.loaded["scenarios"]} | known
+            run.loaded["scenarios"] = []
+    return {name: known[name] for run in runs for name in run.calls if name in known}

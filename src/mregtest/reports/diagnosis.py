@@ -4,7 +4,13 @@ import shlex
 from collections.abc import Mapping
 
 from mregtest.model.report import DivergenceEntry, FrameEntry, MutantEntry, ScenarioEntry
-from mregtest.reports.findings import counted, place, unvaried_sentence, verdict_sentence
+from mregtest.reports.findings import (
+    NOT_REPLAYED,
+    counted,
+    place,
+    unvaried_sentence,
+    verdict_sentence,
+)
 from mregtest.reports.screen import Screen, verdict_style
 
 _SHORT_HASH = 16
@@ -34,7 +40,7 @@ def hashes_phrase(entry: ScenarioEntry) -> str:
 
 def draw_scenario(screen: Screen, entry: ScenarioEntry, sources: Mapping[str, str]) -> None:
     """Add a scenario's verdict, with any causes, first difference, source lines and patch."""
-    verdict = (entry["verdict"], f"bold {verdict_style(entry['verdict'])}")
+    verdict = (entry["verdict"] or NOT_REPLAYED, f"bold {verdict_style(entry['verdict'])}")
     hashes = hashes_phrase(entry)
     screen.line(verdict, "  ", (entry["name"], "bold"), (f"  {hashes}" if hashes else "", "dim"))
     if entry["reason"]:

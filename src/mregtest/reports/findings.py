@@ -30,6 +30,7 @@ MEANINGS = {
     "ignored": "set aside by a pragma or accepted",
     "error": "mregtest or pytest broke",
 }
+NOT_REPLAYED = "not replayed"
 REDUCED_TRUST = {
     "world": "compared world by world",
     "outcome": "judged by outcome alone",
@@ -101,7 +102,12 @@ def only_lists(report: Report) -> bool:
     """Return True if the report comes from `--list`, which runs nothing."""
     mutants = report["mutants"]
     unjudged = all(mutant["verdict"] in (None, "ignored") for mutant in mutants)
-    ran = report["scenarios"] or report["exit_code"] == _NO_BASELINE or "audit" in report
+    ran = (
+        report["work"]
+        or report["scenarios"]
+        or report["exit_code"] == _NO_BASELINE
+        or "audit" in report
+    )
     return bool(mutants) and unjudged and not ran
 
 
@@ -223,6 +229,15 @@ def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
     return {trust: entries for trust, entries in groups.items() if entries}
 
 
+def replayed_sentence(report: Report) -> str | None:
+    """Return how many tests were replayed in every world, if not all were."""
+    verdicts = [entry["verdict"] for entry in report["scenarios"] if entry["kind"] == "test"]
+    if all(verdicts):
+        return None
+    replayed = f"{sum(map(bool, verdicts)):,} of {counted(len(verdicts), 'test')}"
+    return f"Replayed {replayed} in every world: those that a verdict rests on."
+
+
 def unvaried(scenarios: Iterable[ScenarioEntry]) -> dict[str, list[ScenarioEntry]]:
     """Return the stable scenarios that used what no world varied, by a sentence that says so."""
     groups = defaultdict(list)
@@ -282,7 +297,7 @@ def audit_sentence(report: Report) -> str | None:
 def _failing_phrase(failing: list[ScenarioEntry]) -> str:
     by_verbs: dict[tuple[str, str], list[str]] = {}
     for entry in failing:
-        verbs = _FAILING_VERBS.get(entry["verdict"], ("fails", "fail"))
+        verbs = _FAILING_VERBS.get(entry["verdict"] or "", ("fails", "fail"))
         by_verbs.setdefault(verbs, []).append(entry["name"])
     return "; ".join(f"{named(names)} {verbs[len(names) > 1]}" for verbs, names in by_verbs.items())
 
@@ -354,7 +369,7 @@ def _mutants_sentence(report: Report) -> str:
 
 
 def _scenarios_sentence(report: Report) -> str:
-    verdicts = [entry["verdict"] for entry in report["scenarios"]]
+    verdicts = [entry["verdict"] or NOT_REPLAYED for entry in report["scenarios"]]
     others = sorted(set(verdicts) - {"stable"})
     rest = "".join(f", {verdicts.count(verdict):,} {verdict}" for verdict in others)
     good = "recorded" if report["command"] == "record" else "stable"

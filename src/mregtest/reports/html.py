@@ -14,7 +14,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, TrendEntry
+from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.text import printable
@@ -89,13 +89,13 @@ def _data(report: Report) -> dict[str, Any]:
     scenarios = [
         {
             "name": entry["name"],
-            "verdict": entry["verdict"],
+            "verdict": entry["verdict"] or findings.NOT_REPLAYED,
             "worlds": entry["worlds"],
             "hashes": [digest[:16] for digest in entry["hashes"]],
             "causes": entry["causes"],
             "trust": findings.REDUCED_TRUST.get(entry["trust"] or ""),
             "fails": entry["name"] in failing,
-            "diagnosis": None if entry["verdict"] == "stable" else scenario_diagnosis(entry),
+            "diagnosis": None if _has_nothing_to_show(entry) else scenario_diagnosis(entry),
         }
         for entry in report["scenarios"]
     ]
@@ -105,6 +105,10 @@ def _data(report: Report) -> dict[str, Any]:
         "sources": report["sources"],
         "operators": report["operators"],
     }
+
+
+def _has_nothing_to_show(entry: ScenarioEntry) -> bool:
+    return entry["verdict"] == "stable" or not (entry["verdict"] or entry["reason"])
 
 
 def _trend(audits: list[TrendEntry]) -> dict[str, Any] | None:

@@ -38,7 +38,7 @@ def render(report: Report) -> str:
 
 def _scenario(entry: ScenarioEntry, fails: bool) -> Element:
     case = Element("testcase", name=printable(entry["name"]))
-    verdict = entry["verdict"]
+    verdict = entry["verdict"] or findings.NOT_REPLAYED
     if fails:
         tag = "error" if verdict == "error" else "failure"
         _add(case, tag, verdict, entry["reason"] or verdict, scenario_diagnosis(entry))

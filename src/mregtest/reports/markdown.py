@@ -34,8 +34,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield _text(sentence)
     groups = findings.by_cause(findings.failing_scenarios(report))
     yield from _section("Failing scenarios", groups, _scenarios, "\n\n")
-    if sentence := findings.accepted_sentence(report):
-        yield _text(sentence)
+    sentences = findings.replayed_sentence(report), findings.accepted_sentence(report)
+    yield from map(_text, filter(None, sentences))
     if "audit" in report:
         yield from _section("New misses", report["audit"]["new"], _change)
         yield from _section("Fixed", report["audit"]["fixed"], _change)

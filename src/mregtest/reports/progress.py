@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _BAR_SECONDS = 0.5  # How often the bar is redrawn.
 _LINE_SECONDS = 10.0
+_SHORT_SECONDS = 5.0  # Work that takes less needs no estimate, and no results before its report.
 
 
 class ProgressDisplay:
@@ -30,7 +31,7 @@ class ProgressDisplay:
         self._live: Live | None = None
         self._label = ""
         self._done = self._total = 0
-        self._started = clock()
+        self._opened = self._started = clock()
         self._first: tuple[float, int] | None = None  # The time and count of the first advance.
         self._written: tuple[str, int] | None = None  # The label and count last printed.
 
@@ -54,6 +55,17 @@ class ProgressDisplay:
                 self._live.console.out(printable(text), highlight=False)
             else:
                 _write(printable(text))
+
+    def estimate(self, least_seconds: float, most_seconds: float) -> None:
+        """Say how long the present stage is likely to take."""
+        if most_seconds >= _SHORT_SECONDS:
+            span = " to ".join(dict.fromkeys(map(_duration, (least_seconds, most_seconds))))
+            self.note(f"{self._label}: about {span}, the longer the more mutants are missed.")
+
+    def result(self, text: str) -> None:
+        """Print a result as it comes."""
+        if self._clock() - self._opened >= _SHORT_SECONDS:
+            self.note(text)
 
     def draw(self) -> None:
         """Redraw the bar, or without one, print a line if there has been progress."""

@@ -95,7 +95,8 @@ def _draw_scenarios(screen: Screen, report: Report) -> None:
         elsewhere.update(entry["name"] for entry in entries)
     groups = defaultdict(list)
     for entry in report["scenarios"]:
-        if entry["name"] not in elsewhere and not entry.get("accepted") and not _is_quiet(entry):
+        is_shown_elsewhere = entry["name"] in elsewhere or entry.get("accepted")
+        if entry["verdict"] and not is_shown_elsewhere and not _is_quiet(entry):
             groups[entry["verdict"], entry["kind"] == "test"].append(entry)
     screen.gap()
     for (_, tests), entries in sorted(groups.items()):
@@ -104,8 +105,9 @@ def _draw_scenarios(screen: Screen, report: Report) -> None:
         else:
             for entry in entries:
                 draw_scenario(screen, entry, report["sources"])
-    if sentence := findings.accepted_sentence(report):
-        screen.line((sentence, "dim"))
+    for sentence in (findings.replayed_sentence(report), findings.accepted_sentence(report)):
+        if sentence:
+            screen.line((sentence, "dim"))
 
 
 def _is_quiet(entry: ScenarioEntry) -> bool:
@@ -135,7 +137,7 @@ def _draw_unguarded(screen: Screen, report: Report) -> None:
 
 def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
     """Add a count of tests that share a verdict, in place of a line for each."""
-    verdict = tests[0]["verdict"]
+    verdict = tests[0]["verdict"] or findings.NOT_REPLAYED
     runs = sorted({len(entry["hashes"]) for entry in tests})
     span = f"{runs[0]} to " if len(runs) > 1 else ""
     screen.line(

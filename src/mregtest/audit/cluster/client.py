@@ -15,16 +15,17 @@ from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions, TrialOutcome, decide
 from mregtest.model.mutation.planning import MutantPlan
+from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.cache import KnownCatch, TrialCache
-from mregtest.mutation.command import judge_mutants, plan_mutants
 from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.judging import judge_mutants, plan_mutants
 
 
 def judge_on_cluster(
-    pool: WorkerPool, config: MutationConfig, baseline: Baseline, mutants: Sequence[Mutant]
+    pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
 ) -> Decisions:
     """Return what `judge_mutants` would, having run on the cluster what the cache cannot answer."""
-    address = config.settings.scheduler
+    address, baseline = config.settings.scheduler, runs.complete()
     assert address is not None
     with config.timed("cluster"), connected(address) as cluster:
         plans = plan_mutants(config, baseline, mutants)
@@ -35,7 +36,7 @@ def judge_on_cluster(
             f"Judging {unanswered} here, as no worker's result would hold on this machine."
         )
     rest = [mutant for mutant in mutants if mutant.id not in decisions.verdicts]
-    decisions.add(judge_mutants(pool, config, baseline, rest))
+    decisions.add(judge_mutants(pool, config, runs, rest))
     return decisions
 
 

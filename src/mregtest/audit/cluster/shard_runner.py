@@ -33,9 +33,9 @@ from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.progress import Silent
 from mregtest.model.verdicts import Errored, Flagged
-from mregtest.mutation.baseline import run_baseline
-from mregtest.mutation.command import plan_mutants
+from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.config import MutationConfig, open_config_for, open_pool
+from mregtest.mutation.judging import plan_mutants
 from mregtest.mutation.trials import run_trials
 from mregtest.project.plugins import Plugins
 
@@ -106,7 +106,7 @@ def _open_runner(archive: ProjectArchive, jobs: int) -> Iterator[_ShardRunner]:
             # Traces are kept even if the client wants none, to look for local paths in them.
             config = replace(opened, keeps_traces=True)
             with open_pool(config) as pool:
-                baseline = run_baseline(pool, config)
+                baseline = BaselineRuns(pool, config, full=True).baseline
                 if baseline.refusal is not None:
                     raise BaselineError(f"it has no usable baseline: {baseline.refusal}")
                 yield _ShardRunner(project, config, pool, baseline, archive.wants_traces)

@@ -12,7 +12,7 @@ from mregtest.model.results import StepResult
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.model.schedules import FIRST_SCHEDULES
 from mregtest.model.settings import Settings
-from mregtest.model.source import file_of
+from mregtest.model.source import Source, file_of
 from mregtest.model.verdicts import Stable
 
 # A mutant may take this many times the steps and the seconds of the unmutated code.
@@ -42,15 +42,21 @@ class WorldBaseline:
     def is_plain(self) -> bool:
         return self is self.group.plain
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether only some of the suite's tests have run here."""
+        return self.group.is_partial and not self.is_plain
+
     @cached_property
     def steps(self) -> list[Step]:
         """Each call, with what it must give under a mutant and the limits that it has."""
         # Whichever test comes first pays for the session's fixtures and fills its caches.
+        every = self.group.plain.results if self.is_partial else self.results
         one_time_steps = self.group.one_time_steps
         if one_time_steps is None:
-            one_time_steps = max(result["steps"] for result in self.results)
+            one_time_steps = max((result["steps"] for result in every), default=0)
         spare_steps = self._settings.step_limit + one_time_steps
-        slowest = max(result["seconds"] for result in self.results)
+        slowest = max((result["seconds"] for result in every), default=0)
         spare_seconds = self._settings.time_limit + 2 * slowest
         return [
             Step(
@@ -120,9 +126,19 @@ class GroupBaseline:
     """One group of scenarios in all its worlds, with how far each scenario is trusted."""
 
     def __init__(
-        self, scenarios: ScenarioGroup, trust: dict[str, TrustLevel], settings: Settings
+        self,
+        scenarios: ScenarioGroup,
+        trust: dict[str, TrustLevel],
+        settings: Settings,
+        partial_source: Source | None = None,
     ) -> None:
+        """`partial_source` is given if the other worlds ran only some tests, and collects those.
+
+        A test that has run in the plain world alone is trusted until the others say otherwise.
+        """
         self.scenarios = scenarios
+        self.partial_source = partial_source
+        self.is_partial = partial_source is not None
         self.source = scenarios.source
         self.trust = trust
         self.is_tests = scenarios.source.kind == "test"
@@ -195,8 +211,8 @@ class Baseline:
 
     @cached_property
     def worlds(self) -> list[WorldBaseline]:
-        """Each group in each world in which something of it ran."""
-        return [world for group in self.groups for world in group.worlds if world.results]
+        """Each group in each of its worlds."""
+        return [world for group in self.groups for world in group.worlds]
 
     def rounds(self) -> Iterator[list[WorldBaseline]]:
         """Yield the worlds in the order in which they are tried. Those of a round run together.

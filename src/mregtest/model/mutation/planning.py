@@ -3,7 +3,7 @@
 A plan depends on the baseline alone, so neither the number of jobs nor a cache can change it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -13,6 +13,7 @@ from mregtest.model.mutation.infection import InfectionSite, infection_site_of
 from mregtest.model.mutation.ordering import is_costly, likeliest_first
 from mregtest.model.mutation.reach import Reach
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
+from mregtest.model.probes import function_probe
 from mregtest.model.source import file_of
 from mregtest.model.world import BUILT_IN_AXES
 
@@ -54,17 +55,25 @@ def plan_trials(
     baseline: Baseline,
     source_map_of: Callable[[str], SourceMap],
     *,
+    replayed: Mapping[str, frozenset[str]] | None = None,
     exhaustive: bool = False,
 ) -> list["MutantPlan"]:
-    """Return a plan for each mutant. With `exhaustive`, it is every scenario in every world."""
+    """Return a plan for each mutant. With `exhaustive`, it is every scenario in every world.
+
+    `replayed` gives, by the mutant's id, the tests that were replayed for it.
+    """
     located = [locate(mutant, source_map_of(mutant.path)) for mutant in mutants]
     probes = {one.location.probe for one in located}
     for source_map in {one.source_map for one in located}:
+        probes.add(function_probe(source_map.path, ""))
         probes.update(function.probe for function in source_map.functions)
     for site in filter(None, (one.infection_site for one in located)):
         probes.update(site.doubts, [site.seen])
-    reach = Reach(baseline, probes)
-    return [MutantPlan(one, reach, exhaustive) for one in located]
+    reach, replayed = Reach(baseline, probes), replayed or {}
+    return [
+        MutantPlan(one, reach.with_replayed(replayed.get(one.mutant.id, frozenset())), exhaustive)
+        for one in located
+    ]
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,8 @@ class MutantPlan:
 
         `touched` holds the axes that the mutant consulted in its trials so far.
         """
+        if not world.results or (world.is_partial and not self.reach.replayed_tests):
+            return None
         if self.exhaustive:
             return TrialPlan(self.located, world, at_import=True)
         probes = self._probes_that_matter(world)
@@ -102,6 +113,8 @@ class MutantPlan:
         reaching = self.reach.positions(world, probes)
         if not at_import and not reaching:
             return None
+        if at_import and world.is_partial:
+            return TrialPlan(self.located, world, at_import=True)
         axes = self._axes_that_matter(world, touched)
         if not world.is_plain and axes <= {"schedule"}:
             candidates = range(len(world.results)) if at_import else reaching
@@ -155,7 +168,8 @@ class MutantPlan:
             return set(BUILT_IN_AXES)
         # A sorted listing hides the most, so any mutant that lists a folder sees other orders.
         axes = {*self.mutant.axes, *touched.intersection({"dir-order"})}
-        if "schedule" in axes & touched and not world.concurrent_scenarios:
+        has_threads = (world.group.plain if world.is_partial else world).concurrent_scenarios
+        if "schedule" in axes & touched and not has_threads:
             return set(BUILT_IN_AXES)  # The threads are the mutant's own.
         if world is not world.group.most_repeated:
             axes.discard("state")

@@ -40,7 +40,7 @@ function scenarioRow(scenario, columns) {
 }
 
 function setUpGrid() {
-  const rank = ({ fails, verdict }) => (fails ? 0 : { stable: 2, skipped: 3 }[verdict] ?? 1);
+  const rank = ({ fails, verdict }) => (fails ? 0 : { stable: 2, skipped: 3, "not replayed": 3 }[verdict] ?? 1);
   const scenarios = report.scenarios.toSorted((one, other) => rank(one) - rank(other));
   let limit = FIRST_SCENARIOS;
 
