@@ -29,6 +29,11 @@ class Cost:
     pss: float  # The largest sample of the whole tree, in MB.
     controller: float  # The peak resident size of the first process alone, in MB.
 
+    def after(self, first):
+        """The cost of running another command first, and then this one."""
+        peaks = max(first.pss, self.pss), max(first.controller, self.controller)
+        return Cost(first.cpu + self.cpu, first.wall + self.wall, *peaks)
+
 
 class _Sampler(threading.Thread):
     def __init__(self, pid):
