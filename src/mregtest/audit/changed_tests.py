@@ -28,7 +28,7 @@ def replay_changed_tests(config: MutationConfig, runs: BaselineRuns) -> None:
     tests = _affected_tests(config, suites, changed)
     if tests is not None:
         tests.update(name for suite in suites for name in _always_checked(config, suite))
-        runs.replay(tests)
+        runs.replay(tests, with_schedules=tests)
     # A record holds the trace that a test has among all the others.
     if tests is None or runs.need_their_suite(tests, for_trace=True):
         runs.complete()

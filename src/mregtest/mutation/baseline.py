@@ -48,12 +48,16 @@ class BaselineRuns:
         ):
             self.complete()  # A test that fails in the plain world may pass in the others.
 
-    def replay(self, tests: Collection[str]) -> None:
-        """Replay these tests in every world, and add them to the baseline."""
+    def replay(self, tests: Collection[str], *, with_schedules: Collection[str]) -> None:
+        """Replay these tests in every world, and add them to the baseline.
+
+        Those in `with_schedules` also get their further schedules, which cost far more.
+        """
         if tests and self._partial:
             with self._config.timed("baseline"):
                 for suite in self._partial.values():
                     suite.replay(tests)
+                    suite.try_schedules(with_schedules)
             self.baseline = self._assembled()
 
     def complete(self) -> Baseline:

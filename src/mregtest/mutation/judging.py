@@ -34,6 +34,10 @@ def plan_mutants(
     return plan_trials(to_try, baseline, source_map, replayed=replayed, exhaustive=exhaustive)
 
 
+def _has_verdict(outcomes: Outcomes) -> bool:
+    return any(outcome.verdict for outcome in outcomes.values())
+
+
 def judge_mutants(
     pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
 ) -> Decisions:
@@ -54,6 +58,7 @@ def judge_mutants(
     pending, need_all = list(mutants), list[Mutant]()
     while pending:
         plans, pending = try_mutants(runs.baseline, pending), []
+        racing: set[str] = set()  # The tests whose further schedules may catch a mutant.
         for plan in plans:
             mutant, before = plan.mutant, plan.reach.replayed_tests
             needed = needed_tests(plan, outcomes[mutant.id])
@@ -64,7 +69,10 @@ def judge_mutants(
             else:
                 replayed[mutant.id] = before | needed
                 pending.append(mutant)
-        runs.replay({test for mutant in pending for test in replayed[mutant.id]})
+                if plan.may_add_a_race and not _has_verdict(outcomes[mutant.id]):
+                    racing |= needed
+        tests = {test for mutant in pending for test in replayed[mutant.id]}
+        runs.replay(tests, with_schedules=racing)
     if need_all:
         decisions.add(decide(try_mutants(runs.complete(), need_all), outcomes))
     if not config.code.is_current():

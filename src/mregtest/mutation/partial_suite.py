@@ -13,6 +13,7 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.trust import trust_in_group
 from mregtest.replay.open_orders import leave_out, without_open_orders
 from mregtest.replay.runs import Job, Runner
+from mregtest.replay.schedules import with_further_schedules
 from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import worlds_for
 
@@ -37,6 +38,7 @@ class PartialSuite:
         self.with_other_trace: set[str] = set()
         self.with_other_outcome: set[str] = set()
         self._replayed: set[str] = set()
+        self._without_schedules: list[tuple[ScenarioGroup, set[str]]] = []
         self._runner = runner
         self._config = config
         self._unused_patterns = unused_patterns
@@ -73,6 +75,15 @@ class PartialSuite:
         doubtful = [name for name in new if not self._agree(name, others)]
         self._run_units(doubtful, [self._plain_world])
         self._judge(new, [self._plain_run_for(new, doubtful, others), *others])
+
+    def try_schedules(self, tests: Collection[str]) -> None:
+        """Give these replayed tests their further schedules, unless they have had them."""
+        for group, waiting in self._without_schedules:
+            verdicts = [self.verdicts[name] for name in group.scenarios if name in waiting]
+            if verdicts := [one for one in verdicts if one.scenario.name in tests]:
+                waiting.difference_update(tests)
+                judged = with_further_schedules(self._runner, group, verdicts)
+                self.verdicts |= {one.scenario.name: one for one in judged}
 
     def _run_units(self, tests: Sequence[str], worlds: Sequence[World]) -> None:
         wanted, done = set(tests), self._unit_runs[worlds[0]]
@@ -144,6 +155,9 @@ class PartialSuite:
         open_orders = {**self._inputs.open_orders, **group.inputs.open_orders}
         self._inputs = replace(self._inputs, open_orders=open_orders)
         axes, unused = self._config.plugins.axes, self._unused_patterns
-        judged = judge_stability(self._runner, [group], axes, diagnose_tests=False, unused=unused)
+        judged = judge_stability(
+            self._runner, [group], axes, diagnose_tests=False, further_schedules=False, unused=unused
+        )
+        self._without_schedules.append((group, set(scenarios)))
         self.verdicts |= {one.scenario.name: one for one in judged}
         self._trust |= trust_in_group(self._runner, group, {}, self._config.progress)

@@ -23,6 +23,7 @@ def judge_stability(
     axes: Sequence[str],
     *,
     diagnose_tests: bool = True,
+    further_schedules: bool = True,
     unused: set[str] | None = None,
 ) -> list[ReplayVerdict]:
     """Return the verdict on each scenario, after experiments on those whose hashes differ.
@@ -50,7 +51,9 @@ def judge_stability(
         ]
         if diagnose_tests and group.source.kind == "test":
             verdicts = with_unfolded_differences(runner, group, verdicts)
-        judged += with_further_schedules(runner, group, verdicts)
+        if further_schedules:
+            verdicts = with_further_schedules(runner, group, verdicts)
+        judged += verdicts
     return judged
 
 

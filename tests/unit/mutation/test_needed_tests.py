@@ -84,7 +84,7 @@ def test_units_keep_to_one_file_and_leave_a_costly_test_alone():
     calls += [call("b.py::0"), call("b.py::costly", steps=10**6), call("b.py::2")]
     calls += [call(f"sharing.py::{number}") for number in range(10)]
     plain = baseline(calls, lingering={"sharing.py": []}).groups[0].plain
-    assert list(map(len, replay_units(plain))) == [8, 2, 1, 1, 1, 10]
+    assert list(map(len, replay_units(plain))) == [8, 2, 2, 1, 10]
 
 
 def test_a_changed_line_leads_to_its_function_or_to_every_test():

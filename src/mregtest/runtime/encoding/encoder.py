@@ -15,6 +15,8 @@ from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Hook, Unencodable, Wa
 _T = TypeVar("_T")
 
 _FRAMES_PER_LEVEL = 16
+_SMALL = -BIG
+_ENDINGS = {None: b"null}]\n", True: b"true}]\n", False: b"false}]\n"}
 
 
 class _Events:
@@ -73,9 +75,9 @@ class LenientEncoder(_Events):
 
     def call_event(self, name: str, function: str, value: object, *, ordered: bool = True) -> bytes:
         """Return the event `{function: value}`. Unless `ordered`, no other event bears on it."""
+        if short := self.short_event(name, function, value):
+            return short
         at = self._position(name)
-        if at is None and (text := _short_json(value)):
-            return b"%s%s}]\n" % (_opening(name, function), text)
 
         def line(walk: LenientWalk) -> bytes:
             if at is not None and at.ignored:
@@ -84,6 +86,19 @@ class LenientEncoder(_Events):
             return written(name, {_key(function): entry[1]} if entry else {})
 
         return self._encoded(name, line, follows_objects=ordered)
+
+    def short_event(self, name: str, function: str, value: Any) -> bytes | None:
+        """Return the event `{function: value}` if the value is a number, a truth value or None."""
+        if self._ignore and self._ignore.event(name) is not None:
+            return None
+        kind = type(value)
+        if kind is int and _SMALL < value < BIG:
+            return b"%s%d}]\n" % (_opening(name, function), value)
+        if value is None or kind is bool:
+            return _opening(name, function) + _ENDINGS[value]
+        if kind is float and value - value == 0:
+            return b"%s%r}]\n" % (_opening(name, function), value)
+        return None
 
     def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:
         """Return the tree of a value at this field of an event, without private attributes."""
@@ -131,18 +146,6 @@ def written(name: str, tree: Tree) -> bytes:
     """Return the line for an event whose payload is already encoded."""
     # Only the name of an event or a class can still hold a lone surrogate.
     return f"[{quote(name)},{dumps(tree)}]\n".encode("utf-8", "backslashreplace")
-
-
-def _short_json(value: Any) -> bytes | None:
-    """Return the JSON of a plain number, truth value or None. Most events hold nothing else."""
-    kind = type(value)
-    if kind is int:
-        return b"%d" % value if abs(value) < BIG else None
-    if kind is float:
-        return b"%r" % value if value - value == 0 else None
-    if kind is bool:
-        return b"true" if value else b"false"
-    return b"null" if value is None else None
 
 
 @lru_cache(maxsize=4096)

@@ -36,9 +36,12 @@ class Callers:
 
     def nearest(self, frame: FrameType | None) -> FrameType | None:
         """Return the nearest frame that counts as a caller, or None if the stack has none."""
-        while frame is not None and not self.is_audited(frame):
+        while frame is not None:
+            namespace = frame.f_globals
+            if self.audited_modules.get(namespace.get("__name__")) is namespace:
+                break
             # Reading `f_code` raises an audit event, so the module's own file is asked first.
-            file = frame.f_globals.get("__file__")
+            file = namespace.get("__file__")
             passes = type(file) is str and only_passes_calls_on(file)
             if not passes and not only_passes_calls_on(frame.f_code.co_filename):
                 break

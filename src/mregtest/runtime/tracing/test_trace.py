@@ -68,6 +68,19 @@ class TestTrace:
         if line := self.encoded(name, key, value, ordered=ordered):
             self.add_line(line, ordered=ordered)
 
+    def fold_if_short(self, name: str, key: str, value: object) -> bool:
+        """Add an ordered event to the block in few steps, or return False and do nothing.
+
+        Most events of a long trace hold a number or None, in which there is nothing to mask.
+        """
+        block = self._block
+        if not 0 < len(block) < _EVENTS_IN_A_BLOCK - 1 or self._stream_parts:
+            return False
+        if line := self.encoder.short_event(name, key, value):
+            block.append(line)
+            self._events += 1
+        return bool(line)
+
     def add_tree(self, name: str, tree: Tree, *, ordered: bool = True) -> None:
         """Add an event whose payload is already encoded."""
         self.add_line(written(_event_name(name, ordered), tree), ordered=ordered)
