@@ -12,6 +12,10 @@ from mregtest.runtime.tracing.code_cache import CodeCache
 
 # The module in `drivers` for each kind of scenario. Only one is imported, to spare start-up time.
 _DRIVERS = {"function": "functions", "test": "pytest.driver", "command": "commands"}
+# CPython keeps frames in blocks of 16 KiB, and frees a block as soon as it is empty. A hot call
+# that happens to cross into a new block then maps and unmaps it each time, at five times the cost.
+# One frame of just over 512 KiB gets a block of twice that, in which all later frames fit.
+_STACK_SLOTS = 66_000
 
 
 def main() -> NoReturn:
@@ -20,6 +24,7 @@ def main() -> NoReturn:
     channel = Channel(worker_dir)
     boot = read_boot(worker_dir)
     CodeCache(boot.workspace).install()
+    _drive.__code__ = _drive.__code__.replace(co_stacksize=_STACK_SLOTS)
     try:
         _drive(boot, channel)
     except (UsageError, SourceChangedError) as error:
