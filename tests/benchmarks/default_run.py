@@ -81,7 +81,12 @@ def main():
             copy = Copy(DEFAULT_RUN_SUBJECTS[name], Path(scratch))
             pytest = copy.run(sys.executable, "pytest", "-p", "no:cacheprovider").cpu
             cost, mutants = copy.mutate()
-            row = [DEFAULT_RUN_SUBJECTS[name], f"{pytest:.1f} s", len(mutants), len(caught(mutants))]
+            row = [
+                DEFAULT_RUN_SUBJECTS[name],
+                f"{pytest:.1f} s",
+                len(mutants),
+                len(caught(mutants)),
+            ]
             row += [f"{cost.cpu:.1f} s", f"{cost.wall:.1f} s", f"{cost.cpu / pytest:.0f}x"]
             if options.reference and caught(copy.mutate("--reference")[1]) != caught(mutants):
                 sys.exit(f"{name}: --reference catches other mutants.")

@@ -156,7 +156,12 @@ class PartialSuite:
         self._inputs = replace(self._inputs, open_orders=open_orders)
         axes, unused = self._config.plugins.axes, self._unused_patterns
         judged = judge_stability(
-            self._runner, [group], axes, diagnose_tests=False, further_schedules=False, unused=unused
+            self._runner,
+            [group],
+            axes,
+            diagnose_tests=False,
+            further_schedules=False,
+            unused=unused,
         )
         self._without_schedules.append((group, set(scenarios)))
         self.verdicts |= {one.scenario.name: one for one in judged}

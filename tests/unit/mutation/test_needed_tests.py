@@ -3,7 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from baselines import CODE, IN_LABEL, OTHER_LIMIT, OTHER_SEPARATOR, SOURCE_MAP, baseline, call, plan_for
+from baselines import (
+    CODE,
+    IN_LABEL,
+    OTHER_LIMIT,
+    OTHER_SEPARATOR,
+    SOURCE_MAP,
+    baseline,
+    call,
+    plan_for,
+)
 from mregtest.model.mutation.baseline import Baseline, GroupBaseline
 from mregtest.model.mutation.changed_code import probes_of_changed_lines
 from mregtest.model.mutation.decision import TrialOutcome

@@ -1,6 +1,7 @@
 """Decides whether a run may change a file or use a server, and saves the file first."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os.path import dirname, isdir, islink, join, lexists
@@ -12,6 +13,8 @@ _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 _SHARED_MEMORY = "/dev/shm/"
 # Semaphores and OpenMP keep files there under names that no other process uses.
 _PER_PROCESS_SHARED_MEMORY = ("/dev/shm/sem.", "/dev/shm/__KMP_")
+# An import writes its bytecode under a temporary name first, which ends in a number.
+_BYTECODE = re.compile(r"[/\\]__pycache__([/\\][^/\\]+\.pyc\.\d+)?$")
 
 
 @dataclass
@@ -42,6 +45,8 @@ class Guard:
         paths = [path for path in self._changed_by(access) if self._is_users(path)]
         if not paths and access.action != "share":
             return []
+        if paths and all(map(_BYTECODE.search, paths)):
+            return None  # Python does without the file, and the run need not be alone for it.
         position = self.position()
         if self.is_mutant and (forbidden := self._first_forbidden(paths)):
             self.refused.setdefault(position, forbidden)

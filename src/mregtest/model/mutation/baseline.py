@@ -76,6 +76,11 @@ class WorldBaseline:
         return positions
 
     @cached_property
+    def lowercase_names(self) -> list[str]:
+        """The name of each call's test, without its file."""
+        return [result["name"].partition("::")[2].lower() for result in self.results]
+
+    @cached_property
     def positions_by_file(self) -> dict[str, list[int]]:
         positions = defaultdict(list)
         for position, result in enumerate(self.results):

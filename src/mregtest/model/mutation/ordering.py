@@ -1,5 +1,7 @@
 """The order in which a mutant faces its tests. Most mutants are caught by the first few."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from mregtest.model.mutant import Mutant
@@ -9,10 +11,31 @@ from mregtest.model.results import StepResult
 
 _MOST_TESTS_FIRST = 8
 _SLOW_STEPS = 100_000
+_MOST_TESTS_WITH_A_WORD = 40
+_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 def is_costly(result: StepResult) -> bool:
     return result["steps"] > _SLOW_STEPS or result["python"]
+
+
+def named_after(line: str, world: WorldBaseline) -> tuple[int, ...]:
+    """Return the cheap trusted tests whose names share a rare word with a line, closest first.
+
+    A line that runs at import is often a row of a table, and a test's parameters name that row.
+    """
+    closeness: dict[int, float] = defaultdict(float)
+    for word in dict.fromkeys(_WORD.findall(line.lower())):
+        holders = [at for at, name in enumerate(world.lowercase_names) if word in name]
+        for position in holders if len(holders) <= _MOST_TESTS_WITH_A_WORD else ():
+            closeness[position] += 1 / len(holders)
+    return tuple(
+        position
+        for position in sorted(closeness, key=lambda position: (-closeness[position], position))
+        if world.steps[position].expected != ANYTHING
+        and not is_costly(world.results[position])
+        and world.results[position]["name"] not in world.group.fragile_tests
+    )[:_MOST_TESTS_WITH_A_WORD]
 
 
 def likeliest_first(

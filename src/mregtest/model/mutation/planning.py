@@ -10,7 +10,7 @@ from itertools import chain
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline, GroupBaseline, WorldBaseline
 from mregtest.model.mutation.infection import InfectionSite, infection_site_of
-from mregtest.model.mutation.ordering import is_costly, likeliest_first
+from mregtest.model.mutation.ordering import is_costly, likeliest_first, named_after
 from mregtest.model.mutation.reach import Reach
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
 from mregtest.model.probes import function_probe
@@ -208,6 +208,9 @@ class MutantPlan:
     def _trial_by_import(self, world: WorldBaseline, reaching: list[int]) -> TrialPlan:
         """Plan every test, after some cheap ones in a few files, since collecting costs most."""
         results, every = world.results, range(len(world.results))
+        line = self.located.source_map.lines[self.mutant.span.line - 1]
+        if named := named_after(line, world):
+            return TrialPlan(self.located, world, named, at_import=True)
         cheap: list[int] = []
         for candidates in chain([reaching], self._tests_of_nearby_functions(world), [every]):
             if cheap := [at for at in candidates if not is_costly(results[at])]:

@@ -49,7 +49,8 @@ class HeapLayout(AxisHooks):
             self._leave_holes(self._draw, context.lineage)
 
     def begin(self) -> None:
-        if self._draw is not None:
+        # Most runs are in the plain world, and it is enough that the others differ from it.
+        if self._draw is not None and not self._draw.plain:
             self._leave_holes(self._draw, self._context.call)
 
     def shake(self, draw: Draw) -> None:
