@@ -78,15 +78,11 @@ def main():
     rows, shares = [], []
     for name in options.names or DEFAULT_RUN_SUBJECTS:
         with tempfile.TemporaryDirectory() as scratch:
-            copy = Copy(DEFAULT_RUN_SUBJECTS[name], Path(scratch))
+            subject = DEFAULT_RUN_SUBJECTS[name]
+            copy = Copy(subject, Path(scratch))
             pytest = copy.run(sys.executable, "pytest", "-p", "no:cacheprovider").cpu
             cost, mutants = copy.mutate()
-            row = [
-                DEFAULT_RUN_SUBJECTS[name],
-                f"{pytest:.1f} s",
-                len(mutants),
-                len(caught(mutants)),
-            ]
+            row = [subject, f"{pytest:.1f} s", len(mutants), len(caught(mutants))]
             row += [f"{cost.cpu:.1f} s", f"{cost.wall:.1f} s", f"{cost.cpu / pytest:.0f}x"]
             if options.reference and caught(copy.mutate("--reference")[1]) != caught(mutants):
                 sys.exit(f"{name}: --reference catches other mutants.")

@@ -87,6 +87,9 @@ OUTPUT_SUBJECTS = {
 GATE_SUBJECTS = {
     name: (SUBJECTS | OUTPUT_SUBJECTS)[name] for name in ("cachetools", "semver", "simpy", "tinydb")
 }
+DEFAULT_RUN_SUBJECTS = {name: SUBJECTS[name] for name in ("semver", "cachetools", "simpy")} | {
+    "click": Subject("click", "8.5.1")
+}
 NETWORKX = Subject("networkx", "3.6.1")
 
 

@@ -27,7 +27,7 @@ FILES = {
             return uuid.uuid4().hex, sorted(items)
 
         def unnoticed(items):
-            return len(sorted(items))
+            return sorted(items)[0] > 0
 
         def double(number):
             return 2 * number
@@ -50,7 +50,7 @@ FILES = {
             assert lib.stamped([2, 1])
 
         def test_unnoticed():
-            assert lib.unnoticed([2, 1]) == 2
+            assert lib.unnoticed([2, 1])
         """,
     "test_other.py": """
         import lib

@@ -285,3 +285,17 @@ def test_a_long_temporary_folder_leaves_room_for_a_sockets_name(project):
         }
     )
     project.run("replay", "--runs", 1, env={"TMPDIR": str(temporary)}, expect=0)
+
+
+def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
+    code = """
+        import subprocess, sys
+        def run():
+            command = [sys.executable, "-c", "import helper"]
+            return subprocess.run(command, env={}).returncode
+        """
+    result = project.write({"s.py": code, "helper.py": ""}).run(
+        "replay", "s.py:run", "--runs", 2, "-v", expect=0
+    )
+    assert not (project.root / "__pycache__").exists()
+    assert "runs alone" not in result.output

@@ -17,6 +17,7 @@ from mregtest.model.mutation.baseline import Baseline, GroupBaseline
 from mregtest.model.mutation.changed_code import probes_of_changed_lines
 from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.needed_tests import needed_tests, outcomes_that_stand
+from mregtest.model.mutation.ordering import named_after
 from mregtest.model.mutation.replay_units import replay_units
 from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.probes import function_probe
@@ -101,3 +102,9 @@ def test_a_changed_line_leads_to_its_function_or_to_every_test():
     assert probes_of_changed_lines(SOURCE_MAP, [range(1, 2)]) is None
     with_import = SourceMap("pkg.py", f'"""Text."""\nimport os\n# A comment.\n{CODE}')
     assert probes_of_changed_lines(with_import, [range(1, 4)]) == set()
+
+
+def test_the_tests_that_name_a_row_of_a_table_come_first():
+    names = [*(f"plural[word{n}]" for n in range(50)), "plural[oxen]", "plural[goose-geese]"]
+    plain = baseline([call(f"t.py::{name}") for name in names]).groups[0].plain
+    assert named_after('PLURAL = {"oxen": 1, "Goose": "geese", "word": 2}', plain) == (51, 50)

@@ -133,7 +133,7 @@ def test_checks_show_their_actions(printed):
 
 def test_a_list_has_one_line_for_each_mutant(printed):
     entry = mutant(None)
-    assert printed(report([entry], [], exit_code=0)).splitlines() == [
+    assert printed(report([entry], [], exit_code=0, work=None)).splitlines() == [
         f"{entry['id']}  pkg/link.py:3  drop-clamp  min(load, 40)  ->  load",
         "",
         "1 mutant in 1 file, not run.",
@@ -143,7 +143,7 @@ def test_a_list_has_one_line_for_each_mutant(printed):
 def test_a_list_keeps_the_change_in_view_in_long_code(printed):
     start = "merge(" + "left, " * 20
     entry = {**mutant(None), "original": f"{start}1)", "replacement": f"{start}2)"}
-    assert "...ft, left, 1)  ->  ...ft, left, 2)" in printed(report([entry], []))
+    assert "...ft, left, 1)  ->  ...ft, left, 2)" in printed(report([entry], [], work=None))
 
 
 def test_warnings_include_few_runs_and_stale_acceptances(printed):
