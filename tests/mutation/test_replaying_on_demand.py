@@ -113,3 +113,21 @@ def test_an_audit_of_a_change_replays_the_tests_that_it_bears_on(project, file, 
     result = project.run("audit", "--since", "HEAD", "--runs", 2, expect=1)
     judged = {name: entry["causes"] for name, entry in result.scenarios.items() if entry["verdict"]}
     assert judged == {"test_double": ["clock"]}
+
+
+def test_a_test_that_moves_with_the_heap_is_found_once_for_all_mutants(project):
+    library = """
+        SEEN = []
+
+        def address():
+            return id(object())
+
+        def note(items):
+            SEEN.append(sorted(items)[0] > 0)
+        """
+    tests = "import lib\ndef test_address(): lib.address()\ndef test_note(): lib.note([2, 1])"
+    project.write({"lib.py": library, "test_lib.py": tests})
+    result = project.run("mutate", "--operators", "drop-sort", "--runs", 2, "-v", expect=1)
+    assert result.verdicts == {"note": "survived"}
+    assert result.scenarios["test_address"]["trust"] == "outcome"
+    assert "fork point never" not in result.output

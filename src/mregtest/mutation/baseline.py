@@ -60,6 +60,13 @@ class BaselineRuns:
                     suite.try_schedules(with_schedules)
             self.baseline = self._assembled()
 
+    def screen(self) -> None:
+        """Find and replay the tests that vary within the plain world."""
+        with self._config.timed("baseline"):
+            for suite in self._partial.values():
+                suite.screen()
+        self.baseline = self._assembled()
+
     def complete(self) -> Baseline:
         """Run the whole of each suite in every world, and return that baseline."""
         if self._partial:

@@ -109,7 +109,7 @@ class TrialCache:
         return caught and KnownCatch(catch.test, caught["verdict_digest"])
 
     def remember(self, plan: TrialPlan, outcome: TrialOutcome) -> None:
-        if isinstance(outcome.verdict, Errored):
+        if isinstance(outcome.verdict, Errored) or outcome.needs_screening:
             return
         catch = None
         if outcome.caught_by is not None:

@@ -34,10 +34,6 @@ def plan_mutants(
     return plan_trials(to_try, baseline, source_map, replayed=replayed, exhaustive=exhaustive)
 
 
-def _has_verdict(outcomes: Outcomes) -> bool:
-    return any(outcome.verdict for outcome in outcomes.values())
-
-
 def judge_mutants(
     pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
 ) -> Decisions:
@@ -55,26 +51,33 @@ def judge_mutants(
             outcomes.update(run_trials(pool, config, baseline, plans, standing))
         return plans
 
-    pending, need_all = list(mutants), list[Mutant]()
+    pending = list(mutants)
     while pending:
         plans, pending = try_mutants(runs.baseline, pending), []
         racing: set[str] = set()  # The tests whose further schedules may catch a mutant.
+        needs_all = needs_screening = False
         for plan in plans:
-            mutant, before = plan.mutant, plan.reach.replayed_tests
-            needed = needed_tests(plan, outcomes[mutant.id])
-            if needed is None or runs.need_their_suite(needed & before):
-                need_all.append(mutant)
+            mutant, before, own = plan.mutant, plan.reach.replayed_tests, outcomes[plan.mutant.id]
+            needed = needed_tests(plan, own)
+            if any(outcome.needs_screening for outcome in own.values()):
+                needs_screening = True
+            elif needed is None or runs.need_their_suite(needed & before):
+                needs_all = True
             elif needed <= before:
                 decisions.add(decide([plan], outcomes))
+                continue
             else:
                 replayed[mutant.id] = before | needed
-                pending.append(mutant)
-                if plan.may_add_a_race and not _has_verdict(outcomes[mutant.id]):
+                if plan.may_add_a_race and not any(outcome.verdict for outcome in own.values()):
                     racing |= needed
-        tests = {test for mutant in pending for test in replayed[mutant.id]}
+            pending.append(mutant)
+        if needs_all:
+            decisions.add(decide(try_mutants(runs.complete(), pending), outcomes))
+            break
+        if needs_screening:
+            runs.screen()
+        tests = {test for mutant in pending for test in replayed.get(mutant.id, ())}
         runs.replay(tests, with_schedules=racing)
-    if need_all:
-        decisions.add(decide(try_mutants(runs.complete(), need_all), outcomes))
     if not config.code.is_current():
         raise UsageError("the code under audit was edited during the run. Run again.")
     return decisions

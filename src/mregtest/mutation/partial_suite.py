@@ -38,6 +38,7 @@ class PartialSuite:
         self.with_other_trace: set[str] = set()
         self.with_other_outcome: set[str] = set()
         self._replayed: set[str] = set()
+        self._is_screened = False
         self._without_schedules: list[tuple[ScenarioGroup, set[str]]] = []
         self._runner = runner
         self._config = config
@@ -57,7 +58,20 @@ class PartialSuite:
     def baseline(self) -> GroupBaseline:
         runs = [self._suite_run, *map(self._joined_run, self._other_worlds)]
         group = replace(self.plain_group, runs=runs, inputs=self._inputs)
-        return GroupBaseline(group, dict(self._trust), self._config.settings, self._source)
+        baseline = GroupBaseline(group, dict(self._trust), self._config.settings, self._source)
+        baseline.is_screened = self._is_screened
+        return baseline
+
+    def screen(self) -> None:
+        """Run the suite again with another heap, and replay each test whose trace moves."""
+        if self._is_screened:
+            return
+        self._is_screened = True
+        group, usual, progress = self.plain_group, self._suite_run.calls, self._config.progress
+        progress.stage("Looking for tests that vary", 1)
+        job = Job(group.source, self._plain_world, tuple(usual), group.request)
+        ((again,),) = self._runner.run_shaken([job], 1, progress.advance)
+        self.replay({name for name in usual if not self._agree(name, [again])})
 
     def replay(self, tests: Collection[str]) -> None:
         """Replay those of these tests that are in this suite and have not been replayed yet."""

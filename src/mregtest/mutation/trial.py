@@ -177,6 +177,9 @@ class _Trial:
                 return None
             if finding and self._is_confirmed(attempt, finding):
                 return self._verdict(attempt, finding)
+            if finding and not self._group.is_screened:
+                self.outcome.needs_screening = True  # That is far cheaper than what follows.
+                return None
             if self._fork_point != "never":
                 self._fork_point = "never"  # The baseline was run this way.
             elif finding is None:

@@ -110,7 +110,8 @@ def _run_batches(
         for trial in trials:
             if not _is_decided_before(trial.outcomes, trial.rank):
                 outcome = trial.outcomes[trial.rank] = _run_pending(slot, context, trial)
-                if outcome.verdict is None and trial.plan.baseline.is_plain:
+                is_missed = outcome.verdict is None and not outcome.needs_screening
+                if is_missed and trial.plan.baseline.is_plain:
                     context.config.progress.result(_not_caught_yet(trial.plan))
             context.config.progress.advance()
 

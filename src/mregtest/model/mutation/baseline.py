@@ -144,6 +144,8 @@ class GroupBaseline:
         self.scenarios = scenarios
         self.partial_source = partial_source
         self.is_partial = partial_source is not None
+        # Whether each test whose trace moves with the heap has been found, and is trusted less.
+        self.is_screened = not self.is_partial
         self.source = scenarios.source
         self.trust = trust
         self.is_tests = scenarios.source.kind == "test"

@@ -31,6 +31,7 @@ class TrialOutcome:
     flaky_tests: list[str] = field(default_factory=list)  # They failed with no mutant in place.
     ran_whole: bool = False  # Every scenario of the group ran.
     needs_all_tests: bool = False  # It would have run them all, in a world that has only some.
+    needs_screening: bool = False  # It stopped at a test that may vary, and has not been replayed.
     is_cached: bool = False  # An earlier command's result stood in for all or most of it.
 
 

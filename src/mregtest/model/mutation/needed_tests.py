@@ -54,6 +54,7 @@ def outcomes_that_stand(
             rank: outcome
             for rank, outcome in own.items()
             if rank < len(worlds)
+            and not outcome.needs_screening
             and (worlds[rank].is_plain or not worlds[rank].group.scenarios.whole)
             and (outcome.caught_by is None or _is_trusted_fully(outcome.caught_by, worlds[rank]))
         }
