@@ -59,13 +59,13 @@ def caught(mutants):
     return {mutant["id"] for mutant in mutants if mutant["verdict"] in ("flagged", "timeout")}
 
 
-def beside_earlier_release(copy, python, mutants):
+def beside_earlier_release(copy, python, mutants, cpu):
     """Return the number of mutants that both releases make, and the CPU of each for those."""
     earlier = copy.mutate("--list", python=python)[1]
     ids = {mutant["id"] for mutant in earlier} & {mutant["id"] for mutant in mutants}
     copy.ids.write_text("\n".join(ids), encoding="utf-8")
-    now, before = (copy.mutate(*ONLY_IDS, python=one)[0].cpu for one in (sys.executable, python))
-    return len(ids), now, before
+    now = cpu if len(ids) == len(mutants) else copy.mutate(*ONLY_IDS)[0].cpu
+    return len(ids), now, copy.mutate(*ONLY_IDS, python=python)[0].cpu
 
 
 def main():
@@ -87,7 +87,7 @@ def main():
             if options.reference and caught(copy.mutate("--reference")[1]) != caught(mutants):
                 sys.exit(f"{name}: --reference catches other mutants.")
             if options.before:
-                count, now, before = beside_earlier_release(copy, options.before, mutants)
+                count, now, before = beside_earlier_release(copy, options.before, mutants, cost.cpu)
                 shares.append(now / before)
                 row.append(f"{count}: {now:.1f} s, before {before:.1f} s")
             copy.change_one_line(mutants)

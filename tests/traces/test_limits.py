@@ -49,7 +49,7 @@ def test_limits_unseen_values_and_unvaried_axes_are_named(project):
     project.write(
         {"pytest.ini": "", "low.py": LOW_LIMIT, "library.py": LIBRARY, "test_it.py": TESTS}
     )
-    options = ["--operators", "drop-sort", "--runs", 2, "--plugin", "low.py"]
+    options = ["--operators", "drop-sort", "--runs", 2, "--plugin", "low.py", "--full-baseline"]
     result = project.run("mutate", "library.py", *options)
     many, unseen = result.scenarios["test_many"], result.scenarios["test_unseen"]
     assert (many["verdict"], many["trust"]) == ("stable", "outcome")
