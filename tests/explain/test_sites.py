@@ -8,6 +8,8 @@ import pytest
 from mregtest.runtime.axes.environment import missing_axes
 from support import Project
 
+pytestmark = pytest.mark.thorough
+
 SOURCE = (Path(__file__).parent / "projects" / "hidden.py").read_text(encoding="utf-8")
 LINES = SOURCE.split("\n")
 PLANTED = ("entropy", "timezone", "host", "path", "address", "schedule", "state")

@@ -60,6 +60,7 @@ CAUSES = """
     """
 
 
+@pytest.mark.thorough
 def test_every_cause_is_named_and_a_pinned_axis_is_none(project):
     project.write({"s.py": CAUSES})
     unstable = ["s.py:three_causes", "s.py:beyond_every_axis", "s.py:python_child"]

@@ -1,5 +1,7 @@
 """A finding names the part of `host` that matters, and `explain` the lines behind it."""
 
+import pytest
+
 SCENARIOS = """
     import os, shutil, tempfile
     from mregtest import scenario
@@ -21,6 +23,7 @@ SCENARIOS = """
     """
 
 
+@pytest.mark.thorough
 def test_the_part_and_its_lines_are_named(project):
     found = project.write({"s.py": SCENARIOS}).run("explain", "s.py", "--runs", 2).scenarios
     for name, part, lines in [
