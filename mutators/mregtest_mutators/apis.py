@@ -1,7 +1,7 @@
 """Lists the library calls whose results vary between runs, for the operators and the scan."""
 
 # The axes through which an order can be arbitrary.
-ORDER_AXES = ("hash-order", "dir-order", "address", "schedule")
+ORDER_AXES = ("hash-order", "dir-order", "address", "schedule", "row-order")
 
 LISTING_FUNCTIONS = {"os.listdir", "os.scandir", "glob.glob", "glob.iglob"}
 LISTING_METHODS = {"iterdir", "glob", "rglob"}

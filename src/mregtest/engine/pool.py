@@ -71,10 +71,14 @@ class WorkerSlot:
             with self._workspace.running(), turn as is_alone:
                 result = self._run_once(spec, request, is_alone, load_seconds, answer)
             sharing.update(_sharing_steps(request, result))
-            if not result.must_run_alone:
+            if result.must_restart:
+                logger.info("%s goes online, so native code gets real entropy", spec.source.label)
+                self._workspace.is_online = True
+            elif result.must_run_alone:
+                logger.info("%s uses a shared file or server, so it runs alone", spec.source.label)
+                alone = True
+            else:
                 return result
-            logger.info("%s uses a shared file or server, so it runs alone", spec.source.label)
-            alone = True
 
     def close(self) -> None:
         while self._fork_servers:
@@ -102,7 +106,7 @@ class WorkerSlot:
             raise
         if spec.fork_point == "warm" and not worker.can_serve_again:
             self._workspace.imports_each_time.add(spec.source)
-        if not worker.is_alive:
+        if not worker.is_alive or result.must_restart:
             worker.close()
         elif shared:
             shared.put(spec, worker)

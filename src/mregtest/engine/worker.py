@@ -20,7 +20,13 @@ from mregtest.engine.protection.undo import UndoLog
 from mregtest.engine.scratch import ScratchFolder
 from mregtest.engine.watchdog import TimeLimit
 from mregtest.engine.worker_folder import WorkerFolder, WorkerStatus
-from mregtest.engine.worker_spec import PoolConfig, WorkerSpec, boot_for, environment_for
+from mregtest.engine.worker_spec import (
+    PoolConfig,
+    WorkerSpec,
+    boot_for,
+    environment_for,
+    native_state_for,
+)
 from mregtest.engine.workspace import Workspace
 from mregtest.model.access import BaselineWrites
 from mregtest.model.errors import MregtestError, UsageError
@@ -72,6 +78,9 @@ class Worker:
             self._folder = stack.enter_context(
                 WorkerFolder(workspace.new_path(WORKERS_FOLDER), tables)
             )
+            self._folder.write_native_state(
+                native_state_for(spec.world, is_online=workspace.is_online)
+            )
             own = (self._scratch.path, self._folder.path, *workspace.writable_folders)
             self._own_folders = tuple(folder + os.sep for folder in own)
             self._monitor = stack.enter_context(Monitor(self._folder.path, self._own_folders))
@@ -84,6 +93,7 @@ class Worker:
                 worker_dir=self._folder.path,
                 own_folders=self._own_folders,
                 asks_before_writing=not self._monitor.sees_all_programs,
+                preloaded_library=workspace.preloaded_library,
             )
             Path(self._folder.path, BOOT_FILE).write_bytes(encode(boot))
             workspace.raise_if_closing()
@@ -131,6 +141,7 @@ class Worker:
         root = self._settings.root
         result.shared_positions = guard.shared_positions
         result.must_run_alone = guard.must_run_alone
+        result.must_restart = self._folder.must_restart
         result.refused = {step: shown_path(path, root) for step, path in guard.refused.items()}
         self._log("%s: %s", type(request).__name__, result.summary)
         return result

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from mregtest.engine.folders import remove
+from mregtest.runtime import native
 from mregtest.runtime.protocol import REQUEST_FILE
 
 _LOG_TAIL_BYTES = 3000
@@ -53,8 +54,9 @@ class WorkerFolder:
             os.makedirs(unicode_tables, exist_ok=True)
             with suppress(OSError):
                 os.symlink(unicode_tables, join(path, "hypothesis", "unicode_data"))
-            modes = {"status": "w+b", "log": "a+b", "journal": "a+b", REQUEST_FILE: "w+b"}
-            self._status, self.log, self._journal, self._request = (
+            modes = {"status": "w+b", "log": "a+b", "journal": "a+b"}
+            modes |= dict.fromkeys((REQUEST_FILE, native.STATE_FILE), "w+b")
+            self._status, self.log, self._journal, self._request, self._native = (
                 stack.enter_context(open(join(path, name), mode, buffering=0))
                 for name, mode in modes.items()
             )
@@ -69,6 +71,15 @@ class WorkerFolder:
     def write_request(self, request: bytes) -> None:
         self._request.seek(0)
         self._request.truncate(self._request.write(request))
+
+    def write_native_state(self, content: bytes) -> None:
+        self._native.write(content)
+
+    @property
+    def must_restart(self) -> bool:
+        """Whether the preloaded library has refused a connection that would leave the machine."""
+        self._native.seek(0)
+        return native.must_restart(self._native.read())
 
     def status(self) -> WorkerStatus:
         """Return what the worker is doing now. Any thread may call this."""

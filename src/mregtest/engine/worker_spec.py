@@ -1,6 +1,7 @@
 """What a worker is started with."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os.path import join
@@ -10,7 +11,8 @@ from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.layout import Package
-from mregtest.runtime.axes.environment import world_variables
+from mregtest.runtime.axes.environment import native_values, world_variables
+from mregtest.runtime.native import Field, packed, preload_variables
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
 
@@ -57,6 +59,7 @@ def boot_for(
     worker_dir: str,
     own_folders: Sequence[str],
     asks_before_writing: bool,
+    preloaded_library: str,
 ) -> Boot:
     """Return what a worker reads as it starts. `Boot` explains the arguments."""
     source, settings = spec.source, config.settings
@@ -93,7 +96,22 @@ def boot_for(
         worker_dir=worker_dir,
         own_folders=list(own_folders),
         asks_before_writing=asks_before_writing,
+        preloaded_library=preloaded_library,
     )
+
+
+def native_state_for(world: World, *, is_online: bool) -> bytes:
+    """Return the file that a worker's processes share with the preloaded library."""
+    connections = {Field.IS_ONLINE: is_online, Field.PROXY_PORT: _proxy_port()}
+    return packed(native_values(world) | connections)
+
+
+def _proxy_port() -> int:
+    """Return the port of the proxy that secure connections go through, or 0 if there is none."""
+    for name in ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"):
+        if port := re.search(r":(\d{1,5})/?$", os.environ.get(name, "")):
+            return int(port[1])
+    return 0
 
 
 def environment_for(boot: Boot) -> dict[str, str]:
@@ -103,6 +121,7 @@ def environment_for(boot: Boot) -> dict[str, str]:
     }
     if boot.kind != "command":
         variables |= world_variables(boot.world, boot.scratch, command=False)
+    variables |= preload_variables(os.environ, boot.preloaded_library)
     variables |= {
         WORKER_DIR_VARIABLE: boot.worker_dir,
         "PYTHONDONTWRITEBYTECODE": "1",

@@ -20,6 +20,7 @@ from mregtest.model.comparison.folding import Contents
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.source import Source
 from mregtest.model.trace import trace_hash
+from mregtest.runtime import native
 from mregtest.runtime.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
 _LOCK_POLL_SECONDS = 0.002
@@ -49,6 +50,9 @@ class Workspace:
         self.sharing_steps: dict[Source, set[str]] = defaultdict(set)
         # Sources whose imports write to the user's files, so that every run must repeat them.
         self.imports_each_time: set[Source] = set()
+        # A connection has left the machine, so native code must get real entropy and real time.
+        self.is_online = False
+        self.preloaded_library = _preloadable_path(self.path)
         self._numbers = itertools.count()
         self._runs_under_way = 0
         self._run_ended = threading.Condition()
@@ -146,6 +150,15 @@ class Workspace:
             partial.write_bytes(trace)
             partial.replace(self.trace_path(digest))
         return digest
+
+
+def _preloadable_path(workspace: str) -> str:
+    """Return a path of the preloaded library that LD_PRELOAD can hold, or nothing."""
+    if not native.IS_BUILT:
+        return ""
+    link = join(workspace, os.path.basename(native.LIBRARY))
+    os.symlink(native.LIBRARY, link)
+    return next((path for path in (native.LIBRARY, link) if not {" ", ":"} & set(path)), "")
 
 
 def _private_folder(parent: str) -> str:

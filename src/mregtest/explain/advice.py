@@ -15,8 +15,9 @@ _ADVICE = {
     "schedule": "Collect results in the order of the inputs, and guard shared data with a lock.",
     "host": "Pass the value in instead of asking the machine, or leave it out.",
     "state": "Copy it before changing it, reset it, or move it into an object made for each call.",
-    "unknown": "One world differs from itself, so look for a source outside Python's reach: "
-    "a file, a server, a device or an extension module.",
+    "row-order": "Give the query an ORDER BY whose keys leave no ties.",
+    "unknown": "One world differs from itself, so look for a source outside the world's reach: "
+    "a file, a server, a device, or the threads or the monotonic clock of native code.",
 }
 
 

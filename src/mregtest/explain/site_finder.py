@@ -12,7 +12,16 @@ from mregtest.explain.sites import FaultySite, SiteFinding, Stack, distinct, ran
 from mregtest.model.experiments import Interception, Ordering, StateRestoring, ValueFollowing
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
-_INTERCEPTED = ("clock", "dir-order", "entropy", "host", "locale", "schedule", "timezone")
+_INTERCEPTED = (
+    "clock",
+    "dir-order",
+    "entropy",
+    "host",
+    "locale",
+    "row-order",
+    "schedule",
+    "timezone",
+)
 _WORLDS_SAMPLED = 5
 _WORLDS_FOLLOWED = 4
 _MOST_STATE_KEYS = 5

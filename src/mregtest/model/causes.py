@@ -21,7 +21,9 @@ _WORLDS_CHECKED = 4
 _EQUAL_FORKS = 7
 
 # A run that consults one of these axes lists it as touched.
-_AXES_THAT_REPORT_USE = frozenset({"clock", "entropy", "dir-order", "schedule", "address"})
+_AXES_THAT_REPORT_USE = frozenset(
+    {"clock", "entropy", "dir-order", "schedule", "address", "row-order"}
+)
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,14 @@ BUILT_IN_AXES = (
     "schedule",
     "host",
     "state",
+    "row-order",
 )
 # An experiment can give one of these its plain value, by borrowing "host.umask" from run 0.
 HOST_PARTS = (
-    *("umask", "terminal size", "colour variables", "CPU count"),
+    *("umask", "terminal size", "colour variables", "CPU count", "thread counts"),
     *("process id", "user name", "host name", "hardware address"),
 )
-# What a program that is not Python may use, and the world cannot vary for it.
+# What a program may use, and the world cannot vary if it does not load the preloaded library.
 AXES_OF_OTHER_PROGRAMS = ("clock", "dir-order", "entropy", "host")
 # From this index on, a world is the plain one but for a further schedule, which preempts threads.
 FIRST_FURTHER_SCHEDULE = 1_000_001

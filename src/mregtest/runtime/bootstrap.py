@@ -45,11 +45,13 @@ class Runtime:
         self.infection_probe = InfectionProbe(self.probes, settles=is_worker)
         self.events = Events()
         self.call_tracer = CallTracer(self.events)
-        self.installed_world = install(boot.world, role=role, lineage=lineage)
+        self.installed_world = install(
+            boot.world, role=role, lineage=lineage, worker_dir=boot.worker_dir
+        )
         if boot.kind == "test":
             self.installed_world.schedule.leave_tests_alone(boot.root)
         self.effects = Effects(boot)
-        self.unvaried = UnvariedUses(self.installed_world.is_exempt)
+        self.unvaried = UnvariedUses(self.installed_world)
         self.loader = Loader(boot, traces_calls=traces_calls)
         self.loader.install(lend_packages=not keeps_import_path)
 
@@ -64,9 +66,7 @@ class Runtime:
 
     def include_subprocesses(self) -> None:
         """Make each Python process that this one starts set up the same runtime."""
-        pass_world_to_subprocesses(
-            self._boot.workspace, self._boot.worker_dir, self.installed_world.next_lineage
-        )
+        pass_world_to_subprocesses(self._boot, self.installed_world.next_lineage)
 
     def start_experiment(
         self, experiment: Experiment, before_step: list[Callable[[Step], None]] | None = None

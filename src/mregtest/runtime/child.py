@@ -36,6 +36,8 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     except (OSError, EOFError, UnpicklingError):
         return  # The run that it belonged to is over.
     if _script_needs_loader(boot, settings):
+        if boot.preloaded_library:
+            JournalWriter(worker_dir).add("python")  # The library counts the restart as a program.
         _restart_through_runpy()
 
     lineage = os.environ.get(LINEAGE_VARIABLE)

@@ -42,6 +42,7 @@ class Boot:
     packages: list[list[str]]  # The name, location and import root of each.
     plugins: list[str]
     preload: list[str]  # Standard modules that a cold fork server imports for its children.
+    preloaded_library: str  # Its path, or nothing if there is none.
     replays: str
     ignore: list[str]
     scratch: str  # The folder that holds the world's TMPDIR and HOME.

@@ -6,8 +6,10 @@ from os.path import join
 from typing import Any
 
 from mregtest.runtime.isolated_command import joining_command
+from mregtest.runtime.native import preload_variables
 from mregtest.runtime.network_guard import GUARD, OFFLINE_VARIABLE
 from mregtest.runtime.patching import Function, after_import, wrap
+from mregtest.runtime.protocol import Boot
 
 WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"
 LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
@@ -73,14 +75,13 @@ def with_startup_folder(python_path: str | None, workspace: str) -> str:
     return os.pathsep.join([startup, *others])
 
 
-def pass_world_to_subprocesses(
-    workspace: str, worker_dir: str, next_lineage: Callable[[], str]
-) -> None:
+def pass_world_to_subprocesses(boot: Boot, next_lineage: Callable[[], str]) -> None:
     """Make each Python that this process starts from now on join its world.
 
     `next_lineage` returns a new name for each child, which keeps the children's random values
     apart.
     """
+    workspace, worker_dir = boot.workspace, boot.worker_dir
     GUARD.install(worker_dir)
     os.environ[WORKER_DIR_VARIABLE] = worker_dir
     os.environ[LINEAGE_VARIABLE] = "child"
@@ -93,6 +94,7 @@ def pass_world_to_subprocesses(
         decoded = {os.fsdecode(name): os.fsdecode(value) for name, value in source.items()}
         variables = {**world, **decoded}
         variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
+        variables |= preload_variables(variables, boot.preloaded_library)
         if GUARD.is_offline():
             variables[OFFLINE_VARIABLE] = "1"
         return {**variables, WORKER_DIR_VARIABLE: worker_dir, LINEAGE_VARIABLE: next_lineage()}

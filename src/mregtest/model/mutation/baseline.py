@@ -20,7 +20,7 @@ _STEP_FACTOR = 20
 _TIME_FACTOR = 10
 
 # A test that draws on these may feed the code other values in another world, unseen by its trace.
-_INPUT_AXES = frozenset({"entropy", "dir-order"})
+_INPUT_AXES = frozenset({"entropy", "dir-order", "row-order"})
 
 
 class WorldBaseline:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from mregtest.model.world import BUILT_IN_AXES, Draw, World
 from mregtest.runtime import cpython
+from mregtest.runtime.native import NativeState
 
 if TYPE_CHECKING:
     from mregtest._scenario import Clock
@@ -31,7 +32,12 @@ class AxisContext:
     # What a scenario gets as `run.clock`. The clock axis sets it.
     run_clock: "Clock"
 
-    def __init__(self, world: World, role: Role = "scenario", lineage: str = "") -> None:
+    def __init__(
+        self, world: World, role: Role = "scenario", lineage: str = "", worker_dir: str = ""
+    ) -> None:
+        self.native = NativeState(worker_dir, sets_clock=role != "child")
+        # If set, it is called with each statement that SQLite runs.
+        self.on_sql: Callable[[str], None] | None = None
         self.world = world
         self.role = role
         self.draws = {axis: world.draw(axis) for axis in BUILT_IN_AXES}

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from os import fsencode
 from typing import Any
 
-from mregtest.model.world import Draw
+from mregtest.model.world import Draw, World
 from mregtest.runtime.axes.context import AxisContext, reverses
 from mregtest.runtime.axes.interface import AxisDefinition
+from mregtest.runtime.native import Field
 from mregtest.runtime.patching import Function, after_import, assign, wrap
 
 
@@ -76,4 +77,9 @@ def _patch_glob(glob: Any) -> None:
         assign(globber, "scandir", staticmethod(os.scandir))
 
 
-AXIS = AxisDefinition(name="dir-order", install=_install)
+def _native(draw: Draw, world: World) -> dict[Field, int]:
+    order = 0 if draw.plain else 1 if reverses(draw) else 2
+    return {Field.ORDER: order, Field.ORDER_KEY: draw.number("native")}
+
+
+AXIS = AxisDefinition(name="dir-order", install=_install, native=_native)

@@ -3,12 +3,15 @@
 import operator
 import os
 import random
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from mregtest.model.world import Draw
+from mregtest.model.world import Draw, World
 from mregtest.runtime import cpython, real
 from mregtest.runtime.axes.context import AxisContext, ByteStream
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
+from mregtest.runtime.native import Field
 from mregtest.runtime.patching import Function, after_import, assign, replace, wrap
 
 # The generator behind the functions of the `random` module.
@@ -106,6 +109,9 @@ class Entropy(AxisHooks):
         assign(random, "seed", _GLOBAL.seed)
         after_import("uuid", _patch_uuid)
         after_import("numpy.random", self._patch_numpy)
+        self._reseed_sqlite: Callable[[int, None], object] | None = None
+        if context.native.is_loaded:
+            after_import("_sqlite3", self._find_sqlite)
 
     def loaded(self) -> None:
         for generator in self._generators:
@@ -115,6 +121,8 @@ class Entropy(AxisHooks):
         self._stream.restart()
         for generator in self._generators:
             generator.begin()
+        if self._reseed_sqlite is not None:
+            self._reseed_sqlite(0, None)
 
     def forked(self, *, by_user: bool) -> None:
         # Python reseeds `random` in a forked child, whoever seeded it. NumPy's generator runs on.
@@ -154,6 +162,13 @@ class Entropy(AxisHooks):
 
         return seed
 
+    def _find_sqlite(self, module: Any) -> None:
+        """Find the function that makes SQLite forget its seed, which it takes only once."""
+        with suppress(ImportError, AttributeError, OSError):
+            import ctypes  # It is imported late to spare the start-up time of most processes.
+
+            self._reseed_sqlite = ctypes.CDLL(module.__file__).sqlite3_randomness
+
     def _patch_numpy(self, module: Any) -> None:
         state = module.mtrand._rand
         generator = _GlobalGenerator(self._context, self._draw, module, state, type(state).seed)
@@ -182,4 +197,8 @@ def _install(context: AxisContext, draw: Draw | None) -> Entropy | None:
     return None if draw is None else Entropy(context, draw)
 
 
-AXIS = AxisDefinition(name="entropy", install=_install)
+def _native(draw: Draw, world: World) -> dict[Field, int]:
+    return {Field.ENTROPY_KEY: draw.number("native")}
+
+
+AXIS = AxisDefinition(name="entropy", install=_install, native=_native)

@@ -4,6 +4,7 @@ from mregtest.model.world import Draw, World
 from mregtest.runtime.axes import path
 from mregtest.runtime.axes.interface import Launch, Variables
 from mregtest.runtime.axes.registry import DEFINITIONS
+from mregtest.runtime.native import IS_BUILT, Field, axis_bit
 
 
 def scratch_name(world: World) -> str:
@@ -22,10 +23,21 @@ def world_variables(world: World, scratch: str, *, command: bool) -> Variables:
     return variables
 
 
+def native_values(world: World) -> dict[Field, int]:
+    """Return the values with which the preloaded library starts in this world."""
+    values = {Field.AXES: 0}
+    for axis in DEFINITIONS:
+        if axis.native is not None and (draw := world.draw(axis.name)):
+            values |= axis.native(draw, world)
+            values[Field.AXES] |= axis_bit(axis.name)
+    return values
+
+
 def missing_axes(*, python: bool) -> tuple[str, ...]:
     """Return the axes that cannot be varied on this system, for Python or for another program."""
     return tuple(
         axis.name
         for axis in DEFINITIONS
-        if not axis.is_available or (axis.needs_python and not python)
+        if not axis.is_available
+        or (axis.needs_python and not python and not (axis.native and IS_BUILT))
     )

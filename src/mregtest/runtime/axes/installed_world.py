@@ -3,8 +3,9 @@
 import itertools
 import os
 import random
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import cast
+from typing import Any, cast
 
 from mregtest._scenario import Clock
 from mregtest.model.world import Draw, World
@@ -13,14 +14,18 @@ from mregtest.runtime.axes.context import AxisContext, Observer, Role
 from mregtest.runtime.axes.host.umask import intercept_new_files
 from mregtest.runtime.axes.registry import DEFINITIONS, install_axes
 from mregtest.runtime.axes.schedule.threads import Schedule
+from mregtest.runtime.native import Field
+from mregtest.runtime.patching import Function, after_import, wrap
 
 # Control runs draw from a world seed of their own, so that they repeat none of the user's runs.
 _CONTROL_SEED = -1
 
 
-def install(world: World, *, role: Role, lineage: str = "") -> "InstalledWorld":
+def install(
+    world: World, *, role: Role, lineage: str = "", worker_dir: str = ""
+) -> "InstalledWorld":
     """Put this process into `world`. Call it once, before any of the user's code is loaded."""
-    return InstalledWorld(AxisContext(world, role, lineage))
+    return InstalledWorld(AxisContext(world, role, lineage, worker_dir))
 
 
 class InstalledWorld:
@@ -28,6 +33,9 @@ class InstalledWorld:
 
     def __init__(self, context: AxisContext) -> None:
         self._context = context
+        self.native = context.native
+        if self.native.is_loaded:
+            after_import("ctypes", _look_up_in_preloaded_library)
         self._children = itertools.count()
         self._is_own_fork = False
         self._lineage_of_fork = context.lineage
@@ -42,6 +50,7 @@ class InstalledWorld:
         """The axes that have been used since `begin`."""
         for axis in self._axes.values():
             axis.note_use()
+        self._context.touched.update(self.native.axes(Field.TOUCHED))
         return self._context.touched
 
     def loaded(self) -> None:
@@ -60,6 +69,7 @@ class InstalledWorld:
     def begin(self, name: str) -> None:
         """Start a call. What it sees depends on the world and on `name` alone."""
         self._context.call = name
+        self.native.begin(name)
         self._children = itertools.count()
         for axis in self._axes.values():
             axis.begin()
@@ -100,6 +110,9 @@ class InstalledWorld:
         step = Draw("lineage", 0, 0).bytes(self._context.call, next(self._children), size=6)
         return f"{self._context.lineage}/{step.hex()}"
 
+    def watch_sql(self, listener: Callable[[str], None]) -> None:
+        self._context.on_sql = listener
+
     def is_exempt(self) -> bool:
         """Return True if this thread is doing mregtest's own work."""
         return self._context.is_exempt()
@@ -122,5 +135,25 @@ class InstalledWorld:
         if by_user:
             self._context.lineage = self._lineage_of_fork
             self._children = itertools.count()
+            self.native.sets_clock = False
+        else:
+            self.native.begin("")
         for axis in self._axes.values():
             axis.forked(by_user=by_user)
+
+
+def _look_up_in_preloaded_library(ctypes: Any) -> None:
+    """Make `CDLL("libc.so.6")` give the functions that a linked program would call."""
+    program = ctypes.CDLL(None)
+
+    def wrap_lookup(usual: Function) -> Function:
+        def lookup(library: Any, name: Any) -> Any:
+            function = usual(library, name)
+            if os.path.basename(str(library._name)).startswith("libc."):
+                function = library._FuncPtr((name, program))
+                function.__name__ = name
+            return function
+
+        return lookup
+
+    wrap(ctypes.CDLL, "__getitem__", wrap_lookup)

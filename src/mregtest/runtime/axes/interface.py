@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mregtest.model.world import Draw
+from mregtest.model.world import Draw, World
 from mregtest.runtime.axes.context import AxisContext
+from mregtest.runtime.native import Field
 
 # Changes to a process's environment. None removes a variable.
 Variables = dict[str, str | None]
@@ -57,3 +58,5 @@ class AxisDefinition(NamedTuple):
     is_available: bool = True
     # False if the variables are enough to vary the axis for a command that is not Python.
     needs_python: bool = True
+    # Called in the controller, unless the axis is live. Returns what the preloaded library needs.
+    native: Callable[[Draw, World], dict[Field, int]] | None = None

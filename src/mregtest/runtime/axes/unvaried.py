@@ -1,6 +1,7 @@
 """Notes when the user's code draws on an axis in a way that the world cannot vary."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,10 +9,16 @@ from typing import Any
 from mregtest.model.world import AXES_OF_OTHER_PROGRAMS
 from mregtest.runtime import audit
 from mregtest.runtime.axes.context import imports_under_way
+from mregtest.runtime.axes.installed_world import InstalledWorld
+from mregtest.runtime.native import Field
 from mregtest.runtime.patching import Function, after_import, wrap
 
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.spawn")
-_DEVICES = ("/dev/urandom", "/dev/random", "/proc/sys/kernel/random/uuid")
+_DEVICES = ("/dev/urandom", "/dev/random")
+_UUID_FILE = "/proc/sys/kernel/random/uuid"
+_PRELOADED_FUNCTIONS = frozenset(
+    {"time", "gettimeofday", "clock_gettime", "getrandom", "getentropy", "readdir", "readdir64"}
+)
 _C_FUNCTIONS = {
     **dict.fromkeys(("time", "clock", "gettimeofday", "clock_gettime"), "clock"),
     **dict.fromkeys(("getrandom", "getentropy", "arc4random"), "entropy"),
@@ -27,16 +34,19 @@ _SQL = {
 class UnvariedUses:
     """The axes that the running step has used out of the world's reach."""
 
-    def __init__(self, is_exempt: Callable[[], bool]) -> None:
-        self._is_exempt = is_exempt
+    def __init__(self, world: InstalledWorld) -> None:
+        self._world = world
+        self._is_exempt = world.is_exempt
+        self._native = world.native
         self.on_use: Callable[[str], None] | None = None
         self.begin()
-        for event in _PROGRAM_EVENTS:
+        # The preloaded library counts programs itself, wherever they are started.
+        for event in () if self._native.is_loaded else _PROGRAM_EVENTS:
             audit.listen(event, self._on_program)
         audit.listen("open", self._on_open)
-        audit.listen("ctypes.dlsym", lambda found: self.note(_C_FUNCTIONS.get(found[1])))
+        audit.listen("ctypes.dlsym", self._on_lookup)
         after_import("ssl", lambda ssl: wrap(ssl, "RAND_bytes", partial(self._noting, "entropy")))
-        after_import("sqlite3.dbapi2", lambda module: wrap(module, "connect", self._wrap_connect))
+        after_import("_sqlite3", self._on_sqlite)
 
     def begin(self) -> None:
         self._axes: set[str] = set()
@@ -50,7 +60,9 @@ class UnvariedUses:
 
     def axes(self, joined: int) -> list[str]:
         """Return the axes, given how many of the step's processes have joined the world."""
-        return sorted(self._axes.union(AXES_OF_OTHER_PROGRAMS if self._programs > joined else ()))
+        programs = self._programs + self._native.unjoined_programs
+        out_of_reach = AXES_OF_OTHER_PROGRAMS if programs > joined else ()
+        return sorted(self._axes.union(out_of_reach, self._native.axes(Field.UNVARIED)))
 
     def _on_program(self, arguments: tuple[Any, ...]) -> None:
         if imports_under_way or self._is_exempt():
@@ -62,8 +74,15 @@ class UnvariedUses:
                 self.on_use(axis)
 
     def _on_open(self, arguments: tuple[Any, ...]) -> None:
-        if type(arguments[0]) is str and arguments[0] in _DEVICES:
+        path = arguments[0] if type(arguments[0]) is str else ""
+        if path in _DEVICES and self._native.is_loaded:
+            self._native.note_python_device()
+        elif path in _DEVICES or path == _UUID_FILE:
             self.note("entropy")
+
+    def _on_lookup(self, arguments: tuple[Any, ...]) -> None:
+        if not (self._native.is_loaded and arguments[1] in _PRELOADED_FUNCTIONS):
+            self.note(_C_FUNCTIONS.get(arguments[1]))
 
     def _noting(self, axis: str, usual: Function) -> Function:
         def call(*arguments: Any) -> Any:
@@ -72,15 +91,12 @@ class UnvariedUses:
 
         return call
 
-    def _wrap_connect(self, usual: Function) -> Function:
-        def on_statement(sql: str) -> None:
-            for axis, pattern in _SQL.items():
-                if axis not in self._axes and re.search(pattern, sql, re.IGNORECASE):
-                    self.note(axis)
+    def _on_sqlite(self, module: Any) -> None:
+        # The preloaded library cannot tell an SQLite that is part of the interpreter from Python.
+        if not self._native.is_loaded or module.__name__ in sys.builtin_module_names:
+            self._world.watch_sql(self._on_statement)
 
-        def connect(*arguments: Any, **options: Any) -> Any:
-            connection = usual(*arguments, **options)
-            connection.set_trace_callback(on_statement)
-            return connection
-
-        return connect
+    def _on_statement(self, sql: str) -> None:
+        for axis, pattern in _SQL.items():
+            if axis not in self._axes and re.search(pattern, sql, re.IGNORECASE):
+                self.note(axis)

@@ -20,6 +20,7 @@ from mregtest.runtime.encoding import Encoder
 from mregtest.runtime.isolated_command import joining_command
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.limits import limit_resources
+from mregtest.runtime.native import Field, NativeState
 from mregtest.runtime.protocol import Boot, read_request
 from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
 from mregtest.runtime.tracing.recorder import Recording, canonical_paths
@@ -58,8 +59,14 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         )
 
     entries: dict[str, set[str]] = {}
+    pythons = 0
     for kind, text in JournalReader(boot.worker_dir).new_entries():
         entries.setdefault(kind, set()).add(text)
+        pythons += kind == "python"
+    native = NativeState(boot.worker_dir, sets_clock=False)
+    unjoined = native.unjoined_programs if native.is_loaded else 1
+    unvaried = {*entries.get("unvaried", ()), *native.axes(Field.UNVARIED)}
+    unvaried.update(AXES_OF_OTHER_PROGRAMS if unjoined > pythons else ())
     result: StepResult = {
         "name": step.name,
         "hash": recording.close(),
@@ -69,12 +76,10 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "steps": 0,
         "seconds": seconds,
         "hits": sorted(entries.get("hit", ())),
-        "touched": [],
+        "touched": native.axes(Field.TOUCHED),
         "shared": True,  # A command may have written anywhere.
         "python": "python" in entries,
-        "unvaried": sorted(
-            entries.get("unvaried", ()) if "python" in entries else AXES_OF_OTHER_PROGRAMS
-        ),
+        "unvaried": sorted(unvaried),
         "unmatched": list(encoder.unmatched()),
         "leak": None,
     }

@@ -1,10 +1,12 @@
 """The `clock` axis: one virtual timeline, and every clock, wait and file time read from it."""
 
-from mregtest.model.world import Draw
+from mregtest.model.world import Draw, World
+from mregtest.runtime.axes.clock.readings import settings_of
 from mregtest.runtime.axes.clock.run_clock import LiveClock, VirtualClock
 from mregtest.runtime.axes.clock.virtual_time import VirtualTime
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
+from mregtest.runtime.native import Field
 
 
 def _install(context: AxisContext, draw: Draw | None) -> AxisHooks:
@@ -17,4 +19,8 @@ def _install(context: AxisContext, draw: Draw | None) -> AxisHooks:
     return virtual_time
 
 
-AXIS = AxisDefinition(name="clock", install=_install)
+def _native(draw: Draw, world: World) -> dict[Field, int]:
+    return {Field.WALL: settings_of(draw).wall * 1000}
+
+
+AXIS = AxisDefinition(name="clock", install=_install, native=_native)

@@ -143,9 +143,10 @@ class Timeline:
         # This is the time of deadlines and of the standard clocks. It also counts time whose
         # amount depends on the machine, and so can be ahead of `elapsed`.
         self.now = 0
-        # This counts the jumps of time. `before_move` is called before each.
+        # This counts the jumps of time. `before_move` and `after_move` are called around each.
         self.moves = 0
         self.before_move: Callable[[], None] = lambda: None
+        self.after_move: Callable[[], None] = lambda: None
         # The schedule axis sets this when a second thread starts.
         self.turns: Turns | None = None
         self._external_events = external_events
@@ -190,6 +191,7 @@ class Timeline:
         """Move every clock but `run.clock` forward."""
         with self.lock:
             self.now += duration
+            self.after_move()
             self._wake_earliest()
 
     def note_poll(self) -> None:
@@ -400,6 +402,7 @@ class Timeline:
         self.moves += 1
         self.moved_at = real.monotonic()
         self._polls = 0
+        self.after_move()
 
     def _earliest(self) -> Wait | None:
         timed = [wait for wait in self._waits.values() if wait.deadline is not None]

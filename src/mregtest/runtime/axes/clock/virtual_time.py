@@ -33,6 +33,8 @@ class VirtualTime(AxisHooks):
     def __init__(self, context: AxisContext, draw: Draw) -> None:
         self.timeline = timeline = Timeline(ExternalEvents(), really_waits=context.role == "child")
         self._readings = readings = Readings(context, timeline, draw)
+        self._native = context.native
+        timeline.after_move = self._set_native_clock
         wall.install(self._wall_ns)
         self._patch_time()
         Waits(context, timeline).install()
@@ -48,6 +50,7 @@ class VirtualTime(AxisHooks):
         self.timeline.begin()
         self._readings.begin()
         self._files.begin()
+        self._set_native_clock()
         if uuid := sys.modules.get("uuid"):
             for name in _UUID_TIMESTAMPS:
                 if name in vars(uuid):
@@ -63,7 +66,12 @@ class VirtualTime(AxisHooks):
         settings = readings.consult()
         if settings is None:
             return real.time_ns()
-        return (settings.wall + readings.passed() + readings.tick(settings)) * 1000
+        now = settings.wall + readings.passed() + readings.tick(settings)
+        self._native.set_clock(now + settings.tick)
+        return now * 1000
+
+    def _set_native_clock(self) -> None:
+        self._native.set_clock(self._readings.peek().wall(self._readings.own))
 
     def _monotonic(self, settings: ClockSettings) -> int:
         return settings.monotonic + self._readings.passed() + self._readings.tick(settings)

@@ -10,12 +10,20 @@ from mregtest.runtime.axes.host.terminal import intercept_variables, terminal_va
 from mregtest.runtime.axes.host.umask import intercept_permissions, umask_of
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks, Launch, Variables
 
+_THREAD_VARIABLES = (
+    *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"),
+    *("RAYON_NUM_THREADS", "POLARS_MAX_THREADS"),
+)
+# The plain world has one, since OpenBLAS turns every count past the machine's cores into that.
+_THREAD_COUNTS = ("1", "2", "3", "4")
+
 
 def _variables(draw: Draw | None, launch: Launch | None = None) -> Variables:
     if draw is None:
         return {}
     users = dict.fromkeys(("USER", "LOGNAME", "USERNAME"), user_name(draw))
-    return {**users, **terminal_variables(draw)}
+    threads = dict.fromkeys(_THREAD_VARIABLES, draw.part("thread counts").pick(_THREAD_COUNTS))
+    return {**users, **threads, **terminal_variables(draw)}
 
 
 class Host(AxisHooks):

@@ -1,0 +1,86 @@
+"""The `row-order` axis: the order of the rows that an SQL query leaves open.
+
+In odd runs SQLite scans its tables backwards. That does not reach a query which sorts or groups, so
+outside the plain world the ties of such a query are sorted by all its columns.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from mregtest.model.sql_order import with_last_keys
+from mregtest.model.world import Draw
+from mregtest.runtime.axes.context import AxisContext
+from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
+from mregtest.runtime.patching import Function, after_import, assign_to_builtin_type, wrap
+
+_QUERY = re.compile(r"select\b", re.IGNORECASE)
+# A query that is sorted by a column which it lacks does not run, and the error counts its columns.
+_NO_COLUMN = "30000"
+_COLUMN_COUNT = re.compile(r"should be between 1 and (\d+)")
+
+
+class RowOrder(AxisHooks):
+    """Patches `sqlite3` once it is imported."""
+
+    def __init__(self, context: AxisContext, draw: Draw | None) -> None:
+        self._context = context
+        self._draw = draw
+        after_import("sqlite3.dbapi2", self._patch)
+
+    def _patch(self, sqlite: Any) -> None:
+        self._sqlite, self._usual_execute = sqlite, sqlite.Cursor.execute
+
+        def in_cursor(cursor: Any, sql: Any, /, *parameters: Any) -> Any:
+            if isinstance(sql, str) and _QUERY.search(sql):
+                sql = self._in_world(cursor.connection, sql)
+            return self._usual_execute(cursor, sql, *parameters)
+
+        def in_connection(connection: Any, /, *arguments: Any) -> Any:
+            return sqlite.Connection.cursor(connection).execute(*arguments)
+
+        assign_to_builtin_type(sqlite.Cursor, {"execute": in_cursor})
+        assign_to_builtin_type(sqlite.Connection, {"execute": in_connection})
+        wrap(sqlite, "connect", self._wrap_connect)
+
+    def _wrap_connect(self, usual: Function) -> Function:
+        def connect(*arguments: Any, **options: Any) -> Any:
+            connection = usual(*arguments, **options)
+            if self._draw is not None and not self._context.is_exempt():
+                self._set_scans(connection, self._draw)
+            if self._context.on_sql is not None:
+                connection.set_trace_callback(self._context.on_sql)
+            return connection
+
+        return connect
+
+    def _set_scans(self, connection: Any, draw: Draw) -> None:
+        self._run(connection, f"PRAGMA reverse_unordered_selects = {draw.index % 2}")
+
+    def _run(self, connection: Any, sql: str) -> None:
+        self._usual_execute(self._sqlite.Cursor(connection), sql).close()
+
+    def _in_world(self, connection: Any, query: str) -> str:
+        """Return the text to run for a query."""
+        draw = self._context.consult("row-order")
+        if draw is None:
+            return query
+        if self._context.observer is not None:  # `explain` chooses the order of each query.
+            self._set_scans(connection, draw)
+        direction = "DESC" if draw.index % 2 else "ASC"
+        columns = 0 if draw.plain else self._column_count(connection, query)
+        keys = [f"{column + 1} {direction}" for column in range(columns)]
+        return (keys and with_last_keys(query, keys)) or query
+
+    def _column_count(self, connection: Any, query: str) -> int:
+        """Return the number of a query's columns, or 0 if it needs no keys or is not valid."""
+        if probe := with_last_keys(query, [_NO_COLUMN]):
+            with suppress(ValueError):  # The query itself then raises this too.
+                try:
+                    self._run(connection, probe)
+                except self._sqlite.Error as error:
+                    return int(count[1]) if (count := _COLUMN_COUNT.search(str(error))) else 0
+        return 0
+
+
+AXIS = AxisDefinition(name="row-order", install=RowOrder)

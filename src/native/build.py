@@ -1,0 +1,43 @@
+"""The build hook that compiles `world.c`. Where that fails, the wheel is built without it."""
+
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SOURCE = Path(__file__).with_name("world.c")
+IN_WHEEL = "mregtest/runtime/libworld.so"
+
+
+class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
+    """Adds the preloaded library to a wheel, or to the source tree for an editable install."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        is_editable = version == "editable"
+        library = Path(self.root, "src", IN_WHEEL) if is_editable else Path(self._folder.name, "so")
+        if sys.platform != "linux" or not self._compile(library) or is_editable:
+            return
+        build_data["force_include"][str(library)] = IN_WHEEL
+        # It uses nothing of Python's, so one wheel serves every version.
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._folder.cleanup()
+
+    def _compile(self, library: Path) -> bool:
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        options = ["-O2", "-shared", "-fPIC", "-pthread", "-o", str(library), str(SOURCE), "-ldl"]
+        try:
+            subprocess.run([*compiler, *options], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.app.display_warning(f"mregtest's worlds will not reach native code: {error}")
+            return False
+        return True
