@@ -1,5 +1,7 @@
 """What a trace cannot hold is named in the report."""
 
+import re
+
 # Since this plugin has a hook for encoding, each worker loads it before the tests.
 LOW_LIMIT = """
     import mregtest
@@ -12,7 +14,7 @@ LOW_LIMIT = """
         return None
     """
 LIBRARY = """
-    import hashlib, sqlite3, time
+    import hashlib, ssl, time
 
     def stamp():
         return time.time()
@@ -20,12 +22,8 @@ LIBRARY = """
     def hashed(tags):
         return hashlib.sha256(" ".join(sorted(tags)).encode())
 
-    def today():
-        return len(sqlite3.connect(":memory:").execute("select date('now')").fetchone())
-
-    def device():
-        with open("/dev/urandom", "rb") as file:
-            return len(file.read(4))
+    def key():
+        return len(ssl.RAND_bytes(4))
     """
 TESTS = """
     import library
@@ -37,11 +35,8 @@ TESTS = """
     def test_unseen():
         library.hashed(["b", "a"])
 
-    def test_database():
-        library.today()
-
-    def test_device():
-        library.device()
+    def test_key():
+        library.key()
     """
 
 
@@ -56,8 +51,8 @@ def test_limits_unseen_values_and_unvaried_axes_are_named(project):
     assert "only its outcome" in many["reason"]
     for reason in (unseen["reason"], result.mutants[0]["reason"]):
         assert "_hashlib.HASH" in reason and "mregtest_encode" in reason
-    assert result.scenarios["test_device"]["unvaried"] == ["entropy"]
-    assert result.scenarios["test_database"]["unvaried"] == ["clock"]
+    assert result.scenarios["test_key"]["unvaried"] == ["entropy"]
+    assert re.search(r"\n +unvaried +entropy", result.output)
 
 
 def test_a_time_that_is_read_at_import_is_the_same_in_the_baseline_and_in_a_trial(project):

@@ -10,6 +10,7 @@ import os
 import platform
 import random
 import secrets
+import sqlite3
 import tempfile
 import threading
 import time
@@ -426,3 +427,20 @@ def state__changed_cache():
 @scenario
 def state__changed_cache_clean():
     return list(cached_words("twin")).pop()
+
+
+def words_by(query):
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE words (word)")
+    database.executemany("INSERT INTO words VALUES (?)", zip(WORDS))
+    return database.execute(query).fetchall()
+
+
+@scenario
+def row_order__select():
+    return words_by("SELECT word FROM words")
+
+
+@scenario
+def row_order__select_clean():
+    return words_by("SELECT word FROM words ORDER BY word")

@@ -7,6 +7,7 @@ import pytest
 
 from mregtest.model.world import BUILT_IN_AXES, World
 from mregtest.runtime.axes.clock.readings import settings_of
+from mregtest.runtime import native
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
@@ -65,4 +66,5 @@ def test_a_zone_that_is_not_installed_becomes_a_rule(monkeypatch, tmp_path):
 def test_other_commands_miss_the_axes_that_need_python():
     assert missing_axes(python=True) == ()
     carried = set(BUILT_IN_AXES) - set(missing_axes(python=False))
-    assert carried == {"hash-order", "timezone", "locale", "path"}
+    preloaded = {"clock", "entropy", "dir-order"} if native.IS_BUILT else set()
+    assert carried == {"hash-order", "timezone", "locale", "path", *preloaded}
