@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from mregtest.model.world import BUILT_IN_AXES, World
-from mregtest.runtime.axes.clock.readings import settings_of
 from mregtest.runtime import native
+from mregtest.runtime.axes.clock.readings import settings_of
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.environment import missing_axes, scratch_name, world_variables
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
