@@ -12,7 +12,7 @@ from mregtest.runtime import axes, cpython
 # These are documented, or belong to NumPy, pytest, setuptools, time-machine or mregtest.
 NOT_IN_THE_TABLE = {
     *("_getframe", "_current_frames", "_rand", "_pytest", "_distutils_hack", "_time_machine"),
-    *("_mregtest_delay", "_getters", "_ns"),
+    *("_mregtest_delay", "_getters", "_ns", "_sqlite3", "_FuncPtr", "_name"),
 }
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 
