@@ -41,7 +41,7 @@ def check_mutate(programs, project, *, is_compiled=sys.platform == "linux"):
     assert mutants[0]["id"] in (root / "run.html").read_text(encoding="utf-8")
     if os.name == "posix":
         date = [programs / "mregtest", "replay", "--runs", "2", "--json", "date.json", "--"]
-        subprocess.run([*date, "date", "+%Y"], cwd=root, env=VARIABLES, capture_output=True)
+        subprocess.run([*date, "date", "+%s"], cwd=root, env=VARIABLES, capture_output=True)
         (entry,) = json.loads((root / "date.json").read_bytes())["scenarios"]
         assert "clock" in entry["causes" if is_compiled else "unvaried"]
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from mregtest.runtime import native
+
 QUICK = ("--runs", 2)
 
 
@@ -47,7 +49,7 @@ CAUSES = """
 
     @scenario(runs=3)
     def beyond_every_axis():
-        return open("/dev/urandom", "rb").read(8)
+        return open("/proc/sys/kernel/random/uuid").read()
 
     @scenario(runs=2)
     def python_child():
@@ -187,7 +189,9 @@ def test_another_program_gets_the_axes_of_its_environment_or_cannot_start(projec
         """
     found = project.write({"pyproject.toml": config}).run("replay", *QUICK, expect=1).scenarios
     assert found["zone"]["causes"] == ["timezone"]
-    assert {"clock", "entropy", "dir-order"} <= set(found["zone"]["missing_axes"])
+    missing = set(found["zone"]["missing_axes"])
+    assert {"address", "schedule"} <= missing
+    assert missing.isdisjoint({"clock", "entropy", "dir-order"}) == native.IS_BUILT
     assert found["missing"]["verdict"] == "error"
 
 

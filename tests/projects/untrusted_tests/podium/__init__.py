@@ -19,5 +19,5 @@ def address():
 
 
 def noise():
-    with open("/dev/urandom", "rb") as source:
+    with open("/proc/sys/kernel/random/uuid", "rb") as source:  # No world answers this.
         return source.read(8)
