@@ -49,6 +49,7 @@ class Result:
 def environment(**extra):
     """Test-only pytest plugins are installed here; a project loads one by asking for it."""
     inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    inherited.pop("VIRTUAL_ENV", None)
     return {**inherited, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "200", **extra}
 
 

@@ -17,6 +17,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.report import Report
 from mregtest.model.settings import Command, Settings
 from mregtest.project.config import load_settings
+from mregtest.project.interpreter import enter_project_python
 from mregtest.project.plugins import Plugins
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
@@ -55,6 +56,7 @@ plugin_option = _values("--plugin", "plugins", "FILE|MODULE", "Load a plugin.")
 process_options = _all(
     _value("--jobs", "N", "Processes at a time (default: one for each CPU)."),
     _value("--isolation", "fork|spawn", "How mutants get their own process."),
+    _value("--python", "PATH", "The project's Python (default: the active environment, or .venv)."),
 )
 
 world_options = _all(
@@ -123,6 +125,8 @@ def typed_command(argv: Sequence[str], output: Sequence[str]) -> Command | None:
 def prepare(options: dict[str, Any]) -> tuple[Settings, Plugins]:
     """Load the settings and plugins, and check that the report files can be written."""
     settings = load_settings(Path.cwd(), options)
+    if "python" in options:  # Only the commands that run the project have this option.
+        enter_project_python(settings.python, settings.root)
     check_outputs(settings.outputs)
     return settings, Plugins(settings.root, settings.plugins)
 

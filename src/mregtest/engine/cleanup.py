@@ -33,6 +33,7 @@ class CleanupProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Some may be lent.
             **OWN_GROUP,
         )
         assert self._process.stdin is not None

@@ -33,6 +33,7 @@ from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.requests import Request, TrialRequest
 from mregtest.model.results import RunResult
 from mregtest.project.files import shown_path
+from mregtest.runtime import lending
 from mregtest.runtime.axes.address import fix_addresses
 from mregtest.runtime.protocol import BOOT_FILE, Boot, encode
 from mregtest.runtime.secrets.environment import ENVIRONMENT
@@ -160,7 +161,7 @@ class Worker:
     def _start_process(self, boot: Boot) -> "subprocess.Popen[bytes]":
         fix_addresses(boot.world.draw("address"))
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, self._folder.path],
+            [sys.executable, "-P", "-c", lending.prelude() + _PROGRAM, self._folder.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._folder.log,

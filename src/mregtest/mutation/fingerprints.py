@@ -22,7 +22,7 @@ from mregtest.runtime.library_files import is_library
 # These choose which mutants are judged, or how fast. They never change the result of a trial.
 _IRRELEVANT_SETTINGS = frozenset(
     {"jobs", "outputs", "fail_under", "scheduler", "no_cache", "budget", "search"}
-    | {"operators", "since", "shard", "strict", "full_baseline", "fresh_world_seed"}
+    | {"operators", "since", "shard", "strict", "full_baseline", "fresh_world_seed", "python"}
 )
 # These differ from one shell, login or CI job to the next. docs/cache.md lists them too.
 _NOISY_VARIABLES = frozenset(

@@ -10,6 +10,7 @@ from mregtest.model.entries import mutant_entry
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.report import Report
+from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import AcceptedFile, apply_accepted
 from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
@@ -59,9 +60,7 @@ def find_mutants(config: MutationConfig) -> Selection:
         )
         found = [_filtered(mutant, config.plugins) for mutant in discovery.mutants]
     if not (found or settings.since or settings.shard):
-        problem = f"no operator matches in the {len(files)} file{'' if len(files) == 1 else 's'}."
-        advice = "Try other files, or more operators: --operators determinism,classic."
-        raise UsageError("\n".join([f"{problem} {advice}", *discovery.warnings]))
+        raise UsageError("\n".join([_no_mutants(len(files), settings), *discovery.warnings]))
     in_scope = found if changed is None else in_changed_lines(found, changed)
     if settings.since and not (in_scope or settings.shard):
         config.progress.note(f"No mutant lies in code that changed since {settings.since}.")
@@ -71,6 +70,18 @@ def find_mutants(config: MutationConfig) -> Selection:
     logger.info("found %d mutants in %d files, and took %d", len(found), len(files), len(positions))
     searched = {shown_path(file, settings.root) for file in files}
     return Selection(replace(discovery, mutants=found), searched, in_scope, positions)
+
+
+def _no_mutants(files: int, settings: Settings) -> str:
+    """Return the message for code in which no operator matches, with the next step."""
+    problem = f"no operator matches in the {files} file{'' if files == 1 else 's'}"
+    if settings.operators:
+        return f"{problem}. Try other files, or more operators: --operators determinism,classic."
+    return (
+        f"{problem}: this code has no sort, seed, clamp, clock or lock for a regression to undo. "
+        "Run `mregtest replay` to check that it is deterministic, or add --operators classic to "
+        "see how well its tests notice other mistakes."
+    )
 
 
 def in_changed_lines(mutants: Sequence[Mutant], changed: Mapping[str, list[range]]) -> list[Mutant]:

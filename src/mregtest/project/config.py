@@ -43,6 +43,7 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "pin": values.names,
     "live": values.names,
     "ignore": values.patterns,
+    "python": values.text,
     "jobs": values.whole(1),
     "isolation": values.isolation,
     "operators": values.names,
@@ -72,7 +73,8 @@ _ALIASES = {
 }
 _FIELDS = {name.replace("_", "-"): name for name in _CHECKS} | _ALIASES
 del _FIELDS["fresh-world-seed"]  # A seed in the config would be the same in every audit.
-_FLAGS_ONLY = ("fresh-world-seed", "packet", "key", "list", "output")
+del _FIELDS["python"]  # Its path differs from one machine to the next.
+_FLAGS_ONLY = ("fresh-world-seed", "python", "packet", "key", "list", "output")
 _COMMAND_CHECKS: dict[str, Callable[[object], tuple[str, ...]]] = {
     "run": values.command_line,
     "output": values.texts,
@@ -141,6 +143,8 @@ def _from_command_line(cwd: Path, overrides: Mapping[str, object]) -> dict[str, 
             given["outputs"][name] = str(cwd / _checked(flag, values.text, value))
         else:
             given[name] = _checked(flag, _CHECKS[name], value)
+    if "python" in given and (cwd / given["python"]).exists():
+        given["python"] = os.path.abspath(cwd / given["python"])
     plugins = given.get("plugins", ())
     given["plugins"] = [str(cwd / name) if is_file_plugin(name) else name for name in plugins]
     return given

@@ -16,6 +16,7 @@ from mregtest.model.errors import UsageError, nearest
 from mregtest.model.layout import is_test_file
 from mregtest.project.files import shown_path
 from mregtest.project.packaging import declared_layout
+from mregtest.runtime import lending
 
 # Names that sit beside a project's code without being part of it, unless it says that they are.
 _NOT_CODE = re.compile(
@@ -152,10 +153,11 @@ def _head(path: Path) -> bytes:
 def _installed(name: str) -> list[Path]:
     """Return the locations of an installed top-level package, without running any of its code."""
     try:
-        spec = PathFinder.find_spec(name) or find_spec(name)
+        searched = [folder for folder in sys.path if folder not in lending.FOLDERS]
+        spec = PathFinder.find_spec(name, searched) or find_spec(name)
     except (ImportError, ValueError):
         return []
-    if spec is None:
+    if spec is None or lending.is_lent(spec.origin or ""):
         return []
     if spec.submodule_search_locations:
         return [Path(folder).resolve() for folder in spec.submodule_search_locations]

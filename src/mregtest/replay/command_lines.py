@@ -94,6 +94,8 @@ def _command_line(
     words = list(options)
     if settings.seed is not None:
         words += ["--seed", str(settings.seed)]
+    if settings.python is not None:
+        words += ["--python", settings.python]
     plugins = [
         shown_path(plugin, settings.root) if plugin.endswith(".py") else plugin
         for plugin in settings.plugins

@@ -1,5 +1,6 @@
 """The messages about scenarios and tests that could not be loaded."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from mregtest.model.runs import ScenarioGroup
 from mregtest.model.source import file_of
 
 _LOG_LINES = 12
+_OTHER_PYTHON = f"This ran in {sys.executable}. If the tests pass in another Python, add --python."
 
 
 def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
@@ -26,9 +28,17 @@ def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
 
 def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
     """Return the error for a command that found no scenario and no test."""
+    problems = [
+        f"pytest could not collect {where}: {why}"
+        for group in groups
+        for where, why in (group.runs[0].loaded["problems"] if group.runs[0].loaded else {}).items()
+        if where != "pytest"
+    ]
+    if problems:
+        return "\n".join([*problems[:_LOG_LINES], _OTHER_PYTHON])
     logs = [group.runs[0].log for group in groups if group.runs[0].log]
     if logs:
-        tail = "\n".join(logs[0].splitlines()[-_LOG_LINES:])
+        tail = "\n".join([*logs[0].splitlines()[-_LOG_LINES:], _OTHER_PYTHON])
         return f"pytest could not collect any test. Run it yourself, and mend this:\n{tail}"
     if files := [file for group in groups for file in _named_files(group)]:
         return _holds_nothing(files[0])

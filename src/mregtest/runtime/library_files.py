@@ -5,6 +5,8 @@ import site
 import sys
 from functools import cache
 
+from mregtest.runtime import lending
+
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -12,7 +14,8 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 @cache
 def _library_folders() -> tuple[str, ...]:
     folders = [STANDARD_LIBRARY, *site.getsitepackages(), site.getusersitepackages()]
-    folders += [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
+    searched = [*sys.path, *lending.FOLDERS]
+    folders += [entry for entry in searched if entry.endswith(("site-packages", "dist-packages"))]
     # On Windows the prefix itself is listed, and a project may lie below it.
     wanted = {os.path.normpath(folder) for folder in folders} - {sys.prefix}
     return (_OWN, *sorted(folder + os.sep for folder in wanted))

@@ -1,10 +1,12 @@
 """Carries the world and the mutant into Python processes that the user's code starts."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from os.path import join
 from typing import Any
 
+from mregtest.runtime import lending
 from mregtest.runtime.isolated_command import joining_command
 from mregtest.runtime.native import preload_variables
 from mregtest.runtime.network_guard import GUARD, OFFLINE_VARIABLE
@@ -56,6 +58,8 @@ if {WORKER_DIR_VARIABLE!r} in os.environ:
 
     gc.disable()
     try:
+        if sys.implementation.cache_tag == {sys.implementation.cache_tag!r}:
+            {lending.prelude()}pass
         from mregtest.runtime.child import join_world
     except Exception:
         if sys.version_info >= (3, 9):
