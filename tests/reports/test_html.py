@@ -6,9 +6,20 @@ import shutil
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
+from mregtest.model.report import MISSED, MUTANT_VERDICTS
 from mregtest.reports import html
-from reports.builders import HOSTILE, every_verdict, hostile, mutant, report, scenario
+from reports.builders import (
+    HOSTILE,
+    audit,
+    every_verdict,
+    hostile,
+    mutant,
+    report,
+    scenario,
+    unstable,
+)
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), ""
@@ -32,6 +43,14 @@ class Page:
 
     def press(self, *keys):
         ActionChains(self.browser).send_keys(*keys).perform()
+
+    def wait_for(self, condition):
+        WebDriverWait(self.browser, 30, 0.05).until(lambda _: condition())
+
+    def is_in_view(self, selector):
+        script = """const { top, bottom, right } = arguments[0].getBoundingClientRect();
+            return top >= 0 && bottom <= innerHeight && right <= innerWidth"""
+        return self.browser.execute_script(script, self.find(selector))
 
     @property
     def chosen(self):
@@ -110,6 +129,71 @@ def test_filters_tables_and_markers(visit):
     assert page.texts(".row .verdict") == ["quarantined"]
     page.press("/", "no such code")
     assert page.texts("#source") == ["No mutant matches these filters."]
+
+
+def test_the_address_follows_the_mutant_and_the_filters(visit):
+    page = visit(every_verdict())
+    page.find("#row-0").click()
+    page.find("#row-2").click()
+    page.find(".chip[data-verdict=inert]").click()
+    page.browser.refresh()
+    assert (page.chosen, len(page.texts(".row"))) == (mutant("unreached")["id"], 3)
+    page.browser.back()
+    page.wait_for(lambda: len(page.texts(".row")) == 4)
+    page.browser.back()
+    page.wait_for(lambda: page.chosen == mutant("survived")["id"])
+
+
+def test_a_link_to_an_unknown_mutant_says_so(visit):
+    page = visit(every_verdict(), "#mutant-0123abc")
+    assert "no mutant 0123abc" in page.texts("#source")[0]
+    assert page.texts("#detail") == page.texts(".row[aria-selected=true]") == []
+
+
+def test_no_filter_hides_a_match_in_silence(visit):
+    page = visit(every_verdict())
+    page.press("/", "list")
+    assert page.find("#hidden span").text == "The filters hide 1 that the search finds."
+    page.find("#hidden button").click()
+    assert page.texts(".row .verdict") == ["quarantined"]
+
+
+@pytest.mark.parametrize("verdict", MUTANT_VERDICTS)
+def test_a_mutant_of_each_verdict_is_found_by_its_id(visit, verdict):
+    page = visit(every_verdict())
+    page.press("/", mutant(verdict)["id"])
+    assert page.texts("#detail .pill") == [verdict]
+    assert bool(page.texts("#accept")) == (verdict in MISSED)
+
+
+def test_on_a_phone_the_opened_mutant_and_its_command_are_in_view(visit, browser):
+    size = {"width": 390, "height": 760, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        page = visit(every_verdict())
+        page.find("#row-0").click()
+        assert page.is_in_view("#detail .title") and page.is_in_view("#accept button")
+        page.find("#accept button").click()
+        copied = browser.execute_script("return getSelection().toString()")
+        assert copied == f'mregtest accept {page.chosen} --reason "..."'
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_tests_that_only_vary_are_one_item_with_advice(visit):
+    tests = [unstable(f"tests/test_a.py::test_{n}", accepted=None) for n in range(9)]
+    page = visit(report([mutant("survived")], tests, command="audit", audit=audit()))
+    assert page.texts("#failing summary code") == ["tests/test_a.py::test_0 and 8 more"]
+    assert not page.find("#failing pre").is_displayed()
+    assert "Its assertions hold" in page.find("#failing .advice").text
+    assert page.is_in_view("#row-0")
+
+
+def test_a_passing_audit_shows_nothing_to_mend(visit):
+    given = report([mutant("flagged")], command="audit", audit=audit(scores=[100.0]), exit_code=0)
+    page = visit(given)
+    assert (page.texts("header .pill"), page.texts("#failing")) == (["audit passed"], [])
+    assert page.texts("#detail .pill") == ["flagged"]
 
 
 def test_light_and_dark(visit):

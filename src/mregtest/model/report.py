@@ -93,6 +93,8 @@ class MutantEntry(TypedDict):
     hash: str | None
     divergence: DivergenceEntry | None
     reason: str | None  # What to do about a miss; why it timed out, is ignored or is an error.
+    nearest: NotRequired[str]  # For a miss, the scenario that comes closest to it.
+    noise: NotRequired[str]  # For a miss that is seldom worth acting on, what alone it changes.
     guard: NotRequired[Guard | None]  # From `gate update`.
     accepted_as: NotRequired[str]  # The id under which it is accepted.
     resembles: NotRequired[str]  # The id of an accepted miss that it may be.

@@ -10,9 +10,11 @@ from mregtest.model.errors import UsageError
 from mregtest.model.gate.coverage import gate_summary
 from mregtest.model.gate.lock import GateLock
 from mregtest.model.layout import is_test_file
+from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions
-from mregtest.model.report import Report
+from mregtest.model.mutation.noise import noise_kind
+from mregtest.model.report import MISSED, MutantEntry, Report
 from mregtest.model.source import file_of
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
@@ -42,9 +44,7 @@ def build_report(
     """Return the report, not yet scored. A mutant that was not judged has no verdict."""
     mutants, discovery = selection.mutants, selection.discovery
     report = new_report(config.settings, command, [package.name for package in config.packages])
-    report["mutants"] = [
-        mutant_entry(mutant, decisions.verdicts.get(mutant.id)) for mutant in mutants
-    ]
+    report["mutants"] = [_entry(mutant, config, decisions) for mutant in mutants]
     report["operators"] = discovery.operators
     paths = {mutant.path for mutant in mutants}
     report["sources"] = {path: text for path, text in discovery.sources.items() if path in paths}
@@ -66,6 +66,17 @@ def build_report(
             "positions": list(selection.positions),
         }
     return report
+
+
+def _entry(mutant: Mutant, config: MutationConfig, decisions: Decisions) -> MutantEntry:
+    entry = mutant_entry(mutant, decisions.verdicts.get(mutant.id))
+    if entry["verdict"] in MISSED:
+        source_map = config.code.source_map(mutant.path)
+        if mutant.id in decisions.nearest:
+            entry["nearest"] = decisions.nearest[mutant.id]
+        if kind := noise_kind(mutant, source_map.location_of(mutant), source_map):
+            entry["noise"] = kind
+    return entry
 
 
 def _usable_lock(config: MutationConfig, report: Report) -> GateLock | None:

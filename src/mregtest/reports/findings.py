@@ -2,13 +2,13 @@
 
 import math
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Literal
 
 from mregtest.model.report import (
-    MISSED,
     FrameEntry,
     MutantEntry,
     Report,
@@ -89,10 +89,6 @@ def scenario_file(entry: ScenarioEntry) -> str | None:
     return found[1] if found and entry["kind"] != "command" else None
 
 
-def misses(report: Report) -> list[MutantEntry]:
-    return [one for one in report["mutants"] if one["verdict"] in MISSED or one.get("known_miss")]
-
-
 def having(report: Report, *verdicts: str | None) -> list[MutantEntry]:
     """Return the mutants that have one of these verdicts."""
     return [mutant for mutant in report["mutants"] if mutant["verdict"] in verdicts]
@@ -161,6 +157,22 @@ def _cause_of(entry: ScenarioEntry) -> object:
     event, *names = _FIELD_NAME.findall(divergence["field"]) or [""]
     where = names[-1] if names else (event, divergence["expected"], divergence["actual"])
     return entry["verdict"], tuple(entry["causes"]), where
+
+
+def advice_for_failing(entry: ScenarioEntry) -> str:
+    """Return whether a failing scenario matters, and what to do about it."""
+    name = shlex.quote(entry["name"])
+    if entry["verdict"] not in ("unstable", "state-leak"):
+        return "It does not do what it did or should. Open it for the details and the command."
+    if entry["kind"] != "test":
+        return f"Its output differs between worlds. `mregtest explain {name}` finds the line."
+    if "In some worlds only" in (entry["reason"] or ""):
+        return f"It fails in some worlds, so it is flaky. `mregtest explain {name}` finds the line."
+    return (
+        "Its assertions hold, but a value that the code gave it differs between worlds. That "
+        f"matters if the value reaches your output: `mregtest explain {name}` finds the line. "
+        f"If it is meant to vary, run `mregtest accept {name} --reason TEXT`."
+    )
 
 
 def same_cause_sentence(group: list[ScenarioEntry]) -> str:

@@ -17,10 +17,11 @@ from markupsafe import Markup
 from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.reports.misses import misses, next_step
 from mregtest.reports.text import printable
 
 _STYLES = ("page.css", "mutants.css")
-_SCRIPTS = ("dom.js", "source.js", "mutants.js", "worlds.js", "page.js")
+_SCRIPTS = ("dom.js", "address.js", "source.js", "mutants.js", "worlds.js", "page.js")
 _UNRUN = "unrun"
 _SNIPPET_WIDTH = 22
 _LONGEST_TREND = 60
@@ -75,16 +76,18 @@ def _data(report: Report) -> dict[str, Any]:
     """Return the data that the page's scripts draw."""
     new = {miss["id"] for miss in report["audit"]["new"]} if "audit" in report else set()
     failing = {entry["name"] for entry in findings.failing_scenarios(report)}
+    ranks = {mutant["id"]: rank for rank, mutant in enumerate(misses(report))}
     mutants = [
         {
             **{name: value for name, value in mutant.items() if value is not None},
             "verdict": mutant["verdict"] or _UNRUN,
             "reason": findings.verdict_sentence(mutant),
+            "step": next_step(mutant),
             "brief": " \u2192 ".join(findings.brief_change(mutant, _SNIPPET_WIDTH)),
             "missed": mutant["verdict"] in MISSED,
             "new": mutant["id"] in new,
         }
-        for mutant in report["mutants"]
+        for mutant in sorted(report["mutants"], key=lambda one: ranks.get(one["id"], len(ranks)))
     ]
     scenarios = [
         {

@@ -11,6 +11,7 @@ from mregtest.model.report import CheckEntry, MissEntry, MutantEntry, Report, Sc
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.findings import CHECK_RESULTS, counted, percent, place
+from mregtest.reports.misses import misses
 from mregtest.reports.text import printable
 
 _T = TypeVar("_T")
@@ -42,7 +43,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from _section("Checks", report["checks"], _check, "\n\n")
     if report["mutants"]:
         yield _operators(report)
-    missed = sorted(findings.misses(report), key=lambda mutant: mutant["id"] not in new)
+    missed = sorted(misses(report), key=lambda mutant: mutant["id"] not in new)
     yield from _section("Missed mutants", missed, _mutant, "\n\n")
     yield from _section("Errors", findings.having(report, "error"), _mutant, "\n\n")
     yield from _section("Caught, but not guarded by the gate", findings.unguarded(report), _change)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from mregtest.model.report import MutantEntry, Report, ScenarioEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
+from mregtest.reports.misses import misses
 from mregtest.reports.text import printable
 
 _Json = dict[str, Any]
@@ -32,7 +33,7 @@ def render(report: Report) -> str:
         for name in operators
     ]
     folder = report.get("subfolder", ".")
-    results = [_miss(mutant, folder) for mutant in findings.misses(report)]
+    results = [_miss(mutant, folder) for mutant in misses(report)]
     if "audit" in report:
         new = {miss["id"] for miss in report["audit"]["new"]}
         for result in results:

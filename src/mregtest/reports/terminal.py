@@ -13,9 +13,11 @@ from mregtest.model.report import (
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
+from mregtest.reports.misses import miss_groups
 from mregtest.reports.screen import Screen, verdict_style
 
 _MOST_NAMED = 12  # More scenarios than this with nothing wrong are counted, not named.
+_GROUPS_IN_FULL = 5
 _SNIPPET_WIDTH = 48
 _CHECK_STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
@@ -191,7 +193,7 @@ def _draw_checks(screen: Screen, report: Report) -> None:
 
 
 def _draw_mutants(screen: Screen, report: Report) -> None:
-    """Add a line for each timeout, and each miss and error in full."""
+    """Add a line for each timeout, the misses, and each error in full."""
     if timeouts := findings.having(report, "timeout"):
         screen.heading(f"{counted(len(timeouts), 'mutant')} caught by a limit")
         for mutant in timeouts:
@@ -201,11 +203,11 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
                 (findings.verdict_sentence(mutant), "dim"),
                 indent=2,
             )
+    _draw_misses(screen, miss_groups(report))
     unknown = [
         mutant for mutant in report["mutants"] if mutant["verdict"] not in (*MUTANT_VERDICTS, None)
     ]
     for title, mutants in (
-        ("missed", findings.misses(report)),
         ("in error", findings.having(report, "error")),
         ("with a verdict that this version does not know", unknown),
     ):
@@ -214,6 +216,35 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
         for mutant in mutants:
             screen.gap()
             draw_mutant(screen, mutant)
+
+
+def _draw_misses(screen: Screen, groups: list[list[MutantEntry]]) -> None:
+    """Add the first miss of the most important groups in full, and a line for each other miss."""
+    if not groups:
+        return
+    screen.heading(f"{counted(sum(map(len, groups)), 'mutant')} missed")
+    for first, *others in groups[:_GROUPS_IN_FULL]:
+        screen.gap()
+        draw_mutant(screen, first)
+        if others:
+            screen.line(("The same test may catch:", "dim"), indent=3)
+        for mutant in others:
+            _draw_miss_briefly(screen, mutant, indent=5)
+    if rest := [mutant for group in groups[_GROUPS_IN_FULL:] for mutant in group]:
+        screen.heading(f"{len(rest):,} more, in order. `mregtest show ID` gives each in full.")
+    for mutant in rest:
+        _draw_miss_briefly(screen, mutant, indent=2)
+
+
+def _draw_miss_briefly(screen: Screen, mutant: MutantEntry, *, indent: int) -> None:
+    change = " -> ".join(findings.brief_change(mutant, _SNIPPET_WIDTH))
+    screen.line(
+        (f"{mutant['verdict'] or 'missed'}  ", verdict_style(mutant["verdict"])),
+        (mutant["id"], "cyan"),
+        f"  {mutant['operator']}  {place(mutant)}  ",
+        (f"only {mutant['noise']}" if "noise" in mutant else change, "dim"),
+        indent=indent,
+    )
 
 
 def _draw_operators(screen: Screen, report: Report) -> None:

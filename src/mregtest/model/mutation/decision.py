@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mregtest.model.mutation.infection_advice import advice_for
-from mregtest.model.mutation.log_lines import affects_only_logs
+from mregtest.model.mutation.ordering import likeliest_first
 from mregtest.model.mutation.planning import MutantPlan
+from mregtest.model.mutation.survivor_advice import advice_for_survivor
 from mregtest.model.requests import ANYTHING
 from mregtest.model.verdicts import (
     Errored,
@@ -46,11 +47,14 @@ class Decisions:
     verdicts: dict[str, MutantVerdict] = field(default_factory=dict)  # By the mutant's id.
     work: Counter[str] = field(default_factory=Counter)  # Mutants "run", "cached" and "pruned".
     flaky_tests: set[str] = field(default_factory=set)
-    caught_by: dict[str, str] = field(default_factory=dict)  # The scenario, by the mutant's id.
+    # These two give a scenario by the mutant's id.
+    caught_by: dict[str, str] = field(default_factory=dict)
+    nearest: dict[str, str] = field(default_factory=dict)  # The one to start from, for a miss.
 
     def add(self, other: "Decisions") -> None:
         self.verdicts |= other.verdicts
         self.caught_by |= other.caught_by
+        self.nearest |= other.nearest
         self.work += other.work
         self.flaky_tests |= other.flaky_tests
 
@@ -64,9 +68,23 @@ def decide(plans: Sequence[MutantPlan], outcomes: Mapping[str, Outcomes]) -> Dec
         decisions.work[_work(own)] += 1
         if scenario := next(filter(None, (own[rank].caught_by for rank in sorted(own))), None):
             decisions.caught_by[plan.mutant.id] = scenario
+        elif scenario := _nearest_scenario(plan):
+            decisions.nearest[plan.mutant.id] = scenario
         for outcome in own.values():
             decisions.flaky_tests.update(outcome.flaky_tests)
     return decisions
+
+
+def _nearest_scenario(plan: MutantPlan) -> str | None:
+    """Return the scenario that comes closest to a mutant: to its line, its function or its file."""
+    location, functions = plan.located.location, plan.located.source_map.functions
+    own = [location.function.probe] if location.function else []
+    for probes in ([location.probe], own, [function.probe for function in functions]):
+        for group in plan.reach.baseline.groups:
+            reaching = plan.reach.positions(group.plain, probes)
+            for position in likeliest_first(plan.mutant, group.plain, reaching)[:1]:
+                return group.source.full_name(group.plain.results[position]["name"])
+    return None
 
 
 def _work(outcomes: Outcomes) -> str:
@@ -90,7 +108,7 @@ def _verdict(plan: MutantPlan, outcomes: Outcomes) -> MutantVerdict:
         return Inert(advice_for(site, bounds))
     if not outcomes:
         return Inert("only tests that were left out make this change matter; mend them.")
-    return Survived(_advice_for_survivor(plan))
+    return Survived(advice_for_survivor(plan))
 
 
 def _is_reached_by_a_trusted_scenario(plan: MutantPlan) -> bool:
@@ -102,41 +120,3 @@ def _is_reached_by_a_trusted_scenario(plan: MutantPlan) -> bool:
         ):
             return True
     return False
-
-
-def _advice_for_survivor(plan: MutantPlan) -> str:
-    located = plan.located
-    if affects_only_logs(located.mutant, located.location, located.source_map):
-        return "it changes only a log line, and logs are not traced; assert on it, or accept this."
-    worlds = [world for world in plan.reach.baseline.worlds if world.is_plain]
-    is_concurrent = any(
-        world.results[position]["name"] in world.concurrent_scenarios
-        for world in worlds
-        for position in plan.reach.positions(world, [located.location.probe])
-    )
-    if plan.mutant.axes == ("schedule",) and not is_concurrent:
-        return "no test shares this object between threads or tasks; add one that does."
-    unseen = {
-        name
-        for world in worlds
-        for position in plan.reach.positions(world, [located.location.probe])
-        for name in world.results[position].get("unseen", ())
-    }
-    advice = _advice_from_reach(plan)
-    if unseen:
-        advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."
-    return advice
-
-
-def _advice_from_reach(plan: MutantPlan) -> str:
-    reaching = dict.fromkeys(
-        world.group.source.full_name(world.results[position]["name"])
-        for world in plan.reach.baseline.worlds
-        if world.is_plain
-        for position in plan.reach.positions(world, [plan.located.location.probe])
-    )
-    if not reaching:
-        return "no scenario notices this change; add one whose output depends on this line."
-    first, *others = reaching
-    names = f"{first} and {len(others)} more" if others else first
-    return f"{names} ran this line and noticed nothing; return, emit or assert what it affects."

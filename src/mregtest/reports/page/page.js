@@ -24,14 +24,16 @@ function sortBy(heading) {
 
 function setUpMutants() {
   const list = new MutantList();
-  const follow = (hash) => {
-    if (hash.startsWith("#mutant-") && list.open(hash.slice("#mutant-".length))) list.focus();
+  const follow = () => {
+    const state = readAddress();
+    if (state) list.restore(state);
+    if (state?.id) list.focus();
   };
-  addEventListener("hashchange", () => follow(location.hash));
-  follow(location.hash);
+  addEventListener("hashchange", follow);
+  follow();
   document.addEventListener("click", ({ target }) => {
     if (target.matches(".breakdown thead button")) sortBy(target.parentNode);
-    else if (target.matches("a") && target.hash === location.hash) follow(target.hash);
+    else if (target.matches("a") && target.hash === location.hash) follow();
     else if (target.dataset.filter) {
       list.narrow(target.dataset.filter, JSON.parse(target.dataset.name));
       list.focus();

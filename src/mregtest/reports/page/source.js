@@ -85,6 +85,17 @@ function evidence({ divergence, baseline_hash, hash }) {
   return facts.length > 0 && element("dl", { class: "facts" }, facts);
 }
 
+function acceptCommand({ id }) {
+  const command = element("code", {}, `mregtest accept ${id} --reason "..."`);
+  const button = element("button", { class: "control" }, "Copy");
+  button.addEventListener("click", async () => {
+    // Where the clipboard is closed to pages, the selection is ready for Ctrl-C.
+    getSelection().selectAllChildren(command);
+    await navigator.clipboard?.writeText(command.textContent).then(() => (button.textContent = "Copied"), () => {});
+  });
+  return element("p", { id: "accept" }, element("span", { class: "muted" }, "If it does not matter:"), command, button);
+}
+
 function detail(mutant) {
   const reason = mutant.reason
     .split(/`([^`\n]+)`/)
@@ -103,13 +114,14 @@ function detail(mutant) {
     ),
     element("div", { class: "diff" }, changedLines(mutant.diff)),
     element("p", { class: "reason" }, reason),
+    mutant.step && element("p", { class: "reason muted" }, mutant.step),
     evidence(mutant),
+    mutant.missed && acceptCommand(mutant),
     element(
       "details",
       {},
-      element("summary", {}, mutant.missed ? "Patch, and how to accept this miss" : "Patch"),
+      element("summary", {}, "Patch"),
       element("pre", {}, mutant.diff.replaceAll("\r\n", "\n")),
-      mutant.missed && element("pre", {}, `mregtest accept ${mutant.id} --reason "..."`),
     ),
   );
 }
@@ -128,10 +140,10 @@ class SourceView {
     });
   }
 
-  clear() {
+  clear(message) {
     this.#path = null;
     byId("file").textContent = "";
-    this.#pane.replaceChildren(element("p", { class: "empty" }, "No mutant matches these filters."));
+    this.#pane.replaceChildren(element("p", { class: "empty" }, message));
   }
 
   show(mutant, listed) {

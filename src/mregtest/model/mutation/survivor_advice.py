@@ -1,0 +1,67 @@
+"""Says what a test must do to catch a mutant that ran and changed no trace."""
+
+import ast
+
+from mregtest.model.mutant import Mutant
+from mregtest.model.mutation.noise import LOG_LINE, noise_kind
+from mregtest.model.mutation.ordering import likeliest_first
+from mregtest.model.mutation.planning import MutantPlan
+from mregtest.model.mutation.source_map import MutantLocation
+
+# What a test most often lacks, by the first of the operator's axes.
+_MISSING_INPUTS = {
+    "hash-order": "give it several strings that are out of order",
+    "locale": "give it text that is not ASCII",
+    "state": "make a second call or object",
+}
+
+
+def advice_for_survivor(plan: MutantPlan) -> str:
+    located, mutant = plan.located, plan.mutant
+    if noise_kind(mutant, located.location, located.source_map) == LOG_LINE:
+        return "it changes only a log line, and logs are not traced; assert on it, or accept this."
+    calls = [
+        (world, world.results[position])
+        for world in plan.reach.baseline.worlds
+        if world.is_plain
+        for reaching in [plan.reach.positions(world, [located.location.probe])]
+        for position in dict.fromkeys([*likeliest_first(mutant, world, reaching), *reaching])
+    ]
+    is_concurrent = any(call["name"] in world.concurrent_scenarios for world, call in calls)
+    if mutant.axes == ("schedule",) and not is_concurrent:
+        return "no test shares this object between threads or tasks; add one that does."
+    if not calls:
+        return "no scenario notices this change; add one whose output depends on this line."
+    first, *others = dict.fromkeys(
+        world.group.source.full_name(one["name"]) for world, one in calls
+    )
+    names = f"{first} and {len(others)} more" if others else first
+    advice = f"{names} ran this line and noticed nothing; {step_to_take(mutant, located.location)}."
+    if unseen := {name for _, call in calls for name in call.get("unseen", ())}:
+        advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."
+    return advice
+
+
+def step_to_take(mutant: Mutant, location: MutantLocation) -> str:
+    """Return the input to add, if the operator suggests one, and the value to look at."""
+    look = f"look at {_affected_value(mutant, location)}"
+    missing = _MISSING_INPUTS.get(mutant.axes[0]) if mutant.axes else None
+    return f"{missing}, and {look}" if missing else look
+
+
+def _affected_value(mutant: Mutant, location: MutantLocation) -> str:
+    match location.statement:
+        case (
+            ast.Assign(targets=[ast.Attribute() as kept])
+            | ast.Assign(targets=[ast.Subscript(value=ast.Attribute() as kept)])
+            | ast.AnnAssign(target=ast.Attribute() as kept)
+            | ast.AugAssign(target=ast.Attribute() as kept)
+            | ast.Expr(ast.Call(ast.Attribute(value=ast.Attribute() as kept)))
+        ):
+            return f"what depends on `{ast.unparse(kept)}`"
+    nodes = list(ast.walk(location.function.node)) if location.function else []
+    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes):
+        return f"what `{mutant.function}` yields"
+    if any(isinstance(node, ast.Return) and node.value for node in nodes):
+        return f"what `{mutant.function}` returns"
+    return "what the line affects"
