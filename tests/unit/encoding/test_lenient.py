@@ -284,3 +284,37 @@ def test_a_large_object_that_much_refers_to_reads_as_its_copies_would():
     before = tree([shared] * 100)
     shared.inner[-1] = -1
     assert tree([shared] * 100) != before
+
+
+def test_ids_are_masked_only_where_an_object_uses_them_as_keys():
+    def registry(*members):
+        return Node([{id(member): member.inner for member in members}, set(map(id, members))])
+
+    one, two, again = Node(1), Node(2), Node(1)
+    assert tree(registry(one, two)) == tree(registry(again, two))
+    assert tree(registry(one, two)) != tree(registry(two, one))
+    assert tree(registry(one, again)) != tree(registry(one))
+    assert tree({id(one): 1}) != tree({id(again): 1})
+    assert tree(Node(id(one))) != tree(Node(id(again)))
+
+
+def library_object(*, has_equality=False, **attributes):
+    methods = {"__eq__": object.__eq__} if has_equality else {}
+    value = type("Part", (), {"__module__": "pandas", **methods})()
+    vars(value).update(attributes)
+    return value
+
+
+@pytest.mark.parametrize(
+    ("holding", "is_seen"),
+    [
+        (lambda n: library_object(_body=n), True),
+        (lambda n: library_object(_pool=library_object(size=n)), True),
+        (lambda n: library_object(url=library_object(has_equality=True, _parts=n)), True),
+        (lambda n: library_object(mine=Node(Node(n))), True),
+        (lambda n: library_object(_pool=library_object(_started=n)), False),
+        (lambda n: library_object(pool=library_object(slot=library_object(number=n))), False),
+    ],
+)
+def test_the_inner_workings_of_a_librarys_object_are_left_out(holding, is_seen):
+    assert (tree(holding(1)) != tree(holding(2))) == is_seen

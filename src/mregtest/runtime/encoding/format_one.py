@@ -94,4 +94,5 @@ class FormatOneWalk(LenientWalk):
         return head if self._objects >= WHOLE_OBJECTS else super().attributes(head, value, read, at)
 
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
-        return super().plain_object(kind._replace(read=attribute_reader(type(value))), value, at)
+        kind = kind._replace(read=attribute_reader(type(value)), is_service=False)
+        return super().plain_object(kind, value, at)

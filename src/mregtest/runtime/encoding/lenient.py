@@ -34,11 +34,15 @@ WHOLE_TEXT = 100_000
 WHOLE_ARRAY = 1_000
 # Objects inside this many others show only their public attributes, and only once in a test.
 WHOLE_OBJECTS = 2
+# Objects inside this many services of libraries are only names. What lies there is mostly pools,
+# caches and counters, which differ from run to run and are no output.
+_SHOWN_SERVICES = 2
 
 MOST_VALUES_IN_A_TEST = 50_000_000
 _HASHED_BYTES_PER_VALUE = 256
 
 _FEW_ENTRIES = 32
+_SOME_ID = ("id", "...")  # It is no string, so that several such keys stay apart in a dict.
 # An object of this many values is encoded once in an event, however much refers to it.
 _LARGE_OBJECT = 200
 
@@ -47,6 +51,8 @@ _LARGE_OBJECT = 200
 _NUMBERS = frozenset(map(id, (int, float, bool)))
 _LEAST, _GREATEST = -1e300, 1e300
 
+# Where 64-bit Linux puts objects and the stacks of threads.
+_ADDRESSES = range(0x2A00_0000_0000, 0x8000_0000_0000, 8)
 _ADDRESS = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
 
 # Encodes the items of a container from an index on, until the event is full. It returns their
@@ -103,10 +109,11 @@ class LenientWalk(Walk):
         self._follows_objects = follows_objects
         self._public_only = public_only
         self._objects = 0  # How many objects' attributes are being encoded, one inside another.
+        self._services = 0  # How many of those objects are services.
         self._shown: dict[int, object] = {}
         self._unseen: list[str] = []
         # The tree and cost of each large object, and the object, so that its id stays its own.
-        self._large_objects: dict[tuple[int, int, bool], tuple[Tree, int, object]] = {}
+        self._large_objects: dict[tuple[int, int, int, bool], tuple[Tree, int, object]] = {}
 
     def finish(self) -> None:
         """Charge the event to the test, and note the deep objects that it showed."""
@@ -218,7 +225,7 @@ class LenientWalk(Walk):
         trees = []
         for value in values:
             self._grant(WHOLE_VALUES)
-            trees.append(self.element(value, place))
+            trees.append(self.element(self._unless_an_id(value), place))
             cost += WHOLE_VALUES - self.left
         self._follows_objects = follows_objects
         self._grant(left - cost)
@@ -237,6 +244,10 @@ class LenientWalk(Walk):
             return self.as_object(entries)
         rest = self._folded(lambda start: self._some_entries(pairs, start, at), end, len(pairs))
         return {"$dict": [*entries, [rest, None]]}
+
+    def _unless_an_id(self, key: object) -> object:
+        """Mask a key by which an object keeps track of other objects or of threads."""
+        return _SOME_ID if type(key) is int and self._objects and key in _ADDRESSES else key
 
     def _by_name(self, pairs: Pairs, key_of: Callable[[str], str]) -> dict[str, Tree] | None:
         """Encode pairs whose keys are all names, as most are, in few steps. Others give None."""
@@ -259,7 +270,7 @@ class LenientWalk(Walk):
         entries, end = [], start
         for key, value in pairs[start : start + max(self.left, 0)]:
             end += 1
-            if entry := self.entry(key, value, at):
+            if entry := self.entry(self._unless_an_id(key), value, at):
                 entries.append(entry)
             if self.left < 0:
                 break
@@ -304,14 +315,27 @@ class LenientWalk(Walk):
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
         if type(value) is HashedData:
             return {"$digest": self.shared.digests.of_data(value.blocks)}
-        key = id(value), self._objects, self._follows_objects
+        key = id(value), self._objects, self._services, self._follows_objects
         if at is None and self.left >= 0 and key in self._large_objects:
             tree, cost, _ = self._large_objects[key]
             self.left -= cost
             return tree
         known, shown, left = len(self._unseen), len(self._shown), self.left
         head = {"$object": self.name(kind.name)}
-        tree = self.attributes(head, value, lambda: without_typing(kind.read(value)), at)
+        if self._services >= _SHOWN_SERVICES:
+            self.note_unseen(type(value))
+            return head
+        is_part_of_a_service = self._services and kind.is_library and not kind.has_equality
+
+        def read() -> Pairs:
+            fields = without_typing(kind.read(value))
+            return _public_fields(value, fields) if is_part_of_a_service else fields
+
+        self._services += kind.is_service
+        try:
+            tree = self.attributes(head, value, read, at)
+        finally:
+            self._services -= kind.is_service
         # A tree that shows a deep object for the first time would be another one the next time.
         if left - _LARGE_OBJECT > self.left >= 0 and shown == len(self._shown):
             self._large_objects[key] = tree, left - self.left, value

@@ -39,6 +39,9 @@ class PlainClass(NamedTuple):
     hides_content: bool  # Its instances keep data in native memory.
     is_standard: bool
     is_library: bool
+    has_equality: bool
+    # It is a third party's, and is neither a value nor a container, as a connection or an engine.
+    is_service: bool
 
 
 def plain_class(cls: type) -> PlainClass:
@@ -48,13 +51,23 @@ def plain_class(cls: type) -> PlainClass:
     is_standard = module.partition(".")[0] in sys.stdlib_module_names and not is_unnamed
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     names = {raw.class_name(ancestor) for ancestor in raw.ancestors(cls) if _is_standard(ancestor)}
+    defined = {key for ancestor in raw.ancestors(cls)[:-1] for key in raw.namespace(ancestor)}
+    is_installed = type(file) is str and is_library(file)
     return PlainClass(
         name,
         raw.attribute_reader(cls, as_declared=True),
         hides_content=_has_native_fields(cls) and names.isdisjoint(_NOT_DATA),
         is_standard=is_standard,
-        is_library=type(file) is str and is_library(file),
+        is_library=is_installed,
+        has_equality="__eq__" in defined,
+        is_service=is_installed and not is_standard and defined.isdisjoint({"__eq__", "__len__"}),
     )
+
+
+def is_filled_by_init(cls: type) -> bool:
+    """Return True if the instance that `__new__` gives has yet to get its content."""
+    has_init = any("__init__" in raw.namespace(ancestor) for ancestor in raw.ancestors(cls)[:-1])
+    return has_init and not _has_native_fields(cls)
 
 
 def _is_standard(cls: type) -> bool:

@@ -7,6 +7,7 @@ from mregtest.model.comparison.tree import Tree
 from mregtest.model.trace import THREAD_PREFIX, event_line
 from mregtest.runtime.encoding.encoder import LenientEncoder, written
 from mregtest.runtime.encoding.lenient import OverLimit
+from mregtest.runtime.encoding.plain_classes import is_filled_by_init
 from mregtest.runtime.tracing.unordered_events import UnorderedEvents
 
 _T = TypeVar("_T")
@@ -65,6 +66,10 @@ class TestTrace:
 
     def add_call(self, name: str, key: str, value: object, *, ordered: bool = True) -> None:
         """Add the event `{key: value}`."""
+        if key == "__getattr__":
+            return  # A module's is called only until a name is loaded, and pytest probes it.
+        if key.endswith(".__new__") and name == "return" and is_filled_by_init(type(value)):
+            value = type(value)  # An interned instance is empty only the first time.
         if line := self.encoded(name, key, value, ordered=ordered):
             self.add_line(line, ordered=ordered)
 
