@@ -7,8 +7,9 @@ from mregtest.runtime.library_files import is_library
 
 
 def summary(error: BaseException) -> str:
-    """Return the exception's text and the last line of the user's code that it passed through."""
-    text = "".join(traceback.format_exception_only(error)).strip().splitlines()[-1]
+    """Return the exception's first line, and the last line of the user's code that it passed."""
+    lines = "".join(traceback.format_exception_only(error)).splitlines()
+    text = next(line for line in lines if line[:1].strip())  # A syntax error's place is indented.
     if isinstance(error, Deadlock):  # It names the places of all the threads itself.
         return f"deadlock: {error}"
     places = [

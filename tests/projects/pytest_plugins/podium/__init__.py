@@ -14,5 +14,9 @@ def ranked_anything(scores):
     return sorted(scores)  # => flagged
 
 
+def ranked_quickly(scores):
+    return sorted(scores)  # => flagged
+
+
 def untested(scores):
     return sorted(scores)  # => unreached

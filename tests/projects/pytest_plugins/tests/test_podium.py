@@ -27,3 +27,7 @@ def test_freezegun():
 @given(st.lists(st.integers(), min_size=3, unique=True))
 def test_hypothesis(scores):
     assert len(podium.ranked_anything(scores)) == len(scores)
+
+
+def test_benchmark(benchmark):
+    assert benchmark(podium.ranked_quickly, [3, 1, 2])

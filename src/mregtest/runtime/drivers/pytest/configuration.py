@@ -29,6 +29,8 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
     "random_order_bucket": "default:module",
     "random_order_seed": "default:0",
     "reruns": 0,
+    "benchmark_disable": True,  # The timed function then runs once, and not for a span of time.
+    "benchmark_enable": False,
     "testmon": False,
     "timeout": 0,
     "usepdb": False,
