@@ -87,11 +87,11 @@ def _reap(first):
         _end_descendants()
 
 
-def measure(command, root, *, exit_codes=(0,), variables=None):
+def measure(command, root, *, exit_codes=(0,), variables=None, output=None):
     # Orphans then become our children, so their CPU is reported to us.
     if sys.platform != "linux" or ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("The benchmarks need Linux, to count the CPU of orphaned processes.")
-    with tempfile.TemporaryFile() as log:
+    with output.open("w+b") if output else tempfile.TemporaryFile() as log:
         started = time.monotonic()
         process = subprocess.Popen(
             command,

@@ -31,6 +31,7 @@ class Subject:
     version: str = ""
     mutmut_config: str = ""
     pytest_arguments: tuple[str, ...] = ()  # What plain pytest needs in order to pass.
+    test_requirements: tuple[str, ...] = ()  # What its tests import, besides pytest.
     local: Path | None = None  # A project on this disk, in place of a download.
 
     def __str__(self):
@@ -89,6 +90,34 @@ GATE_SUBJECTS = {
 }
 DEFAULT_RUN_SUBJECTS = {name: SUBJECTS[name] for name in ("semver", "cachetools", "simpy")} | {
     "click": Subject("click", "8.5.1")
+}
+FIRST_RUN_SUBJECTS = {
+    name: Subject(name, version, test_requirements=tuple(requirements))
+    for name, version, *requirements in map(
+        str.split,
+        (
+            "blinker 1.9.0 pytest-asyncio==0.23.8",
+            "itsdangerous 2.2.0 freezegun",
+            "isodate 0.7.2",
+            "python_slugify 10.0.1",
+            "simpy 4.1.2 pytest-benchmark",
+            "aiolimiter 1.3.0 pytest-asyncio pytest-cov dunamai",
+            "cacheout 0.17.0 pytest-asyncio pytest-cov",
+            "funcy 2.1 whatever",
+            "installer 1.1.0",
+            "python_dotenv 1.2.5 click",
+            "dataset 2.0.0",
+            "toolz 1.2.0",
+            "humanize 4.17.0 freezegun pytest-benchmark",
+            "pathspec 1.1.1",
+            "tabulate 0.10.0",
+            "quantities 0.17.0",
+            "uncertainties 3.2.4 numpy",
+            "janus 2.1.1 pytest-asyncio pytest-benchmark pytest-cov",
+            "transitions 0.9.3 dill pycodestyle mypy",
+            "jinja2 3.1.6 trio",
+        ),
+    )
 }
 NETWORKX = Subject("networkx", "3.6.1")
 
