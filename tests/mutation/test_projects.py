@@ -85,6 +85,20 @@ def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tm
         assert (plain.returncode != 0) == (mutant["verdict"] == "flagged"), mutant["diff"]
 
 
+def test_no_plugin_makes_the_runs_take_turns(project):
+    project.copy("tests/projects/pytest_plugins")
+    result = project.run("replay", "tests/test_podium.py::test_benchmark", "--runs", 1, "-v")
+    assert result.scenario["verdict"] == "stable"
+    assert "runs alone" not in result.output
+
+
+def test_a_long_line_does_not_hide_the_error_with_which_pytest_stops(project):
+    plugin = "raise ValueError('the cause' + chr(10) + 'x' * 9000)"
+    project.write({"plugin.py": plugin, "pytest.ini": "[pytest]\naddopts = -p plugin\n"})
+    result = project.run("replay", "pytest", "--runs", 1, env={"PYTHONPATH": "."})
+    assert "ValueError: the cause" in result.output
+
+
 def test_each_test_is_used_as_far_as_it_can_be_trusted(project):
     result = project.copy("tests/projects/untrusted_tests").run("mutate", "--strict", expect=3)
     assert {name: entry["trust"] for name, entry in result.scenarios.items()} == {

@@ -11,7 +11,9 @@ from mregtest.engine.folders import remove
 from mregtest.runtime import native
 from mregtest.runtime.protocol import REQUEST_FILE
 
-_LOG_TAIL_BYTES = 3000
+_LOG_TAIL_BYTES = 100_000
+_LOG_TAIL_CHARACTERS = 3000
+_LOG_LINE_CHARACTERS = 500
 
 
 class WorkerStatus(NamedTuple):
@@ -88,9 +90,11 @@ class WorkerFolder:
             return WorkerStatus.parse(self._status.read())
 
     def log_tail(self) -> str:
-        """Return the end of what the worker has printed."""
+        """Return the end of what the worker has printed, where no long line hides the others."""
         self.log.seek(max(0, self.log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        return bytes(self.log.read()).decode(errors="replace").strip()
+        lines = bytes(self.log.read()).decode(errors="replace").splitlines()
+        shortened = "\n".join(line[:_LOG_LINE_CHARACTERS] for line in lines)
+        return shortened[-_LOG_TAIL_CHARACTERS:].strip()
 
     def note_sharing(self) -> None:
         """Tell the worker that its step has changed a file of the user's or used a server."""

@@ -31,6 +31,11 @@ _NEUTRAL_OPTIONS: dict[str, object] = {
     "reruns": 0,
     "benchmark_disable": True,  # The timed function then runs once, and not for a span of time.
     "benchmark_enable": False,
+    "benchmark_only": False,
+    "benchmark_compare": [],
+    "benchmark_compare_fail": None,
+    # The plugin makes this folder as it starts, and a worker that has done so cannot be forked.
+    "benchmark_storage": os.curdir,
     "testmon": False,
     "timeout": 0,
     "usepdb": False,
