@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -133,10 +133,26 @@ def _failed_claims(packet: Verified, again: Report) -> Iterator[str]:
             yield f"{name} now has the hash {now['hashes'][0][:12]}, not {claimed[name][:12]}"
     verdicts = {mutant["id"]: mutant["verdict"] for mutant in again["mutants"]}
     for mutant in packet.report["mutants"]:
-        verdict = verdicts.pop(mutant["id"], "gone")
+        verdict = verdicts.get(mutant["id"], "gone")
         if mutant["verdict"] in CAUGHT and verdict not in CAUGHT:
             yield f"mutant {mutant['id']} was caught, and is now {verdict or 'not run'}"
-    if not (packet.report["settings"]["since"] or "shard" in packet.report):
-        yield from (
-            f"mutant {name} is in this checkout, but not in the packet" for name in verdicts
-        )
+    yield from (
+        f"mutant {name} is in this checkout, but not in the packet"
+        for name in left_out(packet.report, packet.provenance["sha256"]["sources"], again)
+    )
+
+
+def left_out(audit: Report, audited_files: Container[str], again: Report) -> list[str]:
+    """Return the ids of the mutants that an audit should have had, and has not.
+
+    Another release may make more mutants of the same file, which says nothing against the audit.
+    """
+    if audit["settings"]["since"] or "shard" in audit:
+        return []
+    listed = {mutant["id"] for mutant in audit["mutants"]}
+    return [
+        mutant["id"]
+        for mutant in again["mutants"]
+        if mutant["id"] not in listed
+        if audit["version"] == again["version"] or mutant["path"] not in audited_files
+    ]
