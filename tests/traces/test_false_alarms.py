@@ -1,5 +1,7 @@
 """What a package does only the first time, as a way to save work, is no difference."""
 
+import pytest
+
 PACKAGE = """
     def __getattr__(name):
         if name != "LIMIT":
@@ -46,3 +48,113 @@ def test_lazy_names_and_interned_objects_are_stable_and_a_counter_is_not(project
     failing = [name for name, entry in found.items() if entry["verdict"] != "stable"]
     assert failing == ["test_counted"]
     assert len(found) == 3
+
+
+FIXTURES_PACKAGE = """
+    import time
+
+    class Node:
+        def __init__(self, child=None):
+            self.child = child
+
+    def opened(name):
+        return Node(Node(Node(Node(sorted([name, "b", "a"])))))
+
+    def same(value):
+        return value
+
+    def now():
+        return time.time()
+    """
+CONFTEST = """
+    import lib, pytest
+
+    def pytest_runtest_setup():
+        print(lib.same("before the fixtures"))
+
+    @pytest.fixture(scope="session", autouse=True)
+    def server():
+        print("starting")
+        yield lib.opened("server")
+        print(lib.same("stopping"))
+    """
+FIXTURES_TESTS = """
+    import unittest
+    import lib, pytest
+
+    @pytest.fixture(scope="module", params=["x", "y"])
+    def kind(request):
+        yield lib.same(request.param)
+        lib.same("done")
+
+    @pytest.fixture(scope="module")
+    def table(request):
+        request.getfixturevalue("index")
+        return lib.opened("table")
+
+    @pytest.fixture(scope="module")
+    def index():
+        return lib.same("index")
+
+    @pytest.fixture(scope="module")
+    def started():
+        return lib.now()
+
+    def test_first(server):
+        assert lib.same(server)
+
+    def test_kinds(kind, table):
+        assert lib.same(table)
+
+    def test_reads_the_clock(started):
+        assert started
+
+    class TestLast(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            cls.node = lib.opened("class")
+
+        def test_last(self):
+            assert lib.same(self.node)
+    """
+
+
+@pytest.fixture
+def with_wide_fixtures(project):
+    return project.write(
+        {"lib.py": FIXTURES_PACKAGE, "conftest.py": CONFTEST, "test_lib.py": FIXTURES_TESTS}
+    )
+
+
+def test_a_fixture_that_is_set_up_once_is_no_state_leak(with_wide_fixtures):
+    result = with_wide_fixtures.run("mutate", "--runs", 2, "--full-baseline")
+    assert {name: entry["trust"] for name, entry in result.scenarios.items()} == {
+        "test_first": "trace",
+        "test_kinds[x]": "trace",
+        "test_kinds[y]": "trace",
+        "test_reads_the_clock": "world",
+        "test_last": "trace",
+    }
+
+
+def test_a_mutant_that_shows_only_in_a_wide_fixture_is_flagged(project):
+    tests = """
+        import lib, pytest
+
+        @pytest.fixture(scope="session")
+        def ranked():
+            return lib.ranked([2, 1])
+
+        def test_one(ranked):
+            assert ranked
+
+        def test_two(ranked):
+            assert ranked
+        """
+    project.write({"lib.py": "def ranked(items):\n    return sorted(items)\n", "test_it.py": tests})
+    result = project.run("mutate", "--operators", "drop-sort", "--runs", 2, expect=0)
+    (mutant,) = result.mutants
+    assert (mutant["by"], mutant["divergence"]["field"]) == (
+        "test_it.py::test_one",
+        "return.ranked[0]",
+    )

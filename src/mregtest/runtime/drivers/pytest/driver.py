@@ -27,6 +27,7 @@ from mregtest.runtime.drivers.pytest.reruns import Rerunner
 from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
 from mregtest.runtime.drivers.pytest.trace_factory import TraceFactory
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
+from mregtest.runtime.drivers.pytest.wide_fixtures import WideFixtures
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.patching import Function, wrap
 from mregtest.runtime.session import Session
@@ -95,6 +96,7 @@ class _Driver:
         self._pollution: PollutionDetector | None = None
         self._trace_factory = TraceFactory(session)
         self._test: TracedTest | None = None
+        self._wide_fixtures = WideFixtures(lambda: self._test)
         self.problems: dict[str, str] = {}
         self.started = self._failed = False
         if session.boot.values:
@@ -143,6 +145,7 @@ class _Driver:
         plugins = session.config.pluginmanager
         self._path.after_collection(session.items)
         plugins.register(OutcomeReader(self._session, self._path, lambda: self._test))
+        plugins.register(self._wide_fixtures)
         described = [describe(name, options) for name, options in self._options.items()]
         loaded = end_loading(self._session, described, self.problems)
         self._session.serve_forks_at("warm")
@@ -238,7 +241,10 @@ class _Driver:
         if self._pollution is not None:
             self._pollution.before_test()
         self._session.steps.begin(position, step)
-        test = self._test = TracedTest(self._session, position, step, options, self._trace_factory)
+        fixture_events = self._wide_fixtures.start(item)
+        test = self._test = TracedTest(
+            self._session, position, step, options, self._trace_factory, fixture_events
+        )
         # With itself as the next item, pytest would not tear the test's own fixtures down.
         after = item.parent if following is item else following
         item.ihook.pytest_runtest_protocol(item=item, nextitem=after)

@@ -90,6 +90,13 @@ def unformatted_failure(*arguments: object, **options: object) -> str:
     return "failed"
 
 
+def take_output(config: pytest.Config) -> tuple[str, str]:
+    """Return the standard output and standard error that pytest has not yet put in a report."""
+    capture: Any = config.pluginmanager.get_plugin("capturemanager")
+    out, err = capture.read_global_capture()
+    return out, err
+
+
 def _runner(config: pytest.Config) -> Any:
     """Return pytest's built-in plugin that runs tests, to call its hooks and no other plugin's."""
     return config.pluginmanager.get_plugin("runner")

@@ -1,7 +1,9 @@
 """The trace and outcome of one run of one test."""
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -24,6 +26,7 @@ from mregtest.runtime.drivers.pytest.trace_factory import TraceFactory
 from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.assertions import without_explanation
+from mregtest.runtime.tracing.fixture_events import FixtureEvents
 from mregtest.runtime.tracing.recorder import Comparison, Recording
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
@@ -66,6 +69,7 @@ class TracedTest:
         step: Step,
         options: ScenarioOptions,
         factory: TraceFactory,
+        fixture_events: FixtureEvents,
     ) -> None:
         self._session = session
         self._position = position
@@ -81,9 +85,13 @@ class TracedTest:
         if step.expected not in (None, OUTCOME_ONLY, ANYTHING):
             self._lines = Comparison(workspace, str(step.expected), self._stop_at_difference)
         self._lines = self._lines and redacted_trace(options, self._lines)
-        self._trace = factory.new_trace(
-            step.name, options, self._write, keeps=step.expected is None
+        self._fixture_events = fixture_events
+        self._new_trace = partial(
+            factory.new_trace, step.name, options, keeps=step.expected is None
         )
+        self._trace = self._new_trace(self._write)
+        self._unseen: set[str] = set()
+        self._has_threads = False
         self._tracer = factory.tracer if self._lines is not None else None
         self._call_context = ExitStack()
         emit = self._emit if self._tracer else lambda name, payload: None
@@ -105,7 +113,27 @@ class TracedTest:
 
     def _write(self, line: bytes) -> None:
         if self._lines is not None and not self._session.stopping and self._session.channel.is_ours:
-            self._lines.add(line)
+            for due in self._fixture_events.up_to(line):
+                self._lines.add(due)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether the trace may be divided into parts. One in format 1 never is."""
+        return self._tracer is not None and self._trace.traces_outputs
+
+    def end_part(self) -> None:
+        """Stop tracing, and write what this part of the trace has held back."""
+        if self._tracer:
+            self._tracer.end()
+        self._trace.finish()
+        self._unseen |= self._trace.encoder.shared.unseen
+        self._has_threads |= bool(self._trace.unordered)
+
+    def begin_part(self, write: Callable[[bytes], None] | None = None) -> None:
+        """Go on with events that owe nothing to the earlier ones, and give them to `write`."""
+        if self._tracer and not self._trace.is_over_limit:
+            self._trace = self._new_trace(write or self._write)
+            self._tracer.begin(self._trace)
 
     def _emit(self, name: str, payload: object) -> None:
         if self._lines is not None:
@@ -184,18 +212,16 @@ class TracedTest:
         Return the result if the step was recorded, and None if it was only compared.
         """
         session = self._session
-        if self._tracer:
-            self._tracer.end()
+        self.end_part()
         self._leave_call_context()
         if self._lines is None:
             session.steps.read_journal()
             return None
-        self._trace.finish()
         self.trace_output(out, err)
         if self._trace.is_over_limit and self._recording is not None:
             self._recording.discard()
             self._lines = self._recording
-            self._write(event_line("outcome", self._last_event))
+            self._recording.add(event_line("outcome", self._last_event))
         else:
             self._emit("outcome", self._last_event)
         digest = self._lines.close()
@@ -210,9 +236,9 @@ class TracedTest:
         if self._strict_encoder is not None:
             unmatched.intersection_update(self._strict_encoder.unmatched())
         result["unmatched"] = sorted(unmatched)
-        result["unseen"] = sorted(self._trace.encoder.shared.unseen)
+        result["unseen"] = sorted(self._unseen)
         result["over_limit"] = self._trace.is_over_limit
-        result["threads"] = bool(self._trace.unordered)
+        result["threads"] = self._has_threads
         return redacted_result(self._options, result)
 
 
