@@ -158,3 +158,41 @@ def test_a_mutant_that_shows_only_in_a_wide_fixture_is_flagged(project):
         "test_it.py::test_one",
         "return.ranked[0]",
     )
+
+
+def test_a_test_that_uses_up_its_parameters_is_no_state_leak(project):
+    package = """
+        SEEN = []
+
+        def ranked(items):
+            return sorted(items)
+
+        def seen(item):
+            SEEN.append(item)
+            return len(SEEN)
+        """
+    tests = """
+        import io, types
+        import lib, pytest
+
+        @pytest.mark.parametrize("case", [[iter("ba")], [io.StringIO("a")]], ids=["iter", "io"])
+        def test_consumes(case):
+            assert lib.ranked(case[0])
+
+        @pytest.mark.parametrize("box", [types.SimpleNamespace(count=0)])
+        def test_changes(box):
+            box.count += 1
+            assert lib.ranked([box.count]) == [1]
+
+        @pytest.mark.parametrize("items", [[1]])
+        def test_leaks(items):
+            assert lib.seen(items.pop())
+        """
+    project.write({"lib.py": package, "test_lib.py": tests})
+    found = project.run("replay", "pytest", "--runs", 2, expect=1).scenarios
+    assert {name: entry["verdict"] for name, entry in found.items()} == {
+        "test_consumes[iter]": "stable",
+        "test_consumes[io]": "stable",
+        "test_changes[box0]": "stable",
+        "test_leaks[items0]": "state-leak",
+    }

@@ -93,6 +93,7 @@ class _Driver:
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
+        self._first_results: dict[str, StepResult] = {}  # Kept only if tests run again.
         self._pollution: PollutionDetector | None = None
         self._trace_factory = TraceFactory(session)
         self._test: TracedTest | None = None
@@ -234,8 +235,22 @@ class _Driver:
         item = self._items[step.name]
         upcoming = (self._items.get(steps[later].name) for later in range(position + 1, len(steps)))
         following = next(filter(None, upcoming), None)
-        if self._rerunner is not None:
-            self._rerunner.prepare(item)
+        if self._rerunner is None:
+            return self._run_traced(position, step, following)
+        self._rerunner.prepare(item)
+        first, is_compared = self._first_results.get(step.name), step.expected is not None
+        if (first or is_compared) and self._rerunner.has_used_parameters(item):
+            # This run shows nothing, but pytest has kept the fixtures ready for it.
+            self._run_traced(position, step._replace(expected=ANYTHING), following)
+            return None if is_compared else first
+        if result := self._run_traced(position, step, following):
+            self._first_results.setdefault(step.name, result)
+        return result
+
+    def _run_traced(
+        self, position: int, step: Step, following: pytest.Item | None
+    ) -> StepResult | None:
+        item = self._items[step.name]
         self._path.forget_output(item)
         options = self._options[step.name] or _NO_OPTIONS
         if self._pollution is not None:

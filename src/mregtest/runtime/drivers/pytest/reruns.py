@@ -1,11 +1,13 @@
 """Lets a test run more than once in a session, which pytest does not expect."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
+from mregtest.runtime.tracing.module_state import module_state
 
 _CONTAINERS = (list, dict, set)
 
@@ -16,6 +18,7 @@ class Rerunner:
     def __init__(self, path: PublicPath) -> None:
         self._path = path
         self._saved: dict[pytest.Item, list[tuple[Any, Any]]] = {}
+        self._first_states: dict[pytest.Item, object] = {}
         self._calls: Counter[pytest.Item] = Counter()
         self._round = 0
 
@@ -28,12 +31,20 @@ class Rerunner:
         self._calls[item] += 1
         if item not in self._saved:
             self._saved[item] = _contents(item)
+            self._first_states[item] = _state_of_parameters(item)
             return
         # The containers are refilled in place, since a test may rely on which object it is given.
         for container, content in self._saved[item]:
             container.clear()
             (container.extend if type(container) is list else container.update)(content)
         self._path.renew_instance(item)
+
+    def has_used_parameters(self, item: pytest.Item) -> bool:
+        """Return True if the prepared run lacks the input of the first, as with an iterator."""
+        if self._calls[item] < 2:
+            return False
+        has_iterator = any(hasattr(type(value), "__next__") for value in _parameter_values(item))
+        return has_iterator or _state_of_parameters(item) != self._first_states[item]
 
 
 def _contents(item: pytest.Item) -> list[tuple[Any, Any]]:
@@ -43,13 +54,26 @@ def _contents(item: pytest.Item) -> list[tuple[Any, Any]]:
     """
     if example := getattr(item, "dtest", None):
         return [(example.globs, example.globs.copy())]
-    saved: dict[int, tuple[Any, Any]] = {}
-    pending = list(getattr(getattr(item, "callspec", None), "params", {}).values())
+    values = _parameter_values(item)
+    return [(value, value.copy()) for value in values if type(value) in _CONTAINERS]
+
+
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    return getattr(getattr(item, "callspec", None), "params", {})
+
+
+def _parameter_values(item: pytest.Item) -> Iterator[Any]:
+    """Yield a test's parameters, and all that lies in the plain containers among them."""
+    seen: set[int] = set()
+    pending = list(_parameters(item).values())
     while pending:
         value = pending.pop()
-        if type(value) is tuple:
-            pending += value
-        elif type(value) in _CONTAINERS and id(value) not in saved:
-            saved[id(value)] = value, value.copy()
-            pending += value.values() if type(value) is dict else value
-    return list(saved.values())
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield value
+            if type(value) in (tuple, *_CONTAINERS):
+                pending += value.values() if type(value) is dict else value
+
+
+def _state_of_parameters(item: pytest.Item) -> object:
+    return module_state(_parameters(item), depth=2, width=20)
