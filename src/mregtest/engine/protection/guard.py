@@ -1,5 +1,6 @@
 """Decides whether a run may change a file or use a server, and saves the file first."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +9,8 @@ from os.path import dirname, isdir, islink, join, lexists
 
 from mregtest.engine.protection.undo import UndoLog
 from mregtest.model.access import Access, BaselineWrites
+
+logger = logging.getLogger(__name__)
 
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 _SHARED_MEMORY = "/dev/shm/"
@@ -54,6 +57,7 @@ class Guard:
         is_first = position not in self.shared_positions
         self.shared_positions.add(position)
         if not self.is_alone:
+            logger.info("a run is about to use %s", paths[0] if paths else "a server or a port")
             self.must_run_alone = True
             self.stop_run()
             return None
