@@ -13,6 +13,7 @@ _MISSING_INPUTS = {
     "hash-order": "give it several strings that are out of order",
     "locale": "give it text that is not ASCII",
     "state": "make a second call or object",
+    "schedule": "have two threads or tasks run it at once",
 }
 
 
@@ -37,7 +38,8 @@ def advice_for_survivor(plan: MutantPlan) -> str:
     )
     names = f"{first} and {len(others)} more" if others else first
     advice = f"{names} ran this line and noticed nothing; {step_to_take(mutant, located.location)}."
-    if unseen := {name for _, call in calls for name in call.get("unseen", ())}:
+    unseen = calls[0][1].get("unseen")
+    if unseen and mutant.axes != ("schedule",):
         advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."
     return advice
 
@@ -62,6 +64,8 @@ def _affected_value(mutant: Mutant, location: MutantLocation) -> str:
     nodes = list(ast.walk(location.function.node)) if location.function else []
     if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes):
         return f"what `{mutant.function}` yields"
-    if any(isinstance(node, ast.Return) and node.value for node in nodes):
+    declared = getattr(nodes[0], "returns", None) if nodes else None
+    returns_none = isinstance(declared, ast.Constant) and declared.value is None
+    if not returns_none and any(isinstance(node, ast.Return) and node.value for node in nodes):
         return f"what `{mutant.function}` returns"
     return "what the line affects"
