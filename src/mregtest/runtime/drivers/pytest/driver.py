@@ -241,7 +241,9 @@ class _Driver:
         first, is_compared = self._first_results.get(step.name), step.expected is not None
         if (first or is_compared) and self._rerunner.has_used_parameters(item):
             # This run shows nothing, but pytest has kept the fixtures ready for it.
-            self._run_traced(position, step._replace(expected=ANYTHING), following)
+            self._run_traced(
+                position, Step(step.name, ANYTHING, step.steps, step.seconds), following
+            )
             return None if is_compared else first
         if result := self._run_traced(position, step, following):
             self._first_results.setdefault(step.name, result)
