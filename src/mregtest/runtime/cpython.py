@@ -110,7 +110,7 @@ def missing_names() -> list[str]:
     """
     minor = min(sys.version_info.minor, NEWEST)
     expected = [entry for entry, (first, last) in PRIVATE_NAMES.items() if first <= minor <= last]
-    return [entry for entry in expected if not _exists(entry)]
+    return [entry for entry in expected if not exists(entry)]
 
 
 def require_supported() -> None:
@@ -134,20 +134,25 @@ def _owner_and_name(entry: str) -> tuple[Any, str]:
     return owner, name
 
 
-def _exists(entry: str) -> bool:
+def exists(entry: str) -> bool:
+    """Return True if there is a "module:name", or the code of its owner uses such an attribute."""
     try:
         owner, name = _owner_and_name(entry)
     except (ImportError, AttributeError):
         return False
-    return hasattr(owner, name) or (isinstance(owner, type) and _methods_use(owner, name))
+    return hasattr(owner, name) or _code_mentions(owner, name)
 
 
-def _methods_use(cls: type, name: str) -> bool:
-    """Return True if a method uses the attribute, which shows that the instances have it."""
-    members = [member for base in cls.__mro__ for member in vars(base).values()]
-    return any(
-        name in member.__code__.co_names for member in members if hasattr(member, "__code__")
-    )
+def _code_mentions(owner: Any, name: str) -> bool:
+    """Return True if a function, or a method of a class, gets or sets an attribute of this name."""
+    functions = [owner]
+    if isinstance(owner, type):
+        functions = [member for base in owner.__mro__ for member in vars(base).values()]
+    for function in functions:
+        code = getattr(getattr(function, "fget", function), "__code__", None)
+        if code is not None and name in (*code.co_names, *code.co_consts):
+            return True
+    return False
 
 
 def _refusal(entries: list[str]) -> Exception:
