@@ -1,6 +1,7 @@
 """Prepares a mutant for a worker, with its function compiled so that a child only swaps it in."""
 
 import marshal
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,6 +12,9 @@ from mregtest.model.mutation.planning import LocatedMutant
 from mregtest.model.mutation.source_map import SourceMap, TopLevelFunction
 from mregtest.model.requests import Change
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
+
+# In Python 3.11.7 and earlier, `ast.parse` can raise SystemError if two threads are in it.
+_PARSING = threading.Lock()
 
 
 def control_for(mutant: Mutant) -> Mutant:
@@ -54,9 +58,10 @@ class ChangeCompiler:
         )
         key = function, traces_calls
         try:
-            new = self._compile(splice(text, span, mutant.replacement), source_map, *key)
-            if key not in self._unmutated:
-                self._unmutated[key] = self._compile(text, source_map, *key)
+            with _PARSING:
+                new = self._compile(splice(text, span, mutant.replacement), source_map, *key)
+                if key not in self._unmutated:
+                    self._unmutated[key] = self._compile(text, source_map, *key)
         except SyntaxError:
             return None
         code = marshal.dumps(_paired(self._unmutated[key], new))

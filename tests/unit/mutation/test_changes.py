@@ -1,0 +1,43 @@
+"""Compiling mutants for a swap."""
+
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from mregtest.model.mutant import Mutant, Span
+from mregtest.model.mutation.planning import locate
+from mregtest.model.mutation.source_map import SourceMap
+from mregtest.mutation.changes import ChangeCompiler
+
+SOURCE = "def f(x):\n    x = sorted(x)\n" + "    x = [[g(x) + 1], (x, 2)]\n" * 20
+MUTANT = Mutant(
+    id="0",
+    operator="drop-sort",
+    path="a.py",
+    function="f",
+    span=Span(2, 8, 2, 14),
+    original="sorted",
+    replacement="list",
+)
+
+
+def test_threads_compile_side_by_side_though_the_collector_switches_between_them():
+    located = locate(MUTANT, SourceMap("a.py", SOURCE))
+
+    def compiled(_):
+        return ChangeCompiler({"/a.py": "a.py"}).for_swap(located, traces_calls=False).code
+
+    def switch(phase, info):
+        time.sleep(0.0001)
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50)
+    gc.callbacks.append(switch)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            codes = list(threads.map(compiled, range(12)))
+    finally:
+        gc.callbacks.remove(switch)
+        gc.set_threshold(*thresholds)
+    assert len(codes) == 12
+    assert all(codes)
