@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mregtest.model.layout import is_test_file
-from mregtest.model.runs import ScenarioGroup
+from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.model.source import file_of
 
 _LOG_LINES = 12
@@ -17,11 +17,11 @@ def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
     if not any(group.scenarios for group in groups):
         return {}  # The command stops with `nothing_to_run`, which quotes pytest.
     failed = {
-        where: f"pytest could not collect {where}: {why}"
+        where: sentence
         for group in groups
+        if group.whole
         for run in group.runs
-        if group.whole and run.loaded
-        for where, why in run.loaded["problems"].items()
+        for where, sentence in _collection_problems(run).items()
     }
     return failed | {file: _holds_nothing(file) for group in groups for file in _empty_files(group)}
 
@@ -29,9 +29,9 @@ def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
 def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
     """Return the error for a command that found no scenario and no test."""
     problems = [
-        f"pytest could not collect {where}: {why}"
+        sentence
         for group in groups
-        for where, why in (group.runs[0].loaded["problems"] if group.runs[0].loaded else {}).items()
+        for where, sentence in _collection_problems(group.runs[0]).items()
         if where != "pytest"
     ]
     if problems:
@@ -46,6 +46,11 @@ def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
         "there are no scenarios and pytest found no tests. Name one as FILE.py:NAME, "
         "or run `mregtest init`."
     )
+
+
+def _collection_problems(run: WorldRun) -> dict[str, str]:
+    problems = run.loaded["problems"] if run.loaded else {}
+    return {where: f"pytest could not collect {where}: {why}" for where, why in problems.items()}
 
 
 def _named_files(group: ScenarioGroup) -> list[str]:
