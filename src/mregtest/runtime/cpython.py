@@ -7,6 +7,7 @@ and is listed here under its class. Documented names that start with an undersco
 """
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -110,7 +111,7 @@ def missing_names() -> list[str]:
     """
     minor = min(sys.version_info.minor, NEWEST)
     expected = [entry for entry, (first, last) in PRIVATE_NAMES.items() if first <= minor <= last]
-    return [entry for entry in expected if not exists(entry)]
+    return [entry for entry in expected if not exists(entry, _methods_use)]
 
 
 def require_supported() -> None:
@@ -134,25 +135,22 @@ def _owner_and_name(entry: str) -> tuple[Any, str]:
     return owner, name
 
 
-def exists(entry: str) -> bool:
-    """Return True if there is a "module:name", or the code of its owner uses such an attribute."""
+def exists(entry: str, is_used_by: Callable[[Any, str], bool]) -> bool:
+    """Return True if there is a "module:name", or `is_used_by` finds it in its owner's code."""
     try:
         owner, name = _owner_and_name(entry)
     except (ImportError, AttributeError):
         return False
-    return hasattr(owner, name) or _code_mentions(owner, name)
+    return hasattr(owner, name) or is_used_by(owner, name)
 
 
-def _code_mentions(owner: Any, name: str) -> bool:
-    """Return True if a function, or a method of a class, gets or sets an attribute of this name."""
-    functions = [owner]
-    if isinstance(owner, type):
-        functions = [member for base in owner.__mro__ for member in vars(base).values()]
-    for function in functions:
-        code = getattr(getattr(function, "fget", function), "__code__", None)
-        if code is not None and name in (*code.co_names, *code.co_consts):
-            return True
-    return False
+def _methods_use(owner: Any, name: str) -> bool:
+    """Return True if a method uses the attribute, which shows that the instances have it."""
+    bases = owner.__mro__ if isinstance(owner, type) else ()
+    members = [member for base in bases for member in vars(base).values()]
+    return any(
+        name in member.__code__.co_names for member in members if hasattr(member, "__code__")
+    )
 
 
 def _refusal(entries: list[str]) -> Exception:

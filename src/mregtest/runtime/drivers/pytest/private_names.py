@@ -6,6 +6,8 @@ The driver uses them, through `private_path.py`, only if `are_usable` says so. O
 This module does not import pytest, so any part of the runtime may import its constants.
 """
 
+from typing import Any
+
 from mregtest.runtime.cpython import exists
 
 Version = tuple[int, int]
@@ -65,9 +67,21 @@ def missing_names(version: Version) -> list[str]:
     """
     version = min(version, NEWEST)
     expected = [entry for entry, (first, last) in PRIVATE_NAMES.items() if first <= version <= last]
-    return [entry for entry in expected if not exists(entry)]
+    return [entry for entry in expected if not exists(entry, _code_mentions)]
 
 
 def is_builtin_fixture(function: object) -> bool:
     """Return True if this fixture function is one of pytest's own."""
     return function.__module__.startswith(f"{PYTEST_PACKAGE}.")
+
+
+def _code_mentions(owner: Any, name: str) -> bool:
+    """Return True if a function, or a method of a class, gets or sets an attribute of this name."""
+    functions = [owner]
+    if isinstance(owner, type):
+        functions = [member for base in owner.__mro__ for member in vars(base).values()]
+    for function in functions:
+        code = getattr(getattr(function, "fget", function), "__code__", None)
+        if code is not None and name in (*code.co_names, *code.co_consts):
+            return True
+    return False
