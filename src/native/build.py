@@ -1,4 +1,4 @@
-"""The build hook that compiles `world.c`. Where that fails, the wheel is built without it."""
+"""The build hook that compiles the preloaded library. If that fails, the wheel goes without it."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SOURCE = Path(__file__).with_name("world.c")
+SOURCES = sorted(map(str, Path(__file__).parent.glob("*.c")))
 IN_WHEEL = "mregtest/runtime/libworld.so"
 
 
@@ -25,7 +25,7 @@ class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
         if sys.platform != "linux" or not self._compile(library) or is_editable:
             return
         build_data["force_include"][str(library)] = IN_WHEEL
-        # It uses nothing of Python's, so one wheel serves every version.
+        # It needs none of Python's headers, so one wheel serves every version.
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
 
@@ -34,7 +34,7 @@ class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
 
     def _compile(self, library: Path) -> bool:
         compiler = shlex.split(os.environ.get("CC", "cc"))
-        options = ["-O2", "-shared", "-fPIC", "-pthread", "-o", str(library), str(SOURCE), "-ldl"]
+        options = ["-O2", "-shared", "-fPIC", "-pthread", "-o", str(library), *SOURCES, "-ldl"]
         try:
             subprocess.run([*compiler, *options], check=True)
         except (OSError, subprocess.CalledProcessError) as error:

@@ -13,7 +13,7 @@ from support import REPOSITORY
 
 pytestmark = pytest.mark.skipif(not native.IS_BUILT, reason="the library was not compiled")
 
-SOURCE = REPOSITORY / "src/native/world.c"
+SOURCES = sorted((REPOSITORY / "src/native").glob("*.c"))
 NAMES = [*"abcdefghi", "z" * 255]
 PLAIN_START = 1_577_836_800
 
@@ -24,7 +24,8 @@ def run_in(tmp_path_factory):
     options = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]
     options += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     library, program, listed = folder / "world.so", folder / "waits", folder / "listed"
-    subprocess.run(["cc", *options, "-shared", "-fPIC", "-o", library, SOURCE, "-ldl"], check=True)
+    shared = ["-shared", "-fPIC", "-o", library, *SOURCES, "-ldl"]
+    subprocess.run(["cc", *options, *shared], check=True)
     subprocess.run(["cc", *options, "-o", program, Path(__file__).with_name("waits.c")], check=True)
     listed.mkdir()
     for name in NAMES:

@@ -60,8 +60,11 @@ class WorkerSlot:
             # A further schedule starts with the first call, so one fork server does for all.
             request = replace(request, schedule=schedule)
             spec = replace(spec, world=replace(spec.world, index=0))
+        if spec.source in self._workspace.forks_before_imports:
+            spec = replace(spec, fork_file="")
         for other in list(self._fork_servers):
-            if (other.source, other.world) != (spec.source, spec.world):
+            is_for_another_file = spec.fork_file and other.fork_file not in ("", spec.fork_file)
+            if (other.source, other.world) != (spec.source, spec.world) or is_for_another_file:
                 self._fork_servers.pop(other).close()
         sharing = self._workspace.sharing_steps[replace(spec.source, only_tests=())]
         # A run that asks questions cannot be started again, since its answers have been used.
@@ -106,6 +109,8 @@ class WorkerSlot:
             raise
         if spec.fork_point == "warm" and not worker.can_serve_again:
             self._workspace.imports_each_time.add(spec.source)
+        if spec.fork_file and not worker.is_alive:
+            self._workspace.forks_before_imports.add(spec.source)
         if not worker.is_alive or result.must_restart:
             worker.close()
         elif shared:

@@ -43,7 +43,8 @@ logger = logging.getLogger(__name__)
 # Replies to a question that a worker asks in the middle of a request.
 Answer = Callable[[Any], object]
 
-_PROGRAM = "from mregtest.runtime.worker import main; main()"
+# Start-up makes many objects and no garbage. The worker switches the collector on again.
+_PROGRAM = "import gc; gc.disable(); from mregtest.runtime.worker import main; main()"
 _START_REQUEST = b"!"
 _SECONDS_TO_TEAR_DOWN = 10
 

@@ -47,6 +47,7 @@ class WorkerSpec:
     probes: ProbeLevel = "none"
     # The standard modules that a cold fork server imports for its children.
     preload: tuple[str, ...] = field(default=(), compare=False)
+    fork_file: str = ""  # The real path of the file until whose import the cold fork point waits.
 
 
 def boot_for(
@@ -79,6 +80,7 @@ def boot_for(
         world=spec.world,
         seed=settings.seed,
         fork_point="never" if is_command else spec.fork_point,
+        fork_file=spec.fork_file,
         probes=spec.probes,
         values=config.values,
         audited=config.audited if needs_instruments else {},

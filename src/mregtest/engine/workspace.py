@@ -50,6 +50,8 @@ class Workspace:
         self.sharing_steps: dict[Source, set[str]] = defaultdict(set)
         # Sources whose imports write to the user's files, so that every run must repeat them.
         self.imports_each_time: set[Source] = set()
+        # Sources whose workers cannot fork once some of the code under audit has been imported.
+        self.forks_before_imports: set[Source] = set()
         # A connection has left the machine, so native code must get real entropy and real time.
         self.is_online = False
         self.preloaded_library = _preloadable_path(self.path)

@@ -17,6 +17,10 @@ ForkPoint = Literal["never", "cold", "warm"]
 # What instrumented code reports: nothing, the functions that ran, or every statement as well.
 ProbeLevel = Literal["none", "functions", "statements"]
 
+# What pytest collects after a fresh import: the functions that hold the steps, their whole files,
+# or all that its command line selects.
+Collected = Literal["functions", "files", "everything"]
+
 # What a step may expect in place of a trace hash.
 OUTCOME_ONLY = "outcome"  # The test must not fail.
 ANYTHING = "anything"  # The test runs only because later ones may depend on it.
@@ -97,8 +101,7 @@ class TrialRequest(Request):
     memory_limit: int  # In MiB.
     load_steps: int  # The step limit of the imports.
     watches_state: bool = False
-    files: tuple[str, ...] = ()  # Collect only these test files. Empty is all.
-    collects_only_steps: bool = False  # And in them, only the functions that hold the steps.
+    collects: Collected = "everything"
     known_tests: str | None = None  # A file of test names. Any other test is run last.
 
 

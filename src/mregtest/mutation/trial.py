@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 
 from mregtest.engine.pool import WorkerPool, WorkerSlot
 from mregtest.engine.worker import WorkerFault
@@ -27,9 +28,18 @@ from mregtest.model.mutation.confirmation import (
 )
 from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.findings import Finding, finding_in, verdict_of
+from mregtest.model.mutation.ordering import is_costly
 from mregtest.model.mutation.planning import TrialPlan
 from mregtest.model.probes import MUTANT_RAN
-from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Change, ForkPoint, Step, TrialRequest
+from mregtest.model.requests import (
+    ANYTHING,
+    OUTCOME_ONLY,
+    Change,
+    Collected,
+    ForkPoint,
+    Step,
+    TrialRequest,
+)
 from mregtest.model.results import RunResult
 from mregtest.model.source import file_of
 from mregtest.model.trace import Divergence, FoldedDivergence
@@ -52,6 +62,8 @@ class TrialContext:
         self.compiler = ChangeCompiler(config.audited)
         self.clean_controls = CleanControls()
         self.file_of_test_names = cache(self._write_test_names)
+        self.groups_to_screen: set[GroupBaseline] = set()
+        self.files_with_own_server: set[str] = set()  # The paths that reports show.
 
     def _write_test_names(self, group: GroupBaseline) -> str:
         names = dict.fromkeys(name for run in group.scenarios.runs for name in run.calls)
@@ -105,7 +117,7 @@ class _Attempt:
 
     steps: tuple[Step, ...]
     fork_point: ForkPoint
-    files: tuple[str, ...] = ()  # The test files to collect after a fresh import. Empty is all.
+    collects: Collected = "everything"
     contents_folder: str = ""
 
 
@@ -121,7 +133,7 @@ class _Trial:
         self._group = plan.baseline.group
         self._mutant = plan.located.mutant
         self._mutant_ran = False
-        self._collects_few_files = plan.at_import and plan.narrow
+        self._collects_few_files = plan.narrow and self._group.is_tests
         settings = context.config.settings
         forks = settings.isolation == "fork" and not settings.reference
         self._import_point: ForkPoint = "cold" if forks else "never"
@@ -135,13 +147,13 @@ class _Trial:
         if not self._plan.likely:
             return self._run_whole_group()
         attempt, finding = self._try(self._likely_steps(), whole=False)
-        if finding and self._is_confirmed(attempt, finding):
-            return self._verdict(attempt, finding)
+        if finding and (verdict := self._confirmed_verdict(attempt, finding)):
+            return verdict
         is_missed = not self._plan.whole and (not finding or self._matches_its_control(attempt))
         if is_missed and self._mutant_ran:
             return None
-        if is_missed and self._collects_few_files:  # Only other test files import the mutated one.
-            self._collects_few_files = False
+        if is_missed and attempt.collects != "everything":
+            self._collects_few_files = False  # Only other test files import the mutated one.
             return self.run()
         return self._run_whole_group()
 
@@ -168,17 +180,18 @@ class _Trial:
             self.outcome.needs_all_tests = True
             return None
         self.outcome.ran_whole = True
-        steps = self._baseline.steps
+        steps = self._plan.all_steps
         while len(self.outcome.flaky_tests) < _MOST_FLAKY_TESTS:
             attempt, finding = self._try(tuple(steps), whole=True)
             if finding is None and (
                 self._mutant_ran or not self._baseline.imports(self._mutant.path)
             ):
                 return None
-            if finding and self._is_confirmed(attempt, finding):
-                return self._verdict(attempt, finding)
+            if finding and (verdict := self._confirmed_verdict(attempt, finding)):
+                return verdict
             if finding and not self._group.is_screened:
                 self.outcome.needs_screening = True  # That is far cheaper than what follows.
+                self._context.groups_to_screen.add(self._group)
                 return None
             if self._fork_point != "never":
                 self._fork_point = "never"  # The baseline was run this way.
@@ -219,10 +232,10 @@ class _Trial:
 
     def _try(self, steps: tuple[Step, ...], *, whole: bool) -> tuple[_Attempt, Finding | None]:
         """Run the mutant on these steps, by a fresh import if it cannot be swapped in."""
-        files: list[str] = []
-        if self._collects_few_files and not whole:
-            files = sorted({file_of(step.name) for step in steps})
-        attempt = _Attempt(steps, self._fork_point, tuple(files))
+        attempt = _Attempt(steps, self._fork_point)
+        if self._fork_point != "warm" and self._collects_few_files and not whole:
+            # Collecting only the named functions may miss some, so a whole run must follow.
+            attempt = replace(attempt, collects="functions" if self._plan.whole else "files")
         self.log("running %d steps, fork point %s", len(steps), self._fork_point)
         run = self._execute(attempt, self._mutant)
         if run is None or run.unswappable:
@@ -240,19 +253,39 @@ class _Trial:
                 self.outcome.touched.discard("dir-order")
         return attempt, finding_in(run, steps, self._baseline)
 
-    def _is_confirmed(self, attempt: _Attempt, finding: Finding) -> bool:
+    def _confirmed_verdict(self, attempt: _Attempt, finding: Finding) -> Flagged | TimedOut | None:
+        """Return the verdict of a finding, or None if it cannot be confirmed."""
+        touched, died = self.outcome.touched, self.outcome.died
+        must_repeat = needs_second_run(finding, self._mutant, self._baseline, touched, died=died)
+        if must_repeat and (alone := self._alone(attempt, finding)):
+            repeated = self._repeated(alone, 0)
+            if repeated and self._controls_are_clean(alone, repeated):
+                return self._verdict(alone, repeated)
         if not self._controls_are_clean(attempt, finding):
             self.log("%s differed, but its control was not clean", finding.step.name)
-            return False
-        touched, died = self.outcome.touched, self.outcome.died
-        if not needs_second_run(finding, self._mutant, self._baseline, touched, died=died):
-            return True
-        again = self._execute(attempt, self._mutant)
-        repeated = again and finding_in(again, attempt.steps, self._baseline)
-        if repeated is None or repeated.position > finding.position:
+            return None
+        if must_repeat and not self._repeated(attempt, finding.position):
             self.log("%s differed once, and not when run again", finding.step.name)
-            return False
-        return True
+            return None
+        return self._verdict(attempt, finding)
+
+    def _alone(self, attempt: _Attempt, finding: Finding) -> _Attempt | None:
+        """Return an attempt with only the test that differed, if that is likely to save time.
+
+        Most tests show a mutant without those before them, which then need not run twice more.
+        """
+        if not self._group.is_tests or not 0 <= finding.position < len(attempt.steps):
+            return None
+        if attempt.fork_point == "warm":
+            return replace(attempt, steps=(finding.step,)) if finding.position else None
+        alone = replace(attempt, steps=(finding.step,), collects="functions")
+        return None if alone == attempt or self._context.config.settings.reference else alone
+
+    def _repeated(self, attempt: _Attempt, position: int) -> Finding | None:
+        """Run the mutant again, and return its finding unless that comes after this position."""
+        again = self._execute(attempt, self._mutant)
+        finding = again and finding_in(again, attempt.steps, self._baseline)
+        return finding if finding and finding.position <= position else None
 
     def _controls_are_clean(self, attempt: _Attempt, finding: Finding) -> bool:
         self._context.workspace.raise_if_disk_is_full()
@@ -269,16 +302,22 @@ class _Trial:
         # Which function was loaded anew can move a trace, but not an outcome.
         reloaded = located.location.function or located.source_map
         is_by_outcome = steps[-1].expected == OUTCOME_ONLY
-        way = (attempt.fork_point, attempt.files, None if is_by_outcome else reloaded)
+        is_narrow = attempt.collects != "everything"
+        files = frozenset(file_of(step.name) for step in attempt.steps if is_narrow)
+        way = (attempt.fork_point, attempt.collects, files, None if is_by_outcome else reloaded)
         conditions = (self._baseline, way, shake)
         if not clean.cover(conditions, steps):
-            control = replace(attempt, steps=attempt.steps[: needed + _STEPS_AHEAD])
+            ahead = takewhile(self._is_cheap, attempt.steps[needed : needed + _STEPS_AHEAD])
+            control = replace(attempt, steps=(*steps, *ahead))
             run = self._execute(control, control_for(self._mutant), shake)
             if run is None or run.unswappable:
                 return False
             finding = finding_in(run, control.steps, self._baseline)
             clean.add(conditions, control.steps[: max(finding.position, 0) if finding else None])
         return clean.cover(conditions, steps)
+
+    def _is_cheap(self, step: Step) -> bool:
+        return not any(map(is_costly, self._baseline.run.calls.get(step.name, ())))
 
     def _execute(self, attempt: _Attempt, mutant: Mutant, shake: int = 0) -> RunResult | None:
         """Send one request. Returns None if the mutant cannot be compiled for this fork point."""
@@ -298,14 +337,15 @@ class _Trial:
         if not group.is_tests:
             leaks_count = baseline.world.varies("state") and group.compares_values
             request = replace(request, watches_state=leaks_count and baseline.is_plain)
-        elif attempt.files:
-            # Collecting only the named functions may miss some, so a whole run must follow.
-            request = replace(request, files=attempt.files, collects_only_steps=self._plan.whole)
+        elif attempt.collects != "everything":
+            request = replace(request, collects=attempt.collects)
         elif self._plan.at_import and group.scenarios.whole:
             request = replace(request, known_tests=self._context.file_of_test_names(group))
         spec = WorkerSpec(
             group.source, baseline.world, attempt.fork_point, "functions", group.standard_modules
         )
+        if attempt.fork_point == "cold" and mutant.path in self._context.files_with_own_server:
+            spec = replace(spec, fork_file=change.file)
         if group.partial_source is not None and baseline.is_partial:
             # The fork server that replayed the tests is still there, so it serves this too.
             spec = replace(spec, source=group.partial_source, probes="statements")

@@ -1,7 +1,7 @@
 """Runs the trials of many mutants, world after world, until each is caught or has none left."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 # Starting a world costs about as much as this many trials, so fewer stay with one worker.
 _TRIALS_WORTH_A_WORKER = 40
+# A file with this many trials at import gets a fork server that has done all the imports before it.
+_IMPORTS_WORTH_A_WORKER = 12
 
 # The outcomes of one mutant's trials so far, by the rank of each trial's world.
 _Outcomes = dict[int, TrialOutcome]
@@ -116,6 +118,12 @@ def _run_batches(
             context.config.progress.advance()
 
     batches = [batch for batch in batches if batch]
+    context.files_with_own_server = {
+        path
+        for batch in batches
+        for path, count in Counter(_path(one) for one in batch if one.plan.at_import).items()
+        if count >= _IMPORTS_WORTH_A_WORKER
+    }
     has_a_world_for_each_job = len(batches) >= context.config.settings.jobs
     shares = []
     for batch in batches:
@@ -126,6 +134,10 @@ def _run_batches(
     pool.map(run_share, shares)
 
 
+def _path(trial: _PendingTrial) -> str:
+    return trial.plan.located.mutant.path
+
+
 def _not_caught_yet(plan: TrialPlan) -> str:
     mutant, source = plan.located.mutant, plan.baseline.group.source
     where = f"{mutant.id}  {mutant.operator}  {mutant.path}:{mutant.span.line}"
@@ -134,6 +146,8 @@ def _not_caught_yet(plan: TrialPlan) -> str:
 
 def _run_pending(slot: WorkerSlot, context: TrialContext, trial: _PendingTrial) -> TrialOutcome:
     """Repeat the known catch if there is one, and run the whole plan if that falls short."""
+    if trial.plan.baseline.group in context.groups_to_screen:
+        return TrialOutcome(needs_screening=True)  # It might stop at the same test as another did.
     if trial.known_catch:
         outcome = repeat_catch(slot, context, trial.plan, trial.known_catch.test)
         if trial.known_catch.is_repeated_by(outcome):

@@ -16,10 +16,24 @@ _muted_threads: set[int] = set()
 
 
 def listen(event: str, listener: Listener) -> None:
-    """Call `listener` with the arguments of each such audit event, for the rest of the process."""
-    if not _listeners:
+    """Call `listener` with the arguments of each such audit event, for the rest of the process.
+
+    The events that `src/native/audit.c` passes over cannot be listened to.
+    """
+    if not _listeners and not _add_native_hook():
         sys.addaudithook(_dispatch)
     _listeners.setdefault(event, []).append(listener)
+
+
+def _add_native_hook() -> bool:
+    """Add the hook through the preloaded library, which is far faster. False if there is none."""
+    try:
+        import ctypes  # Some builds of Python lack it.
+
+        add_hook = ctypes.pythonapi["mregtest_add_audit_hook"]
+    except (ImportError, AttributeError):
+        return False
+    return not add_hook(ctypes.py_object(_dispatch))
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class Boot:
     world: World
     seed: int | None  # From `--seed`, which outranks a scenario's own.
     fork_point: ForkPoint
+    fork_file: str  # If given, the cold fork point is just before this file is loaded.
     probes: ProbeLevel
     values: bool  # Whether traces hold values, or outcomes alone.
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.

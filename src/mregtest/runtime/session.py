@@ -48,16 +48,21 @@ class Session:
         self.steps = StepTracker(boot, channel, self.runtime)
         self.fork_server = ForkServer(channel, self.runtime.installed_world.fork)
         self.encoding_hook: Callable[[object], object | None] | None = None
+        self.on_request: Callable[[], None] = lambda: None  # Called once `request` is the real one.
 
     def start(self) -> None:
         """Get ready for the user's code. A worker with no fork point waits here for its request."""
-        self.runtime.loader.before_audited = lambda: self.serve_forks_at("cold")
+        self.runtime.loader.before_audited = self._before_loading
         self.runtime.include_subprocesses()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
         if self.boot.fork_point == "never":
             self._take_request_without_forking()
         self.encoding_hook = load_plugins(self.boot)
+
+    def _before_loading(self, real_path: str) -> None:
+        if self.boot.fork_file in ("", real_path):
+            self.serve_forks_at("cold")
 
     def serve_forks_at(self, point: ForkPoint) -> None:
         """Become a fork server if `point` is this worker's fork point.
@@ -112,6 +117,7 @@ class Session:
             # No one asks which axes a mutant touched, and watching the generators is slow.
             self.runtime.installed_world.stop_watching()
         self.runtime.apply(settings)
+        self.on_request()
         if settings.experiment is not None:
             self.runtime.start_experiment(settings.experiment, self.steps.before_step)
 

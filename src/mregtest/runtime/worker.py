@@ -1,5 +1,6 @@
 """The entry point of a worker process."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -7,6 +8,7 @@ from typing import NoReturn
 
 from mregtest.model.errors import SourceChangedError, UsageError
 from mregtest.runtime.channel import Channel
+from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.protocol import Boot, read_boot
 from mregtest.runtime.tracing.code_cache import CodeCache
 
@@ -43,6 +45,8 @@ def main() -> NoReturn:
 def _drive(boot: Boot, channel: Channel) -> None:
     # The driver is imported before the world is installed, so that pytest keeps the real clock.
     driver = import_module(f"mregtest.runtime.drivers.{_DRIVERS[boot.kind]}")
+    freeze()
+    gc.enable()
     # These lead the path as under `python -m pytest`. Added only now, they shadow nothing of ours.
     sys.path[:0] = dict.fromkeys([boot.cwd, boot.root])
     if boot.kind == "command":

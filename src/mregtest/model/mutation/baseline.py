@@ -1,7 +1,7 @@
 """The baseline: what the unmutated code does in each world, and so what a mutant is held to."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -75,6 +75,10 @@ class WorldBaseline:
             positions[result["name"]].append(position)
         return positions
 
+    def first_call(self, position: int) -> int:
+        """Return the position of the first call of the scenario that is at this position."""
+        return self.positions_by_name[self.results[position]["name"]][0]
+
     @cached_property
     def lowercase_names(self) -> list[str]:
         """The name of each call's test, without its file."""
@@ -94,12 +98,17 @@ class WorldBaseline:
 
     @cached_property
     def novel_scenarios(self) -> set[str]:
-        """The scenarios that may show here what they showed in no earlier world."""
-        return {
-            result["name"]
-            for result, step in zip(self.results, self.steps, strict=True)
-            if step.expected != ANYTHING and (self._draws_input(result) or self._is_new(result))
-        }
+        """The trusted scenarios that have here a trace or a reach that no earlier world had."""
+        return self._trusted_scenarios(self._is_new)
+
+    @cached_property
+    def scenarios_that_draw_input(self) -> set[str]:
+        """The trusted scenarios that may feed the code other values here, unseen by their trace."""
+        return self._trusted_scenarios(self._draws_input)
+
+    def _trusted_scenarios(self, holds: Callable[[StepResult], bool]) -> set[str]:
+        calls = zip(self.results, self.steps, strict=True)
+        return {call["name"] for call, step in calls if step.expected != ANYTHING and holds(call)}
 
     @cached_property
     def concurrent_scenarios(self) -> set[str]:

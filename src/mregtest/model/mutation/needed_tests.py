@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from mregtest.model.mutation.baseline import Baseline, WorldBaseline
 from mregtest.model.mutation.decision import Outcomes, TrialOutcome
 from mregtest.model.mutation.planning import MutantPlan
-from mregtest.model.probes import function_probe
 
 
 def needed_tests(plan: MutantPlan, outcomes: Outcomes) -> frozenset[str] | None:
@@ -22,19 +21,23 @@ def needed_tests(plan: MutantPlan, outcomes: Outcomes) -> frozenset[str] | None:
         return None
     needed: set[str] = set()
     for suite in suites:
-        positions = _positions_for_a_miss(plan, suite)
+        positions = _positions_for_a_miss(plan, suite, was_tried=bool(outcomes))
         if positions is None:
             return None
         needed.update(suite.results[at]["name"] for at in positions)
     return frozenset(name for name in needed if any(name in one.group.trust for one in suites))
 
 
-def _positions_for_a_miss(plan: MutantPlan, plain: WorldBaseline) -> list[int] | None:
+def _positions_for_a_miss(
+    plan: MutantPlan, plain: WorldBaseline, *, was_tried: bool
+) -> list[int] | None:
     """Return the calls that might catch in another world what they missed in the plain one."""
-    function = plan.located.location.function
-    entry = function.probe if function else function_probe(plan.mutant.path, "")
+    entry, axes = plan.entry_probe(plain), plan.mutant.axes
     if entry in plain.load_hits:
         return None  # Any test may read what an import leaves behind.
+    may_show_elsewhere = was_tried and (axes is None or set(axes) - {"schedule"})
+    if may_show_elsewhere and plan.lingers_for_all(plain.group, [plan.located.location.probe]):
+        return None  # Its trials in the other worlds would ask for every test in any case.
     return plan.reach.positions(plain, [entry]) or [
         at for at, result in enumerate(plain.results) if result["touched"]
     ]

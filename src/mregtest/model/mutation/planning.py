@@ -4,7 +4,7 @@ A plan depends on the baseline alone, so neither the number of jobs nor a cache 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from mregtest.model.mutant import Mutant
@@ -14,6 +14,7 @@ from mregtest.model.mutation.ordering import is_costly, likeliest_first, named_a
 from mregtest.model.mutation.reach import Reach
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
 from mregtest.model.probes import function_probe
+from mregtest.model.requests import Step
 from mregtest.model.source import file_of
 from mregtest.model.world import BUILT_IN_AXES
 
@@ -42,6 +43,15 @@ class TrialPlan:
     whole: bool = True  # If those pass, every scenario of the group must run too.
     at_import: bool = False  # The mutated line runs at import, so a swap would come too late.
     narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
+    later_calls: bool = True  # A whole run repeats the tests as often as the world does.
+
+    @property
+    def all_steps(self) -> list[Step]:
+        """The steps of a whole run."""
+        baseline = self.baseline
+        if self.later_calls:
+            return baseline.steps
+        return [step for at, step in enumerate(baseline.steps) if baseline.first_call(at) == at]
 
 
 def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
@@ -118,12 +128,29 @@ class MutantPlan:
         axes = self._axes_that_matter(world, touched)
         if not world.is_plain and axes <= {"schedule"}:
             candidates = range(len(world.results)) if at_import else reaching
-            return self._trial_of_novel(world, candidates, at_import, may_race=bool(axes))
-        if not world.group.is_tests:
-            return TrialPlan(self.located, world, at_import=at_import)
-        if at_import:
-            return self._trial_by_import(world, reaching)
-        return self._trial_by_swap(world, reaching, probes)
+            trial = self._trial_of_novel(world, candidates, may_race=bool(axes))
+        elif not world.group.is_tests:
+            trial = TrialPlan(self.located, world)
+        elif at_import:
+            trial = self._trial_by_import(world, reaching)
+        else:
+            trial = self._trial_of_reaching(world, reaching, probes)
+        if trial and world.group.is_tests and "state" not in axes:
+            trial = _without_later_calls(trial, reaching)
+        return trial and replace(trial, at_import=at_import or self.runs_at_import(world))
+
+    def entry_probe(self, plain: WorldBaseline) -> str:
+        """Return the probe of the function or module through which the mutant takes effect."""
+        location = self.located.location
+        function = location.function or location.default_of
+        if function is None or function.probe in plain.load_hits:
+            return function_probe(self.mutant.path, "")
+        return function.probe
+
+    def lingers_for_all(self, group: GroupBaseline, probes: Sequence[str]) -> bool:
+        """Return True if any later test may depend on a test that has hit one of these probes."""
+        lingering = group.lingering.get("", set())
+        return group.may_all_depend_on_each_other or not lingering.isdisjoint(probes)
 
     @property
     def may_add_a_race(self) -> bool:
@@ -147,7 +174,10 @@ class MutantPlan:
 
     def _probes_that_matter(self, world: WorldBaseline) -> Sequence[str]:
         """Return the probes of which a call must have hit one for the mutant to affect it."""
-        site = self.observed_site
+        site, default_of = self.observed_site, self.located.location.default_of
+        # The plain world has tried every test, in case one looks at the signature.
+        if default_of and not world.is_plain and default_of.probe not in world.load_hits:
+            return (default_of.probe,)
         if site and self._is_known_harmless(world):
             return site.marks
         if site and site.droppable:
@@ -160,7 +190,8 @@ class MutantPlan:
         if world.is_plain or probe in world.load_hits:
             return False
         names = (world.results[at]["name"] for at in self.reach.positions(world, [probe]))
-        return not any(name in world.novel_scenarios for name in names)
+        novel, drawing = world.novel_scenarios, world.scenarios_that_draw_input
+        return not any(name in novel or name in drawing for name in names)
 
     def _axes_that_matter(self, world: WorldBaseline, touched: set[str]) -> set[str]:
         """Return the axes through which the mutant may show here what the plain world hid."""
@@ -176,27 +207,29 @@ class MutantPlan:
         return set(filter(world.world.varies, axes))
 
     def _trial_of_novel(
-        self, world: WorldBaseline, candidates: Sequence[int], at_import: bool, *, may_race: bool
+        self, world: WorldBaseline, candidates: Sequence[int], *, may_race: bool
     ) -> TrialPlan | None:
         """Plan only the scenarios that behave here as in no earlier world, or that may race."""
         names = world.novel_scenarios
+        if self.mutant.axes != ("schedule",):  # Other inputs do not make a lone thread race.
+            names = names | world.scenarios_that_draw_input
         if may_race:
             names = names | world.concurrent_scenarios
         novel = [at for at in candidates if world.results[at]["name"] in names]
         if not world.group.is_tests:
-            return TrialPlan(self.located, world, at_import=at_import) if novel else None
+            return TrialPlan(self.located, world) if novel else None
         likely = likeliest_first(self.mutant, world, novel)
         if not likely:
             return None
-        return TrialPlan(self.located, world, likely, whole=False, at_import=at_import)
+        return TrialPlan(self.located, world, likely, whole=False)
 
-    def _trial_by_swap(
+    def _trial_of_reaching(
         self, world: WorldBaseline, reaching: list[int], probes: Sequence[str]
     ) -> TrialPlan | None:
         """Plan the tests that reach the mutant, and those that may see what it leaves behind."""
         group, axes = world.group, self.mutant.axes
         scopes = {scope for scope, hits in group.lingering.items() if not hits.isdisjoint(probes)}
-        lingers = group.may_all_depend_on_each_other or "" in scopes
+        lingers = self.lingers_for_all(group, probes)
         # State that a mutant leaks may be read by a test that never runs its line.
         may_leak_state = world.is_plain and (axes is None or "state" in axes)
         same_files = [at for file in scopes for at in world.positions_by_file.get(file, ())]
@@ -210,7 +243,7 @@ class MutantPlan:
         results, every = world.results, range(len(world.results))
         line = self.located.source_map.lines[self.mutant.span.line - 1]
         if named := named_after(line, world):
-            return TrialPlan(self.located, world, named, at_import=True)
+            return TrialPlan(self.located, world, named)
         cheap: list[int] = []
         for candidates in chain([reaching], self._tests_of_nearby_functions(world), [every]):
             if cheap := [at for at in candidates if not is_costly(results[at])]:
@@ -220,12 +253,23 @@ class MutantPlan:
         if files and 2 * len(world.positions_by_file[files[0]]) > len(every):
             # One file holds most of the suite, so collecting it alone would save little.
             likely = likeliest_first(self.mutant, world, ordered, every)
-            return TrialPlan(self.located, world, likely, whole=False, at_import=True, narrow=False)
+            return TrialPlan(self.located, world, likely, whole=False, narrow=False)
         in_files = [at for at in ordered if file_of(results[at]["name"]) in files]
-        return TrialPlan(self.located, world, tuple(in_files[:_FIRST_TESTS]), at_import=True)
+        return TrialPlan(self.located, world, tuple(in_files[:_FIRST_TESTS]))
 
     def _tests_of_nearby_functions(self, world: WorldBaseline) -> Iterator[list[int]]:
         """Yield the calls that reach each function of the file, from the mutant's line on."""
         line, functions = self.mutant.span.line, self.located.source_map.functions
         for function in sorted(functions, key=lambda function: function.lines[1] < line):
             yield self.reach.positions(world, [function.probe])
+
+
+def _without_later_calls(trial: TrialPlan, reaching: Sequence[int]) -> TrialPlan:
+    """Return the trial with one call of each test, unless a later one meets the mutant anew."""
+    world, reached = trial.baseline, set(reaching)
+    for position in reaching:
+        first = world.first_call(position)
+        if first not in reached or world.results[first]["hash"] != world.results[position]["hash"]:
+            return trial
+    likely = tuple(at for at in trial.likely if world.first_call(at) == at)
+    return replace(trial, likely=likely, later_calls=False)

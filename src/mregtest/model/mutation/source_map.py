@@ -39,6 +39,7 @@ class MutantLocation:
     statement: ast.stmt  # The innermost one that holds the mutant.
     probe: str  # A run that never hits it cannot be affected by the mutant.
     function: TopLevelFunction | None
+    default_of: TopLevelFunction | None = None  # Set if it lies in the default of a parameter.
 
 
 def start_of(node: ast.stmt | ast.expr) -> Position:
@@ -103,7 +104,8 @@ class SourceMap:
 
     def location_of(self, mutant: Mutant) -> MutantLocation:
         module_probe = function_probe(self.path, "")
-        around = self.statements_around(self.position(mutant.span.line, mutant.span.column))
+        start = self.position(mutant.span.line, mutant.span.column)
+        around = self.statements_around(start)
         if not around:  # The whole module is replaced.
             return MutantLocation(self._tree.body[0], module_probe, None)
         innermost = around[-1]
@@ -126,7 +128,9 @@ class SourceMap:
                 probed = inner
         if _has_no_probe(probed):
             return MutantLocation(innermost, function.probe if function else module_probe, function)
-        return MutantLocation(innermost, statement_probe(self.path, probed), function)
+        defined = self._function_by_node.get(innermost)
+        default_of = defined if defined and _is_in_default(defined.node, start) else None
+        return MutantLocation(innermost, statement_probe(self.path, probed), function, default_of)
 
     def statements_around(self, position: Position) -> list[ast.stmt]:
         """Return the statements that hold a position, outermost first."""
@@ -138,6 +142,11 @@ class SourceMap:
                     break
             else:
                 return around
+
+
+def _is_in_default(function: Function, position: Position) -> bool:
+    defaults = filter(None, (*function.args.defaults, *function.args.kw_defaults))
+    return any(start_of(default) <= position < end_of(default) for default in defaults)
 
 
 def _reshapes_its_function(mutant: Mutant) -> bool:

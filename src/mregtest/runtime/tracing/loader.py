@@ -79,8 +79,8 @@ class Loader:
         self.change: Change | None = None  # The mutant.
         self.overlay: Mapping[str, str] = {}  # Patched text, by the real path of its file.
         self.rewrite: Rewrite | None = None
-        # Called before each file under audit is loaded.
-        self.before_audited: Callable[[], None] | None = None
+        # Called with the real path of each file under audit, before it is loaded.
+        self.before_audited: Callable[[str], None] | None = None
 
     def install(self, *, lend_packages: bool = True) -> None:
         """Take over loading. `lend_packages` also makes the packages under audit importable."""
@@ -160,7 +160,7 @@ class Loader:
         real_path = realpath(path)
         shown = self._audited.get(real_path)
         if shown is not None and self.before_audited is not None:
-            self.before_audited()
+            self.before_audited(real_path)
         source: str | bytes = read_bytes(path)
         mutated = self.change is not None and self.change.file == real_path
         if mutated and shown is not None and hook is None:

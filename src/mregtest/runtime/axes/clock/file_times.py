@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from os import fsdecode
 from os.path import join
+from sys import _getframe
 from typing import Any
 
 from mregtest.runtime import audit, real
@@ -11,6 +12,7 @@ from mregtest.runtime.axes.clock.readings import Moment, Readings
 from mregtest.runtime.axes.clock.timeline import SECOND
 from mregtest.runtime.axes.context import AxisContext, imports_under_way
 from mregtest.runtime.axes.dir_order import ScandirIterator
+from mregtest.runtime.drivers.pytest.private_names import CAPTURE_MODULE
 from mregtest.runtime.patching import Function, wrap
 
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -126,7 +128,14 @@ class FileTimes:
         return stamp[1]
 
     def _wrap_stat(self, original: Function) -> Function:
-        return lambda *args, **kwargs: self.virtual(original(*args, **kwargs))
+        def stat(*args: Any, **kwargs: Any) -> os.stat_result:
+            found: os.stat_result = original(*args, **kwargs)
+            # Every test would otherwise count as one that reads the clock.
+            caller = _getframe().f_back
+            is_capture = caller is not None and caller.f_globals.get("__name__") == CAPTURE_MODULE
+            return found if is_capture else self.virtual(found)
+
+        return stat
 
     def _wrap_scandir(self, original: Function) -> Function:
         def scandir(path: Any = None) -> ScandirIterator:

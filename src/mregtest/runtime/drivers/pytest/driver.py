@@ -14,7 +14,6 @@ from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
 from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
 from mregtest.model.results import StepResult
-from mregtest.model.source import file_of
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.load_report import end_loading, report_loading
 from mregtest.runtime.drivers.pytest import private_names
@@ -84,7 +83,8 @@ def _marker_options(item: pytest.Item) -> ScenarioOptions | None:
 class _Driver:
     """The pytest plugin that replaces pytest's loop over the tests with the request's steps.
 
-    The worker's cold fork point is just before collection, and its warm one just after.
+    The worker's warm fork point is just after collection. Its cold one is just before, unless it
+    is to wait for the import of one file.
     """
 
     def __init__(self, session: Session, path: PublicPath) -> None:
@@ -102,22 +102,24 @@ class _Driver:
         self.started = self._failed = False
         if session.boot.values:
             self._trace_captured_output()
+        self._filter = CollectionFilter()
+        self._limit_collection()
+        session.on_request = self._limit_collection
+
+    def _limit_collection(self) -> None:
+        request = self._session.request
+        if isinstance(request, TrialRequest) and request.collects != "everything":
+            tests = [step.name for step in request.steps or ()]
+            self._filter.keep_only(tests, whole_files=request.collects == "files")
+        elif tests := self._session.boot.only_tests:
+            self._filter.keep_only(tests, whole_files=False)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         """Pass the cold fork point, and collect only what a trial needs."""
-        self._session.serve_forks_at("cold")
-        request, config = self._session.request, session.config
-        if tests := self._session.boot.only_tests:
-            files = (config.rootpath / file for file in dict.fromkeys(map(file_of, tests)))
-            config.args = [str(file) for file in files if file.exists()]
-            config.pluginmanager.register(CollectionFilter(tests))
-        elif isinstance(request, TrialRequest) and request.files:
-            config.args = [str(config.rootpath / file) for file in request.files]
-            if request.collects_only_steps:
-                config.pluginmanager.register(
-                    CollectionFilter(step.name for step in request.steps or ())
-                )
+        session.config.pluginmanager.register(self._filter)
+        if not self._session.boot.fork_file:
+            self._session.serve_forks_at("cold")
         # Collection makes many objects and little garbage, so the collector would waste time.
         collecting = gc.isenabled()
         gc.disable()
@@ -139,6 +141,7 @@ class _Driver:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         """Pass the warm fork point, run the steps, and report to the controller."""
         self.started = True
+        self._session.serve_forks_at("cold")
         try:
             self._name_tests(session.items)
         except UsageError as error:  # pytest would show it as a crash of its own.

@@ -16,9 +16,10 @@ Version = tuple[int, int]
 OLDEST, NEWEST = (8, 2), (9, 2)
 _ALL = (OLDEST, NEWEST)
 
-# These three are only compared with the names of other code, so both paths use them.
+# These four are only compared with the names of other code, so both paths use them.
 PYTEST_PACKAGE = "_pytest"
 TIMING_MODULE = "_pytest.timing"  # It reads the clock to time each phase of a test.
+CAPTURE_MODULE = "_pytest.capture"  # It asks for the size of its files after each phase.
 ASSERT_HELPERS = "@pytest_ar"  # The global through which a rewritten `assert` calls pytest.
 
 # "module:name" -> the first and the last version that have it.
