@@ -1,5 +1,7 @@
 """`mutate` replays only the tests that a verdict rests on, and loses no verdict by that."""
 
+import re
+
 import pytest
 
 from support import ISOLATION, Project
@@ -123,7 +125,7 @@ def test_a_test_that_moves_with_the_heap_is_found_once_for_all_mutants(project):
             return id(object())
 
         def note(items):
-            SEEN.append(sorted(items)[0] > 0)
+            SEEN.append(sorted(items))
         """
     tests = "import lib\ndef test_address(): lib.address()\ndef test_note(): lib.note([2, 1])"
     project.write({"lib.py": library, "test_lib.py": tests})
@@ -131,3 +133,63 @@ def test_a_test_that_moves_with_the_heap_is_found_once_for_all_mutants(project):
     assert result.verdicts == {"note": "survived"}
     assert result.scenarios["test_address"]["trust"] == "outcome"
     assert "fork point never" not in result.output
+
+
+LEAVES_GLOBALS = {
+    "lib.py": """
+        STATE = {"calls": 0}
+
+        def remember(items):
+            STATE["deep"] = [[[{"items": sorted(items)}]]]
+
+        def count(items):
+            STATE["calls"] += 1
+            return sorted(items)[0] > 0
+
+        def recall():
+            return STATE["deep"]
+
+        """,
+    "test_first.py": """
+        import lib
+        def test_remember(): lib.remember([2, 1])
+        def test_count(): assert lib.count([2, 1])
+        """,
+    "test_second.py": "import lib\ndef test_recall(): assert lib.recall()",
+    "test_third.py": "def test_unrelated(): pass",
+}
+
+
+def test_only_a_mutant_that_leaves_other_globals_faces_the_tests_that_never_reach_it(project):
+    result = project.write(LEAVES_GLOBALS).run("mutate", *OPTIONS, "-v", expect=1)
+    assert result.verdicts == {"remember": "flagged", "count": "survived"}
+    whole_runs = set(re.findall(r"(\w+) in world \S+ running 4 steps", result.output))
+    assert whole_runs == {one["id"] for one in result.mutants if one["function"] == "remember"}
+
+
+def test_a_plugin_that_gives_every_test_a_session_fixture_makes_none_depend_on_another(project):
+    plugin = """
+        import pytest
+        @pytest.fixture(scope="session", autouse=True)
+        def policy(): return []
+        """
+    project.write(FILES | {"site-packages/policies.py": plugin})
+    variables = {"PYTEST_PLUGINS": "policies", "PYTHONPATH": str(project.root / "site-packages")}
+    result = project.run("mutate", "lib.py", *OPTIONS, env=variables, expect=1)
+    assert result.scenarios["test_double"]["verdict"] is None
+
+
+def test_a_file_with_many_mutants_at_import_is_forked_after_the_imports_before_it(project):
+    rows = "".join(f"N{number} = sorted([{number}, -1])\n" for number in range(12))
+    project.write(
+        {
+            "pkg/__init__.py": "from pkg import first, table",
+            "pkg/first.py": "import json",
+            "pkg/table.py": f"{rows}def head():\n    return N0, N11",
+            "test_table.py": "import pkg\ndef test_head(): pkg.table.head()",
+            "test_unneeded.py": "def test_nothing(): pass",
+        }
+    )
+    result = project.run("mutate", "--operators", "drop-sort", "--runs", 1, "-vv", expect=1)
+    assert [one["line"] for one in result.mutants if one["verdict"] == "flagged"] == [1, 12]
+    assert f"with fork point cold at {project.root / 'pkg' / 'table.py'}" in result.output

@@ -29,7 +29,7 @@ def guard_for(home, *, is_mutant=False, is_alone=True, writes=None, stopped=None
         undo=UndoLog(str(home.parent / "undo")),
         baseline_writes=writes or BaselineWrites(),
         is_mutant=is_mutant,
-        is_alone=is_alone,
+        become_alone=lambda: is_alone,
         position=lambda: 3,
         on_shared=lambda: None,
         stop_run=lambda: stopped.append(True),

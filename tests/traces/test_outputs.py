@@ -84,3 +84,15 @@ def test_what_the_verdict_does_not_cover_is_said_beside_it(mutated):
     assert "depend on their order" in remarks["test_an_open_order"]
     unvaried = {name for name, entry in mutated.scenarios.items() if entry["unvaried"]}
     assert unvaried == (set() if native.IS_BUILT else {"test_to_file_of_a_program"})
+
+
+def test_a_copy_of_the_environment_holds_no_folder_that_differs_from_worker_to_worker(project):
+    library = """
+        import os
+        def launch(start):
+            start({name: os.environ[name] for name in ("MREGTEST_WORKER_DIR", "PYTHONPATH")})
+        """
+    tests = "import lib\ndef test_launch(): lib.launch(lambda variables: None)"
+    project.write({"lib.py": library, "test_lib.py": tests})
+    result = project.run("replay", "pytest", "--runs", 2, expect=0)
+    assert result.scenarios["test_launch"]["verdict"] == "stable"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mregtest.model.mutation.baseline import GroupBaseline
 from mregtest.model.mutation.changed_code import probes_of_changed_lines
+from mregtest.model.results import ANYWHERE, IN_GLOBALS
 from mregtest.model.source import file_of
 from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.config import MutationConfig
@@ -59,14 +60,13 @@ def _affected_tests(
         elif real not in by_file and (file.suffix == ".py" or folders.intersection(real.parents)):
             return None  # Any test may use a conftest, a helper or a data file.
     for suite in suites:
-        lasting = suite.plain.load_hits.union(suite.lingering.get("", ()))
-        if not lasting.isdisjoint(probes):
+        scopes = {scope for scope in suite.lingering if suite.lingers(scope, probes)}
+        if scopes & {ANYWHERE, IN_GLOBALS} or not suite.plain.load_hits.isdisjoint(probes):
             return None
-        files = {file for file, hits in suite.lingering.items() if not hits.isdisjoint(probes)}
         tests.update(
             result["name"]
             for result in suite.plain.results
-            if not probes.isdisjoint(result["hits"]) or file_of(result["name"]) in files
+            if not probes.isdisjoint(result["hits"]) or file_of(result["name"]) in scopes
         )
     return tests
 

@@ -52,8 +52,8 @@ class WorkerSlot:
     ) -> RunResult:
         """Run one request, and put back every file of the user's that it changed.
 
-        Runs go side by side until one is about to change such a file or to use a server. That
-        run is stopped before it does, and is started again once it can be the only one.
+        Runs go side by side until one is about to change such a file or to use a server. Unless it
+        is the only one, that run is stopped before it does, and is started again once it is.
         """
         schedule = spec.world.draw("schedule")
         if spec.fork_point != "never" and schedule and schedule.preempts:
@@ -71,8 +71,8 @@ class WorkerSlot:
         alone = spec.source.kind == "command" or answer is not None or _shares(request, sharing)
         while True:
             turn = self._workspace.turns.taking(self._config.settings.root, alone=alone)
-            with self._workspace.running(), turn as is_alone:
-                result = self._run_once(spec, request, is_alone, load_seconds, answer)
+            with self._workspace.running(), turn as become_alone:
+                result = self._run_once(spec, request, become_alone, load_seconds, answer)
             sharing.update(_sharing_steps(request, result))
             if result.must_restart:
                 logger.info("%s goes online, so native code gets real entropy", spec.source.label)
@@ -91,7 +91,7 @@ class WorkerSlot:
         self,
         spec: WorkerSpec,
         request: Request,
-        is_alone: bool,
+        become_alone: Callable[[], bool],
         load_seconds: float | None,
         answer: Answer | None,
     ) -> RunResult:
@@ -102,7 +102,7 @@ class WorkerSlot:
         worker = idle or Worker(self._workspace, self._config, spec)
         try:
             result = worker.run(
-                request, is_alone=is_alone, load_seconds=load_seconds, answer=answer
+                request, become_alone=become_alone, load_seconds=load_seconds, answer=answer
             )
         except BaseException:
             worker.close()

@@ -104,22 +104,23 @@ class Worker:
             self._resources = stack.pop_all()
         assert self._process.stdin is not None and self._process.stdout is not None
         self._input, self._output = self._process.stdin, self._process.stdout
-        self._log("started in %s with fork point %s", boot.cwd, boot.fork_point)
+        point = f"{boot.fork_point} at {boot.fork_file}" if boot.fork_file else boot.fork_point
+        self._log("started in %s with fork point %s", boot.cwd, point)
 
     def run(
         self,
         request: Request,
         *,
-        is_alone: bool,
+        become_alone: Callable[[], bool],
         load_seconds: float | None = None,
         answer: Answer | None = None,
     ) -> RunResult:
         """Run one request, and put back the files of the user's that it changed.
 
-        `is_alone` says that no other run of the project is under way. `load_seconds` is the time
-        limit of the imports.
+        `become_alone` keeps other runs of the project from starting, or returns False if one is
+        under way. `load_seconds` is the time limit of the imports.
         """
-        guard = self._new_guard(is_mutant=isinstance(request, TrialRequest), is_alone=is_alone)
+        guard = self._new_guard(become_alone, is_mutant=isinstance(request, TrialRequest))
         unseen_outputs = () if self._monitor.sees_all_programs else self._spec.source.outputs
         for output in unseen_outputs:
             guard.save_tree(os.path.realpath(output))
@@ -171,13 +172,13 @@ class Worker:
             **OWN_GROUP,
         )
 
-    def _new_guard(self, *, is_mutant: bool, is_alone: bool) -> Guard:
+    def _new_guard(self, become_alone: Callable[[], bool], *, is_mutant: bool) -> Guard:
         return Guard(
             own_folders=self._own_folders,
             undo=UndoLog(self._workspace.new_path(UNDO_FOLDER)),
             baseline_writes=self._workspace.baseline_writes,
             is_mutant=is_mutant,
-            is_alone=is_alone,
+            become_alone=become_alone,
             position=lambda: self._folder.status().position,
             on_shared=self._folder.note_sharing,
             stop_run=self._kill_run,
@@ -185,7 +186,7 @@ class Worker:
 
     def _guard_between_runs(self) -> Guard:
         """Return a guard that refuses every change, since nothing would put the file back."""
-        guard = self._new_guard(is_mutant=True, is_alone=True)
+        guard = self._new_guard(lambda: True, is_mutant=True)
         return replace(guard, baseline_writes=BaselineWrites(), on_shared=lambda: None)
 
     def _serve(

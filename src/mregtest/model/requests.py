@@ -102,6 +102,7 @@ class TrialRequest(Request):
     load_steps: int  # The step limit of the imports.
     watches_state: bool = False
     collects: Collected = "everything"
+    digested_globals: tuple[tuple[str, str], ...] = ()  # Report what these hold after each test.
     known_tests: str | None = None  # A file of test names. Any other test is run last.
 
 

@@ -12,6 +12,10 @@ from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.source import Kind
 from mregtest.model.trace import event_line
 
+# The scopes in which the effect of a probe can linger for the whole suite.
+ANYWHERE = ""
+IN_GLOBALS = "<globals>"  # It does so only through globals of the code under audit.
+
 
 class Description(TypedDict):
     """A scenario's name and options."""
@@ -90,8 +94,10 @@ class Finished(TypedDict):
     hits: list[str]  # The probes that the process reached.
     touched: list[str]
     # Probes whose effect may outlast the test that hit them, by the test file in which it lasts.
-    # The key "" means the whole suite.
+    # `ANYWHERE` and `IN_GLOBALS` are keys too.
     lingering: dict[str, list[str]]
+    changed_globals: NotRequired[list[tuple[str, str]]]  # Each with the name of its module.
+    globals_digest: NotRequired[str | None]  # Of those that the request named, if it is known.
     fragile: list[str]  # Tests that fail out of their usual order.
     one_time_steps: NotRequired[int]  # The steps that tests took when first run, and not again.
     reached_out: bool  # It may have started a process.

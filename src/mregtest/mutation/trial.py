@@ -7,7 +7,7 @@ test less.
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -63,6 +63,7 @@ class TrialContext:
         self.clean_controls = CleanControls()
         self.file_of_test_names = cache(self._write_test_names)
         self.groups_to_screen: set[GroupBaseline] = set()
+        self.relaxed_steps: dict[Hashable, tuple[list[Step], list[str]]] = {}
         self.files_with_own_server: set[str] = set()  # The paths that reports show.
 
     def _write_test_names(self, group: GroupBaseline) -> str:
@@ -133,6 +134,7 @@ class _Trial:
         self._group = plan.baseline.group
         self._mutant = plan.located.mutant
         self._mutant_ran = False
+        self._globals_digest: str | None = None
         self._collects_few_files = plan.narrow and self._group.is_tests
         settings = context.config.settings
         forks = settings.isolation == "fork" and not settings.reference
@@ -151,7 +153,7 @@ class _Trial:
             return verdict
         is_missed = not self._plan.whole and (not finding or self._matches_its_control(attempt))
         if is_missed and self._mutant_ran:
-            return None
+            return self._run_whole_group() if self._leaves_other_globals(attempt) else None
         if is_missed and attempt.collects != "everything":
             self._collects_few_files = False  # Only other test files import the mutated one.
             return self.run()
@@ -180,7 +182,10 @@ class _Trial:
             self.outcome.needs_all_tests = True
             return None
         self.outcome.ran_whole = True
-        steps = self._plan.all_steps
+        # Tests that proved flaky beside another mutant would cost two more runs each.
+        key = self._baseline, self._plan.later_calls
+        steps, flaky = self._context.relaxed_steps.get(key, (self._plan.all_steps, []))
+        self.outcome.flaky_tests = flaky.copy()
         while len(self.outcome.flaky_tests) < _MOST_FLAKY_TESTS:
             attempt, finding = self._try(tuple(steps), whole=True)
             if finding is None and (
@@ -201,9 +206,18 @@ class _Trial:
                 if finding.step.expected != ANYTHING:
                     self.outcome.flaky_tests.append(finding.step.name)
                 steps = with_less_trust(steps, finding)
+                self._context.relaxed_steps[key] = steps, self.outcome.flaky_tests.copy()
             else:
                 break
         return Errored("the unmutated code no longer behaves as it did in the baseline.")
+
+    def _leaves_other_globals(self, attempt: _Attempt) -> bool:
+        """Return True if the mutant's last run may have left something for other tests to see."""
+        if not self._plan.compares_globals:
+            return False
+        control = self._execute(attempt, control_for(self._mutant))
+        usual = control and control.finished and control.finished.get("globals_digest")
+        return not usual or usual != self._globals_digest
 
     def _matches_its_control(self, attempt: _Attempt) -> bool:
         """Return True if the mutant does just what the unmutated code does in the same steps.
@@ -246,6 +260,7 @@ class _Trial:
         else:
             hits = run.finished["hits"]
             self._mutant_ran = MUTANT_RAN in hits
+            self._globals_digest = run.finished.get("globals_digest")
             self.outcome.functions.update(hit for hit in hits if "::" in hit)
             self.outcome.touched.update(run.finished["touched"])
             # A test that lists a folder without the mutant is tried in other worlds anyway.
@@ -334,6 +349,8 @@ class _Trial:
             memory_limit=self._context.config.settings.memory_limit,
             load_steps=baseline.load_steps,
         )
+        if self._plan.compares_globals and not self.outcome.ran_whole:
+            request = replace(request, digested_globals=group.changed_globals)
         if not group.is_tests:
             leaks_count = baseline.world.varies("state") and group.compares_values
             request = replace(request, watches_state=leaks_count and baseline.is_plain)

@@ -20,8 +20,10 @@ class RunTotals:
         self.hits: set[str] = set()
         self.touched: set[str] = set()
         self.had_threads = False
+        self.globals_digest: str | None = None
         # These are filled in only if the request asks for state dependencies.
         self.lingering: dict[str, set[str]] = defaultdict(set)
+        self.changed_globals: set[tuple[str, str]] = set()
         self.fragile: list[str] = []
         self.one_time_steps = 0
         self.standard_modules: list[str] = []
@@ -117,6 +119,8 @@ class StepTracker:
             "hits": [*totals.hits, *runtime.probes.hits],
             "touched": [*totals.touched, *runtime.installed_world.touched],
             "lingering": {scope: list(probes) for scope, probes in totals.lingering.items()},
+            "changed_globals": sorted(totals.changed_globals),
+            "globals_digest": totals.globals_digest,
             "fragile": totals.fragile,
             "one_time_steps": totals.one_time_steps,
             "reached_out": runtime.effects.needs_cleanup,

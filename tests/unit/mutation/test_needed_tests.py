@@ -13,11 +13,13 @@ from baselines import (
     call,
     plan_for,
 )
+from mregtest.model.mutant import Span
 from mregtest.model.mutation.baseline import Baseline, GroupBaseline
 from mregtest.model.mutation.changed_code import probes_of_changed_lines
 from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.needed_tests import needed_tests, outcomes_that_stand
 from mregtest.model.mutation.ordering import named_after
+from mregtest.model.mutation.planning import plan_trials
 from mregtest.model.mutation.replay_units import replay_units
 from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.probes import function_probe
@@ -63,6 +65,17 @@ def test_a_miss_that_any_test_might_see_needs_them_all():
     assert needed_tests(plan_for(OTHER_LIMIT, suite), {0: TrialOutcome()}) is None
     lingers = {1: TrialOutcome(needs_all_tests=True)}
     assert needed_tests(plan_for(OTHER_SEPARATOR, suite), lingers) is None
+
+
+def test_a_miss_in_a_default_needs_only_the_tests_that_enter_its_function():
+    source_map = SourceMap("pkg.py", "def label(names=8):\n    return names\n")
+    mutant = replace(OTHER_LIMIT, span=Span(1, 16, 1, 17), axes=("hash-order",))
+    suite = partial([ENTERS, UNRELATED], [ENTERS])
+    replayed = {mutant.id: frozenset(["t.py::enters"])}
+    (plan,) = plan_trials([mutant], suite, lambda _: source_map, replayed=replayed)
+    assert needed_tests(plan, {0: TrialOutcome()}) == {"t.py::enters"}
+    trials = [plan.trial_in(world, set()) for world in suite.worlds]
+    assert [(trial.at_import, len(trial.likely)) for trial in trials] == [(True, 2), (True, 1)]
 
 
 def test_a_full_baseline_needs_nothing_more():

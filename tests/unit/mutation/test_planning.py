@@ -1,5 +1,7 @@
 """Which tests a mutant faces, in which worlds and in what order."""
 
+from dataclasses import replace
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +17,7 @@ from baselines import (
     call,
     plan_for,
 )
+from mregtest.model.results import IN_GLOBALS
 
 
 def planned(mutant, baseline, world=0, touched=()):
@@ -74,6 +77,31 @@ def test_a_line_whose_effect_outlasts_its_test_brings_in_the_rest_of_the_file():
     calls = [call("a.py::fills", IN_LABEL), call("a.py::reads"), call("b.py::other")]
     suite = baseline(calls, lingering={"a.py": [IN_LABEL]})
     assert planned(OTHER_SEPARATOR, suite) == ["a.py::fills", "a.py::reads"]
+
+
+def test_globals_are_compared_in_place_of_a_whole_run_if_few_tests_change_them():
+    others = [call(f"t.py::other{number}") for number in range(2)]
+    for count, expected in ((1, (False, True)), (3, (True, False))):
+        calls = [call(f"t.py::fills{number}", IN_LABEL) for number in range(count)]
+        suite = baseline([*calls, *others], lingering={IN_GLOBALS: [IN_LABEL]})
+        trial = plan_for(OTHER_SEPARATOR, suite).trial_in(suite.worlds[0], set())
+        assert (trial.whole, trial.compares_globals) == expected
+
+
+def test_a_test_is_repeated_only_for_state_or_if_its_later_call_differs():
+    once = call("t.py::a", IN_LABEL)
+    assert planned(SET_ORDER, baseline([once], [once, once]), world=1) == ["t.py::a"]
+    for first in (call("t.py::a"), {**once, "hash": "other"}):
+        assert planned(SET_ORDER, baseline([once], [first, once]), world=1) == ["t.py::a"] * 2
+    leak = replace(SET_ORDER, axes=("hash-order", "state"))
+    assert planned(leak, baseline([once], [once, once]), world=1) == ["t.py::a"] * 2
+
+
+def test_other_inputs_matter_to_every_mutant_but_a_dropped_lock():
+    calls = [call("t.py::a", IN_LABEL, touched=["entropy"])]
+    suite = baseline(calls, calls)
+    assert planned(OTHER_SEPARATOR, suite, world=1) == ["t.py::a"]
+    assert planned(replace(OTHER_SEPARATOR, axes=("schedule",)), suite, world=1) is None
 
 
 def test_an_exhaustive_plan_skips_nothing():

@@ -32,7 +32,7 @@ class Guard:
     undo: UndoLog
     baseline_writes: BaselineWrites
     is_mutant: bool
-    is_alone: bool
+    become_alone: Callable[[], bool]  # False if another run of the project is under way.
     position: Callable[[], int]  # Gives the step that is running.
     on_shared: Callable[[], None]  # Called once for each step that touches something shared.
     stop_run: Callable[[], None]
@@ -56,7 +56,7 @@ class Guard:
             return None
         is_first = position not in self.shared_positions
         self.shared_positions.add(position)
-        if not self.is_alone:
+        if not self.become_alone():
             logger.info("a run is about to use %s", paths[0] if paths else "a server or a port")
             self.must_run_alone = True
             self.stop_run()

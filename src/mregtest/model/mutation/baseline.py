@@ -1,7 +1,7 @@
 """The baseline: what the unmutated code does in each world, and so what a mutant is held to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -172,15 +172,22 @@ class GroupBaseline:
         # process, nothing is known of them, and any test may depend on any other.
         self.may_all_depend_on_each_other = self.is_tests and self.plain.run.interrupted
         self.lingering: dict[str, set[str]] = {}
+        self.changed_globals: tuple[tuple[str, str], ...] = ()
         self.fragile_tests: set[str] = set()
         self.standard_modules: tuple[str, ...] = ()
         self.one_time_steps: int | None = None
         if summary := self.plain.run.finished:
             self.lingering = {scope: set(hits) for scope, hits in summary["lingering"].items()}
+            changed = summary.get("changed_globals", ())
+            self.changed_globals = tuple((module, name) for module, name in changed)
             self.fragile_tests = set(summary["fragile"])
             self.standard_modules = tuple(summary.get("standard_modules", ()))
             if self.is_tests and not self.may_all_depend_on_each_other:
                 self.one_time_steps = summary.get("one_time_steps")
+
+    def lingers(self, scope: str, probes: Iterable[str]) -> bool:
+        """Return True if what one of the probes marks may outlast its test in this scope."""
+        return not self.lingering.get(scope, set()).isdisjoint(probes)
 
     def expectation(self, result: StepResult) -> str:
         """Return what this call must give under a mutant: a hash, `OUTCOME_ONLY` or `ANYTHING`."""

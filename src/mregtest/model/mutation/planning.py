@@ -15,6 +15,7 @@ from mregtest.model.mutation.reach import Reach
 from mregtest.model.mutation.source_map import MutantLocation, SourceMap
 from mregtest.model.probes import function_probe
 from mregtest.model.requests import Step
+from mregtest.model.results import ANYWHERE, IN_GLOBALS
 from mregtest.model.source import file_of
 from mregtest.model.world import BUILT_IN_AXES
 
@@ -43,6 +44,8 @@ class TrialPlan:
     whole: bool = True  # If those pass, every scenario of the group must run too.
     at_import: bool = False  # The mutated line runs at import, so a swap would come too late.
     narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
+    # If those pass, the whole group must run unless they left the package's globals as usual.
+    compares_globals: bool = False
     later_calls: bool = True  # A whole run repeats the tests as often as the world does.
 
     @property
@@ -148,9 +151,14 @@ class MutantPlan:
         return function.probe
 
     def lingers_for_all(self, group: GroupBaseline, probes: Sequence[str]) -> bool:
-        """Return True if any later test may depend on a test that has hit one of these probes."""
-        lingering = group.lingering.get("", set())
-        return group.may_all_depend_on_each_other or not lingering.isdisjoint(probes)
+        """Return True if every test must run, since any may depend on one that hit these probes.
+
+        If that could only be through globals, it is cheaper to compare those after a few tests.
+        """
+        if group.may_all_depend_on_each_other or group.lingers(ANYWHERE, probes):
+            return True
+        are_many = 2 * len(self.reach.positions(group.plain, probes)) > len(group.plain.results)
+        return are_many and group.lingers(IN_GLOBALS, probes)
 
     @property
     def may_add_a_race(self) -> bool:
@@ -228,15 +236,19 @@ class MutantPlan:
     ) -> TrialPlan | None:
         """Plan the tests that reach the mutant, and those that may see what it leaves behind."""
         group, axes = world.group, self.mutant.axes
-        scopes = {scope for scope, hits in group.lingering.items() if not hits.isdisjoint(probes)}
+        scopes = {scope for scope in group.lingering if group.lingers(scope, probes)}
         lingers = self.lingers_for_all(group, probes)
         # State that a mutant leaks may be read by a test that never runs its line.
         may_leak_state = world.is_plain and (axes is None or "state" in axes)
         same_files = [at for file in scopes for at in world.positions_by_file.get(file, ())]
-        likely = likeliest_first(self.mutant, world, reaching, same_files)
-        if not likely and not lingers:
+        whole = lingers or may_leak_state
+        compares_globals = not whole and IN_GLOBALS in scopes
+        # A test that is not trusted can still leave something for one that is.
+        also = [*same_files, *(reaching if compares_globals else ())]
+        likely = likeliest_first(self.mutant, world, reaching, also)
+        if not likely and not lingers and IN_GLOBALS not in scopes:
             return None
-        return TrialPlan(self.located, world, likely, whole=lingers or may_leak_state)
+        return TrialPlan(self.located, world, likely, whole, compares_globals=compares_globals)
 
     def _trial_by_import(self, world: WorldBaseline, reaching: list[int]) -> TrialPlan:
         """Plan every test, after some cheap ones in a few files, since collecting costs most."""

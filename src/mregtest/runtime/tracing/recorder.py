@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from json import dumps
-from os import remove, replace
-from os.path import exists, join
+from os import F_OK, remove, replace
+from os.path import join
 from typing import BinaryIO
 
 from mregtest.model.private_names import without_private_names
@@ -22,13 +22,27 @@ def _as_encoded(path: str) -> bytes:
     return dumps(path, ensure_ascii=False)[1:-1].encode(errors="surrogatepass")
 
 
+def _exists(path: str) -> bool:
+    """Return True if there is such a file. `os.path.exists` would count as a use of the clock."""
+    return real.access(path, F_OK)
+
+
+def _without_own_folders(boot: Boot) -> Callable[[bytes], bytes]:
+    """Return a filter that hides mregtest's folders, which show in a copy of the environment."""
+    workspace = _as_encoded(boot.workspace)
+    below = _as_encoded(boot.worker_dir).removeprefix(workspace)
+    own = re.compile(re.escape(workspace) + b"(?:%s)?" % re.escape(below))
+    return lambda line: own.sub(b"<mregtest>", line) if workspace in line else line
+
+
 def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """Return a filter for trace lines that hides which of several parallel folders a run got.
 
     The world's own path still shows.
     """
     actual, canonical = _as_encoded(boot.scratch), _as_encoded(boot.canonical_scratch)
-    return lambda line: line.replace(actual, canonical)
+    hide = _without_own_folders(boot)
+    return lambda line: hide(line.replace(actual, canonical))
 
 
 def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
@@ -40,7 +54,10 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
     temporary = re.compile(re.escape(scratch) + below)
 
+    hide = _without_own_folders(boot)
+
     def mask(line: bytes) -> bytes:
+        line = hide(line)
         if scratch in line:
             line = temporary.sub(b"<tmp>", line)
         return line.replace(root, b"<root>") if len(root) > 4 else line
@@ -90,12 +107,12 @@ class Recording:
         if self._partial_file is None:
             # An equal trace that is stored already has been searched for secrets.
             digest = trace_hash(bytes(self._pending))
-            if exists(join(self._folder, digest)):
+            if _exists(join(self._folder, digest)):
                 return digest
         partial_file = self._write()
         partial_file.close()
         digest = self._hasher.hexdigest()
-        if exists(path := join(self._folder, digest)):
+        if _exists(path := join(self._folder, digest)):
             # Windows cannot replace a file that another worker is reading.
             remove(partial_file.name)
         else:

@@ -19,6 +19,7 @@ from mregtest.runtime.drivers.load_report import end_loading, report_loading
 from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
+from mregtest.runtime.drivers.pytest.globals_digest import GlobalsDigest
 from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
 from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
@@ -205,7 +206,9 @@ class _Driver:
 
     def _run(self, steps: list[Step], probe: StateDependencyProbe | None) -> None:
         """Run the steps in order. With a probe, run those that passed a second time."""
-        passed = []
+        passed, request = [], self._session.request
+        names = request.digested_globals if isinstance(request, TrialRequest) else ()
+        state = GlobalsDigest(names) if names else None
         for position, step in enumerate(steps):
             item = self._items.get(step.name)
             if item is None:
@@ -221,6 +224,9 @@ class _Driver:
                         passed += [Step(step.name, ANYTHING)] * (result["outcome"] == "passed")
             if self._session.stopping:
                 return
+            if state:
+                state.add_present_state()
+        self._session.steps.totals.globals_digest = state.digest if state else None
         if probe:
             self._repeat(passed[::-1], len(steps), probe)
 

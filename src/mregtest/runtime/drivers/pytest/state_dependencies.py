@@ -6,17 +6,21 @@ survivor after those tests have run too.
 
 import sys
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from functools import cache
+from inspect import unwrap
+from logging import Logger
 from os.path import realpath
 from types import ModuleType
 from typing import Any
 
 import pytest
 
+from mregtest.model.results import ANYWHERE, IN_GLOBALS
 from mregtest.model.source import file_of
 from mregtest.runtime.drivers.pytest.private_names import is_builtin_fixture
 from mregtest.runtime.session import Session
+from mregtest.runtime.tracing.callers import only_passes_calls_on
 from mregtest.runtime.tracing.module_state import module_state
 
 _FEW_MODULES = 15
@@ -25,7 +29,8 @@ _FEW_MODULES = 15
 class StateDependencyProbe:
     """A pytest plugin that adds such code's probes to the `lingering` totals of the run.
 
-    They are listed under a test file if only that file's tests can be affected, and else under "".
+    They are listed under a test file if only that file's tests can be affected, under `IN_GLOBALS`
+    if the test changed only globals of the code under audit, and else under `ANYWHERE`.
     """
 
     def __init__(self, session: Session) -> None:
@@ -41,8 +46,10 @@ class StateDependencyProbe:
             file = getattr(module, "__dict__", {}).get("__file__")
             if isinstance(file, str) and (shown := session.boot.audited.get(realpath(file))):
                 self._namespaces[shown] = vars(module)
-        self._has_changed(self._namespaces.values())
+        self._changed_globals(self._namespaces.values())
         self._shared_fixtures: dict[str, bool] = {}  # Whether each is for one file alone.
+        self._library_fixtures: dict[str, Sequence[str]] = {}  # With those that each asks for.
+        self._asked_by_fixtures: set[str] = set()  # By those of the user.
         self._within_reach = cache(self._modules_near)
 
     def _modules_near(self, shown: str) -> list[dict[str, Any]]:
@@ -61,11 +68,16 @@ class StateDependencyProbe:
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         """Note what the set-up of a fixture reaches, if more than one test can use the fixture."""
+        code = getattr(unwrap(fixturedef.func), "__code__", None)
+        if code and only_passes_calls_on(code.co_filename):
+            self._library_fixtures[fixturedef.argname] = fixturedef.argnames
+        else:
+            self._asked_by_fixtures.update([fixturedef.argname, *fixturedef.argnames])
         if fixturedef.scope == "function":
             return (yield)
         probes = self._session.runtime.probes
         earlier = probes.take_hits()
-        scope = self._file if fixturedef.scope in ("class", "module") else ""
+        scope = self._file if fixturedef.scope in ("class", "module") else ANYWHERE
         try:
             value = yield
             is_immutable = isinstance(value, str | bytes | int | float | None)
@@ -80,7 +92,7 @@ class StateDependencyProbe:
     def before(self, item: pytest.Item) -> None:
         """Note the state of a test's own module, unless the previous test left it up to date."""
         if self._file != file_of(item.nodeid) or not isinstance(self._last, pytest.Function):
-            self._has_changed(_own_namespace(item))
+            self._changed_globals(_own_namespace(item))
         self._file, self._last = file_of(item.nodeid), item
 
     def after(self, item: pytest.Item, name: str, hits: Iterable[str]) -> None:
@@ -93,40 +105,48 @@ class StateDependencyProbe:
             id(namespace): namespace for shown in reached for namespace in self._within_reach(shown)
         }.values()
         threads, self._threads = self._threads, threading.active_count()
-        if (
-            self._has_changed(namespaces)
-            or self._threads > threads
-            or self._session.runtime.effects.shared
-        ):
-            self._session.steps.totals.lingering[""].update(hits)
-        if self._has_changed(_own_namespace(item)):
-            self._session.steps.totals.lingering[self._file].update(hits)
-        for fixture in self._shared_fixtures.keys() & set(getattr(item, "fixturenames", ())):
-            scope = self._file if self._shared_fixtures[fixture] else ""
-            self._session.steps.totals.lingering[scope].update(hits)
+        totals = self._session.steps.totals
+        if changed := self._changed_globals(namespaces):
+            totals.changed_globals |= changed
+            totals.lingering[IN_GLOBALS].update(hits)
+        if self._threads > threads or self._session.runtime.effects.shared:
+            totals.lingering[ANYWHERE].update(hits)
+        if self._changed_globals(_own_namespace(item)):
+            totals.lingering[self._file].update(hits)
+        for fixture in self._shared_fixtures.keys() & self._fixtures_seen_by(item):
+            scope = self._file if self._shared_fixtures[fixture] else ANYWHERE
+            totals.lingering[scope].update(hits)
+
+    def _fixtures_seen_by(self, item: pytest.Item) -> set[str]:
+        """Return a test's fixtures, less those that only a plugin uses, as for its event loop."""
+        code = getattr(unwrap(getattr(item, "function", print)), "__code__", None)
+        asked = self._asked_by_fixtures.union(code.co_varnames if code else ())
+        seen = [name for name in getattr(item, "fixturenames", ()) if name in asked]
+        for name in seen:
+            seen += [other for other in self._library_fixtures.get(name, ()) if other not in seen]
+        return set(seen)
 
     def after_repeat(self, name: str, hits: Iterable[str], *, passed: bool) -> None:
         """Compare the two runs of a test. Code that ran in only one of them is behind a cache."""
+        totals, steps = self._session.steps.totals, self._session.runtime.probes.steps
         if passed:
-            self._session.steps.totals.lingering[""] |= self._first_hits[name].symmetric_difference(
-                hits
-            )
-            self._session.steps.totals.one_time_steps -= min(
-                self._first_steps[name], self._session.runtime.probes.steps
-            )
+            totals.lingering[ANYWHERE] |= self._first_hits[name].symmetric_difference(hits)
+            totals.one_time_steps -= min(self._first_steps[name], steps)
         else:
-            self._session.steps.totals.fragile.append(name)
+            totals.fragile.append(name)
 
-    def _has_changed(self, namespaces: Iterable[dict[str, Any]]) -> bool:
-        """Return True if any of these globals changed since the last call that was given them."""
-        changed = False
+    def _changed_globals(self, namespaces: Iterable[dict[str, Any]]) -> set[tuple[str, str]]:
+        """Return the module and name of each global that changed since it was last looked at."""
+        changed = set()
         for namespace in namespaces:
             state = module_state(namespace, depth=2, width=20)
             before = self._states.get(id(namespace), state)
-            # A new, empty container holds nothing yet: unittest leaves one on every class.
-            changed |= before != state and before != {
-                name: shape for name, shape in state.items() if name in before or shape != [0]
-            }
+            for name in before.keys() | state.keys() if before != state else ():
+                # A new, empty container holds nothing yet: unittest leaves one on every class.
+                has_changed = before.get(name, [0]) != state.get(name)
+                # A logger remembers the levels that were asked for, and logs are not traced.
+                if has_changed and type(namespace.get(name)) is not Logger:
+                    changed.add((str(namespace.get("__name__")), name))
             self._states[id(namespace)] = state
         return changed
 
