@@ -193,3 +193,18 @@ def test_a_file_with_many_mutants_at_import_is_forked_after_the_imports_before_i
     result = project.run("mutate", "--operators", "drop-sort", "--runs", 1, "-vv", expect=1)
     assert [one["line"] for one in result.mutants if one["verdict"] == "flagged"] == [1, 12]
     assert f"with fork point cold at {project.root / 'pkg' / 'table.py'}" in result.output
+
+
+@pytest.mark.parametrize("verdict", ["survived", "flagged"])
+def test_a_miss_at_import_needs_the_whole_baseline_only_if_a_test_differs(project, verdict):
+    library = """
+        import time
+        NAMES = sorted([2, 1, 3] if time.localtime().tm_gmtoff else [1, 3, 2])
+        def first(): return NAMES[0]
+        """
+    reads = "lib.first()" if verdict == "flagged" else "len(lib.NAMES)"
+    files = {"test_a.py": "def test_first(): pass", "lib.py": library}
+    project.write(files | {"test_b.py": f"import lib\ndef test_names(): {reads}"})
+    result = project.run("mutate", *OPTIONS, expect=int(verdict == "survived"))
+    assert result.verdicts == {"<module>": verdict}
+    assert (result.scenarios["test_names"]["verdict"] is None) is (verdict == "survived")

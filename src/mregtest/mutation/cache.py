@@ -184,7 +184,8 @@ class TrialCache:
         )
 
     def _suite_digest(self, baseline: WorldBaseline) -> str:
-        return digest("".join(self._test_digests(baseline)))
+        worlds = [baseline, baseline.group.plain] if baseline.is_partial else [baseline]
+        return digest(["".join(self._test_digests(world)) for world in worlds])
 
     def _digest_tests(self, baseline: WorldBaseline) -> list[str]:
         return list(map(self._digest_test, baseline.steps, baseline.results))

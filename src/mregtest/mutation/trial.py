@@ -63,6 +63,7 @@ class TrialContext:
         self.clean_controls = CleanControls()
         self.file_of_test_names = cache(self._write_test_names)
         self.groups_to_screen: set[GroupBaseline] = set()
+        self.groups_that_vary: set[GroupBaseline] = set()  # They will need their whole baseline.
         self.relaxed_steps: dict[Hashable, tuple[list[Step], list[str]]] = {}
         self.files_with_own_server: set[str] = set()  # The paths that reports show.
 
@@ -178,10 +179,10 @@ class _Trial:
         return tuple(self._baseline.steps[position] for position in self._plan.likely)
 
     def _run_whole_group(self) -> Flagged | TimedOut | Errored | None:
-        if self._baseline.is_partial:
-            self.outcome.needs_all_tests = True
-            return None
         self.outcome.ran_whole = True
+        if self._baseline.is_partial:
+            self.outcome.needs_all_tests = not self._passes_as_in_plain_world()
+            return None
         # Tests that proved flaky beside another mutant would cost two more runs each.
         key = self._baseline, self._plan.later_calls
         steps, flaky = self._context.relaxed_steps.get(key, (self._plan.all_steps, []))
@@ -210,6 +211,21 @@ class _Trial:
             else:
                 break
         return Errored("the unmutated code no longer behaves as it did in the baseline.")
+
+    def _passes_as_in_plain_world(self) -> bool:
+        """Return True if each test gives, under the mutant, its trace of the plain world.
+
+        That shows a miss with no baseline of the whole suite here. A difference shows nothing.
+        """
+        if not self._plan.assumes_plain_traces or self._group in self._context.groups_that_vary:
+            return False
+        self._baseline = self._group.as_in_plain_world(
+            self._baseline, self._context.config.settings
+        )
+        _, finding = self._try(tuple(self._baseline.steps), whole=True)
+        if finding:
+            self._context.groups_that_vary.add(self._group)
+        return finding is None and self._mutant_ran
 
     def _leaves_other_globals(self, attempt: _Attempt) -> bool:
         """Return True if the mutant's last run may have left something for other tests to see."""

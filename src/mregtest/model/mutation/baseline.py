@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mregtest.model.mutation.trust import TrustLevel
@@ -26,7 +26,11 @@ _INPUT_AXES = frozenset({"entropy", "dir-order", "row-order"})
 class WorldBaseline:
     """One group's run in one world. A position is an index into `results` and `steps`."""
 
-    def __init__(self, group: "GroupBaseline", run: WorldRun, settings: Settings) -> None:
+    def __init__(
+        self, group: "GroupBaseline", run: WorldRun, settings: Settings, *, is_assumed: bool = False
+    ) -> None:
+        """`is_assumed` says that most of the calls were made in the plain world."""
+        self.is_assumed = is_assumed
         self.group = group
         self.run = run
         self.world = run.world
@@ -45,7 +49,7 @@ class WorldBaseline:
     @property
     def is_partial(self) -> bool:
         """Whether only some of the suite's tests have run here."""
-        return self.group.is_partial and not self.is_plain
+        return self.group.is_partial and not self.is_plain and not self.is_assumed
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -188,6 +192,13 @@ class GroupBaseline:
     def lingers(self, scope: str, probes: Iterable[str]) -> bool:
         """Return True if what one of the probes marks may outlast its test in this scope."""
         return not self.lingering.get(scope, set()).isdisjoint(probes)
+
+    def as_in_plain_world(self, partial: WorldBaseline, settings: Settings) -> WorldBaseline:
+        """Return what the whole suite would do in a world, if only its replayed tests vary."""
+        replayed = partial.run.calls
+        calls = [replayed.get(result["name"], [result])[0] for result in self.plain.results]
+        run = replace(self.plain.run, world=partial.world, sequence=calls)
+        return WorldBaseline(self, run, settings, is_assumed=True)
 
     def expectation(self, result: StepResult) -> str:
         """Return what this call must give under a mutant: a hash, `OUTCOME_ONLY` or `ANYTHING`."""

@@ -33,14 +33,15 @@ def _positions_for_a_miss(
 ) -> list[int] | None:
     """Return the calls that might catch in another world what they missed in the plain one."""
     entry, axes = plan.entry_probe(plain), plan.mutant.axes
+    touching = [at for at, result in enumerate(plain.results) if result["touched"]]
     if entry in plain.load_hits:
-        return None  # Any test may read what an import leaves behind.
+        # Any test may read what an import leaves behind. If they all run with the mutant in any
+        # case, only those that are likely to vary need a baseline, and one must open each world.
+        return (touching or [0]) if plan.faces_all_tests_in_every_world(plain) else None
     may_show_elsewhere = was_tried and (axes is None or set(axes) - {"schedule"})
     if may_show_elsewhere and plan.lingers_for_all(plain.group, [plan.located.location.probe]):
         return None  # Its trials in the other worlds would ask for every test in any case.
-    return plan.reach.positions(plain, [entry]) or [
-        at for at, result in enumerate(plain.results) if result["touched"]
-    ]
+    return plan.reach.positions(plain, [entry]) or touching
 
 
 def outcomes_that_stand(

@@ -46,6 +46,8 @@ class TrialPlan:
     narrow: bool = True  # After a fresh import, `likely` needs only its own files collected.
     # If those pass, the whole group must run unless they left the package's globals as usual.
     compares_globals: bool = False
+    # In a world where only some tests have run, the rest are held to their plain traces.
+    assumes_plain_traces: bool = False
     later_calls: bool = True  # A whole run repeats the tests as often as the world does.
 
     @property
@@ -119,6 +121,8 @@ class MutantPlan:
             return None
         if self.exhaustive:
             return TrialPlan(self.located, world, at_import=True)
+        if world.is_partial and self.faces_all_tests_in_every_world(world.group.plain):
+            return TrialPlan(self.located, world, at_import=True, assumes_plain_traces=True)
         probes = self._probes_that_matter(world)
         if not self.reach.includes_any(probes):
             return None
@@ -149,6 +153,17 @@ class MutantPlan:
         if function is None or function.probe in plain.load_hits:
             return function_probe(self.mutant.path, "")
         return function.probe
+
+    def faces_all_tests_in_every_world(self, plain: WorldBaseline) -> bool:
+        """Return True if it changes a value at import, and needs each test once in every world."""
+        axes, site = set(self.mutant.axes or ()), self.observed_site
+        return (
+            self.runs_at_import(plain)
+            and self.entry_probe(plain) in plain.load_hits
+            and not (site and plain.load_hits.isdisjoint(site.marks))
+            and "state" not in axes
+            and any(map(plain.world.varies, axes - {"schedule"}))
+        )
 
     def lingers_for_all(self, group: GroupBaseline, probes: Sequence[str]) -> bool:
         """Return True if every test must run, since any may depend on one that hit these probes.
