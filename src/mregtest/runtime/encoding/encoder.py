@@ -88,7 +88,7 @@ class LenientEncoder(_Events):
         return self._encoded(name, line, follows_objects=ordered)
 
     def short_event(self, name: str, function: str, value: Any) -> bytes | None:
-        """Return the event `{function: value}` if the value is a number, a truth value or None."""
+        """Return the event `{function: value}` for a number, a truth value, None or `{}`."""
         if self._ignore and self._ignore.event(name) is not None:
             return None
         kind = type(value)
@@ -98,6 +98,8 @@ class LenientEncoder(_Events):
             return _opening(name, function) + _ENDINGS[value]
         if kind is float and value - value == 0:
             return b"%s%r}]\n" % (_opening(name, function), value)
+        if kind is dict and not value:
+            return _opening(name, function) + b"{}}]\n"
         return None
 
     def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:

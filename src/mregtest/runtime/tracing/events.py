@@ -79,11 +79,10 @@ class Events:
         This thread is paused meanwhile, since encoding may call the code under audit.
         """
         thread = self.thread
-        if thread.is_main and trace.fold_if_short(name, key, value):
-            return
         was_paused, thread.is_paused = thread.is_paused, True
         try:
-            trace.add_call(name, key, value, ordered=thread.is_main)
+            if not (thread.is_main and trace.add_if_short(name, key, value)):
+                trace.add_call(name, key, value, ordered=thread.is_main)
         finally:
             thread.is_paused = was_paused
 

@@ -15,9 +15,12 @@ _T = TypeVar("_T")
 # Past either of these, events are folded: a digest stands for each block of them.
 WHOLE_EVENTS = 5_000
 WHOLE_BYTES = 2 << 20
+# Each event counts as at least this much, so that one limit serves for both.
+_LEAST_BYTES = WHOLE_BYTES // WHOLE_EVENTS
 _EVENTS_IN_A_BLOCK = 1_000
 _BYTES_IN_A_BLOCK = 1 << 20
 _CHARACTERS_JOINED = 1 << 16
+_LEAST_THREAD_ID = 10**9
 
 MOST_EVENTS = 1_000_000
 
@@ -73,18 +76,26 @@ class TestTrace:
         if line := self.encoded(name, key, value, ordered=ordered):
             self.add_line(line, ordered=ordered)
 
-    def fold_if_short(self, name: str, key: str, value: object) -> bool:
-        """Add an ordered event to the block in few steps, or return False and do nothing.
+    def add_if_short(self, name: str, key: str, value: object) -> bool:
+        """Add an ordered event in few steps, or return False and do nothing.
 
-        Most events of a long trace hold a number or None, in which there is nothing to mask.
+        Most events of a long trace hold a number or None, and so nothing to mask.
         """
         block = self._block
-        if not 0 < len(block) < _EVENTS_IN_A_BLOCK - 1 or self._stream_parts:
+        is_whole = self._bytes < WHOLE_BYTES and self.traces_outputs
+        has_room = is_whole or 0 < len(block) < _EVENTS_IN_A_BLOCK - 1
+        if not has_room or self._stream_parts or key == "__getattr__":
             return False
-        if line := self.encoder.short_event(name, key, value):
+        line = self.encoder.short_event(name, key, value)
+        if line is None or (is_whole and type(value) is int and value >= _LEAST_THREAD_ID):
+            return False
+        self._events += 1
+        if is_whole:
+            self._bytes += max(len(line), _LEAST_BYTES)
+            self._write(line)
+        else:
             block.append(line)
-            self._events += 1
-        return bool(line)
+        return True
 
     def add_tree(self, name: str, tree: Tree, *, ordered: bool = True) -> None:
         """Add an event whose payload is already encoded."""
@@ -115,8 +126,7 @@ class TestTrace:
         elif not ordered:
             self.unordered.add(line)
         elif self._bytes < WHOLE_BYTES:
-            # Each event counts as at least this much, so that one limit serves for both.
-            self._bytes += max(len(line), WHOLE_BYTES // WHOLE_EVENTS)
+            self._bytes += max(len(line), _LEAST_BYTES)
             self._write(line)
         else:
             self._block.append(line)
