@@ -196,3 +196,56 @@ def test_a_test_that_uses_up_its_parameters_is_no_state_leak(project):
         "test_changes[box0]": "stable",
         "test_leaks[items0]": "state-leak",
     }
+
+
+def test_what_only_the_first_run_does_is_no_state_leak_unless_it_changes_a_result(project):
+    library = """
+        from functools import cached_property
+
+        class Table:
+            reads = 0
+
+            @cached_property
+            def names(self):
+                return ["a"]
+
+            @cached_property
+            def counted(self):
+                self.reads += 1
+                return self.reads
+
+        SHARED, COUNTING = Table(), Table()
+
+        def shared():
+            return SHARED
+
+        def counted():
+            return COUNTING.counted
+
+        def greet():
+            print("before")
+            import banner
+            print("after")
+
+        def count():
+            import other_banner
+            other_banner.calls += 1
+            print(other_banner.calls)
+        """
+    tests = """
+        import lib
+        def test_cached(): assert lib.shared().names
+        def test_counted(): assert lib.counted()
+        def test_greet(): lib.greet()
+        def test_count(): lib.count()
+        """
+    banner = "print('loaded')\nimport json.tool\nprint('still loading')\ncalls = 0"
+    files = {"banner.py": banner, "other_banner.py": banner}
+    project.write(files | {"lib.py": library, "test_lib.py": tests})
+    result = project.run("replay", "pytest", "--runs", 2, expect=1)
+    assert {name: entry["verdict"] for name, entry in result.scenarios.items()} == {
+        "test_cached": "stable",
+        "test_counted": "stable",
+        "test_greet": "stable",
+        "test_count": "state-leak",
+    }

@@ -77,6 +77,7 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     "multiprocessing.util:spawnv_passfds": _ALL,
     "runpy:_run_module_as_main": _ALL,
     # Tracing.
+    "_frozen_importlib:_ModuleLockManager": _ALL,
     "functools:_lru_cache_wrapper": _ALL,
     "runpy:_get_code_from_file": _ALL,
     "asyncio.queues:Queue._queue": _ALL,

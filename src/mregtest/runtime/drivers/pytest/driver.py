@@ -20,6 +20,7 @@ from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
 from mregtest.runtime.drivers.pytest.globals_digest import GlobalsDigest
+from mregtest.runtime.drivers.pytest.import_output import drop_output_of_imports
 from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
 from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
@@ -98,6 +99,7 @@ class _Driver:
         self._pollution: PollutionDetector | None = None
         self._trace_factory = TraceFactory(session)
         self._test: TracedTest | None = None
+        self._item: pytest.Item | None = None  # That of `_test`.
         self._wide_fixtures = WideFixtures(lambda: self._test)
         self.problems: dict[str, str] = {}
         self.started = self._failed = False
@@ -151,6 +153,8 @@ class _Driver:
         self._path.after_collection(session.items)
         plugins.register(OutcomeReader(self._session, self._path, lambda: self._test))
         plugins.register(self._wide_fixtures)
+        if self._session.boot.values:
+            drop_output_of_imports(self._item_with_outputs)
         described = [describe(name, options) for name, options in self._options.items()]
         loaded = end_loading(self._session, described, self.problems)
         self._session.serve_forks_at("warm")
@@ -166,6 +170,8 @@ class _Driver:
             plugins.register(probe)
         if probe or len({step.name for step in steps}) < len(steps):
             self._rerunner = Rerunner(self._path)
+            if not probe:  # The probe must find the code that a cache hides.
+                self._rerunner.empty_cached_properties(self._session.runtime.events)
         self._run(steps, probe)
 
         if self._session.stopping:
@@ -175,6 +181,9 @@ class _Driver:
         if not needs_cleanup or self._session.boot.fork_point == "warm":
             self._session.leave()
         return True
+
+    def _item_with_outputs(self) -> pytest.Item | None:
+        return self._item if self._test is not None and self._test.has_parts else None
 
     def _requested_steps(self) -> list[Step]:
         """Return the steps of the request, or a step for each test if it lists none.
@@ -261,7 +270,7 @@ class _Driver:
     def _run_traced(
         self, position: int, step: Step, following: pytest.Item | None
     ) -> StepResult | None:
-        item = self._items[step.name]
+        item = self._item = self._items[step.name]
         self._path.forget_output(item)
         options = self._options[step.name] or _NO_OPTIONS
         if self._pollution is not None:

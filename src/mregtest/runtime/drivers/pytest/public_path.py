@@ -97,6 +97,12 @@ def take_output(config: pytest.Config) -> tuple[str, str]:
     return out, err
 
 
+def keep_output(item: pytest.Item) -> None:
+    """Count what has been printed so far as the test's own."""
+    for stream, text in zip(("stdout", "stderr"), take_output(item.config), strict=True):
+        item.add_report_section("setup", stream, text)
+
+
 def _runner(config: pytest.Config) -> Any:
     """Return pytest's built-in plugin that runs tests, to call its hooks and no other plugin's."""
     return config.pluginmanager.get_plugin("runner")

@@ -2,11 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from sys import _getframe
 from typing import Any
+from weakref import ref
 
 import pytest
 
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
+from mregtest.runtime.patching import Function, wrap
+from mregtest.runtime.tracing.events import Events
 from mregtest.runtime.tracing.module_state import module_state
 
 _CONTAINERS = (list, dict, set)
@@ -21,11 +27,31 @@ class Rerunner:
         self._first_states: dict[pytest.Item, object] = {}
         self._calls: Counter[pytest.Item] = Counter()
         self._round = 0
+        self._filled: list[tuple[ref[object], str]] = []  # Objects, each with a cached property.
+
+    def empty_cached_properties(self, events: Events) -> None:
+        """Before each further round, empty the package's cached properties that a test has read.
+
+        On an object that outlasts a test, only the first run would otherwise trace such a getter.
+        """
+
+        def wrap_get(usual: Function) -> Function:
+            def get(descriptor: Any, instance: object, owner: type | None = None) -> Any:
+                module = getattr(descriptor.func, "__module__", None)
+                if module in events.callers.audited_modules and not events.is_package(_getframe()):
+                    with suppress(TypeError):  # None, and objects that take no weak reference.
+                        self._filled.append((ref(instance), descriptor.attrname))
+                return usual(descriptor, instance, owner)
+
+            return get
+
+        wrap(cached_property, "__get__", wrap_get)
 
     def prepare(self, item: pytest.Item) -> None:
         """Get a test ready for its next run. Call it before the first run too."""
         if self._calls[item] > self._round:
             self._round += 1
+            self._empty_filled()
             # As in a new session, `tmp_path` gets the name that it had, in another folder.
             self._path.renew_base_folder(item.config, f"pytest-again{self._round}")
         self._calls[item] += 1
@@ -38,6 +64,12 @@ class Rerunner:
             container.clear()
             (container.extend if type(container) is list else container.update)(content)
         self._path.renew_instance(item)
+
+    def _empty_filled(self) -> None:
+        for reference, name in self._filled:
+            if (instance := reference()) is not None:
+                object.__getattribute__(instance, "__dict__").pop(name, None)
+        self._filled.clear()
 
     def has_used_parameters(self, item: pytest.Item) -> bool:
         """Return True if the prepared run lacks the input of the first, as with an iterator."""

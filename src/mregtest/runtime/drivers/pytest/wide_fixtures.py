@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from mregtest.runtime.drivers.pytest.public_path import take_output
+from mregtest.runtime.drivers.pytest.public_path import keep_output, take_output
 from mregtest.runtime.drivers.pytest.traced_test import TracedTest
 from mregtest.runtime.tracing.fixture_events import FixtureEvents
 
@@ -50,9 +50,7 @@ class WideFixtures:
         if self._active or test is None or item is None or not test.has_parts:
             return
         self._active = fixture
-        # What has been printed so far is the test's own.
-        for stream, text in zip(("stdout", "stderr"), take_output(item.config), strict=True):
-            item.add_report_section("setup", stream, text)
+        keep_output(item)
         test.end_part()
         test.begin_part(self._events[item].writer_for(fixture) if is_kept else _drop)
 
