@@ -168,7 +168,7 @@ class TrialCache:
             (mutant.id, mutant.replacement, mutant.other_edits, mutant.imports, mutant.axes),
             function and self._code.functions_digest([function.probe]),
             "".join(tests[position] for position in plan.likely),
-            (plan.whole, plan.at_import, plan.narrow, plan.later_calls, plan.baseline.is_partial),
+            (plan.switches, plan.baseline.is_partial),
             plan.compares_globals and plan.baseline.group.changed_globals,
             catch,
         )

@@ -31,7 +31,7 @@ def trial_key(rank: int, trial: TrialPlan) -> TrialKey:
     return (
         trial.located.mutant.id,
         (rank, str(trial.baseline.world), None if scenarios.whole else tuple(scenarios.scenarios)),
-        (trial.likely, trial.whole, trial.at_import, trial.narrow),
+        (trial.likely, trial.switches),
     )
 
 

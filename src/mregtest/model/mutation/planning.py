@@ -51,6 +51,11 @@ class TrialPlan:
     later_calls: bool = True  # A whole run repeats the tests as often as the world does.
 
     @property
+    def switches(self) -> tuple[bool, ...]:
+        """All that the plan says of how to run, for keys that must tell plans apart."""
+        return tuple(value for value in vars(self).values() if isinstance(value, bool))
+
+    @property
     def all_steps(self) -> list[Step]:
         """The steps of a whole run."""
         baseline = self.baseline
