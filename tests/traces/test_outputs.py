@@ -19,7 +19,9 @@ def outputs_project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def mutated(tmp_path_factory):
-    return outputs_project(tmp_path_factory).run("mutate", "--operators", "drop-sort", "--runs", 2)
+    return outputs_project(tmp_path_factory).run(
+        "mutate", "--full-baseline", "--operators", "drop-sort", "--runs", 2
+    )
 
 
 @pytest.fixture(scope="module")

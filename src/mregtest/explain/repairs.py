@@ -8,6 +8,7 @@ from typing import Any
 
 from mregtest.explain.patches import Edit, Patch, SourceFile
 from mregtest.explain.sites import FaultySite
+from mregtest.model.probes import called_name
 
 _LISTINGS = frozenset({"glob", "iglob", "iterdir", "listdir", "rglob", "scandir"})
 _WALKS = frozenset({"walk", "fwalk"})
@@ -41,8 +42,7 @@ def _repairer_for(path: str) -> "_FileRepairer | None":
 
 def _called(node: ast.AST | None) -> str:
     """Return the last name of the function that a node calls, or "" if there is none."""
-    callee = node.func if isinstance(node, ast.Call) else None
-    return getattr(callee, "id", None) or getattr(callee, "attr", "")
+    return called_name(node) if isinstance(node, ast.Call) else ""
 
 
 def _is_dotted(node: ast.AST) -> bool:

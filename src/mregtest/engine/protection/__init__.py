@@ -1,1 +1,1 @@
-"""TODO."""
+"""Keeps a run from leaving the user's files changed, and makes runs that share one take turns."""

@@ -21,6 +21,8 @@ _EVENTS_IN_A_BLOCK = 1_000
 _BYTES_IN_A_BLOCK = 1 << 20
 _CHARACTERS_JOINED = 1 << 16
 _LEAST_THREAD_ID = 10**9
+# It is not traced, since it is called only until a name is loaded, and pytest probes it.
+_MODULE_GETATTR = "__getattr__"
 
 MOST_EVENTS = 1_000_000
 
@@ -69,8 +71,8 @@ class TestTrace:
 
     def add_call(self, name: str, key: str, value: object, *, ordered: bool = True) -> None:
         """Add the event `{key: value}`."""
-        if key == "__getattr__":
-            return  # A module's is called only until a name is loaded, and pytest probes it.
+        if key == _MODULE_GETATTR:
+            return
         if key.endswith(".__new__") and name == "return" and is_filled_by_init(type(value)):
             value = type(value)  # An interned instance is empty only the first time.
         if line := self.encoded(name, key, value, ordered=ordered):
@@ -84,9 +86,9 @@ class TestTrace:
         block = self._block
         is_whole = self._bytes < WHOLE_BYTES and self.traces_outputs
         has_room = is_whole or 0 < len(block) < _EVENTS_IN_A_BLOCK - 1
-        if not has_room or self._stream_parts or key == "__getattr__":
+        if not has_room or self._events >= MOST_EVENTS or self._stream_parts:
             return False
-        line = self.encoder.short_event(name, key, value)
+        line = None if key == _MODULE_GETATTR else self.encoder.short_event(name, key, value)
         if line is None or (is_whole and type(value) is int and value >= _LEAST_THREAD_ID):
             return False
         self._events += 1
