@@ -19,9 +19,8 @@ def outputs_project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def mutated(tmp_path_factory):
-    return outputs_project(tmp_path_factory).run(
-        "mutate", "--full-baseline", "--operators", "drop-sort", "--runs", 2
-    )
+    options = ["--full-baseline", "--operators", "drop-sort", "--runs", 2]
+    return outputs_project(tmp_path_factory).run("mutate", *options)
 
 
 @pytest.fixture(scope="module")
