@@ -69,6 +69,7 @@ def find_mutants(
         id_text = "\0".join((*key, str(occurrences[key]))).encode(errors="backslashreplace")
         import_line = tree.import_line if imports else 1
         import_edits = [LineEdit(import_line, import_line, imports)] if imports else []
+        edits = [*import_edits, *change.other_edits, tree.source.line_edit(span, replacement)]
         mutants.append(
             Mutant(
                 id=hashlib.blake2b(id_text, digest_size=6).hexdigest(),
@@ -81,7 +82,7 @@ def find_mutants(
                 other_edits=change.other_edits,
                 imports=imports,
                 import_line=import_line,
-                diff=tree.source.diff(span, replacement, [*import_edits, *change.other_edits]),
+                diff=tree.source.diff(edits),
                 axes=entry.operator.axes,
                 ignored=pragmas.reason(named.span, name, entry.owner),
             )

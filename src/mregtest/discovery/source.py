@@ -30,7 +30,8 @@ class SourceText:
         head = io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
         encoding, _ = tokenize.detect_encoding(head.readline)
         self._is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
-        self._raw = data.decode("utf-8" if self._is_utf8 else encoding)
+        self._encoding = "utf-8" if self._is_utf8 else encoding
+        self._raw = data.decode(self._encoding)
         self.text = self._raw.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
 
     @cached_property
@@ -61,25 +62,30 @@ class SourceText:
             span.line, span.end_line + 1, tuple(text.split("\n") if text.strip() else ())
         )
 
-    def diff(self, span: Span, replacement: str, other_edits: Iterable[LineEdit]) -> str:
-        """Return a unified diff that replaces `span` and makes the edits of other lines."""
-        old = self._raw_lines
-        wanted = [*other_edits, self.line_edit(span, replacement)]
-        edits = self._as_stored(sorted(wanted, key=lambda edit: (edit.start, edit.end)))
+    def edited(self, wanted: Iterable[LineEdit]) -> bytes:
+        """Return the file's bytes after these edits, in its own encoding and line ends."""
+        return self._raw_with(self._as_stored(wanted)).encode(self._encoding)
+
+    def diff(self, wanted: Iterable[LineEdit]) -> str:
+        """Return a unified diff that makes these edits."""
+        old, edits = self._raw_lines, self._as_stored(wanted)
         if self._has_bare_returns:  # A lone CR ends a line for Python, but not for `patch`.
-            new = list(old)
-            for start, end, lines in reversed(edits):
-                new[start:end] = lines
             old = _PATCH_LINE.findall(self._raw)
-            edits = [(0, len(old), _PATCH_LINE.findall("".join(new)))]
+            edits = [(0, len(old), _PATCH_LINE.findall(self._raw_with(edits)))]
         header = f"--- {_patch_name('a', self.path)}\n+++ {_patch_name('b', self.path)}\n"
         return header + _hunks(old, edits, self._context(old, edits))
 
-    def _as_stored(self, wanted: list[LineEdit]) -> list[_LineEdit]:
+    def _raw_with(self, edits: list[_LineEdit]) -> str:
+        new = list(self._raw_lines)
+        for start, end, lines in reversed(edits):
+            new[start:end] = lines
+        return "".join(new)
+
+    def _as_stored(self, wanted: Iterable[LineEdit]) -> list[_LineEdit]:
         """Return the edits with the file's own line ends and byte order mark."""
         old = self._raw_lines
         edits: list[_LineEdit] = []
-        for edit in wanted:
+        for edit in sorted(wanted, key=lambda edit: (edit.start, edit.end)):
             start, end = edit.start - 1, edit.end - 1
             newline = _ending(old[min(start, len(old) - 1)]) or _ending(old[0]) or "\n"
             lines = [line + newline for line in edit.lines]

@@ -1,21 +1,17 @@
 """Edits to source files: as text to load, as a diff, and on disk."""
 
-import difflib
-import io
-import re
 import stat
-import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from mregtest.discovery.source import SourceText
 from mregtest.model.errors import UsageError
+from mregtest.model.mutant import LineEdit
 from mregtest.project.files import shown_path, write_file
-
-_BOM = "\ufeff"
-_LINE_END = re.compile(r"\r\n?|\n")
-_CONTEXT = 3
 
 
 class Edit(NamedTuple):
@@ -33,47 +29,39 @@ class SourceFile:
 
     path: str
     data: bytes
-    encoding: str
 
     @staticmethod
     def read(path: str) -> "SourceFile | None":
         """Read a file. Return None if it is gone or cannot be decoded as Python source."""
         try:
             data = Path(path).read_bytes()
-            head = io.BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-            encoding = tokenize.detect_encoding(head.readline)[0].removesuffix("-sig")
-            data.decode(encoding)
+            SourceText(path, data)
         except (OSError, SyntaxError, UnicodeError):
             return None
-        return SourceFile(path, data, encoding)
+        return SourceFile(path, data)
 
-    @property
-    def raw(self) -> str:
-        """The text with its own line ends and byte order mark."""
-        return self.data.decode(self.encoding)
-
-    @property
+    @cached_property
     def text(self) -> str:
         """The text as Python reads it, with plain line ends and no byte order mark."""
-        return _normalized(self.raw)
+        return SourceText(self.path, self.data).text
 
-    def edited(self, edits: Iterable[Edit]) -> str:
-        """Return the raw text with these edits. New lines end as the edited line does."""
-        raw, text = self.raw, self.text
-        starts = [int(raw.startswith(_BOM)), *(match.end() for match in _LINE_END.finditer(raw))]
-
-        def in_raw(offset: int) -> int:
-            return starts[text.count("\n", 0, offset)] + offset - text.rfind("\n", 0, offset) - 1
-
+    def text_with(self, edits: Iterable[Edit]) -> str:
+        """Return the text after those of the edits that are for this file."""
+        text = self.text
         for edit in sorted((edit for edit in edits if edit.path == self.path), reverse=True):
-            start, end = in_raw(edit.start), in_raw(edit.end)
-            ending = _LINE_END.search(raw, start) or _LINE_END.search(raw)
-            raw = raw[:start] + edit.text.replace("\n", ending[0] if ending else "\n") + raw[end:]
-        return raw
+            text = text[: edit.start] + edit.text + text[edit.end :]
+        return text
 
-
-def _normalized(raw: str) -> str:
-    return _LINE_END.sub("\n", raw.removeprefix(_BOM))
+    def line_edits(self, edits: Iterable[Edit]) -> list[LineEdit]:
+        """Return the same changes as replacements of whole lines."""
+        texts = self.text, self.text_with(edits)
+        old, new = (text.removesuffix("\n").split("\n") for text in texts)
+        changes = SequenceMatcher(None, old, new).get_opcodes()
+        return [
+            LineEdit(start + 1, end + 1, tuple(new[new_start:new_end]))
+            for kind, start, end, new_start, new_end in changes
+            if kind != "equal"
+        ]
 
 
 @dataclass(frozen=True)
@@ -89,14 +77,14 @@ class Patch:
     def __bool__(self) -> bool:
         return bool(self.edits)
 
-    def _results(self) -> Iterator[tuple[SourceFile, str]]:
-        for file in sorted(self.files, key=lambda file: file.path):
-            yield file, file.edited(self.edits)
+    def _changes(self) -> list[tuple[SourceFile, list[LineEdit]]]:
+        files = sorted(self.files, key=lambda file: file.path)
+        return [(file, edits) for file in files if (edits := file.line_edits(self.edits))]
 
     @property
     def overlay(self) -> dict[str, str]:
         """The patched text of each file by its path, for a worker to load from memory."""
-        return {file.path: _normalized(raw) for file, raw in self._results()}
+        return {file.path: file.text_with(self.edits) for file in self.files}
 
     @property
     def lines(self) -> dict[str, list[int]]:
@@ -112,27 +100,16 @@ class Patch:
 
     def diff(self, root: Path) -> str:
         """Return a unified diff that `patch -p1` applies from the root."""
-        return "".join(_diff(file, raw, root) for file, raw in self._results())
+        return "".join(
+            SourceText(shown_path(file.path, root), file.data).diff(edits)
+            for file, edits in self._changes()
+        )
 
     def write(self) -> None:
         """Write the patched files, unless any of them has changed since it was read."""
         for file in self.files:
             if SourceFile.read(file.path) != file:
                 raise UsageError(f"{file.path} was edited during the run. Run again.")
-        for file, raw in self._results():
-            path = Path(file.path)
-            write_file(path, raw.encode(file.encoding), mode=stat.S_IMODE(path.stat().st_mode))
-
-
-def _diff(file: SourceFile, raw: str, root: Path) -> str:
-    name = shown_path(file.path, root).lstrip("/")
-    name += "\t" * (" " in name)
-    old, new = (io.StringIO(text, newline="\n").readlines() for text in (file.raw, raw))
-    # A diff is saved as UTF-8, so it leaves out context that another encoding spells apart.
-    for context in range(_CONTEXT, -1, -1):
-        lines = list(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=context))
-        if file.encoding == "utf-8" or all(map(str.isascii, lines[2:])):
-            break
-    return "".join(
-        line if line[-1] == "\n" else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
+        for file, edits in self._changes():
+            path, data = Path(file.path), SourceText(file.path, file.data).edited(edits)
+            write_file(path, data, mode=stat.S_IMODE(path.stat().st_mode))

@@ -1,6 +1,7 @@
 """The text of each mechanical fix. In a case, « and » stand around the faulty expression."""
 
 import ast
+import subprocess
 
 import pytest
 
@@ -91,6 +92,18 @@ def test_a_byte_order_mark_and_a_missing_last_line_end_survive(tmp_path):
     assert patch.diff(tmp_path).endswith(" x = 1\n\\ No newline at end of file\n")
     patch.write()
     assert path.read_bytes() == b'\xef\xbb\xbfopen(p, encoding="utf-8")\r\nx = 1'
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_the_diff_makes_the_same_file_as_writing_the_patch(tmp_path, ending):
+    path, before = tmp_path / 'a "b".py', ending.join([b"x = 1", b"open(p)", b""])
+    path.write_bytes(before)
+    patch = repair([FaultySite("locale", (SourceLine(str(path), 2),), (2, 0, 2, 7), "call")])
+    patch.write()
+    assert path.read_bytes() == before.replace(b"(p)", b'(p, encoding="utf-8")')
+    undo = ["patch", "-p1", "--binary", "--reverse"]
+    subprocess.run(undo, cwd=tmp_path, input=patch.diff(tmp_path).encode(), check=True)
+    assert path.read_bytes() == before
 
 
 def test_a_file_that_was_edited_meanwhile_is_not_overwritten(tmp_path):
