@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 # Minor versions of Python 3. The table has been checked against each one up to the newest.
-OLDEST, NEWEST = 11, 14
+OLDEST, NEWEST = 11, 15
 _ALL = (OLDEST, NEWEST)
 
 # "module:name" -> the first and the last minor version that have it.
