@@ -7,6 +7,8 @@ from mregtest.model.runs import ScenarioRuns
 from mregtest.model.verdicts import Errored, ScenarioVerdict, Skipped, Stable, StateLeak
 
 OVER_LIMIT = "it puts out more than the limit for one test, so only its outcome is compared."
+# This opens the sentence about a failure that depends on the world. Reports look for it.
+SOME_WORLDS_ONLY = "In some worlds only"
 
 
 def unused_patterns(patterns: Collection[str], scenarios: Sequence[ScenarioRuns]) -> set[str]:

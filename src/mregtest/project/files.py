@@ -1,5 +1,6 @@
 """Reads and writes the user's files."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -22,9 +23,8 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from error

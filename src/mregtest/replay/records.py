@@ -114,15 +114,16 @@ class RecordStore:
 def _lines(path: Path) -> Generator[bytes]:
     """Yield each line as mregtest wrote it, whatever an editor or git has done to its ends."""
     try:
-        with path.open("rb") as stream:
-            is_wide = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
-            with io.TextIOWrapper(stream, encoding="utf-16" if is_wide else "utf-8-sig") as text:
-                for number, raw in enumerate(text, 1):
-                    line = raw.encode().strip()
-                    if line.startswith(_CONFLICT_MARKERS):
-                        raise DamagedRecord(path, f"has a merge conflict at line {number}")
-                    if line:
-                        yield line + b"\n"
+        with (
+            path.open("rb") as stream,
+            io.TextIOWrapper(stream, encoding=json.detect_encoding(stream.peek())) as text,
+        ):
+            for number, raw in enumerate(text, 1):
+                line = raw.encode().strip()
+                if line.startswith(_CONFLICT_MARKERS):
+                    raise DamagedRecord(path, f"has a merge conflict at line {number}")
+                if line:
+                    yield line + b"\n"
     except UnicodeError as error:
         raise DamagedRecord(path, "is not UTF-8") from error
     except OSError as error:

@@ -8,7 +8,12 @@ from mregtest.model.causes import Diagnosis
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
-from mregtest.model.stability import state_leaks, unused_patterns, verdict_if_runs_agree
+from mregtest.model.stability import (
+    SOME_WORLDS_ONLY,
+    state_leaks,
+    unused_patterns,
+    verdict_if_runs_agree,
+)
 from mregtest.model.verdicts import ScenarioVerdict, StateLeak, Unstable
 from mregtest.replay.causes import diagnose_group
 from mregtest.replay.runs import Runner
@@ -76,7 +81,7 @@ def _verdict_on_difference(
     if failure := next(
         (call["detail"] for call in (first, result) if call["outcome"] != "passed"), ""
     ):
-        notes.append(f"In some worlds only: {failure.removesuffix('.')}.")
+        notes.append(f"{SOME_WORLDS_ONLY}: {failure.removesuffix('.')}.")
     if diagnosis is not None and diagnosis.causes == ("state",):
         leaks = state_leaks(scenario)
         article = "A" if notes else "a"

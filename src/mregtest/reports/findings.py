@@ -20,6 +20,7 @@ from mregtest.model.report import (
 )
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import ENOUGH_RUNS
+from mregtest.model.stability import SOME_WORLDS_ONLY
 
 MEANINGS = {
     "flagged": "a hash moved",
@@ -166,7 +167,7 @@ def advice_for_failing(entry: ScenarioEntry) -> str:
         return "It does not do what it did or should. Open it for the details and the command."
     if entry["kind"] != "test":
         return f"Its output differs between worlds. `mregtest explain {name}` finds the line."
-    if "In some worlds only" in (entry["reason"] or ""):
+    if SOME_WORLDS_ONLY in (entry["reason"] or ""):
         return f"It fails in some worlds, so it is flaky. `mregtest explain {name}` finds the line."
     return (
         "Its assertions hold, but a value that the code gave it differs between worlds. That "
