@@ -9,6 +9,7 @@ fails unless `mutate --reference` catches the same mutants.
 import argparse
 import ast
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from measuring import JOBS, against, measure, print_table
-from subjects import DEFAULT_RUN_SUBJECTS, FOLDER
+from subjects import DEFAULT_RUN_SUBJECTS, FOLDER, environment_in
 
 ONLY_IDS = ["--plugin", Path(__file__).resolve().parent / "plugins" / "only_ids.py"]
 
@@ -31,6 +32,13 @@ class Copy:
             "PYTEST_ADDOPTS": " ".join(subject.pytest_arguments),
             "BENCHMARK_IDS": str(self.ids),
         }
+        if subject.test_requirements:
+            # They stay out of the environment, where their pytest plugins would slow every subject.
+            packages = scratch / "site-packages"
+            install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", packages]
+            subprocess.run([*install, *subject.test_requirements], check=True)
+            own = environment_in(self.root)["PYTHONPATH"]
+            self.variables["PYTHONPATH"] = os.pathsep.join([own, str(packages)])
         author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
         for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Release"]):
             subprocess.run(["git", *words], cwd=self.root, check=True)

@@ -89,7 +89,9 @@ GATE_SUBJECTS = {
     name: (SUBJECTS | OUTPUT_SUBJECTS)[name] for name in ("cachetools", "semver", "simpy", "tinydb")
 }
 DEFAULT_RUN_SUBJECTS = {name: SUBJECTS[name] for name in ("semver", "cachetools", "simpy")} | {
-    "click": Subject("click", "8.5.1")
+    "pathvalidate": Subject(
+        "pathvalidate", "3.3.1", test_requirements=("allpairspy", "click", "Faker", "tcolorpy")
+    )
 }
 FIRST_RUN_SUBJECTS = {
     name: Subject(name, version, test_requirements=tuple(requirements))
