@@ -176,7 +176,7 @@ class _Trial:
         return run
 
     def _likely_steps(self) -> tuple[Step, ...]:
-        return tuple(self._baseline.steps[position] for position in self._plan.likely)
+        return tuple(self._baseline.steps[position] for position in self._plan.first_positions)
 
     def _run_whole_group(self) -> Flagged | TimedOut | Errored | None:
         self.outcome.ran_whole = True

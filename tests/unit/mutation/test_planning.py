@@ -67,6 +67,21 @@ def test_another_world_is_tried_for_a_test_that_behaves_differently_there():
     assert planned(OTHER_SEPARATOR, suite, world=1) == ["t.py::varies"]
 
 
+def test_most_of_a_suite_is_not_run_twice():
+    reaching = [call(f"t.py::a{number}", IN_LABEL) for number in range(100)]
+    others = [call(f"t.py::b{number}", IN_GROW) for number in range(100)]
+
+    def first_run(mutant, calls):
+        suite = baseline(calls)
+        trial = plan_for(mutant, suite).trial_in(suite.worlds[0], set())
+        return len(trial.first_positions), trial.whole
+
+    may_leak_state = replace(OTHER_SEPARATOR, axes=("state",))
+    assert first_run(may_leak_state, reaching) == (60, True)
+    assert first_run(may_leak_state, reaching + others) == (100, True)
+    assert first_run(OTHER_SEPARATOR, reaching) == (100, False)
+
+
 def test_a_line_that_runs_at_import_needs_a_fresh_import_and_every_test():
     suite = baseline([call("a.py::a", IN_GROW), call("b.py::b"), call("c.py::c")])
     trial = plan_for(OTHER_LIMIT, suite).trial_in(suite.worlds[0], set())

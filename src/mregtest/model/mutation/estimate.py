@@ -18,7 +18,7 @@ def likely_seconds(trials: Sequence[TrialPlan], jobs: int) -> tuple[float, float
     for trial in trials:
         world = trial.baseline
         start = _FORK_SECONDS + trial.at_import * world.run.load_seconds
-        likely = [world.results[at]["seconds"] for at in trial.likely]
+        likely = [world.results[at]["seconds"] for at in trial.first_positions]
         caught += _RUNS_OF_A_CATCH * (start + (likely[0] if likely else whole[world]))
         missed += start + sum(likely) + trial.whole * whole[world]
     return caught / jobs, max(caught, missed) / jobs

@@ -19,7 +19,7 @@ from mregtest.model.results import ANYWHERE, IN_GLOBALS
 from mregtest.model.source import file_of
 from mregtest.model.world import BUILT_IN_AXES
 
-# A mutant that needs a fresh import first faces at most this many files and tests.
+# A mutant that may have to face the whole suite first faces at most this many files and tests.
 _FIRST_FILES = 4
 _FIRST_TESTS = 60
 
@@ -54,6 +54,13 @@ class TrialPlan:
     def switches(self) -> tuple[bool, ...]:
         """All that the plan says of how to run, for keys that must tell plans apart."""
         return tuple(value for value in vars(self).values() if isinstance(value, bool))
+
+    @property
+    def first_positions(self) -> tuple[int, ...]:
+        """The positions of the first run: `likely`, or its start if a whole run would repeat it."""
+        is_most = 2 * len(self.likely) > len(self.all_steps)
+        is_repeated = self.whole and is_most and not self.baseline.is_partial
+        return self.likely[:_FIRST_TESTS] if is_repeated else self.likely
 
     @property
     def all_steps(self) -> list[Step]:
