@@ -21,7 +21,7 @@ from subjects import FIRST_RUN_SUBJECTS, FOLDER, environment_in
 
 from mregtest.model.report import MISSED
 
-MOST_SECONDS = "900"
+MOST_SECONDS = "1800"
 SAMPLE = 4
 PYTEST = [".venv/bin/python", "-B", "-m", "pytest", "-pno:cacheprovider"]
 

@@ -231,9 +231,11 @@ class _Trial:
         """Return True if the mutant's last run may have left something for other tests to see."""
         if not self._plan.compares_globals:
             return False
+        if self._globals_digest is None:
+            return True
         control = self._execute(attempt, control_for(self._mutant))
         usual = control and control.finished and control.finished.get("globals_digest")
-        return not usual or usual != self._globals_digest
+        return usual != self._globals_digest
 
     def _matches_its_control(self, attempt: _Attempt) -> bool:
         """Return True if the mutant does just what the unmutated code does in the same steps.

@@ -66,5 +66,7 @@ def test_a_state_that_a_later_test_overwrites_still_counts(digest_of):
     assert digest_of([1], []) != digest_of([2], [])
 
 
-def test_a_state_that_is_too_large_has_no_digest(digest_of):
-    assert digest_of([[] for _ in range(100_001)], []) is None
+@pytest.mark.parametrize("large", [[0] * 60_000, ["x" * 1_000_000] * 60], ids=["many", "long"])
+def test_states_that_are_too_large_together_have_no_digest(digest_of, large):
+    assert digest_of(large, [], []) is not None
+    assert digest_of(large, large, []) is None

@@ -4,6 +4,7 @@ If a mutant and its control leave the same digest, the mutant has passed nothing
 through those globals.
 """
 
+import marshal
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -19,8 +20,12 @@ from mregtest.runtime.encoding import LenientEncoder, raw
 from mregtest.runtime.encoding.lenient import OverLimit
 from mregtest.runtime.encoding.plain_classes import plain_class
 
-_MOST_OBJECTS = 100_000
-_SCALARS = (str, bytes, float, complex, bool, NoneType)
+# Past these, the digest would cost more than the run of the whole suite that it is to spare.
+_VALUES_AT_FIRST, _VALUES_FOR_EACH_TEST = 100_000, 1_000
+_BYTES_PER_VALUE = 1_000
+_MARSHAL_VERSION = 2  # Later ones tell which strings are interned or shared.
+# These are ids, since hashing a class could run its metaclass's code.
+_SCALARS = frozenset(map(id, (int, str, bytes, float, complex, bool, NoneType)))
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 # From the objects of these packages, references lead to the whole session.
 _HARNESS = ("logging", PYTEST_PACKAGE)
@@ -34,13 +39,19 @@ class GlobalsDigest:
         self._names = sorted(names)
         self._hasher = blake3()
         self._is_complete = True
+        self._values_left = _VALUES_AT_FIRST
         self._classes: dict[int, tuple[type, bool]] = {}  # A metaclass may define `__hash__`.
 
     def add_present_state(self) -> None:
+        self._values_left += _VALUES_FOR_EACH_TEST
         try:
-            if self._is_complete:
-                self._hasher.update(ascii(list(self._descriptions())).encode())
-        except OverLimit:
+            for description in self._descriptions() if self._is_complete else ():
+                data = marshal.dumps(description, _MARSHAL_VERSION)
+                self._hasher.update(data)
+                self._values_left -= 1 + len(data) // _BYTES_PER_VALUE
+                if self._values_left < 0:
+                    raise OverLimit
+        except (OverLimit, ValueError):  # A name may be of a class that cannot be marshalled.
             self._is_complete = False
 
     @property
@@ -53,14 +64,10 @@ class GlobalsDigest:
         seen: dict[int, tuple[int, object]] = {}  # The object is kept, so its id stays its own.
         while pending:
             value = pending.pop()
-            if type(value) is int:
-                yield hex(value)
-            elif any(type(value) is scalar for scalar in _SCALARS):
+            if id(type(value)) in _SCALARS:
                 yield value
             elif id(value) in seen:
                 yield [seen[id(value)][0]]
-            elif len(seen) == _MOST_OBJECTS:
-                raise OverLimit
             else:
                 seen[id(value)] = len(seen), value
                 description, parts = self._describe(value)
