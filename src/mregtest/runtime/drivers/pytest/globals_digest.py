@@ -59,7 +59,7 @@ class GlobalsDigest:
         """The digest of all the states so far, or None if one could not be read in full."""
         return self._hasher.hexdigest() if self._is_complete else None
 
-    def _descriptions(self) -> Iterator[object]:
+    def _descriptions(self) -> Iterator[Any]:
         pending = [_value_of(*name) for name in self._names]
         seen: dict[int, tuple[int, object]] = {}  # The object is kept, so its id stays its own.
         while pending:
