@@ -60,7 +60,7 @@ def _affected_tests(
         elif real not in by_file and (file.suffix == ".py" or folders.intersection(real.parents)):
             return None  # Any test may use a conftest, a helper or a data file.
     for suite in suites:
-        scopes = {scope for scope in suite.lingering if suite.lingers(scope, probes)}
+        scopes = suite.lingering_scopes(probes)
         if scopes & {ANYWHERE, IN_GLOBALS} or not suite.plain.load_hits.isdisjoint(probes):
             return None
         tests.update(

@@ -1,7 +1,7 @@
 """The baseline: what the unmutated code does in each world, and so what a mutant is held to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -189,9 +189,9 @@ class GroupBaseline:
             if self.is_tests and not self.may_all_depend_on_each_other:
                 self.one_time_steps = summary.get("one_time_steps")
 
-    def lingers(self, scope: str, probes: Iterable[str]) -> bool:
-        """Return True if what one of the probes marks may outlast its test in this scope."""
-        return not self.lingering.get(scope, set()).isdisjoint(probes)
+    def lingering_scopes(self, probes: Collection[str]) -> set[str]:
+        """Return the scopes in which what one of the probes marks may outlast its test."""
+        return {scope for scope, hits in self.lingering.items() if not hits.isdisjoint(probes)}
 
     def as_in_plain_world(self, partial: WorldBaseline, settings: Settings) -> WorldBaseline:
         """Return what the whole suite would do in a world, if only its replayed tests vary."""

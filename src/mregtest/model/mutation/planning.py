@@ -58,9 +58,10 @@ class TrialPlan:
     @property
     def first_positions(self) -> tuple[int, ...]:
         """The positions of the first run: `likely`, or its start if a whole run would repeat it."""
+        if not self.whole or self.baseline.is_partial:
+            return self.likely
         is_most = 2 * len(self.likely) > len(self.all_steps)
-        is_repeated = self.whole and is_most and not self.baseline.is_partial
-        return self.likely[:_FIRST_TESTS] if is_repeated else self.likely
+        return self.likely[:_FIRST_TESTS] if is_most else self.likely
 
     @property
     def all_steps(self) -> list[Step]:
@@ -182,10 +183,11 @@ class MutantPlan:
 
         If that could only be through globals, it is cheaper to compare those after a few tests.
         """
-        if group.may_all_depend_on_each_other or group.lingers(ANYWHERE, probes):
+        scopes = group.lingering_scopes(probes)
+        if group.may_all_depend_on_each_other or ANYWHERE in scopes:
             return True
         are_many = 2 * len(self.reach.positions(group.plain, probes)) > len(group.plain.results)
-        return are_many and group.lingers(IN_GLOBALS, probes)
+        return are_many and IN_GLOBALS in scopes
 
     @property
     def may_add_a_race(self) -> bool:
@@ -263,7 +265,7 @@ class MutantPlan:
     ) -> TrialPlan | None:
         """Plan the tests that reach the mutant, and those that may see what it leaves behind."""
         group, axes = world.group, self.mutant.axes
-        scopes = {scope for scope in group.lingering if group.lingers(scope, probes)}
+        scopes = group.lingering_scopes(probes)
         lingers = self.lingers_for_all(group, probes)
         # State that a mutant leaks may be read by a test that never runs its line.
         may_leak_state = world.is_plain and (axes is None or "state" in axes)
