@@ -125,13 +125,14 @@ def files_of(root):
 
 
 def tree_of(root):
-    """Each path under a folder with its mode, and with the content and time of a file or link."""
+    """Each path under a folder with its mode and times, and with the content of a file or link."""
 
     def state(path):
         status = path.lstat()
         if path.is_symlink():
             return os.readlink(path)
-        return status.st_mode, path.is_file() and (path.read_bytes(), status.st_mtime_ns)
+        times = status.st_mtime_ns, status.st_ctime_ns
+        return status.st_mode, times, path.is_file() and path.read_bytes()
 
     paths = (path for path in root.rglob("*") if ".mregtest" not in path.parts)
     return {path.relative_to(root).as_posix(): state(path) for path in paths}

@@ -4,9 +4,7 @@
  * to date. Each function here has the name of one in the C library, and calls that one if the
  * world has no answer. The monotonic clocks stay real, since nearly all timeouts rest on them.
  */
-#undef _FILE_OFFSET_BITS
-#undef _FORTIFY_SOURCE
-#define _GNU_SOURCE
+#include "shared.h"
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -22,7 +20,6 @@
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,11 +48,8 @@ static struct {
 #define STILL_READS 5000
 #define STILL_TIME (10 * SECOND)
 #define CALLER __builtin_return_address(0)
-#define NEXT(name) (__extension__({ \
-    static void *_Atomic found; \
-    (__typeof__(name) *)(found ? found : (found = next_symbol(#name))); }))
 
-static void *next_symbol(const char *name) {
+void *next_symbol(const char *name) {
     /* A lookup with no version can give the condition variables of 2002. */
     bool is_condition = !strcmp(name, "pthread_cond_timedwait");
     void *symbol = is_condition ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
@@ -397,18 +391,9 @@ static bool refuses(const struct sockaddr *address, socklen_t size) {
     return true;
 }
 
-#ifdef __GLIBC__
-#define ADDRESS __CONST_SOCKADDR_ARG
-#define OUT_ADDRESS __SOCKADDR_ARG
-#define POINTER(address) address.__sockaddr__
-#else
-#define ADDRESS const struct sockaddr *
-#define OUT_ADDRESS struct sockaddr *
-#define POINTER(address) address
-#endif
-
 int connect(int file, ADDRESS to, socklen_t size) {
-    return refuses(POINTER(to), size) ? -1 : NEXT(connect)(file, to, size);
+    bool is_allowed = !world || may_connect(POINTER(to), size, is_remote(POINTER(to), size));
+    return !is_allowed || refuses(POINTER(to), size) ? -1 : NEXT(connect)(file, to, size);
 }
 
 ssize_t sendto(int file, const void *data, size_t length, int flags, ADDRESS to, socklen_t size) {

@@ -3,32 +3,49 @@
 import json
 import signal
 import socketserver
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import uuid
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 import support
+from mregtest.engine.protection import landlock
 from support import MREGTEST, environment, tree_of
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows C code's writes")
+confined = pytest.mark.skipif(not landlock.is_available(), reason="it needs Linux's Landlock")
 
-# Linux gives a process's system calls to one listener only, so under this one mregtest must do as
-# it does on macOS and Windows.
-WITHOUT_SECCOMP = """
-import os, sys
-from mregtest.engine.protection import seccomp
-os.set_inheritable(seccomp.install_filter(seccomp.supported_machine(), {}), True)
-os.execv(sys.argv[1], sys.argv[1:])
+# With no preloaded library and no Landlock, mregtest must do as it does on macOS and Windows.
+AS_ELSEWHERE = """
+from mregtest.cli.main import main
+from mregtest.engine import workspace
+workspace.landlock.is_available = lambda: False
+workspace._preloadable_path = lambda _: ""
+main()
 """
 
 
 @pytest.fixture(params=["as on Linux", "as elsewhere"])
 def on_any_system(request, monkeypatch):
-    if request.param == "as elsewhere" and sys.platform == "linux":
-        monkeypatch.setattr(support, "MREGTEST", [sys.executable, "-c", WITHOUT_SECCOMP, *MREGTEST])
+    if request.param == "as elsewhere":
+        monkeypatch.setattr(support, "MREGTEST", [sys.executable, "-P", "-c", AS_ELSEWHERE])
+    return request.param
+
+
+@pytest.fixture
+def outside(project):
+    """A folder of the user's beside the project."""
+    folder = project.root.parent / "outside"
+    folder.mkdir()
+    for name in ("a", "b"):
+        (folder / name).write_text("precious")
+    return folder
 
 
 def wait_until(condition):
@@ -49,12 +66,13 @@ def start(project, *arguments):
     )
 
 
-def test_a_mutant_is_stopped_from_writing_and_no_run_sees_anothers_files(project, on_any_system):
+def test_a_mutant_is_stopped_outside_the_copy_and_no_run_sees_anothers_files(
+    project, outside, on_any_system
+):
     project.write(
         {
             "pyproject.toml": "",
             "content/post.md": "My post\n",
-            "backups/a": "old",
             "pages.py": """
                 import json, os, sqlite3, tempfile
                 from pathlib import Path
@@ -89,29 +107,28 @@ def test_a_mutant_is_stopped_from_writing_and_no_run_sees_anothers_files(project
                     pages.build(Path("content").resolve(), tmp_path)
 
                 def test_prune():
-                    pages.prune(["backups/a", "backups/0"])
+                    pages.prune(["../outside/a", "../outside/0"])
 
                 def test_ranked():
                     assert pages.ranked([2, 1]) == [1, 2]
                 """,
         }
     )
-    before = tree_of(project.root)
+    before = tree_of(project.root), tree_of(outside)
     result = project.run("mutate", "--runs", 2, "--jobs", 2, "--operators=drop-sort,absolute-path")
     assert result.verdicts == {"build": "flagged", "prune": "flagged", "ranked": "flagged"}
-    build, prune, ranked = (mutant["divergence"]["actual"] for mutant in result.mutants)
-    assert (build, prune) == ("refused write 'content/post.md'", "refused write 'backups/a'")
-    assert "refused" not in ranked
-    assert tree_of(project.root) == before
+    assert result.mutants[1]["divergence"]["actual"] == f"refused write '{outside / 'a'}'"
+    assert (tree_of(project.root), tree_of(outside)) == before
     assert not (project.root.parent / "cache").exists()
+    is_confined = on_any_system == "as on Linux" and landlock.is_available()
+    assert ("cannot confine child programs" in result.output) != is_confined
 
 
-@on_linux
-def test_the_same_holds_for_other_programs_and_for_imports(project):
+@confined
+def test_the_same_holds_for_other_programs_and_for_imports(project, outside):
     project.write(
         {
             "pyproject.toml": "",
-            "keep/b": "precious",
             "log.txt": "old\n",
             "shell.py": """
                 import subprocess
@@ -131,7 +148,7 @@ def test_the_same_holds_for_other_programs_and_for_imports(project):
                 import shell
 
                 def test_tidy():
-                    shell.tidy(["keep/b", "keep/a"])
+                    shell.tidy(["../outside/b", "../outside/0"])
 
                 def test_count():
                     shell.count("ba")
@@ -140,62 +157,192 @@ def test_the_same_holds_for_other_programs_and_for_imports(project):
                 """,
         }
     )
-    before = tree_of(project.root)
+    before = tree_of(project.root), tree_of(outside)
     result = project.run("mutate", "--runs", 1, "--operators", "drop-sort")
     assert {scenario["trust"] for scenario in result.report["scenarios"]} == {"trace"}
     assert result.verdicts == {"tidy": "flagged", "count": "survived"}
-    assert result.mutants[0]["divergence"]["actual"] == "refused write 'keep/b'"
+    assert result.mutants[0]["divergence"]["actual"] == f"refused write '{outside / 'b'}'"
+    assert (tree_of(project.root), tree_of(outside)) == before
+
+
+CHANGES = (
+    *("echo x >> a", ": > a", "rm a", "mv a c", "ln a $TMPDIR/link", "cp b a"),
+    *("chmod 0 a", "chown $(id -u) a", "touch a", "touch -h a", "truncate -s 1 a"),
+    "ln -s $PWD/a $TMPDIR/soft && echo x > $TMPDIR/soft",
+)
+
+
+@confined
+def test_a_test_that_changes_a_file_outside_fails_with_the_line_that_allows_it(project, outside):
+    project.write(
+        {
+            "pyproject.toml": "",
+            "test_it.py": f"""
+                import ctypes, os, subprocess
+                import pytest
+
+                @pytest.mark.parametrize("line", {CHANGES})
+                def test_program(line):
+                    subprocess.run(line, shell=True, cwd={str(outside)!r}, check=True)
+
+                def test_descriptor():
+                    os.fchmod(os.open({str(outside / "a")!r}, os.O_RDONLY), 0)
+
+                def test_without_the_library():
+                    subprocess.run("env -i /bin/sh -c 'echo x > ../outside/b'", shell=True)
+                """,
+        }
+    )
+    before = tree_of(outside)
+    *failed, unseen = project.run("replay", "--runs", 1).report["scenarios"]
+    assert tree_of(outside) == before
+    assert unseen["verdict"] == "stable"
+    line = f'`writable = ["{outside / "a"}"]`'
+    assert [entry["name"] for entry in failed if line not in (entry["reason"] or "")] == []
+
+
+def test_runs_take_turns_at_a_writable_path_and_it_is_not_undone(project, outside, on_any_system):
+    project.write(
+        {
+            "pyproject.toml": "[tool.mregtest]\nwritable = ['../outside/a', 'kept']",
+            "kept/old": "",
+            "s.py": """
+                import os, select
+                from pathlib import Path
+
+                def run():
+                    Path("../outside/a").write_text("busy")
+                    select.poll().poll(100)
+                    assert Path("../outside/a").read_text() == "busy"
+                    Path("../outside/a").write_text("done")
+                    Path("kept/new").touch()
+                    try:
+                        os.remove("../outside/b")
+                    except PermissionError:
+                        pass
+                """,
+        }
+    )
+    project.run("replay", "s.py:run", "--runs", 3, "--jobs", 3, expect=0)
+    assert [(outside / name).read_text() for name in "ab"] == ["done", "precious"]
+    assert (project.root / "kept" / "new").exists()
+
+
+def test_a_new_temporary_file_is_fine_and_no_later_run_sees_it(project, on_any_system):
+    folder = Path(tempfile.gettempdir(), f"made-{uuid.uuid4().hex}")
+    code = f"""
+        import os, subprocess, tempfile
+
+        def run():
+            os.mkdir({str(folder)!r})
+            subprocess.run("echo x > a && chmod 0 a", shell=True, cwd={str(folder)!r}, check=True)
+            tempfile.TemporaryFile(dir={str(folder.parent)!r}).close()
+        """
+    project.write({"s.py": code}).run("replay", "s.py:run", "--runs=3", "--pin=state", expect=0)
+    assert not folder.exists()
+
+
+@confined
+def test_what_a_program_writes_without_asking_is_gone_for_the_next_run(project):
+    code = """
+        import subprocess
+
+        def run():
+            line = "echo x >> notes; cat notes; mkdir locked; chmod 0 locked"
+            return subprocess.check_output(f"env -i /bin/sh -ec '{line}'", shell=True)
+        """
+    before = tree_of(project.write({"s.py": code, "notes": "mine\n"}).root)
+    project.run("replay", "s.py:run", "--runs=4", "--jobs=2", "--pin=state", expect=0)
     assert tree_of(project.root) == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no interval timer")
+def test_a_signal_does_not_interrupt_a_call_that_must_ask_first(project):
+    code = """
+        import os, signal
+
+        def run():
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+            for _ in range(200):
+                os.mkdir("made")
+                os.rmdir("made")
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        """
+    project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, expect=0)
+
+
 BUILD_THEN_WAIT = """
-    import pathlib, select
+    import pathlib, select, sys
 
     for page in pathlib.Path("public").iterdir():
         page.write_text("new")
-    pathlib.Path("built").touch()
-    while not pathlib.Path("../go").exists():
+    pathlib.Path("../outside/built").touch()
+    while not pathlib.Path("../outside/go").exists():
         select.poll().poll(5)
     """
 
 
-@pytest.fixture
-def site(project):
-    pages = {f"public/page{number}": "old" for number in range(200)}
-    return project.write({"pyproject.toml": "", "build.py": BUILD_THEN_WAIT, **pages})
-
-
-def start_build(site):
-    process = start(site, "replay", "--runs=1", "--output=public", "--", sys.executable, "build.py")
-    wait_until((site.root / "built").exists)
-    return process
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("while_restoring", [False, True])
-def test_a_stopped_command_leaves_the_files_as_they_were(site, number, while_restoring):
-    before, process = tree_of(site.root), start_build(site)
-    if while_restoring:
-        (site.root.parent / "go").touch()
-        wait_until(lambda: not (site.root / "built").exists())
+def test_a_stopped_command_has_touched_nothing(project, outside, number):
+    config = "[tool.mregtest]\nwritable = ['../outside']"
+    project.write({"pyproject.toml": config, "build.py": BUILD_THEN_WAIT, "public/page": "old"})
+    before = tree_of(project.root)
+    process = start(project, "replay", "--output=public", "--", sys.executable, "build.py")
+    wait_until((outside / "built").exists)
+    assert tree_of(project.root) == before
     process.send_signal(number)
     process.wait()
-    if number == signal.SIGKILL:
-        wait_until(lambda: tree_of(site.root) == before)
-    assert tree_of(site.root) == before
+    assert tree_of(project.root) == before
 
 
-@on_linux
-def test_edits_made_during_a_run_stay(site):
-    process = start_build(site)
-    time.sleep(1)  # For mregtest to see that the build has closed its files.
-    site.write({"public/page1": "edited", "public/added": "by hand"})
-    (site.root / "public" / "page2").unlink()
-    (site.root.parent / "go").touch()
-    assert process.wait() == 0
-    pages = {path.name: path.read_text() for path in (site.root / "public").iterdir()}
-    untouched = {f"page{number}": "old" for number in range(200) if number not in (1, 2)}
-    assert pages == {**untouched, "page1": "edited", "added": "by hand"}
+def test_other_programs_and_the_developer_work_on_throughout_a_run(project, outside):
+    project.write(
+        {
+            "pyproject.toml": "[tool.mregtest]\nwritable = ['../outside']",
+            ".gitignore": "dev.db*\nshared.log\n.mregtest\n",
+            "shared.log": "",
+            "app.py": "def unique(tags):\n    return sorted(set(tags))\n",
+            "test_app.py": """
+                import pathlib, select, sqlite3, subprocess
+                import app
+
+                def test_unique():
+                    pathlib.Path("../outside/started").touch()
+                    while not pathlib.Path("../outside/edited").exists():
+                        select.poll().poll(5)
+                    sqlite3.connect("dev.db").execute("select count(*) from orders").fetchall()
+                    with open("shared.log", "a") as log:
+                        log.write("test\\n")
+                    assert not subprocess.check_output(["git", "status", "--porcelain", "app.py"])
+                    assert app.unique([8, 1]) == [1, 8]
+                """,
+        }
+    ).commit()
+    report, count = outside / "report.json", 0
+    with closing(sqlite3.connect(project.root / "dev.db", isolation_level=None)) as database:
+        database.executescript("pragma journal_mode = wal; create table orders (n)")
+        process = start(project, "mutate", "--runs=2", "--operators=drop-sort", "--json", report)
+        while process.poll() is None:
+            count += 1
+            database.execute("insert into orders values (?)", (count,))
+            with (project.root / "shared.log").open("a") as log:
+                log.write("server\n")
+            project.write({f"notes/{count}": ""}).git("add", "notes")
+            project.git("commit", "-qm", "note")
+            if (outside / "started").exists():
+                project.write({"app.py": "def unique(tags):\n    raise NotImplementedError\n"})
+                (outside / "edited").touch()
+            time.sleep(0.05)
+        assert database.execute("select count(*) from orders").fetchone() == (count,)
+        assert database.execute("pragma integrity_check").fetchone() == ("ok",)
+    assert (project.root / "shared.log").read_text() == "server\n" * count
+    assert len(project.git("ls-files", "notes").stdout.split()) == count
+    assert project.git("status", "--porcelain").stdout == " M app.py\n"
+    found = json.loads(report.read_bytes())
+    assert [mutant["verdict"] for mutant in found["mutants"]] == ["flagged"]
+    assert "sorted" in found["sources"]["app.py"]
+    assert any(text.startswith("app.py, dev.db") for text in found["warnings"])
 
 
 class Register(socketserver.StreamRequestHandler):

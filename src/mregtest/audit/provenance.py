@@ -148,6 +148,7 @@ def _plugins(config: MutationConfig) -> dict[str, str]:
 def _digests(report: Report, config: MutationConfig) -> dict[str, dict[str, str]]:
     """Return the SHA-256 of each file that the audit rests on, by its group and its path."""
     root, replays = config.settings.root, config.settings.replays_folder
+    at_start = config.workspace.copy.at_start
     sources = {root / shown for shown in config.audited.values()}
     helpers = {file for file in project_files(root) if file.suffix == ".py"}
     cassettes = {*(replays / "cassettes").rglob("*"), replays / "cassettes.lock"}
@@ -158,7 +159,11 @@ def _digests(report: Report, config: MutationConfig) -> dict[str, dict[str, str]
         "records": set(replays.glob("*")) - cassettes,
     }
     return {
-        group: {shown_path(file, root): sha256_of(file) for file in sorted(files) if file.is_file()}
+        group: {
+            shown_path(file, root): sha256_of(at_start(file))
+            for file in sorted(files)
+            if at_start(file).is_file()
+        }
         for group, files in groups.items()
     }
 

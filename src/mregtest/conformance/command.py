@@ -49,9 +49,10 @@ def conform(
                 runner, examples, adapter["action_sequences"], worlds, plugins.axes
             )
             report["checks"] = conformance.checks(progress)
+        report["warnings"] += pool.workspace.warnings()
     report["settings"]["runs"] = len(worlds)
     report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS
-    report["warnings"] = [FEW_RUNS_WARNING] * report["few_runs"]
+    report["warnings"] += [FEW_RUNS_WARNING] * report["few_runs"]
     report["exit_code"] = int(any(check["passed"] is False for check in report["checks"]))
     return report
 

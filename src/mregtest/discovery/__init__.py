@@ -62,7 +62,7 @@ def discover(
     warnings: list[str] = []
     sources = read_files(files, root, warnings)
     results: dict[str, FileResult[Mutant]] = {}
-    with ParserPool(plugins, operators) as pool:
+    with ParserPool(plugins, operators, root) as pool:
         from_plugins = pool.ask("plugin_operators") if plugins.names else {}
         if any(from_plugins.values()):
             memo = None  # A plugin's operator may read anything, such as a config file.

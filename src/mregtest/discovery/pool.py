@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from mregtest.discovery.files import FileResult, SourceBytes
@@ -83,8 +84,10 @@ def _safe_import_path() -> Iterator[None]:
 class ParserPool:
     """Runs the methods of `ParserTasks` in parser processes, which end with the `with` block."""
 
-    def __init__(self, plugins: Plugins, selection: Sequence[str]) -> None:
-        self._setup = ParserSetup(plugins.root, plugins.names, tuple(selection))
+    def __init__(
+        self, plugins: Plugins, selection: Sequence[str], root: Path | None = None
+    ) -> None:
+        self._setup = ParserSetup(root or plugins.root, plugins.names, tuple(selection))
         self._processes = [_ParserProcess(self._setup)]
 
     def __enter__(self) -> Self:

@@ -1,6 +1,6 @@
-"""The cleanup process, which undoes what a command leaves behind however the command ends.
+"""The cleanup process, which removes what a command leaves behind however the command ends.
 
-It reads lines from a pipe that say what there is to undo, and acts once the pipe closes. The
+It reads lines from a pipe that say what there is to remove, and acts once the pipe closes. The
 system closes it even if the controller is killed.
 """
 
@@ -15,12 +15,9 @@ from typing import Any
 
 from mregtest.engine.folders import remove
 from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
-from mregtest.engine.protection.undo import UndoLog
 from mregtest.engine.worker_folder import running_pid
 
-# Two folders of the workspace.
-UNDO_FOLDER = "undo"  # It holds an undo log for each run that has changed the user's files.
-WORKERS_FOLDER = "workers"
+WORKERS_FOLDER = "workers"  # In the workspace.
 
 
 class CleanupProcess:
@@ -44,7 +41,7 @@ class CleanupProcess:
         self._send("worker", worker_dir, pid)
 
     def add_folder(self, path: str) -> None:
-        """Have a folder removed at the end."""
+        """Have a folder or file removed at the end."""
         self._send("folder", path, None)
 
     def forget(self, path: str) -> None:
@@ -70,30 +67,15 @@ def _clean_up_at_end_of_input(workspace: str) -> None:
         with suppress(ValueError):  # The last line of a killed controller may be cut short.
             kind, path, pid = json.loads(line)
             pending[path] = kind, pid
-    # Files are put back only once nothing is left that could change them again.
     for path, (kind, pid) in pending.items():
         if kind == "worker":
             for leader in filter(None, (running_pid(path), pid)):
                 kill_group(leader)
     kill_descendants(os.path.join(workspace, WORKERS_FOLDER))
-    is_restored = _restore_files(os.path.join(workspace, UNDO_FOLDER))
     for path, (kind, _) in pending.items():
         if kind == "folder":
             remove(path)
-    # Otherwise the workspace holds the only copy of some file of the user's.
-    if is_restored:
-        remove(workspace)
-
-
-def _restore_files(logs: str) -> bool:
-    """Undo the runs that were cut short, the latest first. Return False if that failed."""
-    is_restored = True
-    for name in sorted(os.listdir(logs), reverse=True):
-        try:
-            UndoLog.load(os.path.join(logs, name)).restore()
-        except OSError:
-            is_restored = False
-    return is_restored
+    remove(workspace)
 
 
 if __name__ == "__main__":

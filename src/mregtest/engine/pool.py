@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self, TypeVar
 
+from mregtest.engine.protection.refusals import LOADING
 from mregtest.engine.shared_servers import SharedServers
 from mregtest.engine.worker import Answer, Worker
 from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
@@ -22,8 +23,7 @@ logger = logging.getLogger(__name__)
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-# These stand in for a step's name among the steps that must run alone.
-_LOADING = "<import>"
+# This stands in for a step's name among the steps that must run alone.
 _UNNAMED_STEP = "<a test of the whole suite>"
 
 
@@ -50,10 +50,10 @@ class WorkerSlot:
         load_seconds: float | None = None,
         answer: Answer | None = None,
     ) -> RunResult:
-        """Run one request, and put back every file of the user's that it changed.
+        """Run one request, and reset the project's copy if it has changed that.
 
-        Runs go side by side until one is about to change such a file or to use a server. Unless it
-        is the only one, that run is stopped before it does, and is started again once it is.
+        Runs go side by side until one is about to change a shared file or to use a server. Unless
+        it is the only one, that run is stopped before it does, and is started again once it is.
         """
         schedule = spec.world.draw("schedule")
         if spec.fork_point != "never" and schedule and schedule.preempts:
@@ -72,11 +72,18 @@ class WorkerSlot:
         while True:
             turn = self._workspace.turns.taking(self._config.settings.root, alone=alone)
             with self._workspace.running(), turn as become_alone:
+                copy = self._workspace.copy
+                if alone:
+                    copy.reset()
                 result = self._run_once(spec, request, become_alone, load_seconds, answer)
+                if alone or (result.shared_positions and not result.must_run_alone):
+                    copy.reset()
+                elif copy.is_changed() and not result.must_run_alone:
+                    # Some program has written without asking. It is not known in which step.
+                    result.must_run_alone, result.shared_positions = True, {-1}
             sharing.update(_sharing_steps(request, result))
             if result.must_restart:
-                logger.info("%s goes online, so native code gets real entropy", spec.source.label)
-                self._workspace.is_online = True
+                logger.info("%s needs a worker that is set up otherwise", spec.source.label)
             elif result.must_run_alone:
                 logger.info("%s uses a shared file or server, so it runs alone", spec.source.label)
                 alone = True
@@ -178,7 +185,10 @@ class WorkerPool:
 @contextmanager
 def start_pool(config: PoolConfig) -> Iterator[WorkerPool]:
     """Yield a pool with a workspace of its own."""
-    with Workspace() as workspace, WorkerPool(workspace, config) as pool:
+    with (
+        Workspace(config.settings, config.packages) as workspace,
+        WorkerPool(workspace, config) as pool,
+    ):
         yield pool
 
 
@@ -190,18 +200,18 @@ def _wait_for(futures: list[Future[None]]) -> None:
 
 def _shares(request: Request, sharing: set[str]) -> bool:
     """Return True if the request holds a step that is known to need a turn alone."""
-    if request.steps is None or _LOADING in sharing:
+    if request.steps is None or LOADING in sharing:
         return bool(sharing)
     return any(step.name in sharing for step in request.steps)
 
 
 def _sharing_steps(request: Request, run: RunResult) -> Iterator[str]:
-    """Yield the name of each step that changed the user's files or used a server."""
+    """Yield the name of each step that changed a shared file or used a server."""
     yield from (result["name"] for result in run.results if result["shared"])
     steps = request.steps or ()
     for position in run.shared_positions:
         if position < 0:
-            yield _LOADING
+            yield LOADING
         elif position < len(steps):
             yield steps[position].name
         elif run.must_run_alone:

@@ -1,15 +1,14 @@
 """The folder that holds a worker's TMPDIR and HOME."""
 
-import itertools
 import os
-from contextlib import suppress
+from contextlib import ExitStack
 from os.path import join
 from typing import Self
 
 from blake3 import blake3
-from filelock import FileLock, Timeout
 
-from mregtest.engine.folders import mirror, remove
+from mregtest.engine.folders import SavedFolder, copy_tree, remove
+from mregtest.engine.locked_folder import locked_folder
 from mregtest.engine.workspace import Workspace
 from mregtest.model.world import World
 from mregtest.runtime.axes.environment import scratch_name
@@ -27,48 +26,22 @@ class ScratchFolder:
         name = scratch_name(world) + blake3(ascii(label).encode()).hexdigest(3)
         stem = join(workspace.parent_of_scratch_folders, name)
         self.canonical_path = f"{stem}000"
-        for number in itertools.repeat(0) if exact else itertools.count(1):
-            self.path = f"{stem}{number:03}"
-            # One thread may take the lock and another release it.
-            self._lock = FileLock(f"{self.path}.lock", blocking=False, thread_local=False)
-            with suppress(Timeout):
-                self._lock.acquire()
-                break
-            if exact:
-                workspace.pause()
-        self._workspace = workspace
+        self._resources = ExitStack()
+        self.path = self._resources.enter_context(
+            locked_folder(stem, workspace.cleanup, wait=workspace.pause if exact else None)
+        )
         self._saved_copy = workspace.new_path()
-        self._was_saved_empty = True
-        workspace.cleanup.add_folder(self.path)
-        remove(self.path)
-        self._folders = [join(self.path, "tmp"), join(self.path, "home")]
-        for folder in self._folders:
-            os.makedirs(folder)
+        self._resources.callback(remove, self._saved_copy)
+        for folder in ("tmp", "home"):
+            os.mkdir(join(self.path, folder))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        remove(self.path)
-        remove(self._saved_copy)
-        self._workspace.cleanup.forget(self.path)
-        # Lock files would otherwise pile up. Whoever was waiting sees that this one is gone.
-        with suppress(OSError):
-            os.unlink(self._lock.lock_file)
-        self._lock.release()
+        self._resources.close()
 
-    def save(self) -> None:
+    def save(self) -> SavedFolder:
         """Keep a copy of what the imports of a fork server have put here."""
-        self._was_saved_empty = self._is_empty()
-        mirror(self.path, self._saved_copy)
-
-    def restore(self) -> None:
-        """Make the folder what it was when saved, so that no run sees what another left."""
-        if not (self._was_saved_empty and self._is_empty()):
-            mirror(self._saved_copy, self.path)
-
-    def _is_empty(self) -> bool:
-        try:
-            return not any(map(os.listdir, self._folders))
-        except OSError:
-            return False
+        copy_tree(self.path, self._saved_copy)
+        return SavedFolder(self.path, self._saved_copy)

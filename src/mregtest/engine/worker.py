@@ -5,18 +5,21 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from os.path import join
 from pathlib import Path
 from typing import Any
 
-from mregtest.engine.cleanup import UNDO_FOLDER, WORKERS_FOLDER
+from mregtest.engine.cleanup import WORKERS_FOLDER
+from mregtest.engine.folders import SavedFolder, remove
 from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
+from mregtest.engine.protection import landlock
 from mregtest.engine.protection.guard import Guard
-from mregtest.engine.protection.monitors import Monitor
-from mregtest.engine.protection.undo import UndoLog
+from mregtest.engine.protection.places import Places, changed_by
+from mregtest.engine.protection.refusals import explain_refusal, step_at
 from mregtest.engine.scratch import ScratchFolder
 from mregtest.engine.watchdog import TimeLimit
 from mregtest.engine.worker_folder import WorkerFolder, WorkerStatus
@@ -25,10 +28,11 @@ from mregtest.engine.worker_spec import (
     WorkerSpec,
     boot_for,
     environment_for,
+    in_copy,
     native_state_for,
 )
 from mregtest.engine.workspace import Workspace
-from mregtest.model.access import BaselineWrites
+from mregtest.model.access import GUARD_FILE, Access
 from mregtest.model.errors import MregtestError, UsageError
 from mregtest.model.requests import Request, TrialRequest
 from mregtest.model.results import RunResult
@@ -47,6 +51,7 @@ Answer = Callable[[Any], object]
 _PROGRAM = "import gc; gc.disable(); from mregtest.runtime.worker import main; main()"
 _START_REQUEST = b"!"
 _SECONDS_TO_TEAR_DOWN = 10
+_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 
 
 class WorkerFault(MregtestError):
@@ -66,7 +71,10 @@ class Worker:
         self._settings = config.settings
         self._spec = spec
         self._is_ready = False
-        self._is_fork_server = False
+        self._saved_scratch: SavedFolder | None = None  # That of a fork server.
+        self._guard: Guard | None = None
+        self._has_had_guard = threading.Event()
+        self._own_ports: set[str] = set()
         self._has_timed_out = False
         with ExitStack() as stack:
             # A baseline's scenario may hash its temporary path, so it needs the world's own.
@@ -84,8 +92,12 @@ class Worker:
                 native_state_for(spec.world, is_online=workspace.is_online)
             )
             own = (self._scratch.path, self._folder.path, *workspace.writable_folders)
-            self._own_folders = tuple(folder + os.sep for folder in own)
-            self._monitor = stack.enter_context(Monitor(self._folder.path, self._own_folders))
+            temporary = tuple(map(os.path.realpath, (tempfile.gettempdir(), *_TEMPORARY_FOLDERS)))
+            opened, writable = tuple(workspace.opened_folders), config.settings.writable
+            self._places = Places(own, workspace.copy.paths, writable, temporary, opened)
+            key = stack.enter_context(workspace.guard_server.answering(self._allows))
+            fields = (str(workspace.guard_server.port), key, *(join(path, "") for path in own))
+            Path(self._folder.path, GUARD_FILE).write_bytes(os.fsencode("\0".join((*fields, ""))))
             boot = boot_for(
                 config,
                 spec,
@@ -93,19 +105,20 @@ class Worker:
                 canonical=self._scratch.canonical_path,
                 workspace=workspace.path,
                 worker_dir=self._folder.path,
-                own_folders=self._own_folders,
-                asks_before_writing=not self._monitor.sees_all_programs,
+                copy=workspace.copy.paths,
                 preloaded_library=workspace.preloaded_library,
             )
             Path(self._folder.path, BOOT_FILE).write_bytes(encode(boot))
             workspace.raise_if_closing()
-            self._process = self._monitor.start_process(lambda: self._start_process(boot))
+            self._process = landlock.confined(
+                lambda: self._start_process(boot), self._places.granted
+            )
             workspace.cleanup.add_worker(self._folder.path, self._process.pid)
             self._resources = stack.pop_all()
         assert self._process.stdin is not None and self._process.stdout is not None
         self._input, self._output = self._process.stdin, self._process.stdout
         point = f"{boot.fork_point} at {boot.fork_file}" if boot.fork_file else boot.fork_point
-        self._log("started in %s with fork point %s", boot.cwd, point)
+        self._log("started in %s with fork point %s", spec.source.cwd, point)
 
     def run(
         self,
@@ -115,16 +128,14 @@ class Worker:
         load_seconds: float | None = None,
         answer: Answer | None = None,
     ) -> RunResult:
-        """Run one request, and put back the files of the user's that it changed.
+        """Run one request.
 
         `become_alone` keeps other runs of the project from starting, or returns False if one is
         under way. `load_seconds` is the time limit of the imports.
         """
-        guard = self._new_guard(become_alone, is_mutant=isinstance(request, TrialRequest))
-        unseen_outputs = () if self._monitor.sees_all_programs else self._spec.source.outputs
-        for output in unseen_outputs:
-            guard.save_tree(os.path.realpath(output))
-        self._monitor.use(guard)
+        workspace = self._workspace
+        guard = self._guard = self._new_guard(become_alone)
+        self._has_had_guard.set()
         try:
             result = self._serve(request, guard, load_seconds, answer)
         except BaseException:
@@ -132,20 +143,24 @@ class Worker:
             kill_descendants(self._folder.path)
             raise
         finally:
-            self._monitor.use(self._guard_between_runs())
-            for output in unseen_outputs:
-                guard.note_new_files(os.path.realpath(output))
-            _restore(guard.undo)
-        if guard.save_error is not None:
-            raise MregtestError(
-                f"cannot save a file before a run changes it: {guard.save_error}. Nothing was "
-                "changed. Free some space or set TMPDIR, then run again."
-            )
-        root = self._settings.root
+            with workspace.guard_server.lock:
+                self._guard = None
+            for path in guard.made:
+                remove(path)
+                workspace.cleanup.forget(path)
         result.shared_positions = guard.shared_positions
         result.must_run_alone = guard.must_run_alone
-        result.must_restart = self._folder.must_restart
-        result.refused = {step: shown_path(path, root) for step, path in guard.refused.items()}
+        result.must_restart = self._folder.must_restart or guard.needed_folder is not None
+        workspace.is_online |= self._folder.must_restart
+        if guard.needed_folder is not None:
+            workspace.opened_folders.append(guard.needed_folder)
+        for position, path in guard.refused.items():
+            name = step_at(position, request, result)
+            if not isinstance(request, TrialRequest):
+                workspace.refused_steps.add(name)
+                explain_refusal(result, name, shown_path(path, self._settings.root))
+            elif name not in workspace.refused_steps:
+                result.refused[position] = shown_path(path, self._settings.root)
         self._log("%s: %s", type(request).__name__, result.summary)
         return result
 
@@ -172,29 +187,30 @@ class Worker:
             **OWN_GROUP,
         )
 
-    def _new_guard(self, become_alone: Callable[[], bool], *, is_mutant: bool) -> Guard:
+    def _new_guard(self, become_alone: Callable[[], bool]) -> Guard:
         return Guard(
-            own_folders=self._own_folders,
-            undo=UndoLog(self._workspace.new_path(UNDO_FOLDER)),
-            baseline_writes=self._workspace.baseline_writes,
-            is_mutant=is_mutant,
+            places=self._places,
+            own_ports=self._own_ports,
             become_alone=become_alone,
             position=lambda: self._folder.status().position,
             on_shared=self._folder.note_sharing,
+            on_made=self._workspace.cleanup.add_folder,
             stop_run=self._kill_run,
         )
 
-    def _guard_between_runs(self) -> Guard:
-        """Return a guard that refuses every change, since nothing would put the file back."""
-        guard = self._new_guard(lambda: True, is_mutant=True)
-        return replace(guard, baseline_writes=BaselineWrites(), on_shared=lambda: None)
+    def _allows(self, access: Access) -> bool:
+        """Answer a process of this worker. Between runs, it has no turn for a shared file."""
+        self._has_had_guard.wait()
+        if self._guard is not None:
+            return self._guard.allows(access)
+        return access.action == "port" or self._places.are_own(changed_by(access))
 
     def _serve(
         self, request: Request, guard: Guard, load_seconds: float | None, answer: Answer | None
     ) -> RunResult:
         """Send the request, gather the replies, and get the worker ready for the next."""
         self._has_timed_out = False
-        self._folder.write_request(encode(request))
+        self._folder.write_request(encode(in_copy(request, self._workspace.copy.paths)))
         time_limit = TimeLimit(lambda: self._status_with_limit(load_seconds), self._time_out)
         with self._workspace.watchdog.enforcing(time_limit):
             self._workspace.raise_if_closing()
@@ -206,14 +222,16 @@ class Worker:
         if self._has_timed_out and result.died:
             result.limit = "time"
         if result.finished is None or (result.loaded and result.loaded["problems"]):
-            result.log = ENVIRONMENT.scrub_message(self._folder.log_tail())
+            result.log = ENVIRONMENT.scrub_message(
+                self._places.copy.outside(self._folder.log_tail())
+            )
         if not self.can_serve_again:
             self._shut_down()
         may_have_left_processes = result.finished is None or result.finished["reached_out"]
         if may_have_left_processes or self._folder.has_journal_entries:
             kill_descendants(self._folder.path, spare=[self._process.pid])
-        if self.is_alive:
-            self._scratch.restore()
+        if self.is_alive and self._saved_scratch:
+            self._saved_scratch.reset()
             self._folder.reset()
         return result
 
@@ -229,7 +247,7 @@ class Worker:
             if line == b"\n":
                 continue
             try:
-                kind, body = json.loads(line)
+                kind, body = json.loads(self._places.copy.outside_json(line))
             except ValueError:
                 continue  # The line was cut short by a kill.
             match kind:
@@ -252,11 +270,12 @@ class Worker:
         return result
 
     def _become_ready(self, guard: Guard, *, is_fork_server: bool) -> None:
-        self._is_ready, self._is_fork_server = True, is_fork_server
+        self._is_ready = True
         if is_fork_server:
-            self._scratch.save()
-            # What its imports wrote is undone after this run, and the next run would need it.
-            self.can_serve_again = guard.undo.holds_only_temporary_files()
+            self._saved_scratch = self._scratch.save()
+            # What its imports wrote is gone after this run, and the next run would need it.
+            has_written = self._workspace.copy.is_changed() or any(map(os.path.lexists, guard.made))
+            self.can_serve_again = not has_written
         self._send(_START_REQUEST)
 
     def _status_with_limit(self, load_seconds: float | None) -> WorkerStatus:
@@ -284,18 +303,8 @@ class Worker:
     def _shut_down(self) -> None:
         with suppress(OSError):
             self._input.close()
-        if self._is_fork_server and not self._workspace.closing.is_set():
+        if self._saved_scratch and not self._workspace.closing.is_set():
             # It leaves by itself, after the teardown of what its imports set up.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_TEAR_DOWN)
         self._kill()
-
-
-def _restore(undo: UndoLog) -> None:
-    try:
-        undo.restore()
-    except OSError as error:
-        raise MregtestError(
-            f"cannot put back a file that a run changed: {error}. The originals are kept in "
-            f"{undo.folder}, where the file `log` gives the path of each."
-        ) from error

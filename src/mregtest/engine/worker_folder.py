@@ -97,7 +97,7 @@ class WorkerFolder:
         return shortened[-_LOG_TAIL_CHARACTERS:].strip()
 
     def note_sharing(self) -> None:
-        """Tell the worker that its step has changed a file of the user's or used a server."""
+        """Tell the worker that its step has changed a shared file or used a server."""
         self._journal.write(b"shared \n")
 
     @property

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os.path import join
 
-from mregtest.model.requests import ForkPoint, ProbeLevel
+from mregtest.model.copy_paths import CopyPaths
+from mregtest.model.experiments import LineReach
+from mregtest.model.requests import ExperimentRequest, ForkPoint, ProbeLevel, Request, TrialRequest
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
@@ -58,48 +60,65 @@ def boot_for(
     canonical: str,
     workspace: str,
     worker_dir: str,
-    own_folders: Sequence[str],
-    asks_before_writing: bool,
+    copy: CopyPaths,
     preloaded_library: str,
 ) -> Boot:
     """Return what a worker reads as it starts. `Boot` explains the arguments."""
     source, settings = spec.source, config.settings
     is_command = source.kind == "command"
     needs_instruments = spec.probes != "none" or source.kind == "test"
+    inside = copy.inside
+    audited = config.audited if needs_instruments else {}
     return Boot(
-        root=str(settings.root),
-        cwd=source.cwd,
+        root=inside(str(settings.root)),
+        cwd=inside(source.cwd),
         kind=source.kind,
-        target=source.target,
-        arguments=list(source.arguments),
+        target=inside(source.target),
+        arguments=list(map(inside, source.arguments)),
         only_tests=list(source.only_tests),
-        outputs=list(source.outputs),
+        outputs=list(map(inside, source.outputs)),
         command_variables=(
             world_variables(spec.world, scratch, command=True) if is_command else {}
         ),
         world=spec.world,
         seed=settings.seed,
         fork_point="never" if is_command else spec.fork_point,
-        fork_file=spec.fork_file,
+        fork_file=inside(spec.fork_file),
         probes=spec.probes,
         values=config.values,
-        audited=config.audited if needs_instruments else {},
+        audited={inside(path): shown for path, shown in audited.items()},
         packages=[
-            [package.name, str(package.location), str(package.import_root)]
+            [package.name, inside(str(package.location)), inside(str(package.import_root))]
             for package in config.packages
         ],
-        plugins=list(config.plugins),
+        plugins=list(map(inside, config.plugins)),
         preload=list(spec.preload),
-        replays=str(settings.replays_folder),
+        replays=inside(str(settings.replays_folder)),
         ignore=[*settings.ignore, *source.ignore],
         scratch=scratch,
         canonical_scratch=canonical,
         workspace=workspace,
         worker_dir=worker_dir,
-        own_folders=list(own_folders),
-        asks_before_writing=asks_before_writing,
+        copy=copy,
         preloaded_library=preloaded_library,
     )
+
+
+def in_copy(request: Request, copy: CopyPaths) -> Request:
+    """Return the request with the paths that it names leading to the copy."""
+    if patched := request.inputs.patched_sources:
+        sources = {copy.inside(path): text for path, text in patched.items()}
+        request = replace(request, inputs=replace(request.inputs, patched_sources=sources))
+    if isinstance(request, TrialRequest):
+        change = replace(request.change, file=copy.inside(request.change.file))
+        return replace(request, change=change)
+    if isinstance(request, ExperimentRequest):
+        method, free = request.experiment.method, request.experiment.free
+        if isinstance(method, LineReach):
+            method = LineReach({copy.inside(path): lines for path, lines in method.lines.items()})
+        moved = request.experiment._replace(method=method, free=frozenset(map(copy.inside, free)))
+        return replace(request, experiment=moved)
+    return request
 
 
 def native_state_for(world: World, *, is_online: bool) -> bytes:
@@ -119,7 +138,9 @@ def _proxy_port() -> int:
 def environment_for(boot: Boot) -> dict[str, str]:
     """Return a worker's environment. A command gets its world from the worker that starts it."""
     variables: dict[str, str | None] = {
-        name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)
+        name: boot.copy.inside(value)
+        for name, value in os.environ.items()
+        if not name.startswith(_NOT_INHERITED)
     }
     if boot.kind != "command":
         variables |= world_variables(boot.world, boot.scratch, command=False)

@@ -6,20 +6,28 @@ import shutil
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from os.path import join
 from pathlib import Path
 from typing import Self
 
-from mregtest.engine.cleanup import UNDO_FOLDER, WORKERS_FOLDER, CleanupProcess
+from blake3 import blake3
+
+from mregtest.engine.cleanup import WORKERS_FOLDER, CleanupProcess
+from mregtest.engine.copy.project_copy import ProjectCopy
+from mregtest.engine.locked_folder import locked_folder
+from mregtest.engine.protection import landlock
+from mregtest.engine.protection.guard_server import GuardServer
 from mregtest.engine.protection.turns import Turns
 from mregtest.engine.watchdog import Watchdog
-from mregtest.model.access import BaselineWrites
 from mregtest.model.comparison.folding import Contents
 from mregtest.model.errors import MregtestError, UsageError
+from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.trace import trace_hash
+from mregtest.project.files import shown_path
+from mregtest.project.layout import Package
 from mregtest.runtime import native
 from mregtest.runtime.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
@@ -27,6 +35,11 @@ _LOCK_POLL_SECONDS = 0.002
 _LONGEST_PARENT_OF_SCRATCH_FOLDERS = len("/private/tmp")
 _WRITABLE_FOLDERS = ("traces", "code", "hypothesis", "notes")
 _LEAST_FREE_BYTES = 1 << 20
+_MOST_NAMED_FILES = 5
+_NOT_CONFINED = (
+    "This system cannot confine child programs and native code, so they may change files outside "
+    "the project. That takes Linux 5.19 or newer, with Landlock switched on."
+)
 
 
 class Cancelled(Exception):
@@ -34,34 +47,46 @@ class Cancelled(Exception):
 
 
 class Workspace:
-    """What the workers of one command share: a temporary folder, and the means to end them.
+    """What the workers of one command share: the project's copy, and the means to end them.
 
-    When the `with` block ends, every run is stopped and the folder is removed.
+    When the `with` block ends, every run is stopped and all their files are removed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings, packages: Sequence[Package]) -> None:
+        self._root = settings.root
         self.parent_of_scratch_folders = _private_folder(_short_temporary_folder())
-        self.path = tempfile.mkdtemp(prefix="run-", dir=_private_folder(tempfile.gettempdir()))
         self.closing = threading.Event()
         self.watchdog = Watchdog()
         self.turns = Turns(self.pause)
-        self.baseline_writes = BaselineWrites()
-        # For each source, the scenarios that have changed the user's files or used a server.
+        self.refused_steps: set[str] = set()  # Those that were refused a write with no mutant.
+        self.opened_folders: list[str] = []  # Where runs make temporary files outside TMPDIR.
+        # For each source, the scenarios that have changed a shared file or used a server.
         self.sharing_steps: dict[Source, set[str]] = defaultdict(set)
-        # Sources whose imports write to the user's files, so that every run must repeat them.
+        # Sources whose imports change the copy, so that every run must repeat them.
         self.imports_each_time: set[Source] = set()
         # Sources whose workers cannot fork once some of the code under audit has been imported.
         self.forks_before_imports: set[Source] = set()
         # A connection has left the machine, so native code must get real entropy and real time.
         self.is_online = False
-        self.preloaded_library = _preloadable_path(self.path)
         self._numbers = itertools.count()
         self._runs_under_way = 0
         self._run_ended = threading.Condition()
-        for name in (*_WRITABLE_FOLDERS, WORKERS_FOLDER, UNDO_FOLDER, "startup"):
-            os.mkdir(join(self.path, name))
-        self.cleanup = CleanupProcess(self.path)
-        Path(self.path, "startup", "sitecustomize.py").write_text(SITECUSTOMIZE, encoding="utf-8")
+        with ExitStack() as stack:
+            stack.callback(self.watchdog.stop)
+            self.path, self.cleanup = stack.enter_context(temporary_folder())
+            self.preloaded_library = _preloadable_path(self.path)
+            for name in (*_WRITABLE_FOLDERS, WORKERS_FOLDER, "startup"):
+                os.mkdir(join(self.path, name))
+            Path(self.path, "startup", "sitecustomize.py").write_bytes(SITECUSTOMIZE.encode())
+            # A result may rest on the copy's path, so each command of a project gets the same.
+            name = blake3(os.fsencode(settings.root)).hexdigest(3)
+            stem = join(os.path.dirname(self.path), name)
+            folder = stack.enter_context(locked_folder(stem, self.cleanup))
+            self.copy = ProjectCopy(folder, settings, packages)
+            stack.callback(self.copy.close)
+            self.guard_server = GuardServer()
+            stack.callback(self.guard_server.close)
+            self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -70,8 +95,16 @@ class Workspace:
         self.cancel()
         with self._run_ended:
             self._run_ended.wait_for(lambda: not self._runs_under_way)
-        self.watchdog.stop()
-        self.cleanup.finish()
+        self._resources.close()
+
+    def warnings(self) -> Iterator[str]:
+        """Yield what a report must say about the user's files."""
+        if not landlock.is_available():
+            yield _NOT_CONFINED
+        if edited := [shown_path(path, self._root) for path in self.copy.edited_files()]:
+            more = len(edited) - _MOST_NAMED_FILES
+            names = ", ".join(edited[:_MOST_NAMED_FILES]) + f" and {more} more" * (more > 0)
+            yield f"{names} changed during the run. This report is about the files as they were."
 
     def cancel(self) -> None:
         """Kill the runs that are under way. They, and any that follow, raise `Cancelled`."""
@@ -85,7 +118,7 @@ class Workspace:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Keep the workspace until the block ends, since it holds copies of the user's files."""
+        """Keep the workspace until the block ends, since a run is using it."""
         with self._run_ended:
             self.raise_if_closing()
             self._runs_under_way += 1
@@ -152,6 +185,17 @@ class Workspace:
             partial.write_bytes(trace)
             partial.replace(self.trace_path(digest))
         return digest
+
+
+@contextmanager
+def temporary_folder() -> Iterator[tuple[str, CleanupProcess]]:
+    """Yield a new folder, and the process that removes it however this one ends."""
+    path = tempfile.mkdtemp(prefix="run-", dir=_private_folder(tempfile.gettempdir()))
+    cleanup = CleanupProcess(path)
+    try:
+        yield path, cleanup
+    finally:
+        cleanup.finish()
 
 
 def _preloadable_path(workspace: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
+from mregtest.engine.pool import WorkerPool
 from mregtest.explain.advice import advice, general_advice
 from mregtest.explain.experiments import UnstableScenario
 from mregtest.explain.ownership import is_project_file
@@ -62,7 +63,7 @@ def explain(
                 explanation = _explain(unstable, entry["causes"], tester)
             except Exception as error:  # The verdict is already known, and must still be reported.
                 explanation = _failed_search(entry["causes"], error)
-            _add_to_report(explanation, entry, report, settings.root)
+            _add_to_report(explanation, entry, report, done.runner.pool)
             if explanation.patch:
                 patched.append((judgement.scenario, entry, explanation.patch))
             progress.advance()
@@ -84,13 +85,13 @@ def _explain(
     is_command = unstable.scenario.group.source.kind == "command"
     if is_command and not unstable.scenario.results[0]["python"]:
         return _Explanation([*causes], [], [advice(axis, SiteFinding()) for axis in causes])
-    objection = None
+    objection, at_start = None, unstable.runner.pool.workspace.copy.at_start
     for thorough in (False, True):
         findings = {axis: locate(unstable, axis, thorough=thorough) for axis in causes}
         if "unknown" in findings and findings["unknown"].faulty_sites:
             findings["address"] = findings.pop("unknown")
         stacks = _interleaved([finding.stacks for finding in findings.values()])
-        patches = [repair(finding.faulty_sites) for finding in findings.values()]
+        patches = [repair(finding.faulty_sites, at_start) for finding in findings.values()]
         if not all(patches):
             break
         patch = reduce(Patch.__or__, patches)
@@ -125,13 +126,14 @@ def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
 
 
 def _add_to_report(
-    explanation: _Explanation, entry: ScenarioEntry, report: Report, root: Path
+    explanation: _Explanation, entry: ScenarioEntry, report: Report, pool: WorkerPool
 ) -> None:
     """Fill in a scenario's entry, and add the text of the files that it names to the report."""
+    root, at_start = pool.config.settings.root, pool.workspace.copy.at_start
 
     def frame(place: SourceLine) -> FrameEntry:
         path = shown_path(place.path, root)
-        if path not in report["sources"] and (file := SourceFile.read(place.path)):
+        if path not in report["sources"] and (file := SourceFile.read(place.path, at_start)):
             report["sources"][path] = file.text
         return {"path": path, "line": place.line}
 

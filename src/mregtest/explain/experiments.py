@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mregtest.explain.sites import Note
+from mregtest.model.copy_paths import CopyPaths
 from mregtest.model.experiments import Experiment, Method
 from mregtest.model.requests import ExperimentRequest
 from mregtest.model.runs import ReplayVerdict, WorldRun
@@ -129,11 +130,12 @@ def run_experiments(
             inputs=inputs, calls=calls, experiment=experiment._replace(notes_file=str(file))
         )
         jobs.append(replace(job, request=request))
-    return [(run, _take_notes(file)) for run, file in zip(runner.run(jobs), files, strict=True)]
+    runs, copy = runner.run(jobs), runner.pool.workspace.copy.paths
+    return [(run, _take_notes(file, copy)) for run, file in zip(runs, files, strict=True)]
 
 
-def _take_notes(file: Path) -> list[Note]:
+def _take_notes(file: Path, copy: CopyPaths) -> list[Note]:
     """Return the notes in a file, and delete the file."""
     lines = file.read_bytes().split(b"\n")[:-1]  # A killed run may leave half a line.
     file.unlink()
-    return [json.loads(line) for line in lines]
+    return [json.loads(copy.outside_json(line)) for line in lines]

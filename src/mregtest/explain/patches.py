@@ -1,7 +1,7 @@
 """Edits to source files: as text to load, as a diff, and on disk."""
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -31,10 +31,10 @@ class SourceFile:
     data: bytes
 
     @staticmethod
-    def read(path: str) -> "SourceFile | None":
-        """Read a file. Return None if it is gone or cannot be decoded as Python source."""
+    def read(path: str, place_of: Callable[[str], Path] = Path) -> "SourceFile | None":
+        """Read a file at its place. Return None if it is gone or is no Python source."""
         try:
-            data = Path(path).read_bytes()
+            data = place_of(path).read_bytes()
             SourceText(path, data)
         except (OSError, SyntaxError, UnicodeError):
             return None

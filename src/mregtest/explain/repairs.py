@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 from mregtest.explain.patches import Edit, Patch, SourceFile
@@ -18,22 +19,21 @@ _BY_NAME = "lambda entry: entry.name"
 _UTF8 = '"utf-8"'
 
 
-def repair(sites: Iterable[FaultySite]) -> Patch:
+def repair(sites: Iterable[FaultySite], place_of: Callable[[str], Path] = Path) -> Patch:
     """Return an untested patch for those of the sites that have a mechanical fix."""
     patch = Patch()
     repairers: dict[str, _FileRepairer | None] = {}
     for site in sites:
         path = site.stack[0].path
         if path not in repairers:
-            repairers[path] = _repairer_for(path)
+            repairers[path] = _repairer_for(SourceFile.read(path, place_of))
         if (repairer := repairers[path]) and (edits := frozenset(repairer.edits(site))):
             patch |= Patch(frozenset([repairer.file]), edits)
     return patch
 
 
-def _repairer_for(path: str) -> "_FileRepairer | None":
+def _repairer_for(file: SourceFile | None) -> "_FileRepairer | None":
     """Return a repairer for a file, or None if the file cannot be read and parsed."""
-    file = SourceFile.read(path)
     try:
         return _FileRepairer(file) if file else None
     except (SyntaxError, ValueError, RecursionError):

@@ -112,6 +112,7 @@ def _report(
         failure = failure_of(entry, observations, pool.workspace.trace_lines)
         report["scenarios"].append(_scenario_entry(name, entry, observations, failure))
     report["gate"] = {"entries": len(lock.entries), "unguarded": []}
+    report["warnings"] += pool.workspace.warnings()
     report["exit_code"] = int(any(map(is_failing, report["scenarios"])))
     return report
 

@@ -1,49 +1,30 @@
-"""What a run is about to do outside its own process, and the rule for where a mutant may write."""
+"""What a run asks the controller before it does anything outside its own folders."""
 
-from dataclasses import dataclass, field
-from os.path import dirname
-from pathlib import PurePath
+from dataclasses import dataclass
 from typing import Literal
+
+# A file in each worker's folder, whose fields end with a zero byte: the controller's port, the
+# worker's key, and the run's own folders. `src/native/files.c` reads it too.
+GUARD_FILE = "guard"
 
 Action = Literal[
     "write",  # Open a file for writing, and create it if it is missing.
     "modify",  # Change the content, mode, owner or times of what exists.
+    "modify-link",  # The same, but of a symbolic link itself.
     "create",  # Make a file, folder or link. It fails if the path exists.
+    "created",  # Say which name the C library has chosen for a temporary file.
     "remove",
     "move",  # Rename `source` to `path`.
     "link",  # Make `path` a hard link to `source`.
-    "share",  # Use a server, a fixed port, or a program whose writes cannot be seen.
+    "port",  # Use the port in `path`. With no port, use another machine or an unknown program.
+    "own-port",  # Say which port the system has chosen for a server of the run's.
 ]
 
 
 @dataclass(frozen=True)
 class Access:
-    """One operation, reported before it happens. Paths are absolute, with their links resolved."""
+    """One operation, reported before it happens. Paths are absolute."""
 
     action: Action
     path: str = ""
     source: str = ""
-
-
-@dataclass
-class BaselineWrites:
-    """The paths that unmutated runs changed outside their own folders."""
-
-    paths: set[str] = field(default_factory=set)
-    folders_with_new_files: set[str] = field(default_factory=set)
-
-    def add(self, path: str, *, is_new: bool) -> None:
-        self.paths.add(path)
-        if is_new:
-            self.folders_with_new_files.add(dirname(path))
-
-    def permit(self, path: str, *, is_new: bool) -> bool:
-        """Return True if a mutant may change this path.
-
-        New files often get made-up names, so a mutant may create any file in or under a folder
-        where an unmutated run created one.
-        """
-        if path in self.paths:
-            return True
-        parents = map(str, PurePath(path).parents)
-        return is_new and not self.folders_with_new_files.isdisjoint(parents)

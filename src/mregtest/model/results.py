@@ -123,7 +123,7 @@ class RunResult:
     log: str = ""  # The end of its output, if something went wrong.
     shared_positions: set[int] = field(default_factory=set)  # The steps that must run alone.
     must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
-    must_restart: bool = False  # It tried to go online with the world's entropy, and shows nothing.
+    must_restart: bool = False  # It needs a worker that is set up otherwise, and shows nothing.
     refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
 
     def add_message(self, kind: str, body: Any) -> None:

@@ -29,6 +29,7 @@ class Settings:
     commands: dict[str, Command] = field(default_factory=dict)
     plugins: tuple[str, ...] = ()
     replays: str = "replays"
+    writable: tuple[str, ...] = ()  # The real paths that runs may change outside their copy.
     outputs: dict[str, str] = field(default_factory=dict)  # An absolute path for each report flag.
 
     # The command line outranks a scenario's own runs and seed, which outrank the config's.

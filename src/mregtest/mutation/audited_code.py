@@ -30,23 +30,12 @@ class _FileDigests:
 class AuditedCode:
     """The code under audit as it was when the command started."""
 
-    def __init__(self, audited: dict[str, str]) -> None:
-        """`audited` maps the real path of each file to the path that reports show."""
-        self._audited = audited
-        self._contents = {shown: Path(file).read_bytes() for file, shown in audited.items()}
+    def __init__(self, audited: dict[Path, str]) -> None:
+        """`audited` maps each file to the path that reports show."""
+        self._contents = {shown: file.read_bytes() for file, shown in audited.items()}
         self.source_map = cache(self._parse)
         self._digests = cache(self._digest_file)
         self._stable_probe = cache(self._without_line_number)
-
-    def is_current(self) -> bool:
-        """Return False if any of the files has been edited or removed since."""
-        try:
-            return all(
-                Path(file).read_bytes() == self._contents[shown]
-                for file, shown in self._audited.items()
-            )
-        except OSError:
-            return False
 
     def outline_digest(self) -> str:
         """Return a digest of all the code outside the bodies of functions."""

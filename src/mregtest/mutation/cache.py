@@ -7,12 +7,11 @@ known to miss still.
 """
 
 import json
-import threading
 from dataclasses import dataclass
 from functools import cache, cached_property
-from time import monotonic
 from typing import TypedDict
 
+from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.model.mutation.baseline import WorldBaseline
 from mregtest.model.mutation.decision import TrialOutcome
 from mregtest.model.mutation.planning import TrialPlan
@@ -20,21 +19,19 @@ from mregtest.model.requests import ANYTHING, Step
 from mregtest.model.results import StepResult
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import Errored
+from mregtest.mutation.accepted import accepted_file
 from mregtest.mutation.audited_code import AuditedCode
 from mregtest.mutation.catches import Catch, Catches
 from mregtest.mutation.fingerprints import (
     digest,
     environment_digest,
+    files_digest,
     installation_digest,
     settings_digest,
 )
-from mregtest.mutation.snapshot import ProjectSnapshot
-from mregtest.project.layout import Package
+from mregtest.project.layout import Package, audited_files
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
-
-# Looking for edited files takes long in a large project, so it gets only this share of the time.
-_SHARE_OF_TIME_FOR_CHECKS = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,18 +66,16 @@ class TrialCache:
         packages: list[Package],
         plugins: Plugins,
         code: AuditedCode,
-        snapshot: ProjectSnapshot,
+        copy: ProjectCopy,
     ) -> None:
         self._store = store
         self._settings = settings
         self._packages = packages
+        self._audited = audited_files(settings.root, packages)
         self._plugins = plugins
         self._code = code
-        self._snapshot = snapshot
+        self._copy = copy
         self._catches = Catches(store)
-        self._unsaved: dict[str, _StoredTrial] = {}
-        self._next_save = 0.0
-        self._lock = threading.RLock()
         self._reach_digest = cache(code.reach_digest)
         self._loading_digest = cache(self._digest_loading)
         self._test_digests = cache(self._digest_tests)
@@ -93,7 +88,7 @@ class TrialCache:
             environment_digest(),
             settings_digest(self._settings),
             self._packages,
-            self._snapshot.digest(),
+            files_digest(self._copy, {str(accepted_file(self._settings)), *self._audited}),
             self._code.outline_digest(),
         )
 
@@ -126,26 +121,7 @@ class TrialCache:
             "touched": sorted(outcome.touched),
             "verdict_digest": digest(outcome.verdict),
         }
-        with self._lock:
-            self._unsaved[self._key(plan, catch)] = trial
-            if monotonic() >= self._next_save:
-                self.save()
-
-    def save(self) -> None:
-        """Store the trials so far, unless a file of the project has changed since the run began.
-
-        A trial may have read the changed file, and would be stored as a result of the old one.
-        """
-        with self._lock:
-            if not self._unsaved:
-                return
-            started = monotonic()
-            changed = self._snapshot.changed_files()
-            self._next_save = started + (monotonic() - started) / _SHARE_OF_TIME_FOR_CHECKS
-            if not changed:
-                for key, trial in self._unsaved.items():
-                    self._store.put(key, json.dumps(trial).encode())
-                self._unsaved.clear()
+        self._store.put(self._key(plan, catch), json.dumps(trial).encode())
 
     def _valid_trial(self, plan: TrialPlan, catch: Catch | None) -> _StoredTrial | None:
         stored = self._store.get(self._key(plan, catch))

@@ -1,20 +1,20 @@
 """What a mutation run is asked to do, and the stored state that it may draw on."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 
-from mregtest.engine.pool import WorkerPool, start_pool
+from mregtest.engine.pool import WorkerPool
 from mregtest.engine.worker_spec import PoolConfig
+from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.audited_code import AuditedCode
 from mregtest.mutation.cache import TrialCache
-from mregtest.mutation.snapshot import ProjectSnapshot
 from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
@@ -33,7 +33,7 @@ class MutationConfig:
     progress: Progress
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     code: AuditedCode
-    snapshot: ProjectSnapshot
+    workspace: Workspace
     cache: TrialCache | None
     keeps_traces: bool = False  # Keep both traces of each flagged mutant, for a packet.
     timings: dict[str, float] = field(default_factory=dict)
@@ -77,15 +77,17 @@ def open_config_for(
 ) -> Iterator[MutationConfig]:
     """Read the code of these packages as it is now, and open the project's store."""
     audited = audited_files(settings.root, packages)
-    code, snapshot = AuditedCode(audited), ProjectSnapshot(settings, audited)
-    with Store(settings.state_folder, progress.note) as store:
-        # What depends on the real machine cannot be known to hold next time.
-        wants_cache = not (settings.no_cache or settings.reference or settings.live)
+    with (
+        Workspace(settings, packages) as workspace,
+        Store(settings.state_folder, progress.note) as store,
+    ):
+        code = AuditedCode(
+            {workspace.copy.at_start(path): shown for path, shown in audited.items()}
+        )
         cache = None
-        if wants_cache and snapshot.listing_error:
-            progress.note(f"Going on without the cache: {snapshot.listing_error}")
-        elif wants_cache:
-            cache = TrialCache(store, settings, packages, plugins, code, snapshot)
+        # What depends on the real machine cannot be known to hold next time.
+        if not (settings.no_cache or settings.reference or settings.live):
+            cache = TrialCache(store, settings, packages, plugins, code, workspace.copy)
         yield MutationConfig(
             settings=settings,
             packages=packages,
@@ -96,13 +98,14 @@ def open_config_for(
             progress=progress,
             audited=audited,
             code=code,
-            snapshot=snapshot,
+            workspace=workspace,
             cache=cache,
         )
 
 
-def open_pool(config: MutationConfig) -> AbstractContextManager[WorkerPool]:
+def open_pool(config: MutationConfig) -> WorkerPool:
     """Return the pool of workers that runs the baseline and the trials."""
     settings, plugins = config.settings, config.plugins.for_runtime
     values = settings.oracle == "trace"
-    return start_pool(PoolConfig(settings, config.packages, plugins, config.audited, values))
+    shared = PoolConfig(settings, config.packages, plugins, config.audited, values)
+    return WorkerPool(config.workspace, shared)

@@ -4,7 +4,8 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.machinery import all_suffixes
 from importlib.metadata import Distribution, distributions
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from blake3 import blake3
 
 from mregtest._version import __version__
+from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.model.settings import Settings
 from mregtest.model.world import World
 from mregtest.runtime.axes.environment import world_variables
@@ -52,6 +54,18 @@ def settings_digest(settings: Settings) -> str:
     return digest(
         [item for item in asdict(settings).items() if item[0] not in _IRRELEVANT_SETTINGS]
     )
+
+
+def files_digest(copy: ProjectCopy, apart_from: Container[str]) -> str:
+    """Return a digest of the project's files at the start: by content, or else by size and time."""
+
+    def version(path: str) -> object:
+        with suppress(OSError):
+            if path not in copy.linked_files:
+                return blake3(copy.at_start(path).read_bytes()).digest()
+        return copy.versions[path]
+
+    return digest([(path, version(path)) for path in copy.versions if path not in apart_from])
 
 
 def environment_digest() -> str:

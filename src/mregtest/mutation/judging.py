@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from mregtest.engine.pool import WorkerPool
-from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
 from mregtest.model.mutation.decision import Decisions, Outcomes, decide
@@ -78,6 +77,4 @@ def judge_mutants(
             runs.screen()
         tests = {test for mutant in pending for test in replayed.get(mutant.id, ())}
         runs.replay(tests, with_schedules=racing)
-    if not config.code.is_current():
-        raise UsageError("the code under audit was edited during the run. Run again.")
     return decisions

@@ -19,7 +19,6 @@ from mregtest.model.source import file_of
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.selection import Selection
-from mregtest.project.files import shown_path
 from mregtest.project.gate_lock import read_lock
 from mregtest.project.listing import project_files
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
@@ -111,13 +110,7 @@ def _warnings(config: MutationConfig, baseline: Baseline, decisions: Decisions) 
                 f"{group.source.label} runs no Python that can import mregtest, so no mutant "
                 "reaches it. Run it with the Python in which mregtest is installed."
             )
-    if changed := config.snapshot.changed_files():
-        first = shown_path(changed[0], config.settings.root)
-        others = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
-        yield (
-            f"{first}{others} changed during the run, so later results were not cached. "
-            "If a test depends on that change, run again."
-        )
+    yield from config.workspace.warnings()
     if missing := missing_axes(python=True):
         yield f"This system cannot vary {', '.join(missing)}."
     if baseline.refusal is not None:

@@ -48,11 +48,12 @@ def find_mutants(config: MutationConfig) -> Selection:
         lines_by_file = changed_lines(settings.root, settings.since, files)
         changed = {shown_path(file, settings.root): lines for file, lines in lines_by_file.items()}
         files = list(lines_by_file)
+    root, at_start = settings.root, config.workspace.copy.at_start
     with config.timed("discovery"):
         config.progress.stage("Finding mutants", 0)
         discovery = discover(
-            files,
-            root=settings.root,
+            [at_start(file) if file.is_relative_to(root) else file for file in files],
+            root=at_start(root),
             operators=settings.operators,
             plugins=config.plugins,
             jobs=settings.jobs,

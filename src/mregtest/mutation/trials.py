@@ -66,8 +66,6 @@ def run_trials(
             _run_batches(pool, context, known)
             _run_batches(pool, context, others)
     try_schedules(pool, context, baseline, plans, outcomes)
-    if cache:
-        cache.save()
     return outcomes
 
 

@@ -34,6 +34,7 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "scenarios": values.texts,
     "plugins": values.texts,
     "replays": values.text,
+    "writable": values.texts,
     "runs": values.whole(1),
     "min_runs": values.whole(1),
     "seed": values.whole(),
@@ -106,7 +107,18 @@ def load_settings(start: Path, overrides: Mapping[str, object]) -> Settings:
     for axis in merged["pin"]:
         if axis in merged["live"]:
             raise UsageError(f"the axis {axis!r} is both pinned and live. Choose one.")
+    merged["writable"] = tuple(_writable(root, path) for path in merged.get("writable", ()))
     return Settings(root=root, **merged)
+
+
+def _writable(root: Path, written: str) -> str:
+    path = os.path.realpath(root / os.path.expanduser(written))
+    if root.is_relative_to(path):
+        raise UsageError(
+            f"`writable` lists {written!r}, which holds the project itself. Name only the files "
+            "or folders that runs must change."
+        )
+    return path
 
 
 def _usable_cpus() -> int:

@@ -1,9 +1,10 @@
-"""Asks git about the project. Nothing here changes a repository."""
+"""Asks git about the project. Nothing here changes a repository of the user's."""
 
 import logging
 import os
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 # Whatever the user's git config says, the diff must be plain.
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
+_NAMES_AT_ONCE = 200
 _ALL_SUBMODULES = "--ignore-submodules=none"
 _HUNKS_ONLY = ("--unified=0", "--inter-hunk-context=0", "--text")
 # git sets these for a hook. They name one repository, and would make git take any folder that it
@@ -101,6 +103,15 @@ def is_ignored(folder: Path) -> bool:
     if repository_of(real) in (None, real):
         return False
     return bool(_git(real.parent, "check-ignore", "--", f"./{real.name}", success=(0, 1)))
+
+
+def assume_unchanged(top: Path, names: Iterable[str]) -> None:
+    """Have git take each of these files that it tracks as unchanged."""
+    with suppress(GitError):
+        tracked = sorted(set(names).intersection(tracked_names(top)))
+        for start in range(0, len(tracked), _NAMES_AT_ONCE):
+            some = tracked[start : start + _NAMES_AT_ONCE]
+            _git(top, "update-index", "--assume-unchanged", "--", *some)
 
 
 def top_of(folder: Path) -> Path:

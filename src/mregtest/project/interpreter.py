@@ -80,7 +80,7 @@ def _described(wanted: str) -> _Interpreter:
     if found is None:
         raise UsageError(f"there is no Python at {wanted}. {advice}")
     try:
-        command = [found, "-I", "-c", _DESCRIBE]
+        command = [found, "-IB", "-c", _DESCRIBE]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
         return _Interpreter(*json.loads(done.stdout.splitlines()[-1]))
     except (OSError, subprocess.CalledProcessError, ValueError, IndexError) as error:

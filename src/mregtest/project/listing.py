@@ -29,15 +29,6 @@ def project_files(root: Path) -> list[Path]:
     return sorted(set(_files(root, names, frozenset({root.resolve()}))))
 
 
-def files_on_disk(root: Path) -> list[Path]:
-    """Return the files under `root` whether git ignores them or not, without running git.
-
-    Virtual environments, tools' own folders, nested repositories and linked folders are left out.
-    """
-    paths = (root / name for name in _names_on_disk(root))
-    return sorted(path for path in paths if os.path.isfile(path))
-
-
 def _files(folder: Path, names: list[str], entered: frozenset[Path]) -> Iterator[Path]:
     """Yield each of `names` that is a file, and the files of each that is a folder.
 
@@ -67,7 +58,7 @@ def _names_in(folder: Path) -> list[str]:
         name: {Path(name), *Path(name).parents[:-1]} for name in git.untracked_names(folder)
     }
     steps = set[Path]().union(*untracked.values())
-    left_out = {step for step in steps if _belongs_to_a_tool(folder / step)}
+    left_out = {step for step in steps if belongs_to_a_tool(folder / step)}
     kept = [name for name, above in untracked.items() if left_out.isdisjoint(above)]
     return [*git.tracked_names(folder), *kept]
 
@@ -76,14 +67,14 @@ def _names_on_disk(folder: Path) -> list[str]:
     """Return the names of the files under `folder`, and of links and repositories in it."""
     names = []
     for parent, subfolders, files in os.walk(folder):
-        kept = [name for name in subfolders if not _belongs_to_a_tool(Path(parent, name))]
+        kept = [name for name in subfolders if not belongs_to_a_tool(Path(parent, name))]
         separate = [name for name in kept if _is_listed_separately(Path(parent, name))]
         subfolders[:] = [name for name in kept if name not in separate]
         names += [os.path.relpath(Path(parent, name), folder) for name in (*files, *separate)]
     return names
 
 
-def _belongs_to_a_tool(folder: Path) -> bool:
+def belongs_to_a_tool(folder: Path | str) -> bool:
     """Return True for a virtual environment, or a folder that a tool keeps for itself."""
-    is_environment = any(os.path.exists(folder / marker) for marker in _ENVIRONMENT_MARKERS)
-    return is_environment or folder.name in _TOOL_FOLDERS
+    markers = (os.path.join(folder, marker) for marker in _ENVIRONMENT_MARKERS)
+    return os.path.basename(folder) in _TOOL_FOLDERS or any(map(os.path.exists, markers))

@@ -89,7 +89,7 @@ def replay_report(command: str, done: Replayed, judged: Sequence[ReplayVerdict])
     report["few_runs"] = has_few_runs(settings, done.groups)
     if report["few_runs"]:
         report["warnings"].append(FEW_RUNS_WARNING)
-    report["warnings"] += uncollected.values()
+    report["warnings"] += [*uncollected.values(), *done.runner.pool.workspace.warnings()]
     if not packages and any(group.whole for group in done.groups):
         report["warnings"].append(_NO_PACKAGE_WARNING)
     report["exit_code"] = int(bool(uncollected) or any(map(is_failing, report["scenarios"])))

@@ -11,6 +11,7 @@ from mregtest.model.requests import Step
 from mregtest.runtime.axes.context import Role
 from mregtest.runtime.axes.installed_world import install
 from mregtest.runtime.axes.unvaried import UnvariedUses
+from mregtest.runtime.copy_imports import import_from_copy
 from mregtest.runtime.effects import Effects
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.request_settings import RequestSettings
@@ -41,6 +42,7 @@ class Runtime:
         is_worker = role == "scenario"
         traces_calls = is_worker and boot.kind == "test" and boot.values
         self._boot = boot
+        import_from_copy(boot.copy)
         self.probes = Probes(on_out_of_steps)
         self.infection_probe = InfectionProbe(self.probes, settles=is_worker)
         self.events = Events()
@@ -50,7 +52,7 @@ class Runtime:
         )
         if boot.kind == "test":
             self.installed_world.schedule.leave_tests_alone(boot.root)
-        self.effects = Effects(boot)
+        self.effects = Effects(boot, asks=not self.installed_world.native.is_loaded)
         self.unvaried = UnvariedUses(self.installed_world)
         self.loader = Loader(boot, traces_calls=traces_calls)
         self.loader.install(lend_packages=not keeps_import_path)

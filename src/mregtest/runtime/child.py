@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pickle import UnpicklingError
 
+from mregtest.model.copy_paths import CopyPaths
 from mregtest.model.experiments import Ordering
 from mregtest.runtime.bootstrap import Runtime
 from mregtest.runtime.garbage_collector import freeze
@@ -56,7 +57,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     runtime.apply(settings)
     path_with_mregtest = sys.path[:]
     if isolated_path is not None:
-        sys.path[:] = isolated_path
+        sys.path[:] = map(boot.copy.inside, isolated_path)
     if boot.plugins:
         _apply_plugin_axes(boot, path_with_mregtest)
     runtime.include_subprocesses()
@@ -68,7 +69,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
 def _with_arguments(lineage: str | None, boot: Boot) -> str:
     """Add this process's arguments to its lineage, since all that a shell starts share one."""
     scratch = ascii(boot.scratch)[1:-1]  # Its name differs from run to run.
-    return ascii((lineage, sys.argv[1:])).replace(scratch, "")
+    return ascii((lineage, list(map(boot.copy.outside, sys.argv[1:])))).replace(scratch, "")
 
 
 def _local(path: str) -> str:
@@ -79,6 +80,11 @@ def _local(path: str) -> str:
 def _with_local_paths(boot: Boot) -> Boot:
     return replace(
         boot,
+        copy=CopyPaths(
+            _local(boot.copy.base),
+            tuple(map(_local, boot.copy.trees)),
+            tuple(map(_local, boot.copy.linked)),
+        ),
         root=_local(boot.root),
         cwd=_local(boot.cwd),
         scratch=_local(boot.scratch),

@@ -1,30 +1,24 @@
 """Notes whether a run reaches outside its process, and asks the controller first where needed.
 
-On Linux the controller sees every system call that matters, so nothing is asked. Elsewhere
-Python's audit events announce an operation, and it waits here until the controller has answered.
+The preloaded library asks for every program. Where it is not loaded, Python's audit events announce
+an operation, and it waits here until the controller has answered.
 """
 
 import errno
 import os
 import sys
-from _thread import get_ident
-from contextlib import suppress
-from json import dumps
-from os import fsdecode, replace, unlink
-from os.path import basename, isabs, join
+from _socket import socket
+from contextlib import closing, suppress
+from os import fsdecode, fsencode
+from os.path import abspath, basename, isabs, join, realpath
 from typing import Any
 from weakref import WeakSet
 
-from mregtest.model.access import Access, Action
+from mregtest.model.access import GUARD_FILE, Access, Action
 from mregtest.runtime import audit, real
-from mregtest.runtime.paths import action_of_open, resolved
+from mregtest.runtime.paths import action_of_open
 from mregtest.runtime.protocol import Boot
 
-# A question is a JSON file in this folder. The controller answers by changing its suffix.
-QUESTIONS_FOLDER = "questions"
-ALLOWED, REFUSED = ".allowed", ".refused"
-
-_POLL_SECONDS = 0.001
 _MACOS_GET_PATH = 50
 
 # For each audit event: its action, the indexes of its path and of the descriptor of the folder
@@ -49,12 +43,12 @@ _SQLITE_SUFFIXES = ("", "-journal", "-wal", "-shm")
 class Effects:
     """What the user's code in this process has done outside it."""
 
-    def __init__(self, boot: Boot) -> None:
-        self.shared = False  # The current step has changed the user's files or used a server.
+    def __init__(self, boot: Boot, *, asks: bool) -> None:
+        self.shared = False  # The current step has changed a shared file or used a server.
         self.needs_cleanup = False  # The user's teardown must run before the process ends.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
             audit.listen(event, self._note_outside_effect)
-        if boot.asks_before_writing:
+        if asks:
             _PermissionRequests(boot).install()
 
     def note_shared(self) -> None:
@@ -69,8 +63,9 @@ class _PermissionRequests:
     """Turns audit events into questions to the controller, and raises if the answer is no."""
 
     def __init__(self, boot: Boot) -> None:
-        self._folder = join(boot.worker_dir, QUESTIONS_FOLDER)
-        self._own_folders = tuple(boot.own_folders)
+        with real.open(fsencode(join(boot.worker_dir, GUARD_FILE)), "rb") as file:
+            port, self._key, *own_folders, _ = map(fsdecode, file.read().split(b"\0"))
+        self._address, self._own_folders = ("127.0.0.1", int(port)), tuple(own_folders)
         self._own_servers: WeakSet[Any] = WeakSet()
 
     def install(self) -> None:
@@ -86,7 +81,7 @@ class _PermissionRequests:
     def _opened(self, arguments: tuple[Any, ...]) -> None:
         path, _, flags = arguments
         if not isinstance(path, int) and (action := action_of_open(flags)):
-            self._ask(Access(action, resolved(fsdecode(path), follow=action != "create")))
+            self._ask(Access(action, abspath(fsdecode(path))))
 
     def _opened_database(self, arguments: tuple[Any, ...]) -> None:
         """Ask to write an SQLite database and its journals, unless it is read-only or in memory."""
@@ -99,14 +94,14 @@ class _PermissionRequests:
             name = "" if is_unchanged else url2pathname(name)
         if name not in ("", ":memory:"):
             for suffix in _SQLITE_SUFFIXES:
-                self._ask(Access("write", resolved(name, follow=True) + suffix))
+                self._ask(Access("write", realpath(name) + suffix))
 
     def _changed(self, event: str, arguments: tuple[Any, ...]) -> None:
         action, where, source = _FILE_EVENTS[event]
 
         def path_at(name: int, folder: int | None) -> str:
-            path = _path_of_argument(arguments[name], None if folder is None else arguments[folder])
-            return resolved(path, follow=action in ("write", "modify"))
+            at = None if folder is None else arguments[folder]
+            return join(real.getcwd(), _path_of_argument(arguments[name], at))
 
         self._ask(Access(action, path_at(*where), path_at(*source) if source else ""))
 
@@ -117,9 +112,9 @@ class _PermissionRequests:
             self._own_servers.add(server)
         if not isinstance(address, tuple):
             if address and not fsdecode(address).startswith("\0"):
-                self._ask(Access("create", resolved(fsdecode(address), follow=False)))
+                self._ask(Access("create", abspath(fsdecode(address))))
         elif address[1:2] != (0,):
-            self._ask(Access("share"))
+            self._ask(Access("port"))
 
     def _connected(self, arguments: tuple[Any, ...]) -> None:
         """Ask before a connection to any server that is not in this process."""
@@ -129,18 +124,18 @@ class _PermissionRequests:
                 own = server.getsockname()
                 if own == address or (isinstance(address, tuple) and own[1:2] == address[1:2]):
                     return
-        self._ask(Access("share"))
+        self._ask(Access("port"))
 
     def _started(self, arguments: tuple[Any, ...]) -> None:
         """Ask before starting a program other than Python, which asks for itself."""
         program = arguments[0]
         if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
-            self._ask(Access("share"))  # Another program may write anywhere.
+            self._ask(Access("port"))  # Another program may write anywhere.
 
     def _ask(self, access: Access) -> None:
         """Raise PermissionError unless the access is in the worker's own folders, or is allowed."""
         paths = filter(None, (access.path, access.source))
-        if access.path and all(path.startswith(self._own_folders) for path in paths):
+        if access.path and all(realpath(path).startswith(self._own_folders) for path in paths):
             return
         with audit.muted():
             is_allowed = self._answer_to(access)
@@ -148,18 +143,13 @@ class _PermissionRequests:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), access.path)
 
     def _answer_to(self, access: Access) -> bool:
-        """Write a question file, wait for the controller's answer, and return True if it is yes."""
-        stem = join(self._folder, f"{real.getpid()}-{get_ident()}")
-        with real.open(stem, "w", encoding="ascii") as question:
-            question.write(dumps([access.action, access.path, access.source]))
-        replace(stem, f"{stem}.json")
-        while True:
-            for answer in (ALLOWED, REFUSED):
-                with suppress(FileNotFoundError):
-                    unlink(stem + answer)
-                    return answer == ALLOWED
-            real.stat(self._folder)  # It raises once the worker is gone, which ends the wait.
-            real.sleep(_POLL_SECONDS)
+        fields = (self._key, access.action, access.path, access.source, "")
+        with suppress(OSError), closing(socket()) as connection:
+            connection.settimeout(None)
+            connection.connect(self._address)
+            connection.sendall(fsencode("\0".join(fields)))
+            return connection.recv(1) == b"y"
+        return False
 
 
 def _path_of_argument(path: Any, folder: int | None) -> str:
@@ -174,7 +164,7 @@ def _path_of_argument(path: Any, folder: int | None) -> str:
 
 def _path_of_descriptor(descriptor: int) -> str:
     if sys.platform != "darwin":
-        return f"/proc/{real.getpid()}/fd/{descriptor}" if os.name == "posix" else os.devnull
+        return realpath(f"/proc/self/fd/{descriptor}") if os.name == "posix" else os.devnull
     import fcntl
 
     return fsdecode(fcntl.fcntl(descriptor, _MACOS_GET_PATH, bytes(1024)).partition(b"\0")[0])

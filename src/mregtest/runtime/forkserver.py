@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.garbage_collector import freeze
-from mregtest.runtime.real import listdir
+from mregtest.runtime.real import getcwd, listdir
 
 if sys.platform != "win32":
     # These are bound now, so that the user's mocks of `os` do not reach them.
-    from os import fstat, ftruncate, killpg, lseek, setpgid, waitpid, waitstatus_to_exitcode
+    from os import chdir, fstat, ftruncate, killpg, lseek, setpgid, waitpid, waitstatus_to_exitcode
 
 
 class _OpenFile(NamedTuple):
@@ -48,13 +48,14 @@ class ForkServer:
         """
         assert sys.platform != "win32"
         self.is_serving = True
-        open_files = _open_files()
+        open_files, folder = _open_files(), getcwd()
         gc.collect()
         freeze()  # Collections in a child would otherwise touch, and so copy, every page.
         self._channel.send("ready", True)
         while self._channel.wait():
             child = self._fork()
             if child == 0:
+                chdir(folder)  # An earlier child may have removed it, and it was made again.
                 self._become_child(open_files)
                 return
             self._channel.send("end", _wait_for(child))

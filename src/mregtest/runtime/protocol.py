@@ -12,6 +12,7 @@ from os.path import join
 from typing import Any
 
 from mregtest.model import experiments, requests
+from mregtest.model.copy_paths import CopyPaths
 from mregtest.model.mutant import Span
 from mregtest.model.requests import ForkPoint, ProbeLevel, Request
 from mregtest.model.source import Kind
@@ -50,11 +51,11 @@ class Boot:
     canonical_scratch: str  # What `scratch` would be if no other run were using that folder.
     workspace: str  # The folder that the workers of one command share.
     worker_dir: str  # The folder of this worker's own files.
-    own_folders: list[str]  # Where a run may write freely. Each ends with a separator.
-    asks_before_writing: bool  # The system does not tell the controller, so the process must.
+    copy: CopyPaths  # The paths above lead to the project's copy.
 
 
-_CLASSES = {**vars(requests), **vars(experiments), "Boot": Boot, "Span": Span, "World": World}
+_CLASSES = vars(requests) | vars(experiments)
+_CLASSES |= {kind.__name__: kind for kind in (Boot, CopyPaths, Span, World)}
 
 
 class _Unpickler(pickle.Unpickler):

@@ -75,8 +75,6 @@ def _run_shards(
                 pool.workspace.store_trace(trace)
             for mutant in shard:
                 decisions.add(_decide_from(result, plan_of[mutant.id], baseline, config.cache))
-            if config.cache:
-                config.cache.save()  # A run that is killed now resumes after this shard.
             config.progress.advance(len(shard))
     return decisions
 

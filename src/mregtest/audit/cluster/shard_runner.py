@@ -27,7 +27,7 @@ from mregtest.audit.cluster.shard_results import (
 )
 from mregtest.audit.cluster.worker_checks import baseline_hashes
 from mregtest.engine.pool import WorkerPool
-from mregtest.engine.workspace import Workspace
+from mregtest.engine.workspace import temporary_folder
 from mregtest.model.errors import BaselineError, MregtestError
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.baseline import Baseline
@@ -91,8 +91,8 @@ class _ShardRunner:
 @contextmanager
 def _open_runner(archive: ProjectArchive, jobs: int) -> Iterator[_ShardRunner]:
     """Unpack the project and take its baseline. The files are removed when the block ends."""
-    with Workspace() as workspace:
-        project = UnpackedProject(archive, Path(workspace.path, "files"))
+    with temporary_folder() as (folder, _):
+        project = UnpackedProject(archive, Path(folder, "files"))
         project.unpack()
         _adopt_environment(archive, project)
         root = project.local_path(archive.settings.root)

@@ -1,1 +1,1 @@
-"""Keeps a run from leaving the user's files changed, and makes runs that share one take turns."""
+"""Keeps each run from changing the user's files, and from disturbing another run."""

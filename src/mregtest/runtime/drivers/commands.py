@@ -121,7 +121,7 @@ def _events(boot: Boot, code: int | None, stdout: BinaryIO) -> Iterator[tuple[st
         return
     yield "stdout", _content(stdout)
     for path in _output_files(boot):
-        name = os.path.relpath(path).replace(os.sep, "/")
+        name = os.path.relpath(*map(boot.copy.outside, (path, boot.cwd))).replace(os.sep, "/")
         if os.path.islink(path):
             yield "file", {name: {"link": os.readlink(path)}}
         elif os.path.isfile(path):

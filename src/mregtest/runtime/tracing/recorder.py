@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from json import dumps
 from os import F_OK, remove, replace
-from os.path import join
+from os.path import dirname, join
 from typing import BinaryIO
 
 from mregtest.model.private_names import without_private_names
@@ -28,11 +28,12 @@ def _exists(path: str) -> bool:
 
 
 def _without_own_folders(boot: Boot) -> Callable[[bytes], bytes]:
-    """Return a filter that hides mregtest's folders, which show in a copy of the environment."""
+    """Return a filter that hides mregtest's folders, and shows the project at the user's path."""
     workspace = _as_encoded(boot.workspace)
     below = _as_encoded(boot.worker_dir).removeprefix(workspace)
     own = re.compile(re.escape(workspace) + b"(?:%s)?" % re.escape(below))
-    return lambda line: own.sub(b"<mregtest>", line) if workspace in line else line
+    parent, outside = _as_encoded(dirname(boot.workspace)), boot.copy.outside_json
+    return lambda line: outside(own.sub(b"<mregtest>", line)) if parent in line else line
 
 
 def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
@@ -50,7 +51,7 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
 
     It is for tests, which were not written to keep such paths out of their results.
     """
-    scratch, root = _as_encoded(boot.scratch), _as_encoded(boot.root)
+    scratch, root = _as_encoded(boot.scratch), _as_encoded(boot.copy.outside(boot.root))
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
     temporary = re.compile(re.escape(scratch) + below)
 

@@ -1,0 +1,1 @@
+"""The private copy of the project, in which all runs happen."""
