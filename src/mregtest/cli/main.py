@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -14,8 +15,9 @@ import click
 from mregtest._version import __version__
 from mregtest.cli.verbosity import VERBOSE_OPTION, add_verbose_option
 from mregtest.model.errors import MregtestError, nearest
+from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.reports.text import printable
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
 
 # Each is the attribute `command` of the module of its name in this package.
 _COMMANDS = (
@@ -90,6 +92,7 @@ def _fail(message: str, exit_code: int) -> int:
 def _run() -> int:
     """Run the command that `sys.argv` names, and return its exit code."""
     try:
+        learn_variables(ENVIRONMENT, dotenv_variables(os.getcwd()))
         return int(_mregtest.main(prog_name="mregtest", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()

@@ -10,6 +10,7 @@ from mregtest.model.requests import ForkPoint, ProbeLevel
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
+from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.project.layout import Package
 from mregtest.runtime.axes.environment import native_values, world_variables
 from mregtest.runtime.native import Field, packed, preload_variables
@@ -92,6 +93,7 @@ def boot_for(
         preload=list(spec.preload),
         replays=str(settings.replays_folder),
         ignore=[*settings.ignore, *source.ignore],
+        dotenv=dotenv_variables(source.cwd),
         scratch=scratch,
         canonical_scratch=canonical,
         workspace=workspace,

@@ -10,8 +10,9 @@ from mregtest.engine.worker_spec import PoolConfig
 from mregtest.gate.runs import EntryRun, GateRunner
 from mregtest.model.entries import divergence_entry
 from mregtest.model.errors import UsageError, nearest
-from mregtest.model.gate.checking import GateFailure, Observation, failure_of, stored_trace
+from mregtest.model.gate.checking import GateFailure, Observation, failure_of
 from mregtest.model.gate.lock import GateEntry, GateLock
+from mregtest.model.gate.stored_fields import fields_at, fields_in, stored_trace
 from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.verdicts import Changed
@@ -96,10 +97,11 @@ def _worlds_to_confirm(lock: GateLock, entry: GateEntry) -> list[World]:
 
 def _renewed(entry: GateEntry, seen: Mapping[World, Observation], pool: WorkerPool) -> GateEntry:
     hashes = {str(world): str(observation.hash) for world, observation in seen.items()}
-    stored = {
-        world: stored_trace(hashes[world], pool.workspace.trace_lines(hashes[world]), old.events)
-        for world, old in entry.stored.items()
-    }
+    stored = {}
+    for world, old in entry.stored.items():
+        fields = list(fields_in(enumerate(pool.workspace.trace_lines(hashes[world])), entry.kind))
+        wanted = fields_at(old, fields).values()
+        stored[world] = stored_trace(hashes[world], fields, old.salt, wanted)
     return replace(entry, stored=stored)
 
 

@@ -7,7 +7,7 @@ again.
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -16,10 +16,16 @@ from mregtest.gate.candidates import Candidate, Candidates
 from mregtest.gate.catches import CatchFinder
 from mregtest.gate.runs import EntryRun, GateRunner
 from mregtest.model.bisection import smallest
-from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.gate.checking import Observation, failure_of, stored_trace
+from mregtest.model.gate.checking import Observation, failure_of
 from mregtest.model.gate.cover import Catch, choose
-from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
+from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, StoredTrace
+from mregtest.model.gate.stored_fields import (
+    Field,
+    fields_in,
+    first_changed_field,
+    salt_for,
+    stored_trace,
+)
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.planning import MutantPlan
 from mregtest.model.verdicts import Flagged, MutantVerdict
@@ -62,8 +68,9 @@ class GateProof:
         self._unsteady: set[tuple[str, tuple[str, ...]]] = set()
         self._tried_alone: set[str] = set()
         self._tried_after_others: set[str] = set()
-        # The first event that differs, for each catch that has been proven.
-        self._proven: dict[tuple[str, Catch, tuple[str, ...]], int | None] = {}
+        self._hashes: dict[tuple[str, str], str] = {}  # With no mutant, by scenario and world.
+        # The first field that differs, for each catch that has been proven.
+        self._proven: dict[tuple[str, Catch, tuple[str, ...]], Field | None] = {}
 
     def run(
         self, plans: Sequence[MutantPlan], verdicts: Mapping[str, MutantVerdict]
@@ -81,7 +88,7 @@ class GateProof:
             self._context.config.progress.stage("Proving the gate", 0)
             sound = self._with_stored_traces(runner, lock, chosen, by_id)
             if sound is not None and self._each_mutant_fails(runner, sound, chosen, by_id):
-                return self._with_changed_events(sound, chosen).entries, chosen
+                return self._with_changed_fields(sound, chosen).entries, chosen
 
     def _candidate(self, name: str) -> Candidate:
         candidate = self._candidates.get(name)
@@ -128,12 +135,12 @@ class GateProof:
         rounds = [runner.check(names, shake=shake) for shake in (0, *_SHAKES)]
         entries = {}
         for name, entry in lock.entries.items():
-            stored = {
-                str(catch.world): stored_trace(digest, self._lines(digest), ())
-                for catch in chosen.values()
-                if catch.scenario == name and catch.how == "stored"
-                if (digest := rounds[0][name][catch.world].hash)
-            }
+            stored = {}
+            for catch in chosen.values():
+                is_stored = catch.scenario == name and catch.how == "stored"
+                if is_stored and (digest := rounds[0][name][catch.world].hash):
+                    self._hashes[name, str(catch.world)] = digest
+                    stored[str(catch.world)] = self._stored(name, str(catch.world), ())
             entries[name] = replace(entry, stored=stored)
         lock = replace(lock, entries=entries)
         # A mutant's failure must be its own, and not come of how it is loaded.
@@ -192,7 +199,7 @@ class GateProof:
             own = {world: one for world, one in seen.items() if world in self._worlds(catch)}
             if failure_of(replace(entry, stored=stored), own, self._lines) is None:
                 unproven.add(mutant.id)
-            self._proven[self._key(mutant.id, catch)] = self._changed_event(entry, catch, seen)
+            self._proven[self._key(mutant.id, catch)] = self._changed_field(catch, seen)
         for mutant_id in unproven:
             self._drop(plans[mutant_id], chosen[mutant_id])
         return not unproven
@@ -204,12 +211,19 @@ class GateProof:
         touched = self._candidate(catch.scenario).result["touched"]
         return "schedule" in touched or "schedule" in (mutant.axes or ())
 
-    def _changed_event(self, entry: GateEntry, catch: Catch, seen: _Seen) -> int | None:
-        stored, digest = entry.stored.get(str(catch.world)), seen[catch.world].hash
-        if stored is None or digest is None:
+    def _fields(self, name: str, digest: str) -> Iterator[Field]:
+        return fields_in(enumerate(self._lines(digest)), self._candidate(name).group.source.kind)
+
+    def _stored(self, name: str, world: str, wanted: Sequence[Field]) -> StoredTrace:
+        digest = self._hashes[name, world]
+        return stored_trace(digest, self._fields(name, digest), salt_for(name, world), wanted)
+
+    def _changed_field(self, catch: Catch, seen: _Seen) -> Field | None:
+        name = catch.scenario
+        before, after = self._hashes.get((name, str(catch.world))), seen[catch.world].hash
+        if before is None or after is None:
             return None
-        found = first_divergence(self._lines(stored.hash), self._lines(digest), run=0)
-        return found.event if found else None
+        return first_changed_field(self._fields(name, before), self._fields(name, after))
 
     def _drop(self, plan: MutantPlan, catch: Catch) -> None:
         """Give up a catch. The first time, find the mutant's others again, each scenario alone."""
@@ -223,16 +237,13 @@ class GateProof:
                 self._finder.find([plan], group, alone=True)
         catches[mutant].discard(catch)
 
-    def _with_changed_events(self, lock: GateLock, chosen: Mapping[str, Catch]) -> GateLock:
-        """Return the lock with those events of each long trace that its mutants change."""
+    def _with_changed_fields(self, lock: GateLock, chosen: Mapping[str, Catch]) -> GateLock:
+        """Return the lock with those fields of each long trace that its mutants change."""
         entries = {}
         for name, entry in lock.entries.items():
             own = [self._key(mutant, one) for mutant, one in chosen.items() if one.scenario == name]
-            wanted = [event for key in own if (event := self._proven[key]) is not None]
-            stored = {
-                world: stored_trace(old.hash, self._lines(old.hash), wanted)
-                for world, old in entry.stored.items()
-            }
+            wanted = [field for key in own if (field := self._proven[key])]
+            stored = {world: self._stored(name, world, wanted) for world in entry.stored}
             entries[name] = replace(entry, stored=stored)
         return replace(lock, entries=entries)
 

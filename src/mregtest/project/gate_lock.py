@@ -1,6 +1,6 @@
 """Reads and writes `replays/gate.lock`.
 
-It is TOML with one table for each scenario, sorted, and one line for each mutant or event. So two
+It is TOML with one table for each scenario, sorted, and one line for each mutant or field. So two
 branches that change different entries merge with no conflict.
 """
 
@@ -8,7 +8,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import MISSING, asdict, fields
+from dataclasses import MISSING, asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,18 @@ import msgspec
 
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.lock import GateLock, GuardedMutant
+from mregtest.model.gate.stored_fields import fields_in, salt_for, stored_trace
 from mregtest.model.settings import Settings
 from mregtest.project.files import check_format, read_text, write_file
 
-LOCK_FORMAT = 1
+LOCK_FORMAT = 2
 LOCK_NAME = "gate.lock"
 
 _HEADING = "# `mregtest gate check` runs these scenarios. `mregtest gate update` writes this file."
 _ADVICE = "Restore it from version control, or delete it and run `mregtest gate update`."
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _WORLD = re.compile(r"-?\d+:\d+")
+_PATH = re.compile(r"[0-9]{1,18} ")
 _CONTROL_OR_QUOTE = re.compile(r"['\x00-\x1f\x7f]")
 
 
@@ -45,14 +47,41 @@ def read_lock(settings: Settings) -> GateLock | None:
         )
     try:
         document = tomllib.loads(text)
-        check_format(document.pop("format", None), LOCK_FORMAT, path)
-        lock = msgspec.convert(document, GateLock, str_keys=True)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        check_format(version := document.pop("format", None), LOCK_FORMAT, path)
+        lock = _from_format_one(document) if version == 1 else msgspec.convert(document, GateLock)
+    except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{path} cannot be read: {error}. {_ADVICE}") from error
     for name, entry in lock.entries.items():
         are_worlds = entry.worlds and all(map(_WORLD.fullmatch, entry.worlds))
         if not are_worlds or not entry.stored.keys() <= set(entry.worlds):
             raise UsageError(f"{path} has no valid worlds for {name}. {_ADVICE}")
+        if not all(_PATH.match(key) for stored in entry.stored.values() for key in stored.fields):
+            raise UsageError(f"{path} has a field with no valid path for {name}. {_ADVICE}")
+    return lock
+
+
+class _TraceInFormatOne(msgspec.Struct):
+    """The plain hash of a trace, and some of its lines by their index."""
+
+    hash: str
+    events: dict[int, str]
+    marks: str = ""  # Checksums, which only a trace that is not stored whole has.
+
+
+def _from_format_one(document: dict[str, Any]) -> GateLock:
+    """Return a lock of format 1 with its events turned into fields, and its hashes into digests."""
+    tables = msgspec.convert(document.get("entries", {}), dict[str, dict[str, Any]])
+    bare = {name: {**table, "stored": {}} for name, table in tables.items()}
+    lock = msgspec.convert({**document, "entries": bare}, GateLock)
+    for name, entry in lock.entries.items():
+        traces = tables[name].get("stored", {})
+        for world, old in msgspec.convert(
+            traces, dict[str, _TraceInFormatOne], str_keys=True
+        ).items():
+            lines = [(abs(index), line.encode()) for index, line in old.events.items()]
+            kept = list(fields_in(lines, entry.kind))
+            stored = stored_trace(old.hash, kept, salt_for(name, world), wanted=kept)
+            entry.stored[world] = replace(stored, has_all_fields=not old.marks)
     return lock
 
 
@@ -69,13 +98,10 @@ def _lines(lock: GateLock) -> Iterator[str]:
         yield f"\n[{table}]"
         yield from _assignments(entry, apart_from="stored")
         for world, stored in sorted(entry.stored.items()):
-            key = f"stored.{_value(world)}"
-            yield f"{key}.hash = {_value(stored.hash)}"
-            yield f"{key}.marks = {_value(stored.marks)}"
-            for index, line in stored.events.items():
-                yield f"{key}.events.{index} = {_value(line)}"
-            if not stored.events:
-                yield f"{key}.events = {{}}"
+            yield f"[{table}.stored.{_value(world)}]"
+            yield from _assignments(stored, apart_from="fields")
+            for path, value in stored.fields.items():
+                yield f"fields.{_value(path)} = {_value(value)}"
 
 
 def _assignments(record: Any, *, apart_from: str) -> Iterator[str]:

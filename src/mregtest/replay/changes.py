@@ -1,12 +1,13 @@
 """Compares stable scenarios with their records."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
+from mregtest.model.comparison.redaction import redacted_event
 from mregtest.model.requests import ReplayRequest
 from mregtest.model.runs import ReplayVerdict, ScenarioRuns, WorldRun
 from mregtest.model.settings import Settings
@@ -93,11 +94,14 @@ def judge_against_record(
         digest = format_one.hash_of(scenario)
         if digest == record.hash:
             return ReplayVerdict(scenario, Stable(_IN_FORMAT_ONE))
-    divergence = first_divergence(
-        store.trace_lines(record.name), workspace.trace_lines(digest), run=0
-    )
-    notes = []
-    if drift := drifted_constants(store.trace_lines(record.name), workspace.trace_lines(digest)):
+
+    def present() -> Iterator[bytes]:
+        lines = workspace.trace_lines(digest)
+        return map(redacted_event, lines) if record.redacted_hash else lines
+
+    divergence = first_divergence(store.trace_lines(record.name), present(), run=0)
+    notes = [] if divergence else ["It differs only in a value that the record holds as REDACTED."]
+    if drift := drifted_constants(store.trace_lines(record.name), present()):
         notes.append(f"{drift} since the record was made.")
     if seed != record.seed:
         notes.append(f"The record has seed {record.seed}, and this run has seed {seed}.")

@@ -3,8 +3,10 @@
 import platform
 
 from mregtest.model.comparison.constants import constants_in
+from mregtest.model.comparison.redaction import redacted_event
 from mregtest.model.progress import Progress
 from mregtest.model.runs import ReplayVerdict
+from mregtest.model.trace import trace_hash
 from mregtest.model.verdicts import Changed, Stable
 from mregtest.replay.changes import FormatOneRuns, judge_against_record, trace_format_of
 from mregtest.replay.entries import scenario_entry
@@ -31,8 +33,9 @@ def record_if_stable(
             f"Replacing the record of {scenario.name} ({old.hash[:12]}): at event {change.event}, "
             f"{change.field} was {change.expected} and is now {change.actual}"
         )
-    new = _record_of(runner, judged)
-    store.write(new, workspace.trace_lines(new.hash))
+    trace = [*map(redacted_event, workspace.trace_lines(scenario.results[0]["hash"]))]
+    new = _record_of(runner, judged, trace)
+    store.write(new, trace)
     is_replaced = (
         old is not None
         and old.hash != new.hash
@@ -42,9 +45,10 @@ def record_if_stable(
     return ReplayVerdict(scenario, Stable(reason))
 
 
-def _record_of(runner: Runner, judged: ReplayVerdict) -> Record:
+def _record_of(runner: Runner, judged: ReplayVerdict, trace: list[bytes]) -> Record:
     scenario = judged.scenario
     result = scenario.results[0]
+    digest = trace_hash(b"".join(trace))
     return Record(
         name=scenario.name,
         hash=result["hash"],
@@ -53,8 +57,9 @@ def _record_of(runner: Runner, judged: ReplayVerdict) -> Record:
         platform=platform.system(),
         machine=platform.machine(),
         python=platform.python_version(),
-        constants=constants_in(runner.pool.workspace.trace_lines(result["hash"])),
+        constants=constants_in(trace),
         ignore=tuple(scenario_entry(runner.settings, judged)["ignore"]),
         pin=scenario.worlds[0].pinned,
         format=trace_format_of(scenario),
+        redacted_hash=None if digest == result["hash"] else digest,
     )

@@ -37,6 +37,7 @@ class Record:
     ignore: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
     format: int = 1
+    redacted_hash: str | None = None  # The hash of the file's trace, if redaction changed that.
 
 
 class DamagedRecord(UsageError):
@@ -82,7 +83,7 @@ class RecordStore:
         hasher = TraceHasher()
         for line in _events(path):
             hasher.update(line)
-        if hasher.hexdigest() != record.hash:
+        if hasher.hexdigest() != (record.redacted_hash or record.hash):
             raise DamagedRecord(path, "has a trace that does not match its hash")
         return record
 
@@ -100,14 +101,15 @@ class RecordStore:
         with suppress(DamagedRecord):
             if self.read(record.name) == record:
                 return
-        header = json.dumps(asdict(record), indent=2, sort_keys=True, ensure_ascii=False)
+        fields = {name: value for name, value in asdict(record).items() if value is not None}
+        header = json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False)
         hasher = TraceHasher()
         with replacing(self.path(record.name)) as stream:
             stream.write(header.encode(errors="backslashreplace") + b"\n")
             for line in trace:
                 hasher.update(line)
                 stream.write(line)
-            if hasher.hexdigest() != record.hash:
+            if hasher.hexdigest() != (record.redacted_hash or record.hash):
                 raise MregtestError(f"the trace of {record.name} does not match its hash.")
 
 
@@ -167,4 +169,5 @@ def _header(path: Path) -> Record:
         format=version,
         seed=checked("seed", int),
         constants=checked("constants", dict),
+        redacted_hash=checked("redacted_hash", str) if "redacted_hash" in fields else None,
     )

@@ -46,6 +46,8 @@ class Boot:
     preloaded_library: str  # Its path, or nothing if there is none.
     replays: str
     ignore: list[str]
+    # The controller reads `.env`, since importing dotenv here would shadow the project's own.
+    dotenv: tuple[tuple[str, str], ...]
     scratch: str  # The folder that holds the world's TMPDIR and HOME.
     canonical_scratch: str  # What `scratch` would be if no other run were using that folder.
     workspace: str  # The folder that the workers of one command share.

@@ -10,6 +10,7 @@ from mregtest.model.errors import SourceChangedError, UsageError
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.protocol import Boot, read_boot
+from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
 from mregtest.runtime.tracing.code_cache import CodeCache
 
 # The module in `drivers` for each kind of scenario. Only one is imported, to spare start-up time.
@@ -25,6 +26,7 @@ def main() -> NoReturn:
     worker_dir = sys.argv.pop()
     channel = Channel(worker_dir)
     boot = read_boot(worker_dir)
+    learn_variables(ENVIRONMENT, boot.dotenv)
     CodeCache(boot.workspace).install()
     _drive.__code__ = _drive.__code__.replace(co_stacksize=_STACK_SLOTS)
     try:

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mregtest.model.errors import UsageError
-from mregtest.model.gate.checking import divergence_from_stored, stored_trace
 from mregtest.model.gate.cover import Catch, choose
 from mregtest.model.gate.lock import GateEntry, GateLock, StoredTrace
 from mregtest.model.settings import Settings
@@ -15,7 +14,8 @@ from mregtest.model.world import World
 from mregtest.project.gate_lock import lock_path, read_lock, write_lock
 from support import REPOSITORY
 
-SAMPLE = (REPOSITORY / "tests/samples/gate/gate-1.lock").read_bytes()
+SAMPLE = (REPOSITORY / "tests/samples/gate/gate-2.lock").read_bytes()
+FORMAT_ONE = (REPOSITORY / "tests/samples/gate/gate-1.lock").read_bytes()
 
 
 def catch(test, index=0, how="stored"):
@@ -45,21 +45,6 @@ def test_every_mutant_is_covered_and_no_entry_is_needless(tests_by_mutant):
         assert any(own.isdisjoint(fewer) for own in catches.values())
 
 
-def trace(count, changed=None):
-    return [b'["return",{"f":%d}]\n' % (-1 if n == changed else n) for n in range(count)]
-
-
-@pytest.mark.parametrize(
-    ("count", "changed", "expected"),
-    [(5, 3, "3"), (300, 7, "7"), (300, 8, "<another value, which the lock does not hold>")],
-)
-def test_the_stored_part_of_a_trace_shows_the_first_difference(count, changed, expected):
-    stored = stored_trace("hash", trace(count), wanted=[7])
-    found = divergence_from_stored(stored, trace(count, changed), run=0)
-    assert (found.event, found.expected) == (changed, expected)
-    assert divergence_from_stored(stored, trace(count), run=0) is None
-
-
 def saved(tmp_path, content):
     project = Settings(root=tmp_path)
     project.replays_folder.mkdir(exist_ok=True)
@@ -71,9 +56,9 @@ def saved(tmp_path, content):
 @given(st.text())
 def test_any_text_is_read_back(tmp_path_factory, text):
     project = Settings(root=tmp_path_factory.getbasetemp())
-    entry = GateEntry(
-        worlds=("1:0",), after=(text,), stored={"1:0": StoredTrace("a", "", {3: text})}
-    )
+    fields = {f"3 {text}": text, "4 a": 1, "4 b": True, "4 c": 1e-7}
+    stored = StoredTrace(salt=text, hash="a", fields=fields)
+    entry = GateEntry(worlds=("1:0",), after=(text,), stored={"1:0": stored})
     lock = GateLock(packages=(text,), entries={text: entry})
     write_lock(project, lock)
     assert read_lock(project) == lock
@@ -89,15 +74,33 @@ def test_the_sample_is_read_however_it_was_saved(tmp_path, content):
     assert lock_path(project).read_bytes() == SAMPLE
 
 
+def test_a_lock_of_format_one_becomes_the_lock_that_an_update_writes(tmp_path):
+    project = saved(tmp_path, FORMAT_ONE)
+    write_lock(project, read_lock(project))
+    assert lock_path(project).read_bytes() == SAMPLE
+
+
+def test_a_long_trace_of_format_one_keeps_the_events_that_it_held(tmp_path):
+    content = FORMAT_ONE.replace(b'marks = ""', b'marks = "0a1b"').replace(
+        b"events.0", b"events.70"
+    )
+    stored = read_lock(saved(tmp_path, content)).entries["test_shop.py::test_hours"].stored["1:0"]
+    assert (stored.fields["70 return.hours"], stored.has_all_fields) == (40, False)
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         (b"", "no format"),
-        (SAMPLE[:-30], "cannot be read"),
+        (SAMPLE[:-10], "cannot be read"),
         (b"<<<<<<< HEAD\n" + SAMPLE, "merge conflict"),
-        (SAMPLE.replace(b"format = 1", b"format = 2"), "newer mregtest"),
+        (SAMPLE.replace(b"format = 2", b"format = 3"), "newer mregtest"),
         (SAMPLE.replace(b'["1:0"]', b'["first"]'), "no valid worlds"),
         (SAMPLE.replace(b'["1:0"]', b"3"), "Expected `array`"),
+        (SAMPLE.replace(b'"0 return', b'"return'), "no valid path"),
+        (FORMAT_ONE.replace(b"events.0", b"events.first"), "cannot be read"),
+        (FORMAT_ONE.replace(b'"return",{"hours":40}', b'"a",{"$dict":3}'), "cannot be read"),
+        (b"format = 1\npackages = []\nentries = 3", "Expected `object`"),
     ],
 )
 def test_a_damaged_lock_is_refused_with_its_cause(tmp_path, content, words):

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.runtime.encoding import Encoder
-from mregtest.runtime.secrets.environment import dotenv_variables, learn_variables
+from mregtest.runtime.secrets.environment import learn_variables
 from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.secrets.known import Secrets
 
@@ -134,8 +135,25 @@ def test_a_short_password_goes_only_beside_its_name():
     assert json.loads(scrubbed)[1] == {"DB_PASSWORD": "REDACTED", "fruit": "apple"}
 
 
-def test_the_nearest_dotenv_file_is_read(tmp_path):
-    (tmp_path / ".env").write_text("# note\nexport A=\"x # y\"\r\nB = z # note\nC=\nD='w'\n")
-    (tmp_path / "tests").mkdir()
-    found = dict(dotenv_variables(str(tmp_path / "tests")))
-    assert found == {"A": "x # y", "B": "z", "C": "", "D": "w"}
+@given(st.text('"\\,:]n\né', min_size=1, max_size=9), st.text('"\\n\n', max_size=3))
+def test_an_event_stays_valid_whatever_the_password_holds(signs, before):
+    for password in (signs, f"n{signs}madeUp7{signs}"):
+        payload = {"DB_PASSWORD": password, "rest": [before + password, "\n" + password[1:]]}
+        scrubbed = scrub_events(Encoder().event("value", payload), under({"DB_PASSWORD": password}))
+        assert list(json.loads(scrubbed)[1]) == ["DB_PASSWORD", "rest"]
+
+
+def test_dotenv_and_its_siblings_are_read_as_python_dotenv_reads_them(tmp_path, capfd):
+    (tmp_path / ".env").write_text('export A="x\\"# y"\r\nB = z # note\nno assignment\nC=\n')
+    (tmp_path / ".env.local").write_text("B='it\\'s'\nD=w${A}\n")
+    (tmp_path / ".env.example").write_text("E=your-key-here\n")
+    (tmp_path / "tests/.env").mkdir(parents=True)
+    found = dotenv_variables(str(tmp_path / "tests"))
+    assert set(found) == {
+        ("A", 'x"# y'),
+        ("B", "z"),
+        ("B", "it's"),
+        ("D", "w${A}"),
+        ("D", 'wx"# y'),
+    }
+    assert capfd.readouterr().err == ""

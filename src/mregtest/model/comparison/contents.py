@@ -5,6 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, AnyStr
 
+from mregtest.model.comparison.redaction import redacted_bytes
+from mregtest.model.secret_names import REDACTED
+
+HIDDEN_DIFFERENCE = REDACTED, f"{REDACTED} (another value)"
 MAX_UNPACKED = 64 * 2**20  # Bytes, for each side and each level of nesting.
 MAX_MEMBERS = 20_000
 MAX_NESTING = 3
@@ -63,6 +67,9 @@ def bytes_difference(old: bytes, new: bytes, nesting: int = 0) -> tuple[str, str
     """Describe each byte string at its first difference, looking inside archives and text."""
     if nesting < MAX_NESTING and (inside := _archive_difference(old, new, nesting)):
         return inside
+    old, new = redacted_bytes(old), redacted_bytes(new)  # A digest or an archive hid them so far.
+    if old == new:
+        return HIDDEN_DIFFERENCE
     offset = first_difference(old, new)
     if (texts := _as_texts(old, new)) and (nesting or b"\n" in old[:offset]):
         sides = text_difference(*texts)

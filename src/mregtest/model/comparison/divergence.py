@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import NamedTuple
 
-from mregtest.model.comparison.contents import bytes_difference, text_difference
+from mregtest.model.comparison.contents import HIDDEN_DIFFERENCE, bytes_difference, text_difference
 from mregtest.model.comparison.display import show
 from mregtest.model.comparison.field_paths import Step, format_path, key_step
 from mregtest.model.comparison.folding import (
@@ -16,6 +16,7 @@ from mregtest.model.comparison.folding import (
     packed_difference,
     unfolded_items,
 )
+from mregtest.model.comparison.redaction import redacted, redacted_text
 from mregtest.model.comparison.tree import (
     SEQUENCES,
     Tree,
@@ -30,7 +31,7 @@ from mregtest.model.private_names import readable, without_private_names
 from mregtest.model.trace import Divergence, FoldedDivergence
 
 _ARRAYS = ("$ndarray", "$column", "$tensor")
-_MISSING = "<missing>"
+MISSING = "<missing>"
 _NO_EVENT = "<no more events>"
 
 
@@ -89,18 +90,36 @@ def event_divergence(
     contents: Contents = nothing_kept,
 ) -> Divergence:
     """Return where two events differ. None stands for a trace that has ended."""
-    old = _parse(expected and readable(expected, like=actual or b""))
-    new = _parse(actual and readable(actual))
+    old = parse_event(expected and readable(expected, like=actual or b""))
+    new = parse_event(actual and readable(actual))
     if old is None or new is None or old[0] != new[0]:
         name = (old or new or ("event",))[0]
-        return Divergence(run, event, format_path(name, ()), _show_event(old), _show_event(new))
+        field = redacted_text(format_path(name, ()))
+        return Divergence(run, event, field, _show_event(old), _show_event(new))
+    # What differs is looked for in the redacted values first, so no part of a secret is shown.
+    steps, found = _descend(old[0], old[1], new[1], contents, redacts=True)
+    if found is None:
+        steps, _ = _descend(old[0], old[1], new[1], contents, redacts=False)
+        found = _Found([], *HIDDEN_DIFFERENCE)
+    kind = FoldedDivergence if isinstance(found, _FoundFolded) else Divergence
+    return kind(run, event, redacted_text(format_path(old[0], steps)), found.expected, found.actual)
+
+
+def _descend(
+    name: str, old: Tree, new: Tree, contents: Contents, *, redacts: bool
+) -> tuple[list[Step], _Found | None]:
+    """Return the path to a difference, and its description unless redaction hides it."""
     steps: list[Step] = []
-    part: _Inside | _Found = _Inside([], old[1], new[1])
+    part: _Inside | _Found = _Inside([], old, new)
     while isinstance(part, _Inside):
-        part = _unfold(part.expected, part.actual, contents) or _narrow(part.expected, part.actual)
+        old, new = part.expected, part.actual
+        if redacts and not part.steps:  # These are the whole payloads, or what a digest stood for.
+            old, new = redacted(old, [name, *steps]), redacted(new, [name, *steps])
+            if _same(old, new) and not _same(part.expected, part.actual):
+                return steps, None
+        part = _unfold(old, new, contents) or _narrow(old, new)
         steps += part.steps
-    kind = FoldedDivergence if isinstance(part, _FoundFolded) else Divergence
-    return kind(run, event, format_path(old[0], steps), part.expected, part.actual)
+    return steps, part
 
 
 def _unfold(old: Tree, new: Tree, contents: Contents) -> _Inside | _Found | None:
@@ -139,7 +158,8 @@ def _is_digest(tree: Tree) -> bool:
     return tag_of(tree) == "$events" or digest_in(tree) is not None
 
 
-def _parse(line: bytes | None) -> tuple[str, Tree] | None:
+def parse_event(line: bytes | None) -> tuple[str, Tree] | None:
+    """Return the name and payload of a line of a trace, or None if there is no line."""
     if not line:
         return None
     try:
@@ -150,7 +170,9 @@ def _parse(line: bytes | None) -> tuple[str, Tree] | None:
 
 
 def _show_event(event: tuple[str, Tree] | None) -> str:
-    return _NO_EVENT if event is None else f"{event[0]} {show(event[1])}"
+    if event is None:
+        return _NO_EVENT
+    return f"{redacted_text(event[0])} {show(redacted(event[1], event[:1]))}"
 
 
 def _same(old: Tree, new: Tree) -> bool:
@@ -218,7 +240,7 @@ def _in_sequences(old: list[Tree], new: list[Tree]) -> _Inside | _Found | None:
     if len(old) == len(new):
         return None
     index = min(len(old), len(new))
-    shown = [show(side[index]) if index < len(side) else _MISSING for side in (old, new)]
+    shown = [show(side[index]) if index < len(side) else MISSING for side in (old, new)]
     return _Found([index], *shown)
 
 
@@ -253,8 +275,8 @@ def _in_entries(
 def _in_keys(old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]], before: str) -> _Found:
     """Describe two lists of entries whose first keys differ: a missing key, or another order."""
     if old and dumps(old[0][0]) not in {dumps(key) for key, _ in new}:
-        return _Found([key_step(old[0][0])], show(old[0][1]), _MISSING)
+        return _Found([key_step(old[0][0])], show(old[0][1]), MISSING)
     if new and dumps(new[0][0]) not in {dumps(key) for key, _ in old}:
-        return _Found([key_step(new[0][0])], _MISSING, show(new[0][1]))
+        return _Found([key_step(new[0][0])], MISSING, show(new[0][1]))
     orders = [show([key for key, _ in side])[1:] for side in (old, new)]
     return _Found([], *(f"keys in the order [{before}{order}" for order in orders))

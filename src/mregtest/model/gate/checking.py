@@ -1,23 +1,16 @@
 """Decides whether an entry of the gate holds, and says what differs if it does not."""
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import zip_longest
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
-from mregtest.model.comparison.divergence import event_divergence, first_divergence
-from mregtest.model.gate.lock import GateEntry, StoredTrace
-from mregtest.model.private_names import without_private_names
-from mregtest.model.trace import Divergence, group_of
+from mregtest.model.comparison.divergence import first_divergence
+from mregtest.model.gate.lock import GateEntry
+from mregtest.model.gate.stored_fields import divergence_from_stored, fields_in, has_hash
+from mregtest.model.trace import group_of
 from mregtest.model.verdicts import Changed, Errored, Unstable
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
 TraceLines = Callable[[str], Iterator[bytes]]
-
-_MARKED_EVENTS = 400
-_MARK_LENGTH = 4
-_STORED_BYTES = 4000  # Of a whole trace, or else of each event that a mutant changes.
-_NOT_STORED = "<another value, which the lock does not hold>"
 
 
 @dataclass(frozen=True)
@@ -60,46 +53,10 @@ def failure_of(
             return GateFailure(Unstable((), world, divergence, reason), world)
     for world, one in seen.items():
         stored = entry.stored.get(str(world))
-        if stored and one.hash and one.hash != stored.hash:
-            divergence = divergence_from_stored(stored, lines(one.hash), world.index)
+        if stored and one.hash and not has_hash(stored, one.hash):
+            fields = list(fields_in(enumerate(lines(one.hash)), entry.kind))
+            divergence = divergence_from_stored(stored, fields, world.index)
             reason = f"its trace in world {world} is not the stored one."
+            reason += "" if divergence else " The lock does not hold the field that differs."
             return GateFailure(Changed(divergence, reason), world)
-    return None
-
-
-def _mark(line: bytes) -> str:
-    return f"{zlib.crc32(without_private_names(line.rstrip())) & 0xFFFF:04x}"
-
-
-def stored_trace(digest: str, trace: Iterable[bytes], wanted: Iterable[int]) -> StoredTrace:
-    """Return what the lock holds of a trace: all of a short one, or else the wanted events."""
-    lines = [line.rstrip() for line in trace]
-    kept = range(len(lines)) if sum(map(len, lines)) <= _STORED_BYTES else sorted({*wanted})
-    events = {
-        index: lines[index].decode(errors="backslashreplace")
-        for index in kept
-        if index < len(lines) and len(lines[index]) <= _STORED_BYTES
-    }
-    marks = "" if len(events) == len(lines) else "".join(map(_mark, lines[:_MARKED_EVENTS]))
-    return StoredTrace(digest, marks, events)
-
-
-def divergence_from_stored(
-    stored: StoredTrace, trace: Iterable[bytes], run: int
-) -> Divergence | None:
-    """Return the first difference that the stored part of a trace shows."""
-    if not stored.marks:
-        return first_divergence((line.encode() for line in stored.events.values()), trace, run=run)
-    starts = range(0, len(stored.marks), _MARK_LENGTH)
-    marks = [stored.marks[start : start + _MARK_LENGTH] for start in starts]
-    for index, (mark, line) in enumerate(zip_longest(marks, trace)):
-        if index in stored.events:
-            expected = [stored.events[index].encode()]
-            if found := first_divergence(
-                expected, filter(None, [line]), run=run, first_event=index
-            ):
-                return found
-        elif index < _MARKED_EVENTS and mark != (line and _mark(line)):
-            found = event_divergence(None, line, run=run, event=index)
-            return replace(found, expected=_NOT_STORED) if mark else found
     return None

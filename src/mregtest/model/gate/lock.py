@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from mregtest.model.source import Kind
 from mregtest.model.world import World
 
+StoredValue = bool | int | float | str  # A str is a digest.
+
 
 @dataclass(frozen=True, order=True)
 class GuardedMutant:
@@ -16,13 +18,14 @@ class GuardedMutant:
     id: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StoredTrace:
-    """The hash that a scenario must give, with enough of its trace to show a difference."""
+    """The hash that a scenario must give, with enough of its fields to show a difference."""
 
-    hash: str
-    marks: str  # A short checksum of each of its first events.
-    events: dict[int, str]  # Some of its lines, by their index.
+    salt: str  # It goes into each digest, so that no table of digests serves two entries.
+    hash: str  # A digest of the trace's hash, which by itself would be quick to try guesses on.
+    has_all_fields: bool = False
+    fields: dict[str, StoredValue] = field(default_factory=dict)  # By path, in the trace's order.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Sequence
 
+from mregtest.model.secret_names import REDACTED
 from mregtest.runtime.cassettes.differences import body_lines, difference
 from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
-from mregtest.runtime.secrets.known import REDACTED
 
 # Only one word may stand where a secret stood, so that any change around it still counts.
 _ANY_SECRET = r'[^\s"&\\]*'

@@ -14,6 +14,13 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+from mregtest.model.secret_names import (
+    KEY_SHAPES,
+    REDACTED,
+    is_secret,
+    looks_random,
+    names_credential,
+)
 from mregtest.runtime.cassettes.exchanges import (
     Exchange,
     HttpRequest,
@@ -23,8 +30,7 @@ from mregtest.runtime.cassettes.exchanges import (
     text_of,
 )
 from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
-from mregtest.runtime.secrets.known import JSON_STRING, REDACTED, Secrets
-from mregtest.runtime.secrets.names import KEY_SHAPES, is_secret, looks_random, names_credential
+from mregtest.runtime.secrets.known import JSON_STRING, Secrets
 
 Headers = Iterable[tuple[str, str]]
 

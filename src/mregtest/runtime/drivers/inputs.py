@@ -11,6 +11,7 @@ from os.path import join
 from typing import Any, NoReturn
 
 from mregtest._scenario import ScenarioOptions
+from mregtest.model.comparison.redaction import redacted
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
 from mregtest.model.private_names import readable
@@ -123,7 +124,7 @@ def label_of(value: object) -> str:
     """Return a value as text that depends on neither memory addresses nor the hash seed."""
     tree = loads(readable(LenientEncoder().event("value", value)))[1]
     # A secret could no longer be recognised once the label had cut it short.
-    return show(ENVIRONMENT.scrub_document(tree), _LABEL_WIDTH)
+    return show(redacted(ENVIRONMENT.scrub_document(tree)), _LABEL_WIDTH)
 
 
 def _as_source(value: object) -> str:

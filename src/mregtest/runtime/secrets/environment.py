@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from mregtest.runtime.secrets.known import PLACEHOLDERS, Secrets, is_composite
-from mregtest.runtime.secrets.names import (
+from mregtest.model.secret_names import (
     KEY_SHAPES,
     is_secret,
     looks_random,
     mentions_credential,
     names_credential,
 )
+from mregtest.runtime.secrets.known import PLACEHOLDERS, Secrets, is_composite
 
 _SHORTEST, _SHORTEST_WORD_OR_NUMBER = 8, 12
 _SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "none", "null", "0", "1"})
@@ -23,10 +23,6 @@ _URL_PASSWORD = re.compile(r"://([^\s/:@]*):([^\s/@]+)@")
 # A field of JSON, of a connection string or of a query.
 _FIELD = re.compile(r'"([\w-]+)"\s*:\s*"([^"]+)"|([\w-]+)=([^\s;&,"]+)')
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export +)?([\w.]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""",
-    re.MULTILINE,
-)
 
 
 def learn_variables(secrets: Secrets, variables: Iterable[tuple[str, str]]) -> None:
@@ -78,25 +74,8 @@ def _is_short_secret(value: str) -> bool:
     return not is_innocent and not _is_distinctive(value)
 
 
-def dotenv_variables(folder: str) -> list[tuple[str, str]]:
-    """Return the variables of the nearest `.env` file, which the user's code may load by itself."""
-    while not os.path.isfile(path := os.path.join(folder, ".env")):
-        folder, name = os.path.split(folder)
-        if not name:
-            return []
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return [(name, "".join(value)) for name, *value in _ASSIGNMENT.findall(file.read())]
-    except OSError:
-        return []  # The user's code cannot read it either.
-
-
-def _at_start() -> Secrets:
-    secrets = Secrets()
-    learn_variables(secrets, [*os.environ.items(), *dotenv_variables(os.path.realpath(os.curdir))])
-    return secrets
-
-
 # The secrets of the environment, read before the user's code runs. A variable which that code sets
-# is its own data, and hiding it could hide a real difference between runs.
-ENVIRONMENT = _at_start()
+# is its own data, and hiding it could hide a real difference between runs. The controller and each
+# worker add those of the `.env` files as they start.
+ENVIRONMENT = Secrets()
+learn_variables(ENVIRONMENT, os.environ.items())

@@ -31,12 +31,21 @@ def _scrub_event(line: bytes, secrets: Secrets) -> bytes:
     """Return one line without secrets. Only its strings change, so it stays valid JSON."""
     if not secrets.found_in(line):
         return line
-    scrubbed = _STRING.sub(lambda string: b'"%s"' % secrets.scrub_bytes(string[0][1:-1]), line)
+    scrubbed = _STRING.sub(lambda string: _scrub_string(string[0], secrets), line)
     scrubbed = secrets.scrub_labelled(scrubbed)
     if scrubbed != line and b'set":[' in scrubbed:
         event = json.loads(scrubbed, object_hook=_with_members_sorted)
         return dumps(event).encode(errors="backslashreplace")
     return scrubbed
+
+
+def _scrub_string(literal: bytes, secrets: Secrets) -> bytes:
+    """Return a JSON string without secrets. It is decoded first, so that no escape is cut."""
+    if not secrets.found_in(literal):
+        return literal
+    text = json.loads(literal, strict=False)
+    scrubbed = secrets.scrub_known(text)
+    return literal if scrubbed == text else dumps(scrubbed).encode(errors="backslashreplace")
 
 
 def _with_members_sorted(tree: dict[str, Any]) -> dict[str, Any]:

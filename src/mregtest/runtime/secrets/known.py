@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar, cast
 
+from mregtest.model.comparison.redaction import redacted_text
+from mregtest.model.comparison.tree import quote
+from mregtest.model.secret_names import KEY_SHAPES, REDACTED, without_tokens
 from mregtest.runtime.secrets.decoding import BASE64, HEX, Encoding, layers_of
 
-REDACTED = "REDACTED"
 JSON_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 # People type these words when no real key is needed. They also occur in ordinary text.
@@ -79,10 +81,13 @@ class Secrets:
             self._replacements = self._replacements | dict(_replacements(value))
 
     def learn_between(self, before: str, value: str, after: str) -> None:
-        """Look for a short value only where it stands between these two texts."""
+        """Look for a short value only where it stands between these two texts.
+
+        The value is spelled as in JSON, so that a quote in it cannot match the end of a string.
+        """
         found, replacement = (
             f"{before}{middle}{after}".encode(errors="surrogateescape")
-            for middle in (value, REDACTED)
+            for middle in (quote(value)[1:-1], REDACTED)
         )
         self._labelled = self._labelled | {found: replacement}
 
@@ -167,13 +172,17 @@ class Secrets:
         return self.scrub_labelled(_edited(data, self.edits(data)))
 
     def scrub(self, text: str) -> str:
+        """Return text for people, without known secrets and tokens of a well-known form."""
+        return without_tokens(self.scrub_known(text))
+
+    def scrub_known(self, text: str) -> str:
         if not self:
             return text
         return self.scrub_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def scrub_message(self, text: str) -> str:
         """Remove secrets and also pieces of them, since a message is often cut short in one."""
-        text = self.scrub(text)
+        text = redacted_text(self.scrub_known(text))
         pieces = {
             value[offset : offset + _FRAGMENT]
             for value in tuple(self.values)
@@ -195,7 +204,8 @@ class Secrets:
 
     def scrub_document(self, document: _Document) -> _Document:
         """Return JSON-like data without secrets in its strings. The argument is not changed."""
-        if not self or not self.found_in(repr(document).encode(errors="backslashreplace")):
+        text = repr(document)
+        if not (KEY_SHAPES.search(text) or self.found_in(text.encode(errors="backslashreplace"))):
             return document
         if isinstance(document, str):
             return cast(_Document, self.scrub(document))
