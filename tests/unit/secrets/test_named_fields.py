@@ -112,6 +112,13 @@ def test_a_secret_beside_a_difference_is_not_shown(make):
     assert "Up1" not in repr(shown)
 
 
+def test_the_deepest_value_of_a_trace_can_be_compared():
+    old, new = 1, 2
+    for _ in range(199):
+        old, new = (old,), (new,)
+    assert difference(old, new)[1:] == ("1", "2")
+
+
 def test_a_report_loses_its_tokens_and_keeps_its_test_ids_apart():
     names = Secrets().scrub_document([f"test[{TOKEN}]", f"test[\n{TOKEN}2]", f"test[{TOKEN}2]"])
     assert len(set(names)) == 3

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mregtest.model.comparison.tree import Tree, bytes_of, dumps, tag_of, text_of
+from mregtest.model.private_names import MARK
 from mregtest.model.secret_names import (
     REDACTED,
     is_secret_field,
@@ -93,7 +94,12 @@ def _redacted(tree: Tree, name: str) -> Tree:
     if tag == "$dict":
         return {tag: [_redacted_entry(key, value, name) for key, value in tree[tag]]}
     if type(tree) is dict:
-        return dict(_redacted_field(key, value, name) for key, value in tree.items())
+        fields = {}
+        for key, value in tree.items():
+            is_tag = key.startswith("$") and not key.startswith(MARK)
+            inside = name if is_tag else _name_inside(name, key)
+            fields[redacted_text(key)] = value if key in _NAMING_TAGS else _redacted(value, inside)
+        return fields
     if type(tree) is list:
         return [_redacted(item, _item_name(tree, index, name)) for index, item in enumerate(tree)]
     is_secret = type(tree) is int and tree >= _LEAST_SECRET_NUMBER and names_secret_field(name)
@@ -102,13 +108,6 @@ def _redacted(tree: Tree, name: str) -> Tree:
 
 def _redacted_entry(key: Tree, value: Tree, name: str) -> list[Tree]:
     return [_redacted(key, ""), _redacted(value, _name_inside(name, _label_of(key)))]
-
-
-def _redacted_field(key: str, value: Tree, name: str) -> tuple[str, Tree]:
-    if key in _NAMING_TAGS:
-        return key, value
-    is_tag = key.startswith("$") and not key.startswith("$$")
-    return redacted_text(key), _redacted(value, name if is_tag else _name_inside(name, key))
 
 
 def _label_of(tree: Tree) -> str:
