@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -47,7 +48,8 @@ static bool send_field(int server, const char *field) {
 }
 
 /* Returns the controller's answer. A signal never ends the wait, since the call that is about to
- * be made might not be one that signals interrupt. */
+ * be made might not be one that signals interrupt. The thread does not sleep meanwhile, or the
+ * scheduler of threads would take it for blocked and pass on its turn. */
 static bool ask(const char *action, const char *path, const char *source) {
     struct sockaddr_in to = {AF_INET, htons(atoi(guard)), {htonl(INADDR_LOOPBACK)}, {0}};
     int before = errno, server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -57,7 +59,7 @@ static bool ask(const char *action, const char *path, const char *source) {
         while (NEXT(poll)(&(struct pollfd){server, POLLOUT, 0}, 1, -1) < 0 && errno == EINTR) {}
     if (send_field(server, AFTER(guard)) && send_field(server, action) && send_field(server, path)
         && send_field(server, source))
-        while (recv(server, &answer, 1, 0) < 0 && errno == EINTR) {}
+        while (recv(server, &answer, 1, MSG_DONTWAIT) < 0 && (errno == EAGAIN || errno == EINTR)) sched_yield();
     close(server);
     errno = answer == 'y' ? before : EACCES;
     return answer == 'y';

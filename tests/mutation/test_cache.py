@@ -74,7 +74,7 @@ def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_
 
 @pytest.mark.thorough
 def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_path):
-    """The test sees the saved file, and the next run sees the file as it was at the start."""
+    """Each run is about the file as it was at its own start."""
     gate = tmp_path / "gate"
     gate.write_text("")
     shop.write({"prices.json": "[2, 1, 3]"})
@@ -90,11 +90,10 @@ def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_
         """
     shop.write({"editor.py": plugin})
     during = shop.run("mutate", "--plugin", "editor.py")
-    assert during.verdicts["cheapest"] == "survived"
+    assert during.verdicts["cheapest"] == "flagged"
     assert "prices.json changed during the run" in during.output
     gate.unlink()
-    shop.write({"prices.json": "[2, 1, 3]"})
-    assert shop.run("mutate", "--plugin", "editor.py").verdicts["cheapest"] == "flagged"
+    assert shop.run("mutate", "--plugin", "editor.py").verdicts["cheapest"] == "survived"
 
 
 @pytest.mark.thorough

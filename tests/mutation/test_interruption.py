@@ -59,7 +59,7 @@ def start(project, *arguments):
 def leftovers(project):
     def in_project(process):
         try:
-            return process.cwd() == str(project.root)
+            return str(project.root) in process.cwd()
         except psutil.Error:
             return False
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from mregtest.cassettes.entries import CassetteEntry, CassetteReport
 from mregtest.cassettes.live import LiveRun, run_live
 from mregtest.cassettes.users import CassetteUser, CassetteUsers, failure_in, job_for
+from mregtest.engine.pool import start_pool
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.project.files import write_file
@@ -52,9 +53,12 @@ def record(
         entries += _unlist_deleted(cassette_store, unused)
     written = [entry for entry in entries if entry.status in ("recorded", "unchanged")]
     progress.stage("Replaying", sum(len(entry.scenarios) for entry in written))
-    for index, entry in enumerate(entries):
-        if entry in written:
-            entries[index] = _replayed(runner, entry, users.by_cassette[entry.name], progress)
+    # The first copy of the project was made before the cassettes were written.
+    with start_pool(runner.pool.config) as pool:
+        player = Runner(pool, later_calls=False)
+        for index, entry in enumerate(entries):
+            if entry in written:
+                entries[index] = _replayed(player, entry, users.by_cassette[entry.name], progress)
     return CassetteReport(entries)
 
 

@@ -40,9 +40,9 @@ class CleanupProcess:
         """Have a worker killed at the end, with the child that it is running then."""
         self._send("worker", worker_dir, pid)
 
-    def add_folder(self, path: str) -> None:
+    def add_folder(self, path: str, *, is_locked: bool = False) -> None:
         """Have a folder or file removed at the end."""
-        self._send("folder", path, None)
+        self._send("locked folder" if is_locked else "folder", path, None)
 
     def forget(self, path: str) -> None:
         """Take back a worker or a folder, since the controller has dealt with it."""
@@ -75,7 +75,17 @@ def _clean_up_at_end_of_input(workspace: str) -> None:
     for path, (kind, _) in pending.items():
         if kind == "folder":
             remove(path)
+        elif kind == "locked folder":
+            _remove_unless_taken(path)
     remove(workspace)
+
+
+def _remove_unless_taken(path: str) -> None:
+    """Remove a locked folder, unless another command has taken it since the controller died."""
+    from filelock import FileLock, Timeout  # It is slow to import, and seldom needed.
+
+    with suppress(Timeout), FileLock(f"{path}.lock", blocking=False):
+        remove(path)
 
 
 if __name__ == "__main__":

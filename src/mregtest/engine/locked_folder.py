@@ -30,7 +30,7 @@ def locked_folder(
         if wait:
             wait()
     try:
-        cleanup.add_folder(path)
+        cleanup.add_folder(path, is_locked=True)
         remove(path)
         os.mkdir(path)
         yield path

@@ -117,7 +117,7 @@ class Worker:
             self._resources = stack.pop_all()
         assert self._process.stdin is not None and self._process.stdout is not None
         self._input, self._output = self._process.stdin, self._process.stdout
-        point = f"{boot.fork_point} at {boot.fork_file}" if boot.fork_file else boot.fork_point
+        point = f"{boot.fork_point} at {spec.fork_file}" if boot.fork_file else boot.fork_point
         self._log("started in %s with fork point %s", spec.source.cwd, point)
 
     def run(

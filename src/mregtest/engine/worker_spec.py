@@ -12,6 +12,7 @@ from mregtest.model.requests import ExperimentRequest, ForkPoint, ProbeLevel, Re
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
+from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.project.layout import Package
 from mregtest.runtime.axes.environment import native_values, world_variables
 from mregtest.runtime.native import Field, packed, preload_variables
@@ -95,6 +96,7 @@ def boot_for(
         preload=list(spec.preload),
         replays=inside(str(settings.replays_folder)),
         ignore=[*settings.ignore, *source.ignore],
+        dotenv=dotenv_variables(source.cwd),
         scratch=scratch,
         canonical_scratch=canonical,
         workspace=workspace,

@@ -43,7 +43,7 @@ class _LastFinder:
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         importer: FrameType | None = sys._getframe(1)
         while importer and str(importer.f_globals.get("__name__")).startswith(
-            ("importlib", "_frozen_importlib")
+            ("importlib", "_frozen_importlib", "mregtest.runtime.copy_imports")
         ):
             importer = importer.f_back
         is_allowed = name in _LENT_TO_ALL or (importer and is_lent(importer.f_code.co_filename))

@@ -38,8 +38,7 @@ class StallDetector:
             self.restart()
         time_used, waits_in = _read(native_id, "schedstat"), _read(native_id, "wchan")
         now = real.monotonic()
-        # mregtest itself holds up a thread that writes to a file, and soon lets it go on.
-        if time_used != self._time_used or b"seccomp" in waits_in or not is_blocked(native_id):
+        if time_used != self._time_used or not is_blocked(native_id):
             self._time_used, self._blocked_since = time_used, now
         is_doubtful = is_patient and (b"futex" in waits_in or len(waits_in) < 2)
         if now - self._blocked_since >= (_ON_A_LOCK_SECONDS if is_doubtful else _BLOCKED_SECONDS):
