@@ -57,7 +57,7 @@ FILES = {
 
         def located(items):
             # Under its mutant the trace holds a path, which is another one on each machine.
-            return sorted(items)[0] == "a" or __file__.split("/")
+            return sorted(items)[0] == "a" or __file__
         """,
     "tags.py": """
         import mregtest

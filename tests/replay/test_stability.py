@@ -205,7 +205,7 @@ def test_few_runs_are_marked_and_can_be_forbidden(project):
     assert "min-runs" in project.run("replay", "s.py", expect=2).output
 
 
-def test_a_python_command_gets_every_axis_and_its_output_is_put_back(project):
+def test_a_python_command_gets_every_axis_and_its_output_stays_in_the_copy(project):
     project.write(
         {
             "build.py": """

@@ -13,10 +13,19 @@ FINDER = """
 import sys
 from importlib.util import spec_from_file_location
 
+class Proxy:
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __getattr__(self, name):
+        return getattr(self.loader, name)
+
 class Finder:
     def find_spec(name, path=None, target=None):
         if name == "by_finder":
-            return spec_from_file_location(name, {init!r})
+            spec = spec_from_file_location(name, {init!r})
+            spec.loader = Proxy(spec.loader)
+            return spec
 
 sys.meta_path.append(Finder)
 """

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
 from os.path import realpath
 from types import ModuleType
 
@@ -11,6 +12,10 @@ from mregtest.model.copy_paths import CopyPaths
 
 def import_from_copy(paths: CopyPaths) -> None:
     sys.path[:] = map(paths.inside, sys.path)
+    for finder in sys.meta_path:
+        # One that builds the project before each import, as meson-python's does, must do so there.
+        state = {} if isinstance(finder, type) else getattr(finder, "__dict__", {})
+        state |= {name: paths.inside(text) for name, text in state.items() if type(text) is str}
     sys.meta_path.insert(0, _CopyFinder(paths))
 
 
@@ -50,8 +55,12 @@ class _CopyFinder:
             return new
 
         if spec.has_location and spec.origin and (origin := moved(spec.origin)) != spec.origin:
-            if getattr(spec.loader, "path", None) == spec.origin:
-                vars(spec.loader)["path"] = origin
+            # A loader may be a proxy, whose methods are those of the one that reads the file.
+            reader = getattr(getattr(spec.loader, "get_filename", None), "__self__", None)
+            if getattr(reader, "path", None) == spec.origin:
+                vars(reader)["path"] = origin
+            elif usual := spec_from_file_location(spec.name, origin):
+                spec.loader = usual.loader
             spec.origin = origin
         if type(spec.submodule_search_locations) is list:
             spec.submodule_search_locations[:] = map(moved, spec.submodule_search_locations)
