@@ -10,8 +10,11 @@ import psutil
 import pytest
 
 from mregtest.discovery import discover
+from mregtest.judge.changes import ChangeCompiler
+from mregtest.judge.located import locate
 from mregtest.model.errors import UsageError
-from mregtest.model.mutant import mutated_source, splice
+from mregtest.model.mutant import splice
+from mregtest.model.mutation.source_map import SourceMap
 from mregtest.project.plugins import Plugins
 
 PROGRAM = '''"""Docs."""
@@ -316,3 +319,8 @@ def test_a_wrong_name_gets_the_nearest(project):
 def test_the_controller_does_without_libcst():
     script = "import sys, mregtest.discovery; sys.exit('libcst' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def mutated_source(source, mutant):
+    located = locate(mutant, SourceMap(mutant.path, source))
+    return ChangeCompiler({mutant.path: mutant.path}).for_import(located).text

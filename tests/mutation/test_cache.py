@@ -5,9 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mregtest.mutation.catches import Catch, Catches
 from mregtest.mutation.fingerprints import installation_digest
-from mregtest.project.store import Store
 from support import Project
 
 STORE = ".mregtest/mregtest.sqlite"
@@ -45,22 +43,19 @@ def shop(project):
     )
 
 
-def test_a_rerun_skips_misses_and_an_edit_reopens_only_what_ran_that_function(shop):
+def test_a_rerun_skips_misses_and_an_edit_reopens_them(shop):
     first = shop.run("mutate", "--json", "report.json", expect=1)
     first_report = json.loads((shop.root / "report.json").read_text())
     again = shop.run("mutate", "--json", "report.json", expect=1, env={"OLDPWD": "/elsewhere"})
     report = json.loads((shop.root / "report.json").read_text())
     assert report["work"] == {"run": 0, "cached": 2, "pruned": 0}, first.output + again.output
     assert report["mutants"] == first_report["mutants"]
-    with Store(shop.root / ".mregtest", print) as store:
-        catches = [Catches(store).get(mutant["id"]) for mutant in report["mutants"]]
-    assert catches == [Catch("test_shop.py::test_names_out_of_order", "1:0"), None]
 
     (shop.root / "report.json").unlink()
     shop.edit("shop/__init__.py", "    return items\n", "    size = len(items)\n    return size\n")
     edited = shop.run("mutate")
     assert edited.verdicts == {"names": "survived", "cheapest": "survived"}
-    assert edited.report["work"] == {"run": 1, "cached": 1, "pruned": 0}
+    assert edited.report["work"] == {"run": 2, "cached": 0, "pruned": 0}
 
 
 def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_path):
@@ -70,6 +65,8 @@ def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_
     assert shop.run("mutate").verdicts["cheapest"] == "flagged"
     prices.write_text("[1, 3, 2]")
     assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
+    prices.write_text("[2, 1, 3]")
+    assert shop.run("mutate").verdicts["cheapest"] == "flagged"
 
 
 @pytest.mark.thorough

@@ -6,7 +6,7 @@ import pytest
 
 from support import ISOLATION, Project
 
-pytestmark = pytest.mark.skipif("spawn" in ISOLATION, reason="with no fork, all tests are replayed")
+needs_fork = pytest.mark.skipif("spawn" in ISOLATION, reason="it is about fork servers")
 
 OPTIONS = ("--operators", "drop-sort,drop-clamp", "--runs", 3)
 FILES = {
@@ -78,11 +78,16 @@ def on_demand(lib):
 def test_the_verdicts_are_those_of_a_full_baseline(lib, on_demand):
     full = lib.run("mutate", *OPTIONS, "--no-cache", "--full-baseline", expect=1)
     assert on_demand.mutants == full.mutants
+    assert on_demand.mutants[-1]["faced"] == {"tests": 6, "worlds": 3}
     assert on_demand.verdicts == {
         **dict.fromkeys(("plainly", "abroad", "cap", "stamped"), "flagged"),
         "unnoticed": "survived",
     }
     assert full.scenarios["test_double"]["verdict"] == "stable"
+
+
+def test_the_verdicts_are_those_of_the_reference(lib, on_demand):
+    assert lib.run("mutate", *OPTIONS, "--reference", expect=1).verdicts == on_demand.verdicts
 
 
 def test_a_test_that_no_verdict_rests_on_has_none(on_demand):
@@ -117,6 +122,7 @@ def test_an_audit_of_a_change_replays_the_tests_that_it_bears_on(project, file, 
     assert judged == {"test_double": ["clock"]}
 
 
+@needs_fork
 def test_a_test_that_moves_with_the_heap_is_found_once_for_all_mutants(project):
     library = """
         SEEN = []
@@ -160,25 +166,30 @@ LEAVES_GLOBALS = {
 }
 
 
-def test_only_a_mutant_that_leaves_other_globals_faces_the_tests_that_never_reach_it(project):
-    result = project.write(LEAVES_GLOBALS).run("mutate", *OPTIONS, "-v", expect=1)
+def test_a_mutant_faces_the_tests_that_never_reach_it_as_under_the_reference(project):
+    result = project.write(LEAVES_GLOBALS).run("mutate", *OPTIONS, expect=1)
     assert result.verdicts == {"remember": "flagged", "count": "survived"}
-    whole_runs = set(re.findall(r"(\w+) in world \S+ running 4 steps", result.output))
-    assert whole_runs == {one["id"] for one in result.mutants if one["function"] == "remember"}
+    assert project.run("mutate", *OPTIONS, "--reference", expect=1).verdicts == result.verdicts
 
 
-def test_a_plugin_that_gives_every_test_a_session_fixture_makes_none_depend_on_another(project):
-    plugin = """
-        import pytest
-        @pytest.fixture(scope="session", autouse=True)
-        def policy(): return []
+@needs_fork
+def test_a_costly_session_fixture_is_set_up_once_for_all_forks(project):
+    tests = """
+        import pytest, lib
+        @pytest.fixture(scope="session")
+        def table():
+            sum(range(20_000_000))
+            return [2, 1]
+        def test_first(table): assert table
+        def test_plainly(table): lib.plainly(table)
         """
-    project.write(FILES | {"site-packages/policies.py": plugin})
-    variables = {"PYTEST_PLUGINS": "policies", "PYTHONPATH": str(project.root / "site-packages")}
-    result = project.run("mutate", "lib.py", *OPTIONS, env=variables, expect=1)
-    assert result.scenarios["test_double"]["verdict"] is None
+    project.write({"lib.py": FILES["lib.py"], "test_lib.py": tests})
+    result = project.run("mutate", "--operators", "drop-sort", "--runs", 2, "-v", expect=1)
+    assert result.verdicts["plainly"] == "flagged"
+    assert re.search(r"1 tests, fork point warm after table", result.output)
 
 
+@needs_fork
 def test_a_file_with_many_mutants_at_import_is_forked_after_the_imports_before_it(project):
     rows = "".join(f"N{number} = sorted([{number}, -1])\n" for number in range(12))
     project.write(
@@ -196,7 +207,7 @@ def test_a_file_with_many_mutants_at_import_is_forked_after_the_imports_before_i
 
 
 @pytest.mark.parametrize("verdict", ["survived", "flagged"])
-def test_a_miss_at_import_needs_the_whole_baseline_only_if_a_test_differs(project, verdict):
+def test_a_mutant_at_import_faces_other_worlds(project, verdict):
     library = """
         import time
         NAMES = sorted([2, 1, 3] if time.localtime().tm_gmtoff else [1, 3, 2])
@@ -207,4 +218,3 @@ def test_a_miss_at_import_needs_the_whole_baseline_only_if_a_test_differs(projec
     project.write(files | {"test_b.py": f"import lib\ndef test_names(): {reads}"})
     result = project.run("mutate", *OPTIONS, expect=int(verdict == "survived"))
     assert result.verdicts == {"<module>": verdict}
-    assert (result.scenarios["test_names"]["verdict"] is None) is (verdict == "survived")

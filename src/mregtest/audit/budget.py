@@ -7,7 +7,7 @@ from time import monotonic
 from mregtest.audit.history import History
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.decision import Decisions
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import Report
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.report import build_report

@@ -162,6 +162,8 @@ def _evidence_fault(
     # Only a stable scenario can be checked further. For a test that varies, the report holds
     # only the trace of its last call in each world.
     if by_trace and scenario["verdict"] == "stable" and scenario["trust"] == "trace":
+        if is_test and mutant.get("apart"):
+            return None
         whole = trace(scenario["hashes"][0]) if scenario["hashes"] else b""
         matches = whole.startswith(before) if is_test else whole == before
         if not matches:

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from time import monotonic
 
 from mregtest.audit.archive import Rejected
@@ -13,7 +12,6 @@ from mregtest.audit.budget import (
     judge_until,
     most_urgent_first,
 )
-from mregtest.audit.changed_tests import replay_changed_tests
 from mregtest.audit.history import History, unchecked_warning
 from mregtest.audit.packet import (
     PacketRequest,
@@ -30,19 +28,18 @@ from mregtest.audit.stability import (
     check_stability,
     require_acceptance,
 )
-from mregtest.engine.pool import WorkerPool
+from mregtest.audit.tests_to_replay import replay_changed_tests, replay_share
 from mregtest.gate.check import check_gate
 from mregtest.model.errors import UsageError
-from mregtest.model.mutation.decision import Decisions
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import Report
-from mregtest.model.scoring import score_audit
+from mregtest.model.scoring import score, score_audit
 from mregtest.model.settings import Settings
 from mregtest.mutation.accepted import read_accepted
-from mregtest.mutation.baseline import BaselineRuns
-from mregtest.mutation.config import MutationConfig, open_pool
-from mregtest.mutation.judging import JudgeMutants, judge_mutants
+from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.judging import Judging, RunnerFor, open_judging, same_runner
 from mregtest.mutation.lookup import remember_mutants
-from mregtest.mutation.report import build_report
+from mregtest.mutation.report import build_report, mark_as_interrupted
 from mregtest.mutation.search import search_misses
 from mregtest.mutation.selection import Selection, find_mutants
 from mregtest.project.gate_lock import read_lock
@@ -63,12 +60,9 @@ def audit(
     argv: Sequence[str],
     recipe: Recipe,
     packet: PacketRequest | None,
-    judge: JudgeMutants = judge_mutants,
+    runner_for: RunnerFor = same_runner,
 ) -> AuditResult:
-    """Run an audit, add it to the history, and write its packet if one was asked for.
-
-    `judge` is replaced when the mutants are to run on a cluster.
-    """
+    """Run an audit, add it to the history, and write its packet if one was asked for."""
     started, fresh_seed = monotonic(), _fresh_world_seed(config.settings)
     settings = replace(config.settings, fresh_world_seed=fresh_seed)
     config = replace(config, settings=settings, keeps_traces=packet is not None)
@@ -79,24 +73,28 @@ def audit(
     selection = find_mutants(config)
     checked_gate = check_gate(settings, lock) if lock else None
 
-    # The pool stays open to the end, because its workspace holds the traces for the packet.
-    with open_pool(config) as pool:
-        # A packet vouches for every test, whichever code has changed.
-        runs = BaselineRuns(pool, config, full=settings.since is None or packet is not None)
-        replay_changed_tests(config, runs)
-        checked_scenarios = check_stability(pool, config, runs.baseline)
+    # A packet vouches for every test, whichever code has changed.
+    is_whole = settings.since is None or packet is not None
+    # The workers stay to the end, because their workspace holds the traces for the packet.
+    with open_judging(config, selection.mutants, runner_for, is_thorough=is_whole) as judging:
+        baseline = judging.baseline
+        with config.timed("baseline"):
+            (replay_share if is_whole else replay_changed_tests)(config, baseline)
+        checked_scenarios = check_stability(config, baseline)
         decisions, unrun, late = Decisions(), 0, False
-        if runs.baseline.refusal is None:
+        if baseline.refusal() is None:
             late = settings.budget is not None and monotonic() > started + settings.budget
-            decisions = _judge_in_budget(pool, config, runs, selection, history, started, judge)
+            try:
+                decisions = _judge_in_budget(judging, selection, history, started)
+            except KeyboardInterrupt:
+                return AuditResult(_interrupted_report(judging, selection))
             unrun = len(selection.mutants) - len(decisions.verdicts)
 
-        baseline = runs.baseline
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
         selection.apply_accepted(report, accepted, settings.root)
         require_acceptance(report)
-        add_causes(pool, config, baseline, report)
+        add_causes(config, baseline, report)
         if checked_gate is not None:
             add_gate_failures(report, checked_gate)
         history.add_what_was_known(report)
@@ -107,7 +105,7 @@ def audit(
         unchecked = history.describe(report, checkout, fresh_seed, unrun, stalled=stalled)
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
-        traces = pool.workspace.trace_path
+        traces = judging.pool.workspace.trace_path
         obstacles = sealing_obstacles(report, traces, unchecked) if packet else []
         warn_if_unsealed(report, packet, obstacles)
         report["argv"] = list(argv)
@@ -139,24 +137,29 @@ def _fresh_world_seed(settings: Settings) -> int:
 
 
 def _judge_in_budget(
-    pool: WorkerPool,
-    config: MutationConfig,
-    runs: BaselineRuns,
-    selection: Selection,
-    history: History,
-    started: float,
-    judge: JudgeMutants,
+    judging: Judging, selection: Selection, history: History, started: float
 ) -> Decisions:
     """Judge all the mutants, or as many as `--budget` allows, and then run `--search`."""
-    budget = config.settings.budget
+    budget = judging.config.settings.budget
     if budget is None:
-        decisions = judge(pool, config, runs, selection.mutants)
+        decisions = judging.judge(selection.mutants)
     else:
-        mutants = most_urgent_first(config, selection, history)
-        decisions = judge_until(started + budget, mutants, partial(judge, pool, config, runs))
+        mutants = most_urgent_first(judging.config, selection, history)
+        decisions = judge_until(started + budget, mutants, judging.judge)
     if budget is None or monotonic() < started + budget:
-        search_misses(pool, config, runs.baseline, selection.mutants, decisions)
+        search_misses(judging, decisions)
     return decisions
+
+
+def _interrupted_report(judging: Judging, selection: Selection) -> Report:
+    """Return what was judged before Ctrl-C. It is no audit, so the history does not get it."""
+    config, decisions = judging.config, judging.decisions_so_far(selection.mutants)
+    report = build_report("mutate", config, selection, judging.baseline, decisions)
+    selection.apply_accepted(report, read_accepted(config.settings), config.settings.root)
+    score(report)
+    mark_as_interrupted(report)
+    remember_mutants(config.store, report, judged=True)
+    return report
 
 
 def _add_to_history(config: MutationConfig, history: History, report: Report) -> None:

@@ -221,7 +221,7 @@ def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
         worst = deepcopy(_worst(entries))
         runs = dict(zip(worst["worlds"], worst["hashes"], strict=True))
         for entry in entries:
-            if not _contradicts(entry, worst):
+            if worst["verdict"] != "stable" or entry["hashes"][:1] == worst["hashes"][:1]:
                 for world, digest in zip(entry["worlds"], entry["hashes"], strict=True):
                     runs.setdefault(world, digest)
         worst["worlds"], worst["hashes"] = list(runs), list(runs.values())
@@ -249,7 +249,8 @@ def _worst(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
 def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:
     """Return True if both are stable, with different hashes."""
     is_stable = worst["verdict"] == entry["verdict"] == "stable"
-    return is_stable and entry["hashes"][:1] != worst["hashes"][:1]
+    is_apart = entry.get("apart") or worst.get("apart")
+    return is_stable and not is_apart and entry["hashes"][:1] != worst["hashes"][:1]
 
 
 def _split_scenarios(shards: Sequence[Report]) -> list[str]:

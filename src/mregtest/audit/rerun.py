@@ -10,14 +10,13 @@ from mregtest.audit.provenance import RERUN_OPTIONS
 from mregtest.audit.stability import add_stability, check_stability
 from mregtest.audit.verification import Verified
 from mregtest.model.errors import UsageError
-from mregtest.model.mutation.decision import Decisions
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.progress import Progress
 from mregtest.model.report import CAUGHT, Report
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import Command
-from mregtest.mutation.baseline import BaselineRuns
-from mregtest.mutation.config import MutationConfig, open_config, open_pool
-from mregtest.mutation.judging import judge_mutants
+from mregtest.mutation.config import MutationConfig, open_config
+from mregtest.mutation.judging import open_judging
 from mregtest.mutation.report import build_report
 from mregtest.mutation.selection import find_mutants
 from mregtest.project.config import load_settings
@@ -107,14 +106,12 @@ def _audit_again(packet: Verified, config: MutationConfig) -> Report:
 def _report_on(config: MutationConfig, ids: set[str]) -> Report:
     """Check stability, judge the mutants that have these ids, and return the report."""
     selection = find_mutants(config)
-    with open_pool(config) as pool:
-        runs = BaselineRuns(pool, config, full=True)
-        baseline = runs.baseline
-        checked_scenarios = check_stability(pool, config, baseline)
-        decisions = Decisions()
-        if baseline.refusal is None:
-            chosen = [mutant for mutant in selection.discovery.mutants if mutant.id in ids]
-            decisions = judge_mutants(pool, config, runs, chosen)
+    chosen = [mutant for mutant in selection.discovery.mutants if mutant.id in ids]
+    with open_judging(config, chosen, is_thorough=True) as judging:
+        baseline = judging.baseline
+        baseline.complete()
+        checked_scenarios = check_stability(config, baseline)
+        decisions = judging.judge(chosen) if baseline.refusal() is None else Decisions()
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
     return report

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from mregtest.audit.claims import fixed_runs
 from mregtest.engine.pool import WorkerPool
-from mregtest.model.mutation.baseline import Baseline
+from mregtest.judge.baseline import Baseline
 from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
-from mregtest.mutation.baseline import baseline_runner
 from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
@@ -24,46 +23,42 @@ from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import only
 
 
-def check_stability(
-    pool: WorkerPool, config: MutationConfig, baseline: Baseline
-) -> dict[str, ScenarioEntry]:
+def check_stability(config: MutationConfig, baseline: Baseline) -> dict[str, ScenarioEntry]:
     """Return, by name, the report entry of each scenario that is meant to be deterministic.
 
     Those are the declared scenarios, the marked tests, and the tests that have a record.
     """
-    settings, runner = config.settings, baseline_runner(pool)
+    settings, runner = config.settings, baseline.runner
     records = RecordStore(settings.replays_folder)
 
     def must_be_stable(verdict: ReplayVerdict) -> bool:
         scenario = verdict.scenario
         is_declared = not _is_test(verdict) or scenario.description["marked"]
-        return is_declared or records.path(scenario.name).exists()
+        return verdict.is_replayed and (is_declared or records.path(scenario.name).exists())
 
     verdicts = list(filter(must_be_stable, baseline.verdicts))
     if any(_needs_own_replay(verdict, settings.oracle) for verdict in verdicts):
         traced = replace(settings, oracle="trace")
         with replayed(traced, config.sources, config.plugins, config.progress) as replay:
             verdicts = against_records(replay.runner, list(filter(must_be_stable, replay.judged)))
-            _copy_traces(verdicts, replay.runner.pool, pool)
+            _copy_traces(verdicts, replay.runner.pool, runner.pool)
     else:
         verdicts = judge_across_inputs(runner, verdicts, config.plugins.axes)
         verdicts = against_records(runner, verdicts)
     return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
 
 
-def add_causes(
-    pool: WorkerPool, config: MutationConfig, baseline: Baseline, report: Report
-) -> None:
+def add_causes(config: MutationConfig, baseline: Baseline, report: Report) -> None:
     """Find the cause of each unstable test that fails the audit. The baseline does not seek it."""
     entries = {
         entry["name"]: entry
         for entry in report["scenarios"]
         if entry["verdict"] == "unstable" and not entry["causes"] and blocks_audit(entry)
     }
-    groups = [
-        only(group, entries) for group in baseline.scenario_groups if group.source.kind == "test"
-    ]
-    for verdict in judge_stability(baseline_runner(pool), groups, config.plugins.axes):
+    tests = [one.scenario for one in baseline.verdicts if _is_test(one)]
+    replays = {id(one.group): one.group for one in tests if one.name in entries}
+    groups = [only(group, entries) for group in replays.values()]
+    for verdict in judge_stability(baseline.runner, groups, config.plugins.axes):
         found = scenario_entry(config.settings, verdict)
         entry = entries[found["name"]]
         entry["causes"], entry["divergence"] = found["causes"], found["divergence"]
@@ -136,8 +131,8 @@ def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Bas
     failed it already, with an exit code of its own.
     """
     root = config.settings.root
-    if baseline.refusal is None:
-        files = uncollected_files(baseline.scenario_groups)
+    if baseline.refusal() is None:
+        files = uncollected_files(baseline.groups)
         report["scenarios"] += [
             {**blank_entry(shown_path(file, root), "test", "error"), "reason": reason}
             for file, reason in files.items()

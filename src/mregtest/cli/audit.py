@@ -8,7 +8,7 @@ import click
 
 from mregtest.audit.command import AuditResult, audit
 from mregtest.audit.provenance import recipe_of
-from mregtest.cli.mutate import config_from, judge_for
+from mregtest.cli.mutate import config_from, runner_for
 from mregtest.cli.options import TakesCommand, mutation_options
 from mregtest.cli.packets import deliver_audit, packet_options, requested_packet
 from mregtest.model.errors import UsageError
@@ -33,5 +33,5 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
             done = AuditResult(list_mutants(config))
         else:
             recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
-            done = audit(config, sys.argv[1:], recipe, request, judge_for(config))
+            done = audit(config, sys.argv[1:], recipe, request, runner_for(config))
     return deliver_audit(done, packet, config.settings, config.plugins)

@@ -20,7 +20,7 @@ def command() -> None:
 def _update(list_only: bool, **options: Any) -> int:
     """Choose a small check that catches every catchable mutant, and write replays/gate.lock."""
     # `gate check` must start quickly, and needs none of these.
-    from mregtest.cli.mutate import config_from, judge_for
+    from mregtest.cli.mutate import config_from, runner_for
     from mregtest.gate.update import update_gate
     from mregtest.mutation.command import list_mutants
 
@@ -31,7 +31,7 @@ def _update(list_only: bool, **options: Any) -> int:
         if list_only:
             report = list_mutants(config)
         else:
-            report = update_gate(config, judge_for(config), is_partial=is_partial)
+            report = update_gate(config, runner_for(config), is_partial=is_partial)
     return deliver(report, config.settings, config.plugins)
 
 

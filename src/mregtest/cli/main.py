@@ -14,7 +14,7 @@ import click
 
 from mregtest._version import __version__
 from mregtest.cli.verbosity import VERBOSE_OPTION, add_verbose_option
-from mregtest.model.errors import MregtestError, nearest
+from mregtest.model.errors import INTERRUPTED, MregtestError, nearest
 from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.reports.text import printable
 from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
@@ -98,7 +98,9 @@ def _run() -> int:
         error.show()
         return 2
     except (click.Abort, KeyboardInterrupt):
-        return _fail("interrupted. `mutate` and `audit` resume when they are run again.", 130)
+        return _fail(
+            "interrupted. `mutate` and `audit` resume when they are run again.", INTERRUPTED
+        )
     except MregtestError as error:
         if error.__cause__ is not None:
             logging.getLogger(__name__).info("the cause of the error", exc_info=error.__cause__)

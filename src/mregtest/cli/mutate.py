@@ -10,7 +10,7 @@ import click
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
 from mregtest.mutation.command import list_mutants, mutate
 from mregtest.mutation.config import MutationConfig, open_config
-from mregtest.mutation.judging import JudgeMutants, judge_mutants
+from mregtest.mutation.judging import RunnerFor, same_runner
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
 
@@ -29,13 +29,13 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
         yield config
 
 
-def judge_for(config: MutationConfig) -> JudgeMutants:
-    """Return the function that judges mutants: here, or on the cluster that was named."""
+def runner_for(config: MutationConfig) -> RunnerFor:
+    """Return what gives the runner of the mutants: one here, or on the cluster that was named."""
     if config.settings.scheduler is None:
-        return judge_mutants
-    from mregtest.audit.cluster.client import judge_on_cluster  # Few commands need it.
+        return same_runner
+    from mregtest.audit.cluster.client import runner_on_cluster  # Few commands need it.
 
-    return judge_on_cluster
+    return runner_on_cluster
 
 
 @click.command("mutate", cls=TakesCommand)
@@ -43,5 +43,5 @@ def judge_for(config: MutationConfig) -> JudgeMutants:
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
     with config_from(options) as config:
-        report = list_mutants(config) if list_only else mutate(config, judge_for(config))
+        report = list_mutants(config) if list_only else mutate(config, runner_for(config))
     return deliver(report, config.settings, config.plugins)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from mregtest.conformance.shortest_sequence import Actions, shortest
-from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.pool import Workers
 from mregtest.model.comparison.divergence import event_divergence
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import CHECKS, ActionSequences, CheckFault, SequenceResult
@@ -58,7 +58,7 @@ class ConformanceRun:
     def checks(self, progress: Progress) -> list[CheckEntry]:
         """Run the sequences in every world, and return the entry of each check."""
 
-        def play(_: WorkerSlot, world: World) -> list[SequenceResult]:
+        def play(_: Workers, world: World) -> list[SequenceResult]:
             if world == self._plain:
                 played = self._play(world, self._sequences)
             else:

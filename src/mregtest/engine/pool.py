@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self, TypeVar
 
+from mregtest.engine.idle_servers import IdleServers
 from mregtest.engine.protection.refusals import LOADING
-from mregtest.engine.shared_servers import SharedServers
-from mregtest.engine.worker import Answer, Worker
+from mregtest.engine.worker import Answer, Listener, Worker
 from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
 from mregtest.engine.workspace import Workspace
 from mregtest.model.requests import Request
@@ -27,20 +27,13 @@ _Result = TypeVar("_Result")
 _UNNAMED_STEP = "<a test of the whole suite>"
 
 
-class WorkerSlot:
-    """Runs one request at a time. There is one slot for each of `--jobs`.
+class Workers:
+    """Finds or starts a worker for each request. Any thread may call it."""
 
-    Fork servers stay alive between requests, and are closed when the slot moves to another world.
-    Those that collect only some tests are needed in round after round, so they go to `shared`.
-    """
-
-    def __init__(
-        self, workspace: Workspace, config: PoolConfig, shared: SharedServers | None = None
-    ) -> None:
-        self._shared = shared
+    def __init__(self, workspace: Workspace, config: PoolConfig) -> None:
         self._workspace = workspace
         self._config = config
-        self._fork_servers: dict[WorkerSpec, Worker] = {}
+        self._idle = IdleServers(config.settings.jobs)
 
     def run(
         self,
@@ -49,6 +42,7 @@ class WorkerSlot:
         *,
         load_seconds: float | None = None,
         answer: Answer | None = None,
+        listener: Listener | None = None,
     ) -> RunResult:
         """Run one request, and reset the project's copy if it has changed that.
 
@@ -60,12 +54,6 @@ class WorkerSlot:
             # A further schedule starts with the first call, so one fork server does for all.
             request = replace(request, schedule=schedule)
             spec = replace(spec, world=replace(spec.world, index=0))
-        if spec.source in self._workspace.forks_before_imports:
-            spec = replace(spec, fork_file="")
-        for other in list(self._fork_servers):
-            is_for_another_file = spec.fork_file and other.fork_file not in ("", spec.fork_file)
-            if (other.source, other.world) != (spec.source, spec.world) or is_for_another_file:
-                self._fork_servers.pop(other).close()
         sharing = self._workspace.sharing_steps[replace(spec.source, only_tests=())]
         # A run that asks questions cannot be started again, since its answers have been used.
         alone = spec.source.kind == "command" or answer is not None or _shares(request, sharing)
@@ -75,7 +63,16 @@ class WorkerSlot:
                 copy = self._workspace.copy
                 if alone:
                     copy.reset()
-                result = self._run_once(spec, request, become_alone, load_seconds, answer)
+                result = self._run_once(
+                    spec,
+                    lambda worker: worker.run(
+                        request,
+                        become_alone=become_alone,
+                        load_seconds=load_seconds,
+                        answer=answer,
+                        listener=listener,
+                    ),
+                )
                 if alone or (result.shared_positions and not result.must_run_alone):
                     copy.reset()
                 elif copy.is_changed() and not result.must_run_alone:
@@ -91,67 +88,57 @@ class WorkerSlot:
                 return result
 
     def close(self) -> None:
-        while self._fork_servers:
-            self._fork_servers.popitem()[1].close()
+        self._idle.close()
 
-    def _run_once(
-        self,
-        spec: WorkerSpec,
-        request: Request,
-        become_alone: Callable[[], bool],
-        load_seconds: float | None,
-        answer: Answer | None,
-    ) -> RunResult:
-        if spec.fork_point == "warm" and spec.source in self._workspace.imports_each_time:
-            spec = replace(spec, fork_point="cold")
-        shared = self._shared if spec.fork_point == "warm" and spec.source.only_tests else None
-        idle = shared.take(spec) if shared else self._fork_servers.pop(spec, None)
-        worker = idle or Worker(self._workspace, self._config, spec)
+    def _run_once(self, spec: WorkerSpec, run: Callable[[Worker], RunResult]) -> RunResult:
+        """Run the request from the latest fork point that has not proved unusable."""
+        unusable = self._workspace.unusable_fork_points
+        while (
+            key := (spec.source.label, spec.fork_point, spec.fork_file, spec.fixtures)
+        ) in unusable:
+            is_plain = not (spec.fork_file or spec.fixtures)
+            point = "cold" if is_plain else spec.fork_point
+            spec = replace(spec, fork_point=point, fork_file="", fixtures=())
+        worker = self._idle.take(spec) or Worker(self._workspace, self._config, spec)
         try:
-            result = worker.run(
-                request, become_alone=become_alone, load_seconds=load_seconds, answer=answer
-            )
+            result = run(worker)
         except BaseException:
             worker.close()
             raise
-        if spec.fork_point == "warm" and not worker.can_serve_again:
-            self._workspace.imports_each_time.add(spec.source)
-        if spec.fork_file and not worker.is_alive:
-            self._workspace.forks_before_imports.add(spec.source)
-        if not worker.is_alive or result.must_restart:
-            worker.close()
-        elif shared:
-            shared.put(spec, worker)
+        is_late = spec.fork_file or spec.fixtures
+        if (is_late and not worker.is_fork_server) or not worker.can_serve_again:
+            if is_late or spec.fork_point == "warm":
+                unusable.add(key)
+            # A test's trace holds the set-up of its fixtures, so all runs must agree on those.
+            result.must_restart |= bool(spec.fixtures)
+        if worker.is_alive and not result.must_restart:
+            self._idle.put(worker)
         else:
-            self._fork_servers[spec] = worker
+            worker.close()
         return result
 
 
 class WorkerPool:
-    """The slots of one command. Their workers are closed when the `with` block ends."""
+    """The workers of one command. They are closed when the `with` block ends."""
 
     def __init__(self, workspace: Workspace, config: PoolConfig) -> None:
         require_supported()
         self.workspace = workspace
         self.config = config
-        self._shared = SharedServers()
-        jobs = config.settings.jobs
-        self._slots = [WorkerSlot(workspace, config, self._shared) for _ in range(jobs)]
+        self.workers = Workers(workspace, config)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for slot in self._slots:
-            slot.close()
-        self._shared.close()
+        self.workers.close()
 
     def map(
-        self, work: Callable[[WorkerSlot, _Item], _Result], items: Iterable[_Item]
+        self, work: Callable[[Workers, _Item], _Result], items: Iterable[_Item], jobs: int = 0
     ) -> list[_Result]:
-        """Call `work` for each item on whichever slot is free, and return the results in order.
+        """Call `work` for each item on one of `jobs` threads, and return the results in order.
 
-        Items start in order. Once one raises, no further item starts.
+        The default is `--jobs`. Items start in order. Once one raises, no further item starts.
         """
         pending = deque(enumerate(items))
         results: dict[int, _Result] = {}
@@ -161,18 +148,18 @@ class WorkerPool:
             with lock:
                 return pending.popleft() if pending else None
 
-        def serve(slot: WorkerSlot) -> None:
+        def serve() -> None:
             try:
                 for index, item in iter(next_item, None):
-                    results[index] = work(slot, item)
+                    results[index] = work(self.workers, item)
             finally:
                 with lock:
                     pending.clear()
 
-        slots = self._slots[: len(pending)]
-        with ThreadPoolExecutor(len(self._slots)) as executor:
+        jobs = jobs or self.config.settings.jobs
+        with ThreadPoolExecutor(jobs) as executor:
             try:
-                futures = [executor.submit(serve, slot) for slot in slots]
+                futures = [executor.submit(serve) for _ in range(min(jobs, len(pending)))]
                 _wait_for(futures)
             except BaseException:
                 self.workspace.cancel()

@@ -46,6 +46,8 @@ logger = logging.getLogger(__name__)
 
 # Replies to a question that a worker asks in the middle of a request.
 Answer = Callable[[Any], object]
+# Hears each message of a worker as it comes, by its kind and its body.
+Listener = Callable[[str, Any], None]
 
 # Start-up makes many objects and no garbage. The worker switches the collector on again.
 _PROGRAM = "import gc; gc.disable(); from mregtest.runtime.worker import main; main()"
@@ -69,10 +71,11 @@ class Worker:
         self.can_serve_again = True
         self._workspace = workspace
         self._settings = config.settings
-        self._spec = spec
+        self.spec = spec
         self._is_ready = False
         self._saved_scratch: SavedFolder | None = None  # That of a fork server.
         self._guard: Guard | None = None
+        self._listener: Listener | None = None
         self._has_had_guard = threading.Event()
         self._own_ports: set[str] = set()
         self._has_timed_out = False
@@ -127,6 +130,7 @@ class Worker:
         become_alone: Callable[[], bool],
         load_seconds: float | None = None,
         answer: Answer | None = None,
+        listener: Listener | None = None,
     ) -> RunResult:
         """Run one request.
 
@@ -135,6 +139,7 @@ class Worker:
         """
         workspace = self._workspace
         guard = self._guard = self._new_guard(become_alone)
+        self._listener = listener
         self._has_had_guard.set()
         try:
             result = self._serve(request, guard, load_seconds, answer)
@@ -164,6 +169,15 @@ class Worker:
         self._log("%s: %s", type(request).__name__, result.summary)
         return result
 
+    @property
+    def is_fork_server(self) -> bool:
+        return self._saved_scratch is not None
+
+    def dismiss(self) -> None:
+        """Tell the process that no more requests will come."""
+        with suppress(OSError):
+            self._input.close()
+
     def close(self) -> None:
         """End the process, and remove its folders."""
         self._shut_down()
@@ -172,7 +186,7 @@ class Worker:
         self._resources.close()
 
     def _log(self, message: str, *arguments: object) -> None:
-        identity = (self._process.pid, self._spec.source.label, self._spec.world)
+        identity = (self._process.pid, self.spec.source.label, self.spec.world)
         logger.debug(f"worker %d (%s, world %s) {message}", *identity, *arguments)
 
     def _start_process(self, boot: Boot) -> "subprocess.Popen[bytes]":
@@ -265,6 +279,8 @@ class Worker:
                     raise WorkerFault(f"a worker process broke:\n{body}")
                 case _:
                     result.add_message(kind, body)
+                    if self._listener is not None:
+                        self._listener(kind, body)
         self._kill()
         result.exit_code = self._process.returncode
         return result
@@ -301,9 +317,8 @@ class Worker:
             self._process.wait()
 
     def _shut_down(self) -> None:
-        with suppress(OSError):
-            self._input.close()
-        if self._saved_scratch and not self._workspace.closing.is_set():
+        self.dismiss()
+        if self.is_fork_server and not self._workspace.closing.is_set():
             # It leaves by itself, after the teardown of what its imports set up.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_TEAR_DOWN)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os.path import join
 
@@ -37,6 +37,8 @@ class PoolConfig:
     packages: Sequence[Package] = ()
     plugins: Sequence[str] = ()
     audited: dict[str, str] = field(default_factory=dict)  # Shown paths, by real path.
+    # By shown path: the lines that get a probe where the level is "statements".
+    mutated_lines: Mapping[str, frozenset[int]] = field(default_factory=dict)
     values: bool = True  # Whether the traces of tests hold values, or outcomes alone.
 
 
@@ -51,6 +53,7 @@ class WorkerSpec:
     # The standard modules that a cold fork server imports for its children.
     preload: tuple[str, ...] = field(default=(), compare=False)
     fork_file: str = ""  # The real path of the file until whose import the cold fork point waits.
+    fixtures: tuple[str, ...] = ()  # The session fixtures to set up before the warm fork point.
 
 
 def boot_for(
@@ -86,6 +89,8 @@ def boot_for(
         fork_point="never" if is_command else spec.fork_point,
         fork_file=inside(spec.fork_file),
         probes=spec.probes,
+        mutated_lines=config.mutated_lines if spec.probes == "statements" else {},
+        fixtures=spec.fixtures,
         values=config.values,
         audited={inside(path): shown for path, shown in audited.items()},
         packages=[
@@ -112,8 +117,8 @@ def in_copy(request: Request, copy: CopyPaths) -> Request:
         sources = {copy.inside(path): text for path, text in patched.items()}
         request = replace(request, inputs=replace(request.inputs, patched_sources=sources))
     if isinstance(request, TrialRequest):
-        change = replace(request.change, file=copy.inside(request.change.file))
-        return replace(request, change=change)
+        changes = (replace(change, file=copy.inside(change.file)) for change in request.changes)
+        return replace(request, changes=tuple(changes))
     if isinstance(request, ExperimentRequest):
         method, free = request.experiment.method, request.experiment.free
         if isinstance(method, LineReach):

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from os.path import join
 from pathlib import Path
@@ -62,10 +62,8 @@ class Workspace:
         self.opened_folders: list[str] = []  # Where runs make temporary files outside TMPDIR.
         # For each source, the scenarios that have changed a shared file or used a server.
         self.sharing_steps: dict[Source, set[str]] = defaultdict(set)
-        # Sources whose imports change the copy, so that every run must repeat them.
-        self.imports_each_time: set[Source] = set()
-        # Sources whose workers cannot fork once some of the code under audit has been imported.
-        self.forks_before_imports: set[Source] = set()
+        # Where a worker could not fork, or had changed the copy, which the next run would lack.
+        self.unusable_fork_points: set[Hashable] = set()
         # A connection has left the machine, so native code must get real entropy and real time.
         self.is_online = False
         self._numbers = itertools.count()

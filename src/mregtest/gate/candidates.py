@@ -8,9 +8,10 @@ from math import ceil, log10
 from pathlib import Path
 
 from mregtest.engine.workspace import Workspace
+from mregtest.judge.baseline import Baseline
+from mregtest.judge.suite import Suite
 from mregtest.model.gate.cover import Catch
 from mregtest.model.gate.lock import GateEntry
-from mregtest.model.mutation.baseline import Baseline, GroupBaseline
 from mregtest.model.results import StepResult
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
@@ -30,7 +31,7 @@ class Candidate:
     """A scenario of the baseline that may be in the gate."""
 
     name: str
-    group: GroupBaseline
+    suite: Suite
     result: StepResult  # Its first call in the plain world.
     trace: bytes
     is_portable: bool  # Its trace holds no path of this machine, and so can be stored.
@@ -41,7 +42,7 @@ class Candidate:
 
     @property
     def varies(self) -> bool:
-        return self.group.trust[self.step].level != "trace"
+        return self.suite.trust_in(self.step).level != "trace"
 
     @cached_property
     def run_cost(self) -> float:
@@ -66,22 +67,23 @@ class Candidate:
 
     def entry(self, after: tuple[str, ...] = ()) -> GateEntry:
         """Return its entry, as yet with no world and no mutant."""
-        group, source = self.group, self.group.source
-        orders = group.scenarios.inputs.open_orders.get(self.step, ())
-        calls = [group.plain.run.calls[name][0] for name in (*after, self.step)]
-        steps = max(call["steps"] for call in calls) + (group.one_time_steps or 0)
+        suite, source = self.suite, self.suite.source
+        orders = suite.group.inputs.open_orders.get(self.step, ())
+        calls = [suite.results[name] for name in (*after, self.step)]
+        # Alone, it pays for the fixtures and the caches that some earlier test paid for.
+        steps = max(call["steps"] for call in suite.results.values())
         seconds = max(call["seconds"] for call in calls)
         entry = GateEntry(
             worlds=(),
-            pin=group.plain.world.pinned,
-            seed=group.scenarios.inputs.default_seed,
+            pin=suite.plain.world.pinned,
+            seed=suite.group.inputs.default_seed,
             varies=self.varies,
             after=after,
             open_orders=tuple(sorted(order.decode() for order in orders)),
             steps=int(_round_up(steps)) if steps > 10_000 else 0,
             seconds=int(_round_up(seconds)) if seconds > 1 else 0,
         )
-        if group.is_tests:
+        if suite.is_tests:
             return entry
         return replace(entry, kind=source.kind, target=source.selector or (self.name,))
 
@@ -97,11 +99,11 @@ class Candidates:
     def __init__(self, baseline: Baseline, workspace: Workspace, root: Path) -> None:
         self._workspace = workspace
         self._known: dict[str, Candidate | None] = {}
-        self._groups = {
-            group.source.full_name(step): (group, step)
-            for group in baseline.groups
-            for step, trust in group.trust.items()
-            if trust.judges_mutants and step in group.plain.run.calls
+        self._suites = {
+            suite.source.full_name(step): (suite, step)
+            for suite in baseline.suites
+            for step in suite.results
+            if suite.trust_in(step).judges_mutants
         }
         folders = (root, Path.home(), sys.prefix, sys.base_prefix, workspace.path)
         parts = (*folders, workspace.parent_of_scratch_folders)
@@ -109,18 +111,18 @@ class Candidates:
 
     def get(self, name: str) -> Candidate | None:
         if name not in self._known:
-            self._known[name] = self._new(name) if name in self._groups else None
+            self._known[name] = self._new(name) if name in self._suites else None
         return self._known[name]
 
     def _new(self, name: str) -> Candidate | None:
-        group, step = self._groups[name]
-        words = " ".join((name, *group.source.selector))
+        suite, step = self._suites[name]
+        words = " ".join((name, *suite.source.selector))
         if not self._is_portable(os.fsencode(words)) or ENVIRONMENT.scrub(words) != words:
             return None
-        result = group.plain.run.calls[step][0]
+        result = suite.results[step]
         trace = self._workspace.trace_path(result["hash"]).read_bytes()
-        is_storable = group.trust[step].level != "outcome" and self._is_portable(trace)
-        return Candidate(name, group, result, trace, is_storable)
+        is_storable = suite.trust_in(step).level != "outcome" and self._is_portable(trace)
+        return Candidate(name, suite, result, trace, is_storable)
 
     def _is_portable(self, text: bytes) -> bool:
         return not any(path in text for path in self._machine_paths)

@@ -11,10 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from mregtest.engine.pool import WorkerPool
 from mregtest.gate.candidates import Candidate, Candidates
 from mregtest.gate.catches import CatchFinder
 from mregtest.gate.runs import EntryRun, GateRunner
+from mregtest.judge.changes import control_for
+from mregtest.judge.located import LocatedMutant
 from mregtest.model.bisection import smallest
 from mregtest.model.gate.checking import Observation, failure_of
 from mregtest.model.gate.cover import Catch, choose
@@ -27,11 +28,8 @@ from mregtest.model.gate.stored_fields import (
     stored_trace,
 )
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.planning import MutantPlan
-from mregtest.model.verdicts import Flagged, MutantVerdict
 from mregtest.model.world import World
-from mregtest.mutation.changes import control_for
-from mregtest.mutation.trial import TrialContext
+from mregtest.mutation.judging import Judging
 
 logger = logging.getLogger(__name__)
 
@@ -52,18 +50,16 @@ class GateProof:
 
     def __init__(
         self,
-        pool: WorkerPool,
-        context: TrialContext,
+        judging: Judging,
         empty_lock: GateLock,
         candidates: Candidates,
         finder: CatchFinder,
     ) -> None:
-        self._pool = pool
-        self._context = context
+        self._judging = judging
         self._empty_lock = empty_lock
         self._candidates = candidates
         self._finder = finder
-        self._lines = pool.workspace.trace_lines
+        self._lines = judging.pool.workspace.trace_lines
         self._after: dict[str, tuple[str, ...]] = {}  # The tests that a test needs before it.
         self._unsteady: set[tuple[str, tuple[str, ...]]] = set()
         self._tried_alone: set[str] = set()
@@ -73,19 +69,19 @@ class GateProof:
         self._proven: dict[tuple[str, Catch, tuple[str, ...]], Field | None] = {}
 
     def run(
-        self, plans: Sequence[MutantPlan], verdicts: Mapping[str, MutantVerdict]
+        self, mutants: Sequence[LocatedMutant]
     ) -> tuple[dict[str, GateEntry], dict[str, Catch]]:
         """Return the entries of the gate, and the catch of each mutant that it guards."""
-        by_id = {plan.mutant.id: plan for plan in plans}
+        by_id = {one.id: one for one in mutants}
         while True:
-            for plan in plans:
-                if not self._usable(plan.mutant.id):
-                    self._find_earlier_tests(plan, verdicts[plan.mutant.id])
+            for one in mutants:
+                if not self._usable(one.id):
+                    self._find_earlier_tests(one)
             usable = {mutant: self._usable(mutant) for mutant in by_id}
             chosen = choose(usable, lambda catch: self._candidate(catch.scenario).cost(catch))
             lock = self._lock_for(chosen, by_id)
             runner = self._runner(lock)
-            self._context.config.progress.stage("Proving the gate", 0)
+            self._judging.config.progress.stage("Proving the gate", 0)
             sound = self._with_stored_traces(runner, lock, chosen, by_id)
             if sound is not None and self._each_mutant_fails(runner, sound, chosen, by_id):
                 return self._with_changed_fields(sound, chosen).entries, chosen
@@ -96,7 +92,7 @@ class GateProof:
         return candidate
 
     def _runner(self, lock: GateLock) -> GateRunner:
-        return GateRunner(self._pool, lock, self._context.config.plugins.axes)
+        return GateRunner(self._judging.pool, lock, self._judging.config.plugins.axes)
 
     def _usable(self, mutant: str) -> set[Catch]:
         return {
@@ -106,10 +102,12 @@ class GateProof:
         }
 
     def _worlds(self, catch: Catch) -> set[World]:
-        plain = self._candidate(catch.scenario).group.plain.world
+        plain = self._candidate(catch.scenario).suite.plain.world
         return {catch.world, plain} if catch.how == "differs" else {catch.world}
 
-    def _lock_for(self, chosen: Mapping[str, Catch], plans: Mapping[str, MutantPlan]) -> GateLock:
+    def _lock_for(
+        self, chosen: Mapping[str, Catch], located: Mapping[str, LocatedMutant]
+    ) -> GateLock:
         mutants = defaultdict(list)
         for mutant, catch in chosen.items():
             mutants[catch.scenario].append(mutant)
@@ -119,7 +117,7 @@ class GateProof:
             entries[name] = replace(
                 self._candidate(name).entry(self._after.get(name, ())),
                 worlds=tuple(map(str, sorted(worlds, key=lambda world: world.index))),
-                guards=tuple(sorted(guarded(plans[mutant].mutant) for mutant in own)),
+                guards=tuple(sorted(guarded(located[mutant].mutant) for mutant in own)),
             )
         return replace(self._empty_lock, entries=entries)
 
@@ -128,7 +126,7 @@ class GateProof:
         runner: GateRunner,
         lock: GateLock,
         chosen: Mapping[str, Catch],
-        plans: Mapping[str, MutantPlan],
+        located: Mapping[str, LocatedMutant],
     ) -> GateLock | None:
         """Return the lock with its hashes, or None if the unmutated code fails some entry."""
         names = sorted(lock.entries)
@@ -145,7 +143,7 @@ class GateProof:
         lock = replace(lock, entries=entries)
         # A mutant's failure must be its own, and not come of how it is loaded.
         one_each = {
-            catch.scenario: control_for(plans[mutant].mutant) for mutant, catch in chosen.items()
+            catch.scenario: control_for(located[mutant]) for mutant, catch in chosen.items()
         }
         controls = self._under(runner, lock, [(name, one_each[name]) for name in names])
         rounds.append(dict(zip(names, controls, strict=True)))
@@ -161,10 +159,10 @@ class GateProof:
         return None if failing else lock
 
     def _under(
-        self, runner: GateRunner, lock: GateLock, pairs: Sequence[tuple[str, Mutant]]
+        self, runner: GateRunner, lock: GateLock, pairs: Sequence[tuple[str, LocatedMutant]]
     ) -> list[_Seen]:
         """Return what each entry does in its worlds, under the mutant that it is paired with."""
-        compiler = self._context.compiler
+        compiler = self._judging.baseline.observer.compiler
         batches = [
             [
                 EntryRun(name, world, compiler.for_import(mutant))
@@ -180,14 +178,16 @@ class GateProof:
         runner: GateRunner,
         lock: GateLock,
         chosen: Mapping[str, Catch],
-        plans: Mapping[str, MutantPlan],
+        located: Mapping[str, LocatedMutant],
     ) -> bool:
         """Return True if each mutant makes its entry fail. Any other loses its catch."""
         pairs = [
-            (catch.scenario, plans[mutant].mutant)
+            (catch.scenario, located[mutant])
             for mutant, catch in chosen.items()
             if self._key(mutant, catch) not in self._proven
-            for _ in range(_REPEATS_OF_A_RACE if self._may_race(plans[mutant].mutant, catch) else 1)
+            for _ in range(
+                _REPEATS_OF_A_RACE if self._may_race(located[mutant].mutant, catch) else 1
+            )
         ]
         unproven = set()
         for (name, mutant), seen in zip(pairs, self._under(runner, lock, pairs), strict=True):
@@ -201,7 +201,7 @@ class GateProof:
                 unproven.add(mutant.id)
             self._proven[self._key(mutant.id, catch)] = self._changed_field(catch, seen)
         for mutant_id in unproven:
-            self._drop(plans[mutant_id], chosen[mutant_id])
+            self._drop(located[mutant_id], chosen[mutant_id])
         return not unproven
 
     def _key(self, mutant: str, catch: Catch) -> tuple[str, Catch, tuple[str, ...]]:
@@ -212,7 +212,7 @@ class GateProof:
         return "schedule" in touched or "schedule" in (mutant.axes or ())
 
     def _fields(self, name: str, digest: str) -> Iterator[Field]:
-        return fields_in(enumerate(self._lines(digest)), self._candidate(name).group.source.kind)
+        return fields_in(enumerate(self._lines(digest)), self._candidate(name).suite.source.kind)
 
     def _stored(self, name: str, world: str, wanted: Sequence[Field]) -> StoredTrace:
         digest = self._hashes[name, world]
@@ -225,16 +225,16 @@ class GateProof:
             return None
         return first_changed_field(self._fields(name, before), self._fields(name, after))
 
-    def _drop(self, plan: MutantPlan, catch: Catch) -> None:
+    def _drop(self, one: LocatedMutant, catch: Catch) -> None:
         """Give up a catch. The first time, find the mutant's others again, each scenario alone."""
-        mutant, catches = plan.mutant.id, self._finder.catches
+        mutant, catches = one.mutant.id, self._finder.catches
         logger.info("%s does not make %s fail", mutant, catch.scenario)
         del self._proven[self._key(mutant, catch)]
         if mutant not in self._tried_alone:
             self._tried_alone.add(mutant)
             catches[mutant].clear()
-            for group in plan.reach.baseline.groups:
-                self._finder.find([plan], group, alone=True)
+            for suite in self._judging.baseline.suites:
+                self._finder.find([one], suite, alone=True)
         catches[mutant].discard(catch)
 
     def _with_changed_fields(self, lock: GateLock, chosen: Mapping[str, Catch]) -> GateLock:
@@ -247,20 +247,16 @@ class GateProof:
             entries[name] = replace(entry, stored=stored)
         return replace(lock, entries=entries)
 
-    def _find_earlier_tests(self, plan: MutantPlan, verdict: MutantVerdict) -> None:
+    def _find_earlier_tests(self, mutant: LocatedMutant) -> None:
         """Look for the few tests after which the test that caught a mutant notices it."""
-        mutant = plan.mutant
-        candidate = self._candidates.get(verdict.by) if isinstance(verdict, Flagged) else None
-        if mutant.id in self._tried_after_others or not candidate or not candidate.group.is_tests:
+        candidate, trial = self._finder.witness_of(mutant), self._judging.catches[mutant.id].trial
+        if mutant.id in self._tried_after_others or not candidate or not trial.suite.is_tests:
             return
-        assert isinstance(verdict, Flagged)
         self._tried_after_others.add(mutant.id)
-        group, name = candidate.group, candidate.name
-        world = next((one.world for one in group.worlds if str(one.world) == verdict.world), None)
-        if world is None:  # It was a further schedule.
+        name, world, order = candidate.name, trial.world, trial.suite.tests
+        if world not in trial.suite.worlds or name not in order:  # It was a further schedule.
             return
         catch = Catch(name, world, "stored")
-        order = [result["name"] for result in group.plain.results]
         needed = set(self._after.get(name, ()))
 
         def notices(earlier: Sequence[str]) -> bool:

@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import WorkerPool, WorkerSlot
+from mregtest.engine.pool import WorkerPool, Workers
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.checking import Observation
 from mregtest.model.gate.lock import GateEntry, GateLock
 from mregtest.model.progress import Silent
 from mregtest.model.requests import (
-    ANYTHING,
     Change,
     ForkPoint,
     ReplayRequest,
@@ -124,15 +123,15 @@ class GateRunner:
             batches[run.world, (source, position if run.change else None)].append(position)
         found: dict[int, Observation] = {}
 
-        def run_batch(slot: WorkerSlot, positions: list[int]) -> None:
+        def run_batch(workers: Workers, positions: list[int]) -> None:
             for position in positions:
-                found[position] = self._observe(slot, runs[position])
+                found[position] = self._observe(workers, runs[position])
 
         in_order = sorted(batches, key=lambda key: str(key[0]))
         self._pool.map(run_batch, [batches[key] for key in in_order])
         return [found[position] for position in range(len(runs))]
 
-    def _observe(self, slot: WorkerSlot, run: EntryRun) -> Observation:
+    def _observe(self, workers: Workers, run: EntryRun) -> Observation:
         scenario, entry = self._scenarios[run.name], self._lock.entries[run.name]
         if isinstance(scenario, Observation):
             return scenario
@@ -142,8 +141,8 @@ class GateRunner:
             _SPARE_SECONDS + _TIME_FACTOR * entry.seconds,
         )
         calls = 1 if entry.varies or entry.kind == "command" else run.world.calls
-        earlier = [Step(test, ANYTHING, *limits) for test in entry.after]
-        steps = (*earlier, Step(scenario.step, None, *limits)) * calls
+        earlier = [Step(test, *limits) for test in entry.after]
+        steps = (*earlier, Step(scenario.step, *limits)) * calls
         watches = entry.kind != "test" and run.world.index == 0 and run.world.varies("state")
         request: Request = ReplayRequest(
             inputs=scenario.inputs, steps=steps, shake=run.shake, watches_state=watches
@@ -154,13 +153,14 @@ class GateRunner:
             request = TrialRequest(
                 inputs=scenario.inputs,
                 steps=steps,
-                change=run.change,
+                changes=(run.change,),
                 watches_state=watches,
                 memory_limit=settings.memory_limit,
                 load_steps=_STEPS_TO_LOAD,
             )
         point = point if settings.isolation == "fork" else "never"
-        result = slot.run(WorkerSpec(scenario.source, run.world, point, "functions"), request)
+        result = workers.run(WorkerSpec(scenario.source, run.world, point, "functions"), request)
+        result.results = [one for one in result.results if one["name"] == scenario.step]
         return _observation(result, run.name, entry)
 
 

@@ -3,32 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.engine.pool import WorkerPool
 from mregtest.gate.candidates import Candidates
 from mregtest.gate.catches import CatchFinder
 from mregtest.gate.check import check_gate
 from mregtest.gate.plain_pytest import caught_by_plain_pytest
 from mregtest.gate.proof import GateProof, guarded
+from mregtest.judge.located import LocatedMutant
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.coverage import gate_summary
 from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.baseline import Baseline
-from mregtest.model.mutation.decision import Decisions
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import CAUGHT, Guard, Report, is_failing
 from mregtest.model.settings import Settings
 from mregtest.model.source import file_of
-from mregtest.mutation.baseline import BaselineRuns
 from mregtest.mutation.command import mutate
 from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import JudgeMutants, plan_mutants
-from mregtest.mutation.trial import TrialContext
+from mregtest.mutation.judging import Judging, RunnerFor
 from mregtest.project.config import load_settings
 from mregtest.project.files import shown_path
 from mregtest.project.gate_lock import read_lock, write_lock
 
 
-def update_gate(config: MutationConfig, judge: JudgeMutants, *, is_partial: bool) -> Report:
+def update_gate(config: MutationConfig, runner_for: RunnerFor, *, is_partial: bool) -> Report:
     """Judge the mutants as `mutate` does, choose and prove a gate for them, and write the lock.
 
     If the run `is_partial`, the lock keeps what it guarded in the code that was not mutated.
@@ -37,19 +33,14 @@ def update_gate(config: MutationConfig, judge: JudgeMutants, *, is_partial: bool
     old = read_lock(settings) if is_partial else None
     lock, guards = _empty_lock(config), dict[str, Guard]()
 
-    def judge_and_choose(
-        pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
-    ) -> Decisions:
+    def choose(judging: Judging, decisions: Decisions) -> None:
         nonlocal lock
-        decisions = judge(pool, config, runs, mutants)
-        caught = [mutant for mutant in mutants if decisions.verdicts[mutant.id].name in CAUGHT]
+        caught = [mutant for mutant, said in decisions.verdicts.items() if said.name in CAUGHT]
         with config.timed("gate"):
-            lock = _chosen(pool, config, runs.complete(), caught, decisions, guards)
-        return decisions
+            lock = _chosen(judging, [judging.located[mutant] for mutant in caught], guards)
 
     # Any test may turn out to be the cheapest guard, so all must have been replayed.
-    config = replace(config, settings=replace(settings, full_baseline=True))
-    report = mutate(config, judge_and_choose)
+    report = mutate(config, runner_for, choose, replays_all=True)
     report["command"] = "gate update"
     for mutant in report["mutants"]:
         mutant["guard"] = guards.get(mutant["id"])
@@ -64,35 +55,25 @@ def update_gate(config: MutationConfig, judge: JudgeMutants, *, is_partial: bool
 
 
 def _chosen(
-    pool: WorkerPool,
-    config: MutationConfig,
-    baseline: Baseline,
-    caught: Sequence[Mutant],
-    decisions: Decisions,
-    guards: dict[str, Guard],
+    judging: Judging, caught: Sequence[LocatedMutant], guards: dict[str, Guard]
 ) -> GateLock:
     """Return the proven lock for these caught mutants, and note the guard of each in `guards`."""
-    context, plans = TrialContext(pool, config), plan_mutants(config, baseline, caught)
-    for group in baseline.groups:
-        if group.is_tests:
-            left = [plan for plan in plans if plan.mutant.id not in guards]
-            guards |= dict.fromkeys(
-                caught_by_plain_pytest(pool, context, group.plain, left), "tests"
-            )
-    by_tests = tuple(sorted(guarded(mutant) for mutant in caught if mutant.id in guards))
-    plans = [plan for plan in plans if plan.mutant.id not in guards]
+    config, baseline = judging.config, judging.baseline
+    for suite in (suite for suite in baseline.suites if suite.is_tests):
+        left = [one for one in caught if one.id not in guards]
+        guards |= dict.fromkeys(caught_by_plain_pytest(judging, suite, left), "tests")
+    by_tests = tuple(sorted(guarded(one.mutant) for one in caught if one.id in guards))
+    left = [one for one in caught if one.id not in guards]
 
     config.progress.stage("Finding what catches each mutant", 0)
-    candidates = Candidates(baseline, pool.workspace, config.settings.root)
-    finder = CatchFinder(pool, context, candidates, decisions.caught_by)
-    for group in baseline.groups:
-        finder.find(plans, group)
-    for plan in plans:
-        finder.add_race(plan, decisions.verdicts[plan.mutant.id])
+    candidates = Candidates(baseline, judging.pool.workspace, config.settings.root)
+    finder = CatchFinder(judging, candidates)
+    for suite in baseline.suites:
+        finder.find(left, suite)
+    for one in left:
+        finder.add_race(one)
     empty = _empty_lock(config)
-    entries, chosen = GateProof(pool, context, empty, candidates, finder).run(
-        plans, decisions.verdicts
-    )
+    entries, chosen = GateProof(judging, empty, candidates, finder).run(left)
     guards |= {mutant: catch.guard for mutant, catch in chosen.items()}
     return replace(empty, caught_by_tests=by_tests, entries=entries)
 

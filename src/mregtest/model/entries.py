@@ -15,7 +15,7 @@ def divergence_entry(divergence: Divergence | None) -> DivergenceEntry | None:
 
 def mutant_entry(mutant: Mutant, verdict: MutantVerdict | None = None) -> MutantEntry:
     flag = verdict if isinstance(verdict, Flagged) else None
-    return {
+    entry: MutantEntry = {
         "id": mutant.id,
         "operator": mutant.operator,
         "path": mutant.path,
@@ -36,3 +36,4 @@ def mutant_entry(mutant: Mutant, verdict: MutantVerdict | None = None) -> Mutant
         "divergence": divergence_entry(flag.divergence) if flag else None,
         "reason": None if verdict is None or isinstance(verdict, Flagged) else verdict.reason,
     }
+    return {**entry, "apart": True} if flag and flag.is_apart else entry

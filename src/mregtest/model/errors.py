@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+INTERRUPTED = 130  # The exit code after Ctrl-C.
+
 
 class MregtestError(Exception):
     """The base of these errors. Unless a subclass says otherwise, the fault is mregtest's own."""
@@ -19,10 +21,6 @@ class BaselineError(MregtestError):
     """The unmutated code gives nothing that mutants can be judged against."""
 
     exit_code = 3
-
-
-class SourceChangedError(BaseException):
-    """A file no longer holds the text of its mutant. The user's code must not catch this."""
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """A mutant, and how its text is put into a source file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -25,6 +25,11 @@ class LineEdit:
     end: int
     lines: tuple[str, ...]
 
+    @property
+    def growth(self) -> int:
+        """How many lines it adds."""
+        return sum(1 + text.count("\n") for text in self.lines) - (self.end - self.start)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mutant:
@@ -48,24 +53,24 @@ class Mutant:
     ignored: str | None = None  # The reason that a pragma or a filter gave.
 
 
+def edits_of(
+    lines: Sequence[str], span: Span, replacement: str, other_edits: Iterable[LineEdit]
+) -> list[LineEdit]:
+    """Return the replacement of a span as an edit of whole lines, after the other edits."""
+    before = lines[span.line - 1][: span.column]
+    after = lines[span.end_line - 1][span.end_column :]
+    return [*other_edits, LineEdit(span.line, span.end_line + 1, (before + replacement + after,))]
+
+
+def edited(lines: Sequence[str], edits: Iterable[LineEdit]) -> str:
+    """Return the text of these lines after edits that do not overlap."""
+    new = list(lines)
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
+        new[edit.start - 1 : edit.end - 1] = edit.lines
+    return "\n".join(new)
+
+
 def splice(source: str, span: Span, replacement: str, other_edits: Iterable[LineEdit] = ()) -> str:
     """Return `source` with the text of `span` replaced, and with edits of other lines."""
     lines = source.split("\n")
-    before = lines[span.line - 1][: span.column]
-    after = lines[span.end_line - 1][span.end_column :]
-    edits = [*other_edits, LineEdit(span.line, span.end_line + 1, (before + replacement + after,))]
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
-        lines[edit.start - 1 : edit.end - 1] = edit.lines
-    return "\n".join(lines)
-
-
-def with_imports(source: str, imports: tuple[str, ...], line: int) -> str:
-    """Return `source` with these statements in front of a line, which counts from 1."""
-    lines = source.split("\n")
-    lines[line - 1 : line - 1] = imports
-    return "\n".join(lines)
-
-
-def mutated_source(source: str, mutant: Mutant) -> str:
-    changed = splice(source, mutant.span, mutant.replacement, mutant.other_edits)
-    return with_imports(changed, mutant.imports, mutant.import_line)
+    return edited(lines, edits_of(lines, span, replacement, other_edits))

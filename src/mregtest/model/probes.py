@@ -1,14 +1,12 @@
 """The names of probes, and the shapes of code that get one.
 
 A probe is a mark in instrumented code that reports when it is reached. Workers insert the probes,
-and planning reads their names back.
+and the judge reads their names back.
 """
 
 import ast
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-MUTANT_RAN = "the mutant ran"  # The probe that only mutated code holds.
 
 # An infection probe reports its name with one of these suffixes. It also reports its name with
 # the index of each argument that the result ever differed from.

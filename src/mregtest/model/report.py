@@ -64,11 +64,19 @@ class ScenarioEntry(TypedDict):
     missing_axes: list[str]  # Axes that could not be varied for this scenario.
     unvaried: NotRequired[list[str]]  # Axes that it used in a way that its worlds did not vary.
     schedules: NotRequired[int]  # How many further schedules its threads were run under.
+    apart: NotRequired[bool]  # It ran apart from its suite, where it has another trace.
     cassette: str | None
     # Why a failing test is accepted. An audit gives it as null to each that is not.
     accepted: NotRequired[str | None]
     guards: NotRequired[list[str]]  # For an entry of the gate: its mutants, as "OPERATOR in NAME".
     accept: NotRequired[str]  # The command that accepts such an entry's failure.
+
+
+class FacedEntry(TypedDict):
+    """What a missed mutant was tried on."""
+
+    tests: int  # In the world in which they were most.
+    worlds: int
 
 
 class MutantEntry(TypedDict):
@@ -93,6 +101,8 @@ class MutantEntry(TypedDict):
     hash: str | None
     divergence: DivergenceEntry | None
     reason: str | None  # What to do about a miss; why it timed out, is ignored or is an error.
+    apart: NotRequired[bool]  # `baseline_hash` is of a run of `by` after other tests than usual.
+    faced: NotRequired[FacedEntry]
     nearest: NotRequired[str]  # For a miss, the scenario that comes closest to it.
     noise: NotRequired[str]  # For a miss that is seldom worth acting on, what alone it changes.
     guard: NotRequired[Guard | None]  # From `gate update`.

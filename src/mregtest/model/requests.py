@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.experiments import Experiment
-from mregtest.model.mutant import LineEdit, Span
 from mregtest.model.trace import TEST_TRACE_FORMAT
 from mregtest.model.world import Draw
 
@@ -14,23 +13,15 @@ from mregtest.model.world import Draw
 # the code under audit is imported; or once everything is imported.
 ForkPoint = Literal["never", "cold", "warm"]
 
-# What instrumented code reports: nothing, the functions that ran, or every statement as well.
+# What instrumented code reports: nothing, the functions that ran, or also the statements that hold
+# a mutant.
 ProbeLevel = Literal["none", "functions", "statements"]
-
-# What pytest collects after a fresh import: the functions that hold the steps, their whole files,
-# or all that its command line selects.
-Collected = Literal["functions", "files", "everything"]
-
-# What a step may expect in place of a trace hash.
-OUTCOME_ONLY = "outcome"  # The test must not fail.
-ANYTHING = "anything"  # The test runs only because later ones may depend on it.
 
 
 class Step(NamedTuple):
     """One call of one scenario, with its limits."""
 
     name: str
-    expected: str | None = None  # The run stops if this is not met. None records the trace.
     steps: int | None = None
     seconds: float | None = None
 
@@ -50,22 +41,23 @@ class ScenarioInputs:
     open_orders: Mapping[str, frozenset[bytes]] = field(default_factory=dict)
 
 
+class CompiledFunction(NamedTuple):
+    """An outermost function with mutants in it, which can be swapped in without an import."""
+
+    first: int  # Its first and last line before the change.
+    last: int
+    code: bytes  # Its code objects by the name and first line of the old ones, marshalled.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """A mutant as a worker loads it. In a control run its replacement is the original text."""
+    """One file with its mutants, as a worker loads it. In a control its text is the original."""
 
     file: str
-    span: Span
-    original: str
-    replacement: str
-    imports: tuple[str, ...]
-    import_line: int
-    other_edits: tuple[LineEdit, ...] = ()
-    copy: str | None = None  # The path of a whole mutated file, to load in place of the original.
-    # The first and last line of the outermost function around it, and that function's new code
-    # objects, marshalled. With these the function can be swapped without an import.
-    function_lines: tuple[int, int] | None = None
-    code: bytes = b""
+    text: str
+    marks: Mapping[int, str]  # By line of `text`: the id that a statement there reports as it runs.
+    imports: tuple[str, ...] = ()  # What `functions` need, and `text` has already.
+    functions: tuple[CompiledFunction, ...] = ()  # Given only if they hold the whole change.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,20 +82,18 @@ class ReplayRequest(Request):
     """Run unmutated scenarios, and record their traces."""
 
     watches_state: bool = False  # Report the state that each one leaves behind.
-    finds_state_dependencies: bool = False  # Report the reach that caches and shared state hide.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialRequest(Request):
-    """Run scenarios with a mutant in place, and stop at the first that is not as expected."""
+    """Run scenarios with mutants in place, and record their traces."""
 
-    change: Change
+    changes: tuple[Change, ...]
     memory_limit: int  # In MiB.
     load_steps: int  # The step limit of the imports.
     watches_state: bool = False
-    collects: Collected = "everything"
-    digested_globals: tuple[tuple[str, str], ...] = ()  # Report what these hold after each test.
-    known_tests: str | None = None  # A file of test names. Any other test is run last.
+    collects_all: bool = True  # If not, a fresh import collects little more than the steps.
+    known_tests: tuple[str, ...] = ()  # If given, any other test that is collected is run last.
 
 
 @dataclass(frozen=True, kw_only=True)

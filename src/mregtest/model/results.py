@@ -12,10 +12,6 @@ from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.source import Kind
 from mregtest.model.trace import event_line
 
-# The scopes in which the effect of a probe can linger for the whole suite.
-ANYWHERE = ""
-IN_GLOBALS = "<globals>"  # It does so only through globals of the code under audit.
-
 
 class Description(TypedDict):
     """A scenario's name and options."""
@@ -60,7 +56,8 @@ class StepResult(TypedDict):
     name: str
     hash: str
     # "passed", "failed" or "skipped"; "error" if mregtest refused the scenario; "died" if the
-    # process ended during the step; "absent" if the scenario did not load in this world.
+    # process ended during the step; "absent" if the scenario did not load in this world;
+    # "refused" if a mutant was refused a write; "fault" if a mutant broke the worker.
     outcome: str
     detail: str  # Why it failed, or a remark on a pass.
     seed: int
@@ -75,33 +72,27 @@ class StepResult(TypedDict):
     unseen: NotRequired[list[str]]  # The types of the values whose content a test's trace lacks.
     threads: NotRequired[bool]  # A test's trace has events in no fixed order.
     thread_use: NotRequired[ThreadUse]  # Present if more than one thread had a turn.
+    limit: NotRequired[str]  # The limit past which it died.
+    at_load: NotRequired[bool]  # It died before it began.
     unmatched: list[str]  # The `ignore` patterns that matched no field.
     leak: str | None  # The state that it left behind, if the request asked.
 
 
-class Difference(TypedDict):
-    """The first event of a test that was not the expected one."""
+class FixtureUse(TypedDict):
+    """The set-up of a fixture that outlasts a test."""
 
-    position: int  # Of the step in the request.
     name: str
-    event: int
-    actual: str | None  # None if the trace ended early.
+    seconds: float
+    hits: list[str]
+    is_forkable: bool  # It lasts for the session, and all that it made lies within the run.
 
 
 class Finished(TypedDict):
     """What is known once all the steps of a request have run."""
 
     hits: list[str]  # The probes that the process reached.
-    touched: list[str]
-    # Probes whose effect may outlast the test that hit them, by the test file in which it lasts.
-    # `ANYWHERE` and `IN_GLOBALS` are keys too.
-    lingering: dict[str, list[str]]
-    changed_globals: NotRequired[list[tuple[str, str]]]  # Each with the name of its module.
-    globals_digest: NotRequired[str | None]  # Of those that the request named, if it is known.
-    fragile: list[str]  # Tests that fail out of their usual order.
-    one_time_steps: NotRequired[int]  # The steps that tests took when first run, and not again.
+    fixtures: NotRequired[list[FixtureUse]]
     reached_out: bool  # It may have started a process.
-    threads: NotRequired[bool]  # A thread was running when some step began.
     standard_modules: NotRequired[list[str]]  # Those that loading the tests imported.
     # For each clamp, the arguments that were the same number in every call.
     bounds: dict[str, list[str | None]]
@@ -113,7 +104,6 @@ class RunResult:
 
     loaded: Loaded | None = None
     results: list[StepResult] = field(default_factory=list)
-    difference: Difference | None = None
     limit: str | None = None  # The limit that stopped it: "steps", "time" or "memory".
     unswappable: bool = False  # The mutant can be loaded only by a fresh import.
     notes: list[Any] = field(default_factory=list)  # What a cassette or an adapter found.
@@ -127,8 +117,7 @@ class RunResult:
     refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
 
     def add_message(self, kind: str, body: Any) -> None:
-        """Take in one message of the worker. Only the first reason for a stop counts."""
-        is_stopped = self.difference or self.limit
+        """Take in one message of the worker."""
         match kind:
             case "loaded":
                 self.loaded = body
@@ -136,10 +125,8 @@ class RunResult:
                 # The same probes come back from every test in every world.
                 body["hits"] = tuple(map(sys.intern, body["hits"]))
                 self.results.append(body)
-            case "difference" if not is_stopped:
-                self.difference = body
-            case "limit" if not is_stopped:
-                self.limit = body
+            case "limit":
+                self.limit = self.limit or body
             case "note":
                 self.notes.append(body)
             case "unswappable":
@@ -152,8 +139,6 @@ class RunResult:
         """How the run went, for the log."""
         if self.must_run_alone:
             return "it was stopped, to be run alone"
-        if self.difference:
-            return f"event {self.difference['event']} of {self.difference['name']} differed"
         if self.unswappable:
             return "the mutant needs a fresh import"
         return f"it {self.ending}" if self.limit or self.died else "it ran to the end"
@@ -161,7 +146,7 @@ class RunResult:
     @property
     def died(self) -> bool:
         """Whether the process ended with no word of why."""
-        return not (self.finished or self.difference or self.limit or self.unswappable)
+        return not (self.finished or self.limit or self.unswappable)
 
     @property
     def ending(self) -> str:

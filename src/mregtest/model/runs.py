@@ -76,4 +76,5 @@ class ReplayVerdict:
     targets: tuple[str, ...] | None = None
     pollution: str | None = None
     is_replayed: bool = True  # If not, it has run in the plain world alone, and has no verdict.
+    is_apart: bool = False  # It was replayed apart from its suite, where it has another trace.
     schedules: int = 0  # How many further schedules it was run under.

@@ -12,6 +12,8 @@ from mregtest.model.private_names import without_private_names
 TEST_TRACE_FORMAT = 2
 # The names of events that came in no fixed order start with this.
 THREAD_PREFIX = "thread."
+# The event that stands for the trace of a call in which a mutant was refused a write.
+REFUSED_WRITE = "refused write"
 
 _DOMAIN = b"mregtest trace 1\n"
 _GROUP = re.compile(rb'\["thread\.\w+",\{"(?:[^"\\]|\\.)*"')

@@ -77,6 +77,7 @@ class Flagged:
     baseline_hash: str
     hash: str
     divergence: Divergence
+    is_apart: bool = False  # After other tests, its control had another trace than the report's.
 
 
 @dataclass(frozen=True)

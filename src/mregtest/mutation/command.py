@@ -1,36 +1,67 @@
 """The `mutate` command."""
 
-from mregtest.model.mutation.decision import Decisions
+from collections.abc import Callable
+from time import monotonic
+
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import Report
 from mregtest.model.scoring import score
 from mregtest.mutation.accepted import read_accepted
-from mregtest.mutation.baseline import BaselineRuns
-from mregtest.mutation.config import MutationConfig, open_pool
-from mregtest.mutation.judging import JudgeMutants, ignored_mutants, judge_mutants
+from mregtest.mutation.config import MutationConfig
+from mregtest.mutation.costs import note_what_cost_most
+from mregtest.mutation.judging import (
+    Judging,
+    RunnerFor,
+    ignored_mutants,
+    open_judging,
+    same_runner,
+)
 from mregtest.mutation.lookup import remember_mutants
-from mregtest.mutation.report import build_report
+from mregtest.mutation.report import build_report, mark_as_interrupted
 from mregtest.mutation.search import search_misses
 from mregtest.mutation.selection import find_mutants
 
 
-def mutate(config: MutationConfig, judge: JudgeMutants = judge_mutants) -> Report:
-    """Judge the project's mutants, and return the scored report.
+def mutate(
+    config: MutationConfig,
+    runner_for: RunnerFor = same_runner,
+    afterwards: Callable[[Judging, Decisions], None] = lambda judging, decisions: None,
+    *,
+    replays_all: bool = False,
+) -> Report:
+    """Judge the project's mutants, and return the scored report. Ctrl-C gives a partial one.
 
-    `judge` is replaced when the mutants are to run on a cluster.
+    `afterwards` is called with the verdicts, while the workers are still there. With
+    `replays_all`, every test is first replayed in every world.
     """
-    accepted = read_accepted(config.settings)
+    accepted, started = read_accepted(config.settings), monotonic()
     selection = find_mutants(config)
-    baseline, decisions = None, ignored_mutants(selection.mutants)
-    if len(decisions.verdicts) < len(selection.mutants):
-        with open_pool(config) as pool:
-            runs = BaselineRuns(pool, config)
-            if runs.baseline.refusal is None:
-                decisions = judge(pool, config, runs, selection.mutants)
-                search_misses(pool, config, runs.baseline, selection.mutants, decisions)
-            baseline = runs.baseline
+    mutants, is_interrupted = selection.mutants, False
+    judging, decisions = None, ignored_mutants(mutants)
+    # With the ids stored, `show` knows those that are printed while the run goes on.
+    remember_mutants(
+        config.store, build_report("mutate", config, selection, None, decisions), judged=False
+    )
+    try:
+        if len(decisions.verdicts) < len(mutants):
+            with open_judging(config, mutants, runner_for) as judging:
+                if replays_all:
+                    judging.baseline.complete()
+                if judging.baseline.refusal() is None:
+                    decisions = judging.judge(mutants)
+                    search_misses(judging, decisions)
+                    afterwards(judging, decisions)
+    except KeyboardInterrupt:
+        is_interrupted = True
+        decisions = judging.decisions_so_far(mutants) if judging else decisions
+    baseline = judging.baseline if judging else None
     report = build_report("mutate", config, selection, baseline, decisions)
     selection.apply_accepted(report, accepted, config.settings.root)
     score(report)
+    if is_interrupted:
+        mark_as_interrupted(report)
+    if baseline:
+        note_what_cost_most(config.progress, baseline, monotonic() - started)
     remember_mutants(config.store, report, judged=True)
     return report
 

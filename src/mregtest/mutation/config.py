@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 
-from mregtest.engine.pool import WorkerPool
-from mregtest.engine.worker_spec import PoolConfig
 from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.audited_code import AuditedCode
-from mregtest.mutation.cache import TrialCache
 from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
@@ -34,7 +31,6 @@ class MutationConfig:
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     code: AuditedCode
     workspace: Workspace
-    cache: TrialCache | None
     keeps_traces: bool = False  # Keep both traces of each flagged mutant, for a packet.
     timings: dict[str, float] = field(default_factory=dict)
 
@@ -84,10 +80,6 @@ def open_config_for(
         code = AuditedCode(
             {workspace.copy.at_start(path): shown for path, shown in audited.items()}
         )
-        cache = None
-        # What depends on the real machine cannot be known to hold next time.
-        if not (settings.no_cache or settings.reference or settings.live):
-            cache = TrialCache(store, settings, packages, plugins, code, workspace.copy)
         yield MutationConfig(
             settings=settings,
             packages=packages,
@@ -99,13 +91,4 @@ def open_config_for(
             audited=audited,
             code=code,
             workspace=workspace,
-            cache=cache,
         )
-
-
-def open_pool(config: MutationConfig) -> WorkerPool:
-    """Return the pool of workers that runs the baseline and the trials."""
-    settings, plugins = config.settings, config.plugins.for_runtime
-    values = settings.oracle == "trace"
-    shared = PoolConfig(settings, config.packages, plugins, config.audited, values)
-    return WorkerPool(config.workspace, shared)

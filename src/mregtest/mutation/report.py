@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from mregtest.judge.baseline import Baseline
 from mregtest.model.entries import mutant_entry
-from mregtest.model.errors import UsageError
+from mregtest.model.errors import INTERRUPTED, UsageError
 from mregtest.model.gate.coverage import gate_summary
 from mregtest.model.gate.lock import GateLock
 from mregtest.model.layout import is_test_file
 from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.baseline import Baseline
-from mregtest.model.mutation.decision import Decisions
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.mutation.noise import noise_kind
 from mregtest.model.report import MISSED, MutantEntry, Report
 from mregtest.model.source import file_of
@@ -53,8 +53,9 @@ def build_report(
         report["work"] = {kind: decisions.work[kind] for kind in ("run", "cached", "pruned")}
     if baseline is not None:
         _add_scenarios(report, config, baseline)
-        report["warnings"] += _warnings(config, baseline, decisions)
-        if baseline.refusal is not None:
+        report["warnings"] += _warnings(config, baseline)
+        if refusal := baseline.refusal():
+            report["warnings"].append(f"No usable baseline: {refusal}")
             report["exit_code"] = 3
         report["gate"] = gate_summary(_usable_lock(config, report), report["mutants"])
     if shard := config.settings.shard:
@@ -71,6 +72,7 @@ def _entry(mutant: Mutant, config: MutationConfig, decisions: Decisions) -> Muta
     entry = mutant_entry(mutant, decisions.verdicts.get(mutant.id))
     if entry["verdict"] in MISSED:
         source_map = config.code.source_map(mutant.path)
+        entry["faced"] = decisions.faced[mutant.id]
         if mutant.id in decisions.nearest:
             entry["nearest"] = decisions.nearest[mutant.id]
         if kind := noise_kind(mutant, source_map.location_of(mutant), source_map):
@@ -87,24 +89,25 @@ def _usable_lock(config: MutationConfig, report: Report) -> GateLock | None:
 
 
 def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+    levels = baseline.trust
     for verdict in baseline.verdicts:
         entry = scenario_entry(config.settings, verdict)
-        trust = baseline.trust[entry["name"]]
+        trust = levels[entry["name"]]
         entry["trust"], entry["reason"] = trust.level, trust.reason or entry["reason"]
         if not verdict.is_replayed and trust.level == "trace":
             entry["trust"] = None  # One world earns no trust.
         report["scenarios"].append(entry)
-    report["few_runs"] = has_few_runs(config.settings, baseline.scenario_groups)
+    report["few_runs"] = has_few_runs(
+        config.settings, [len(suite.worlds) for suite in baseline.suites]
+    )
     if report["few_runs"]:
         report["warnings"].append(FEW_RUNS_WARNING)
 
 
-def _warnings(config: MutationConfig, baseline: Baseline, decisions: Decisions) -> Iterator[str]:
-    yield from uncollected_files(baseline.scenario_groups).values()
-    for test in sorted(decisions.flaky_tests):
-        yield f"{test} differed from its baseline with no mutant in place, so it was not believed."
+def _warnings(config: MutationConfig, baseline: Baseline) -> Iterator[str]:
+    yield from uncollected_files(baseline.groups).values()
     for group in baseline.groups:
-        ran_python = any(result["python"] for result in group.plain.run.sequence)
+        ran_python = any(result["python"] for result in group.runs[0].sequence)
         if group.source.kind == "command" and not ran_python:
             yield (
                 f"{group.source.label} runs no Python that can import mregtest, so no mutant "
@@ -113,8 +116,16 @@ def _warnings(config: MutationConfig, baseline: Baseline, decisions: Decisions) 
     yield from config.workspace.warnings()
     if missing := missing_axes(python=True):
         yield f"This system cannot vary {', '.join(missing)}."
-    if baseline.refusal is not None:
-        yield f"No usable baseline: {baseline.refusal}"
+
+
+def mark_as_interrupted(report: Report) -> None:
+    """Say in a scored report that Ctrl-C cut it short."""
+    unjudged = sum(mutant["verdict"] is None for mutant in report["mutants"])
+    report["exit_code"] = INTERRUPTED
+    report["warnings"].append(
+        f"The run was interrupted, and {unjudged} mutants have no verdict. The others may not have "
+        "faced every world, and their tests may not have been replayed. Run again to resume."
+    )
 
 
 def _plan_digest(report: Report, config: MutationConfig, selection: Selection) -> str:

@@ -4,23 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from mregtest.engine.pool import WorkerPool
+from mregtest.judge.located import LocatedMutant
+from mregtest.judge.rules import Judge
+from mregtest.judge.suite import Suite
+from mregtest.judge.trials import Trial
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.baseline import Baseline, GroupBaseline, WorldBaseline
-from mregtest.model.mutation.decision import Decisions, decide
-from mregtest.model.mutation.planning import LocatedMutant, locate, plan_trials
+from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.progress import Silent
-from mregtest.model.requests import Change, ForkPoint, TrialRequest
 from mregtest.model.results import StepResult
-from mregtest.model.verdicts import Flagged, Inert, Survived, TimedOut, Unreached
+from mregtest.model.runs import ScenarioGroup
+from mregtest.model.verdicts import Inert, Survived, Unreached
 from mregtest.model.world import World
-from mregtest.mutation.baseline import baseline_runner
-from mregtest.mutation.changes import ChangeCompiler
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
-from mregtest.mutation.trials import run_trials
+from mregtest.mutation.judging import Judging
 from mregtest.replay.examples import ExampleRunner, distinct, key_of
 
 _INPUTS = 200
@@ -37,35 +35,30 @@ class _Remark:
     found: bool = False
 
 
-def search_misses(
-    pool: WorkerPool,
-    config: MutationConfig,
-    baseline: Baseline,
-    mutants: Sequence[Mutant],
-    decisions: Decisions,
-) -> None:
+def search_misses(judging: Judging, decisions: Decisions) -> None:
     """If `--search` was given, add what it finds to the reason of each miss. It stays a miss."""
+    config = judging.config
     if not config.settings.search:
         return
     misses = {
-        mutant: verdict
-        for mutant in mutants
-        if isinstance(verdict := decisions.verdicts.get(mutant.id), Survived | Inert | Unreached)
+        judging.located[mutant]: verdict
+        for mutant, verdict in decisions.verdicts.items()
+        if isinstance(verdict, Survived | Inert | Unreached)
     }
-    remarks: dict[Mutant, list[_Remark]] = {mutant: [] for mutant in misses}
-    groups = [group for group in baseline.groups if _is_searchable(group, config)]
-    if misses and not groups:
+    remarks: dict[LocatedMutant, list[_Remark]] = {mutant: [] for mutant in misses}
+    suites = [suite for suite in judging.baseline.suites if _is_searchable(suite, config)]
+    if misses and not suites:
         config.progress.note(
             "--search needs a declared scenario that takes a Run, and there is none."
         )
-    for group in groups:
+    for suite in suites:
         pending = [mutant for mutant in misses if not any(said.found for said in remarks[mutant])]
         if not pending:
             break
-        (name,) = group.scenarios.scenarios
-        config.progress.stage(f"Searching {group.source.full_name(name)}", len(pending))
-        with ExampleRunner(baseline_runner(pool), group.scenarios, name) as examples:
-            search = _ScenarioSearch(pool, config, group, examples)
+        (name,) = suite.group.scenarios
+        config.progress.stage(f"Searching {suite.source.full_name(name)}", len(pending))
+        with ExampleRunner(judging.baseline.runner, suite.group, name) as examples:
+            search = _ScenarioSearch(judging, suite, examples)
             for mutant in pending:
                 remarks[mutant].append(search.remark_on(mutant))
                 config.progress.advance()
@@ -75,44 +68,39 @@ def search_misses(
         decisions.verdicts[mutant.id] = replace(verdict, reason=reason)
 
 
-def _is_searchable(group: GroupBaseline, config: MutationConfig) -> bool:
+def _is_searchable(suite: Suite, config: MutationConfig) -> bool:
     """Return True for a function that takes a `Run`, if its input or its seed is free to vary."""
-    if group.source.kind != "function":
+    if suite.source.kind != "function":
         return False
-    (description,) = group.scenarios.scenarios.values()
+    (description,) = suite.group.scenarios.values()
     return not description.get("bare") and (description["inputs"] or config.settings.seed is None)
 
 
 class _ScenarioSearch:
     """The search in one scenario. What its unmutated code does is shared by all mutants."""
 
-    def __init__(
-        self, pool: WorkerPool, config: MutationConfig, group: GroupBaseline, runner: ExampleRunner
-    ) -> None:
-        self._pool = pool
-        self._config = replace(config, cache=None, progress=Silent(), keeps_traces=False)
-        self._group = group
+    def __init__(self, judging: Judging, suite: Suite, runner: ExampleRunner) -> None:
+        self._judging = judging
+        self._suite = suite
         self._runner = runner
-        self._compiler = ChangeCompiler(config.audited)
-        (self._description,) = group.scenarios.scenarios.values()
-        self._name = group.source.full_name(self._description["name"])
-        self._varies_seed = config.settings.seed is None
+        (self._description,) = suite.group.scenarios.values()
+        self._name = suite.source.full_name(self._description["name"])
+        self._varies_seed = judging.config.settings.seed is None
         self._drawn: list[Example] = []
         self._unmutated: dict[tuple[World, object], StepResult] = {}
-        self._baselines: dict[object, Baseline | None] = {}
+        self._replayed: dict[object, Suite | None] = {}
 
-    def remark_on(self, mutant: Mutant) -> _Remark:
+    def remark_on(self, located: LocatedMutant) -> _Remark:
         try:
             self._drawn = self._drawn or self._draw()
         except UsageError as error:
             return _Remark(f"--search could not draw for {self._name}: {error}")
         examples, unstable = distinct(self._drawn), None
-        located = locate(mutant, self._config.code.source_map(mutant.path))
         for example in islice(self._candidates(located, examples), _FINDS_TO_CONFIRM):
-            baseline = self._baseline_with(example)
-            if baseline is None:
+            suite = self._replayed_with(example)
+            if suite is None:
                 unstable = unstable or example
-            elif self._is_caught(mutant, baseline):
+            elif self._is_caught(located, suite):
                 return _Remark(self._advice(example), found=True)
         if unstable:
             return _Remark(
@@ -130,10 +118,10 @@ class _ScenarioSearch:
     def _candidates(self, located: LocatedMutant, examples: list[Example]) -> Iterator[Example]:
         """Yield the examples with which the mutant seems to differ, each after its shrunk form."""
         # The second world varies every axis, and calls the scenario twice.
-        worlds = self._group.worlds[: 1 if located.mutant.axes == () else 2]
+        worlds = self._suite.worlds[: 1 if located.mutant.axes == () else 2]
         if not self._runner.forks:  # One process then runs them all, which is far cheaper.
             for world in worlds:
-                self._unmutated_results(world.world, examples)
+                self._unmutated_results(world, examples)
 
         def is_promising(example: Example) -> bool:
             return self._is_promising(located, example, worlds)
@@ -159,72 +147,51 @@ class _ScenarioSearch:
             self._unmutated[world, key_of(example)] = result
         return [self._unmutated[world, key_of(example)] for example in examples]
 
-    def _is_promising(
-        self, located: LocatedMutant, example: Example, worlds: list[WorldBaseline]
-    ) -> bool:
+    def _is_promising(self, located: LocatedMutant, example: Example, worlds: list[World]) -> bool:
         """Return True if the unmutated code is stable, and gets to where the mutant matters."""
-        results = [self._unmutated_results(world.world, [example])[0] for world in worlds]
+        results = [self._unmutated_results(world, [example])[0] for world in worlds]
         if not _pass_alike(results):
             return False
-        hits = worlds[0].load_hits.union(*(result["hits"] for result in results))
-        site = located.infection_site
+        loaded = self._suite.plain.loaded
+        hits = set(loaded["hits"] if loaded else ()).union(*(one["hits"] for one in results))
+        site = located.site
         if site and site.droppable and site.seen in hits:
             return not hits.isdisjoint(site.doubts)
         return located.location.probe in hits
 
-    def _differs(self, located: LocatedMutant, example: Example, baseline: WorldBaseline) -> bool:
+    def _differs(self, located: LocatedMutant, example: Example, world: World) -> bool:
         """Return True if one run of the mutant differs. It is not confirmed by a control."""
-        world, settings = baseline.world, self._config.settings
-        (expected,) = self._unmutated_results(world, [example])
-        unmutated = replace(baseline.run, sequence=[expected] * world.calls)
-        steps = tuple(WorldBaseline(self._group, unmutated, settings).steps)
-        for fork_point, change in self._ways_to_load(located, baseline):
-            request = TrialRequest(
-                inputs=replace(self._runner.inputs, examples=(example,)),
-                steps=steps,
-                change=change,
-                memory_limit=settings.memory_limit,
-                load_steps=baseline.load_steps,
-            )
-            run = self._runner.run(
-                world, request, "functions", point=fork_point, load_seconds=baseline.load_seconds
-            )
-            if not run.unswappable:
-                break
-        return [result["hash"] for result in run.results] != [expected["hash"]] * world.calls
+        calls = self._unmutated_results(world, [example]) * world.calls
+        usual = replace(self._suite.guess(world), sequence=calls)
+        inputs = replace(self._runner.inputs, examples=(example,))
+        suite = self._suite_of(replace(self._suite.group, runs=[usual], inputs=inputs))
+        run = self._judging.baseline.observe(Trial(suite, world, (*suite.results,), (located,)))
+        return bool(suite.differing(run, usual))
 
-    def _ways_to_load(
-        self, located: LocatedMutant, baseline: WorldBaseline
-    ) -> Iterator[tuple[ForkPoint, Change]]:
-        """Yield the ways to load the mutant, the cheapest first."""
-        can_swap = self._runner.forks and located.location.probe not in baseline.load_hits
-        if can_swap and (change := self._compiler.for_swap(located, traces_calls=False)):
-            yield "warm", change
-        yield "cold" if self._runner.forks else "never", self._compiler.for_import(located.mutant)
+    def _suite_of(self, group: ScenarioGroup) -> Suite:
+        suite = Suite(group, [run.world for run in group.runs])
+        suite.trust = self._suite.trust
+        return suite
 
-    def _baseline_with(self, example: Example) -> Baseline | None:
-        """Return the baseline that `mutate` would have with this example, if it would have one."""
+    def _replayed_with(self, example: Example) -> Suite | None:
+        """Return the scenario as `mutate` would have it with this example, if it is stable so."""
         key = key_of(example)
-        if key not in self._baselines:
-            worlds = [baseline.world for baseline in self._group.worlds]
+        if key not in self._replayed:
             inputs = replace(self._runner.inputs, examples=(example,))
-            scenarios = self._runner.replay_with(inputs, worlds)
-            self._baselines[key] = None
-            if _pass_alike([result for run in scenarios.runs for result in run.sequence]):
-                group = GroupBaseline(scenarios, self._group.trust, self._config.settings)
-                self._baselines[key] = Baseline([group], [])
-        return self._baselines[key]
+            group = self._runner.replay_with(inputs, self._suite.worlds)
+            is_stable = _pass_alike([result for run in group.runs for result in run.sequence])
+            self._replayed[key] = self._suite_of(group) if is_stable else None
+        return self._replayed[key]
 
-    def _is_caught(self, mutant: Mutant, baseline: Baseline) -> bool:
-        config, exhaustive = self._config, self._config.settings.reference
-        plans = plan_trials([mutant], baseline, config.code.source_map, exhaustive=exhaustive)
-        decisions = decide(plans, run_trials(self._pool, config, baseline, plans))
-        return isinstance(decisions.verdicts[mutant.id], Flagged | TimedOut)
+    def _is_caught(self, located: LocatedMutant, suite: Suite) -> bool:
+        judge = Judge([suite], self._judging.baseline, Silent(), self._judging.estimate)
+        judge.judge([located])
+        return located.id in judge.trials.catches
 
     def _advice(self, example: Example) -> str:
         """Return a scenario, to be pasted, that runs this one with the example."""
         description, name = self._description, self._description["name"]
-        options = [f"seed={example.get('seed', self._group.plain.results[0]['seed'])}"]
+        options = [f"seed={example.get('seed', self._suite.plain.sequence[0]['seed'])}"]
         imports = ["import mregtest"]
         if "value" in example:
             options.append(f"inputs=st.just({example['shown']})")
@@ -233,7 +200,7 @@ class _ScenarioSearch:
         options += [f"{key}={value!r}" for key, value in kept.items() if value]
         return "\n".join(
             [
-                f"--search: {_phrase(example)} flags it. Add this to {self._group.source.label}:",
+                f"--search: {_phrase(example)} flags it. Add this to {self._suite.source.label}:",
                 "",
                 *imports,
                 "",

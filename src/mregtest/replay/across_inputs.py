@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.pool import Workers
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
@@ -78,7 +78,7 @@ class _InputCheck:
         """Return the verdict on these inputs. `ordinary` is the verdict on the simplest one."""
         examples = distinct(drawn)
 
-        def run_in(_: WorkerSlot, world: World) -> list[StepResult]:
+        def run_in(_: Workers, world: World) -> list[StepResult]:
             results = self._examples.results(world, examples)
             if world != self._plain:
                 self._examples.leave(world)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.pool import Workers
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.causes import Diagnosis, diagnose, instability_of
 from mregtest.model.requests import ForkPoint, Step
@@ -90,9 +90,9 @@ class _ScenarioExperiments:
         spec = WorkerSpec(group.source, world, point)
         request = replace(group.request, steps=(Step(self.name),))
 
-        def run_forks(slot: WorkerSlot, _: None) -> list[str]:
-            forks = [slot.run(spec, replace(request, shake=shake)) for shake in shakes]
-            slot.close()
+        def run_forks(workers: Workers, _: None) -> list[str]:
+            forks = [workers.run(spec, replace(request, shake=shake)) for shake in shakes]
+            workers.close()
             return [result["hash"] for fork in forks for result in fork.results]
 
         (hashes,) = self.runs.runner.pool.map(run_forks, [None])

@@ -86,7 +86,7 @@ def replay_report(command: str, done: Replayed, judged: Sequence[ReplayVerdict])
     uncollected = uncollected_files(done.groups)
     report = new_report(settings, command, [package.name for package in packages])
     report["scenarios"] = [scenario_entry(settings, one) for one in judged]
-    report["few_runs"] = has_few_runs(settings, done.groups)
+    report["few_runs"] = has_few_runs(settings, [len(group.runs) for group in done.groups])
     if report["few_runs"]:
         report["warnings"].append(FEW_RUNS_WARNING)
     report["warnings"] += [*uncollected.values(), *done.runner.pool.workspace.warnings()]

@@ -25,7 +25,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
     missing = [*missing_axes(python=source.kind != "command" or scenario.results[0]["python"])]
     if source.kind == "command":
         missing.append("state")  # A command cannot be called twice in one process.
-    return {
+    entry: ScenarioEntry = {
         "name": scenario.name,
         "kind": scenario.description.get("kind", source.kind),
         "verdict": verdict.name if judged.is_replayed else None,
@@ -46,6 +46,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
         "schedules": judged.schedules,
         "cassette": scenario.description["cassette"],
     }
+    return {**entry, "apart": True} if judged.is_apart else entry
 
 
 def blank_entry(name: str, kind: str, verdict: str) -> ScenarioEntry:

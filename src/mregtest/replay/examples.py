@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from mregtest.engine.pool import WorkerSlot
+from mregtest.engine.pool import Workers
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
@@ -49,7 +49,7 @@ class ExampleRunner:
         self._runner = runner
         self._group = group
         self._name = name
-        self._slots: dict[WorkerSpec, WorkerSlot] = {}
+        self._slots: dict[WorkerSpec, Workers] = {}
         # A fork server has imported the code as it is on disk, without any patch.
         self.forks = runner.settings.isolation == "fork" and not group.inputs.patched_sources
         self.point: ForkPoint = "warm" if self.forks else "never"
@@ -68,9 +68,9 @@ class ExampleRunner:
             if spec.world == world:
                 self._slots.pop(spec).close()
 
-    def _slot(self, spec: WorkerSpec) -> WorkerSlot:
+    def _slot(self, spec: WorkerSpec) -> Workers:
         pool = self._runner.pool
-        return self._slots.setdefault(spec, WorkerSlot(pool.workspace, pool.config))
+        return self._slots.setdefault(spec, Workers(pool.workspace, pool.config))
 
     @property
     def inputs(self) -> ScenarioInputs:

@@ -1,17 +1,20 @@
 """Runs unmutated scenarios, each time in a fresh process."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from time import monotonic
+from typing import Self, TypeVar
 
-from mregtest.engine.pool import WorkerPool, WorkerSlot
+from mregtest.engine.pool import WorkerPool, Workers
+from mregtest.engine.worker import Listener
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
 from mregtest.model.requests import (
     DescribeRequest,
     ForkPoint,
     ProbeLevel,
-    ReplayRequest,
     Request,
     Step,
 )
@@ -19,8 +22,15 @@ from mregtest.model.results import RunResult, StepResult
 from mregtest.model.runs import WorldRun
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
-from mregtest.model.trace import event_line
+from mregtest.model.trace import REFUSED_WRITE, event_line
 from mregtest.model.world import World
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Unswappable(Exception):
+    """The mutants of a job can be loaded only by a fresh import."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +63,31 @@ class Runner:
         later_calls: bool = True,
         settings: Settings | None = None,
     ) -> None:
+        self.listener: Listener | None = None
         self.pool = pool
         self.settings = settings or pool.config.settings
+        self.seconds: dict[str, float] = defaultdict(float)  # Of each scenario, over all runs.
+        self._forks: Callable[[Job], WorkerSpec] | None = None
         self._probes: ProbeLevel = probes
         self._later_calls = later_calls
         # Hashes and probes repeat from world to world, so each is kept once.
         self._interned: dict[object, object] = {}
 
+    def forking(self, spec_for: Callable[[Job], WorkerSpec]) -> Self:
+        """Return a runner that takes a job which names its scenarios to this fork server."""
+        runner = copy(self)
+        runner._forks = spec_for
+        return runner
+
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Call `work` for each item, as many at a time as there can be runs."""
+        return self.pool.map(lambda _, item: work(item), items)
+
     def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
         """Load each source and list its scenarios, without calling any."""
 
-        def load(slot: WorkerSlot, source: Source) -> RunResult:
-            run_result = slot.run(WorkerSpec(source, world), DescribeRequest())
+        def load(workers: Workers, source: Source) -> RunResult:
+            run_result = workers.run(WorkerSpec(source, world), DescribeRequest())
             if run_result.loaded and run_result.loaded["usage"]:
                 raise UsageError(run_result.loaded["usage"])
             return run_result
@@ -84,28 +107,14 @@ class Runner:
         """
         point: ForkPoint = "warm" if forked and self.settings.isolation == "fork" else "never"
 
-        def work(slot: WorkerSlot, job: Job) -> WorldRun:
-            found = self._run(slot, job, point="never" if job.source.kind == "command" else point)
+        def work(job: Job) -> WorldRun:
+            found = self._run(job, point="never" if job.source.kind == "command" else point)
             on_done()
             return found
 
         order = sorted(range(len(jobs)), key=lambda index: _priority(jobs[index]), reverse=True)
-        done = dict(zip(order, self.pool.map(work, [jobs[index] for index in order]), strict=True))
+        done = dict(zip(order, self.map(work, [jobs[index] for index in order]), strict=True))
         return [done[index] for index in range(len(jobs))]
-
-    def run_by_world(
-        self, jobs: Sequence[Sequence[Job]], on_done: Callable[[], None]
-    ) -> list[list[WorldRun]]:
-        """Run each list of jobs, which share a world, as forks of one process."""
-
-        def work(slot: WorkerSlot, own: Sequence[Job]) -> list[WorldRun]:
-            runs = []
-            for job in own:
-                runs.append(self._run(slot, job, point="warm"))
-                on_done()
-            return runs
-
-        return self.pool.map(work, jobs)
 
     def run_in_turn(self, jobs: Sequence[Job]) -> list[WorldRun]:
         """Run the jobs one at a time.
@@ -120,20 +129,35 @@ class Runner:
         """Run each job several times, with another heap and schedule each time."""
         point: ForkPoint = "warm" if self.settings.isolation == "fork" else "never"
 
-        def work(slot: WorkerSlot, job: Job) -> list[WorldRun]:
+        def work(job: Job) -> list[WorldRun]:
             repeats = [
                 replace(job, request=replace(job.request, shake=shake, calls=1))
                 for shake in range(1, times + 1)
             ]
-            runs = [self._run(slot, repeat, point=point) for repeat in repeats]
+            runs = [self._run(repeat, point=point) for repeat in repeats]
             on_done()
             return runs
 
-        return self.pool.map(work, jobs)
+        return self.map(work, jobs)
 
-    def _run(self, slot: WorkerSlot, job: Job, *, point: ForkPoint = "never") -> WorldRun:
-        """Run one job. If a scenario ends its process, run the rest in a new one."""
-        spec = WorkerSpec(job.source, job.world, point, self._probes)
+    def _run(self, job: Job, *, point: ForkPoint = "never") -> WorldRun:
+        if self._forks is not None and job.names is not None:
+            return self.run_on(self._forks(job), job)
+        return self.run_on(WorkerSpec(job.source, job.world, point, self._probes), job)
+
+    def run_on(
+        self,
+        spec: WorkerSpec,
+        job: Job,
+        *,
+        limits: Mapping[str, Step] | None = None,
+        load_seconds: float | None = None,
+        goes_on: bool = True,
+    ) -> WorldRun:
+        """Run one job in this thread.
+
+        If a scenario ends its process and the job `goes_on`, the rest run in a new one.
+        """
         repeats = self._later_calls and job.source.kind != "command"
         calls = job.request.calls or (job.world.calls if repeats else 1)
         request = replace(job.request, calls=calls)
@@ -142,27 +166,28 @@ class Runner:
         loaded, interrupted, started = None, False, monotonic()
         while True:
             if planned is not None:
-                request = replace(request, steps=tuple(map(Step, planned)))
-            run_result = slot.run(spec, request)
+                steps = (limits[name] if limits else Step(name) for name in planned)
+                request = replace(request, steps=tuple(steps))
+            run_result = self.pool.workers.run(
+                spec, request, load_seconds=load_seconds, listener=self.listener
+            )
+            if run_result.unswappable:
+                raise Unswappable
             loaded = loaded or run_result.loaded
-            sequence += map(self._compact, run_result.results)
             if planned is None:
-                planned = (
-                    [description["name"] for description in loaded["scenarios"]] * calls
-                    if loaded
-                    else []
-                )
-            if run_result.finished and not run_result.limit:
+                planned = [one["name"] for one in loaded["scenarios"]] * calls if loaded else []
+            results = [self._compact(result) for result in run_result.results]
+            at, is_whole = run_result.position, run_result.finished and not run_result.limit
+            lost = [] if is_whole else planned[at : at + 1] if at >= 0 else planned
+            results += [self._cut_short(name, run_result) for name in lost]
+            sequence += self._with_refusals(results, planned, run_result.refused)
+            if is_whole:
                 break
             # One test that ends the process must not cost the tests after it.
             self.pool.workspace.raise_if_disk_is_full()
-            at, interrupted = run_result.position, True
-            lost = planned[at : at + 1] if at >= 0 else planned
-            sequence += [self._cut_short(name, run_result) for name in lost]
+            interrupted = True
             planned = [name for name in planned[at + 1 :] if name not in lost]
-            if isinstance(request, ReplayRequest):
-                request = replace(request, finds_state_dependencies=False)
-            if at < 0 or not planned:
+            if at < 0 or not planned or not goes_on:
                 break
         loading = monotonic() - started - sum(result["seconds"] for result in sequence)
         return WorldRun(
@@ -176,8 +201,23 @@ class Runner:
             interrupted,
         )
 
+    def _with_refusals(
+        self, results: list[StepResult], planned: Sequence[str], refused: Mapping[int, str]
+    ) -> list[StepResult]:
+        """Replace the result of each call in which a mutant was refused a write."""
+        paths = {name: path for at, path in refused.items() for name in planned[max(at, 0) :][:1]}
+        if -1 in refused:
+            paths = dict.fromkeys(planned, refused[-1])
+        return [
+            self.stand_in(name, "refused", "", event_line(REFUSED_WRITE, paths[name]))
+            if (name := result["name"]) in paths
+            else result
+            for result in results
+        ]
+
     def _compact(self, result: StepResult) -> StepResult:
         """Make the result share its strings and probes with equal ones that came before."""
+        self.seconds[result["name"]] += result["seconds"]
         for key in ("name", "hash", "outcome", "hits"):
             result[key] = self._interned.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
         return result
@@ -185,9 +225,9 @@ class Runner:
     def _cut_short(self, name: str, run_result: RunResult) -> StepResult:
         """Return the result of a call during which its process ended."""
         advice = " Raise `timeout` if it needs longer." if run_result.limit == "time" else ""
-        return self.stand_in(
-            name, "died", f"it {run_result.ending}.{advice}", run_result.ending_trace
-        )
+        detail = f"it {run_result.ending}.{advice}"
+        result = self.stand_in(name, "died", detail, run_result.ending_trace)
+        return {**result, "limit": run_result.limit or "", "at_load": run_result.position < 0}
 
     def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> StepResult:
         """Return a result for a call that could not report its own."""

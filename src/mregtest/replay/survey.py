@@ -48,9 +48,9 @@ def worlds_for(settings: Settings, runs: int | None, pin: Sequence[str]) -> list
     return [World(seed, index, live=live).pinning([*settings.pin, *pin]) for seed, index in chosen]
 
 
-def has_few_runs(settings: Settings, groups: Sequence[ScenarioGroup]) -> bool:
+def has_few_runs(settings: Settings, runs: Sequence[int]) -> bool:
     """Return True if some scenario ran in so few worlds that it could look stable by luck."""
-    return settings.world is None and any(len(group.runs) < ENOUGH_RUNS for group in groups)
+    return settings.world is None and any(count < ENOUGH_RUNS for count in runs)
 
 
 def observed(runner: Runner, group: ScenarioGroup) -> list[ScenarioRuns]:
@@ -78,17 +78,15 @@ def survey(
     progress: Progress,
     *,
     for_mutation: bool = False,
-    whole_suites: bool = True,
 ) -> list[ScenarioGroup]:
     """Run the scenarios. A test that is marked with `pin` or `runs` gets a group of its own.
 
-    With `for_mutation`, the plain world also finds the code whose effect outlasts a test.
-    Without `whole_suites`, a selection of tests runs in the plain world alone.
+    With `for_mutation`, a selection of tests runs in the plain world alone.
     """
     settings = runner.settings
     check_axes([*settings.pin, *settings.live], axes)
     plans = [
-        plan if whole_suites or plan.description else replace(plan, worlds=plan.worlds[:1])
+        plan if plan.description or not for_mutation else replace(plan, worlds=plan.worlds[:1])
         for plan in _plans(runner, sources, axes)
     ]
     groups = _run_plans(runner, plans, progress, for_mutation)
@@ -110,14 +108,10 @@ def survey(
     return groups + _run_plans(runner, apart, progress, for_mutation)
 
 
-def in_all_worlds(runner: Runner, suite: ScenarioGroup, progress: Progress) -> ScenarioGroup:
-    """Run in the other worlds a suite that has run in the plain one."""
-    worlds = worlds_for(runner.settings, None, suite.source.pin)[1:]
-    progress.stage("Replaying", len(worlds))
-    jobs = [Job(suite.source, world, None, suite.request) for world in worlds]
-    runs = [*suite.runs, *runner.run(jobs, progress.advance)]
-    group = replace(suite, scenarios=_collected_tests(runs, suite.scenarios), runs=runs)
-    return without_open_orders(runner, _without_own_worlds(group))
+def with_runs(suite: ScenarioGroup, runs: list[WorldRun]) -> ScenarioGroup:
+    """Return a selection of tests with its runs in all worlds, which may collect other tests."""
+    scenarios = _collected_tests(runs, suite.scenarios)
+    return _without_own_worlds(replace(suite, scenarios=scenarios, runs=runs))
 
 
 def _has_own_worlds(test: Description) -> bool:
@@ -217,7 +211,7 @@ def _run_plans(
         names = (plan.description["name"],) if plan.description else None
         request = ReplayRequest(inputs=plan.inputs)
         watch = plan.source.kind != "test" and plan.worlds[0].varies("state")
-        first = replace(request, finds_state_dependencies=for_mutation, watches_state=watch)
+        first = replace(request, watches_state=watch)
         jobs += [
             Job(plan.source, world, names, request if index else first)
             for index, world in enumerate(plan.worlds)

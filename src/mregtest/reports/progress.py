@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 _BAR_SECONDS = 0.5  # How often the bar is redrawn.
 _LINE_SECONDS = 10.0
-_SHORT_SECONDS = 5.0  # Work that takes less needs no estimate, and no results before its report.
+_SHORT_SECONDS = 5.0  # Work that takes less needs no results before its report.
 
 
 class ProgressDisplay:
-    """The progress of the current stage, which any thread may report to.
+    """The progress of a run and of its current stage, which any thread may report to.
 
     `advance` only counts. The thread that `progress()` starts calls `draw` at its own pace.
     """
@@ -33,6 +33,8 @@ class ProgressDisplay:
         self._done = self._total = 0
         self._opened = self._started = clock()
         self._first: tuple[float, int] | None = None  # The time and count of the first advance.
+        self._expected: tuple[float, float] | None = None
+        self._share = 0.0  # Of the whole run, as the bar shows it. It never falls.
         self._written: tuple[str, int] | None = None  # The label and count last printed.
 
     def stage(self, label: str, total: int) -> None:
@@ -56,11 +58,9 @@ class ProgressDisplay:
             else:
                 _write(printable(text))
 
-    def estimate(self, least_seconds: float, most_seconds: float) -> None:
-        """Say how long the present stage is likely to take."""
-        if most_seconds >= _SHORT_SECONDS:
-            span = " to ".join(dict.fromkeys(map(_duration, (least_seconds, most_seconds))))
-            self.note(f"{self._label}: about {span}, the longer the more mutants are missed.")
+    def expect(self, seconds: float, later_seconds: float) -> None:
+        """Say how long the present or next stage is likely to take, and all those after it."""
+        self._expected = seconds, later_seconds
 
     def result(self, text: str) -> None:
         """Print a result as it comes."""
@@ -85,16 +85,30 @@ class ProgressDisplay:
                 self._live.stop()
                 self._live = None
 
+    def _seconds_left(self) -> float | None:
+        """Return the time until the run ends, or if nothing was expected, until the stage does."""
+        seconds, later = self._expected or (None, 0)
+        to_do = 1 - min(1, self._done / self._total) if self._total else 1
+        # The pace counts from the first step, which may be start-up or a batch from the cache.
+        if self._first and self._first[1] < self._done < self._total:
+            pace = (self._clock() - self._first[0]) / (self._done - self._first[1])
+            seconds = pace * self._total
+        return None if seconds is None else seconds * to_do + later
+
     def _status(self) -> str:
         """Return the count and the time left, or the time spent if the total is unknown."""
         if not self._total:
             return _duration(self._clock() - self._started)
-        status = f"{min(self._done, self._total):,}/{self._total:,}"
-        # The pace counts from the first step, which may be start-up or a batch from the cache.
-        if self._first and self._first[1] < self._done < self._total:
-            pace = (self._clock() - self._first[0]) / (self._done - self._first[1])
-            status += f", {_duration(pace * (self._total - self._done))} left"
-        return status
+        status, left = f"{min(self._done, self._total):,}/{self._total:,}", self._seconds_left()
+        return f"{status}, {_duration(left)} left" if left else status
+
+    def _bar_position(self) -> tuple[float | None, float]:
+        """Return the length of the bar and how much of it is done."""
+        if self._expected is None:
+            return self._total or None, self._done
+        spent = self._clock() - self._opened
+        self._share = max(self._share, spent / (spent + (self._seconds_left() or 0) + _BAR_SECONDS))
+        return 1, self._share
 
     def _draw_bar(self) -> None:
         # Imported late because rich is slow to import, and short work never shows a bar.
@@ -116,7 +130,7 @@ class ProgressDisplay:
         row = Table.grid(padding=(0, 2))
         row.add_row(
             Text(self._label, "bold"),
-            ProgressBar(self._total or None, self._done, width=30, complete_style="cyan"),
+            ProgressBar(*self._bar_position(), width=30, complete_style="cyan"),
             Text(self._status()),
         )
         self._live.update(row, refresh=True)

@@ -96,11 +96,9 @@ def _with_local_paths(boot: Boot) -> Boot:
 
 
 def _with_local_sources(settings: RequestSettings) -> RequestSettings:
-    change = settings.change
-    if change is not None:
-        change = replace(change, file=_local(change.file))
+    changes = tuple(replace(change, file=_local(change.file)) for change in settings.changes)
     patched_sources = {_local(path): text for path, text in settings.patched_sources.items()}
-    return settings._replace(change=change, patched_sources=patched_sources)
+    return settings._replace(changes=changes, patched_sources=patched_sources)
 
 
 def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:

@@ -7,13 +7,13 @@ standard input starts a request. The worker answers with one JSON message to a l
 
 import io
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os.path import join
 from typing import Any
 
 from mregtest.model import experiments, requests
 from mregtest.model.copy_paths import CopyPaths
-from mregtest.model.mutant import Span
 from mregtest.model.requests import ForkPoint, ProbeLevel, Request
 from mregtest.model.source import Kind
 from mregtest.model.world import World
@@ -39,6 +39,8 @@ class Boot:
     fork_point: ForkPoint
     fork_file: str  # If given, the cold fork point is just before this file is loaded.
     probes: ProbeLevel
+    mutated_lines: Mapping[str, frozenset[int]]  # Those with statement probes, by shown path.
+    fixtures: tuple[str, ...]  # The session fixtures that are set up before the warm fork point.
     values: bool  # Whether traces hold values, or outcomes alone.
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     packages: list[list[str]]  # The name, location and import root of each.
@@ -57,7 +59,7 @@ class Boot:
 
 
 _CLASSES = vars(requests) | vars(experiments)
-_CLASSES |= {kind.__name__: kind for kind in (Boot, CopyPaths, Span, World)}
+_CLASSES |= {kind.__name__: kind for kind in (Boot, CopyPaths, World)}
 
 
 class _Unpickler(pickle.Unpickler):

@@ -14,12 +14,11 @@ class RequestSettings(NamedTuple):
     patched_sources: Mapping[str, str]  # Text to load in place of a file, by its real path.
     shake: int
     schedule: Draw | None
-    change: Change | None = None
+    changes: tuple[Change, ...] = ()
     load_steps: int | None = None  # The step limit of the imports.
     memory_limit: int | None = None  # In MiB.
     experiment: Experiment | None = None
     watches_state: bool = False
-    finds_state_dependencies: bool = False
 
 
 def settings_for(request: Request) -> RequestSettings:
@@ -28,16 +27,13 @@ def settings_for(request: Request) -> RequestSettings:
     match request:
         case TrialRequest():
             return common._replace(
-                change=request.change,
+                changes=request.changes,
                 load_steps=request.load_steps,
                 memory_limit=request.memory_limit,
                 watches_state=request.watches_state,
             )
         case ReplayRequest():
-            return common._replace(
-                watches_state=request.watches_state,
-                finds_state_dependencies=request.finds_state_dependencies,
-            )
+            return common._replace(watches_state=request.watches_state)
         case ExperimentRequest():
             return common._replace(experiment=request.experiment)
         case _:

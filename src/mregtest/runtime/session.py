@@ -43,6 +43,7 @@ class Session:
         self.request = Request()
         self.settings = settings_for(self.request)
         self.stopping = False  # The result is known, and only the user's teardown is left to run.
+        self.may_fork = True  # False if the driver could not get ready for forks.
         self._has_request = False
         self.runtime = Runtime(boot, role="scenario", on_out_of_steps=self._out_of_steps)
         self.steps = StepTracker(boot, channel, self.runtime)
@@ -77,20 +78,19 @@ class Session:
             self.runtime.loader.preload(self.boot.preload)
         else:
             live_code = LiveCode(self.boot.audited)
-        if can_fork():
+        if self.may_fork and can_fork():
             self._take_request_in_each_fork()
         else:
             self._take_request_without_forking()
         # At the warm point the code under audit is imported already, so a mutant is swapped in.
-        change = self.settings.change
-        if live_code is not None and change is not None and not live_code.swap(change):
+        if live_code is not None and not all(map(live_code.swap, self.settings.changes)):
             self.channel.leave("unswappable")
 
     def _take_request_in_each_fork(self) -> None:
         self._has_request = True
         # What the imports reached was not reached by any child's request.
         self.runtime.probes.hits.clear()
-        self.steps.totals.hits.clear()
+        self.steps.hits.clear()
         self.fork_server.serve()
         if self.fork_server.is_child:
             self._apply_request()
@@ -113,7 +113,7 @@ class Session:
         self.runtime.probes.allow(settings.load_steps)
         if settings.memory_limit is not None:
             limit_resources(settings.memory_limit)
-        if settings.change is not None:
+        if settings.changes:
             # No one asks which axes a mutant touched, and watching the generators is slow.
             self.runtime.installed_world.stop_watching()
         self.runtime.apply(settings)
@@ -139,8 +139,8 @@ class Session:
             return options.seed
         return self.request.inputs.default_seed
 
-    def stop(self, kind: str, body: object) -> None:
-        """Tell the controller why the run is over, and end it.
+    def stop_at_limit(self, limit: str) -> None:
+        """Tell the controller which limit the run has passed, and end it.
 
         The call returns only if the user's teardown has work to do.
         """
@@ -148,7 +148,7 @@ class Session:
             self.stopping = True
             self.runtime.events.trace = None
             self.steps.read_journal()
-            self.channel.send(kind, body)
+            self.channel.send("limit", limit)
         if not self.runtime.effects.needs_cleanup:
             self.finish()
 
@@ -156,7 +156,7 @@ class Session:
         if self.stopping:
             self.finish()  # The teardown has used up its steps too.
         self.runtime.probes.allow(_STEPS_FOR_TEARDOWN)
-        self.stop("limit", "steps")
+        self.stop_at_limit("steps")
         raise OutOfSteps
 
     def report(self) -> None:

@@ -1,32 +1,14 @@
 """Measures the steps of a request. A step is one call of one scenario or test."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from threading import active_count
 
 from mregtest.model.requests import Step
-from mregtest.model.results import Finished, StepResult
+from mregtest.model.results import Finished, FixtureUse, StepResult
 from mregtest.runtime import real
 from mregtest.runtime.bootstrap import Runtime
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.journal import JournalReader
 from mregtest.runtime.protocol import Boot
-
-
-class RunTotals:
-    """What adds up over all the steps of a request. `Finished` explains the fields."""
-
-    def __init__(self) -> None:
-        self.hits: set[str] = set()
-        self.touched: set[str] = set()
-        self.had_threads = False
-        self.globals_digest: str | None = None
-        # These are filled in only if the request asks for state dependencies.
-        self.lingering: dict[str, set[str]] = defaultdict(set)
-        self.changed_globals: set[tuple[str, str]] = set()
-        self.fragile: list[str] = []
-        self.one_time_steps = 0
-        self.standard_modules: list[str] = []
 
 
 class StepTracker:
@@ -35,8 +17,10 @@ class StepTracker:
     def __init__(self, boot: Boot, channel: Channel, runtime: Runtime) -> None:
         self.name = ""  # Of the scenario that is running, or that ran last.
         self.before_step: list[Callable[[Step], None]] = []
-        self.totals = RunTotals()
-        self._boot = boot
+        # These add up over all the steps. `Finished` explains them.
+        self.hits: set[str] = set()
+        self.fixtures: list[FixtureUse] = []
+        self.standard_modules: list[str] = []
         self._channel = channel
         self._runtime = runtime
         self._journal = JournalReader(boot.worker_dir)
@@ -46,16 +30,10 @@ class StepTracker:
     def begin(self, position: int, step: Step) -> None:
         """Start the step at this position of the request, under its limits."""
         runtime = self._runtime
-        # pytest lists folders to collect tests, which is no use of an axis by the user's code.
-        follows_collection = self._boot.kind == "test" and not self.name
-        if not follows_collection:
-            self.totals.touched |= runtime.installed_world.touched
         self.name = step.name
         self._channel.at(position, step.seconds)
         runtime.probes.allow(step.steps)
         runtime.unvaried.begin()
-        if active_count() > 1:
-            self.totals.had_threads = True
         runtime.effects.shared = False
         self._pythons = 0
         runtime.installed_world.begin(step.name)
@@ -83,7 +61,7 @@ class StepTracker:
         self.read_journal()
         self._runtime.infection_probe.settle()
         hits = self._runtime.probes.take_hits()
-        self.totals.hits |= hits
+        self.hits |= hits
         return hits
 
     def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> StepResult:
@@ -114,17 +92,11 @@ class StepTracker:
 
     def summary(self) -> Finished:
         """Return the totals of the request, with those of a step that has not ended."""
-        runtime, totals = self._runtime, self.totals
+        runtime = self._runtime
         return {
-            "hits": [*totals.hits, *runtime.probes.hits],
-            "touched": [*totals.touched, *runtime.installed_world.touched],
-            "lingering": {scope: list(probes) for scope, probes in totals.lingering.items()},
-            "changed_globals": sorted(totals.changed_globals),
-            "globals_digest": totals.globals_digest,
-            "fragile": totals.fragile,
-            "one_time_steps": totals.one_time_steps,
+            "hits": [*self.hits, *runtime.probes.hits],
+            "fixtures": self.fixtures,
             "reached_out": runtime.effects.needs_cleanup,
-            "threads": totals.had_threads,
             "bounds": runtime.infection_probe.bounds,
-            "standard_modules": totals.standard_modules,
+            "standard_modules": self.standard_modules,
         }

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from mregtest.model.errors import SourceChangedError, UsageError
+from mregtest.model.errors import UsageError
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.protocol import Boot, read_boot
@@ -31,7 +31,7 @@ def main() -> NoReturn:
     _drive.__code__ = _drive.__code__.replace(co_stacksize=_STACK_SLOTS)
     try:
         _drive(boot, channel)
-    except (UsageError, SourceChangedError) as error:
+    except UsageError as error:
         channel.leave("usage", str(error))
     except (SystemExit, KeyboardInterrupt):
         pass  # The user's code ended the process. The controller sees that the run is unfinished.

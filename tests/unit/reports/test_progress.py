@@ -28,6 +28,13 @@ def test_time_left_ignores_a_batch_from_the_cache(capsys):
     assert capsys.readouterr().err.endswith("Mutants: 910/1,000, 1m 30s left\n")
 
 
+def test_time_left_includes_the_stages_to_come(capsys):
+    shown = ProgressDisplay(bar=False, clock=lambda: 0)
+    shown.expect(20, 100)
+    shown.stage("Mutants", 10)
+    assert capsys.readouterr().err == "Mutants: 0/10, 2m 00s left\n"
+
+
 def test_the_bar_keeps_notes_as_text_and_gives_the_cursor_back(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")

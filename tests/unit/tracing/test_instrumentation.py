@@ -6,7 +6,6 @@ from textwrap import dedent
 
 import pytest
 
-from mregtest.model.probes import MUTANT_RAN
 from mregtest.runtime.tracing.builtin_namespace import helper_name
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
@@ -14,7 +13,7 @@ from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 class Run:
     """Runs instrumented source with helpers that keep what they are told."""
 
-    def __init__(self, source, probes="functions", *, traces_calls=True, **options):
+    def __init__(self, source, probes="functions", *, traces_calls=True, marks=(), **options):
         self.hits, self.events, self.infections, self.steps = [], [], [], 0
         self.handed = []
         helpers = {
@@ -34,7 +33,8 @@ class Run:
         }
         own_builtins = vars(builtins) | {helper_name(name): helpers[name] for name in helpers}
         self.names = {"__name__": "shop", "__builtins__": own_builtins}
-        instruments = Instruments(probes, traces_calls)
+        lines = tuple(range(100)) if probes == "statements" else ()
+        instruments = Instruments(probes != "none", traces_calls, lines, marks)
         exec(instrumented(dedent(source), "shop.py", "shop.py", instruments, **options), self.names)
 
     def _step(self):
@@ -149,12 +149,11 @@ def test_a_function_for_another_compiler_is_left_alone():
     assert run.names["fast"].__code__.co_names == ()
 
 
-def test_a_mutated_module_reports_when_it_loads_and_a_fragment_when_it_is_called():
-    assert MUTANT_RAN in Run("def f(): pass", mutated=True).hits
-    fragment = Run("def f(): pass", mutated=True, fragment_flags=0)
+def test_a_marked_line_reports_its_mutant_when_it_runs():
+    fragment = Run("def f():\n    pass", marks=((2, "a1"),), fragment_flags=0)
     assert fragment.hits == []
     fragment.names["f"]()
-    assert MUTANT_RAN in fragment.hits
+    assert "a1" in fragment.hits
 
 
 def test_a_function_at_the_limit_of_nesting_still_runs():

@@ -8,9 +8,8 @@ from types import CodeType
 
 import pytest
 
-from mregtest.model.mutant import Span
-from mregtest.model.requests import Change
-from mregtest.runtime.tracing.swap import LiveCode, with_mutated_function
+from mregtest.model.requests import Change, CompiledFunction
+from mregtest.runtime.tracing.swap import LiveCode, with_mutated_functions
 
 PLAIN = "def price():\n    return 1\n\ndef other():\n    return 1\n"
 CLOSURE = "def make(a):\n    def price():\n        return a + 1\n    return price\n"
@@ -45,16 +44,8 @@ def change_to(mutated, path, first, last):
         for code in nested_code(module(mutated, "elsewhere.py"))
         if first <= code.co_firstlineno <= last
     }
-    return Change(
-        file=path,
-        span=Span(first, 0, last, 0),
-        original="",
-        replacement="",
-        imports=(),
-        import_line=1,
-        function_lines=(first, last),
-        code=marshal.dumps(codes),
-    )
+    function = CompiledFunction(first, last, marshal.dumps(codes))
+    return Change(file=path, text=mutated, marks={}, functions=(function,))
 
 
 def swap(change):
@@ -88,7 +79,7 @@ def test_a_file_that_is_not_yet_imported_is_left_to_the_loader(path):
 
 def test_a_mutant_outside_any_function_needs_an_import(path):
     shop = loaded(module(PLAIN, path))
-    assert not swap(replace(change_to(PLAIN.replace("1", "2"), path, 1, 2), function_lines=None))
+    assert not swap(replace(change_to(PLAIN.replace("1", "2"), path, 1, 2), functions=()))
     assert shop["price"]() == 1
 
 
@@ -118,7 +109,7 @@ def test_code_from_an_import_hook_needs_an_import(path):
 
 def test_a_method_is_replaced_in_the_code_of_its_module(path):
     change = change_to(METHOD.replace("1", "2"), path, 2, 3)
-    cart = loaded(with_mutated_function(module(METHOD, path), change))["Cart"]()
+    cart = loaded(with_mutated_functions(module(METHOD, path), change.functions))["Cart"]()
     assert (cart.price(), cart.price.__code__.co_filename) == (2, path)
 
 
@@ -126,4 +117,7 @@ def test_a_method_is_replaced_in_the_code_of_its_module(path):
     "mutated", [METHOD.replace("price", "cost"), METHOD.replace("1", "super().price()")]
 )
 def test_a_function_that_does_not_fit_its_module_is_refused(path, mutated):
-    assert with_mutated_function(module(METHOD, path), change_to(mutated, path, 2, 3)) is None
+    assert (
+        with_mutated_functions(module(METHOD, path), change_to(mutated, path, 2, 3).functions)
+        is None
+    )

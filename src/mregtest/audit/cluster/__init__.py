@@ -1,5 +1,5 @@
-"""Judges mutants on a Dask cluster, where each task runs one small shard of them.
+"""Runs the judge's code on a Dask cluster, where each task is one run of some tests.
 
-On the client, `client` merges the results, `dispatcher` hands out the shards of `shard_queue`, and
-`connection` talks to Dask. On a worker, `dask_tasks` passes each shard to `shard_runner`.
+On the client, `client` is the runner, `remote_runners` hands out its orders, and `connection`
+talks to Dask. On a worker, `dask_tasks` passes each order to a `runner_process`.
 """

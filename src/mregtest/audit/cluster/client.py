@@ -1,94 +1,102 @@
-"""Judges mutants with `--scheduler`: sends shards of them to Dask workers, and merges the results.
+"""`--scheduler`: sends each run that follows the first pass to a Dask worker.
 
-Workers only run trials. The client reaches each verdict from their outcomes with its own baseline,
-so a cluster cannot give a verdict that a local run would not.
+Workers only run code. The client applies the same rules to their runs as to its own.
 """
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TypeVar
 
-from mregtest.audit.cluster.connection import Cluster, connected
-from mregtest.audit.cluster.dispatcher import Dispatcher
-from mregtest.audit.cluster.shard_results import ShardResult, needed_trials, trial_key
-from mregtest.engine.pool import WorkerPool
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.baseline import Baseline
-from mregtest.model.mutation.decision import Decisions, TrialOutcome, decide
-from mregtest.model.mutation.planning import MutantPlan
-from mregtest.mutation.baseline import BaselineRuns
-from mregtest.mutation.cache import KnownCatch, TrialCache
+from mregtest.audit.cluster.connection import RemoteRunner, connected
+from mregtest.audit.cluster.orders import Order
+from mregtest.audit.cluster.project_archive import pack
+from mregtest.audit.cluster.remote_runners import RemoteRunners
+from mregtest.engine.worker_spec import WorkerSpec
+from mregtest.model.requests import Step
+from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import judge_mutants, plan_mutants
+from mregtest.replay.runs import Job, Runner, Unswappable
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_LEAST_THREADS = 8  # Workers may join while a step is under way.
 
 
-def judge_on_cluster(
-    pool: WorkerPool, config: MutationConfig, runs: BaselineRuns, mutants: Sequence[Mutant]
-) -> Decisions:
-    """Return what `judge_mutants` would, having run on the cluster what the cache cannot answer."""
-    address, baseline = config.settings.scheduler, runs.complete()
-    assert address is not None
-    with config.timed("cluster"), connected(address) as cluster:
-        plans = plan_mutants(config, baseline, mutants)
-        to_send = [plan for plan in plans if _needs_a_worker(plan, baseline, config.cache)]
-        decisions = _run_shards(cluster, pool, config, baseline, to_send)
-    if unanswered := len(to_send) - len(decisions.verdicts):
-        config.progress.note(
-            f"Judging {unanswered} here, as no worker's result would hold on this machine."
-        )
-    rest = [mutant for mutant in mutants if mutant.id not in decisions.verdicts]
-    decisions.add(judge_mutants(pool, config, runs, rest))
-    return decisions
+class ClusterRunner(Runner):
+    """A runner that runs here only what no worker can."""
+
+    def __init__(self, local: Runner, remote: RemoteRunners) -> None:
+        vars(self).update(vars(local))
+        self._remote = remote
+
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        threads = max(_LEAST_THREADS, self._remote.threads)
+        return self.pool.map(lambda _, item: work(item), items, threads)
+
+    def run_on(
+        self,
+        spec: WorkerSpec,
+        job: Job,
+        *,
+        limits: Mapping[str, Step] | None = None,
+        load_seconds: float | None = None,
+        goes_on: bool = True,
+    ) -> WorldRun:
+        order = Order(spec, job, limits, load_seconds, goes_on)
+        answer = None if job.request.contents_folder else self._remote.run(order)
+        if answer and answer.is_unswappable:
+            raise Unswappable
+        if answer is None or answer.run is None:
+            with self._remote.local_turns:
+                return super().run_on(
+                    spec, job, limits=limits, load_seconds=load_seconds, goes_on=goes_on
+                )
+        for trace in answer.traces:
+            self.pool.workspace.store_trace(trace)
+        return answer.run
 
 
-def _needs_a_worker(plan: MutantPlan, baseline: Baseline, cache: TrialCache | None) -> bool:
-    """Return True if the mutant needs a trial about which the cache knows nothing."""
-    outcomes: dict[int, TrialOutcome] = {}
-    for rank, trial in needed_trials(plan, baseline, outcomes):
-        known = cache.recall(trial) if cache else None
-        if known is None:
-            return True
-        if isinstance(known, KnownCatch):
-            return False
-        outcomes[rank] = known
-    return False
+@contextmanager
+def runner_on_cluster(
+    local: Runner, config: MutationConfig, groups: list[ScenarioGroup]
+) -> Iterator[Runner]:
+    """Yield a runner on the cluster. `groups` are those of the first pass."""
+    assert config.settings.scheduler is not None
+
+    def check(remote: RemoteRunner) -> str | None:
+        return next(filter(None, (_difference(local, remote, group) for group in groups)), None)
+
+    with connected(config.settings.scheduler, local.pool.workspace.closing) as cluster:
+        archive = pack(config, local.pool.config.mutated_lines)
+        with closing(RemoteRunners(cluster, config, archive, check)) as remote:
+            yield ClusterRunner(local, remote)
 
 
-def _run_shards(
-    cluster: Cluster,
-    pool: WorkerPool,
-    config: MutationConfig,
-    baseline: Baseline,
-    plans: Sequence[MutantPlan],
-) -> Decisions:
-    """Run the planned mutants on the cluster, and return the verdicts that its results give."""
-    decisions = Decisions()
-    if not plans:
-        return decisions
-    config.progress.stage(f"Mutating on {cluster.address}", len(plans))
-    if not cluster.list_workers():
-        config.progress.note(f"Waiting for a worker to join {cluster.address}.")
-    plan_of = {plan.mutant.id: plan for plan in plans}
-    dispatcher = Dispatcher(cluster, config, baseline, [plan.mutant for plan in plans])
-    with closing(dispatcher.results()) as results:
-        for shard, result in results:
-            for trace in result.traces:
-                pool.workspace.store_trace(trace)
-            for mutant in shard:
-                decisions.add(_decide_from(result, plan_of[mutant.id], baseline, config.cache))
-            config.progress.advance(len(shard))
-    return decisions
+def _difference(local: Runner, remote: RemoteRunner, group: ScenarioGroup) -> str | None:
+    """Return how a group's plain run on a worker is not the client's, unless it varies here too."""
+    ours, source = group.runs[0], group.source
+    job = Job(source, ours.world, None if group.whole else (*group.scenarios,), group.request)
+    spec = WorkerSpec(source, ours.world, "never", "statements")
+    theirs = remote.run(Order(spec, job)).run
+    if theirs is None:
+        return None if source.kind == "test" else _differs(source.label, "differs there")
+    if extra := [name for name in theirs.calls if name not in ours.calls]:
+        return _differs(source.full_name(extra[0]), "runs only there")
+
+    def agrees(name: str, run: WorldRun) -> bool:
+        return local.last_call(run, name)["hash"] == local.last_call(ours, name)["hash"]
+
+    differing = [name for name in ours.calls if not agrees(name, theirs)]
+    if differing and source.kind == "test":
+        (repeats,) = local.run_shaken([replace(job, names=(*ours.calls,))], 2, lambda: None)
+        differing = [name for name in differing if all(agrees(name, run) for run in repeats)]
+    return _differs(source.full_name(differing[0]), "differs there") if differing else None
 
 
-def _decide_from(
-    result: ShardResult, plan: MutantPlan, baseline: Baseline, cache: TrialCache | None
-) -> Decisions:
-    """Cache one mutant's outcomes and return its verdict, or no verdict if one is missing."""
-    outcomes: dict[int, TrialOutcome] = {}
-    for rank, trial in needed_trials(plan, baseline, outcomes):
-        outcome = result.outcomes.get(trial_key(rank, trial))
-        if outcome is None:
-            return Decisions()
-        outcomes[rank] = outcome
-        if cache:
-            cache.remember(trial, outcome)
-    return decide([plan], {plan.mutant.id: outcomes})
+def _differs(name: str, verb: str) -> str:
+    return (
+        f"with no mutant in place, {name} {verb}. It may depend on a path, a variable or a file "
+        "outside the project"
+    )

@@ -6,16 +6,16 @@ import queue
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from mregtest.audit.cluster import dask_tasks
-from mregtest.audit.cluster.shard_results import RunnerFailure, ShardResult
-from mregtest.audit.cluster.worker_checks import BaselineHashes, Installation, this_installation
+from mregtest.audit.cluster.orders import Answer, Order, RunnerFailure
+from mregtest.audit.cluster.worker_checks import Installation, this_installation
+from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.2
@@ -32,11 +32,17 @@ class WorkerRefused(Exception):
 class Cluster:
     """A Dask scheduler that the client is connected to."""
 
-    def __init__(self, client: Any, address: str) -> None:
+    def __init__(self, client: Any, address: str, cancelled: threading.Event) -> None:
         self.address = address
         self.client = client
-        self.closing = threading.Event()  # Once it is set, nothing waits for a worker's answer.
+        self.closing = threading.Event()
+        self._cancelled = cancelled
         self.threads: dict[str, int] = {}  # Of each worker by its address, when last listed.
+
+    @property
+    def is_closing(self) -> bool:
+        """Whether the run has ended or was interrupted, so that no answer is waited for."""
+        return self.closing.is_set() or self._cancelled.is_set()
 
     @property
     def is_connected(self) -> bool:
@@ -56,17 +62,17 @@ class Cluster:
         return sorted(self.threads)
 
 
-class RemoteWorker:
-    """One Dask worker. Its tasks are pinned to it, since they need the runner that it holds."""
+class RemoteRunner:
+    """One runner on a Dask worker. Its tasks are pinned to that worker."""
 
-    def __init__(self, cluster: Cluster, address: str) -> None:
+    def __init__(self, cluster: Cluster, address: str, name: str = "") -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._runner_key = _new_key()
         self._start_task: Any = None  # While this future is held, the worker keeps its runner.
         self.address = address
-        self.name = address
-        self.threads = cluster.threads[address]
+        self.name = name or address
+        self.specs: set[WorkerSpec] = set()  # Those of the orders that it has run.
 
     def installation(self) -> Installation:
         """Return what is installed on the worker, and learn its name."""
@@ -81,30 +87,30 @@ class RemoteWorker:
         installation: Installation = answers[self.address]
         return installation
 
-    def start_runner(self, module: str, pickled_archive: bytes) -> BaselineHashes:
-        """Start `python -m module` on the worker, send it the project, and return its baseline."""
+    def start(self, module: str, pickled_archive: bytes) -> None:
+        """Start `python -m module` on the worker, and send it the project."""
         key, pinned = self._runner_key, [self.address]
         archive = self._client.scatter(pickled_archive, workers=pinned, hash=False, direct=False)
         self._start_task = self._client.submit(
-            dask_tasks.start_runner, key, module, archive, self.threads, key=key, workers=pinned
+            dask_tasks.start_runner, key, module, archive, key=key, workers=pinned
         )
-        hashes: BaselineHashes = self._answer_of(self._start_task)
-        return hashes
+        self._answer_of(self._start_task)
 
-    def run_shard(self, shard: Sequence[Mutant]) -> ShardResult:
-        """Run one shard as one Dask task, and return its result."""
+    def run(self, order: Order) -> Answer:
+        """Run one order as one Dask task."""
+        self.specs.add(order.spec)
         task = self._client.submit(
-            dask_tasks.run_shard,
+            dask_tasks.run_order,
             self._runner_key,
-            pickle.dumps(shard),
+            pickle.dumps(order),
             key=_new_key(),
             workers=[self.address],
         )
-        result: ShardResult = self._answer_of(task)
+        result: Answer = self._answer_of(task)
         return result
 
-    def stop_runner(self) -> None:
-        """End the worker's runner, and return once it has removed its files."""
+    def stop(self) -> None:
+        """End the runner, and return once it has removed its files."""
         is_present = self._cluster.is_connected and self.address in self._cluster.threads
         if self._start_task is not None and is_present:
             with suppress(Exception):  # If the worker has just gone, its runner ends by itself.
@@ -116,7 +122,7 @@ class RemoteWorker:
         # Dask waits for ever for a pinned task whose worker has gone, so another thread does that.
         fetched: queue.SimpleQueue[bytes | WorkerLost] = queue.SimpleQueue()
         threading.Thread(target=lambda: fetched.put(_fetch(task)), daemon=True).start()
-        while not self._cluster.closing.is_set() and self.address in self._cluster.threads:
+        while not self._cluster.is_closing and self.address in self._cluster.threads:
             try:
                 pickled = fetched.get(timeout=_POLL_SECONDS)
             except queue.Empty:
@@ -146,7 +152,7 @@ def _new_key() -> str:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Cluster]:
+def connected(address: str, cancelled: threading.Event) -> Iterator[Cluster]:
     """Connect to the scheduler at `address` for as long as the block runs."""
     try:
         import distributed  # It is an optional dependency.
@@ -167,7 +173,7 @@ def connected(address: str) -> Iterator[Cluster]:
             "`dask scheduler`, and give the address that it prints, such as tcp://HOST:8786."
         ) from error
     try:
-        yield Cluster(client, address)
+        yield Cluster(client, address, cancelled)
     finally:
         with suppress(Exception):
             client.close(timeout=_CONNECT_SECONDS)

@@ -1,7 +1,7 @@
 """The functions that run inside a Dask worker.
 
 A Dask worker outlives many runs, so it must load no code of any project. These functions pass the
-work, still pickled, to a runner: a child process that lives for one run (see `shard_runner`).
+work, still pickled, to a runner: a child process that lives for one run (see `runner_process`).
 """
 
 import asyncio
@@ -23,9 +23,9 @@ class _RunnerProcess:
     It cleans up and exits when its input closes, which also happens if the Dask worker dies.
     """
 
-    def __init__(self, module: str, jobs: int) -> None:
+    def __init__(self, module: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(jobs)],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -60,23 +60,23 @@ class _RunnerProcess:
 _runners: dict[str, _RunnerProcess] = {}
 
 
-def start_runner(key: str, module: str, archive: bytes, jobs: int) -> bytes:
+def start_runner(key: str, module: str, archive: bytes) -> bytes:
     """Start a runner on the project in `archive`, and return its first answer.
 
     `key` is that of the calling task. The runner lives as long as this worker holds that task.
     """
     from distributed import get_worker  # It is an optional dependency.
 
-    runner = _runners[key] = _RunnerProcess(module, jobs)
+    runner = _runners[key] = _RunnerProcess(module)
     threading.Thread(target=_stop_when_released, args=(get_worker(), key), daemon=True).start()
     return runner.ask(archive)
 
 
-def run_shard(key: str, shard: bytes) -> bytes:
-    """Have the runner that `key` names run one shard, and return the result."""
+def run_order(key: str, order: bytes) -> bytes:
+    """Have the runner that `key` names run one order, and return its answer."""
     if (runner := _runners.get(key)) is None:
         raise ChildProcessError("Dask moved its work away")
-    return runner.ask(shard)
+    return runner.ask(order)
 
 
 async def stop_runner(key: str) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from glob import glob
 from importlib.metadata import distributions
@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from mregtest.audit.cluster.worker_checks import normalized_name
 from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
 from mregtest.model.settings import Settings
 from mregtest.model.source import Source
 from mregtest.mutation.config import MutationConfig
@@ -56,10 +55,11 @@ class ProjectArchive:
     import_path: list[str]
     variables: dict[str, str | None]
     python: str  # The path of the client's interpreter.
-    wants_traces: bool  # The client needs the traces of flagged mutants, for a packet.
+    audited: dict[str, str]  # These two are those of `PoolConfig`.
+    mutated_lines: Mapping[str, frozenset[int]]
 
 
-def pack(config: MutationConfig) -> ProjectArchive:
+def pack(config: MutationConfig, mutated_lines: Mapping[str, frozenset[int]]) -> ProjectArchive:
     """Return an archive of all that a worker needs to run this project's mutants."""
     modules = list(_plugin_modules(config))
     plugins = [
@@ -89,7 +89,8 @@ def pack(config: MutationConfig) -> ProjectArchive:
         import_path=[*import_path, *(str(module.parent) for module in modules)],
         variables={name: os.environ.get(name) for name in _VARIABLES},
         python=sys.executable,
-        wants_traces=config.keeps_traces,
+        audited=config.audited,
+        mutated_lines=mutated_lines,
     )
 
 
@@ -191,7 +192,6 @@ class UnpackedProject:
     def __init__(self, archive: ProjectArchive, folder: Path) -> None:
         self._archive = archive
         self._folder = folder
-        self._anchors = {top.anchor for top in archive.tops}
 
     def local_path(self, path: Path | str) -> Path:
         """Return where a path of the client's lies on this machine."""
@@ -205,14 +205,6 @@ class UnpackedProject:
         path, separator, node = text.partition("::")
         if _lies_in_any(Path(path), self._archive.tops):
             return f"{self.local_path(path)}{separator}{node}"
-        return text
-
-    def with_client_paths(self, text: str) -> str:
-        """Return `text` with each local path replaced by the one that the client knows."""
-        for anchor in self._anchors:
-            here = self.local_path(anchor)
-            text = text.replace(f"{here}{os.sep}", anchor)
-            text = text.replace(f"{here.as_posix()}/", Path(anchor).as_posix())
         return text
 
     def unpack(self) -> None:
@@ -233,9 +225,6 @@ class UnpackedProject:
             arguments=tuple(map(self.local_argument, source.arguments)),
             outputs=tuple(map(self.local_argument, source.outputs)),
         )
-
-    def local_mutant(self, mutant: Mutant) -> Mutant:
-        return replace(mutant, path=Path(self.local_argument(mutant.path)).as_posix())
 
     def local_package(self, package: Package) -> Package:
         return Package(

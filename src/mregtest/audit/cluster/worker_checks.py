@@ -1,4 +1,4 @@
-"""Checks that a Dask worker has the same installation and the same baseline as the client."""
+"""Checks that a Dask worker has the same installation as the client."""
 
 import os
 import platform
@@ -7,13 +7,8 @@ import sys
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
 
-from mregtest.model.mutation.baseline import Baseline
-
 _INSTALLERS = frozenset({"pip", "uv", "wheel"})
 _DIFFERENCES_SHOWN = 5
-
-# A world, a scenario, and the hash or the outcome that it must give there.
-BaselineHashes = list[tuple[str, str, str | None]]
 
 
 @dataclass(frozen=True)
@@ -58,29 +53,3 @@ def installation_difference(
     if len(differences) > len(shown):
         shown.append(f"and {len(differences) - len(shown)} more")
     return "; ".join(shown) or None
-
-
-def baseline_hashes(baseline: Baseline) -> BaselineHashes:
-    """Return the part of a baseline that must be the same on every machine."""
-    return [
-        (str(world.world), group.source.full_name(step.name), step.expected)
-        for group in baseline.groups
-        for world in group.worlds
-        if world.results
-        for step in world.steps
-    ]
-
-
-def baseline_difference(ours: BaselineHashes, theirs: BaselineHashes) -> str | None:
-    """Return the first way in which a worker's baseline is not the client's, or None."""
-    if ours == theirs:
-        return None
-    for one, other, verb in ((ours, theirs, "differs there"), (theirs, ours, "runs only there")):
-        known = set(other)
-        for world, name, expected in one:
-            if (world, name, expected) not in known:
-                return (
-                    f"with no mutant in place, {name} {verb} in world {world}. It may depend on "
-                    "a path, a variable or a file outside the project"
-                )
-    return "it runs the scenarios in another order"

@@ -39,6 +39,7 @@ class MutantLocation:
     statement: ast.stmt  # The innermost one that holds the mutant.
     probe: str  # A run that never hits it cannot be affected by the mutant.
     function: TopLevelFunction | None
+    line: int = 0  # Of the statement that has the probe. 0 if it is that of a function or module.
     default_of: TopLevelFunction | None = None  # Set if it lies in the default of a parameter.
 
 
@@ -130,7 +131,8 @@ class SourceMap:
             return MutantLocation(innermost, function.probe if function else module_probe, function)
         defined = self._function_by_node.get(innermost)
         default_of = defined if defined and _is_in_default(defined.node, start) else None
-        return MutantLocation(innermost, statement_probe(self.path, probed), function, default_of)
+        probe = statement_probe(self.path, probed)
+        return MutantLocation(innermost, probe, function, probed.lineno, default_of)
 
     def statements_around(self, position: Position) -> list[ast.stmt]:
         """Return the statements that hold a position, outermost first."""

@@ -1,12 +1,12 @@
 """Says what a test must do to catch a mutant that ran and changed no trace."""
 
 import ast
+from collections.abc import Mapping
 
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.noise import LOG_LINE, noise_kind
-from mregtest.model.mutation.ordering import likeliest_first
-from mregtest.model.mutation.planning import MutantPlan
-from mregtest.model.mutation.source_map import MutantLocation
+from mregtest.model.mutation.source_map import MutantLocation, SourceMap
+from mregtest.model.results import StepResult
 
 # What a test most often lacks, by the first of the operator's axes.
 _MISSING_INPUTS = {
@@ -17,28 +17,21 @@ _MISSING_INPUTS = {
 }
 
 
-def advice_for_survivor(plan: MutantPlan) -> str:
-    located, mutant = plan.located, plan.mutant
-    if noise_kind(mutant, located.location, located.source_map) == LOG_LINE:
+def advice_for_survivor(
+    mutant: Mutant, location: MutantLocation, source_map: SourceMap, calls: Mapping[str, StepResult]
+) -> str:
+    """`calls` are those of the scenarios that ran the mutant's line, by name, the nearest first."""
+    if noise_kind(mutant, location, source_map) == LOG_LINE:
         return "it changes only a log line, and logs are not traced; assert on it, or accept this."
-    calls = [
-        (world, world.results[position])
-        for world in plan.reach.baseline.worlds
-        if world.is_plain
-        for reaching in [plan.reach.positions(world, [located.location.probe])]
-        for position in dict.fromkeys([*likeliest_first(mutant, world, reaching), *reaching])
-    ]
-    is_concurrent = any(call["name"] in world.concurrent_scenarios for world, call in calls)
+    is_concurrent = any("schedule" in call["touched"] or call["python"] for call in calls.values())
     if mutant.axes == ("schedule",) and not is_concurrent:
         return "no test shares this object between threads or tasks; add one that does."
     if not calls:
         return "no scenario notices this change; add one whose output depends on this line."
-    first, *others = dict.fromkeys(
-        world.group.source.full_name(one["name"]) for world, one in calls
-    )
+    first, *others = calls
     names = f"{first} and {len(others)} more" if others else first
-    advice = f"{names} ran this line and noticed nothing; {step_to_take(mutant, located.location)}."
-    unseen = calls[0][1].get("unseen")
+    advice = f"{names} ran this line and noticed nothing; {step_to_take(mutant, location)}."
+    unseen = calls[first].get("unseen")
     if unseen and mutant.axes != ("schedule",):
         advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."
     return advice

@@ -224,7 +224,7 @@ def install(context: ExperimentContext, method: Ordering) -> None:
         shown = context.boot.audited.get(realpath(path))
         if shown is None:
             return compile(tree, path, "exec", dont_inherit=True)
-        return instrumented(tree, path, shown, Instruments(context.boot.probes, traced))
+        return instrumented(tree, path, shown, Instruments(context.boot.probes != "none", traced))
 
     def rewrite(source: str, path: str) -> CodeType | None:
         if not is_suspect(path):

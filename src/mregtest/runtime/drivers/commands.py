@@ -86,9 +86,6 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     channel.send("result", result)
     finished: Finished = {
         "hits": list(result["hits"]),
-        "touched": [],
-        "lingering": {},
-        "fragile": [],
         "reached_out": True,
         "bounds": {},
     }

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from mregtest._scenario import OPTIONS_ATTRIBUTE, Run, ScenarioOptions
-from mregtest.model.errors import SourceChangedError, UsageError, nearest
+from mregtest.model.errors import UsageError, nearest
 from mregtest.model.examples import ActionSequences, Example, SequenceResult
 from mregtest.model.requests import DescribeRequest, Step, TrialRequest
 from mregtest.model.results import Description, StepResult
@@ -49,7 +49,7 @@ def drive(session: Session) -> NoReturn:
         session.serve_forks_at("cold")
     try:
         module = import_target(target)
-    except (ControllerDone, OutOfSteps, SourceChangedError):
+    except (ControllerDone, OutOfSteps):
         raise
     except BaseException as error:
         problems[target] = summary(error)
@@ -67,11 +67,10 @@ def drive(session: Session) -> NoReturn:
     report_loading(session, loaded)
     if not problems:
         for position, step in enumerate(session.request.steps or ()):
-            session.channel.send(
-                "result", _ScenarioCall(session, scenarios[step.name], position).run(position, step)
-            )
+            result = _ScenarioCall(session, scenarios[step.name], position).run(position, step)
             if session.stopping:
                 break
+            session.channel.send("result", result)
     session.finish()
 
 
@@ -189,7 +188,7 @@ class _ScenarioCall:
             with call_context(session, self._options, self._emit):
                 self._perform(step.name, self._emit, self._record)
         except MemoryError:
-            session.stop("limit", "memory")
+            session.stop_at_limit("memory")
         except (UsageError, Unencodable) as error:
             self._error_text = str(error)
         except BaseException as error:

@@ -19,8 +19,8 @@ def end_loading(
 
         preload()
     runtime.installed_world.loaded()
-    if session.settings.finds_state_dependencies:
-        session.steps.totals.standard_modules = runtime.loader.standard_modules()
+    if session.boot.probes == "statements" and session.boot.fork_point == "never":
+        session.steps.standard_modules = runtime.loader.standard_modules()
     steps = runtime.probes.steps
     hits = sorted(session.steps.take_hits())
     return {
@@ -41,7 +41,7 @@ def report_loading(session: Session, loaded: Loaded) -> None:
     has_error = bool(loaded["problems"] or loaded["usage"])
     if not knows_scenarios:
         session.channel.send("loaded", loaded)
-    elif has_error or session.boot.probes == "statements":
+    elif has_error or not (session.settings.changes or session.boot.probes == "none"):
         session.channel.send("loaded", {**loaded, "scenarios": []})
     if isinstance(session.request, DescribeRequest) or loaded["usage"]:
         session.finish()

@@ -46,19 +46,20 @@ class CodeCache:
         path: str,
         variant: str,
         build: Callable[[], CodeType],
-        file: str | None = None,
+        *,
+        is_temporary: bool = False,
     ) -> CodeType:
         """Return the stored code for a source, or else call `build` and store its result.
 
-        `variant` tells apart the ways to compile one source. Code that is soon of no more use, such
-        as a mutant's, can be given a `file`, which holds only the latest entry.
+        `variant` tells apart the ways to compile one source. Temporary code, such as a mutant's,
+        shares a few thousand files, so that it cannot fill the disk.
         """
         if not isinstance(source, str | bytes):  # Another import hook may pass a tree.
             return build()
         hasher = blake3(ascii((path, variant, sys.hexversion, sys.flags.optimize)).encode())
         hasher.update(source.encode(errors="surrogatepass") if isinstance(source, str) else source)
         key = hasher.hexdigest(16)
-        entry = file or join(self._folder, key)
+        entry = join(self._folder, key[:3] if is_temporary else key)
         with suppress(OSError, EOFError, ValueError):
             if (stored := read_bytes(entry)).startswith(key.encode()):
                 code: CodeType = marshal.loads(stored[len(key) :])

@@ -5,19 +5,20 @@ pickling, and a profile hook would make a suite three times slower.
 """
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import CodeType
 
-from mregtest.model.requests import ProbeLevel
 from mregtest.runtime.tracing.probe_rewriter import ProbeRewriter
 
 
 @dataclass(frozen=True)
 class Instruments:
-    """What is added to the code: how fine its probes are, and whether its results are traced."""
+    """What is added to the code of one file."""
 
-    probes: ProbeLevel
+    has_probes: bool  # It counts steps, and reports the functions that run.
     traces_calls: bool
+    lines: tuple[int, ...] = ()  # The statements and the clamps on these lines are probed too.
+    marks: tuple[tuple[int, str], ...] = ()  # A statement on such a line reports that mutant's id.
 
 
 def instrumented(
@@ -26,21 +27,22 @@ def instrumented(
     shown: str,
     instruments: Instruments,
     *,
-    mutated: bool = False,
     fragment_flags: int | None = None,
 ) -> CodeType:
     """Return the code of a module with the instruments in it. A given tree is changed in place.
 
-    `shown` is the file's path in the names of probes. Code that is `mutated` reports that the
-    mutant ran. If `source` is one function of a file, `fragment_flags` are the compiler flags of
-    that file's future imports.
+    `shown` is the file's path in the names of probes. If `source` is one function of a file,
+    `fragment_flags` are the compiler flags of that file's future imports.
     """
     tree = source if isinstance(source, ast.Module) else ast.parse(source, filename)
-    rewriter = ProbeRewriter(shown, instruments.probes, traces_calls=instruments.traces_calls)
-    if fragment_flags is None:
-        rewriter.rewrite_module(tree, mutated=mutated)
-    else:
-        rewriter.rewrite_fragment(tree, mutated=mutated)
+    rewriter = ProbeRewriter(
+        shown,
+        frozenset(instruments.lines),
+        dict(instruments.marks),
+        has_probes=instruments.has_probes,
+        traces_calls=instruments.traces_calls,
+    )
+    rewriter.rewrite(tree, is_whole_file=fragment_flags is None)
     try:
         code: CodeType = compile(tree, filename, "exec", fragment_flags or 0, dont_inherit=True)
         return code
@@ -48,7 +50,5 @@ def instrumented(
         if tree is source or not instruments.traces_calls or "statically nested" not in error.msg:
             raise
     # Tracing puts each body in a `try`, which took a function past Python's limit on nesting.
-    untraced = Instruments(instruments.probes, traces_calls=False)
-    return instrumented(
-        source, filename, shown, untraced, mutated=mutated, fragment_flags=fragment_flags
-    )
+    untraced = replace(instruments, traces_calls=False)
+    return instrumented(source, filename, shown, untraced, fragment_flags=fragment_flags)

@@ -12,13 +12,11 @@ from functools import partial
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from io import BytesIO
-from os.path import basename, join, realpath
+from os.path import basename, realpath
 from tokenize import detect_encoding
 from types import CodeType
 from typing import Any
 
-from mregtest.model.errors import SourceChangedError
-from mregtest.model.mutant import splice, with_imports
 from mregtest.model.requests import Change
 from mregtest.runtime import cpython
 from mregtest.runtime.library_files import STANDARD_LIBRARY, is_library
@@ -29,21 +27,10 @@ from mregtest.runtime.tracing.callers import only_passes_calls_on
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
-from mregtest.runtime.tracing.swap import with_mutated_function
+from mregtest.runtime.tracing.swap import with_mutated_functions
 
 # Turns a file's text and name into code, or gives None to leave the file alone.
 Rewrite = Callable[[str, str], CodeType | None]
-
-
-def changed_source(source: str, change: Change) -> str:
-    """Return a module's text with the mutant in it."""
-    if change.copy is not None:
-        return read_bytes(change.copy).decode()
-    span = change.span
-    if splice(source, span, change.original) != source:
-        raise SourceChangedError(f"{change.file} was edited during the run. Run again.")
-    text = splice(source, span, change.replacement, change.other_edits)
-    return with_imports(text, change.imports, change.import_line)
 
 
 def _encoded(source: str | bytes) -> bytes:
@@ -76,7 +63,7 @@ class Loader:
         self._names = {basename(path) for path in self._audited}
         self._traces_calls = traces_calls
         self.cache = CodeCache(boot.workspace)
-        self.change: Change | None = None  # The mutant.
+        self.changes: Mapping[str, Change] = {}  # The mutants, by the real path of their file.
         self.overlay: Mapping[str, str] = {}  # Patched text, by the real path of its file.
         self.rewrite: Rewrite | None = None
         # Called with the real path of each file under audit, before it is loaded.
@@ -162,23 +149,22 @@ class Loader:
         if shown is not None and self.before_audited is not None:
             self.before_audited(real_path)
         source: str | bytes = read_bytes(path)
-        mutated = self.change is not None and self.change.file == real_path
-        if mutated and shown is not None and hook is None:
-            code = self._with_compiled_mutant(source, path, shown)
-            if code is not None:
+        change = self.changes.get(real_path)
+        if change is not None and shown is not None and hook is None and not change.imports:
+            # The controller has compiled the functions, which spares compiling the whole file.
+            usual = self._instrumented(source, path, shown) if change.functions else None
+            if code := usual and with_mutated_functions(usual, change.functions):
                 return code
-        if real_path in self.overlay or mutated or self.rewrite is not None:
+        if real_path in self.overlay or change is not None or self.rewrite is not None:
             assert isinstance(source, bytes)
-            source = self.overlay.get(real_path) or decode_source(source)
-            if self.change is not None and mutated:
-                source = changed_source(source, self.change)
+            source = change.text if change else self.overlay.get(real_path) or decode_source(source)
             # Tracebacks and `inspect.getsource` must show the text that really runs.
             lines = [line + "\n" for line in source.removesuffix("\n").split("\n")]
             linecache.cache[path] = (len(source), None, lines, path)
             if self.rewrite is not None and (rewritten := self.rewrite(source, path)):
                 return rewritten
         if shown is not None:
-            return self._instrumented(source, path, shown, hook, mutated=mutated)
+            return self._instrumented(source, path, shown, hook, change)
         if self._is_traced_test_file(path):
             return self._with_call_out_probes(source, path, hook)
         if hook is not None:
@@ -191,14 +177,16 @@ class Loader:
         path: str,
         shown: str,
         hook: ImportHook | None = None,
-        *,
-        mutated: bool = False,
+        change: Change | None = None,
     ) -> CodeType:
         """Return the code of a file under audit, from the cache if it is there."""
-        instruments = Instruments(self._boot.probes, self._traces_calls)
+        lines = () if change else sorted(self._boot.mutated_lines.get(shown, ()))
+        marks = sorted(change.marks.items()) if change else ()
+        has_probes = self._boot.probes != "none"
+        instruments = Instruments(has_probes, self._traces_calls, tuple(lines), tuple(marks))
 
         def with_probes(module: str | bytes | ast.Module) -> CodeType:
-            return instrumented(module, path, shown, instruments, mutated=mutated)
+            return instrumented(module, path, shown, instruments)
 
         def build() -> CodeType:
             if hook is None:
@@ -206,11 +194,7 @@ class Loader:
             return compile_through(hook, _encoded(source), path, with_probes)
 
         variant = f"{instruments} {hook and hook.name}"
-        if mutated:
-            return self.cache.get(
-                source, path, variant, build, file=join(self._boot.worker_dir, "mutant")
-            )
-        return self.cache.get(source, path, variant, build)
+        return self.cache.get(source, path, variant, build, is_temporary=change is not None)
 
     def _is_traced_test_file(self, path: str) -> bool:
         return self._traces_calls and not only_passes_calls_on(path)
@@ -227,13 +211,3 @@ class Loader:
             return compile_through(hook, _encoded(source), path, finish)
 
         return self.cache.get(source, path, f"calls out {hook and hook.name}", build)
-
-    def _with_compiled_mutant(self, source: str | bytes, path: str, shown: str) -> CodeType | None:
-        """Return the file's usual code with the mutated function in it, or None if that cannot be.
-
-        The controller has compiled that function, which spares compiling the whole file again.
-        """
-        change = self.change
-        if change is None or not change.code or change.imports:
-            return None
-        return with_mutated_function(self._instrumented(source, path, shown), change)

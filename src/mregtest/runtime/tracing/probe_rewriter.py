@@ -15,9 +15,9 @@ It inserts calls of these helpers, which `Probes`, `Tracer` and `InfectionProbe`
 """
 
 import ast
+from collections.abc import Container, Mapping
 
 from mregtest.model.probes import (
-    MUTANT_RAN,
     Function,
     called_name,
     function_probe,
@@ -26,7 +26,6 @@ from mregtest.model.probes import (
     is_guard,
     statement_probe,
 )
-from mregtest.model.requests import ProbeLevel
 from mregtest.runtime.tracing.rewriter import (
     Argument,
     Rewriter,
@@ -62,48 +61,48 @@ class _Scope:
 
 
 class ProbeRewriter(Rewriter):
-    """Instruments one tree. `shown` is the file's path in the names of probes."""
+    """Instruments one tree. `shown` is the file's path in probes. `Instruments` has the rest."""
 
-    def __init__(self, shown: str, probes: ProbeLevel, *, traces_calls: bool) -> None:
+    def __init__(
+        self,
+        shown: str,
+        lines: Container[int],
+        marks: Mapping[int, str],
+        *,
+        has_probes: bool,
+        traces_calls: bool,
+    ) -> None:
         self._shown = shown
-        self._probes = probes
+        self._lines = lines
+        self._marks = marks
+        self._has_probes = has_probes
         self._traces_calls = traces_calls
-        self._functions_report_mutant = False
         self._scope = _Scope((), None, None)
         self._yields = False  # Whether a `yield` has been found in the current function.
 
-    def rewrite_module(self, tree: ast.Module, *, mutated: bool) -> None:
-        """Instrument a whole file. A mutant in it counts as run once the module runs."""
-        if not tree.body:
-            return
+    def rewrite(self, tree: ast.Module, *, is_whole_file: bool) -> None:
+        """Instrument a file, or one function of it."""
         kept = preamble_length(tree.body)
-        first = tree.body[min(kept, len(tree.body) - 1)]
-        opening = [_statement("enter", first, function_probe(self._shown, ""))]
-        if mutated:
-            opening.append(_statement("hit", first, MUTANT_RAN))
+        first = tree.body[min(kept, len(tree.body) - 1) :][:1] if is_whole_file else []
+        opening = [_statement("enter", near, function_probe(self._shown, "")) for near in first]
         tree.body[kept:] = opening + self.visit_block(tree.body[kept:])
-
-    def rewrite_fragment(self, tree: ast.Module, *, mutated: bool) -> None:
-        """Instrument one function of a file. A mutant in it counts as run once it is called."""
-        self._functions_report_mutant = mutated
-        kept = preamble_length(tree.body)
-        tree.body[kept:] = self.visit_block(tree.body[kept:])
 
     # A class body gets no probes or steps, since a metaclass may see every name that it looks up.
 
-    @property
-    def _probes_statements(self) -> bool:
-        return self._probes == "statements" and not self._scope.is_class
+    def _is_probed(self, node: ast.stmt | ast.expr) -> bool:
+        return node.lineno in self._lines and not self._scope.is_class
 
     @property
     def _counts_steps(self) -> bool:
-        return self._probes != "none" and not self._scope.is_class
+        return self._has_probes and not self._scope.is_class
 
     def visit_block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         block = []
         for statement in statements:
-            if self._probes_statements:
+            if self._is_probed(statement):
                 block.append(_statement("hit", statement, statement_probe(self._shown, statement)))
+            elif statement.lineno in self._marks and not self._scope.is_class:
+                block.append(_statement("hit", statement, self._marks[statement.lineno]))
             block.append(self.visit(statement))
         return block
 
@@ -139,13 +138,11 @@ class ProbeRewriter(Rewriter):
 
     def _function_probes(self, name: str, first: ast.stmt, *, is_nested: bool) -> list[ast.stmt]:
         """Return the statements that open a function. Only an outermost one reports its reach."""
-        if self._probes == "none":
+        if not self._has_probes:
             return []
         opening = [_statement("step", first)]
         if not is_nested:
             opening.append(_statement("hit", first, function_probe(self._shown, name)))
-        if self._functions_report_mutant:
-            opening.append(_statement("hit", first, MUTANT_RAN))
         return opening
 
     def _argument_probe(
@@ -246,7 +243,7 @@ class ProbeRewriter(Rewriter):
 
     def visit_If(self, node: ast.If) -> ast.If:
         """Turn the guard `a < b` into `infection_guard(probe)("Lt", a, b)`."""
-        is_probed = self._probes_statements and is_guard(node)
+        is_probed = self._is_probed(node) and is_guard(node)
         self.visit_children(node)
         test = node.test
         if is_probed and isinstance(test, ast.Compare):
@@ -259,7 +256,7 @@ class ProbeRewriter(Rewriter):
 
     def visit_Call(self, node: ast.Call) -> ast.Call:
         """Turn a call such as `min(a, b)` into `infection_call(probe)(min, a, b)`."""
-        is_probed = self._probes_statements and has_infection_probe(node)
+        is_probed = self._is_probed(node) and has_infection_probe(node)
         first = node.args[0] if node.args else None
         if isinstance(first, ast.GeneratorExp) and getattr(node.func, "id", "") in _CONSUMERS:
             # Its items go no further than this call, so tracing each would only cost time.

@@ -1,13 +1,12 @@
 """Collects the events of one call: into a stored trace, or against an expected one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from json import dumps
 from os import F_OK, remove, replace
 from os.path import dirname, join
 from typing import BinaryIO
 
-from mregtest.model.private_names import without_private_names
 from mregtest.model.trace import TraceHasher, trace_hash
 from mregtest.runtime import real
 from mregtest.runtime.protocol import Boot
@@ -119,39 +118,3 @@ class Recording:
         else:
             replace(partial_file.name, path)
         return digest
-
-
-class Comparison:
-    """Compares events with a stored trace as they come.
-
-    `differs` is called with the index and the line of the first event that is not the expected one.
-    The line is None if the trace ended early.
-    """
-
-    def __init__(
-        self, workspace: str, expected: str, differs: Callable[[int, bytes | None], None]
-    ) -> None:
-        self._digest = expected
-        self._file = real.open(join(workspace, "traces", expected), "rb", 1 << 13)
-        self._expected: Iterator[bytes] = iter(self._file)
-        self._differs = differs
-        self._count = 0
-
-    def add(self, line: bytes) -> None:
-        if self._file.closed:
-            return
-        expected = next(self._expected, None)
-        # The expected line holds no secret, so an equal one need not be searched.
-        if line != expected:
-            line = scrub_events(line, ENVIRONMENT)
-            if without_private_names(line) != without_private_names(expected or b""):
-                self._file.close()
-                self._differs(self._count, line)
-        self._count += 1
-
-    def close(self) -> str:
-        """Check that no expected event is left, and return the hash of the expected trace."""
-        if not self._file.closed and next(self._expected, None) is not None:
-            self._differs(self._count, None)
-        self._file.close()
-        return self._digest

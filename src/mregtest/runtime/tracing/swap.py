@@ -3,13 +3,13 @@
 import gc
 import marshal
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from inspect import CO_OPTIMIZED
 from os.path import realpath
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
-from mregtest.model.requests import Change
+from mregtest.model.requests import Change, CompiledFunction
 from mregtest.runtime.tracing.assertions import has_rewritten_assert
 from mregtest.runtime.tracing.import_hooks import has_own_compiler
 
@@ -36,21 +36,22 @@ class LiveCode:
                 self._suspended[resolve(code.co_filename)].append(code.co_firstlineno)
 
     def swap(self, change: Change) -> bool:
-        """Put a mutant into the live functions. Return False if only a fresh import can load it.
+        """Put mutants into the live functions. Return False if only a fresh import can load them.
 
         After False, some functions may have been changed, so the process must not be used again.
         """
+        if not self._functions[change.file] and not self._suspended[change.file]:
+            return True  # The file is yet to be imported, and the loader puts the mutants in.
+        return bool(change.functions) and all(self._swap(change, one) for one in change.functions)
+
+    def _swap(self, change: Change, compiled: CompiledFunction) -> bool:
         live, suspended = self._functions[change.file], self._suspended[change.file]
-        if not live and not suspended:
-            return True  # The file is yet to be imported, and the loader puts the mutant in.
-        if change.function_lines is None:
-            return False
-        first, last = change.function_lines
+        first, last = compiled.first, compiled.last
         inside = [(line, function) for line, function in live if first <= line <= last]
         # A suspended generator or coroutine would go on running the old code.
         if not inside or any(first <= line <= last for line in suspended):
             return False
-        codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
+        codes: dict[tuple[str, int], CodeType] = marshal.loads(compiled.code)
         for line, function in inside:
             if _was_changed_by_a_hook(function):
                 return False
@@ -73,22 +74,22 @@ def _was_changed_by_a_hook(function: FunctionType) -> bool:
     return has_own_compiler(loader) or has_rewritten_assert(function.__code__)
 
 
-def with_mutated_function(module: CodeType, change: Change) -> CodeType | None:
-    """Return a module's code with the mutated function in it.
+def with_mutated_functions(
+    module: CodeType, functions: Sequence[CompiledFunction]
+) -> CodeType | None:
+    """Return a module's code with the mutated functions in it.
 
-    Return None unless it replaces exactly one function, which has the same free variables.
+    Return None unless each replaces exactly one function, which has the same free variables.
     """
-    codes: dict[tuple[str, int], CodeType] = marshal.loads(change.code)
-    assert change.function_lines is not None
-    first = change.function_lines[0]
+    codes = {function.first: marshal.loads(function.code) for function in functions}
     closures_match: list[bool] = []  # It gets one entry for each function that is replaced.
 
     def rebuilt(code: CodeType) -> CodeType:
-        new = codes.get((code.co_qualname, code.co_firstlineno))
-        if new is not None and code.co_firstlineno == first:
+        new = codes.get(code.co_firstlineno, {}).get((code.co_qualname, code.co_firstlineno))
+        if new is not None:
             closures_match.append(new.co_freevars == code.co_freevars)
             return _with_filename(new, code.co_filename)
-        if code.co_firstlineno > first or (code.co_flags & CO_OPTIMIZED):
+        if code.co_firstlineno > max(codes) or (code.co_flags & CO_OPTIMIZED):
             return code
         inner = [
             rebuilt(constant) if type(constant) is CodeType else constant
@@ -97,7 +98,7 @@ def with_mutated_function(module: CodeType, change: Change) -> CodeType | None:
         return code.replace(co_consts=tuple(inner))
 
     mutated = rebuilt(module)
-    return mutated if closures_match == [True] else None
+    return mutated if closures_match == [True] * len(functions) else None
 
 
 def _with_filename(code: CodeType, filename: str) -> CodeType:

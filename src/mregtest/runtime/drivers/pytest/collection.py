@@ -15,12 +15,11 @@ class CollectionFilter:
         self._paths: set[str] | None = None  # The node ids of files, and of the folders above them.
         self._names: set[str] | None = None
 
-    def keep_only(self, tests: Collection[str], *, whole_files: bool) -> None:
-        """From now on, skip other files. Without `whole_files`, skip other functions too."""
+    def keep_only(self, tests: Collection[str]) -> None:
+        """From now on, skip other files and other functions."""
         files = set(map(file_of, tests))
         self._paths = files | {str(up) for file in files for up in PurePosixPath(file).parents}
-        names = {part for test in tests for part in test.partition("[")[0].split("::")}
-        self._names = None if whole_files else names
+        self._names = {part for test in tests for part in test.partition("[")[0].split("::")}
 
     def _is_in_needed_file(self, node_id: str) -> bool:
         return self._paths is None or file_of(node_id) in self._paths

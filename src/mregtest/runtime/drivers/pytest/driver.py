@@ -1,7 +1,6 @@
 """The driver for tests: it runs them unchanged under real pytest, and traces them."""
 
 import gc
-import json
 import re
 import subprocess
 from collections import Counter
@@ -12,27 +11,25 @@ import pytest
 
 from mregtest._scenario import Run, ScenarioOptions, checked_options
 from mregtest.model.errors import UsageError
-from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step, TrialRequest
+from mregtest.model.requests import Step, TrialRequest
 from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
 from mregtest.runtime.drivers.load_report import end_loading, report_loading
 from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
-from mregtest.runtime.drivers.pytest.globals_digest import GlobalsDigest
+from mregtest.runtime.drivers.pytest.fixture_costs import FixtureCosts
 from mregtest.runtime.drivers.pytest.import_output import drop_output_of_imports
 from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
 from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
 from mregtest.runtime.drivers.pytest.reruns import Rerunner
-from mregtest.runtime.drivers.pytest.state_dependencies import StateDependencyProbe
 from mregtest.runtime.drivers.pytest.trace_factory import TraceFactory
-from mregtest.runtime.drivers.pytest.traced_test import TracedTest, stop_at
+from mregtest.runtime.drivers.pytest.traced_test import TracedTest
 from mregtest.runtime.drivers.pytest.wide_fixtures import WideFixtures
 from mregtest.runtime.garbage_collector import freeze
 from mregtest.runtime.patching import Function, wrap
 from mregtest.runtime.session import Session
-from mregtest.runtime.tracing.code_cache import read_bytes
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,16}")
 _NO_OPTIONS = ScenarioOptions()
@@ -102,7 +99,7 @@ class _Driver:
         self._item: pytest.Item | None = None  # That of `_test`.
         self._wide_fixtures = WideFixtures(lambda: self._test)
         self.problems: dict[str, str] = {}
-        self.started = self._failed = False
+        self.started = False
         if session.boot.values:
             self._trace_captured_output()
         self._filter = CollectionFilter()
@@ -111,11 +108,10 @@ class _Driver:
 
     def _limit_collection(self) -> None:
         request = self._session.request
-        if isinstance(request, TrialRequest) and request.collects != "everything":
-            tests = [step.name for step in request.steps or ()]
-            self._filter.keep_only(tests, whole_files=request.collects == "files")
+        if isinstance(request, TrialRequest) and not request.collects_all:
+            self._filter.keep_only([step.name for step in request.steps or ()])
         elif tests := self._session.boot.only_tests:
-            self._filter.keep_only(tests, whole_files=False)
+            self._filter.keep_only(tests)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -156,6 +152,8 @@ class _Driver:
         if self._session.boot.values:
             drop_output_of_imports(self._item_with_outputs)
         described = [describe(name, options) for name, options in self._options.items()]
+        if fixtures := self._session.boot.fixtures:
+            self._session.may_fork = self._path.set_up_for_forks(session, fixtures)
         loaded = end_loading(self._session, described, self.problems)
         self._session.serve_forks_at("warm")
         report_loading(self._session, loaded)
@@ -164,15 +162,14 @@ class _Driver:
         if self._session.settings.watches_state:
             self._pollution = PollutionDetector()
             plugins.register(self._pollution)
-        probe = None
-        if self._session.settings.finds_state_dependencies:
-            probe = StateDependencyProbe(self._session)
-            plugins.register(probe)
-        if probe or len({step.name for step in steps}) < len(steps):
+        if self._session.request.steps is None:
+            plugins.register(FixtureCosts(self._session))
+        if len({step.name for step in steps}) < len(steps):
             self._rerunner = Rerunner(self._path)
-            if not probe:  # The probe must find the code that a cache hides.
-                self._rerunner.empty_cached_properties(self._session.runtime.events)
-        self._run(steps, probe)
+            self._rerunner.empty_cached_properties(self._session.runtime.events)
+        if self._session.fork_server.is_child:
+            self._path.leave_fixtures_to_parent(session)
+        self._run(steps)
 
         if self._session.stopping:
             self._path.tear_down_all(session)
@@ -189,7 +186,7 @@ class _Driver:
         """Return the steps of the request, or a step for each test if it lists none.
 
         A mutant can change which tests are collected. Tests that the baseline did not have are
-        added at the end, and need only pass.
+        added at the end.
         """
         request = self._session.request
         if request.steps is not None:
@@ -197,10 +194,10 @@ class _Driver:
         else:
             steps = [Step(name) for name in self._items] * (request.calls or 1)
         if isinstance(request, TrialRequest) and request.known_tests:
-            known = set(json.loads(read_bytes(request.known_tests)))
+            known = set(request.known_tests)
             longest = max((step.seconds or 0 for step in steps), default=None)
             new_tests = [name for name in self._items if name not in known]
-            steps += [Step(name, OUTCOME_ONLY, request.load_steps, longest) for name in new_tests]
+            steps += [Step(name, request.load_steps, longest) for name in new_tests]
         return steps
 
     def _name_tests(self, items: list[pytest.Item]) -> None:
@@ -213,63 +210,28 @@ class _Driver:
             self._items[name] = item
             self._options[name] = _marker_options(item)
 
-    def _run(self, steps: list[Step], probe: StateDependencyProbe | None) -> None:
-        """Run the steps in order. With a probe, run those that passed a second time."""
-        passed, request = [], self._session.request
-        names = request.digested_globals if isinstance(request, TrialRequest) else ()
-        state = GlobalsDigest(names) if names else None
-        for position, step in enumerate(steps):
-            item = self._items.get(step.name)
-            if item is None:
-                if step.expected not in (None, OUTCOME_ONLY, ANYTHING):
-                    stop_at(self._session, position, step, 0, None)
-            else:
-                if probe:
-                    probe.before(item)
-                if result := self._run_one(position, step, steps):
-                    self._session.channel.send("result", result)
-                    if probe:
-                        probe.after(item, step.name, result["hits"])
-                        passed += [Step(step.name, ANYTHING)] * (result["outcome"] == "passed")
+    def _run(self, steps: list[Step]) -> None:
+        """Run the steps in order, and pass over any test that was not collected."""
+        found = [(at, step) for at, step in enumerate(steps) if step.name in self._items]
+        items = [self._items[step.name] for _, step in found]
+        for (position, step), following in zip(found, [*items[1:], None], strict=False):
+            result = self._run_one(position, step, following)
             if self._session.stopping:
                 return
-            if state:
-                state.add_present_state()
-        self._session.steps.totals.globals_digest = state.digest if state else None
-        if probe:
-            self._repeat(passed[::-1], len(steps), probe)
+            self._session.channel.send("result", result)
 
-    def _repeat(self, steps: list[Step], first_position: int, probe: StateDependencyProbe) -> None:
-        """Run tests again, and tell the probe what each reached this time."""
-        # The order is reversed, so that another test fills each cache this time.
-        padded = [Step("")] * first_position + steps
-        for position, step in enumerate(steps, first_position):
-            self._run_one(position, step, padded)
-            hits = self._session.steps.result(step, "", "", "", 0)["hits"]
-            probe.after_repeat(step.name, hits, passed=not self._failed)
-
-    def _run_one(self, position: int, step: Step, steps: list[Step]) -> StepResult | None:
-        """Run one test, and return its result if the step is recorded and not compared."""
-        item = self._items[step.name]
-        upcoming = (self._items.get(steps[later].name) for later in range(position + 1, len(steps)))
-        following = next(filter(None, upcoming), None)
+    def _run_one(self, position: int, step: Step, following: pytest.Item | None) -> StepResult:
         if self._rerunner is None:
             return self._run_traced(position, step, following)
+        item = self._items[step.name]
         self._rerunner.prepare(item)
-        first, is_compared = self._first_results.get(step.name), step.expected is not None
-        if (first or is_compared) and self._rerunner.has_used_parameters(item):
-            # This run shows nothing, but pytest has kept the fixtures ready for it.
-            self._run_traced(
-                position, Step(step.name, ANYTHING, step.steps, step.seconds), following
-            )
-            return None if is_compared else first
-        if result := self._run_traced(position, step, following):
-            self._first_results.setdefault(step.name, result)
-        return result
+        # Such a run shows nothing, but pytest has kept the fixtures ready for it.
+        is_used_up = self._rerunner.has_used_parameters(item)
+        result = self._run_traced(position, step, following)
+        first = self._first_results.setdefault(step.name, result)
+        return first if is_used_up else result
 
-    def _run_traced(
-        self, position: int, step: Step, following: pytest.Item | None
-    ) -> StepResult | None:
+    def _run_traced(self, position: int, step: Step, following: pytest.Item | None) -> StepResult:
         item = self._item = self._items[step.name]
         self._path.forget_output(item)
         options = self._options[step.name] or _NO_OPTIONS
@@ -283,9 +245,9 @@ class _Driver:
         # With itself as the next item, pytest would not tear the test's own fixtures down.
         after = item.parent if following is item else following
         item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
-        self._test, self._failed = None, test.has_failed
+        self._test = None
         result = test.close(*self._path.output_of(item))
-        if result is not None and self._pollution is not None:
+        if self._pollution is not None:
             result["leak"] = self._pollution.left_changed()
         return result
 

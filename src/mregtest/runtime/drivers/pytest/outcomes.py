@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator
 
 import pytest
 
-from mregtest.model.errors import SourceChangedError
 from mregtest.runtime.drivers.pytest.public_path import PublicPath
 from mregtest.runtime.drivers.pytest.traced_test import Failure, TracedTest, failure_of
 from mregtest.runtime.session import Session
@@ -32,8 +31,6 @@ class OutcomeReader:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         error = call.excinfo.value if call.excinfo else None
-        if isinstance(error, SourceChangedError):
-            raise error
         failure = failure_of(error, report) if report.failed else None
         if not self._session.channel.is_ours:
             setattr(report, _FAILURE, failure and tuple(failure))

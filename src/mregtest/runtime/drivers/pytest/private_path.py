@@ -4,7 +4,9 @@ Import this module only if `private_names.are_usable` says so. With any other py
 may fail.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, cast
 
 import pytest
 from _pytest import runner, timing
@@ -35,6 +37,25 @@ class PrivatePath(PublicPath):
     def run_phases(self, item: pytest.Item, following: pytest.Item | None) -> None:
         # The reports are not logged, which saves the time of the plugins that show them.
         runner.runtestprotocol(item, log=False, nextitem=following)
+
+    def set_up_for_forks(self, session: pytest.Session, fixtures: Sequence[str]) -> bool:
+        # Each folder may have a conftest of its own, so one test of each is asked.
+        functions = (item for item in session.items if isinstance(item, pytest.Function))
+        askers = {item.path.parent: item for item in functions}.values()
+        try:
+            session._setupstate.setup(cast(pytest.Item, session))
+            for item, name in product(askers, fixtures):
+                found = session._fixturemanager.getfixturedefs(name, item)
+                if found and found[-1].scope == "session":
+                    item._request.getfixturevalue(name)
+                    item._initrequest()
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception):
+            return False
+        return True
+
+    def leave_fixtures_to_parent(self, session: pytest.Session) -> None:
+        for finalizers, _ in session._setupstate.stack.values():
+            finalizers.clear()
 
     def tear_down_all(self, session: pytest.Session) -> None:
         session._setupstate.teardown_exact(None)

@@ -5,6 +5,7 @@ This path is for a pytest that `private_names.py` does not know. It gives the sa
 world's clock to time it. `assert` statements are not rewritten.
 """
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,13 @@ class PublicPath:
     def run_phases(self, item: pytest.Item, following: pytest.Item | None) -> None:
         """Set up, call and tear down a test once, whatever a plugin for reruns would do."""
         _runner(item.config).pytest_runtest_protocol(item, following)
+
+    def set_up_for_forks(self, session: pytest.Session, fixtures: Sequence[str]) -> bool:
+        """Set up these session fixtures outside any test. Return False if that cannot be done."""
+        return False
+
+    def leave_fixtures_to_parent(self, session: pytest.Session) -> None:
+        """In a fork, keep what `set_up_for_forks` has set up from being torn down."""
 
     def tear_down_all(self, session: pytest.Session) -> None:
         """Tear down each fixture that is still set up."""

@@ -50,12 +50,11 @@ class TraceFactory:
         return self.tracer.files.mask_temporary_names(line) if self.tracer else line
 
     def new_trace(
-        self, name: str, options: ScenarioOptions, write: Callable[[bytes], None], *, keeps: bool
+        self, name: str, options: ScenarioOptions, write: Callable[[bytes], None]
     ) -> TestTrace:
-        """Return the trace of a test. With `keeps`, the request may have its contents stored."""
         request = self._session.request
         encoder = self._encoder_for(options.ignore)
-        encoder.shared = SharedState(self._digests(options, request.contents_folder * keeps))
+        encoder.shared = SharedState(self._digests(options, request.contents_folder))
         kind = FormatOneTrace if self._is_format_one else TestTrace
         if self._session.runtime.installed_world.schedule.preempts:
             return kind(write, encoder, self._mask, EveryGroup())

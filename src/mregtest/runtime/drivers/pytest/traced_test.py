@@ -10,12 +10,11 @@ import pytest
 
 from mregtest._scenario import Run, ScenarioOptions
 from mregtest.model.errors import UsageError
-from mregtest.model.requests import ANYTHING, OUTCOME_ONLY, Step
-from mregtest.model.results import Difference, StepResult
+from mregtest.model.requests import Step, TrialRequest
+from mregtest.model.results import StepResult
 from mregtest.model.trace import event_line
 from mregtest.runtime.cassettes.errors import CassetteMiss
 from mregtest.runtime.drivers.call_context import (
-    Trace,
     call_context,
     failure_text,
     redacted_result,
@@ -27,7 +26,7 @@ from mregtest.runtime.encoding import Encoder, Unencodable
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.assertions import without_explanation
 from mregtest.runtime.tracing.fixture_events import FixtureEvents
-from mregtest.runtime.tracing.recorder import Comparison, Recording
+from mregtest.runtime.tracing.recorder import Recording
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
 _RAN_ELSEWHERE = "a plugin runs it in another process, so only its outcome is compared."
@@ -48,19 +47,8 @@ def failure_of(error: BaseException | None, report: pytest.TestReport) -> Failur
     return Failure(outcome, _failure_name(error), detail)
 
 
-def stop_at(session: Session, position: int, step: Step, event: int, line: bytes | None) -> None:
-    """End the run, since this event of this step is not what the baseline had there."""
-    actual = None if line is None else line.decode(errors="surrogatepass")
-    found: Difference = {"position": position, "name": step.name, "event": event, "actual": actual}
-    session.stop("difference", found)
-
-
 class TracedTest:
-    """Follows one run of one test, from before its set-up to after its teardown.
-
-    A step with nothing expected has its trace recorded. Any other is compared with the baseline as
-    it runs, and the run stops at the first difference.
-    """
+    """Records one run of one test, from before its set-up to after its teardown."""
 
     def __init__(
         self,
@@ -79,20 +67,14 @@ class TracedTest:
         self._outcome, self._detail = "passed", ""
         self._last_event: object = "passed"
         self.has_own_reports = False  # False if a plugin ran the test in another process.
-        workspace = session.boot.workspace
-        self._recording = Recording(workspace) if step.expected is None else None
-        self._lines: Trace | None = self._recording
-        if step.expected not in (None, OUTCOME_ONLY, ANYTHING):
-            self._lines = Comparison(workspace, str(step.expected), self._stop_at_difference)
-        self._lines = self._lines and redacted_trace(options, self._lines)
+        self._recording = Recording(session.boot.workspace)
+        self._lines = redacted_trace(options, self._recording)
         self._fixture_events = fixture_events
-        self._new_trace = partial(
-            factory.new_trace, step.name, options, keeps=step.expected is None
-        )
+        self._new_trace = partial(factory.new_trace, step.name, options)
         self._trace = self._new_trace(self._write)
         self._unseen: set[str] = set()
         self._has_threads = False
-        self._tracer = factory.tracer if self._lines is not None else None
+        self._tracer = factory.tracer
         self._call_context = ExitStack()
         emit = self._emit if self._tracer else lambda name, payload: None
         self._context_error: Exception | None = None
@@ -108,11 +90,8 @@ class TracedTest:
         if self._tracer:
             self._tracer.begin(self._trace)
 
-    def _stop_at_difference(self, event: int, line: bytes | None) -> None:
-        stop_at(self._session, self._position, self._step, event, line)
-
     def _write(self, line: bytes) -> None:
-        if self._lines is not None and not self._session.stopping and self._session.channel.is_ours:
+        if not self._session.stopping and self._session.channel.is_ours:
             for due in self._fixture_events.up_to(line):
                 self._lines.add(due)
 
@@ -136,9 +115,8 @@ class TracedTest:
             self._tracer.begin(self._trace)
 
     def _emit(self, name: str, payload: object) -> None:
-        if self._lines is not None:
-            with self._session.runtime.events.paused():
-                self._trace.add(name, payload)
+        with self._session.runtime.events.paused():
+            self._trace.add(name, payload)
 
     def run(self) -> Run:
         """Return the `Run` of the `mregtest_run` fixture. Its events are encoded strictly."""
@@ -174,14 +152,9 @@ class TracedTest:
             return
         if failed is not None:
             self._outcome, self._last_event = failed.outcome, {"failed": failed.name}
-            if self._step.expected is None:
-                self._detail = failed.detail
-            elif failed.name == "MemoryError":
-                self._session.stop("limit", "memory")
-            elif self._step.expected == OUTCOME_ONLY:
-                self._stop_at_difference(0, event_line("outcome", self._last_event))
-            else:
-                self._emit("outcome", self._last_event)
+            self._detail = failed.detail
+            if failed.name == "MemoryError" and isinstance(self._session.request, TrialRequest):
+                self._session.stop_at_limit("memory")
         elif report.skipped or hasattr(report, "wasxfail"):
             self._outcome = self._last_event = "skipped"
 
@@ -203,31 +176,20 @@ class TracedTest:
         self._outcome = "error" if refused else "failed"
         self._detail = str(error) if refused else failure_text(error)
         self._last_event = {"failed": _failure_name(error)}
-        if self._step.expected == OUTCOME_ONLY:
-            self._stop_at_difference(0, event_line("outcome", self._last_event))
 
-    def close(self, out: str, err: str) -> StepResult | None:
-        """Finish the trace with what the test printed, and with its outcome.
-
-        Return the result if the step was recorded, and None if it was only compared.
-        """
+    def close(self, out: str, err: str) -> StepResult:
+        """Finish the trace with what the test printed, and with its outcome."""
         session = self._session
         self.end_part()
         self._leave_call_context()
-        if self._lines is None:
-            session.steps.read_journal()
-            return None
         self.trace_output(out, err)
-        if self._trace.is_over_limit and self._recording is not None:
+        if self._trace.is_over_limit:
             self._recording.discard()
             self._lines = self._recording
             self._recording.add(event_line("outcome", self._last_event))
         else:
             self._emit("outcome", self._last_event)
         digest = self._lines.close()
-        if self._step.expected is not None:
-            session.steps.read_journal()
-            return None
         if self._outcome == "passed" and not self.has_own_reports:
             self._detail = _RAN_ELSEWHERE
         seed = session.seed_for(self._options)

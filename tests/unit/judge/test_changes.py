@@ -3,11 +3,12 @@
 import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+from mregtest.judge.changes import ChangeCompiler
+from mregtest.judge.located import locate
 from mregtest.model.mutant import Mutant, Span
-from mregtest.model.mutation.planning import locate
 from mregtest.model.mutation.source_map import SourceMap
-from mregtest.mutation.changes import ChangeCompiler
 
 SOURCE = "def f(x):\n    x = sorted(x)\n" + "    x = [[g(x) + 1], (x, 2)]\n" * 20
 MUTANT = Mutant(
@@ -25,7 +26,9 @@ def test_threads_compile_side_by_side_though_the_collector_switches_between_them
     located = locate(MUTANT, SourceMap("a.py", SOURCE))
 
     def compiled(_):
-        return ChangeCompiler({"/a.py": "a.py"}).for_swap(located, traces_calls=False).code
+        return (
+            ChangeCompiler({"/a.py": "a.py"}).for_swap([located], traces_calls=False)[0].functions
+        )
 
     def switch(phase, info):
         time.sleep(0.0001)
@@ -41,3 +44,14 @@ def test_threads_compile_side_by_side_though_the_collector_switches_between_them
         gc.set_threshold(*thresholds)
     assert len(codes) == 12
     assert all(codes)
+
+
+def test_each_mutant_of_a_group_is_marked_on_the_lines_that_it_has_moved_to():
+    source = SourceMap("a.py", "def f(x):\n    x = sorted(x)\n    return sorted(x)\n")
+    longer = replace(MUTANT, replacement="(\ntime.time)", imports=("import time",))
+    later = replace(MUTANT, id="1", span=Span(3, 11, 3, 17), imports=("import time",))
+    change = ChangeCompiler({"/a.py": "a.py"}).for_import(
+        *(locate(one, source) for one in (longer, later))
+    )
+    assert change.text == "import time\ndef f(x):\n    x = (\ntime.time)(x)\n    return list(x)\n"
+    assert change.marks == {3: "0", 4: "0", 5: "1"}

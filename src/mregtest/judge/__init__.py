@@ -1,0 +1,1 @@
+"""Judges mutants. `rules` has the steps, and `observer` runs all the code that they ask for."""

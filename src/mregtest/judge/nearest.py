@@ -1,0 +1,122 @@
+"""Chooses the few tests that a mutant faces apart from the whole suite."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from mregtest.judge.located import LocatedMutant
+from mregtest.judge.suite import Suite
+from mregtest.model.source import file_of
+
+_NEAREST = 24
+_IN_OTHER_WORLDS = 4
+_FILES_TO_COLLECT = 3
+_SLOW_STEPS = 100_000
+_SLOW_SECONDS = 0.5
+_MOST_TESTS_WITH_A_WORD = 40
+_WORD = re.compile(r"[^\W\d_]{3,}")
+
+
+def cost(suite: Suite, test: str) -> int:
+    """Return 0 for a cheap test, and for a slow one a number that grows with its work."""
+    call = suite.results.get(test)
+    if call is None:
+        return 0
+    is_slow = call["python"] or call["steps"] > _SLOW_STEPS or call["seconds"] > _SLOW_SECONDS
+    return (1 + call["steps"] + _SLOW_STEPS * call["python"]) * is_slow
+
+
+def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:
+    """Return a few trusted tests that are likely to notice the mutant, the likeliest first."""
+    probes = suite.probes_of(one)
+    reaching = ranked(suite, one, suite.reaching(probes))
+    if not suite.is_reached_at_load(probes):
+        return _few(suite, reaching, _NEAREST)
+    # Each run imports the code anew, and collecting costs more than the tests do.
+    found = _few(suite, [*_named_after(suite, one), *reaching, *_users(suite, one)], 4 * _NEAREST)
+    files = [*dict.fromkeys(map(file_of, found))][:_FILES_TO_COLLECT]
+    return [test for test in found if file_of(test) in files][:_NEAREST]
+
+
+def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
+    """Return a few tests that enter the mutant's function, those that touch an axis first."""
+    axes, function = one.mutant.axes, one.location.function or one.location.default_of
+    on_its_line = set(suite.reaching([one.location.probe]))
+    tests = ranked(suite, one, suite.reaching([function.probe]) if function else ())
+    if suite.is_reached_at_load([one.location.probe]):
+        tests += nearest_tests(suite, one)
+
+    def touched(test: str) -> set[str]:
+        return set(suite.results[test]["touched"])
+
+    if axes is not None and not set(axes) - {"schedule"}:
+        tests = list(filter(touched, tests))  # Any other test gives it the same input everywhere.
+    tests.sort(
+        key=lambda test: (
+            touched(test).isdisjoint(axes or ()),
+            test not in on_its_line,
+            not touched(test),
+        )
+    )
+    return _few(suite, tests, _IN_OTHER_WORLDS)
+
+
+def _few(suite: Suite, tests: Iterable[str], most: int) -> list[str]:
+    """Return the first cheap tests that are trusted, or else the first slow one."""
+    trusted = [test for test in dict.fromkeys(tests) if suite.trust_in(test).judges_mutants]
+    return [test for test in trusted if not cost(suite, test)][:most] or trusted[:1]
+
+
+def ranked(suite: Suite, one: LocatedMutant, tests: Iterable[str]) -> list[str]:
+    """Put first the tests that seem to be about the mutated function, one case of each."""
+    name = one.mutant.function.rpartition(".")[2].strip("_").lower()
+
+    def rank(test: str) -> tuple[int, bool, bool, int]:
+        has_threads = "schedule" in suite.results[test]["touched"]
+        functions = _functions_in(tuple(suite.results[test]["hits"]))
+        return cost(suite, test), has_threads, name not in test.lower(), functions
+
+    cases = defaultdict(list)
+    for test in sorted(filter(suite.results.__contains__, tests), key=rank):
+        cases[test.partition("[")[0]].append(test)
+    turns = {test: turn for own in cases.values() for turn, test in enumerate(own)}
+    return sorted(turns, key=turns.__getitem__)
+
+
+@cache
+def _functions_in(hits: tuple[str, ...]) -> int:
+    return sum("::" in probe for probe in hits)
+
+
+def _named_after(suite: Suite, one: LocatedMutant) -> list[str]:
+    """Return the tests whose names share a rare word with the mutant's line, closest first.
+
+    A line that runs at import is often a row of a table, and a test's parameters name that row.
+    """
+    names = {test: test.partition("::")[2].lower() for test in suite.tests}
+    closeness: dict[str, float] = defaultdict(float)
+    for word in set(_WORD.findall(one.source_map.lines[one.mutant.span.line - 1].lower())):
+        holders = [test for test, name in names.items() if word in name]
+        for test in holders if len(holders) <= _MOST_TESTS_WITH_A_WORD else ():
+            closeness[test] += round(1000 / len(holders))
+    return sorted(suite.in_order(closeness), key=lambda test: -closeness[test])[: _NEAREST // 2]
+
+
+def _users(suite: Suite, one: LocatedMutant) -> Iterator[str]:
+    """Yield the tests of the functions that use what the mutant's statement binds, then others."""
+    source_map, line = one.source_map, one.mutant.span.line
+    statement = one.location.statement
+    stored = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    names = {node.id for node in stored if isinstance(node.ctx, ast.Store)}
+    names.add(getattr(statement, "name", "\0"))
+    using, following = [], []
+    for function in source_map.functions:
+        text = "\n".join(source_map.lines[function.lines[0] - 1 : function.lines[1]])
+        using += [function.probe] * any(name in text for name in names)
+        following += [function.probe] * (function.lines[1] >= line)
+    every = [function.probe for function in source_map.functions]
+    for probes in (using, following[:3], every):
+        yield from ranked(suite, one, suite.reaching(probes))[: 4 * _NEAREST]
+    yield from suite.tests[:_NEAREST]

@@ -1,0 +1,190 @@
+"""The order in which mutants face tests and worlds. It is a pure function of what is observed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
+
+from mregtest.judge.estimate import Estimate
+from mregtest.judge.located import LocatedMutant, in_groups
+from mregtest.judge.nearest import nearest_tests, tests_for_other_worlds
+from mregtest.judge.suite import Suite, Tests
+from mregtest.judge.trials import Catch, Trial, Trials
+from mregtest.model.progress import Progress
+from mregtest.model.runs import WorldRun
+from mregtest.model.world import World
+
+_Item = TypeVar("_Item")
+_Mutants = Sequence[LocatedMutant]
+
+
+class Runs(Protocol):
+    """All that the rules ask of the machine."""
+
+    def observe(self, trial: Trial) -> WorldRun: ...
+
+    def map(self, work: Callable[[_Item], object], items: Iterable[_Item]) -> object:
+        """Call `work` for each item, side by side."""
+
+    def replay(
+        self, suite: Suite, needed: Collection[str], wanted: Collection[str], *, imports: bool
+    ) -> None:
+        """Run tests in every world with no mutant, and update the suite's trust in them."""
+
+    def schedules(self, suite: Suite, tests: Collection[str]) -> Mapping[str, int]:
+        """Return how many further schedules each of these tests passes, if it shares data."""
+
+
+class Judge:
+    """Takes mutants through the steps that follow the first pass."""
+
+    def __init__(
+        self,
+        suites: Sequence[Suite],
+        runs: Runs,
+        progress: Progress,
+        estimate: Estimate,
+        *,
+        is_reference: bool = False,
+    ) -> None:
+        """A reference tries each mutant alone, on every test in every world."""
+        self.trials = Trials(runs.observe)
+        self.known_misses: set[str] = set()  # These face their tests with nothing being run.
+        # For each mutant, how many tests of each suite it has faced in each world.
+        self.faced: dict[str, dict[tuple[Suite, World], int]] = defaultdict(dict)
+        self.past_plain_world: set[str] = set()
+        self._suites = suites
+        self._runs = runs
+        self._progress = progress
+        self._estimate = estimate
+        self._is_reference = is_reference
+
+    def judge(self, mutants: _Mutants) -> None:
+        """Try the mutants. Those that `trials.catches` lacks afterwards are missed."""
+        while mutants:
+            for suite in self._suites:
+                self._in_plain_world(suite, self._left(mutants))
+            self.past_plain_world.update(one.id for one in mutants)
+            dropped: list[LocatedMutant] = []
+            for suite in self._suites:
+                left = [one for one in self._left(mutants) if one not in dropped]
+                dropped += self._in_other_worlds(suite, left, mutants)
+            self.past_plain_world.difference_update(one.id for one in dropped)
+            mutants = dropped
+
+    def _left(self, mutants: _Mutants) -> list[LocatedMutant]:
+        return [one for one in mutants if one.id not in self.trials.catches]
+
+    def _each(self, label: str, work: Callable[[_Item], None], items: Sequence[_Item]) -> None:
+        def counted(item: _Item) -> None:
+            work(item)
+            self._progress.advance()
+
+        if items:
+            self._progress.stage(label, len(items))
+            self._runs.map(counted, items)
+
+    def _to_try(self, suite: Suite, world: World, mutants: _Mutants) -> list[LocatedMutant]:
+        """Return the mutants that can make a difference in this world."""
+        return [
+            one
+            for one in mutants
+            if self._is_reference or suite.is_reached(suite.probes_of(one, world), world)
+        ]
+
+    def _trials(
+        self, suite: Suite, world: World, tests: Mapping[LocatedMutant, Sequence[str]]
+    ) -> list[Trial]:
+        """Return a trial for each group of these mutants, on the tests of all its members."""
+        for one, own in tests.items():
+            self.faced[one.id][suite, world] = sum(suite.trust_in(t).judges_mutants for t in own)
+        mutants = [one for one in tests if one.id not in self.known_misses]
+        groups = [(one,) for one in mutants] if self._is_reference else in_groups(mutants)
+        return [
+            Trial(suite, world, suite.in_order(set().union(*{tests[one] for one in group})), group)
+            for group in groups
+        ]
+
+    def _in_plain_world(self, suite: Suite, mutants: _Mutants) -> None:
+        """Try each mutant alone on its nearest tests, and the rest together on all tests."""
+        world = suite.plain.world
+        mutants = self._to_try(suite, world, mutants)
+
+        def try_nearest(one: LocatedMutant) -> None:
+            tests = nearest_tests(suite, one)
+            # Most catches are by the first test, and one more fork costs less than the others.
+            split = 0 if suite.is_reached_at_load([one.location.probe]) else 1
+            for some in filter(None, (tests[:split], tests[split:])):
+                if one.id not in self.trials.catches:
+                    self.trials.alone(Trial(suite, world, suite.in_order(some), (one,)))
+
+        alone = [one for one in mutants if one.id not in self.known_misses]
+        self._progress.expect(*self._estimate.alone(suite, alone))
+        self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
+        trials = self._trials(suite, world, dict.fromkeys(self._left(mutants), suite.tests))
+        self._progress.expect(*self._estimate.together(suite, len(trials)))
+        # A declared scenario has faced each of them alone.
+        is_done = not suite.is_tests and not self._is_reference
+        self._each("Trying the rest together", self.trials.together, [] if is_done else trials)
+        for one in self._left(mutants):
+            where = f"{one.id}  {one.mutant.operator}  {one.mutant.path}:{one.mutant.span.line}"
+            self._progress.result(f"{where}  not caught by {suite.source.label} in the plain world")
+
+    def _in_other_worlds(self, suite: Suite, left: _Mutants, mutants: _Mutants) -> _Mutants:
+        """Replay the witnesses, and try the mutants that are left. Return those to judge anew."""
+        is_whole = self._estimate.is_thorough or not suite.is_tests
+        chosen: dict[LocatedMutant, Tests] = {
+            one: suite.tests if is_whole else tuple(tests_for_other_worlds(suite, one))
+            for one in left
+        }
+        left = [one for one in left if chosen[one]]
+        wanted = set() if is_whole else set().union(*chosen.values())
+        imports = any(suite.is_reached_at_load([one.location.probe]) for one in left)
+        self._progress.expect(*self._estimate.replay(suite))
+        dropped = self._replay(suite, mutants, wanted, imports=imports)
+
+        def try_world(world: World) -> None:
+            tests = {one: chosen[one] for one in self._to_try(suite, world, self._left(left))}
+            for trial in self._trials(suite, world, tests):
+                self.trials.together(trial)
+
+        self._progress.expect(*self._estimate.other_worlds(suite))
+        self._each("Trying other worlds", try_world, suite.worlds[1:] if left else [])
+        racing = [one for one in self._left(left) if (one.mutant.axes or ())[:1] == ("schedule",)]
+        self._in_further_schedules(suite, racing)
+        return [*dropped, *self._replay(suite, mutants, (), imports=False)]
+
+    def _replay(
+        self, suite: Suite, mutants: _Mutants, wanted: Collection[str], *, imports: bool
+    ) -> _Mutants:
+        """Replay the tests that catches rest on. Drop each catch that no longer stands."""
+        catches = self.trials.catches
+        own = [catches[one.id] for one in mutants if one.id in catches]
+        own = [catch for catch in own if catch.trial.suite is suite]
+        self._runs.replay(suite, {catch.test for catch in own}, wanted, imports=imports)
+
+        def check(catch: Catch) -> None:
+            if again := self.trials.confirmed(catch.trial, catch.test):
+                catches[catch.trial.mutants[0].id] = again
+            else:
+                del catches[catch.trial.mutants[0].id]
+
+        self._runs.map(check, own)
+        return self._left([catch.trial.mutants[0] for catch in own])
+
+    def _in_further_schedules(self, suite: Suite, mutants: _Mutants) -> None:
+        """Try each mutant that may add a race on the tests whose threads share data."""
+        plain, probes = suite.plain.world, {one: [one.location.probe] for one in mutants}
+        tests = {
+            one: suite.tests if suite.is_reached_at_load(own) else suite.reaching(own)
+            for one, own in probes.items()
+            if one.id not in self.known_misses
+        }
+        passed = self._runs.schedules(suite, set().union(*tests.values()))
+
+        def try_schedules(one: LocatedMutant) -> None:
+            for number in range(max(passed.values())):
+                some = tuple(test for test in tests[one] if number < passed.get(test, 0))
+                if some and one.id not in self.trials.catches:
+                    self.trials.alone(Trial(suite, plain.with_schedule(number), some, (one,)))
+
+        self._each("Trying further schedules", try_schedules, [*tests] if passed else [])

@@ -1,0 +1,123 @@
+"""What one group of scenarios does with no mutant, and how a run differs from that."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from mregtest.judge.located import LocatedMutant
+from mregtest.model.mutation.trust import TrustLevel
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
+from mregtest.model.world import World
+
+Tests = tuple[str, ...]
+
+_COSTLY_FIXTURE_SECONDS = 0.1
+
+
+class Suite:
+    """A selection of tests, or one declared scenario, which is then its only test.
+
+    A test that has not run in some world is taken to do there what it does in the plain one.
+    """
+
+    def __init__(self, group: ScenarioGroup, worlds: list[World]) -> None:
+        self.group = group
+        self.source = group.source
+        self.is_tests = group.source.kind == "test"
+        self.worlds = worlds
+        self.plain = group.runs[0]
+        self.results = {name: calls[0] for name, calls in self.plain.calls.items()}
+        self.tests = tuple(name for name, one in self.results.items() if one["outcome"] != "died")
+        self.trust: dict[str, TrustLevel] = {}
+        self.doubts: dict[str, TrustLevel] = {}  # Less trust, since two controls have differed.
+        self.verdicts: dict[str, ReplayVerdict] = {}
+        self.runs: dict[World, WorldRun] = {}
+        self._positions = {name: position for position, name in enumerate(self.results)}
+        self._reach: dict[World, dict[str, list[str]]] = {}
+        self.add_runs(group.runs)
+
+    def add_runs(self, runs: Iterable[WorldRun]) -> None:
+        """Take in runs with no mutant. Their calls replace earlier ones of the same tests."""
+        for run in runs:
+            earlier = self.runs.get(run.world, self.plain)
+            kept = [call for call in earlier.sequence if call["name"] not in run.calls]
+            loaded = run.loaded or earlier.loaded
+            self.runs[run.world] = replace(run, sequence=kept + run.sequence, loaded=loaded)
+            self._reach.pop(run.world, None)
+
+    def guess(self, world: World) -> WorldRun:
+        """Return what a control is likely to give in this world."""
+        return self.runs.get(world, self.plain)
+
+    def trust_in(self, test: str) -> TrustLevel:
+        """Return the trust in a test. One that only a mutant brings about has just an outcome."""
+        unknown = TrustLevel(None if test in self.results else "outcome")
+        trust = self.trust.get(test, unknown)
+        return self.doubts.get(test, trust) if trust.judges_mutants else trust
+
+    def in_order(self, tests: Iterable[str]) -> Tests:
+        last = len(self._positions)
+        return tuple(sorted(set(tests), key=lambda test: (self._positions.get(test, last), test)))
+
+    @cached_property
+    def costly_fixtures(self) -> dict[str, list[str]]:
+        """The session fixtures that forks start after, each with the probes that it reached."""
+        used = self.plain.finished.get("fixtures", ()) if self.plain.finished else ()
+        return {
+            fixture["name"]: fixture["hits"]
+            for fixture in used
+            if fixture["is_forkable"] and fixture["seconds"] > _COSTLY_FIXTURE_SECONDS
+        }
+
+    def _tests_by_probe(self, world: World) -> dict[str, list[str]]:
+        """Return the tests that reach each probe. The empty name stands for loading."""
+        world = world if world in self.runs else self.plain.world
+        if world not in self._reach:
+            run, index = self.runs[world], defaultdict(list)
+            at_load = set(run.loaded["hits"] if run.loaded else ())
+            for probe in at_load.union(*self.costly_fixtures.values()):
+                index[probe].append("")
+            for call in run.sequence:
+                for probe in call["hits"]:
+                    index[probe].append(call["name"])
+            self._reach[world] = dict(index)
+        return self._reach[world]
+
+    def reaching(self, probes: Collection[str], world: World | None = None) -> Tests:
+        """Return the tests that reach one of the probes, by default in the plain world."""
+        index = self._tests_by_probe(world or self.plain.world)
+        return self.in_order(test for probe in probes for test in index.get(probe, ()) if test)
+
+    def is_reached(self, probes: Collection[str], world: World) -> bool:
+        return any(probe in self._tests_by_probe(world) for probe in probes)
+
+    def is_reached_at_load(self, probes: Collection[str], world: World | None = None) -> bool:
+        index = self._tests_by_probe(world or self.plain.world)
+        return any(index.get(probe, ["."])[0] == "" for probe in probes)
+
+    def probes_of(self, one: LocatedMutant, world: World | None = None) -> Tests:
+        """Return the probes of which a test must reach one for the mutant to affect it."""
+        site = one.site
+        if site and site.droppable and self.is_reached([site.seen], world or self.plain.world):
+            return site.doubts
+        return (one.location.probe,)
+
+    def difference(
+        self, test: str, run: WorldRun, control: WorldRun
+    ) -> tuple[StepResult | None, StepResult] | None:
+        """Return the first call of a test that differs, in the control and in the run."""
+        trust, calls = self.trust_in(test), run.calls.get(test, ())
+        if test not in self.results and test not in control.calls:
+            return next(((None, call) for call in calls if call["outcome"] == "failed"), None)
+        for was, now in zip(control.calls.get(test, ()), calls, strict=False):
+            if was["hash"] == now["hash"] or not trust.judges_mutants:
+                continue
+            shows = trust.level != "outcome" or now["outcome"] != "passed"
+            if not self.is_tests or (was["outcome"] == "passed" and shows):
+                return was, now
+        return None
+
+    def differing(self, run: WorldRun, control: WorldRun) -> list[str]:
+        return [test for test in run.calls if self.difference(test, run, control)]

@@ -1,0 +1,234 @@
+"""Finds which mutants make a difference to some tests, and confirms each catch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from mregtest.judge.located import LocatedMutant
+from mregtest.judge.nearest import cost
+from mregtest.judge.suite import Suite, Tests
+from mregtest.model.mutation.trust import TrustLevel
+from mregtest.model.results import StepResult
+from mregtest.model.runs import WorldRun
+from mregtest.model.source import file_of
+from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
+
+_CONTROLS_WHEN_UNSURE = 4
+_ENOUGH_WORLDS = 5  # A trace that is the same in this many needs only one control.
+_WITNESSES_TO_TRY = 3
+
+
+class Trial(NamedTuple):
+    """Some tests, in order and in one process, in one world and with some mutants in place."""
+
+    suite: Suite
+    world: World
+    tests: Tests
+    mutants: tuple[LocatedMutant, ...]
+    is_control: bool = False  # The code is loaded as for these mutants, and is not changed.
+    repeat: int = 0  # Tells equal trials apart. Each control has another heap and schedule.
+    is_fresh: bool = False  # It needs an interpreter of its own, and no fork.
+
+    def control(self, number: int = 1) -> Self:
+        return self._replace(is_control=True, repeat=number)
+
+    def up_to(self, test: str) -> Self:
+        is_known = test in self.tests
+        return self._replace(tests=self.tests[: self.tests.index(test) + 1]) if is_known else self
+
+
+class Catch(NamedTuple):
+    """A trial of one mutant, and its witness: the test that differs from the control."""
+
+    trial: Trial
+    test: str
+    was: StepResult | None  # Its call in the control. None if only the mutant brings it about.
+    now: StepResult
+
+
+class Trials:
+    """The catches so far, and the ways to find more. All code runs through `observe`."""
+
+    def __init__(self, observe: Callable[[Trial], WorldRun]) -> None:
+        self.catches: dict[str, Catch] = {}  # By the mutant's id.
+        self.on_catch: Callable[[Catch], None] = lambda catch: None
+        self._observe = observe
+
+    def alone(self, trial: Trial) -> None:
+        """Try one mutant. A witness that needs no test before it is preferred."""
+        suite, run = trial.suite, self._observe(trial)
+        changed = suite.differing(run, suite.guess(trial.world))
+        for test in sorted(changed, key=lambda test: cost(suite, test))[:_WITNESSES_TO_TRY]:
+            if self.keep(trial._replace(tests=(test,)), test):
+                return
+        any(self.keep(trial, test) for test in self._noticing(trial))
+
+    def together(self, trial: Trial) -> None:
+        """Try a group in one run, and find the mutant behind each difference."""
+        if not (trial := self._uncaught(trial)).mutants or not trial.tests:
+            return
+        suite, run = trial.suite, self._observe(trial)
+        guess = suite.guess(trial.world)
+        if (changed := suite.differing(run, guess)) and suite.is_tests:
+            apart = trial._replace(tests=tuple(changed))
+            self._doubt(apart, changed)
+        self._explain(trial, suite.differing(run, guess))
+        if not run.interrupted:
+            self._try_hidden(trial, run)
+        elif self._uncaught(trial) != trial:
+            self.together(trial)
+        else:  # A test ended the process, and no one mutant is to blame.
+            self._try_after(trial, run.sequence[-1]["name"])
+
+    def confirmed(self, trial: Trial, test: str) -> Catch | None:
+        """Return a catch if the test agrees with itself in the controls, and differs twice."""
+        suite, axes = trial.suite, trial.mutants[0].mutant.axes or ()
+        run, control = self._observe(trial), self._observe(trial.control())
+        if not suite.difference(test, run, control):
+            return None
+        is_usual = not suite.difference(test, control, suite.guess(trial.world))
+        is_stable = suite.trust_in(test).level == "trace" and len(suite.worlds) >= _ENOUGH_WORLDS
+        if suite.is_tests and not (is_usual and is_stable):
+            self._doubt(trial, [test])
+        if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
+            return None
+        if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
+            stands = trial.world.index < FIRST_FURTHER_SCHEDULE
+        elif "schedule" in axes and "schedule" in calls[1]["touched"]:
+            stands = True  # A mutant that adds a race fails only in some runs.
+        else:
+            stands = bool(suite.difference(test, self._observe(trial._replace(repeat=1)), control))
+        return Catch(trial, test, *calls) if stands else None
+
+    def keep(self, trial: Trial, test: str) -> bool:
+        """Keep a catch if it is confirmed. The earliest world counts, whichever ended first."""
+        catch = self.confirmed(trial, test)
+        if catch and self._uncaught(trial).mutants:
+            self.catches[trial.mutants[0].id] = catch
+            self.on_catch(catch)
+        return catch is not None
+
+    def _uncaught(self, trial: Trial) -> Trial:
+        def is_open(one: LocatedMutant) -> bool:
+            catch = self.catches.get(one.id)
+            return catch is None or catch.trial.world.index > trial.world.index
+
+        return trial._replace(mutants=tuple(filter(is_open, trial.mutants)))
+
+    def _noticing(self, trial: Trial) -> list[str]:
+        """Return the tests that differ both from the guess and from a control."""
+        suite, run = trial.suite, self._observe(trial)
+        changed = suite.differing(run, suite.guess(trial.world))
+        return [
+            one for one in changed if suite.difference(one, run, self._observe(trial.control()))
+        ]
+
+    def _doubt(self, trial: Trial, tests: Sequence[str]) -> None:
+        """Trust less each of these tests that differs from one control to another."""
+        suite = trial.suite
+        runs = [self._observe(trial.control(1 + number)) for number in range(_CONTROLS_WHEN_UNSURE)]
+        for test in tests:
+            calls = [run.calls[test] for run in runs if test in run.calls]
+            if len({tuple(call["outcome"] for call in own) for own in calls}) > 1:
+                suite.doubts[test] = TrustLevel("left-out", "it fails by chance.")
+            elif len({tuple(call["hash"] for call in own) for own in calls}) > 1:
+                varies = TrustLevel("outcome", "its trace differs within one world.")
+                suite.doubts.setdefault(test, varies)
+
+    def _explain(self, trial: Trial, changed: list[str]) -> None:
+        """Blame mutants for the changed tests, with as few tests before them as will show it."""
+        suite, run = trial.suite, self._observe(trial)
+        for widen in (_no_more, _first_to_reach, _same_files, _all_tests):
+            if not changed or not (left := self._uncaught(trial)).mutants:
+                return
+            left = left._replace(tests=suite.in_order([*changed, *widen(trial, changed)]))
+            control = self._observe(left.control())
+            shown = set(self._noticing(left))
+            self._blame(left)
+            changed = [
+                test
+                for test in changed
+                if test not in shown
+                and (suite.difference(test, run, control) or not _passes(test, control))
+            ]
+        # These passed in an interpreter of their own, and fail in every fork.
+        if failing := [test for test in changed if not _passes(test, control)]:
+            self._blame(trial.up_to(failing[-1])._replace(is_fresh=True))
+
+    def _blame(self, trial: Trial) -> None:
+        """Find each mutant of the group that one of the tests notices, by halving the group."""
+        while len((trial := self._uncaught(trial)).mutants) > 1:
+            if not (shown := self._noticing(trial)):
+                return
+            cheapest = sorted(shown, key=lambda test: cost(trial.suite, test))[:_WITNESSES_TO_TRY]
+            narrow = trial._replace(tests=trial.suite.in_order(cheapest))
+            for wider in dict.fromkeys((narrow, trial.up_to(shown[0]), trial)):
+                for half in self._halves(wider, shown) if self._noticing(wider) else ():
+                    self._blame(half)
+                if self._uncaught(trial) != trial:
+                    break
+            else:
+                return  # Only several mutants together make the difference.
+        if trial.mutants:
+            self.alone(trial)
+
+    def _halves(self, trial: Trial, shown: Sequence[str]) -> Iterator[Trial]:
+        """Divide a group: by who needs a fresh import, by who ran in these tests, or evenly."""
+        suite, run, mutants = trial.suite, self._observe(trial), trial.mutants
+        hits = {hit for test in shown for call in run.calls.get(test, ()) for hit in call["hits"]}
+        for first in (
+            [one for one in mutants if not suite.is_reached_at_load([one.location.probe])],
+            [one for one in mutants if one.id in hits],
+            list(mutants[: len(mutants) // 2]),
+        ):
+            if 0 < len(first) < len(mutants):
+                chosen = set(first)
+                yield trial._replace(mutants=tuple(first))
+                yield trial._replace(mutants=tuple(one for one in mutants if one not in chosen))
+                return
+
+    def _try_after(self, trial: Trial, test: str) -> None:
+        """Go on without the test that ended the process, or with halves if it is trusted."""
+        if len(trial.mutants) > 1 and trial.suite.trust_in(test).judges_mutants:
+            for half in self._halves(trial, [test]):
+                self.together(half)
+        elif test in trial.tests:
+            self.together(trial._replace(tests=tuple(one for one in trial.tests if one != test)))
+
+    def _try_hidden(self, trial: Trial, run: WorldRun) -> None:
+        """Try again the mutants that others kept from running in some tests."""
+        suite, hidden, tests = trial.suite, [], set[str]()
+        for one in self._uncaught(trial).mutants if len(trial.mutants) > 1 else ():
+            if not one.location.line or suite.is_reached_at_load([one.location.probe], trial.world):
+                continue
+            usual = [t for t in suite.reaching([one.location.probe], trial.world) if t in run.calls]
+            lost = [t for t in usual if not any(one.id in call["hits"] for call in run.calls[t])]
+            if lost := [test for test in lost if suite.trust_in(test).judges_mutants]:
+                hidden.append(one)
+                tests.update(trial.tests if lost == usual else lost)
+        again = trial._replace(mutants=tuple(hidden), tests=suite.in_order(tests))
+        for group in self._halves(again, ()) if again.mutants == trial.mutants else [again]:
+            self.together(group)
+
+
+def _passes(test: str, run: WorldRun) -> bool:
+    return test in run.calls and run.calls[test][0]["outcome"] == "passed"
+
+
+def _no_more(trial: Trial, changed: Sequence[str]) -> Tests:
+    return ()
+
+
+def _first_to_reach(trial: Trial, changed: Sequence[str]) -> Tests:
+    """Return the first tests that run each mutant, which may leave something for later ones."""
+    among, suite = set(trial.up_to(changed[-1]).tests), trial.suite
+    reaching = (suite.reaching(suite.probes_of(one), trial.world) for one in trial.mutants)
+    return tuple(test for tests in reaching for test in tests[:2] if test in among)
+
+
+def _same_files(trial: Trial, changed: Sequence[str]) -> Tests:
+    files = set(map(file_of, changed))
+    return tuple(test for test in trial.up_to(changed[-1]).tests if file_of(test) in files)
+
+
+def _all_tests(trial: Trial, changed: Sequence[str]) -> Tests:
+    return trial.tests

@@ -1,0 +1,126 @@
+"""Turns a catch into a verdict with its evidence, and a miss into one with advice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Literal
+
+from mregtest.engine.workspace import Workspace
+from mregtest.judge.located import LocatedMutant
+from mregtest.judge.nearest import nearest_tests, ranked
+from mregtest.judge.observer import Observer
+from mregtest.judge.suite import Suite
+from mregtest.judge.trials import Catch
+from mregtest.model.comparison.divergence import event_divergence, first_divergence
+from mregtest.model.mutation.infection_advice import advice_for
+from mregtest.model.mutation.survivor_advice import advice_for_survivor
+from mregtest.model.trace import REFUSED_WRITE, FoldedDivergence, event_line, trace_hash
+from mregtest.model.verdicts import Errored, Flagged, Inert, Survived, TimedOut, Unreached
+
+
+def verdict_on_catch(
+    catch: Catch, workspace: Workspace, *, keeps_traces: bool
+) -> Flagged | TimedOut | Errored:
+    """Return the verdict of a catch. With `keeps_traces`, both traces are stored."""
+    (trial, test, was, now), lines = catch, workspace.trace_lines
+    suite, world, name = trial.suite, trial.world, trial.suite.source.full_name(test)
+    if now["outcome"] == "fault":
+        return Errored(now["detail"])
+    if limit := now.get("limit"):
+        where = "importing it" if now.get("at_load") else name
+        return TimedOut(f"{where} ran past its {limit.removesuffix('s')} limit in world {world}.")
+    if was is None or suite.trust_in(test).level == "outcome":
+        before, after = [event_line("outcome", "passed")], list(lines(now["hash"]))[-1:]
+        event, is_apart = 0, False
+    else:
+        divergence = first_divergence(lines(was["hash"]), lines(now["hash"]), run=world.index)
+        assert divergence is not None
+        event = divergence.event
+        before, after = (list(islice(lines(call["hash"]), event + 1)) for call in (was, now))
+        reported = suite.verdicts[test].scenario.results[0]["hash"]
+        is_apart = suite.is_tests and list(islice(lines(reported), event + 1)) != before
+    expected, actual = (next(iter(own[event:]), None) for own in (before, after))
+    if not suite.is_tests:
+        assert was is not None
+        assert divergence is not None
+        return Flagged(
+            _how(expected, actual), name, str(world), was["hash"], now["hash"], divergence
+        )
+    # What a test does after its first difference may vary, so both hashes stop there.
+    digest_of = workspace.store_trace if keeps_traces else trace_hash
+    hashes = digest_of(b"".join(before)), digest_of(b"".join(after))
+    divergence = event_divergence(expected, actual, run=world.index, event=event)
+    return Flagged(_how(expected, actual), name, str(world), *hashes, divergence, is_apart)
+
+
+def unfolded(verdict: Flagged, catch: Catch, observer: Observer, workspace: Workspace) -> Flagged:
+    """If a test differs within a digest, run it with and without the mutant to look inside."""
+    trial, test = catch.trial, catch.test
+    if not (trial.suite.is_tests and isinstance(verdict.divergence, FoldedDivergence)):
+        return verdict
+    with workspace.keeping_contents() as (folder, contents):
+        runs = [observer.observe(one.up_to(test), folder) for one in (trial, trial.control())]
+        was, now = trial.suite.difference(test, *runs) or (None, None)
+        if was is None or now is None:
+            return verdict
+        before, after = workspace.trace_lines(was["hash"]), workspace.trace_lines(now["hash"])
+        found = first_divergence(before, after, run=trial.world.index, contents=contents)
+    return replace(verdict, divergence=found or verdict.divergence)
+
+
+def verdict_on_miss(one: LocatedMutant, suites: Sequence[Suite]) -> Survived | Inert | Unreached:
+    runs = [(suite, world) for suite in suites for world in suite.worlds if world in suite.runs]
+    site, line = one.site, [one.location.probe]
+
+    def is_reached(probes: Sequence[str]) -> bool:
+        return any(suite.is_reached(probes, world) for suite, world in runs)
+
+    def is_seen(probes: Sequence[str]) -> bool:
+        return any(
+            suite.is_reached_at_load(probes, world)
+            or any(suite.trust_in(test).judges_mutants for test in suite.reaching(probes, world))
+            for suite, world in runs
+        )
+
+    if not is_reached(line):
+        return Unreached("no scenario runs this line; add one that does.")
+    if not is_seen(line):
+        return Unreached("only tests that were left out run this line; mend them.")
+    if site and is_reached([site.seen]) and not is_reached(site.marks):
+        ends = (suite.runs[world].finished for suite, world in runs)
+        return Inert(advice_for(site, [end["bounds"] for end in ends if end]))
+    if site and site.droppable and is_reached([site.seen]) and not is_seen(site.doubts):
+        return Inert("only tests that were left out make this change matter; mend them.")
+    calls = {
+        suite.source.full_name(test): suite.results[test]
+        for suite in suites
+        for reaching in [suite.reaching(line)]
+        for test in (*filter(reaching.__contains__, nearest_tests(suite, one)), *reaching)
+    }
+    return Survived(advice_for_survivor(one.mutant, one.location, one.source_map, calls))
+
+
+def nearest_scenario(one: LocatedMutant, suites: Sequence[Suite]) -> str | None:
+    """Return the scenario that comes closest to a mutant: to its line, its function or its file."""
+    own = [one.location.function.probe] if one.location.function else []
+    for probes in ([one.location.probe], own, [other.probe for other in one.source_map.functions]):
+        for suite in suites:
+            for test in ranked(suite, one, suite.reaching(probes)):
+                if suite.trust_in(test).judges_mutants:
+                    return suite.source.full_name(test)
+    return None
+
+
+def _how(
+    expected: bytes | None, actual: bytes | None
+) -> Literal["trace", "assertion", "exception"]:
+    """Return how the mutant showed, going by the first event that differed."""
+    if actual is None:
+        return "trace"
+    if actual.startswith(b'["outcome",') and b"failed" in actual:
+        return "assertion" if b'"AssertionError"' in actual else "exception"
+    for opening in (b'["raise",', b'["exception",'):
+        if actual.startswith(opening) and not (expected or b"").startswith(opening):
+            return "assertion" if b'"AssertionError"' in actual[:200] else "exception"
+    stopped = (b'["exit",', b'["%s",' % REFUSED_WRITE.encode())
+    return "exception" if actual.startswith(stopped) else "trace"

@@ -1,0 +1,177 @@
+"""The judge's rules, driven by tables of what tests do, and compared with brute force."""
+
+import zlib
+from dataclasses import dataclass, field
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mregtest.judge.estimate import Estimate
+from mregtest.judge.located import in_groups, locate
+from mregtest.judge.rules import Judge
+from mregtest.judge.suite import Suite
+from mregtest.judge.trials import Trial
+from mregtest.model.mutant import Mutant, Span
+from mregtest.model.mutation.source_map import SourceMap
+from mregtest.model.mutation.trust import TrustLevel
+from mregtest.model.progress import Silent
+from mregtest.model.requests import ScenarioInputs
+from mregtest.model.runs import ScenarioGroup, WorldRun
+from mregtest.model.source import Source
+from mregtest.model.world import World
+
+WORLDS = [World(1, index) for index in range(5)]
+LINES = 6
+SOURCE = SourceMap("a.py", "".join(f"def f{n}(x):\n    return x\n" for n in range(LINES)))
+
+
+def mutant_at(number, function):
+    span = Span(2 * function + 2, 11, 2 * function + 2, 12)
+    names = {"id": f"m{number}", "operator": "o", "path": "a.py", "function": f"f{function}"}
+    return locate(Mutant(**names, span=span, original="x", replacement="0"), SOURCE)
+
+
+@dataclass
+class Effect:
+    """A test that notices a mutant, if another has run the mutant before it, and in one world."""
+
+    test: str
+    after: str | None = None
+    world: int | None = None
+    kills: bool = False
+
+
+@dataclass
+class Table:
+    """A suite as a table. It stands in for the machine."""
+
+    tests: list[str]
+    reach: dict[int, set[str]]  # By function.
+    effects: dict[str, list[Effect]]  # By mutant.
+    flaky: set[str] = field(default_factory=set)
+    depends_on: dict[str, str] = field(default_factory=dict)  # Its trace shows if that one ran.
+    hides: set[tuple[str, str]] = field(default_factory=set)
+    trials: set[Trial] = field(default_factory=set)
+
+    def run(self, world, tests, mutants=(), chance=""):
+        ids = {one.id for one in mutants}
+        running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
+        calls = []
+        for position, test in enumerate(tests):
+            shown = [
+                (one.id, effect.kills)
+                for one in running
+                for effect in self.effects[one.id]
+                if effect.test == test
+                and effect.after in (None, *tests[:position])
+                and effect.world in (None, world.index)
+            ]
+            coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
+            hits = [one.id for one in running if test in self.reach[one.mutant.span.line // 2 - 1]]
+            for function in (n for n, reaching in self.reach.items() if test in reaching):
+                hits += [f"a.py::f{function}", f"a.py:{2 * function + 2}:4"]
+            dies = test not in self.flaky and any(kills for _, kills in shown)
+            calls.append(
+                {
+                    "name": test,
+                    "hash": repr((shown, coin, self.depends_on.get(test) in tests[:position])),
+                    "outcome": "died" if dies else "passed",
+                    "hits": tuple(hits),
+                    "steps": 1,
+                    "seconds": 0.0,
+                    "touched": [],
+                    "python": False,
+                }
+            )
+            if dies:
+                return WorldRun(world, calls, None, None, interrupted=True)
+        return WorldRun(world, calls, None, None)
+
+    def observe(self, trial):
+        self.trials.add(trial)
+        chance = repr((trial.tests, [one.id for one in trial.mutants], trial[4:], trial.world))
+        return self.run(trial.world, trial.tests, () if trial.is_control else trial.mutants, chance)
+
+    def map(self, work, items):
+        return list(map(work, items))
+
+    def replay(self, suite, needed, wanted, *, imports):
+        suite.trust |= dict.fromkeys(self.flaky & {*needed, *wanted}, TrustLevel("outcome"))
+
+    def schedules(self, suite, tests):
+        return {}
+
+    def judged(self, mutants, *, is_thorough=False):
+        source = Source(kind="test", label="pytest", cwd="")
+        group = ScenarioGroup(source, {}, [self.run(WORLDS[0], self.tests)], ScenarioInputs(), True)
+        suite = Suite(group, WORLDS)
+        suite.trust = dict.fromkeys(self.tests, TrustLevel("trace"))
+        judge = Judge([suite], self, Silent(), Estimate(1, 5, len(mutants), is_thorough))
+        judge.judge(mutants)
+        return judge.trials.catches
+
+    def by_brute_force(self, mutants, worlds):
+        """The mutants that some steady test notices, when each faces the whole suite alone."""
+        return {
+            one.id
+            for one in mutants
+            for world in worlds
+            for was, now in zip(
+                self.run(world, self.tests).sequence,
+                self.run(world, self.tests, [one]).sequence,
+                strict=False,
+            )
+            if was["hash"] != now["hash"] and was["name"] not in self.flaky
+        }
+
+
+@st.composite
+def tables(draw):
+    tests = [f"test_{n // 4}.py::test_{n}" for n in range(draw(st.integers(1, 12)))]
+    some = st.sampled_from(tests)
+    reach = {function: draw(st.sets(some, max_size=6)) for function in range(LINES)}
+    functions = draw(st.lists(st.integers(0, LINES - 1), min_size=1, max_size=8))
+    mutants = [mutant_at(*pair) for pair in enumerate(functions)]
+    effects = {}
+    for one, function in zip(mutants, functions, strict=True):
+        reaching, worlds = (
+            st.sampled_from(sorted(reach[function])),
+            st.sampled_from([None, None, 3]),
+        )
+        direct = st.builds(Effect, reaching, st.none(), worlds, st.booleans())
+        later = st.builds(Effect, some, reaching, worlds, st.booleans()).filter(
+            lambda effect: tests.index(effect.after) < tests.index(effect.test)
+        )
+        effects[one.id] = draw(st.lists(direct | later, max_size=2)) if reach[function] else []
+    ids = st.sampled_from(sorted(effects))
+    hides = {pair for pair in draw(st.sets(st.tuples(ids, ids), max_size=4)) if len({*pair}) == 2}
+    flaky, depends_on = draw(st.sets(some, max_size=3)), draw(st.dictionaries(some, some))
+    return Table(tests, reach, effects, flaky, depends_on, hides), mutants
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(tables())
+def test_the_catches_are_those_of_brute_force(drawn):
+    table, mutants = drawn
+    everywhere = table.by_brute_force(mutants, WORLDS)
+    catches = table.judged(mutants)
+    assert table.by_brute_force(mutants, WORLDS[:1]) <= catches.keys() <= everywhere
+    assert table.judged(mutants, is_thorough=True).keys() == everywhere
+    for mutant, (trial, test, *_) in catches.items():
+        assert [one.id for one in trial.mutants] == [mutant]
+        assert test not in table.flaky
+        assert {trial.control(), trial._replace(repeat=1)} <= table.trials
+
+
+def test_misses_that_do_not_overlap_cost_one_run_of_the_suite_between_them():
+    tests = [f"test_a.py::test_{n}" for n in range(60)]
+    mutants = [mutant_at(n, n) for n in range(LINES)]
+    reach = {function: set(tests) for function in range(LINES)}
+    table = Table(tests, reach, {one.id: [] for one in mutants})
+    assert table.judged(mutants) == {}
+    assert [len(one.mutants) for one in table.trials if len(one.tests) == len(tests)] == [LINES]
+
+
+def test_mutants_of_one_line_go_in_different_groups():
+    a, b, c = mutant_at(0, 1), mutant_at(1, 1), mutant_at(2, 2)
+    assert in_groups([a, b, c]) == [(a, c), (b,)]
