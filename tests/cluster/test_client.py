@@ -1,10 +1,12 @@
 import pickle
 import socket
 import sys
+from threading import Event
 
 import pytest
 
 from mregtest.audit.cluster import connection
+from mregtest.audit.cluster.orders import Order
 from mregtest.model.errors import UsageError
 
 
@@ -12,7 +14,7 @@ def test_a_missing_dependency_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with (
         pytest.raises(UsageError, match="pip install 'distributed"),
-        connection.connected("127.0.0.1:1"),
+        connection.connected("127.0.0.1:1", Event()),
     ):
         pass
 
@@ -25,7 +27,7 @@ def test_a_dead_scheduler_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with (
             pytest.raises(UsageError, match=f"cannot reach a Dask scheduler at {address}"),
-            connection.connected(address),
+            connection.connected(address, Event()),
         ):
             pass
 
@@ -53,14 +55,15 @@ def test_a_worker_that_spills_its_results_keeps_its_process(tmp_path, monkeypatc
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as local,
-        connection.connected(local.scheduler_address) as cluster,
+        connection.connected(local.scheduler_address, Event()) as cluster,
     ):
         (address,) = cluster.list_workers()
-        worker = connection.RemoteWorker(cluster, address)
-        assert worker.start_runner("echo", pickle.dumps("started")) == "started"
+        worker = connection.RemoteRunner(cluster, address)
+        worker.start("echo", pickle.dumps("started"))
         results = local.workers[0].data
         while results.fast:
             assert results.evict() >= 0
         assert results.slow
-        assert worker.run_shard(["still here"]) == ["still here"]
-        worker.stop_runner()
+        order = Order("a spec", "a job")
+        assert worker.run(order) == order
+        worker.stop()

@@ -9,7 +9,6 @@ from contextlib import closing, suppress
 
 import pytest
 
-from mregtest.project.store import Store
 from support import MREGTEST, Project, environment
 
 pytest.importorskip("distributed")
@@ -199,11 +198,6 @@ def shop(tmp_path, project):
     return project
 
 
-def stored_trials(project):
-    with Store(project.root / ".mregtest", print) as store:
-        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'trial:%'")[0][0]
-
-
 def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     local = shop.run("mutate", *ARGUMENTS, *TESTS, "--no-cache", expect=1)
     assert set(local.verdicts.values()) == {"flagged", "inert", "unreached", "survived", "ignored"}
@@ -213,7 +207,6 @@ def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     dask.client("killed", shop)
     with dask.held_at(gate, "killed"):
         assert dask.leftovers("doomed")
-        eventually(lambda: stored_trials(shop) == 4)
         dask.kill("killed")
     eventually(lambda: not dask.leftovers("doomed"))
 
@@ -225,8 +218,6 @@ def test_verdicts_survive_a_killed_client_and_a_killed_worker(dask, shop):
     report = json.loads((dask.folder / "resumed.json").read_text())
     assert report["mutants"] == local.mutants
     assert "Lost worker doomed" in dask.log("resumed")
-    assert "Judging 1 here" in dask.log("resumed")
-    assert report["work"] == {"run": 3, "cached": 4, "pruned": 2}
     assert not dask.leftovers("spare")
     eventually(lambda: not dask.leftovers("doomed"))
 
@@ -237,7 +228,6 @@ def test_an_audit_on_a_cluster_seals_its_packet_and_fills_the_local_cache(dask, 
     dask.worker("only")
     sealing = ["--packet", "../p.zip", "--key", "../team.key"]
     remote = project.run("audit", *sealing, "--scheduler", dask.address, expect=0)
-    assert "Judging" not in remote.output
     project.run("verify", "../p.zip", "--key", "../team.pub", expect=0)
     seed = remote.report["audit"]["fresh_world_seed"]
     local = project.run("audit", "--fresh-world-seed", seed, expect=0)

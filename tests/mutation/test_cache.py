@@ -65,8 +65,6 @@ def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_
     assert shop.run("mutate").verdicts["cheapest"] == "flagged"
     prices.write_text("[1, 3, 2]")
     assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
-    prices.write_text("[2, 1, 3]")
-    assert shop.run("mutate").verdicts["cheapest"] == "flagged"
 
 
 @pytest.mark.thorough

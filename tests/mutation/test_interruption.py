@@ -74,11 +74,11 @@ def assert_cleans_up(project):
     assert not leftovers(project)
 
 
-def stored_trials(project):
+def stored_catches(project):
     from mregtest.project.store import Store
 
     with Store(project.root / ".mregtest", print) as store:
-        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'trial:%'")[0][0]
+        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'catch:%'")[0][0]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def stored_trials(project):
 def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     before = files_of(slow.root)
     process = start(slow)
-    while process.poll() is None and stored_trials(slow) < 1:
+    while process.poll() is None and stored_catches(slow) < 1:
         time.sleep(0.01)
     process.send_signal(number)
     output = process.communicate()[1]

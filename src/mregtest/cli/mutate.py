@@ -1,18 +1,21 @@
 """The `mregtest mutate` command."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
-from mregtest.mutation.command import list_mutants, mutate
-from mregtest.mutation.config import MutationConfig, open_config
-from mregtest.mutation.judging import RunnerFor, same_runner
-from mregtest.replay.targets import resolve
 from mregtest.reports.progress import progress
+
+# The judge is imported late, since `prepare` may start the command again in another Python.
+if TYPE_CHECKING:
+    from mregtest.mutation.config import MutationConfig
+    from mregtest.mutation.judging import RunnerFor
 
 
 @contextmanager
@@ -21,6 +24,9 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
     paths, targets = options.pop("paths"), options.pop("targets")
     typed = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)
+    from mregtest.mutation.config import open_config
+    from mregtest.replay.targets import resolve
+
     sources = resolve(settings, Path.cwd(), targets, typed)
     with (
         progress() as shown,
@@ -31,6 +37,8 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
 
 def runner_for(config: MutationConfig) -> RunnerFor:
     """Return what gives the runner of the mutants: one here, or on the cluster that was named."""
+    from mregtest.mutation.judging import same_runner
+
     if config.settings.scheduler is None:
         return same_runner
     from mregtest.audit.cluster.client import runner_on_cluster  # Few commands need it.
@@ -43,5 +51,7 @@ def runner_for(config: MutationConfig) -> RunnerFor:
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
     with config_from(options) as config:
+        from mregtest.mutation.command import list_mutants, mutate
+
         report = list_mutants(config) if list_only else mutate(config, runner_for(config))
     return deliver(report, config.settings, config.plugins)

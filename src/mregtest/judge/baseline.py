@@ -50,7 +50,8 @@ class Baseline:
             worlds = [run.world for run in group.runs]
             if group.whole:
                 worlds = worlds_for(runner.settings, None, group.source.pin)
-            self.suites.append(suite := Suite(group, worlds))
+            suite = Suite(group, worlds, has_values=runner.pool.config.values)
+            self.suites.append(suite)
             self._judge(suite, group, runner)
         if not any(trust.judges_mutants for trust in self.trust.values()):
             self.complete()  # A test that fails in the plain world may pass in the others.

@@ -113,10 +113,9 @@ def _with_mutants(
     marks: dict[int, str] = {}
     for one in mutants:
         span = one.mutant.span
-        end = moved(span.line) + one.mutant.replacement.count("\n")
-        marks |= dict.fromkeys(
-            range(moved(min(span.line, one.location.line or end)), end + 1), one.id
-        )
+        start, probed = moved(span.line), moved(one.location.line or span.line)
+        ends = start, start + one.mutant.replacement.count("\n"), probed
+        marks |= dict.fromkeys(range(min(ends), max(ends) + 1), one.id)
     return edited(lines, edits), marks
 
 

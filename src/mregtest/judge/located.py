@@ -24,9 +24,10 @@ class LocatedMutant:
 
     @cached_property
     def lines(self) -> set[int]:
-        """The lines that it changes, from the start of the statement that has its probe."""
+        """The lines that it changes, and those between them and the line that has its probe."""
         span = self.mutant.span
-        own = set(range(min(span.line, self.location.line or span.line), span.end_line + 1))
+        ends = span.line, span.end_line, self.location.line or span.line
+        own = set(range(min(ends), max(ends) + 1))
         edits = self.mutant.other_edits
         return own.union(*(range(edit.start, max(edit.end, edit.start + 1)) for edit in edits))
 

@@ -22,7 +22,11 @@ class Suite:
     A test that has not run in some world is taken to do there what it does in the plain one.
     """
 
-    def __init__(self, group: ScenarioGroup, worlds: list[World]) -> None:
+    def __init__(
+        self, group: ScenarioGroup, worlds: list[World], *, has_values: bool = True
+    ) -> None:
+        """Without values, a test's trace is only its outcome."""
+        self._has_values = has_values
         self.group = group
         self.source = group.source
         self.is_tests = group.source.kind == "test"
@@ -114,7 +118,8 @@ class Suite:
         for was, now in zip(control.calls.get(test, ()), calls, strict=False):
             if was["hash"] == now["hash"] or not trust.judges_mutants:
                 continue
-            shows = trust.level != "outcome" or now["outcome"] != "passed"
+            by_trace = self._has_values and trust.level != "outcome"
+            shows = by_trace or now["outcome"] not in ("passed", "skipped")
             if not self.is_tests or (was["outcome"] == "passed" and shows):
                 return was, now
         return None

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch, Trial
+from mregtest.model.results import StepResult
 from mregtest.mutation.accepted import accepted_file
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import (
@@ -49,7 +50,7 @@ class VerdictCache:
     def _faced(self, one: LocatedMutant) -> bytes:
         """Return a digest of the worlds of a miss, and of what the tests that reach it do."""
         traces = [
-            (suite.worlds, [suite.results[test]["hash"] for test in tests])
+            (suite.worlds, [_behaviour(suite.results[test]) for test in tests])
             for suite in self._suites
             for at_load in [suite.is_reached_at_load([one.location.probe])]
             for tests in [suite.tests if at_load else suite.reaching([one.location.probe])]
@@ -79,6 +80,10 @@ class VerdictCache:
             where = self._suites.index(trial.suite), str(trial.world)
             stored = json.dumps([*where, trial.tests, test, trial.is_fresh])
             self._store.put(self._key("catch", trial.mutants[0]), stored.encode())
+
+
+def _behaviour(call: StepResult) -> str:
+    return digest(call["hash"], call["hits"])
 
 
 def _outcomes(suite: Suite) -> list[tuple[str, str]]:

@@ -106,6 +106,9 @@ def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -
 
 def _warnings(config: MutationConfig, baseline: Baseline) -> Iterator[str]:
     yield from uncollected_files(baseline.groups).values()
+    for suite in baseline.suites:
+        for test in sorted(suite.doubts):
+            yield f"{test} differs from run to run with no mutant in place, so it is trusted less."
     for group in baseline.groups:
         ran_python = any(result["python"] for result in group.runs[0].sequence)
         if group.source.kind == "command" and not ran_python:

@@ -80,10 +80,12 @@ class RemoteRunners:
     def _take(self, order: Order) -> RemoteRunner:
         """Wait for a runner. One that has the order's fork server already is preferred."""
         with self._changed:
-            while not (free := [one for one in self._free if self._is_usable.get(one.address)]):
+            while True:
                 self._config.workspace.raise_if_closing()
                 if self._failure:
                     raise self._failure
+                if free := [one for one in self._free if self._is_usable.get(one.address)]:
+                    break
                 self._changed.wait(_POLL_SECONDS)
             runner = next((one for one in free if order.spec in one.specs), free[0])
             self._free.remove(runner)
@@ -120,7 +122,7 @@ class RemoteRunners:
                 self._cluster.closing.wait(_POLL_SECONDS)
         except UsageError as error:
             self._failure = error
-            self._cluster.threads = {}  # That ends each wait for an answer.
+            self._cluster.closing.set()  # That ends each wait for an answer.
 
     def _admit(self, address: str) -> None:
         """Check a worker, and start a runner for each of its threads."""

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from inspect import CO_OPTIMIZED
-from os.path import realpath
+from os.path import basename, realpath
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
 from mregtest.model.requests import Change, CompiledFunction
+from mregtest.runtime import audit
 from mregtest.runtime.tracing.assertions import has_rewritten_assert
 from mregtest.runtime.tracing.import_hooks import has_own_compiler
 
@@ -22,10 +23,13 @@ class LiveCode:
 
     def __init__(self, audited: Iterable[str]) -> None:
         wanted = set(audited)
-        resolve = cache(realpath)
+        names = set(map(basename, wanted))
+        resolve = cache(lambda file: realpath(file) if basename(file) in names else file)
         self._functions: dict[str, list[tuple[int, FunctionType]]] = defaultdict(list)
         self._suspended: dict[str, list[int]] = defaultdict(list)
-        for instance in gc.get_objects():
+        with audit.muted():  # That leaves frozen the objects from before the user's code.
+            instances = gc.get_objects()
+        for instance in instances:
             kind = type(instance)
             if kind is FunctionType:
                 code = instance.__code__

@@ -354,6 +354,9 @@ class Timeline:
             if turns and not turns.is_free():
                 return False
             busy, lateness = self._busy_threads(), self._lateness(wait)
+            if turns and wait.is_turn:
+                # One that lost its turn in a call to the system may be waiting for this thread.
+                busy = [one for one in busy if one.finished or not is_blocked(one.native_id)]
             if any(_delays_deadline(thread, lateness, thread in blocked) for thread in busy):
                 return False
             if lateness < 0 and not wait.is_turn:
