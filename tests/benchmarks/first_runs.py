@@ -1,9 +1,9 @@
 """Runs `mregtest mutate` with no config on real packages, from outside their environments.
 
-python tests/benchmarks/first_runs.py [NAME...] [--reports FOLDER]
+python tests/benchmarks/first_runs.py [NAME...] [--quick] [--reports FOLDER]
 
 It prints one table. A sample of the verdicts is checked with `patch` and plain pytest. The command
-fails if a package gives no result, or a wrong verdict.
+fails if a package gives no result or a wrong verdict, or loses a catch that `catches.json` lists.
 """
 
 import argparse
@@ -15,14 +15,17 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import geometric_mean
 
-from measuring import JOBS, measure, print_table
-from subjects import FIRST_RUN_SUBJECTS, FOLDER, environment_in
+from measuring import JOBS, against, measure, print_table
+from subjects import FIRST_RUN_SUBJECTS, FOLDER, QUICK_SUBJECTS, environment_in
 
-from mregtest.model.report import MISSED
+from mregtest.model.report import CAUGHT, MISSED
 
 MOST_SECONDS = "1800"
 SAMPLE = 4
+# The ids of the mutants that commit b9fc63e caught, which tried each miss in every world.
+CATCHES = json.loads(Path(__file__).with_name("catches.json").read_bytes())
 PYTEST = [".venv/bin/python", "-B", "-m", "pytest", "-pno:cacheprovider"]
 
 
@@ -36,7 +39,7 @@ def with_environment(subject, scratch):
     return root
 
 
-def failures(root):
+def failures(root, variables):
     """The tests that plain pytest fails in the plain world."""
     done = subprocess.run(
         [
@@ -49,14 +52,14 @@ def failures(root):
             "--continue-on-collection-errors",
         ],
         cwd=root,
-        env=environment_in(root) | {"PYTHONHASHSEED": "0", "TZ": "UTC"},
+        env=environment_in(root) | variables | {"PYTHONHASHSEED": "0", "TZ": "UTC"},
         capture_output=True,
         text=True,
     )
     return set(re.findall(r"^(?:FAILED|ERROR) (\S+)", done.stdout, re.MULTILINE))
 
 
-def wrong_verdicts(root, mutants):
+def wrong_verdicts(root, variables, mutants, size):
     """Of a sample, the misses that plain pytest catches, and the failed tests that it passes."""
     should_fail = {
         mutant["id"]: mutant["verdict"] == "flagged"
@@ -65,65 +68,70 @@ def wrong_verdicts(root, mutants):
         or (mutant["how"] == "assertion" and mutant["world"].endswith(":0"))
     }
     checkable = [mutant for mutant in mutants if mutant["id"] in should_fail]
-    sample = random.Random(1).sample(checkable, min(SAMPLE, len(checkable)))
-    before, wrong = sample and failures(root), []
+    sample = random.Random(1).sample(checkable, min(size, len(checkable)))
+    before, wrong = sample and failures(root, variables), []
     for mutant in sample:
         patch, diff = ["patch", "-sp1", "--binary"], mutant["diff"].encode()
         subprocess.run(patch, cwd=root, input=diff, check=True)
-        if (failures(root) != before) != should_fail[mutant["id"]]:
+        if (failures(root, variables) != before) != should_fail[mutant["id"]]:
             wrong.append(mutant["id"])
         subprocess.run([*patch, "--reverse"], cwd=root, input=diff, check=True)
     return wrong, len(sample)
 
 
-def first_run(subject, root, report):
-    """The subject's row, and whether it has a result with no wrong verdict."""
-    pytest = measure(PYTEST, root, exit_codes=range(256))
+def first_run(subject, root, report, sample):
+    """The subject's row, whether its result is right, and its CPU as a multiple of pytest's."""
+    variables = {"PYTEST_ADDOPTS": " ".join(subject.pytest_arguments)}
+    pytest = measure(PYTEST, root, exit_codes=range(256), variables=variables).cpu
     command = [sys.executable, "-P", "-m", "mregtest", "mutate", "--jobs", JOBS, "--json", report]
     report.unlink(missing_ok=True)
     output = report.with_suffix(".txt")
-    cost = measure(["timeout", MOST_SECONDS, *command], root, exit_codes=range(256), output=output)
+    limited = ["timeout", MOST_SECONDS, *command]
+    cpu = measure(limited, root, exit_codes=range(256), variables=variables, output=output).cpu
     if not report.exists():
         has_none = "no operator matches" in output.read_text()
-        return [subject, "no mutants" if has_none else "no", *[""] * 5], has_none
+        return [subject, "no mutants" if has_none else "no", *[""] * 6], has_none, None
     found = json.loads(report.read_bytes())
-    score, has_result = found["summary"]["score"], found["exit_code"] in (0, 1)
-    wrong, checked = wrong_verdicts(root, found["mutants"])
-    return [
+    has_result, mutants = found["exit_code"] in (0, 1), found["mutants"]
+    wrong, checked = wrong_verdicts(root, variables, mutants, sample)
+    caught = {mutant["id"] for mutant in mutants if mutant["verdict"] in CAUGHT}
+    earlier = CATCHES.get(subject.name, [])
+    lost, limit = sorted(set(earlier) - caught), 20 * pytest + 15
+    row = [
         subject,
-        "yes" if has_result else f"exit code {found['exit_code']}",
-        len(found["mutants"]),
-        "" if score is None else f"{score:.0f}%",
-        f"{cost.cpu:.0f} s, {cost.cpu / pytest.cpu:.0f}x",
+        f"{len(caught)} of {len(mutants)}" if has_result else f"exit code {found['exit_code']}",
+        f"{pytest:.1f} s",
+        against(f"{cpu:.0f} s", f"{limit:.0f} s", met=cpu <= limit),
+        f"{cpu / pytest:.1f}x",
         sum(entry["verdict"] in ("unstable", "state-leak") for entry in found["scenarios"]),
+        " ".join([f"{len(lost)} of {len(earlier)}", *lost]),
         " ".join([f"{len(wrong)} of {checked}", *wrong]),
-    ], has_result and not wrong
+    ]
+    return row, has_result and not wrong and not lost, cpu / pytest
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(FIRST_RUN_SUBJECTS))
+    parser.add_argument("--quick", action="store_true", help="six small packages")
+    parser.add_argument("--sample", type=int, default=SAMPLE, help="verdicts to check in each")
     parser.add_argument("--reports", type=Path, default=FOLDER, help="for reports and output")
     options = parser.parse_args()
     os.environ.pop("VIRTUAL_ENV", None)  # It would be taken for the project's.
     FOLDER.mkdir(parents=True, exist_ok=True)
     results = []
-    for name in options.names or FIRST_RUN_SUBJECTS:
+    for name in options.names or (QUICK_SUBJECTS if options.quick else FIRST_RUN_SUBJECTS):
         subject, report = FIRST_RUN_SUBJECTS[name], options.reports.resolve() / f"{name}.json"
         with tempfile.TemporaryDirectory() as scratch:
-            results.append(first_run(subject, with_environment(subject, Path(scratch)), report))
+            root = with_environment(subject, Path(scratch))
+            results.append(first_run(subject, root, report, options.sample))
         print(*results[-1][0], sep=" | ", file=sys.stderr, flush=True)
-    header = [
-        "Package",
-        "Result",
-        "Mutants",
-        "Score",
-        "CPU, and times pytest",
-        "Tests that vary",
-        "Wrong verdicts",
-    ]
-    print_table(header, [row for row, _ in results])
-    sys.exit(not all(has_result for _, has_result in results))
+    header = ["Package", "Caught", "pytest", "CPU", "Times pytest", "Tests that vary"]
+    print_table([*header, "Lost catches", "Wrong verdicts"], [row for row, _, _ in results])
+    if multiples := [multiple for _, _, multiple in results if multiple]:
+        mean = geometric_mean(multiples)
+        print("Geometric mean:", against(f"{mean:.1f}x", "12x", met=mean <= 12))
+    sys.exit(not all(is_right for _, is_right, _ in results))
 
 
 if __name__ == "__main__":

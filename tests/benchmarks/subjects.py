@@ -33,6 +33,7 @@ class Subject:
     pytest_arguments: tuple[str, ...] = ()  # What plain pytest needs in order to pass.
     test_requirements: tuple[str, ...] = ()  # What its tests import, besides pytest.
     local: Path | None = None  # A project on this disk, in place of a download.
+    repository: str = ""  # Where `version` is a commit, since the release holds no tests.
 
     def __str__(self):
         return f"{self.name} {self.version}".strip()
@@ -40,6 +41,10 @@ class Subject:
     def unpacked(self, folder):
         tree = self.local or folder / f"{self.name}-{self.version}"
         if tree.is_dir():
+            return tree
+        if self.repository:
+            subprocess.run(["git", "clone", "--quiet", self.repository, tree], check=True)
+            subprocess.run(["git", "checkout", "--quiet", self.version], cwd=tree, check=True)
             return tree
         archive = folder / f"{tree.name}.tar.gz"
         if not archive.exists():
@@ -118,9 +123,21 @@ FIRST_RUN_SUBJECTS = {
             "janus 2.1.1 pytest-asyncio pytest-benchmark pytest-cov",
             "transitions 0.9.3 dill pycodestyle mypy",
             "jinja2 3.1.6 trio",
+            "flit_core 4.0.2 testpath",
+            "ciw 3.2.7 hypothesis",
         ),
     )
+} | {
+    "django-taggit": Subject(
+        "django-taggit",
+        "e7a5379",
+        pytest_arguments=("--ds=tests.settings",),
+        test_requirements=("pytest-django", "djangorestframework"),
+        repository="https://github.com/jazzband/django-taggit",
+    )
 }
+# Together they take about two minutes.
+QUICK_SUBJECTS = ("blinker", "cacheout", "flit_core", "simpy", "tabulate", "toolz")
 NETWORKX = Subject("networkx", "3.6.1")
 
 

@@ -20,12 +20,13 @@ _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 def cost(suite: Suite, test: str) -> int:
-    """Return 0 for a cheap test, and for a slow one a number that grows with its work."""
+    """Return 0 for a cheap test, and for a slow one a number that grows with its seconds."""
     call = suite.results.get(test)
     if call is None:
         return 0
     is_slow = call["python"] or call["steps"] > _SLOW_STEPS or call["seconds"] > _SLOW_SECONDS
-    return (1 + call["steps"] + _SLOW_STEPS * call["python"]) * is_slow
+    # Seconds are counted in doublings, so that a busy machine changes few choices.
+    return (1 + int(call["seconds"] / _SLOW_SECONDS).bit_length()) * is_slow
 
 
 def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:
@@ -52,7 +53,8 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
         return set(suite.results[test]["touched"])
 
     if axes is not None and not set(axes) - {"schedule"}:
-        tests = list(filter(touched, tests))  # Any other test gives it the same input everywhere.
+        # It adds no use of an axis, so only a test's own use can give it another input.
+        tests = [test for test in tests if touched(test) and cost(suite, test) <= 1]
     tests.sort(
         key=lambda test: (
             touched(test).isdisjoint(axes or ()),

@@ -15,6 +15,7 @@ from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 _CONTROLS_WHEN_UNSURE = 4
 _ENOUGH_WORLDS = 5  # A trace that is the same in this many needs only one control.
 _WITNESSES_TO_TRY = 3
+_FEW_TESTS = 32
 
 
 class Trial(NamedTuple):
@@ -54,30 +55,42 @@ class Trials:
         self._observe = observe
 
     def alone(self, trial: Trial) -> None:
-        """Try one mutant. A witness that needs no test before it is preferred."""
+        """Try one mutant. A witness that needs few tests before it is preferred."""
         suite, run = trial.suite, self._observe(trial)
-        changed = suite.differing(run, suite.guess(trial.world))
-        for test in sorted(changed, key=lambda test: cost(suite, test))[:_WITNESSES_TO_TRY]:
+        for test in _cheapest(suite, suite.differing(run, suite.guess(trial.world)))[:1]:
             if self.keep(trial._replace(tests=(test,)), test):
                 return
-        any(self.keep(trial, test) for test in self._noticing(trial))
+        shown = self._noticing(trial)
+        if any(self.keep(trial._replace(tests=(test,)), test) for test in _cheapest(suite, shown)):
+            return
+        for test in shown:
+            if self.keep(self._narrowed(trial, test), test) or self.keep(trial, test):
+                return
 
     def together(self, trial: Trial) -> None:
         """Try a group in one run, and find the mutant behind each difference."""
         if not (trial := self._uncaught(trial)).mutants or not trial.tests:
             return
         suite, run = trial.suite, self._observe(trial)
-        guess = suite.guess(trial.world)
-        if (changed := suite.differing(run, guess)) and suite.is_tests:
-            apart = trial._replace(tests=tuple(changed))
-            self._doubt(apart, changed)
-        self._explain(trial, suite.differing(run, guess))
-        if not run.interrupted:
-            self._try_hidden(trial, run)
-        elif self._uncaught(trial) != trial:
+        changed = suite.differing(run, suite.guess(trial.world))
+        if len(trial.tests) > _FEW_TESTS:
+            changed = self._left_unexplained(trial, changed)
+        if changed and self._uncaught(trial) == trial:
+            if shown := self._noticing(trial):
+                self._doubt(trial._replace(tests=tuple(shown)))
+                self._blame(trial)
+            # These passed in an interpreter of their own, and fail in every fork.
+            control = self._observe(trial.control())
+            if failing := [test for test in changed if _fails(test, control)]:
+                is_whole = trial.tests == suite.tests
+                self._blame(trial.up_to(failing[-1])._replace(is_fresh=is_whole))
+            changed = []
+        if self._uncaught(trial) != trial and (changed or run.interrupted):
             self.together(trial)
-        else:  # A test ended the process, and no one mutant is to blame.
+        elif run.interrupted:  # A test ended the process, and no one mutant is to blame.
             self._try_after(trial, run.sequence[-1]["name"])
+        else:
+            self._try_hidden(trial, run)
 
     def confirmed(self, trial: Trial, test: str) -> Catch | None:
         """Return a catch if the test agrees with itself in the controls, and differs twice."""
@@ -88,7 +101,7 @@ class Trials:
         is_usual = not suite.difference(test, control, suite.guess(trial.world))
         is_stable = suite.trust_in(test).level == "trace" and len(suite.worlds) >= _ENOUGH_WORLDS
         if suite.is_tests and not (is_usual and is_stable):
-            self._doubt(trial, [test])
+            self._doubt(trial)
         if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
             return None
         if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
@@ -122,11 +135,11 @@ class Trials:
             one for one in changed if suite.difference(one, run, self._observe(trial.control()))
         ]
 
-    def _doubt(self, trial: Trial, tests: Sequence[str]) -> None:
-        """Trust less each of these tests that differs from one control to another."""
-        suite = trial.suite
-        runs = [self._observe(trial.control(1 + number)) for number in range(_CONTROLS_WHEN_UNSURE)]
-        for test in tests:
+    def _doubt(self, trial: Trial) -> None:
+        """Trust less each test that differs from one control to another."""
+        suite, numbers = trial.suite, range(1, 1 + _CONTROLS_WHEN_UNSURE)
+        runs = [self._observe(trial.control(n)) for n in numbers if trial.tests and suite.is_tests]
+        for test in trial.tests:
             calls = [run.calls[test] for run in runs if test in run.calls]
             if len({tuple(call["outcome"] for call in own) for own in calls}) > 1:
                 suite.doubts[test] = TrustLevel("left-out", "it fails by chance.")
@@ -134,42 +147,63 @@ class Trials:
                 varies = TrustLevel("outcome", "its trace differs within one world.")
                 suite.doubts.setdefault(test, varies)
 
-    def _explain(self, trial: Trial, changed: list[str]) -> None:
-        """Blame mutants for the changed tests, with as few tests before them as will show it."""
-        suite, run = trial.suite, self._observe(trial)
-        for widen in (_no_more, _first_to_reach, _same_files, _all_tests):
-            if not changed or not (left := self._uncaught(trial)).mutants:
-                return
-            left = left._replace(tests=suite.in_order([*changed, *widen(trial, changed)]))
-            control = self._observe(left.control())
-            shown = set(self._noticing(left))
-            self._blame(left)
-            changed = [
-                test
-                for test in changed
-                if test not in shown
-                and (suite.difference(test, run, control) or not _passes(test, control))
-            ]
-        # These passed in an interpreter of their own, and fail in every fork.
-        if failing := [test for test in changed if not _passes(test, control)]:
-            self._blame(trial.up_to(failing[-1])._replace(is_fresh=True))
+    def _left_unexplained(self, trial: Trial, changed: list[str]) -> list[str]:
+        """Blame mutants for a sample of the changed tests, in short runs. Return the others."""
+        suite, run, guess = trial.suite, self._observe(trial), trial.suite.guess(trial.world)
+        sample, explained = changed[:: 1 + len(changed) // _FEW_TESTS], set[str]()
+        for earlier in (_no_more, _first_to_reach, _same_files):
+            if not sample or not (short := self._uncaught(trial)).mutants:
+                break
+            short = short._replace(tests=suite.in_order([*sample, *earlier(short, sample)]))
+            if len(short.tests) > max(_FEW_TESTS, len(trial.tests) // 4):
+                continue
+            again, control = self._observe(short), self._observe(short.control())
+            if earlier is _no_more:
+                usual = ((again, run), (control, guess))
+                odd = [t for t in sample if any(suite.difference(t, *pair) for pair in usual)]
+                self._doubt(short._replace(tests=tuple(odd)))
+            explained.update(self._noticing(short))
+            explained.update(
+                t for t in sample if _passes(t, control) and not suite.difference(t, run, control)
+            )
+            if self._noticing(short):
+                self._blame(short)
+            sample = [t for t in sample if t not in explained and suite.difference(t, run, guess)]
+        return [t for t in changed if t not in explained and suite.difference(t, run, guess)]
+
+    def _narrowed(self, trial: Trial, test: str) -> Trial:
+        """Return the trial with fewer tests before this one, which still notices the mutants."""
+        trial = trial.up_to(test)
+        while len(earlier := trial.tests[:-1]) > _FEW_TESTS // 2 and test in trial.tests:
+            halves = earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2]
+            shorter = (trial._replace(tests=(*half, test)) for half in halves)
+            if (
+                found := next((one for one in shorter if test in self._noticing(one)), None)
+            ) is None:
+                break
+            trial = found
+        return trial
 
     def _blame(self, trial: Trial) -> None:
         """Find each mutant of the group that one of the tests notices, by halving the group."""
         while len((trial := self._uncaught(trial)).mutants) > 1:
             if not (shown := self._noticing(trial)):
                 return
-            cheapest = sorted(shown, key=lambda test: cost(trial.suite, test))[:_WITNESSES_TO_TRY]
-            narrow = trial._replace(tests=trial.suite.in_order(cheapest))
-            for wider in dict.fromkeys((narrow, trial.up_to(shown[0]), trial)):
-                for half in self._halves(wider, shown) if self._noticing(wider) else ():
-                    self._blame(half)
+            for short in self._shorter(trial, shown):
+                for half in self._halves(short, shown) if self._noticing(short) else ():
+                    if self._uncaught(trial) == trial:
+                        self._blame(half)
                 if self._uncaught(trial) != trial:
                     break
             else:
                 return  # Only several mutants together make the difference.
         if trial.mutants:
             self.alone(trial)
+
+    def _shorter(self, trial: Trial, shown: list[str]) -> Iterator[Trial]:
+        yield trial._replace(tests=trial.suite.in_order(_cheapest(trial.suite, shown)))
+        yield self._narrowed(trial, shown[0])
+        yield trial
 
     def _halves(self, trial: Trial, shown: Sequence[str]) -> Iterator[Trial]:
         """Divide a group: by who needs a fresh import, by who ran in these tests, or evenly."""
@@ -214,6 +248,16 @@ def _passes(test: str, run: WorldRun) -> bool:
     return test in run.calls and run.calls[test][0]["outcome"] == "passed"
 
 
+def _fails(test: str, run: WorldRun) -> bool:
+    return test in run.calls and not _passes(test, run)
+
+
+def _cheapest(suite: Suite, tests: Sequence[str]) -> list[str]:
+    """Return a few cheap tests, or else the least slow one."""
+    ranked = sorted(tests, key=lambda test: cost(suite, test))
+    return [test for test in ranked[:_WITNESSES_TO_TRY] if not cost(suite, test)] or ranked[:1]
+
+
 def _no_more(trial: Trial, changed: Sequence[str]) -> Tests:
     return ()
 
@@ -228,7 +272,3 @@ def _first_to_reach(trial: Trial, changed: Sequence[str]) -> Tests:
 def _same_files(trial: Trial, changed: Sequence[str]) -> Tests:
     files = set(map(file_of, changed))
     return tuple(test for test in trial.up_to(changed[-1]).tests if file_of(test) in files)
-
-
-def _all_tests(trial: Trial, changed: Sequence[str]) -> Tests:
-    return trial.tests

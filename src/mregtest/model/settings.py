@@ -45,6 +45,7 @@ class Settings:
     live: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     test_trace_format: int = TEST_TRACE_FORMAT  # A packet is run again in its own format.
+    samples_large_values: bool = False  # No option sets it. `ScenarioInputs` explains it.
     python: str | None = None
     jobs: int = 1
     isolation: Literal["fork", "spawn"] = "spawn"

@@ -1,6 +1,7 @@
 """The `mutate` command."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 
 from mregtest.model.mutation.decisions import Decisions
@@ -34,7 +35,10 @@ def mutate(
     `afterwards` is called with the verdicts, while the workers are still there. With
     `replays_all`, every test is first replayed in every world.
     """
-    accepted, started = read_accepted(config.settings), monotonic()
+    settings, started = config.settings, monotonic()
+    is_whole = replays_all or settings.full_baseline or settings.reference or settings.strict
+    config = replace(config, settings=replace(settings, samples_large_values=not is_whole))
+    accepted = read_accepted(settings)
     selection = find_mutants(config)
     mutants, is_interrupted = selection.mutants, False
     judging, decisions = None, ignored_mutants(mutants)

@@ -157,7 +157,11 @@ def _default_seed(settings: Settings, name: str) -> int:
 
 
 def _inputs(settings: Settings, seed: int) -> ScenarioInputs:
-    return ScenarioInputs(default_seed=seed, test_trace_format=settings.test_trace_format)
+    return ScenarioInputs(
+        default_seed=seed,
+        test_trace_format=settings.test_trace_format,
+        samples_large_values=settings.samples_large_values,
+    )
 
 
 def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:

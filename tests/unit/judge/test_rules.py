@@ -127,7 +127,9 @@ class Table:
 
 @st.composite
 def tables(draw):
-    tests = [f"test_{n // 4}.py::test_{n}" for n in range(draw(st.integers(1, 12)))]
+    tests = [
+        f"test_{n // 4}.py::test_{n}" for n in range(draw(st.integers(1, 12) | st.integers(40, 90)))
+    ]
     some = st.sampled_from(tests)
     reach = {function: draw(st.sets(some, max_size=6)) for function in range(LINES)}
     functions = draw(st.lists(st.integers(0, LINES - 1), min_size=1, max_size=8))

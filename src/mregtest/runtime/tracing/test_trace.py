@@ -8,6 +8,7 @@ from mregtest.model.trace import THREAD_PREFIX, event_line
 from mregtest.runtime.encoding.encoder import LenientEncoder, written
 from mregtest.runtime.encoding.lenient import OverLimit
 from mregtest.runtime.encoding.plain_classes import is_filled_by_init
+from mregtest.runtime.tracing.sampling import Sampler
 from mregtest.runtime.tracing.unordered_events import UnorderedEvents
 
 _T = TypeVar("_T")
@@ -43,7 +44,9 @@ class TestTrace:
         encoder: LenientEncoder,
         mask: Callable[[bytes], bytes],
         open_orders: Container[bytes] = (),
+        sampler: Sampler | None = None,
     ) -> None:
+        self._sampler = sampler
         self.is_open = True  # False once the test is over a limit.
         self.has_threads = False  # The test has started one, so what they share is in no order.
         self.mask = mask
@@ -75,8 +78,14 @@ class TestTrace:
             return
         if key.endswith(".__new__") and name == "return" and is_filled_by_init(type(value)):
             value = type(value)  # An interned instance is empty only the first time.
+        sampler, shared = self._sampler if ordered else None, self.encoder.shared
+        if sampler and sampler.skips(key):
+            return
+        values = shared.values_left
         if line := self.encoded(name, key, value, ordered=ordered):
             self.add_line(line, ordered=ordered)
+        if sampler:
+            sampler.note(key, values - shared.values_left)
 
     def add_if_short(self, name: str, key: str, value: object) -> bool:
         """Add an ordered event in few steps, or return False and do nothing.

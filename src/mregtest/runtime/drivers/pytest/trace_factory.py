@@ -14,6 +14,7 @@ from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.secrets.known import Secrets
 from mregtest.runtime.session import Session
 from mregtest.runtime.tracing.recorder import masked_paths
+from mregtest.runtime.tracing.sampling import Sampler
 from mregtest.runtime.tracing.test_trace import FormatOneTrace, TestTrace
 from mregtest.runtime.tracing.tracer import Tracer
 from mregtest.runtime.tracing.unordered_events import EveryGroup
@@ -56,9 +57,10 @@ class TraceFactory:
         encoder = self._encoder_for(options.ignore)
         encoder.shared = SharedState(self._digests(options, request.contents_folder))
         kind = FormatOneTrace if self._is_format_one else TestTrace
-        if self._session.runtime.installed_world.schedule.preempts:
-            return kind(write, encoder, self._mask, EveryGroup())
-        return kind(write, encoder, self._mask, request.inputs.open_orders.get(name, ()))
+        preempts = self._session.runtime.installed_world.schedule.preempts
+        left_out = EveryGroup() if preempts else request.inputs.open_orders.get(name, ())
+        sampler = Sampler() if request.inputs.samples_large_values else None
+        return kind(write, encoder, self._mask, left_out, sampler)
 
     def _digests(self, options: ScenarioOptions, folder: str) -> Digests:
         """Return digests that hide what a line of the trace would hide."""
