@@ -91,7 +91,7 @@ mutation_options = _all(
     _value("--scheduler", "ADDRESS", "Run the mutants on this Dask cluster."),
     _switch("--search", "Look for a seed or input that flags each miss."),
     _value("--fail-under", "PCT", "Fail below this score, instead of on any miss."),
-    _switch("--full-baseline", "First replay every test in every world, needed or not."),
+    _switch("--full-baseline", "Replay every test, and try each miss, in every world."),
     _switch("--strict", "Stop if any test cannot be trusted fully."),
     _switch("--no-cache", "Neither read nor write cached verdicts."),
     _switch("--reference", "Judge the slow and plain way, to check the fast one."),

@@ -1,8 +1,8 @@
 """Turns a catch into a verdict with its evidence, and a miss into one with advice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import zip_longest
 from typing import Literal
 
 from mregtest.engine.workspace import Workspace
@@ -11,9 +11,10 @@ from mregtest.judge.nearest import nearest_tests, ranked
 from mregtest.judge.observer import Observer
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch
-from mregtest.model.comparison.divergence import event_divergence, first_divergence
+from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.mutation.infection_advice import advice_for
 from mregtest.model.mutation.survivor_advice import advice_for_survivor
+from mregtest.model.private_names import without_private_names
 from mregtest.model.trace import REFUSED_WRITE, FoldedDivergence, event_line, trace_hash
 from mregtest.model.verdicts import Errored, Flagged, Inert, Survived, TimedOut, Unreached
 
@@ -31,26 +32,36 @@ def verdict_on_catch(
         return TimedOut(f"{where} ran past its {limit.removesuffix('s')} limit in world {world}.")
     if was is None or suite.trust_in(test).level == "outcome":
         before, after = [event_line("outcome", "passed")], list(lines(now["hash"]))[-1:]
-        event, is_apart = 0, False
+        is_apart = False
     else:
-        divergence = first_divergence(lines(was["hash"]), lines(now["hash"]), run=world.index)
-        assert divergence is not None
-        event = divergence.event
-        before, after = (list(islice(lines(call["hash"]), event + 1)) for call in (was, now))
-        reported = suite.verdicts[test].scenario.results[0]["hash"]
-        is_apart = suite.is_tests and list(islice(lines(reported), event + 1)) != before
-    expected, actual = (next(iter(own[event:]), None) for own in (before, after))
-    if not suite.is_tests:
-        assert was is not None
-        assert divergence is not None
-        return Flagged(
-            _how(expected, actual), name, str(world), was["hash"], now["hash"], divergence
+        before, after = _up_to_difference(lines(was["hash"]), lines(now["hash"]))
+        is_apart = (
+            suite.is_tests and was["hash"] != suite.verdicts[test].scenario.results[0]["hash"]
         )
-    # What a test does after its first difference may vary, so both hashes stop there.
-    digest_of = workspace.store_trace if keeps_traces else trace_hash
-    hashes = digest_of(b"".join(before)), digest_of(b"".join(after))
-    divergence = event_divergence(expected, actual, run=world.index, event=event)
-    return Flagged(_how(expected, actual), name, str(world), *hashes, divergence, is_apart)
+    divergence = first_divergence(before, after, run=world.index)
+    assert divergence is not None
+    if was is not None and not suite.is_tests:
+        hashes = was["hash"], now["hash"]
+    else:  # What a test does after its first difference may vary, so both hashes stop there.
+        digest_of = workspace.store_trace if keeps_traces else trace_hash
+        hashes = digest_of(b"".join(before)), digest_of(b"".join(after))
+    last = max(len(before), len(after)) - 1
+    how = _how(*(next(iter(own[last:]), None) for own in (before, after)))
+    return Flagged(how, name, str(world), *hashes, divergence, is_apart)
+
+
+def _up_to_difference(
+    one: Iterable[bytes], other: Iterable[bytes]
+) -> tuple[list[bytes], list[bytes]]:
+    """Return the lines of two traces, up to and including the first that differs."""
+    before: list[bytes] = []
+    after: list[bytes] = []
+    for old, new in zip_longest(one, other, fillvalue=b""):
+        before += filter(None, [old])
+        after += filter(None, [new])
+        if old != new and without_private_names(old) != without_private_names(new):
+            break
+    return before, after
 
 
 def unfolded(verdict: Flagged, catch: Catch, observer: Observer, workspace: Workspace) -> Flagged:
