@@ -87,7 +87,7 @@ def stored_catches(project):
 )
 def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     before = files_of(slow.root)
-    process = start(slow)
+    process = start(slow, "--json", "../partial.json")
     while process.poll() is None and stored_catches(slow) < 1:
         time.sleep(0.01)
     process.send_signal(number)
@@ -96,6 +96,12 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     assert "Traceback" not in output
     assert_cleans_up(slow)
     assert files_of(slow.root) == before
+
+    if number != signal.SIGKILL:
+        partial = json.loads((slow.root.parent / "partial.json").read_text())
+        flagged = [one["id"] for one in partial["mutants"] if one["verdict"] == "flagged"]
+        assert partial["exit_code"] == 130
+        assert "flagged" in slow.run("show", flagged[0], expect=0).output
 
     resumed = slow.run("mutate", expect=1, env={"TMPDIR": str(slow.root.parent / "tmp")})
     assert list(resumed.verdicts.values()) == ["survived", "flagged"] * (FUNCTIONS // 2)

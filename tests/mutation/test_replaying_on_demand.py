@@ -98,7 +98,21 @@ def test_a_test_that_no_verdict_rests_on_has_none(on_demand):
     assert found["test_plainly"] == ("stable", "trace", 3)
     assert found["test_stamped"] == ("unstable", "world", 3)
     assert found["test_double"] == (None, None, 1)
+    assert "It faced 6 tests and 3 worlds." in on_demand.output
     assert "Replayed 5 of 6 tests in every world" in on_demand.output
+
+
+def test_the_shards_of_an_audit_divide_the_stability_check(project):
+    files = {f"test_{name}.py": f"def test_{name}(): pass" for name in "abc"}
+    project.write(files | {"lib.py": FILES["lib.py"]})
+    replayed = []
+    for shard in (1, 2):
+        scenarios = project.run("audit", "lib.py", "--runs", 2, "--shard", f"{shard}/2").scenarios
+        (project.root.parent / "report.json").rename(project.root.parent / f"{shard}.json")
+        replayed.append([name for name, entry in scenarios.items() if entry["verdict"]])
+    assert replayed == [["test_a", "test_c"], ["test_b"]]
+    merged = project.run("merge", "../1.json", "../2.json").scenarios
+    assert [entry["verdict"] for entry in merged.values()] == ["stable"] * 3
 
 
 def test_a_shard_with_no_mutant_runs_nothing(lib):

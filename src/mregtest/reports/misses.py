@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from mregtest.model.report import MISSED, MutantEntry, Report
+from mregtest.reports.findings import counted
 
 
 def miss_groups(report: Report) -> list[list[MutantEntry]]:
@@ -29,9 +30,13 @@ def _rank(mutant: MutantEntry) -> tuple[bool, int]:
 
 
 def next_step(mutant: MutantEntry) -> str | None:
-    """Return where to start on a miss, or why it can wait."""
+    """Return what a miss has faced and where to start on it, or why it can wait."""
     if "noise" in mutant:
         return f"It changes only {mutant['noise']}, so it is listed last."
+    sentences = []
+    if "faced" in mutant and mutant["verdict"] == "survived":
+        tests, worlds = mutant["faced"]["tests"], mutant["faced"]["worlds"]
+        sentences.append(f"It faced {counted(tests, 'test')} and {counted(worlds, 'world')}.")
     if "nearest" in mutant and mutant["nearest"] not in (mutant["reason"] or ""):
-        return f"Start from {mutant['nearest']}."
-    return None
+        sentences.append(f"Start from {mutant['nearest']}.")
+    return " ".join(sentences) or None
