@@ -44,7 +44,7 @@ class Estimate:
         return self._worlds(_seconds(suite)) / self.jobs, self.other_worlds(suite)[0]
 
     def other_worlds(self, suite: Suite) -> tuple[float, float]:
-        return self._worlds(_seconds(suite)) / self.jobs / 2, 0
+        return self._worlds(_seconds(suite)) / self.jobs, 0
 
     def _worlds(self, seconds: float) -> float:
         share = _USUAL_GROUPS if self.is_thorough else 0.15

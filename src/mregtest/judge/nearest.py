@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
@@ -42,7 +43,7 @@ def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:
 
 
 def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
-    """Return a few tests that enter the mutant's function, those that touch an axis first."""
+    """Return a few tests that enter the mutant's function, and run its line or use an axis."""
     axes, function = one.mutant.axes, one.location.function or one.location.default_of
     on_its_line = set(suite.reaching([one.location.probe]))
     tests = ranked(suite, one, suite.reaching([function.probe]) if function else ())
@@ -55,14 +56,11 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
     if axes is not None and not set(axes) - {"schedule"}:
         # It adds no use of an axis, so only a test's own use can give it another input.
         tests = [test for test in tests if touched(test) and cost(suite, test) <= 1]
-    tests.sort(
-        key=lambda test: (
-            touched(test).isdisjoint(axes or ()),
-            test not in on_its_line,
-            not touched(test),
-        )
-    )
-    return _few(suite, tests, _IN_OTHER_WORLDS)
+    tests.sort(key=lambda test: (touched(test).isdisjoint(axes or ()), not touched(test)))
+    # One that misses the line here may run it in another world, so both kinds get their turn.
+    by_line = sorted(tests, key=lambda test: test not in on_its_line)
+    in_turn = chain.from_iterable(zip(by_line, tests, strict=True))
+    return _few(suite, in_turn, _IN_OTHER_WORLDS)
 
 
 def _few(suite: Suite, tests: Iterable[str], most: int) -> list[str]:

@@ -100,8 +100,7 @@ class Trials:
             return None
         is_usual = not suite.difference(test, control, suite.guess(trial.world))
         is_stable = suite.trust_in(test).level == "trace" and len(suite.worlds) >= _ENOUGH_WORLDS
-        if suite.is_tests and not (is_usual and is_stable):
-            self._doubt(trial)
+        self._doubt(trial, 1 + (not is_usual) if is_stable else _CONTROLS_WHEN_UNSURE)
         if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
             return None
         if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
@@ -135,9 +134,9 @@ class Trials:
             one for one in changed if suite.difference(one, run, self._observe(trial.control()))
         ]
 
-    def _doubt(self, trial: Trial) -> None:
+    def _doubt(self, trial: Trial, controls: int = _CONTROLS_WHEN_UNSURE) -> None:
         """Trust less each test that differs from one control to another."""
-        suite, numbers = trial.suite, range(1, 1 + _CONTROLS_WHEN_UNSURE)
+        suite, numbers = trial.suite, range(1, 1 + controls)
         runs = [self._observe(trial.control(n)) for n in numbers if trial.tests and suite.is_tests]
         for test in trial.tests:
             calls = [run.calls[test] for run in runs if test in run.calls]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mregtest.judge import nearest
 from mregtest.judge.estimate import Estimate
 from mregtest.judge.located import in_groups, locate
 from mregtest.judge.rules import Judge
@@ -29,6 +30,13 @@ def mutant_at(number, function):
     span = Span(2 * function + 2, 11, 2 * function + 2, 12)
     names = {"id": f"m{number}", "operator": "o", "path": "a.py", "function": f"f{function}"}
     return locate(Mutant(**names, span=span, original="x", replacement="0"), SOURCE)
+
+
+def suite_of(run):
+    source = Source(kind="test", label="pytest", cwd="")
+    suite = Suite(ScenarioGroup(source, {}, [run], ScenarioInputs(), whole=True), WORLDS)
+    suite.trust = dict.fromkeys(run.calls, TrustLevel("trace"))
+    return suite
 
 
 @dataclass
@@ -102,10 +110,7 @@ class Table:
         return {}
 
     def judged(self, mutants, *, is_thorough=False):
-        source = Source(kind="test", label="pytest", cwd="")
-        group = ScenarioGroup(source, {}, [self.run(WORLDS[0], self.tests)], ScenarioInputs(), True)
-        suite = Suite(group, WORLDS)
-        suite.trust = dict.fromkeys(self.tests, TrustLevel("trace"))
+        suite = suite_of(self.run(WORLDS[0], self.tests))
         judge = Judge([suite], self, Silent(), Estimate(1, 5, len(mutants), is_thorough))
         judge.judge(mutants)
         return judge.trials.catches
@@ -172,6 +177,15 @@ def test_misses_that_do_not_overlap_cost_one_run_of_the_suite_between_them():
     table = Table(tests, reach, {one.id: [] for one in mutants})
     assert table.judged(mutants) == {}
     assert [len(one.mutants) for one in table.trials if len(one.tests) == len(tests)] == [LINES]
+
+
+def test_the_one_test_on_a_line_is_tried_in_other_worlds_though_many_others_use_an_axis():
+    tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
+    run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
+    for call in run.sequence[:-1]:
+        call.update(hits=("a.py::f0",), touched=["clock"])
+    suite = suite_of(run)
+    assert nearest.tests_for_other_worlds(suite, one)[:2] == [tests[-1], tests[0]]
 
 
 def test_mutants_of_one_line_go_in_different_groups():
