@@ -39,7 +39,7 @@ def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:
     # Each run imports the code anew, and collecting costs more than the tests do.
     found = _few(suite, [*_named_after(suite, one), *reaching, *_users(suite, one)], 4 * _NEAREST)
     files = [*dict.fromkeys(map(file_of, found))][:_FILES_TO_COLLECT]
-    return [test for test in found if file_of(test) in files][:_NEAREST]
+    return [test for test in found if file_of(test) in files][: 2 * _NEAREST]
 
 
 def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
@@ -101,7 +101,9 @@ def _named_after(suite: Suite, one: LocatedMutant) -> list[str]:
         holders = [test for test, name in names.items() if word in name]
         for test in holders if len(holders) <= _MOST_TESTS_WITH_A_WORD else ():
             closeness[test] += round(1000 / len(holders))
-    return sorted(suite.in_order(closeness), key=lambda test: -closeness[test])[: _NEAREST // 2]
+    return sorted(suite.in_order(closeness), key=lambda test: -closeness[test])[
+        :_MOST_TESTS_WITH_A_WORD
+    ]
 
 
 def _users(suite: Suite, one: LocatedMutant) -> Iterator[str]:

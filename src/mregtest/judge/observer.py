@@ -130,6 +130,7 @@ class Observer:
         watches = not (suite.is_tests or world.index) and settings.oracle == "trace"
         is_whole = suite.group.whole and tests == suite.tests and not spec.source.only_tests
         is_start = len(tests) > 1 and tests == suite.tests[: len(tests)]
+        has_collected = spec.fork_point == "warm" or bool(spec.source.only_tests)
         request = TrialRequest(
             inputs=suite.group.inputs,
             changes=tuple(self._changes(mutants, suite.is_tests)),
@@ -138,7 +139,7 @@ class Observer:
             memory_limit=settings.memory_limit,
             load_steps=settings.step_limit + _STEP_FACTOR * (plain.loaded or _NO_LOAD)["steps"],
             watches_state=watches and world.varies("state"),
-            collects_all=is_whole or is_start or settings.reference or bool(spec.source.only_tests),
+            collects_all=is_whole or is_start or has_collected or settings.reference,
             known_tests=(*suite.guess(world).calls,) if is_whole else (),
         )
         try:

@@ -61,6 +61,9 @@ class Suite:
         trust = self.trust.get(test, unknown)
         return self.doubts.get(test, trust) if trust.judges_mutants else trust
 
+    def compares_trace(self, test: str) -> bool:
+        return self._has_values and self.trust_in(test).level != "outcome"
+
     def in_order(self, tests: Iterable[str]) -> Tests:
         last = len(self._positions)
         return tuple(sorted(set(tests), key=lambda test: (self._positions.get(test, last), test)))
@@ -118,8 +121,7 @@ class Suite:
         for was, now in zip(control.calls.get(test, ()), calls, strict=False):
             if was["hash"] == now["hash"] or not trust.judges_mutants:
                 continue
-            by_trace = self._has_values and trust.level != "outcome"
-            shows = by_trace or now["outcome"] not in ("passed", "skipped")
+            shows = self.compares_trace(test) or now["outcome"] not in ("passed", "skipped")
             if not self.is_tests or (was["outcome"] == "passed" and shows):
                 return was, now
         return None

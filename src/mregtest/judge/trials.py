@@ -53,11 +53,14 @@ class Trials:
         self.catches: dict[str, Catch] = {}  # By the mutant's id.
         self.on_catch: Callable[[Catch], None] = lambda catch: None
         self._observe = observe
+        # The first trial in which a mutant alone gave a test this hash in this world.
+        self._first_seen: dict[tuple[str, World, str, str], Trial] = {}
 
     def alone(self, trial: Trial) -> None:
         """Try one mutant. A witness that needs few tests before it is preferred."""
         suite, run = trial.suite, self._observe(trial)
         for test in _cheapest(suite, suite.differing(run, suite.guess(trial.world)))[:1]:
+            self._is_repeat(trial, run.calls[test][0])
             if self.keep(trial._replace(tests=(test,)), test):
                 return
         shown = self._noticing(trial)
@@ -100,13 +103,16 @@ class Trials:
             return None
         is_usual = not suite.difference(test, control, suite.guess(trial.world))
         is_stable = suite.trust_in(test).level == "trace" and len(suite.worlds) >= _ENOUGH_WORLDS
-        self._doubt(trial, 1 + (not is_usual) if is_stable else _CONTROLS_WHEN_UNSURE)
+        if suite.compares_trace(test):
+            self._doubt(trial, 1 + (not is_usual) if is_stable else _CONTROLS_WHEN_UNSURE)
         if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
             return None
         if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
             stands = trial.world.index < FIRST_FURTHER_SCHEDULE
         elif "schedule" in axes and "schedule" in calls[1]["touched"]:
             stands = True  # A mutant that adds a race fails only in some runs.
+        elif self._is_repeat(trial, calls[1]):
+            stands = True
         else:
             stands = bool(suite.difference(test, self._observe(trial._replace(repeat=1)), control))
         return Catch(trial, test, *calls) if stands else None
@@ -118,6 +124,11 @@ class Trials:
             self.catches[trial.mutants[0].id] = catch
             self.on_catch(catch)
         return catch is not None
+
+    def _is_repeat(self, trial: Trial, call: StepResult) -> bool:
+        """Note a call under one mutant. Return True if another trial has had one like it."""
+        key = trial.mutants[0].id, trial.world, call["name"], call["hash"]
+        return self._first_seen.setdefault(key, trial) != trial
 
     def _uncaught(self, trial: Trial) -> Trial:
         def is_open(one: LocatedMutant) -> bool:

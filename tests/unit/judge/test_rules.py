@@ -167,7 +167,9 @@ def test_the_catches_are_those_of_brute_force(drawn):
     for mutant, (trial, test, *_) in catches.items():
         assert [one.id for one in trial.mutants] == [mutant]
         assert test not in table.flaky
-        assert {trial.control(), trial._replace(repeat=1)} <= table.trials
+        assert trial.control() in table.trials
+        own = [one for one in table.trials if one.mutants == trial.mutants and not one.is_control]
+        assert sum(test in one.tests and one.world == trial.world for one in own) >= 2
 
 
 def test_misses_that_do_not_overlap_cost_one_run_of_the_suite_between_them():
