@@ -6,8 +6,8 @@ from threading import Event
 import pytest
 
 from mregtest.audit.cluster import connection
-from mregtest.audit.cluster.orders import Order
 from mregtest.model.errors import UsageError
+from mregtest.replay.runs import Order
 
 
 def test_a_missing_dependency_is_named(monkeypatch):

@@ -75,8 +75,7 @@ def _affected_tests(
             probes |= own
         elif real not in by_path and (file.suffix == ".py" or folders.intersection(real.parents)):
             return None  # Any test may use a conftest, a helper or a data file.
-    fixtures = suite.plain.finished.get("fixtures", ()) if suite.plain.finished else ()
-    if suite.is_reached_at_load(probes) or any(probes & set(one["hits"]) for one in fixtures):
+    if suite.is_reached_at_load(probes) or any(probes & set(one["hits"]) for one in suite.fixtures):
         return None
     # What a test leaves behind is most often read by another of its file.
     files = set(map(file_of, suite.reaching(probes)))

@@ -21,7 +21,7 @@ from mregtest.replay.command_lines import explain_command
 from mregtest.replay.loading import nothing_to_run
 from mregtest.replay.open_orders import leave_out, without_open_orders
 from mregtest.replay.polluters import with_polluters
-from mregtest.replay.runs import Job, Runner
+from mregtest.replay.runs import Job, Order, Runner
 from mregtest.replay.schedules import ordered_hash, with_further_schedules
 from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import observed, only, with_runs, worlds_for
@@ -122,7 +122,7 @@ class Baseline:
         if not all(_agree(test, [plain, *runs]) for test in tests):
             # The difference may come from the missing tests, and not from the world.
             spec = self.observer.spec(suite, suite.worlds[1], tests)
-            plain = runner.run_on(replace(spec, world=plain.world), jobs[0])
+            plain = runner.run_on(Order(replace(spec, world=plain.world), jobs[0]))
         outcomes = {test: runner.last_call(plain, test)["outcome"] for test in tests}
         failing = {test for test in tests if outcomes[test] != suite.results[test]["outcome"]}
         group = replace(suite.group, source=source, runs=[plain, *runs], whole=False)

@@ -21,7 +21,7 @@ from mregtest.model.runs import WorldRun
 from mregtest.model.source import file_of
 from mregtest.model.trace import event_line
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
-from mregtest.replay.runs import Job, Runner, Unswappable
+from mregtest.replay.runs import Job, Order, Runner, Unswappable
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +160,7 @@ class Observer:
 
     def _send(self, trial: Trial, spec: WorkerSpec, request: TrialRequest) -> WorldRun:
         limits, others = self._limits(trial.suite)
-        run = self._runner.run_on(
+        order = Order(
             spec,
             Job(spec.source, trial.world, trial.tests, request),
             limits={test: limits.get(test) or others._replace(name=test) for test in trial.tests},
@@ -168,6 +168,7 @@ class Observer:
             + _TIME_FACTOR * max(1.0, trial.suite.plain.load_seconds),
             goes_on=False,
         )
+        run = self._runner.run_on(order)
         logger.info(
             "%s%s in world %s: %d tests, fork point %s%s, %.2f s",
             "the control of " * trial.is_control,

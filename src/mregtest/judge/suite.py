@@ -34,6 +34,7 @@ class Suite:
         self.plain = group.runs[0]
         self.results = {name: calls[0] for name, calls in self.plain.calls.items()}
         self.tests = tuple(name for name, one in self.results.items() if one["outcome"] != "died")
+        self.fixtures = self.plain.finished.get("fixtures", []) if self.plain.finished else []
         self.trust: dict[str, TrustLevel] = {}
         self.doubts: dict[str, TrustLevel] = {}  # Less trust, since two controls have differed.
         self.verdicts: dict[str, ReplayVerdict] = {}
@@ -71,10 +72,9 @@ class Suite:
     @cached_property
     def costly_fixtures(self) -> dict[str, list[str]]:
         """The session fixtures that forks start after, each with the probes that it reached."""
-        used = self.plain.finished.get("fixtures", ()) if self.plain.finished else ()
         return {
             fixture["name"]: fixture["hits"]
-            for fixture in used
+            for fixture in self.fixtures
             if fixture["is_forkable"] and fixture["seconds"] > _COSTLY_FIXTURE_SECONDS
         }
 

@@ -140,10 +140,10 @@ class Trials:
     def _noticing(self, trial: Trial) -> list[str]:
         """Return the tests that differ both from the guess and from a control."""
         suite, run = trial.suite, self._observe(trial)
-        changed = suite.differing(run, suite.guess(trial.world))
-        return [
-            one for one in changed if suite.difference(one, run, self._observe(trial.control()))
-        ]
+        if not (changed := suite.differing(run, suite.guess(trial.world))):
+            return []
+        control = self._observe(trial.control())
+        return [test for test in changed if suite.difference(test, run, control)]
 
     def _doubt(self, trial: Trial, controls: int = _CONTROLS_WHEN_UNSURE) -> None:
         """Trust less each test that differs from one control to another."""
@@ -172,11 +172,11 @@ class Trials:
                 usual = ((again, run), (control, guess))
                 odd = [t for t in sample if any(suite.difference(t, *pair) for pair in usual)]
                 self._doubt(short._replace(tests=tuple(odd)))
-            explained.update(self._noticing(short))
+            explained.update(shown := self._noticing(short))
             explained.update(
                 t for t in sample if _passes(t, control) and not suite.difference(t, run, control)
             )
-            if self._noticing(short):
+            if shown:
                 self._blame(short)
             sample = [t for t in sample if t not in explained and suite.difference(t, run, guess)]
         return [t for t in changed if t not in explained and suite.difference(t, run, guess)]

@@ -24,7 +24,7 @@ def costs(baseline: Baseline, least_seconds: float) -> list[str]:
     for suite in (suite for suite in baseline.suites if suite.is_tests):
         for test in suite.results:
             tests[test.partition("[")[0]] += baseline.runner.seconds[test]
-        for fixture in suite.plain.finished.get("fixtures", ()) if suite.plain.finished else ():
+        for fixture in suite.fixtures:
             fixtures[fixture["name"]] += fixture["seconds"]
 
     def largest(spent: dict[str, float], least: float) -> list[str]:

@@ -1,4 +1,4 @@
-"""Runs unmutated scenarios, each time in a fresh process."""
+"""Runs scenarios on a pool of workers, and gathers what each call did."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -41,6 +41,17 @@ class Job:
     world: World
     names: tuple[str, ...] | None  # None is every test.
     request: Request
+
+
+@dataclass(frozen=True)
+class Order:
+    """A job, with the worker that is to run it and its limits."""
+
+    spec: WorkerSpec
+    job: Job
+    limits: Mapping[str, Step] | None = None  # By the scenario's name.
+    load_seconds: float | None = None
+    goes_on: bool = True  # If a scenario ends its process, the rest run in a new one.
 
 
 def _priority(job: Job) -> tuple[bool, int]:
@@ -142,22 +153,12 @@ class Runner:
 
     def _run(self, job: Job, *, point: ForkPoint = "never") -> WorldRun:
         if self._forks is not None and job.names is not None:
-            return self.run_on(self._forks(job), job)
-        return self.run_on(WorkerSpec(job.source, job.world, point, self._probes), job)
+            return self.run_on(Order(self._forks(job), job))
+        return self.run_on(Order(WorkerSpec(job.source, job.world, point, self._probes), job))
 
-    def run_on(
-        self,
-        spec: WorkerSpec,
-        job: Job,
-        *,
-        limits: Mapping[str, Step] | None = None,
-        load_seconds: float | None = None,
-        goes_on: bool = True,
-    ) -> WorldRun:
-        """Run one job in this thread.
-
-        If a scenario ends its process and the job `goes_on`, the rest run in a new one.
-        """
+    def run_on(self, order: Order) -> WorldRun:
+        """Carry out one order in this thread."""
+        job, limits = order.job, order.limits
         repeats = self._later_calls and job.source.kind != "command"
         calls = job.request.calls or (job.world.calls if repeats else 1)
         request = replace(job.request, calls=calls)
@@ -169,7 +170,7 @@ class Runner:
                 steps = (limits[name] if limits else Step(name) for name in planned)
                 request = replace(request, steps=tuple(steps))
             run_result = self.pool.workers.run(
-                spec, request, load_seconds=load_seconds, listener=self.listener
+                order.spec, request, load_seconds=order.load_seconds, listener=self.listener
             )
             if run_result.unswappable:
                 raise Unswappable
@@ -187,7 +188,7 @@ class Runner:
             self.pool.workspace.raise_if_disk_is_full()
             interrupted = True
             planned = [name for name in planned[at + 1 :] if name not in lost]
-            if at < 0 or not planned or not goes_on:
+            if at < 0 or not planned or not order.goes_on:
                 break
         loading = monotonic() - started - sum(result["seconds"] for result in sequence)
         return WorldRun(

@@ -3,20 +3,18 @@
 Workers only run code. The client applies the same rules to their runs as to its own.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
 from mregtest.audit.cluster.connection import RemoteRunner, connected
-from mregtest.audit.cluster.orders import Order
 from mregtest.audit.cluster.project_archive import pack
 from mregtest.audit.cluster.remote_runners import RemoteRunners
 from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.model.requests import Step
 from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.mutation.config import MutationConfig
-from mregtest.replay.runs import Job, Runner, Unswappable
+from mregtest.replay.runs import Job, Order, Runner, Unswappable
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -35,24 +33,13 @@ class ClusterRunner(Runner):
         threads = max(_LEAST_THREADS, self._remote.threads)
         return self.pool.map(lambda _, item: work(item), items, threads)
 
-    def run_on(
-        self,
-        spec: WorkerSpec,
-        job: Job,
-        *,
-        limits: Mapping[str, Step] | None = None,
-        load_seconds: float | None = None,
-        goes_on: bool = True,
-    ) -> WorldRun:
-        order = Order(spec, job, limits, load_seconds, goes_on)
-        answer = None if job.request.contents_folder else self._remote.run(order)
+    def run_on(self, order: Order) -> WorldRun:
+        answer = None if order.job.request.contents_folder else self._remote.run(order)
         if answer and answer.is_unswappable:
             raise Unswappable
         if answer is None or answer.run is None:
             with self._remote.local_turns:
-                return super().run_on(
-                    spec, job, limits=limits, load_seconds=load_seconds, goes_on=goes_on
-                )
+                return super().run_on(order)
         for trace in answer.traces:
             self.pool.workspace.store_trace(trace)
         return answer.run

@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from mregtest.audit.cluster import dask_tasks
-from mregtest.audit.cluster.orders import Answer, Order, RunnerFailure
+from mregtest.audit.cluster.orders import Answer, RunnerFailure
 from mregtest.audit.cluster.worker_checks import Installation, this_installation
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.model.errors import UsageError
+from mregtest.replay.runs import Order
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.2

@@ -1,23 +1,8 @@
-"""What the client asks a runner on a Dask worker to run, and what it gets back."""
+"""What a runner on a Dask worker sends back for an order."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.model.requests import Step
 from mregtest.model.runs import WorldRun
-from mregtest.replay.runs import Job
-
-
-@dataclass(frozen=True)
-class Order:
-    """The arguments of one call of `Runner.run_on`. Every path in it is the client's."""
-
-    spec: WorkerSpec
-    job: Job
-    limits: Mapping[str, Step] | None = None
-    load_seconds: float | None = None
-    goes_on: bool = True
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from time import monotonic
 
 from mregtest.audit.cluster.connection import Cluster, RemoteRunner, WorkerRefused
-from mregtest.audit.cluster.orders import Answer, Order
+from mregtest.audit.cluster.orders import Answer
 from mregtest.audit.cluster.project_archive import ProjectArchive, shipped_distributions
 from mregtest.audit.cluster.worker_checks import installation_difference, this_installation
 from mregtest.model.errors import UsageError
 from mregtest.mutation.config import MutationConfig
+from mregtest.replay.runs import Order
 
 _RUNNER_MODULE = "mregtest.audit.cluster.runner_process"
 _SECONDS_WITHOUT_WORKERS = 30

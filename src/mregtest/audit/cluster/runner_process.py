@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mregtest.audit.cluster.orders import Answer, Order, RunnerFailure
+from mregtest.audit.cluster.orders import Answer, RunnerFailure
 from mregtest.audit.cluster.project_archive import ProjectArchive, UnpackedProject
 from mregtest.engine.pool import start_pool
 from mregtest.engine.worker import WorkerFault
@@ -26,7 +26,7 @@ from mregtest.engine.workspace import temporary_folder
 from mregtest.model.errors import MregtestError
 from mregtest.model.requests import TrialRequest
 from mregtest.project.plugins import Plugins
-from mregtest.replay.runs import Runner, Unswappable
+from mregtest.replay.runs import Order, Runner, Unswappable
 
 _POLL_SECONDS = 0.1
 
@@ -46,14 +46,10 @@ class _OrderRunner:
             changes = (replace(change, file=local(change.file)) for change in request.changes)
             request = replace(request, changes=tuple(changes))
         source = self._project.local_source(order.spec.source)
+        spec = replace(order.spec, source=source, fork_file=local(order.spec.fork_file))
+        job = replace(order.job, source=source, request=request)
         try:
-            run = self._runner.run_on(
-                replace(order.spec, source=source, fork_file=local(order.spec.fork_file)),
-                replace(order.job, source=source, request=request),
-                limits=order.limits,
-                load_seconds=order.load_seconds,
-                goes_on=order.goes_on,
-            )
+            run = self._runner.run_on(replace(order, spec=spec, job=job))
         except Unswappable:
             return Answer(None, is_unswappable=True)
         except WorkerFault:

@@ -1,4 +1,4 @@
-"""Collects the events of one call: into a stored trace, or against an expected one."""
+"""Collects the events of one call into a stored trace."""
 
 import re
 from collections.abc import Callable
