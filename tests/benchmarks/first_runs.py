@@ -26,7 +26,8 @@ MOST_SECONDS = "1800"
 SAMPLE = 4
 # The ids of the mutants that commit b9fc63e caught, which tried each miss in every world.
 CATCHES = json.loads(Path(__file__).with_name("catches.json").read_bytes())
-PYTEST = [".venv/bin/python", "-B", "-m", "pytest", "-pno:cacheprovider"]
+# mregtest runs every test, so pytest must too, even if the project's options hold `-x`.
+PYTEST = [".venv/bin/python", "-B", "-m", "pytest", "-pno:cacheprovider", "--maxfail=0"]
 
 
 def with_environment(subject, scratch):

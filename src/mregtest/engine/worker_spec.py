@@ -50,7 +50,7 @@ class WorkerSpec:
     world: World
     fork_point: ForkPoint = "never"
     probes: ProbeLevel = "none"
-    # The standard modules that a cold fork server imports for its children.
+    # The libraries that a cold fork server imports for its children.
     preload: tuple[str, ...] = field(default=(), compare=False)
     fork_file: str = ""  # The real path of the file until whose import the cold fork point waits.
     fixtures: tuple[str, ...] = ()  # The session fixtures to set up before the warm fork point.

@@ -1,8 +1,10 @@
 """A mutant with its place in its file, and which mutants can be in place together."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.infection import InfectionSite, infection_site_of
@@ -28,8 +30,12 @@ class LocatedMutant:
         span = self.mutant.span
         ends = span.line, span.end_line, self.location.line or span.line
         own = set(range(min(ends), max(ends) + 1))
-        edits = self.mutant.other_edits
-        return own.union(*(range(edit.start, max(edit.end, edit.start + 1)) for edit in edits))
+        return own.union(*(range(edit.start, edit.end) for edit in self.mutant.other_edits))
+
+    @cached_property
+    def insertions(self) -> set[int]:
+        """The lines before which it adds some."""
+        return {edit.start for edit in self.mutant.other_edits if edit.start == edit.end}
 
 
 def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
@@ -39,13 +45,17 @@ def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
 
 
 def in_groups(mutants: Iterable[LocatedMutant]) -> list[tuple[LocatedMutant, ...]]:
-    """Divide the mutants into few groups, in each of which no two share a line."""
-    groups: list[tuple[list[LocatedMutant], set[tuple[str, int]]]] = []
+    """Divide the mutants into few groups, in each of which no two overlap."""
+    groups: list[dict[str, list[LocatedMutant]]] = []  # The members of each, by their file.
     for one in mutants:
-        lines = {(one.mutant.path, line) for line in one.lines}
-        free = next((group for group in groups if group[1].isdisjoint(lines)), None)
-        if free is None:
-            groups.append(free := ([], set()))
-        free[0].append(one)
-        free[1].update(lines)
-    return [tuple(members) for members, _ in groups]
+        path = one.mutant.path
+        fitting = (own for own in groups if not any(_overlap(one, x) for x in own[path]))
+        if (group := next(fitting, None)) is None:
+            groups.append(group := defaultdict(list))
+        group[path].append(one)
+    return [tuple(chain.from_iterable(group.values())) for group in groups]
+
+
+def _overlap(one: LocatedMutant, other: LocatedMutant) -> bool:
+    """Return True if they share a line, or one adds lines where the other changes them."""
+    return bool(one.lines & (other.lines | other.insertions) or other.lines & one.insertions)

@@ -3,12 +3,12 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.judge.suite import Suite
+from mregtest.judge.suite import Suite, Tests
 from mregtest.model.source import file_of
 
 _NEAREST = 24
@@ -28,6 +28,13 @@ def cost(suite: Suite, test: str) -> int:
     is_slow = call["python"] or call["steps"] > _SLOW_STEPS or call["seconds"] > _SLOW_SECONDS
     # Seconds are counted in doublings, so that a busy machine changes few choices.
     return (1 + int(call["seconds"] / _SLOW_SECONDS).bit_length()) * is_slow
+
+
+def spread(suite: Suite, tests: Sequence[str], most: int) -> Tests:
+    """Return some cheap tests from all over these, or else the least slow one."""
+    cheap = [test for test in tests if not cost(suite, test)]
+    chosen = cheap[:: 1 + (len(cheap) - 1) // most] if cheap else ()
+    return suite.in_order(chosen or [min(tests, key=lambda test: cost(suite, test))])
 
 
 def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:

@@ -73,7 +73,7 @@ class Observer:
             or source.kind == "command"
         ):
             point = "never"
-        modules = suite.plain.finished.get("standard_modules", ()) if suite.plain.finished else ()
+        modules = suite.plain.finished.get("libraries", ()) if suite.plain.finished else ()
         fixtures = tuple(suite.costly_fixtures) if point == "warm" else ()
         return WorkerSpec(source, world, point, "statements", tuple(modules), fixtures=fixtures)
 

@@ -1,12 +1,12 @@
 """The order in which mutants face tests and worlds. It is a pure function of what is observed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from mregtest.judge.estimate import Estimate
 from mregtest.judge.located import LocatedMutant, in_groups
-from mregtest.judge.nearest import nearest_tests, tests_for_other_worlds
+from mregtest.judge.nearest import nearest_tests, spread, tests_for_other_worlds
 from mregtest.judge.suite import Suite, Tests
 from mregtest.judge.trials import Catch, Trial, Trials
 from mregtest.model.progress import Progress
@@ -15,6 +15,8 @@ from mregtest.model.world import World
 
 _Item = TypeVar("_Item")
 _Mutants = Sequence[LocatedMutant]
+
+_SAMPLE = 64
 
 
 class Runs(Protocol):
@@ -120,6 +122,11 @@ class Judge:
         alone = [one for one in mutants if one.id not in self.known_misses]
         self._progress.expect(*self._estimate.alone(suite, alone))
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
+        trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
+        if len(trusted) > 4 * _SAMPLE and not self._is_reference:
+            # A mutant that changes most tests would spoil a whole pass for the rest of its group.
+            sample = dict.fromkeys(self._left(mutants), spread(suite, trusted, _SAMPLE))
+            self._each("Trying a sample", self.trials.together, self._trials(suite, world, sample))
         trials = self._trials(suite, world, dict.fromkeys(self._left(mutants), suite.tests))
         self._progress.expect(*self._estimate.together(suite, len(trials)))
         # A declared scenario has faced each of them alone.
@@ -181,10 +188,21 @@ class Judge:
         }
         passed = self._runs.schedules(suite, set().union(*tests.values()))
 
-        def try_schedules(one: LocatedMutant) -> None:
+        def trials_of(group: _Mutants) -> Iterator[Trial]:
+            own = suite.in_order(test for one in group for test in tests[one])
             for number in range(max(passed.values())):
-                some = tuple(test for test in tests[one] if number < passed.get(test, 0))
-                if some and one.id not in self.trials.catches:
-                    self.trials.alone(Trial(suite, plain.with_schedule(number), some, (one,)))
+                if some := tuple(test for test in own if number < passed.get(test, 0)):
+                    yield Trial(suite, plain.with_schedule(number), some, tuple(group))
 
-        self._each("Trying further schedules", try_schedules, [*tests] if passed else [])
+        def try_schedules(group: _Mutants) -> None:
+            # A race of the group may need another schedule when its mutant is alone.
+            if len(group) > 1 and not any(map(self.trials.noticing, trials_of(group))):
+                return
+            for one in group:
+                for trial in trials_of([one]):
+                    if one.id not in self.trials.catches:
+                        self.trials.alone(trial)
+
+        threaded = [one for one in tests if passed.keys() & tests[one]]
+        groups = [(one,) for one in threaded] if self._is_reference else in_groups(threaded)
+        self._each("Trying further schedules", try_schedules, groups)

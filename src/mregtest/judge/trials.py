@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.judge.nearest import cost
+from mregtest.judge.nearest import cost, spread
 from mregtest.judge.suite import Suite, Tests
 from mregtest.model.mutation.trust import TrustLevel
 from mregtest.model.results import StepResult
@@ -13,7 +13,8 @@ from mregtest.model.source import file_of
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
 _CONTROLS_WHEN_UNSURE = 4
-_ENOUGH_WORLDS = 5  # A trace that is the same in this many needs only one control.
+# A witness is replayed in every world, and repeated if it varies. With this many, one control does.
+_ENOUGH_WORLDS = 5
 _WITNESSES_TO_TRY = 3
 _FEW_TESTS = 32
 
@@ -63,7 +64,7 @@ class Trials:
             self._is_repeat(trial, run.calls[test][0])
             if self.keep(trial._replace(tests=(test,)), test):
                 return
-        shown = self._noticing(trial)
+        shown = self.noticing(trial)
         if any(self.keep(trial._replace(tests=(test,)), test) for test in _cheapest(suite, shown)):
             return
         for test in shown:
@@ -79,7 +80,7 @@ class Trials:
         if len(trial.tests) > _FEW_TESTS:
             changed = self._left_unexplained(trial, changed)
         if changed and self._uncaught(trial) == trial:
-            if shown := self._noticing(trial):
+            if shown := self.noticing(trial):
                 self._doubt(trial._replace(tests=tuple(shown)))
                 self._blame(trial)
             # These passed in an interpreter of their own, and fail in every fork.
@@ -102,9 +103,9 @@ class Trials:
         if not suite.difference(test, run, control):
             return None
         is_usual = not suite.difference(test, control, suite.guess(trial.world))
-        is_stable = suite.trust_in(test).level == "trace" and len(suite.worlds) >= _ENOUGH_WORLDS
         if suite.compares_trace(test):
-            self._doubt(trial, 1 + (not is_usual) if is_stable else _CONTROLS_WHEN_UNSURE)
+            is_sure = len(suite.worlds) >= _ENOUGH_WORLDS
+            self._doubt(trial, 1 + (not is_usual) if is_sure else _CONTROLS_WHEN_UNSURE)
         if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
             return None
         if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
@@ -137,7 +138,7 @@ class Trials:
 
         return trial._replace(mutants=tuple(filter(is_open, trial.mutants)))
 
-    def _noticing(self, trial: Trial) -> list[str]:
+    def noticing(self, trial: Trial) -> list[str]:
         """Return the tests that differ both from the guess and from a control."""
         suite, run = trial.suite, self._observe(trial)
         if not (changed := suite.differing(run, suite.guess(trial.world))):
@@ -147,32 +148,36 @@ class Trials:
 
     def _doubt(self, trial: Trial, controls: int = _CONTROLS_WHEN_UNSURE) -> None:
         """Trust less each test that differs from one control to another."""
-        suite, numbers = trial.suite, range(1, 1 + controls)
-        runs = [self._observe(trial.control(n)) for n in numbers if trial.tests and suite.is_tests]
-        for test in trial.tests:
-            calls = [run.calls[test] for run in runs if test in run.calls]
-            if len({tuple(call["outcome"] for call in own) for own in calls}) > 1:
-                suite.doubts[test] = TrustLevel("left-out", "it fails by chance.")
-            elif len({tuple(call["hash"] for call in own) for own in calls}) > 1:
-                varies = TrustLevel("outcome", "its trace differs within one world.")
-                suite.doubts.setdefault(test, varies)
+        suite, runs = trial.suite, []
+        for number in range(1, 1 + controls) if suite.is_tests else ():
+            if number > 2 and all(test in suite.doubts for test in trial.tests):
+                return
+            runs += [self._observe(trial.control(number))] if trial.tests else []
+            for test in trial.tests:
+                calls = [run.calls[test] for run in runs if test in run.calls]
+                if len({tuple(call["outcome"] for call in own) for own in calls}) > 1:
+                    suite.doubts[test] = TrustLevel("left-out", "it fails by chance.")
+                elif len({tuple(call["hash"] for call in own) for own in calls}) > 1:
+                    varies = TrustLevel("outcome", "its trace differs within one world.")
+                    suite.doubts.setdefault(test, varies)
 
     def _left_unexplained(self, trial: Trial, changed: list[str]) -> list[str]:
-        """Blame mutants for a sample of the changed tests, in short runs. Return the others."""
+        """Blame mutants for the changed tests in short runs. Return those that are left."""
         suite, run, guess = trial.suite, self._observe(trial), trial.suite.guess(trial.world)
-        sample, explained = changed[:: 1 + len(changed) // _FEW_TESTS], set[str]()
+        most, explained = max(_FEW_TESTS, len(trial.tests) // 3), set[str]()
+        sample = changed if len(changed) <= most else [*spread(suite, changed, _FEW_TESTS)]
         for earlier in (_no_more, _first_to_reach, _same_files):
             if not sample or not (short := self._uncaught(trial)).mutants:
                 break
             short = short._replace(tests=suite.in_order([*sample, *earlier(short, sample)]))
-            if len(short.tests) > max(_FEW_TESTS, len(trial.tests) // 4):
+            if len(short.tests) > most:
                 continue
             again, control = self._observe(short), self._observe(short.control())
             if earlier is _no_more:
-                usual = ((again, run), (control, guess))
-                odd = [t for t in sample if any(suite.difference(t, *pair) for pair in usual)]
-                self._doubt(short._replace(tests=tuple(odd)))
-            explained.update(shown := self._noticing(short))
+                odd = [t for t in sample if suite.difference(t, control, guess)]
+                odd += [t for t in sample if not suite.difference(t, again, control)]
+                self._doubt(short._replace(tests=suite.in_order(odd)))
+            explained.update(shown := self.noticing(short))
             explained.update(
                 t for t in sample if _passes(t, control) and not suite.difference(t, run, control)
             )
@@ -188,21 +193,19 @@ class Trials:
             halves = earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2]
             shorter = (trial._replace(tests=(*half, test)) for half in halves)
             if (
-                found := next((one for one in shorter if test in self._noticing(one)), None)
+                found := next((one for one in shorter if test in self.noticing(one)), None)
             ) is None:
                 break
             trial = found
         return trial
 
     def _blame(self, trial: Trial) -> None:
-        """Find each mutant of the group that one of the tests notices, by halving the group."""
+        """Find each mutant of the group that one of the tests notices, on as few as will do."""
         while len((trial := self._uncaught(trial)).mutants) > 1:
-            if not (shown := self._noticing(trial)):
+            if not (shown := self.noticing(trial)):
                 return
             for short in self._shorter(trial, shown):
-                for half in self._halves(short, shown) if self._noticing(short) else ():
-                    if self._uncaught(trial) == trial:
-                        self._blame(half)
+                self._bisect(short)
                 if self._uncaught(trial) != trial:
                     break
             else:
@@ -211,9 +214,17 @@ class Trials:
             self.alone(trial)
 
     def _shorter(self, trial: Trial, shown: list[str]) -> Iterator[Trial]:
-        yield trial._replace(tests=trial.suite.in_order(_cheapest(trial.suite, shown)))
+        yield trial._replace(tests=spread(trial.suite, shown, _FEW_TESTS // 2))
         yield self._narrowed(trial, shown[0])
         yield trial
+
+    def _bisect(self, trial: Trial) -> None:
+        """Halve a group until each mutant that shows is alone. All halves share one control."""
+        if len(trial.mutants) == 1:
+            self.alone(trial)
+        elif shown := self.noticing(trial):
+            for half in self._halves(trial, shown):
+                self._bisect(half)
 
     def _halves(self, trial: Trial, shown: Sequence[str]) -> Iterator[Trial]:
         """Divide a group: by who needs a fresh import, by who ran in these tests, or evenly."""

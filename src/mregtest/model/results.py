@@ -93,7 +93,7 @@ class Finished(TypedDict):
     hits: list[str]  # The probes that the process reached.
     fixtures: NotRequired[list[FixtureUse]]
     reached_out: bool  # It may have started a process.
-    standard_modules: NotRequired[list[str]]  # Those that loading the tests imported.
+    libraries: NotRequired[list[str]]  # Those that loading the tests imported.
     # For each clamp, the arguments that were the same number in every call.
     bounds: dict[str, list[str | None]]
 

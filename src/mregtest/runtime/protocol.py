@@ -45,7 +45,7 @@ class Boot:
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     packages: list[list[str]]  # The name, location and import root of each.
     plugins: list[str]
-    preload: list[str]  # Standard modules that a cold fork server imports for its children.
+    preload: list[str]  # The libraries that a cold fork server imports for its children.
     preloaded_library: str  # Its path, or nothing if there is none.
     replays: str
     ignore: list[str]

@@ -7,7 +7,7 @@ from os import _exit
 from typing import NoReturn
 
 from mregtest._scenario import ScenarioOptions
-from mregtest.model.requests import ForkPoint, Request
+from mregtest.model.requests import ForkPoint, Request, TrialRequest
 from mregtest.runtime.bootstrap import Runtime
 from mregtest.runtime.channel import Channel
 from mregtest.runtime.forkserver import ForkServer, can_fork
@@ -45,6 +45,7 @@ class Session:
         self.stopping = False  # The result is known, and only the user's teardown is left to run.
         self.may_fork = True  # False if the driver could not get ready for forks.
         self._has_request = False
+        self._to_preload = boot.preload
         self.runtime = Runtime(boot, role="scenario", on_out_of_steps=self._out_of_steps)
         self.steps = StepTracker(boot, channel, self.runtime)
         self.fork_server = ForkServer(channel, self.runtime.installed_world.fork)
@@ -73,11 +74,13 @@ class Session:
         """
         if self._has_request or self.boot.fork_point != point:
             return
-        live_code = None
+        live_code = LiveCode(self.boot.audited) if point == "warm" else None
         if point == "cold":
-            self.runtime.loader.preload(self.boot.preload)
-        else:
-            live_code = LiveCode(self.boot.audited)
+            # If a library imports the code under audit, the fork point is passed within that.
+            names, self._to_preload = self._to_preload, []
+            self.runtime.loader.preload(names)
+            if self._has_request:
+                return
         if self.may_fork and can_fork():
             self._take_request_in_each_fork()
         else:
@@ -116,6 +119,8 @@ class Session:
         if settings.changes:
             # No one asks which axes a mutant touched, and watching the generators is slow.
             self.runtime.installed_world.stop_watching()
+        if isinstance(self.request, TrialRequest):
+            self.runtime.infection_probe.switch_off()
         self.runtime.apply(settings)
         self.on_request()
         if settings.experiment is not None:

@@ -20,7 +20,7 @@ class StepTracker:
         # These add up over all the steps. `Finished` explains them.
         self.hits: set[str] = set()
         self.fixtures: list[FixtureUse] = []
-        self.standard_modules: list[str] = []
+        self.libraries: list[str] = []
         self._channel = channel
         self._runtime = runtime
         self._journal = JournalReader(boot.worker_dir)
@@ -98,5 +98,5 @@ class StepTracker:
             "fixtures": self.fixtures,
             "reached_out": runtime.effects.needs_cleanup,
             "bounds": runtime.infection_probe.bounds,
-            "standard_modules": self.standard_modules,
+            "libraries": self.libraries,
         }

@@ -20,7 +20,7 @@ def end_loading(
         preload()
     runtime.installed_world.loaded()
     if session.boot.probes == "statements" and session.boot.fork_point == "never":
-        session.steps.standard_modules = runtime.loader.standard_modules()
+        session.steps.libraries = runtime.loader.libraries()
     steps = runtime.probes.steps
     hits = sorted(session.steps.take_hits())
     return {

@@ -20,10 +20,9 @@ from mregtest.runtime.encoding.digests import Digests
 from mregtest.runtime.encoding.plain_classes import PlainClass
 from mregtest.runtime.encoding.raw import (
     Pairs,
-    ancestors,
+    cached_properties,
     class_name,
     module_name,
-    namespace,
     without_typing,
 )
 from mregtest.runtime.encoding.walk import CHARACTERS_PER_VALUE, CONTAINER_COST, Hook, Walk
@@ -373,12 +372,6 @@ def _field_key(name: str) -> str:
 
 def _public_fields(value: object, fields: Pairs) -> Pairs:
     """Return the public attributes, less cached properties, which exist only once they are read."""
-    spaces = list(map(namespace, ancestors(type(value))[:-1]))
-    public = [pair for pair in fields if type(pair[0]) is str and pair[0][:1] != "_"]
-    cached = {
-        name
-        for space in spaces
-        for name in space.keys() & dict(public).keys()
-        if "cached" in class_name(type(space[name])).lower()
-    }
-    return [pair for pair in public if pair[0] not in cached] if cached else public
+    cached = cached_properties(type(value))
+    named = (pair for pair in fields if type(pair[0]) is str)
+    return [pair for pair in named if pair[0][:1] != "_" and pair[0] not in cached]

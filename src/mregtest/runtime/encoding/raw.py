@@ -6,12 +6,13 @@ functions use the descriptors of `type` and of the built-in classes directly.
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, wraps
 from gc import get_referents
 from types import GetSetDescriptorType, MemberDescriptorType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from weakref import ref
 
+_T = TypeVar("_T")
 Pairs: TypeAlias = list[tuple[Any, Any]]
 
 ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
@@ -20,7 +21,18 @@ _qualname = vars(type)["__qualname__"].__get__
 _module = vars(type)["__module__"].__get__
 
 
-_ancestor_names: dict[int, tuple[frozenset[str], ref[type]]] = {}
+def _once_for_each_class(find: Callable[[type], _T]) -> Callable[[type], _T]:
+    """Cache a function of a class, without hashing the class or keeping it alive."""
+    results: dict[int, tuple[_T, ref[type]]] = {}
+
+    @wraps(find)
+    def cached(cls: type) -> _T:
+        known = results.get(id(cls))
+        if known is None or known[1]() is not cls:
+            known = results[id(cls)] = find(cls), ref(cls)
+        return known[0]
+
+    return cached
 
 
 def class_name(cls: type) -> str:
@@ -45,13 +57,22 @@ def class_attribute(cls: type, name: str) -> Any:
     return None
 
 
+@_once_for_each_class
 def ancestor_names(cls: type) -> frozenset[str]:
     """Return "module.name" for a class and for each of its ancestors."""
-    known = _ancestor_names.get(id(cls))
-    if known is None or known[1]() is not cls:
-        names = frozenset(f"{module_name(base)}.{class_name(base)}" for base in ancestors(cls))
-        known = _ancestor_names[id(cls)] = names, ref(cls)
-    return known[0]
+    return frozenset(f"{module_name(base)}.{class_name(base)}" for base in ancestors(cls))
+
+
+@_once_for_each_class
+def cached_properties(cls: type) -> frozenset[str]:
+    """Return the names that an instance gets as attributes only once they are read."""
+    members = (member for base in ancestors(cls)[:-1] for member in namespace(base).items())
+    return frozenset(name for name, item in members if "cached" in class_name(type(item)).lower())
+
+
+@_once_for_each_class
+def is_path_like(cls: type) -> bool:
+    return class_attribute(cls, "__fspath__") is not None
 
 
 def slot(base: type, name: str, value: object) -> Any:

@@ -70,12 +70,14 @@ class CallTracer:
         at_end = self.at_end if event == "return" else {}
 
         def trace_value(name: str, value: Any) -> Any:
-            if events.trace is not None and (caller := _getframe(1).f_back) is not None:
-                namespace = caller.f_globals
-                if audited_module(namespace.get("__name__")) is not namespace:
-                    if at_end:
-                        self._end(_getframe(1))
-                    self._emit(caller, event, name, value)
+            try:
+                namespace = _getframe(2).f_globals
+            except ValueError:  # The function has no caller in Python.
+                return value
+            if audited_module(namespace.get("__name__")) is not namespace and events.trace:
+                if at_end:
+                    self._end(_getframe(1))
+                self._emit(_getframe(2), event, name, value)
             return value
 
         return trace_value

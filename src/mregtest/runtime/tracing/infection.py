@@ -5,7 +5,7 @@ value is called an infection.
 """
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import BuiltinFunctionType
@@ -60,6 +60,16 @@ class InfectionProbe:
         self.bounds: dict[str, list[str | None]] = {}
         set_helpers({"infection_call": partial(self._begin, self._call)})
         set_helpers({"infection_guard": partial(self._begin, self._compare)})
+
+    @staticmethod
+    def switch_off() -> None:
+        """Make the calls and comparisons from now on with no look at their values."""
+
+        def compare(comparison: str, left: Any, right: Any) -> Any:
+            return _COMPARISONS[comparison](left, right)
+
+        set_helpers({"infection_call": defaultdict(lambda: operator.call).__getitem__})
+        set_helpers({"infection_guard": defaultdict(lambda: compare).__getitem__})
 
     def settle(self) -> None:
         """Report each site that began and never ended as impure, since it raised an exception."""

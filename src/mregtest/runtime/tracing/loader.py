@@ -19,7 +19,7 @@ from typing import Any
 
 from mregtest.model.requests import Change
 from mregtest.runtime import cpython
-from mregtest.runtime.library_files import STANDARD_LIBRARY, is_library
+from mregtest.runtime.library_files import is_library
 from mregtest.runtime.patching import assign
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.call_out_rewriter import with_call_out_probes
@@ -85,14 +85,17 @@ class Loader:
         if lend_packages:
             self._prefer_audited_copies()
 
-    @staticmethod
-    def standard_modules() -> list[str]:
-        """Return the names of the standard modules that are loaded from files so far."""
+    def libraries(self) -> list[str]:
+        """Return the standard modules that are loaded so far, and the installed packages.
+
+        A package's submodules are left out, since some can be imported only after a set-up.
+        """
+        audited = {name for name, _, _ in self._boot.packages}
         return [
             name
             for name, module in sys.modules.copy().items()
-            if name.partition(".")[0] in sys.stdlib_module_names
-            and str(getattr(module, "__file__", "")).startswith(STANDARD_LIBRARY)
+            if name.partition(".")[0] in sys.stdlib_module_names or "." not in name
+            if name not in audited and is_library(str(getattr(module, "__file__", "")))
         ]
 
     @staticmethod

@@ -22,6 +22,7 @@ _EVENTS_IN_A_BLOCK = 1_000
 _BYTES_IN_A_BLOCK = 1 << 20
 _CHARACTERS_JOINED = 1 << 16
 _LEAST_THREAD_ID = 10**9
+_TEXTS = id(str), id(bytes)  # These are ids, since comparing classes could run a metaclass's code.
 # It is not traced, since it is called only until a name is loaded, and pytest probes it.
 _MODULE_GETATTR = "__getattr__"
 
@@ -46,7 +47,7 @@ class TestTrace:
         open_orders: Container[bytes] = (),
         sampler: Sampler | None = None,
     ) -> None:
-        self._sampler = sampler
+        self.sampler = sampler
         self.is_open = True  # False once the test is over a limit.
         self.has_threads = False  # The test has started one, so what they share is in no order.
         self.mask = mask
@@ -78,14 +79,15 @@ class TestTrace:
             return
         if key.endswith(".__new__") and name == "return" and is_filled_by_init(type(value)):
             value = type(value)  # An interned instance is empty only the first time.
-        sampler, shared = self._sampler if ordered else None, self.encoder.shared
+        # Text is cheap to encode, so all of it is kept.
+        sampler = self.sampler if ordered and id(type(value)) not in _TEXTS else None
         if sampler and sampler.skips(key):
             return
-        values = shared.values_left
+        values = self.encoder.shared.values_left
         if line := self.encoded(name, key, value, ordered=ordered):
             self.add_line(line, ordered=ordered)
         if sampler:
-            sampler.note(key, values - shared.values_left)
+            sampler.note(key, values - self.encoder.shared.values_left)
 
     def add_if_short(self, name: str, key: str, value: object) -> bool:
         """Add an ordered event in few steps, or return False and do nothing.

@@ -60,14 +60,14 @@ class ArgumentWatcher:
 
     def on_call(self, signature: tuple[str, ...], *values: Any) -> None:
         """Look at the arguments of a function that starts. `signature` names it, and then them."""
-        events = self._events
-        if events.trace is None or (caller := _getframe(1).f_back) is None:
+        try:
+            namespace = _getframe(2).f_globals
+        except ValueError:  # The function has no caller in Python.
             return
-        namespace = caller.f_globals
         if self._audited_module(namespace.get("__name__")) is namespace:
             return
-        trace = events.active_trace()
-        if trace is None or not trace.traces_outputs or events.is_package(caller):
+        trace = (events := self._events).active_trace()
+        if trace is None or not trace.traces_outputs or events.is_package(_getframe(2)):
             return
         self._streams.watch_standard_streams()
         snapshots = []
@@ -105,7 +105,7 @@ class ArgumentWatcher:
             if is_stream(type(value)):
                 self._streams.watch(parameter, value)
                 return None
-            if raw.class_attribute(type(value), "__fspath__"):
+            if raw.is_path_like(type(value)):
                 self._files.watch_path(value)
                 return None
             for queue in names.intersection(_QUEUES):
@@ -115,10 +115,16 @@ class ArgumentWatcher:
             return None
         if not self._events.thread.is_main and id(value) in self._collectors:
             return None
-        snapshot = _snapshot(trace, function, parameter, value)
         if is_collector:
-            self._collectors.setdefault(id(value), snapshot)
+            self._collectors.setdefault(id(value), _snapshot(trace, function, parameter, value))
             return None
+        sampler, key = trace.sampler if self._events.thread.is_main else None, (function, parameter)
+        if sampler and sampler.skips(key):
+            return None
+        values = trace.encoder.shared.values_left
+        snapshot = _snapshot(trace, function, parameter, value)
+        if sampler:
+            sampler.note(key, values - trace.encoder.shared.values_left)
         return snapshot
 
     def _after_call(self, trace: TestTrace, snapshots: list[_Snapshot]) -> None:
