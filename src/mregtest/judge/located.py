@@ -1,7 +1,7 @@
 """A mutant with its place in its file, and which mutants can be in place together."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -38,20 +38,32 @@ class LocatedMutant:
         return {edit.start for edit in self.mutant.other_edits if edit.start == edit.end}
 
 
+# Two mutants that change many tests when they are together, and none when they are apart.
+Clash = tuple[LocatedMutant, LocatedMutant]
+
+
 def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
     location = source_map.location_of(mutant)
     site = infection_site_of(source_map, location, mutant)
     return LocatedMutant(mutant, source_map, location, site)
 
 
-def in_groups(mutants: Iterable[LocatedMutant]) -> list[tuple[LocatedMutant, ...]]:
-    """Divide the mutants into few groups, in each of which no two overlap."""
+def in_groups(
+    mutants: Iterable[LocatedMutant], clashes: Collection[Clash] = ()
+) -> list[tuple[LocatedMutant, ...]]:
+    """Divide the mutants into few groups, in each of which no two overlap or clash."""
     groups: list[dict[str, list[LocatedMutant]]] = []  # The members of each, by their file.
     for one in mutants:
         path = one.mutant.path
-        fitting = (own for own in groups if not any(_overlap(one, x) for x in own[path]))
+        rivals = [other for pair in clashes if one in pair for other in pair]
+        fitting = (
+            own
+            for own in groups
+            if not any(_overlap(one, other) for other in own[path])
+            and not any(other in own[other.mutant.path] for other in rivals)
+        )
         if (group := next(fitting, None)) is None:
-            groups.append(group := defaultdict(list))
+            groups.append(group := defaultdict[str, list[LocatedMutant]](list))
         group[path].append(one)
     return [tuple(chain.from_iterable(group.values())) for group in groups]
 

@@ -100,11 +100,15 @@ class Judge:
         for one, own in tests.items():
             self.faced[one.id][suite, world] = sum(suite.trust_in(t).judges_mutants for t in own)
         mutants = [one for one in tests if one.id not in self.known_misses]
-        groups = [(one,) for one in mutants] if self._is_reference else in_groups(mutants)
         return [
             Trial(suite, world, suite.in_order(set().union(*{tests[one] for one in group})), group)
-            for group in groups
+            for group in self._groups(mutants)
         ]
+
+    def _groups(self, mutants: _Mutants) -> list[tuple[LocatedMutant, ...]]:
+        if self._is_reference:
+            return [(one,) for one in mutants]
+        return in_groups(mutants, self.trials.clashes)
 
     def _in_plain_world(self, suite: Suite, mutants: _Mutants) -> None:
         """Try each mutant alone on its nearest tests, and the rest together on all tests."""
@@ -204,5 +208,4 @@ class Judge:
                         self.trials.alone(trial)
 
         threaded = [one for one in tests if passed.keys() & tests[one]]
-        groups = [(one,) for one in threaded] if self._is_reference else in_groups(threaded)
-        self._each("Trying further schedules", try_schedules, groups)
+        self._each("Trying further schedules", try_schedules, self._groups(threaded))

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from mregtest.judge.located import LocatedMutant
+from mregtest.judge.located import Clash, LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, spread
 from mregtest.judge.suite import Suite, Tests
+from mregtest.model.bisection import smallest
 from mregtest.model.mutation.trust import TrustLevel
 from mregtest.model.results import StepResult
 from mregtest.model.runs import WorldRun
@@ -52,6 +53,7 @@ class Trials:
 
     def __init__(self, observe: Callable[[Trial], WorldRun]) -> None:
         self.catches: dict[str, Catch] = {}  # By the mutant's id.
+        self.clashes: tuple[Clash, ...] = ()
         self.on_catch: Callable[[Catch], None] = lambda catch: None
         self._observe = observe
         # The first trial in which a mutant alone gave a test this hash in this world.
@@ -79,6 +81,10 @@ class Trials:
         changed = suite.differing(run, suite.guess(trial.world))
         if len(trial.tests) > _FEW_TESTS:
             changed = self._left_unexplained(trial, changed)
+        if any(set(pair) <= set(trial.mutants) for pair in self.clashes):
+            for group in in_groups(trial.mutants, self.clashes):
+                self.together(trial._replace(mutants=group))
+            return
         if changed and self._uncaught(trial) == trial:
             if shown := self.noticing(trial):
                 self._doubt(trial._replace(tests=tuple(shown)))
@@ -183,8 +189,23 @@ class Trials:
             )
             if shown:
                 self._blame(short)
+            if shown and len(changed) > most and self._note_clash(self._uncaught(short)):
+                break
             sample = [t for t in sample if t not in explained and suite.difference(t, run, guess)]
         return [t for t in changed if t not in explained and suite.difference(t, run, guess)]
+
+    def _note_clash(self, trial: Trial) -> bool:
+        """Find two mutants that the tests notice only together. Return True if there are such."""
+
+        def shows(mutants: Sequence[LocatedMutant], repeat: int = 0) -> bool:
+            return bool(self.noticing(trial._replace(mutants=tuple(mutants), repeat=repeat)))
+
+        if len(trial.mutants) < 2 or not shows(trial.mutants):
+            return False
+        first, *others = found = smallest(trial.mutants, shows)
+        if is_clash := bool(others) and shows(found, repeat=1):
+            self.clashes += ((first, others[-1]),)
+        return is_clash
 
     def _narrowed(self, trial: Trial, test: str) -> Trial:
         """Return the trial with fewer tests before this one, which still notices the mutants."""

@@ -37,7 +37,7 @@ class ScenarioInputs:
     sequences_to_draw: int | None = None  # If set, the scenario must be an adapter.
     patched_sources: Mapping[str, str] = field(default_factory=dict)  # Text, by real path.
     test_trace_format: int = TEST_TRACE_FORMAT
-    # Of the large values that one function gives again and again, a test's trace has a sample.
+    # Of the objects that one function gives or takes again and again, a test's trace has a sample.
     samples_large_values: bool = False
     # For each test, the groups of its threads' events that are left out of its trace.
     open_orders: Mapping[str, frozenset[bytes]] = field(default_factory=dict)

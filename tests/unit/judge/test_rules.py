@@ -1,7 +1,7 @@
 """The judge's rules, driven by tables of what tests do, and compared with brute force."""
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +12,7 @@ from mregtest.judge.located import in_groups, locate
 from mregtest.judge.rules import Judge
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.mutant import Mutant, Span
+from mregtest.model.mutant import LineEdit, Mutant, Span
 from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.mutation.trust import TrustLevel
 from mregtest.model.progress import Silent
@@ -59,6 +59,7 @@ class Table:
     flaky: set[str] = field(default_factory=set)
     depends_on: dict[str, str] = field(default_factory=dict)  # Its trace shows if that one ran.
     hides: set[tuple[str, str]] = field(default_factory=set)
+    clash: frozenset[str] = frozenset()  # Together, these change every test.
     trials: set[Trial] = field(default_factory=set)
 
     def run(self, world, tests, mutants=(), chance=""):
@@ -74,6 +75,7 @@ class Table:
                 and effect.after in (None, *tests[:position])
                 and effect.world in (None, world.index)
             ]
+            shown += [("clash", False)] * bool(self.clash and self.clash <= ids)
             coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
             hits = [one.id for one in running if test in self.reach[one.mutant.span.line // 2 - 1]]
             for function in (n for n, reaching in self.reach.items() if test in reaching):
@@ -153,7 +155,8 @@ def tables(draw):
     ids = st.sampled_from(sorted(effects))
     hides = {pair for pair in draw(st.sets(st.tuples(ids, ids), max_size=4)) if len({*pair}) == 2}
     flaky, depends_on = draw(st.sets(some, max_size=3)), draw(st.dictionaries(some, some))
-    return Table(tests, reach, effects, flaky, depends_on, hides), mutants
+    clash = draw(st.frozensets(ids, max_size=3).filter(lambda some: len(some) != 1))
+    return Table(tests, reach, effects, flaky, depends_on, hides, clash), mutants
 
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
@@ -181,6 +184,15 @@ def test_misses_that_do_not_overlap_cost_one_run_of_the_suite_between_them():
     assert [len(one.mutants) for one in table.trials if len(one.tests) == len(tests)] == [LINES]
 
 
+def test_two_mutants_that_together_change_every_test_spoil_no_run_of_a_large_suite():
+    tests = [f"test_a.py::test_{n}" for n in range(300)]
+    mutants = [mutant_at(n, n) for n in range(LINES)]
+    reach = {function: set(tests) for function in range(LINES)}
+    table = Table(tests, reach, {one.id: [] for one in mutants}, clash=frozenset({"m1", "m4"}))
+    assert table.judged(mutants) == {}
+    assert sorted(len(one.mutants) for one in table.trials if len(one.tests) > 64) == [1, LINES - 1]
+
+
 def test_the_one_test_on_a_line_is_tried_in_other_worlds_though_many_others_use_an_axis():
     tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
     run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
@@ -193,3 +205,12 @@ def test_the_one_test_on_a_line_is_tried_in_other_worlds_though_many_others_use_
 def test_mutants_of_one_line_go_in_different_groups():
     a, b, c = mutant_at(0, 1), mutant_at(1, 1), mutant_at(2, 2)
     assert in_groups([a, b, c]) == [(a, c), (b,)]
+
+
+def test_mutants_that_add_lines_in_one_place_share_a_group_unless_one_changes_that_line():
+    def adding(one):
+        mutant = replace(one.mutant, other_edits=(LineEdit(2, 2, ("    pass",)),))
+        return locate(mutant, SOURCE)
+
+    a, b, on_that_line = adding(mutant_at(0, 1)), adding(mutant_at(1, 2)), mutant_at(2, 0)
+    assert in_groups([a, b, on_that_line]) == [(a, b), (on_that_line,)]
