@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <link.h>
 #include <linux/futex.h>
@@ -39,9 +40,10 @@ enum { SORTED, REVERSED, SHUFFLED };
 
 /* The shared file. `runtime/native.py` lists the same fields, and says what each holds. */
 static struct {
-    _Atomic int64_t axes, wall, entropy_key, order, order_key, proxy_port, python_reads_device;
+    _Atomic int64_t axes, wall, file_age, copy_began, copy_ended;
+    _Atomic int64_t entropy_key, order, order_key, proxy_port, python_reads_device;
     _Atomic int64_t is_loaded, is_online, has_answered, must_restart;
-    _Atomic int64_t touched, unvaried, position, unjoined, waited, reads, first_read, last_read;
+    _Atomic int64_t touched, unvaried, mixed_clocks, position, unjoined, waited, reads, first_read, last_read;
 } *world;
 
 #define SECOND INT64_C(1000000000)
@@ -79,15 +81,13 @@ static bool is_interpreter(void *caller) {
     return interpreter.start <= (uintptr_t)caller && (uintptr_t)caller < interpreter.end;
 }
 
-/* Python gets its world from mregtest, which needs the real answers. Keys must be secret, and
- * certificates are checked against the real date. */
+/* Keys must be secret, and certificates are checked against the real date. */
 static bool keeps_real_answers(void *caller) {
     static const char *const names[] = {
         "/libcrypto", "/libssl", "/libgnutls", "/libgcrypt", "/libnss3", "/libfreebl", "/libsoftokn",
         "/libsodium", "/libmbed", "/_ssl.", "/_hashlib.", "/_multiprocessing.",
     };
     struct object object = {(uintptr_t)caller, 0, 0, ""};
-    if (is_interpreter(caller)) return true;
     dl_iterate_phdr(find_object, &object);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (strstr(object.path, names[i])) return true;
@@ -100,10 +100,17 @@ static bool reads_file_times(void) {
     return !strcmp(name, "make") || !strcmp(name, "gmake") || !strcmp(name, "tar");
 }
 
-/* Notes a use of the axis, and returns true if the world is to answer it. */
+/* A program that has both may compare them, though only its clock is the world's. */
+static bool has_world_clock, has_file_times;
+
+/* Notes a use of the axis, and returns true if the world is to answer it. Python gets its world
+ * from mregtest, which needs the real answers. */
 static bool serves(int axis, void *caller) {
-    if (!world || !(world->axes & axis) || (caller && keeps_real_answers(caller))) return false;
-    if (axis == CLOCK && reads_file_times()) return false;
+    if (!world || !(world->axes & axis) || (caller && is_interpreter(caller))) return false;
+    bool is_refused = (caller && keeps_real_answers(caller)) || (axis == CLOCK && reads_file_times());
+    if (axis == CLOCK && (is_refused || has_file_times)) world->mixed_clocks = true;
+    if (is_refused) return false;
+    has_world_clock |= axis == CLOCK;
     if (axis != DIR_ORDER && !world->is_online) world->has_answered = true;
     /* This is read again, since another thread may have connected in between. */
     bool is_real = axis != DIR_ORDER && world->is_online;
@@ -280,6 +287,38 @@ int timerfd_settime(int file, int flags, const struct itimerspec *timer, struct 
     return NEXT(timerfd_settime)(file, flags, &(struct itimerspec){timer->it_interval, *deadline.time}, old);
 }
 
+/* The times of files. `runtime/axes/clock/file_times.py` makes the project's older in the same way. */
+
+#define EARLIEST_AGED_SECOND 1000000000
+
+static int64_t age_of_file(struct timespec changed, struct timespec written, void *caller) {
+    if (!world || !(world->axes & CLOCK) || is_interpreter(caller)) return 0;
+    has_file_times = true;
+    if (has_world_clock) world->mixed_clocks = true;
+    bool is_copied = world->copy_began <= nanoseconds(&changed) && nanoseconds(&changed) < world->copy_ended;
+    bool is_aged = is_copied && written.tv_sec > EARLIEST_AGED_SECOND && nanoseconds(&written) < world->copy_began;
+    return is_aged ? world->file_age / SECOND : 0;
+}
+
+#define STATS(name, parameters, arguments) int name parameters { \
+    int result = NEXT(name) arguments; \
+    if (!result) status->st_mtim.tv_sec -= age_of_file(status->st_ctim, status->st_mtim, CALLER); \
+    return result; }
+#define FOR_OFFSET(bits) \
+    STATS(stat##bits, (const char *path, struct stat##bits *status), (path, status)) \
+    STATS(lstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
+    STATS(fstat##bits, (int file, struct stat##bits *status), (file, status)) \
+    STATS(fstatat##bits, (int at, const char *path, struct stat##bits *status, int flags), (at, path, status, flags))
+FOR_OFFSET()
+FOR_OFFSET(64)
+
+#define TIMESPEC(time) (struct timespec){time.tv_sec, time.tv_nsec}
+int statx(int at, const char *path, int flags, unsigned wanted, struct statx *status) {
+    int result = NEXT(statx)(at, path, flags, wanted | STATX_CTIME, status);
+    if (!result) status->stx_mtime.tv_sec -= age_of_file(TIMESPEC(status->stx_ctime), TIMESPEC(status->stx_mtime), CALLER);
+    return result;
+}
+
 /* Entropy: one stream for all the processes of a run */
 
 static uint64_t mixed(uint64_t bits) {
@@ -301,7 +340,7 @@ static void overwrite(void *buffer, ssize_t size, void *caller) {
 static bool is_random_device(int file) {
     struct stat status;
     int before = errno;
-    bool is_device = fstat(file, &status) == 0 && S_ISCHR(status.st_mode);
+    bool is_device = NEXT(fstat)(file, &status) == 0 && S_ISCHR(status.st_mode);
     errno = before;
     return is_device && (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
 }
@@ -347,6 +386,10 @@ ssize_t read(int file, void *buffer, size_t size) {
     return result;
 }
 
+static void note_unsorted_walk(bool is_unsorted) {
+    if (world && is_unsorted) world->unvaried |= DIR_ORDER;
+}
+
 /* Rust asks for entropy in this way, and C++ waits for a future. */
 long syscall(long number, ...) {
     long a[6];
@@ -359,6 +402,7 @@ long syscall(long number, ...) {
     make_real(&deadline, CALLER);
     long result = NEXT(syscall)(number, a[0], a[1], a[2], has_deadline ? (long)deadline.time : a[3], a[4], a[5]);
     if (deadline.waited && result < 0 && errno == ETIMEDOUT) wait_until(deadline.waited);
+    if (number == SYS_getdents64) note_unsorted_walk(true);
     if (number == SYS_getrandom) overwrite((void *)a[0], result, CALLER);
     return result;
 }
@@ -511,3 +555,23 @@ int closedir(DIR *folder) {
     forget_listing(folder);
     return NEXT(closedir)(folder);
 }
+
+/* These read folders inside the C library, where `readdir` above is not called. Each takes at most
+ * five pointers or numbers, which are passed on as they are. */
+#define WALKS(name, is_unsorted) \
+    long walk_##name(long a, long b, long c, long d, long e) __asm__(#name); \
+    long walk_##name(long a, long b, long c, long d, long e) { \
+        note_unsorted_walk(is_unsorted); \
+        return ((__typeof__(walk_##name) *)next_symbol(#name))(a, b, c, d, e); }
+WALKS(ftw, true)
+WALKS(ftw64, true)
+WALKS(nftw, true)
+WALKS(nftw64, true)
+WALKS(getdents64, true)
+WALKS(fts_open, !c)
+WALKS(fts64_open, !c)
+WALKS(scandir, !d)
+WALKS(scandir64, !d)
+WALKS(scandirat, !e)
+WALKS(glob, b & GLOB_NOSORT)
+WALKS(glob64, b & GLOB_NOSORT)

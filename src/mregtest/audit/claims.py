@@ -16,7 +16,7 @@ from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.trace import trace_hash
 from mregtest.mutation.accepted import is_accepted
 
-# The trace of a passing test that is judged by its outcome alone.
+# The trace of a passing test that varies, as the evidence that it fails under a mutant.
 _OUTCOME_ALONE = b'["outcome","passed"]\n'
 
 

@@ -60,7 +60,7 @@ class Workers:
         while True:
             turn = self._workspace.turns.taking(self._config.settings.root, alone=alone)
             with self._workspace.running(), turn as become_alone:
-                copy = self._workspace.copy
+                copy = self._workspace.copy.in_world(spec.world)
                 if alone:
                     copy.reset()
                 result = self._run_once(

@@ -72,6 +72,7 @@ class Worker:
         self._workspace = workspace
         self._settings = config.settings
         self.spec = spec
+        self._copy = workspace.copy.in_world(spec.world)
         self._is_ready = False
         self._saved_scratch: SavedFolder | None = None  # That of a fork server.
         self._guard: Guard | None = None
@@ -92,12 +93,12 @@ class Worker:
                 WorkerFolder(workspace.new_path(WORKERS_FOLDER), tables)
             )
             self._folder.write_native_state(
-                native_state_for(spec.world, is_online=workspace.is_online)
+                native_state_for(spec.world, workspace.copy.made_at, is_online=workspace.is_online)
             )
             own = (self._scratch.path, self._folder.path, *workspace.writable_folders)
             temporary = tuple(map(os.path.realpath, (tempfile.gettempdir(), *_TEMPORARY_FOLDERS)))
             opened, writable = tuple(workspace.opened_folders), config.settings.writable
-            self._places = Places(own, workspace.copy.paths, writable, temporary, opened)
+            self._places = Places(own, self._copy.paths, writable, temporary, opened)
             key = stack.enter_context(workspace.guard_server.answering(self._allows))
             fields = (str(workspace.guard_server.port), key, *(join(path, "") for path in own))
             Path(self._folder.path, GUARD_FILE).write_bytes(os.fsencode("\0".join((*fields, ""))))
@@ -108,7 +109,7 @@ class Worker:
                 canonical=self._scratch.canonical_path,
                 workspace=workspace.path,
                 worker_dir=self._folder.path,
-                copy=workspace.copy.paths,
+                copy=self._copy.paths,
                 preloaded_library=workspace.preloaded_library,
             )
             Path(self._folder.path, BOOT_FILE).write_bytes(encode(boot))
@@ -224,7 +225,7 @@ class Worker:
     ) -> RunResult:
         """Send the request, gather the replies, and get the worker ready for the next."""
         self._has_timed_out = False
-        self._folder.write_request(encode(in_copy(request, self._workspace.copy.paths)))
+        self._folder.write_request(encode(in_copy(request, self._copy.paths)))
         time_limit = TimeLimit(lambda: self._status_with_limit(load_seconds), self._time_out)
         with self._workspace.watchdog.enforcing(time_limit):
             self._workspace.raise_if_closing()
@@ -290,7 +291,7 @@ class Worker:
         if is_fork_server:
             self._saved_scratch = self._scratch.save()
             # What its imports wrote is gone after this run, and the next run would need it.
-            has_written = self._workspace.copy.is_changed() or any(map(os.path.lexists, guard.made))
+            has_written = self._copy.is_changed() or any(map(os.path.lexists, guard.made))
             self.can_serve_again = not has_written
         self._send(_START_REQUEST)
 

@@ -14,6 +14,7 @@ from mregtest.model.source import Source
 from mregtest.model.world import World
 from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.project.layout import Package
+from mregtest.runtime import real
 from mregtest.runtime.axes.environment import native_values, world_variables
 from mregtest.runtime.native import Field, packed, preload_variables
 from mregtest.runtime.protocol import Boot
@@ -92,6 +93,7 @@ def boot_for(
         mutated_lines=config.mutated_lines if spec.probes == "statements" else {},
         fixtures=spec.fixtures,
         values=config.values,
+        trace_format=source.trace_format or settings.test_trace_format,
         audited={inside(path): shown for path, shown in audited.items()},
         packages=[
             [package.name, inside(str(package.location)), inside(str(package.import_root))]
@@ -128,10 +130,15 @@ def in_copy(request: Request, copy: CopyPaths) -> Request:
     return request
 
 
-def native_state_for(world: World, *, is_online: bool) -> bytes:
+def native_state_for(world: World, copied_at: int, *, is_online: bool) -> bytes:
     """Return the file that a worker's processes share with the preloaded library."""
     connections = {Field.IS_ONLINE: is_online, Field.PROXY_PORT: _proxy_port()}
-    return packed(native_values(world) | connections)
+    # The system stamps files from a clock that lags.
+    copying = {
+        Field.COPY_BEGAN: copied_at - real.FILE_CLOCK_LAG_NS,
+        Field.COPY_ENDED: real.time_ns(),
+    }
+    return packed(native_values(world) | connections | copying)
 
 
 def _proxy_port() -> int:

@@ -16,6 +16,8 @@ _ADVICE = {
     "host": "Pass the value in instead of asking the machine, or leave it out.",
     "state": "Copy it before changing it, reset it, or move it into an object made for each call.",
     "row-order": "Give the query an ORDER BY whose keys leave no ties.",
+    "gc": "Keep a reference to each task or object for as long as it is needed, and close things "
+    "yourself instead of leaving that to a finaliser.",
     "unknown": "One world differs from itself, so look for a source outside the world's reach: "
     "a file, a server, a device, or the threads or the monotonic clock of native code.",
 }

@@ -130,8 +130,11 @@ def run_experiments(
             inputs=inputs, calls=calls, experiment=experiment._replace(notes_file=str(file))
         )
         jobs.append(replace(job, request=request))
-    runs, copy = runner.run(jobs), runner.pool.workspace.copy.paths
-    return [(run, _take_notes(file, copy)) for run, file in zip(runs, files, strict=True)]
+    copy_in = runner.pool.workspace.copy.in_world
+    return [
+        (run, _take_notes(file, copy_in(run.world).paths))
+        for run, file in zip(runner.run(jobs), files, strict=True)
+    ]
 
 
 def _take_notes(file: Path, copy: CopyPaths) -> list[Note]:

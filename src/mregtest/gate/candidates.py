@@ -13,6 +13,7 @@ from mregtest.judge.suite import Suite
 from mregtest.model.gate.cover import Catch
 from mregtest.model.gate.lock import GateEntry
 from mregtest.model.results import StepResult
+from mregtest.model.trace import TEST_TRACE_FORMAT
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 
 # Costs are in seconds. The rest of these turn what makes a stored hash brittle into such a cost.
@@ -76,6 +77,7 @@ class Candidate:
         entry = GateEntry(
             worlds=(),
             pin=suite.plain.world.pinned,
+            live=source.live,
             seed=suite.group.inputs.default_seed,
             varies=self.varies,
             after=after,
@@ -84,7 +86,7 @@ class Candidate:
             seconds=int(_round_up(seconds)) if seconds > 1 else 0,
         )
         if suite.is_tests:
-            return entry
+            return replace(entry, trace_format=TEST_TRACE_FORMAT)
         return replace(entry, kind=source.kind, target=source.selector or (self.name,))
 
 

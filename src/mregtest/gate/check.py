@@ -43,9 +43,8 @@ def _opened(given: Settings, lock: GateLock) -> Iterator[tuple[WorkerPool, GateR
         live=lock.live,
     )
     plugins = Plugins(settings.root, settings.plugins)
-    check_axes(
-        [*lock.live, *(axis for one in lock.entries.values() for axis in one.pin)], plugins.axes
-    )
+    named = (axis for one in lock.entries.values() for axis in (*one.pin, *one.live))
+    check_axes([*lock.live, *named], plugins.axes)
     packages = find_packages(settings.root, lock.packages)
     audited = audited_files(settings.root, packages)
     with start_pool(PoolConfig(settings, packages, plugins.for_runtime, audited)) as pool:

@@ -83,7 +83,8 @@ class GateRunner:
             if entry.kind == "test":
                 orders = {name: frozenset(group.encode() for group in entry.open_orders)}
                 inputs = ScenarioInputs(default_seed=entry.seed, open_orders=orders)
-                self._scenarios[name] = _Scenario(source, name, inputs)
+                in_format = replace(source, trace_format=entry.trace_format)
+                self._scenarios[name] = _Scenario(in_format, name, inputs)
             else:
                 self._scenarios[name] = self._declared(entry, axes)
 

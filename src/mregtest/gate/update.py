@@ -138,6 +138,11 @@ def _joined(old: GateLock, new: GateLock, report: Report, settings: Settings) ->
 def _joined_entry(old: GateEntry, new: GateEntry | None) -> GateEntry:
     if new is None:
         return old
+    if old.trace_format != new.trace_format and old.stored.keys() - new.stored.keys():
+        raise UsageError(
+            "the lock was not written, since it has an earlier format, and an entry guards both "
+            "this code and other code. Update the gate for all the code."
+        )
     worlds = sorted({*old.worlds, *new.worlds}, key=lambda world: int(world.partition(":")[2]))
     return replace(
         new, worlds=tuple(worlds), guards=old.guards + new.guards, stored=old.stored | new.stored

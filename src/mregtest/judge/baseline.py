@@ -50,7 +50,8 @@ class Baseline:
             worlds = [run.world for run in group.runs]
             if group.whole:
                 worlds = worlds_for(runner.settings, None, group.source.pin)
-            suite = Suite(group, worlds, has_values=runner.pool.config.values)
+            lines = runner.pool.workspace.trace_lines
+            suite = Suite(group, worlds, lines, has_values=runner.pool.config.values)
             self.suites.append(suite)
             self._judge(suite, group, runner)
         if not any(trust.judges_mutants for trust in self.trust.values()):

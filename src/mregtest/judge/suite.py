@@ -1,14 +1,16 @@
 """What one group of scenarios does with no mutant, and how a run differs from that."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.model.mutation.trust import TrustLevel
+from mregtest.model.comparison.varying_fields import Path, steady_part
+from mregtest.model.mutation.trust import TrustLevel, trust_in_unsteady
 from mregtest.model.results import StepResult
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
+from mregtest.model.trace import TraceLines, trace_hash
 from mregtest.model.world import World
 
 Tests = tuple[str, ...]
@@ -23,10 +25,17 @@ class Suite:
     """
 
     def __init__(
-        self, group: ScenarioGroup, worlds: list[World], *, has_values: bool = True
+        self,
+        group: ScenarioGroup,
+        worlds: list[World],
+        lines: TraceLines,
+        *,
+        has_values: bool = True,
     ) -> None:
         """Without values, a test's trace is only its outcome."""
         self._has_values = has_values
+        self._lines = lines
+        self._steady_hash = cache(lambda *key: trace_hash(b"".join(self._steady_lines(*key))))
         self.group = group
         self.source = group.source
         self.is_tests = group.source.kind == "test"
@@ -62,8 +71,34 @@ class Suite:
         trust = self.trust.get(test, unknown)
         return self.doubts.get(test, trust) if trust.judges_mutants else trust
 
+    def doubt(self, test: str, calls: Sequence[StepResult]) -> None:
+        """Trust a test less if these calls, which are of one world and no mutant, differ."""
+        if len({call["outcome"] for call in calls}) > 1:
+            self.doubts[test] = TrustLevel("left-out", "it fails by chance.")
+        elif len({call["hash"] for call in calls}) > 1:
+            found = trust_in_unsteady([calls], self._lines)
+            earlier = self.doubts.get(test, found)
+            self.doubts[test] = replace(earlier, varying=earlier.varying | found.varying)
+
+    def _varying(self, test: str) -> frozenset[Path]:
+        known = (levels[test].varying for levels in (self.trust, self.doubts) if test in levels)
+        return frozenset().union(*known)
+
     def compares_trace(self, test: str) -> bool:
-        return self._has_values and self.trust_in(test).level != "outcome"
+        """Return True if more than a test's outcome counts."""
+        is_steady = self.trust_in(test).level != "outcome"
+        return self._has_values and (is_steady or bool(self._varying(test)))
+
+    def compared_lines(self, call: StepResult) -> Iterable[bytes]:
+        """Return a call's trace, without the fields that differ within one world."""
+        return self._steady_lines(call["hash"], self._varying(call["name"]))
+
+    def compared_hash(self, call: StepResult) -> str:
+        varying = self._varying(call["name"])
+        return self._steady_hash(call["hash"], varying) if varying else call["hash"]
+
+    def _steady_lines(self, digest: str, varying: frozenset[Path]) -> Iterable[bytes]:
+        return steady_part(self._lines(digest), varying) if varying else self._lines(digest)
 
     def in_order(self, tests: Iterable[str]) -> Tests:
         last = len(self._positions)
@@ -121,7 +156,9 @@ class Suite:
         for was, now in zip(control.calls.get(test, ()), calls, strict=False):
             if was["hash"] == now["hash"] or not trust.judges_mutants:
                 continue
-            shows = self.compares_trace(test) or now["outcome"] not in ("passed", "skipped")
+            shows = now["outcome"] not in ("passed", "skipped") or (
+                self.compares_trace(test) and self.compared_hash(was) != self.compared_hash(now)
+            )
             if not self.is_tests or (was["outcome"] == "passed" and shows):
                 return was, now
         return None

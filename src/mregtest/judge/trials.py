@@ -7,7 +7,6 @@ from mregtest.judge.located import Clash, LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, spread
 from mregtest.judge.suite import Suite, Tests
 from mregtest.model.bisection import smallest
-from mregtest.model.mutation.trust import TrustLevel
 from mregtest.model.results import StepResult
 from mregtest.model.runs import WorldRun
 from mregtest.model.source import file_of
@@ -121,7 +120,8 @@ class Trials:
         elif self._is_repeat(trial, calls[1]):
             stands = True
         else:
-            stands = bool(suite.difference(test, self._observe(trial._replace(repeat=1)), control))
+            again = suite.difference(test, self._observe(trial._replace(repeat=1)), control)
+            stands = again is not None and _agree(suite, calls[1], again[1])
         return Catch(trial, test, *calls) if stands else None
 
     def keep(self, trial: Trial, test: str) -> bool:
@@ -160,12 +160,10 @@ class Trials:
                 return
             runs += [self._observe(trial.control(number))] if trial.tests else []
             for test in trial.tests:
-                calls = [run.calls[test] for run in runs if test in run.calls]
-                if len({tuple(call["outcome"] for call in own) for own in calls}) > 1:
-                    suite.doubts[test] = TrustLevel("left-out", "it fails by chance.")
-                elif len({tuple(call["hash"] for call in own) for own in calls}) > 1:
-                    varies = TrustLevel("outcome", "its trace differs within one world.")
-                    suite.doubts.setdefault(test, varies)
+                for calls in zip(
+                    *(run.calls[test] for run in runs if test in run.calls), strict=False
+                ):
+                    suite.doubt(test, calls)
 
     def _left_unexplained(self, trial: Trial, changed: list[str]) -> list[str]:
         """Blame mutants for the changed tests in short runs. Return those that are left."""
@@ -284,6 +282,12 @@ class Trials:
         again = trial._replace(mutants=tuple(hidden), tests=suite.in_order(tests))
         for group in self._halves(again, ()) if again.mutants == trial.mutants else [again]:
             self.together(group)
+
+
+def _agree(suite: Suite, call: StepResult, again: StepResult) -> bool:
+    """Return False if two passes of a test that varies by chance differ from each other too."""
+    is_by_chance = suite.trust_in(call["name"]).level == "outcome" and call["outcome"] == "passed"
+    return not is_by_chance or suite.compared_hash(call) == suite.compared_hash(again)
 
 
 def _passes(test: str, run: WorldRun) -> bool:

@@ -30,12 +30,13 @@ def verdict_on_catch(
     if limit := now.get("limit"):
         where = "importing it" if now.get("at_load") else name
         return TimedOut(f"{where} ran past its {limit.removesuffix('s')} limit in world {world}.")
-    if was is None or suite.trust_in(test).level == "outcome":
+    is_unsteady = suite.trust_in(test).level == "outcome"
+    if was is None or (is_unsteady and now["outcome"] != "passed"):
         before, after = [event_line("outcome", "passed")], list(lines(now["hash"]))[-1:]
         is_apart = False
     else:
-        before, after = _up_to_difference(lines(was["hash"]), lines(now["hash"]))
-        is_apart = (
+        before, after = _up_to_difference(*map(suite.compared_lines, (was, now)))
+        is_apart = is_unsteady or (
             suite.is_tests and was["hash"] != suite.verdicts[test].scenario.results[0]["hash"]
         )
     divergence = first_divergence(before, after, run=world.index)
@@ -74,7 +75,7 @@ def unfolded(verdict: Flagged, catch: Catch, observer: Observer, workspace: Work
         was, now = trial.suite.difference(test, *runs) or (None, None)
         if was is None or now is None:
             return verdict
-        before, after = workspace.trace_lines(was["hash"]), workspace.trace_lines(now["hash"])
+        before, after = map(trial.suite.compared_lines, (was, now))
         found = first_divergence(before, after, run=trial.world.index, contents=contents)
     return replace(verdict, divergence=found or verdict.divergence)
 

@@ -28,13 +28,16 @@ def without_private_names(lines: bytes) -> bytes:
 def readable(line: bytes, like: bytes = b"") -> bytes:
     """Return a line with its marks taken off.
 
-    If `like` has as many private names, they are used, so that a rename does not show as a change.
+    Private names that only `like` has stand in for those that it lacks, so that a rename does not
+    show as a change.
     """
     own, others = ([found[2] for found in _MARKED.finditer(text)] for text in (line, like))
-    names = iter(others if len(others) == len(own) else own)
+    gone = [name for name in dict.fromkeys(own) if name not in others]
+    new = [name for name in dict.fromkeys(others) if name not in own]
+    renamed = dict(zip(gone, new, strict=True)) if len(gone) == len(new) else {}
 
     def unmarked(found: re.Match[bytes]) -> bytes:
         tag = b'"$%s":' % found[1] if found[1] else b""
-        return b'%s"%s"' % (tag, next(names))
+        return b'%s"%s"' % (tag, renamed.get(found[2], found[2]))
 
     return _MARKED.sub(unmarked, line)

@@ -12,7 +12,7 @@ MUTANT_VERDICTS = (*CAUGHT, *MISSED, "ignored", "error")
 FAILING_SCENARIO_VERDICTS = ("unstable", "changed", "state-leak", "error")
 
 # How far `mutate` relies on a scenario: one trace for all worlds, one for each world,
-# its outcome alone, or not at all.
+# its outcome and the fields that do not vary, or not at all.
 Trust = Literal["trace", "world", "outcome", "left-out"]
 
 

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from mregtest.model.examples import ActionSequences, Example
 from mregtest.model.experiments import Experiment
-from mregtest.model.trace import TEST_TRACE_FORMAT
 from mregtest.model.world import Draw
 
 # Where a worker becomes a fork server: nowhere, so that it serves one request itself; just before
@@ -36,7 +35,6 @@ class ScenarioInputs:
     checks_conformance: bool = False  # The sequences are checked as well as traced.
     sequences_to_draw: int | None = None  # If set, the scenario must be an adapter.
     patched_sources: Mapping[str, str] = field(default_factory=dict)  # Text, by real path.
-    test_trace_format: int = TEST_TRACE_FORMAT
     # Of the objects that one function gives or takes again and again, a test's trace has a sample.
     samples_large_values: bool = False
     # For each test, the groups of its threads' events that are left out of its trace.

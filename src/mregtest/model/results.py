@@ -68,6 +68,7 @@ class StepResult(TypedDict):
     shared: bool  # It changed a file outside its own folders, or used a server.
     python: bool  # It started a Python process that joined the world.
     unvaried: NotRequired[list[str]]  # The axes that it used out of the world's reach.
+    mixed_clocks: NotRequired[bool]  # Some of its code saw real time beside the world's.
     over_limit: NotRequired[bool]  # A test put out too much, so its trace is only its outcome.
     unseen: NotRequired[list[str]]  # The types of the values whose content a test's trace lacks.
     threads: NotRequired[bool]  # A test's trace has events in no fixed order.

@@ -20,6 +20,8 @@ class Source:
     outputs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
+    live: tuple[str, ...] = ()  # The axes that its scenarios pass only on the real machine.
+    trace_format: int | None = None  # For tests whose stored traces have an earlier format.
     only_tests: tuple[str, ...] = ()  # If given, pytest collects little more than these.
     selector: tuple[str, ...] = ()  # For a command: the arguments that select it again.
 

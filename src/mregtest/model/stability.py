@@ -51,6 +51,8 @@ def verdict_if_runs_agree(scenario: ScenarioRuns, unused: set[str]) -> ScenarioV
 def _uncompared(scenario: ScenarioRuns) -> Iterator[str]:
     """Yield a sentence for each part of what a test put out that its trace does not hold."""
     first = scenario.results[0]
+    if live := scenario.group.source.live:
+        yield f"it passes only with the real machine's {' and '.join(live)}, and was run so."
     if first.get("over_limit"):
         yield OVER_LIMIT
     if unseen := first.get("unseen"):
@@ -62,12 +64,13 @@ def _uncompared(scenario: ScenarioRuns) -> Iterator[str]:
         yield "some calls of its threads depend on their order, and are not compared."
 
 
-def unvaried_axes(scenario: ScenarioRuns) -> list[str]:
+def unvaried_axes(scenario: ScenarioRuns, too_few_values: Collection[str] = ()) -> list[str]:
     """Return the axes that the scenario used, and that its worlds did not vary for that use."""
     plain = scenario.worlds[0]
     touched = {axis for result in scenario.results for axis in result["touched"]}
     out_of_reach = {axis for result in scenario.results for axis in result.get("unvaried", ())}
-    return sorted(out_of_reach | {axis for axis in touched if not plain.varies(axis)})
+    held = {axis for axis in touched if not plain.varies(axis) or axis in too_few_values}
+    return sorted(out_of_reach.union(held, scenario.group.source.live))
 
 
 def state_leaks(scenario: ScenarioRuns) -> list[str]:

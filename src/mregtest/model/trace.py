@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from blake3 import blake3
@@ -9,11 +10,15 @@ from blake3 import blake3
 from mregtest.model.private_names import without_private_names
 
 # What the trace of a test holds. Format 1 has only results, printed output and the outcome.
-TEST_TRACE_FORMAT = 2
+# Format 2 has all outputs, with much that no caller can see. docs/traces.md lists the differences.
+TEST_TRACE_FORMAT = 3
 # The names of events that came in no fixed order start with this.
 THREAD_PREFIX = "thread."
 # The event that stands for the trace of a call in which a mutant was refused a write.
 REFUSED_WRITE = "refused write"
+
+# Returns the lines of the trace that has some hash.
+TraceLines = Callable[[str], Iterator[bytes]]
 
 _DOMAIN = b"mregtest trace 1\n"
 _GROUP = re.compile(rb'\["thread\.\w+",\{"(?:[^"\\]|\\.)*"')

@@ -20,11 +20,12 @@ BUILT_IN_AXES = (
     "host",
     "state",
     "row-order",
+    "gc",
 )
 # An experiment can give one of these its plain value, by borrowing "host.umask" from run 0.
 HOST_PARTS = (
     *("umask", "terminal size", "colour variables", "CPU count", "thread counts"),
-    *("process id", "user name", "host name", "hardware address"),
+    *("process id", "user name", "host name", "hardware address", "vector instructions"),
 )
 # What a program may use, and the world cannot vary if it does not load the preloaded library.
 AXES_OF_OTHER_PROGRAMS = ("clock", "dir-order", "entropy", "host")
@@ -119,6 +120,16 @@ class World:
         A live axis stays live, since the command line outranks a scenario's own options.
         """
         return replace(self, pinned=tuple(sorted({*self.pinned, *axes} - {*self.live})))
+
+    def leaving_live(self, axes: Iterable[str]) -> "World":
+        """Return this world with these axes left to the real machine as well."""
+        return replace(self, live=tuple(sorted({*self.live, *axes})))
+
+    @property
+    def moves_project(self) -> bool:
+        """Whether the project lies elsewhere than in the plain world."""
+        draw = self.draw("path")
+        return draw is not None and not draw.plain
 
     @property
     def calls(self) -> int:

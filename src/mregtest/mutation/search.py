@@ -169,7 +169,8 @@ class _ScenarioSearch:
         return bool(suite.differing(run, usual))
 
     def _suite_of(self, group: ScenarioGroup) -> Suite:
-        suite = Suite(group, [run.world for run in group.runs])
+        lines = self._judging.pool.workspace.trace_lines
+        suite = Suite(group, [run.world for run in group.runs], lines)
         suite.trust = self._suite.trust
         return suite
 

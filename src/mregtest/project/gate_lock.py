@@ -20,7 +20,7 @@ from mregtest.model.gate.stored_fields import fields_in, salt_for, stored_trace
 from mregtest.model.settings import Settings
 from mregtest.project.files import check_format, read_text, write_file
 
-LOCK_FORMAT = 2
+LOCK_FORMAT = 3
 LOCK_NAME = "gate.lock"
 
 _HEADING = "# `mregtest gate check` runs these scenarios. `mregtest gate update` writes this file."

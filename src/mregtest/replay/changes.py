@@ -8,7 +8,6 @@ from mregtest.engine.workspace import Workspace
 from mregtest.model.comparison.constants import drifted_constants
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.comparison.redaction import redacted_event
-from mregtest.model.requests import ReplayRequest
 from mregtest.model.runs import ReplayVerdict, ScenarioRuns, WorldRun
 from mregtest.model.settings import Settings
 from mregtest.model.verdicts import Changed, Skipped, Stable
@@ -17,38 +16,37 @@ from mregtest.replay.polluters import with_polluters
 from mregtest.replay.records import Record, RecordStore
 from mregtest.replay.runs import Job, Runner
 
-_IN_FORMAT_ONE = (
-    "Its record is in format 1, which holds only results and printed output. "
-    "Run `mregtest record` to have it hold all that the test puts out."
+_IN_EARLIER_FORMAT = (
+    "Its record is in format {}, so the test ran once more. Run `mregtest record` to renew it."
 )
 
 
-class FormatOneRuns:
-    """Runs tests once more with traces in format 1, to compare them with records in that format."""
+class EarlierFormatRuns:
+    """Runs tests once more, to compare them with records in an earlier format."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._runs: dict[int, WorldRun] = {}  # By the id of the group.
+        self.runner = runner
+        self._runs: dict[tuple[int, int], WorldRun] = {}  # By the id of the group, and the format.
 
-    def hash_of(self, scenario: ScenarioRuns) -> str:
+    def hash_of(self, scenario: ScenarioRuns, trace_format: int) -> str:
         group = scenario.group
-        if id(group) not in self._runs:
-            request = ReplayRequest(inputs=replace(group.inputs, test_trace_format=1))
+        if (key := (id(group), trace_format)) not in self._runs:
+            source = replace(group.source, trace_format=trace_format)
             names = None if group.whole else tuple(group.scenarios)
-            job = Job(group.source, scenario.worlds[0], names, request)
-            (self._runs[id(group)],) = self._runner.run([job])
-        return self._runner.last_call(self._runs[id(group)], scenario.description["name"])["hash"]
+            job = Job(source, scenario.worlds[0], names, group.request)
+            (self._runs[key],) = self.runner.run([job])
+        return self.runner.last_call(self._runs[key], scenario.description["name"])["hash"]
 
 
-def trace_format_of(scenario: ScenarioRuns) -> int:
-    return scenario.group.inputs.test_trace_format if scenario.group.source.kind == "test" else 1
+def trace_format_of(settings: Settings, scenario: ScenarioRuns) -> int:
+    return settings.test_trace_format if scenario.group.source.kind == "test" else 1
 
 
 def against_records(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[ReplayVerdict]:
     """Return `judged`, with a new verdict for each stable scenario that left its record."""
     store = RecordStore(runner.settings.replays_folder)
-    format_one = FormatOneRuns(runner)
-    compared = [_compare_if_same_seed(runner, store, one, format_one) for one in judged]
+    earlier = EarlierFormatRuns(runner)
+    compared = [_compare_if_same_seed(runner, store, one, earlier) for one in judged]
     changed = [
         _with_advice(runner.settings, one) for one in compared if isinstance(one.verdict, Changed)
     ]
@@ -57,7 +55,7 @@ def against_records(runner: Runner, judged: Sequence[ReplayVerdict]) -> list[Rep
 
 
 def _compare_if_same_seed(
-    runner: Runner, store: RecordStore, judged: ReplayVerdict, format_one: FormatOneRuns
+    runner: Runner, store: RecordStore, judged: ReplayVerdict, earlier: EarlierFormatRuns
 ) -> ReplayVerdict:
     """Compare a scenario with its record, unless the user asked for another seed."""
     scenario = judged.scenario
@@ -68,7 +66,7 @@ def _compare_if_same_seed(
     if record and record.seed != seed and isinstance(judged.verdict, Stable):
         reason = f"not compared with its record of seed {record.seed}."
         return ReplayVerdict(scenario, Stable(reason))
-    return judge_against_record(runner.pool.workspace, store, judged, format_one)
+    return judge_against_record(runner.pool.workspace, store, judged, earlier)
 
 
 def _with_advice(settings: Settings, judged: ReplayVerdict) -> ReplayVerdict:
@@ -78,7 +76,7 @@ def _with_advice(settings: Settings, judged: ReplayVerdict) -> ReplayVerdict:
 
 
 def judge_against_record(
-    workspace: Workspace, store: RecordStore, judged: ReplayVerdict, format_one: FormatOneRuns
+    workspace: Workspace, store: RecordStore, judged: ReplayVerdict, earlier: EarlierFormatRuns
 ) -> ReplayVerdict:
     """Return `judged`, unless it is stable and has a record that it does not match."""
     scenario = judged.scenario
@@ -90,10 +88,10 @@ def judge_against_record(
     digest, seed = scenario.results[0]["hash"], scenario.results[0]["seed"]
     if digest == record.hash:
         return judged
-    if record.format < trace_format_of(scenario):
-        digest = format_one.hash_of(scenario)
+    if record.format < trace_format_of(earlier.runner.settings, scenario):
+        digest = earlier.hash_of(scenario, record.format)
         if digest == record.hash:
-            return ReplayVerdict(scenario, Stable(_IN_FORMAT_ONE))
+            return ReplayVerdict(scenario, Stable(_IN_EARLIER_FORMAT.format(record.format)))
 
     def present() -> Iterator[bytes]:
         lines = workspace.trace_lines(digest)

@@ -15,7 +15,7 @@ from mregtest.model.source import Source
 from mregtest.project.layout import audited_files, find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.across_inputs import judge_across_inputs
-from mregtest.replay.changes import FormatOneRuns, against_records
+from mregtest.replay.changes import EarlierFormatRuns, against_records
 from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.loading import nothing_to_run, uncollected_files
 from mregtest.replay.polluters import with_polluters
@@ -46,8 +46,8 @@ def record(
     if settings.world is not None:
         raise UsageError("a record needs all its runs. Leave out --world.")
     with replayed(settings, sources, plugins, progress) as done:
-        format_one = FormatOneRuns(done.runner)
-        judged = [record_if_stable(done.runner, one, format_one, progress) for one in done.judged]
+        earlier = EarlierFormatRuns(done.runner)
+        judged = [record_if_stable(done.runner, one, earlier, progress) for one in done.judged]
         return replay_report("record", done, judged)
 
 

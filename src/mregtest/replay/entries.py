@@ -11,7 +11,7 @@ from mregtest.model.stability import unvaried_axes
 from mregtest.model.verdicts import StateLeak, Unstable
 from mregtest.project.git import subfolder_of
 from mregtest.replay.command_lines import reproduce_command
-from mregtest.runtime.axes.environment import missing_axes
+from mregtest.runtime.axes.environment import axes_with_too_few_values, missing_axes
 
 FEW_RUNS_WARNING = (
     f"Fewer than {ENOUGH_RUNS} runs: a scenario can look stable by luck. Use --runs {ENOUGH_RUNS}."
@@ -42,7 +42,7 @@ def scenario_entry(settings: Settings, judged: ReplayVerdict) -> ScenarioEntry:
         "ignore": [*settings.ignore, *source.ignore, *scenario.description["ignore"]],
         "pin": list(scenario.worlds[0].pinned),
         "missing_axes": list(dict.fromkeys(missing)),
-        "unvaried": unvaried_axes(scenario),
+        "unvaried": unvaried_axes(scenario, axes_with_too_few_values()),
         "schedules": judged.schedules,
         "cassette": scenario.description["cassette"],
     }

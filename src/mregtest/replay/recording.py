@@ -8,14 +8,14 @@ from mregtest.model.progress import Progress
 from mregtest.model.runs import ReplayVerdict
 from mregtest.model.trace import trace_hash
 from mregtest.model.verdicts import Changed, Stable
-from mregtest.replay.changes import FormatOneRuns, judge_against_record, trace_format_of
+from mregtest.replay.changes import EarlierFormatRuns, judge_against_record, trace_format_of
 from mregtest.replay.entries import scenario_entry
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
 
 
 def record_if_stable(
-    runner: Runner, judged: ReplayVerdict, format_one: FormatOneRuns, progress: Progress
+    runner: Runner, judged: ReplayVerdict, earlier: EarlierFormatRuns, progress: Progress
 ) -> ReplayVerdict:
     """Write the scenario's record, tell the user what it replaces, and return the verdict."""
     if not isinstance(judged.verdict, Stable):
@@ -24,7 +24,7 @@ def record_if_stable(
     store = RecordStore(runner.settings.replays_folder)
     try:
         old = store.read(scenario.name)
-        verdict = judge_against_record(workspace, store, judged, format_one).verdict
+        verdict = judge_against_record(workspace, store, judged, earlier).verdict
     except DamagedRecord as damage:
         old, verdict = None, judged.verdict
         progress.note(f"Replacing a damaged record: {damage}")
@@ -60,6 +60,6 @@ def _record_of(runner: Runner, judged: ReplayVerdict, trace: list[bytes]) -> Rec
         constants=constants_in(trace),
         ignore=tuple(scenario_entry(runner.settings, judged)["ignore"]),
         pin=scenario.worlds[0].pinned,
-        format=trace_format_of(scenario),
+        format=trace_format_of(runner.settings, scenario),
         redacted_hash=None if digest == result["hash"] else digest,
     )

@@ -12,6 +12,7 @@ from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.settings import ENOUGH_RUNS, Settings
 from mregtest.model.source import Source
 from mregtest.model.world import World
+from mregtest.replay.live_axes import needed_live_axes, source_for
 from mregtest.replay.open_orders import without_open_orders
 from mregtest.replay.records import DamagedRecord, RecordStore
 from mregtest.replay.runs import Job, Runner
@@ -69,6 +70,11 @@ class _Plan:
     description: Description | None  # None is every test.
     worlds: list[World]
     inputs: ScenarioInputs
+    others: tuple[Description, ...] = ()  # Tests that run after the described one.
+
+    @property
+    def described(self) -> dict[str, Description]:
+        return {one["name"]: one for one in (self.description, *self.others) if one}
 
 
 def survey(
@@ -105,13 +111,36 @@ def survey(
     groups = [_without_own_worlds(group) if group.whole else group for group in groups]
     if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
-    return groups + _run_plans(runner, apart, progress, for_mutation)
+    groups += _run_plans(runner, apart, progress, for_mutation)
+    return [
+        part for group in groups for part in _by_live_axes(runner, group, progress, for_mutation)
+    ]
+
+
+def _by_live_axes(
+    runner: Runner, group: ScenarioGroup, progress: Progress, for_mutation: bool
+) -> list[ScenarioGroup]:
+    """Split off the scenarios that pass only with some axes live, and run them so."""
+    worlds = [run.world for run in group.runs]
+    if group.whole:
+        worlds = worlds_for(runner.settings, None, group.source.pin)
+    plans, rest = [], set(group.scenarios)
+    for live, names in needed_live_axes(runner, group, worlds).items():
+        rest.difference_update(names)
+        first, *others = (one for name, one in group.scenarios.items() if name in names)
+        source = replace(source_for(group, names), live=live)
+        own = [world.leaving_live(live) for world in worlds]
+        plans.append(_Plan(source, first, own, group.inputs, (*others,)))
+    kept = [only(group, rest)] if rest or group.whole else []
+    return kept + _run_plans(runner, plans, progress, for_mutation)
 
 
 def with_runs(suite: ScenarioGroup, runs: list[WorldRun]) -> ScenarioGroup:
     """Return a selection of tests with its runs in all worlds, which may collect other tests."""
+    split_off = suite.runs[0].calls.keys() - suite.scenarios.keys()
     scenarios = _collected_tests(runs, suite.scenarios)
-    return _without_own_worlds(replace(suite, scenarios=scenarios, runs=runs))
+    whole = _without_own_worlds(replace(suite, scenarios=scenarios, runs=runs))
+    return only(whole, scenarios.keys() - split_off)
 
 
 def _has_own_worlds(test: Description) -> bool:
@@ -157,11 +186,7 @@ def _default_seed(settings: Settings, name: str) -> int:
 
 
 def _inputs(settings: Settings, seed: int) -> ScenarioInputs:
-    return ScenarioInputs(
-        default_seed=seed,
-        test_trace_format=settings.test_trace_format,
-        samples_large_values=settings.samples_large_values,
-    )
+    return ScenarioInputs(default_seed=seed, samples_large_values=settings.samples_large_values)
 
 
 def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
@@ -212,7 +237,7 @@ def _run_plans(
     """Run all the plans side by side, and return the group of each."""
     jobs = []
     for plan in plans:
-        names = (plan.description["name"],) if plan.description else None
+        names = tuple(plan.described) or None
         request = ReplayRequest(inputs=plan.inputs)
         watch = plan.source.kind != "test" and plan.worlds[0].varies("state")
         first = replace(request, watches_state=watch)
@@ -228,8 +253,7 @@ def _run_plans(
         own, runs = zip(*(next(finished) for _ in plan.worlds), strict=True)
         if not for_mutation and runner.settings.jobs > 1 and _may_differ_by_folder(plan, runs):
             runs = tuple(runner.run_in_turn(own))
-        one = plan.description
-        scenarios = {one["name"]: one} if one else _collected_tests(runs, {})
+        scenarios = plan.described or _collected_tests(runs, {})
         group = ScenarioGroup(
             plan.source, scenarios, [*runs], plan.inputs, plan.description is None
         )

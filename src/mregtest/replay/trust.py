@@ -27,7 +27,8 @@ def trust_in_group(
         progress.stage("Repeating tests that vary", len(worlds))
         jobs = [Job(group.source, world, varying, group.request) for world in worlds]
         repeats = runner.run_shaken(jobs, _REPEATS, progress.advance)
-        trust |= {test: trust_after_repeats(test, group.runs, repeats) for test in varying}
+        lines = runner.pool.workspace.trace_lines
+        trust |= {test: trust_after_repeats(test, group.runs, repeats, lines) for test in varying}
     for test in trust.keys() & polluted.keys():
         trust[test] = replace(
             trust[test], reason=with_pollution(trust[test].reason, polluted[test])

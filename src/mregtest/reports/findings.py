@@ -34,7 +34,7 @@ MEANINGS = {
 NOT_REPLAYED = "not replayed"
 REDUCED_TRUST = {
     "world": "compared world by world",
-    "outcome": "judged by outcome alone",
+    "outcome": "judged by outcome and steady fields",
     "left-out": "left out",
 }
 CHECK_RESULTS = {True: "passed", False: "failed", None: "not run"}

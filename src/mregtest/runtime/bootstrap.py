@@ -16,6 +16,7 @@ from mregtest.runtime.effects import Effects
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.request_settings import RequestSettings
 from mregtest.runtime.subprocesses import pass_world_to_subprocesses
+from mregtest.runtime.tracing.callers import Callers
 from mregtest.runtime.tracing.calls import CallTracer
 from mregtest.runtime.tracing.events import Events
 from mregtest.runtime.tracing.infection import InfectionProbe
@@ -45,7 +46,8 @@ class Runtime:
         import_from_copy(boot.copy)
         self.probes = Probes(on_out_of_steps)
         self.infection_probe = InfectionProbe(self.probes, settles=is_worker)
-        self.events = Events()
+        packages = {name for name, _, _ in boot.packages}
+        self.events = Events(Callers(packages if boot.trace_format > 2 else None))
         self.call_tracer = CallTracer(self.events)
         self.installed_world = install(
             boot.world, role=role, lineage=lineage, worker_dir=boot.worker_dir
@@ -54,7 +56,7 @@ class Runtime:
             self.installed_world.schedule.leave_tests_alone(boot.root)
         self.effects = Effects(boot, asks=not self.installed_world.native.is_loaded)
         self.unvaried = UnvariedUses(self.installed_world)
-        self.loader = Loader(boot, traces_calls=traces_calls)
+        self.loader = Loader(boot, self.events.callers, traces_calls=traces_calls)
         self.loader.install(lend_packages=not keeps_import_path)
 
     def apply(self, settings: RequestSettings) -> None:

@@ -49,6 +49,8 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     "uuid:_generate_time_safe": _ALL,
     # The host axis.
     "platform:_uname_cache": _ALL,
+    # The locale axis.
+    "locale:_setlocale": _ALL,
     # The path axis.
     "tempfile:_Random": _ALL,
     "tempfile:_get_candidate_names": _ALL,
@@ -73,6 +75,7 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     "threading:Thread._initialized": _ALL,
     "threading:Thread._target": _ALL,
     # Starting and ending processes.
+    "_imp:_fix_co_filename": _ALL,
     "atexit:_run_exitfuncs": _ALL,
     "multiprocessing.util:spawnv_passfds": _ALL,
     "runpy:_run_module_as_main": _ALL,

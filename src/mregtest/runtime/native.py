@@ -26,6 +26,9 @@ class Field(IntEnum):
 
     AXES = 0  # Those that the world answers.
     WALL = auto()  # Python's wall clock, in nanoseconds.
+    FILE_AGE = auto()  # How much older the project's files are than on the disk.
+    COPY_BEGAN = auto()  # The project's files are those that were copied between these real times.
+    COPY_ENDED = auto()
     ENTROPY_KEY = auto()
     ORDER = auto()  # Listings are sorted (0), reversed (1) or shuffled (2).
     ORDER_KEY = auto()
@@ -38,6 +41,7 @@ class Field(IntEnum):
     # The rest start afresh for each call.
     TOUCHED = auto()
     UNVARIED = auto()
+    MIXED_CLOCKS = auto()  # Some code has seen real time, which may disagree with the world's.
     POSITION = auto()  # In the stream of entropy.
     UNJOINED = auto()  # The programs that were started, less those that loaded the library.
     WAITED = auto()  # How far native waits have moved the clock.
@@ -76,7 +80,7 @@ class NativeState:
         """Only the process that runs the scenario `sets_clock`. Its children have their own."""
         self.sets_clock = sets_clock
         self._values = memoryview(bytearray(packed({}))).cast("q")
-        if IS_BUILT and worker_dir:
+        if worker_dir:
             with real.open(os.fsencode(join(worker_dir, STATE_FILE)), "r+b") as file:
                 self._values = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 
@@ -88,6 +92,18 @@ class NativeState:
     def unjoined_programs(self) -> int:
         """How many of the call's programs have not loaded the library, or are Pythons."""
         return self._values[Field.UNJOINED]
+
+    @property
+    def has_mixed_clocks(self) -> bool:
+        return bool(self._values[Field.MIXED_CLOCKS])
+
+    def note_mixed_clocks(self) -> None:
+        self._values[Field.MIXED_CLOCKS] = 1
+
+    @property
+    def copying_time(self) -> range:
+        """The real nanoseconds in which the project was copied. The run began at their end."""
+        return range(self._values[Field.COPY_BEGAN], self._values[Field.COPY_ENDED])
 
     def axes(self, field: Field) -> list[str]:
         bits = self._values[field]

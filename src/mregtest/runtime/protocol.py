@@ -42,6 +42,7 @@ class Boot:
     mutated_lines: Mapping[str, frozenset[int]]  # Those with statement probes, by shown path.
     fixtures: tuple[str, ...]  # The session fixtures that are set up before the warm fork point.
     values: bool  # Whether traces hold values, or outcomes alone.
+    trace_format: int  # That of the traces of tests.
     audited: dict[str, str]  # The real path of each file under audit, to the path that is shown.
     packages: list[list[str]]  # The name, location and import root of each.
     plugins: list[str]

@@ -31,6 +31,7 @@ class RLock(_thread.RLock):  # type: ignore[misc]
     __enter__ = _thread.RLock.__enter__
 
 
+FILE_CLOCK_LAG_NS = 10_000_000  # The kernel stamps files from a clock that lags by up to this.
 _WALL_OFFSET_NS = time.time_ns() - time.monotonic_ns()
 
 

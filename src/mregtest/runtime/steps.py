@@ -86,6 +86,8 @@ class StepTracker:
             "unmatched": [],
             "leak": None,
         }
+        if runtime.installed_world.native.has_mixed_clocks or "clock" in result["unvaried"]:
+            result["mixed_clocks"] = True
         if use := schedule.thread_use():
             result["thread_use"] = use
         return result

@@ -27,7 +27,7 @@ def main() -> NoReturn:
     channel = Channel(worker_dir)
     boot = read_boot(worker_dir)
     learn_variables(ENVIRONMENT, boot.dotenv)
-    CodeCache(boot.workspace).install()
+    CodeCache(boot).install()
     _drive.__code__ = _drive.__code__.replace(co_stacksize=_STACK_SLOTS)
     try:
         _drive(boot, channel)

@@ -19,6 +19,7 @@ from mregtest.model.progress import Silent
 from mregtest.model.requests import ScenarioInputs
 from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.model.source import Source
+from mregtest.model.trace import event_line
 from mregtest.model.world import World
 
 WORLDS = [World(1, index) for index in range(5)]
@@ -34,7 +35,11 @@ def mutant_at(number, function):
 
 def suite_of(run):
     source = Source(kind="test", label="pytest", cwd="")
-    suite = Suite(ScenarioGroup(source, {}, [run], ScenarioInputs(), whole=True), WORLDS)
+    suite = Suite(
+        ScenarioGroup(source, {}, [run], ScenarioInputs(), whole=True),
+        WORLDS,
+        lambda digest: [event_line("return", digest)],
+    )
     suite.trust = dict.fromkeys(run.calls, TrustLevel("trace"))
     return suite
 

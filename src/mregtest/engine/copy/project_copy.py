@@ -1,29 +1,34 @@
-"""The project as it was when the command started, and the copy of that in which runs happen."""
+"""The project as it was when the command started, and the copies of that in which runs happen."""
 
 import os
 import stat
 import threading
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from os.path import join
 from pathlib import Path
 
 from mregtest.engine.copy.contents import Contents, contents_of, is_of_git
 from mregtest.engine.copy.snapshot import write_snapshot
-from mregtest.engine.copy.watch import Watch
-from mregtest.engine.folders import SavedFolder, copy_tree
+from mregtest.engine.copy.working_copy import WorkingCopy
 from mregtest.model.copy_paths import CopyPaths
 from mregtest.model.errors import MregtestError
 from mregtest.model.settings import Settings
+from mregtest.model.world import World
 from mregtest.project import git
 from mregtest.project.layout import Package
+from mregtest.runtime import real
 from mregtest.runtime.library_files import is_library
 
 Version = tuple[int, int]  # A file's size, and its modification time in nanoseconds.
 
 
 class ProjectCopy:
-    """Two trees in `folder`: a snapshot that never changes, and the copy that all runs share."""
+    """The trees in `folder`: a snapshot that never changes, and copies of it that runs share.
+
+    Worlds that vary `path` have a copy of their own, so that the project lies elsewhere in them.
+    """
 
     def __init__(self, folder: str, settings: Settings, packages: Sequence[Package]) -> None:
         self._settings = settings
@@ -32,51 +37,47 @@ class ProjectCopy:
         self._trees = _trees(settings.root, packages)
         contents = self._read_contents()
         linked = (*contents.linked_folders, *settings.writable)
-        self.paths = CopyPaths(join(folder, "copy"), self._trees, linked)
-        try:
-            write_snapshot(contents, self.paths, self._snapshot, settings.writable)
-            copy_tree(self._snapshot, self.paths.base)
-        except OSError as error:
-            raise MregtestError(
-                f"cannot copy the project to {folder}: {error}. Free some space or set TMPDIR, "
-                "then run again."
-            ) from error
+        self.made_at = real.time_ns()
+        self._folder = folder
+        self._paths = CopyPaths(join(folder, "copy"), self._trees, linked)
+        with self._explaining_errors():
+            write_snapshot(contents, self._paths, self._snapshot, settings.writable)
         self.versions = self._versions(contents)  # Of the user's files, at the start.
         self.linked_files = contents.linked_files
-        self._saved = SavedFolder(self.paths.base, self._snapshot)
-        self._watch = Watch()
-        self._watch.add(self._saved.folders)
-        self._is_changed = False
+        self._copies: dict[str, WorkingCopy] = {}
         self._lock = threading.Lock()
 
     def close(self) -> None:
-        self._watch.close()
+        for copy in self._copies.values():
+            copy.close()
+
+    def in_world(self, world: World) -> WorkingCopy:
+        """Return the copy for runs in this world. It is made when it is first needed."""
+        base = join(self._folder, "moved-copy") if world.moves_project else self._paths.base
+        with self._lock, self._explaining_errors():
+            if base not in self._copies:
+                self._copies[base] = WorkingCopy(self._snapshot, replace(self._paths, base=base))
+            return self._copies[base]
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise MregtestError(
+                f"cannot copy the project to {self._folder}: {error}. Free some space or set "
+                "TMPDIR, then run again."
+            ) from error
 
     def at_start(self, path: str | Path) -> Path:
         """Return where to read one of the user's files as it was at the start."""
-        inside = self.paths.inside(str(path))
-        return Path(inside.replace(self.paths.base, self._snapshot, 1))
+        inside = self._paths.inside(str(path))
+        return Path(inside.replace(self._paths.base, self._snapshot, 1))
 
     def edited_files(self) -> list[str]:
         """Return the user's files that have been saved, added or removed since the start."""
         differences = self._versions(self._read_contents()).items() ^ self.versions.items()
         return sorted({path for path, _ in differences})
-
-    def is_changed(self) -> bool:
-        """Return True if a run has changed the copy since it was last reset."""
-        with self._lock:
-            if self._watch.may_have_changed() and not self._is_changed:
-                self._is_changed = self._saved.differs()
-            return self._is_changed
-
-    def reset(self) -> None:
-        """Make the copy what the snapshot is. No other run may be under way."""
-        if self.is_changed():
-            with self._lock:
-                self._saved.reset()
-                self._watch.add(self._saved.folders)
-                self._watch.may_have_changed()
-                self._is_changed = False
 
     def _read_contents(self) -> Contents:
         return contents_of(self._trees, str(self._settings.root), self._never_copied)

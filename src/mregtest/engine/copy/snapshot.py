@@ -79,7 +79,10 @@ class _Writer:
             if stat.S_ISDIR(status.st_mode):
                 os.mkdir(place)
             elif stat.S_ISLNK(status.st_mode):
-                os.symlink(self._paths.inside(os.readlink(path)), place)
+                target = os.readlink(path)
+                if os.path.isabs(target) and self._paths.inside(target) != target:
+                    target = relpath(target, dirname(path))  # So each copy has its own target.
+                os.symlink(target, place)
             elif stat.S_ISREG(status.st_mode) and not is_linked:
                 shutil.copy2(path, place)
             else:

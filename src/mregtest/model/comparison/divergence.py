@@ -230,6 +230,10 @@ def _in_tagged(tag: str, old: Tree, new: Tree) -> _Inside | _Found | None:
             return _Found(["shape"], show(shapes[0]), show(shapes[1]))
         return _Inside([], old.get("$value"), new.get("$value"))
     fields = fields_of(old), fields_of(new)
+    if tag_of(fields[0]) is None and tag_of(fields[1]) is None:
+        # Private fields are in the order of their values, so one that changes may move.
+        aligned = {name: fields[1][name] for name in fields[0] if name in fields[1]} | fields[1]
+        fields = fields if _same(fields[0], aligned) else (fields[0], aligned)
     return None if _same(*fields) else _Inside([], *fields)
 
 

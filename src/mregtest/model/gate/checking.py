@@ -1,16 +1,14 @@
 """Decides whether an entry of the gate holds, and says what differs if it does not."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mregtest.model.comparison.divergence import first_divergence
 from mregtest.model.gate.lock import GateEntry
 from mregtest.model.gate.stored_fields import divergence_from_stored, fields_in, has_hash
-from mregtest.model.trace import group_of
+from mregtest.model.trace import TraceLines, group_of
 from mregtest.model.verdicts import Changed, Errored, Unstable
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
-
-TraceLines = Callable[[str], Iterator[bytes]]
 
 
 @dataclass(frozen=True)

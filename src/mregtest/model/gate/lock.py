@@ -36,6 +36,8 @@ class GateEntry:
     target: tuple[str, ...] = ()  # The arguments that select it, if it is no test.
     worlds: tuple[str, ...]  # Each is "SEED:INDEX".
     pin: tuple[str, ...] = ()
+    live: tuple[str, ...] = ()  # The axes that it passes only on the real machine.
+    trace_format: int = 2  # Of a test's trace. Locks that do not name it have this one.
     seed: int = 0
     varies: bool = False  # Its trace depends on the world, so its worlds are not compared.
     after: tuple[str, ...] = ()  # The tests that run before it, in the same process.
@@ -67,4 +69,5 @@ class GateLock:
 
     def worlds_of(self, entry: GateEntry) -> list[World]:
         numbers = (map(int, world.split(":")) for world in entry.worlds)
-        return [World(seed, index, live=self.live).pinning(entry.pin) for seed, index in numbers]
+        live = (*self.live, *entry.live)
+        return [World(seed, index).leaving_live(live).pinning(entry.pin) for seed, index in numbers]

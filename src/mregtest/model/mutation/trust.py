@@ -1,11 +1,14 @@
 """How far a test can be trusted to judge mutants, going by its runs with no mutant in place."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
+from mregtest.model.comparison.varying_fields import Path, varying_fields
 from mregtest.model.report import Trust
+from mregtest.model.results import StepResult
 from mregtest.model.runs import WorldRun
 from mregtest.model.stability import OVER_LIMIT
+from mregtest.model.trace import TraceLines
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class TrustLevel:
 
     level: Trust | None  # None for a test that pytest skips.
     reason: str | None = None
+    # The fields that differ within one world. If some are known, the others are still compared.
+    varying: frozenset[Path] = frozenset()
 
     @property
     def judges_mutants(self) -> bool:
@@ -43,7 +48,7 @@ def trust_across_worlds(test: str, runs: Sequence[WorldRun]) -> TrustLevel:
 
 
 def trust_after_repeats(
-    test: str, runs: Sequence[WorldRun], repeats: Sequence[Sequence[WorldRun]]
+    test: str, runs: Sequence[WorldRun], repeats: Sequence[Sequence[WorldRun]], lines: TraceLines
 ) -> TrustLevel:
     """Return the trust in a test, lowered if it differs from itself within one world.
 
@@ -56,10 +61,16 @@ def trust_after_repeats(
         return trust
     failure = _first_failure(test, runs)
     if failure is None:
-        return TrustLevel("outcome", "its trace differs within one world.")
+        return trust_in_unsteady(unsteady, lines)
     if any(len({call["outcome"] for call in calls}) > 1 for calls in unsteady):
         return TrustLevel("left-out", f"it fails by chance, as in world {failure}")
-    return TrustLevel("outcome", trust.reason)
+    return replace(trust_in_unsteady(unsteady, lines), reason=trust.reason)
+
+
+def trust_in_unsteady(worlds: Iterable[Sequence[StepResult]], lines: TraceLines) -> TrustLevel:
+    """Return the trust in a test whose calls, which are given by world, differ within one."""
+    found = (varying_fields(map(lines, {call["hash"] for call in calls})) for calls in worlds)
+    return TrustLevel("outcome", "its trace differs within one world.", frozenset().union(*found))
 
 
 def _first_failure(test: str, runs: Sequence[WorldRun]) -> str | None:

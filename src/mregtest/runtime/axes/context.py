@@ -38,6 +38,8 @@ class AxisContext:
         self.native = NativeState(worker_dir, sets_clock=role != "child")
         # If set, it is called with each statement that SQLite runs.
         self.on_sql: Callable[[str], None] | None = None
+        # An axis calls this with its name, for a use that it cannot vary.
+        self.note_unvaried: Callable[[str], None] = lambda axis: None
         self.world = world
         self.role = role
         self.draws = {axis: world.draw(axis) for axis in BUILT_IN_AXES}

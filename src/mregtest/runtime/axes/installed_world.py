@@ -113,6 +113,9 @@ class InstalledWorld:
     def watch_sql(self, listener: Callable[[str], None]) -> None:
         self._context.on_sql = listener
 
+    def watch_unvaried(self, listener: Callable[[str], None]) -> None:
+        self._context.note_unvaried = listener
+
     def is_exempt(self) -> bool:
         """Return True if this thread is doing mregtest's own work."""
         return self._context.is_exempt()

@@ -1,25 +1,32 @@
 """The `locale` axis: the default text encoding and the `LC_*` variables."""
 
+import _locale
 import functools
 import os
+import re
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 from mregtest.model.world import Draw
 from mregtest.runtime.axes.context import AxisContext
 from mregtest.runtime.axes.interface import AxisDefinition, Launch, Variables
+from mregtest.runtime.patching import Function, after_import, wrap
 
 _IS_AVAILABLE = sys.platform != "win32"
 
 _UTF8 = ("C.UTF-8", "en_US.UTF-8")
 _FOREIGN = ("de_DE.ISO-8859-1", "tr_TR.UTF-8", "en_US.ISO-8859-1", "de_DE.UTF-8", "fr_FR.UTF-8")
+_NOT_ENGLISH = re.compile(r"(?!en_)[a-z]{2,3}_[A-Z]{2}")
 
 
 def _variables(draw: Draw | None, launch: Launch) -> Variables:
     if draw is None or not _IS_AVAILABLE:
         return {}
     utf8 = (_installed(_UTF8) or _UTF8)[0]
-    chosen = "C" if draw.index % 2 else draw.pick((utf8, *_installed(_FOREIGN)))
+    # Only even runs pick a locale, so they are numbered anew, or some would never get their turn.
+    among_even = replace(draw, index=draw.index // 2)
+    chosen = "C" if draw.index % 2 else among_even.pick((utf8, *_other_locales()))
     return {
         **{name: None for name in os.environ if name.startswith("LC_")},
         "LANGUAGE": None,
@@ -33,7 +40,17 @@ def _variables(draw: Draw | None, launch: Launch) -> Variables:
 
 
 def _install(context: AxisContext, draw: Draw | None) -> None:
-    """Switch a worker to the locale that `_variables` left in LANG."""
+    """Switch a worker to the locale that `_variables` left in LANG, and note who asks for it."""
+
+    def wrap_setlocale(usual: Function) -> Function:
+        def setlocale(category: int, name: str | None = None, /) -> object:
+            if name == "" and category != _locale.LC_CTYPE:
+                context.touched.add("locale")
+            return usual(category, name)
+
+        return setlocale
+
+    after_import("locale", lambda locale: wrap(locale, "_setlocale", wrap_setlocale))
     if draw is None or context.role != "scenario" or not _IS_AVAILABLE:
         return
     chosen = os.environ.get("LANG")
@@ -46,8 +63,21 @@ def _install(context: AxisContext, draw: Draw | None) -> None:
             os.environ["LC_ALL"] = chosen
 
 
+def has_foreign_locale() -> bool:
+    """Return True if some world has a language other than English."""
+    return any(not name.startswith("en_") for name in _other_locales())
+
+
+def _other_locales() -> list[str]:
+    """Return the installed ones that are known to show faults, or else any one that is foreign."""
+    known = _installed(_FOREIGN)
+    if all(name.startswith("en_") for name in known):
+        known += sorted(name for name in _system_locales() if _NOT_ENGLISH.match(name))[:1]
+    return known
+
+
 def _installed(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _normalized(name) in _system_locales()]
+    return [name for name in names if _normalized(name) in map(_normalized, _system_locales())]
 
 
 def _normalized(name: str) -> str:
@@ -64,7 +94,7 @@ def _system_locales() -> frozenset[str]:
         listed = subprocess.run(["locale", "-a"], capture_output=True, check=False).stdout
     except OSError:
         return frozenset()
-    return frozenset(map(_normalized, listed.decode("ascii", "replace").split()))
+    return frozenset(listed.decode("ascii", "replace").split())
 
 
 AXIS = AxisDefinition(

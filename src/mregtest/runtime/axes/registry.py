@@ -19,8 +19,9 @@ DEFINITIONS: tuple[AxisDefinition, ...] = tuple(
 def install_axes(axes: Iterable[AxisDefinition], context: AxisContext) -> dict[str, AxisHooks]:
     """Install the axes in their order, and return the hooks of those that have any, by name."""
     installed = {}
-    # `address` goes last, or the objects of later axes would fill the holes that it leaves.
-    for axis in sorted(axes, key=lambda axis: axis.name == "address"):
+    # The objects of axes after `address` would fill the holes that it leaves, and those of axes
+    # after `gc` would count towards the next collection.
+    for axis in sorted(axes, key=lambda axis: (axis.name == "gc", axis.name == "address")):
         if axis.install is None:
             continue
         hooks = axis.install(context, context.world.draw(axis.name))

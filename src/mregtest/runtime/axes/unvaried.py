@@ -40,6 +40,7 @@ class UnvariedUses:
         self._native = world.native
         self.on_use: Callable[[str], None] | None = None
         self.begin()
+        world.watch_unvaried(self.note)
         # The preloaded library counts programs itself, wherever they are started.
         for event in () if self._native.is_loaded else _PROGRAM_EVENTS:
             audit.listen(event, self._on_program)

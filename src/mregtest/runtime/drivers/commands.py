@@ -80,6 +80,7 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
         "shared": True,  # A command may have written anywhere.
         "python": "python" in entries,
         "unvaried": sorted(unvaried),
+        "mixed_clocks": native.has_mixed_clocks,
         "unmatched": list(encoder.unmatched()),
         "leak": None,
     }

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 from mregtest.model.comparison.field_paths import FieldPosition, Ignore
 from mregtest.model.comparison.tree import Tree, dumps, quote
 from mregtest.model.private_names import marked_if_private
+from mregtest.runtime.encoding.attributes import by_name, without_bookkeeping
 from mregtest.runtime.encoding.lenient import LenientWalk, SharedState
+from mregtest.runtime.encoding.raw import Pairs
 from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Hook, Unencodable, Walk
 
 _T = TypeVar("_T")
@@ -101,6 +103,12 @@ class LenientEncoder(_Events):
         if kind is dict and not value:
             return _opening(name, function) + b"{}}]\n"
         return None
+
+    def as_attributes(self, value: object, attributes: Pairs) -> Pairs:
+        """Return those of a value's attributes that the trace holds, in its order."""
+        if not self.shared.is_narrow:
+            return attributes
+        return by_name(without_bookkeeping(value, attributes))
 
     def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:
         """Return the tree of a value at this field of an event, without private attributes."""

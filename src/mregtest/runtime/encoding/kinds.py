@@ -117,7 +117,8 @@ def _namespace(cls: type, name: str) -> Handler:
     attributes = raw.attribute_reader(cls)
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
-        return walk.record({"$object": walk.name(name)}, raw.without_typing(attributes(value)), at)
+        fields = raw.without_typing(attributes(value))
+        return walk.namespace({"$object": walk.name(name)}, fields, at)
 
     return encode
 

@@ -16,11 +16,17 @@ from weakref import ref
 from mregtest.model.comparison.field_paths import MEMBER, FieldPosition
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.private_names import marked_if_private
+from mregtest.model.trace import TEST_TRACE_FORMAT
+from mregtest.runtime.encoding.attributes import (
+    by_name,
+    public_attributes,
+    with_private_fields_last,
+    without_bookkeeping,
+)
 from mregtest.runtime.encoding.digests import Digests
 from mregtest.runtime.encoding.plain_classes import PlainClass
 from mregtest.runtime.encoding.raw import (
     Pairs,
-    cached_properties,
     class_name,
     module_name,
     without_typing,
@@ -66,7 +72,10 @@ class OverLimit(BaseException):
 class SharedState:
     """What the events of one test have in common."""
 
-    def __init__(self, digests: Digests | None = None) -> None:
+    def __init__(
+        self, digests: Digests | None = None, trace_format: int = TEST_TRACE_FORMAT
+    ) -> None:
+        self.is_narrow = trace_format > 2  # The trace leaves out what no caller can see.
         self.digests = digests or Digests()
         self.values_left = MOST_VALUES_IN_A_TEST
         self.unseen: set[str] = set()  # The types whose content could not be read.
@@ -304,12 +313,19 @@ class LenientWalk(Walk):
         is_deep = self._objects >= WHOLE_OBJECTS
         if is_deep and not self._shows_now(value):
             return head
-        fields = _public_fields(value, read()) if is_deep or self._public_only else read()
+        fields = public_attributes(value, read()) if is_deep or self._public_only else read()
+        if self.shared.is_narrow:
+            fields = without_bookkeeping(value, fields)
         self._objects += 1
         try:
-            return self.record(head, fields, at)
+            return self.namespace(head, fields, at)
         finally:
             self._objects -= 1
+
+    def namespace(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
+        if not self.shared.is_narrow:
+            return self.record(head, fields, at)
+        return with_private_fields_last(self.record(head, by_name(fields), at))
 
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
         if type(value) is HashedData:
@@ -328,7 +344,7 @@ class LenientWalk(Walk):
 
         def read() -> Pairs:
             fields = without_typing(kind.read(value))
-            return _public_fields(value, fields) if is_part_of_a_service else fields
+            return public_attributes(value, fields) if is_part_of_a_service else fields
 
         self._services += kind.is_service
         try:
@@ -368,10 +384,3 @@ def _plain_key(name: str) -> str:
 @lru_cache(maxsize=8192)
 def _field_key(name: str) -> str:
     return marked_if_private(name) if name.isidentifier() else ""
-
-
-def _public_fields(value: object, fields: Pairs) -> Pairs:
-    """Return the public attributes, less cached properties, which exist only once they are read."""
-    cached = cached_properties(type(value))
-    named = (pair for pair in fields if type(pair[0]) is str)
-    return [pair for pair in named if pair[0][:1] != "_" and pair[0] not in cached]

@@ -40,7 +40,6 @@ class PlainClass(NamedTuple):
     is_standard: bool
     is_library: bool
     has_equality: bool
-    # It is a third party's, and is neither a value nor a container, as a connection or an engine.
     is_service: bool
 
 
@@ -49,19 +48,36 @@ def plain_class(cls: type) -> PlainClass:
     # An extension that names no module for a class gets "builtins".
     is_unnamed = module == "builtins" and raw.slot(type, "__flags__", cls) & _HEAP_TYPE
     is_standard = module.partition(".")[0] in sys.stdlib_module_names and not is_unnamed
-    file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     names = {raw.class_name(ancestor) for ancestor in raw.ancestors(cls) if _is_standard(ancestor)}
-    defined = {key for ancestor in raw.ancestors(cls)[:-1] for key in raw.namespace(ancestor)}
-    is_installed = type(file) is str and is_library(file)
     return PlainClass(
         name,
         raw.attribute_reader(cls, as_declared=True),
         hides_content=_has_native_fields(cls) and names.isdisjoint(_NOT_DATA),
         is_standard=is_standard,
-        is_library=is_installed,
-        has_equality="__eq__" in defined,
-        is_service=is_installed and not is_standard and defined.isdisjoint({"__eq__", "__len__"}),
+        is_library=_is_installed(cls),
+        has_equality="__eq__" in _defined(cls),
+        is_service=is_service(cls),
     )
+
+
+@raw.once_for_each_class
+def is_service(cls: type) -> bool:
+    """Return True for a library's class that is no value or container, as that of a connection."""
+    return is_of_a_library(cls) and _defined(cls).isdisjoint({"__eq__", "__len__"})
+
+
+def is_of_a_library(cls: type) -> bool:
+    """Return True for a class of an installed package."""
+    return _is_installed(cls) and not _is_standard(cls)
+
+
+def _is_installed(cls: type) -> bool:
+    file = getattr(sys.modules.get(raw.module_name(cls)), "__dict__", {}).get("__file__")
+    return type(file) is str and is_library(file)
+
+
+def _defined(cls: type) -> set[str]:
+    return {key for ancestor in raw.ancestors(cls)[:-1] for key in raw.namespace(ancestor)}
 
 
 def is_filled_by_init(cls: type) -> bool:

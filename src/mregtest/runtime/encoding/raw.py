@@ -21,7 +21,7 @@ _qualname = vars(type)["__qualname__"].__get__
 _module = vars(type)["__module__"].__get__
 
 
-def _once_for_each_class(find: Callable[[type], _T]) -> Callable[[type], _T]:
+def once_for_each_class(find: Callable[[type], _T]) -> Callable[[type], _T]:
     """Cache a function of a class, without hashing the class or keeping it alive."""
     results: dict[int, tuple[_T, ref[type]]] = {}
 
@@ -57,20 +57,20 @@ def class_attribute(cls: type, name: str) -> Any:
     return None
 
 
-@_once_for_each_class
+@once_for_each_class
 def ancestor_names(cls: type) -> frozenset[str]:
     """Return "module.name" for a class and for each of its ancestors."""
     return frozenset(f"{module_name(base)}.{class_name(base)}" for base in ancestors(cls))
 
 
-@_once_for_each_class
+@once_for_each_class
 def cached_properties(cls: type) -> frozenset[str]:
     """Return the names that an instance gets as attributes only once they are read."""
     members = (member for base in ancestors(cls)[:-1] for member in namespace(base).items())
     return frozenset(name for name, item in members if "cached" in class_name(type(item)).lower())
 
 
-@_once_for_each_class
+@once_for_each_class
 def is_path_like(cls: type) -> bool:
     return class_attribute(cls, "__fspath__") is not None
 

@@ -1,5 +1,7 @@
 """Tells from the stack whether the code under audit or the test is making a call."""
 
+import os
+from collections.abc import Container
 from functools import cache
 from types import FrameType
 from typing import Any
@@ -12,31 +14,37 @@ from mregtest.runtime.library_files import is_library
 _NO_OUTPUT = frozenset({"logging", "loguru", "structlog", "importlib", "warnings"})
 
 
-@cache
-def only_passes_calls_on(filename: str) -> bool:
-    """Return True for a library's or generated code, which does not count as a caller.
-
-    A call from the package through a library and back into the package is not an outside call.
-    """
-    if filename.startswith("<"):
-        return not filename.startswith("<doctest")
-    return is_library(filename) and not is_test_file(filename.rpartition("-packages")[2][1:])
-
-
 class Callers:
     """Knows the modules under audit, and so who is behind a frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, packages: Container[str] | None = ()) -> None:
+        """An installed file holds tests only in one of these packages, or with None in any."""
         # The globals of each module under audit that has run, by the module's name.
         self.audited_modules: dict[object, dict[str, Any]] = {}
+        self.only_passes_calls_on = cache(self._only_passes_calls_on)
+        self._packages = packages
+
+    def _only_passes_calls_on(self, filename: str) -> bool:
+        """Return True for a library's or generated code, which does not count as a caller.
+
+        A call from the package through a library and back into the package is not an outside call.
+        """
+        if filename.startswith("<"):
+            return not filename.startswith("<doctest")
+        inside = filename.rpartition("-packages")[2][1:]
+        may_hold_tests = self._packages is None or inside.partition(os.sep)[0] in self._packages
+        return is_library(filename) and not (may_hold_tests and is_test_file(inside))
 
     def is_audited(self, frame: FrameType) -> bool:
         namespace = frame.f_globals
         return self.audited_modules.get(namespace.get("__name__")) is namespace
 
-    def nearest(self, frame: FrameType | None) -> FrameType | None:
-        """Return the nearest frame that counts as a caller, or None if the stack has none."""
+    def nearest(self, frame: FrameType | None, until: FrameType | None = None) -> FrameType | None:
+        """Return the nearest frame that counts as a caller, or None if none is above `until`."""
+        only_passes_calls_on = self.only_passes_calls_on
         while frame is not None:
+            if frame is until:
+                return None
             namespace = frame.f_globals
             if self.audited_modules.get(namespace.get("__name__")) is namespace:
                 break

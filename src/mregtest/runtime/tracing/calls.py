@@ -107,15 +107,16 @@ class CallTracer:
 
     def _made(self, name: str, instance: object) -> None:
         """Trace the public attributes of an instance as the result of its `__init__`."""
-        if self._events.trace is None or self._events.is_package(caller := _getframe(1).f_back):
+        trace = self._events.trace
+        if trace is None or self._events.is_package(caller := _getframe(1).f_back):
             return
         self._end(_getframe(1))
         try:
             state = object.__getattribute__(instance, "__dict__")
         except AttributeError:
             state = {}
-        public = {key: value for key, value in state.items() if str(key)[:1] != "_"}
-        self._emit(caller, "return", name, public)
+        public = [pair for pair in state.items() if str(pair[0])[:1] != "_"]
+        self._emit(caller, "return", name, dict(trace.encoder.as_attributes(instance, public)))
 
     def _raised(self, name: str) -> None:
         """Trace the exception that is leaving a function."""
@@ -151,9 +152,11 @@ class CallTracer:
     def _emit(self, caller: FrameType | None, event: str, name: str, value: object) -> None:
         """Add a result to the trace if it goes to an outside caller."""
         events = self._events
-        if (trace := events.active_trace()) is not None and not events.is_package(caller):
+        if (trace := events.active_trace()) is None:
+            return
+        if (receiver := events.receiver(caller)) in ("test", "task"):
             events.thread.results += 1
-            events.add(trace, event, name, value)
+            events.add(trace, event, name, value, ordered=receiver == "test")
 
 
 class _TracedIterator:

@@ -11,8 +11,11 @@ from types import CodeType
 
 from blake3 import blake3
 
-from mregtest.runtime import real
+from mregtest.runtime import cpython, real
 from mregtest.runtime.patching import assign
+from mregtest.runtime.protocol import Boot
+
+_fix_co_filename = cpython.lookup("_imp:_fix_co_filename")
 
 
 def read_bytes(path: str) -> bytes:
@@ -24,8 +27,9 @@ def read_bytes(path: str) -> bytes:
 class CodeCache:
     """Compiled modules in the workspace, each stored under a hash of all that went into it."""
 
-    def __init__(self, workspace: str) -> None:
-        self._folder = join(workspace, "code")
+    def __init__(self, boot: Boot) -> None:
+        self._folder = join(boot.workspace, "code")
+        self._users_path = boot.copy.outside  # All copies of the project share their code.
 
     def install(self) -> None:
         """Compile every module that has no `.pyc` of its own through this cache from now on."""
@@ -56,13 +60,15 @@ class CodeCache:
         """
         if not isinstance(source, str | bytes):  # Another import hook may pass a tree.
             return build()
-        hasher = blake3(ascii((path, variant, sys.hexversion, sys.flags.optimize)).encode())
+        conditions = self._users_path(path), variant, sys.hexversion, sys.flags.optimize
+        hasher = blake3(ascii(conditions).encode())
         hasher.update(source.encode(errors="surrogatepass") if isinstance(source, str) else source)
         key = hasher.hexdigest(16)
         entry = join(self._folder, key[:3] if is_temporary else key)
         with suppress(OSError, EOFError, ValueError):
             if (stored := read_bytes(entry)).startswith(key.encode()):
                 code: CodeType = marshal.loads(stored[len(key) :])
+                _fix_co_filename(code, path)
                 return code
         code = build()
         with suppress(OSError):

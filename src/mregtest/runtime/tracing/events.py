@@ -10,6 +10,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple
 
 from mregtest.runtime.tracing.callers import Callers
+from mregtest.runtime.tracing.tasks import Receiver, Tasks
 
 if TYPE_CHECKING:  # Only a process that runs tests needs the encoder, which is slow to import.
     from mregtest.runtime.tracing.test_trace import TestTrace
@@ -34,9 +35,10 @@ class _ThreadState(threading.local):
 class Events:
     """Decides whether what this thread does just now belongs in a trace."""
 
-    def __init__(self) -> None:
+    def __init__(self, callers: Callers) -> None:
         self.trace: TestTrace | None = None  # None between tests.
-        self.callers = Callers()
+        self.callers = callers
+        self.tasks = Tasks(callers)
         self.thread = _ThreadState()
         self.thread.is_main = True
         self.is_collecting = False
@@ -62,6 +64,10 @@ class Events:
         """Return True if the code under audit is behind this frame, directly or by a library."""
         return self._is_package(self.callers.nearest(frame))
 
+    def receiver(self, frame: FrameType | None) -> Receiver:
+        """Return who gets a result that goes to this frame."""
+        return "package" if self.is_package(frame) else self.tasks.receiver(frame) or "test"
+
     def is_output(self, frame: FrameType | None) -> bool:
         """Return True if the code under audit is behind this frame, and is not just logging."""
         caller = self.callers.nearest(frame)
@@ -73,16 +79,19 @@ class Events:
         origin = self.thread.origin
         return origin is not None and origin.is_package
 
-    def add(self, trace: TestTrace, name: str, key: str, value: object) -> None:
-        """Add the event `{key: value}`, in order unless it comes from another thread.
+    def add(
+        self, trace: TestTrace, name: str, key: str, value: object, *, ordered: bool = True
+    ) -> None:
+        """Add the event `{key: value}`. One from another thread is never in order.
 
         This thread is paused meanwhile, since encoding may call the code under audit.
         """
         thread = self.thread
         was_paused, thread.is_paused = thread.is_paused, True
+        ordered &= thread.is_main
         try:
-            if not (thread.is_main and trace.add_if_short(name, key, value)):
-                trace.add_call(name, key, value, ordered=thread.is_main)
+            if not (ordered and trace.add_if_short(name, key, value)):
+                trace.add_call(name, key, value, ordered=ordered)
         finally:
             thread.is_paused = was_paused
 

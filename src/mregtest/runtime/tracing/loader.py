@@ -23,7 +23,7 @@ from mregtest.runtime.library_files import is_library
 from mregtest.runtime.patching import assign
 from mregtest.runtime.protocol import Boot
 from mregtest.runtime.tracing.call_out_rewriter import with_call_out_probes
-from mregtest.runtime.tracing.callers import only_passes_calls_on
+from mregtest.runtime.tracing.callers import Callers
 from mregtest.runtime.tracing.code_cache import CodeCache, read_bytes
 from mregtest.runtime.tracing.import_hooks import ImportHook, compile_through, hook_of
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
@@ -57,12 +57,13 @@ class Loader:
     It replaces `SourceFileLoader.get_code`, which every way of importing a source file calls.
     """
 
-    def __init__(self, boot: Boot, *, traces_calls: bool) -> None:
+    def __init__(self, boot: Boot, callers: Callers, *, traces_calls: bool) -> None:
         self._boot = boot
+        self._callers = callers
         self._audited = boot.audited
         self._names = {basename(path) for path in self._audited}
         self._traces_calls = traces_calls
-        self.cache = CodeCache(boot.workspace)
+        self.cache = CodeCache(boot)
         self.changes: Mapping[str, Change] = {}  # The mutants, by the real path of their file.
         self.overlay: Mapping[str, str] = {}  # Patched text, by the real path of its file.
         self.rewrite: Rewrite | None = None
@@ -200,7 +201,7 @@ class Loader:
         return self.cache.get(source, path, variant, build, is_temporary=change is not None)
 
     def _is_traced_test_file(self, path: str) -> bool:
-        return self._traces_calls and not only_passes_calls_on(path)
+        return self._traces_calls and not self._callers.only_passes_calls_on(path)
 
     def _with_call_out_probes(
         self, source: str | bytes, path: str, hook: ImportHook | None

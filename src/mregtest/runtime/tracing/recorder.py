@@ -38,11 +38,17 @@ def _without_own_folders(boot: Boot) -> Callable[[bytes], bytes]:
 def canonical_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """Return a filter for trace lines that hides which of several parallel folders a run got.
 
-    The world's own path still shows.
+    The world's own path still shows, and so does a move of the project.
     """
     actual, canonical = _as_encoded(boot.scratch), _as_encoded(boot.canonical_scratch)
     hide = _without_own_folders(boot)
-    return lambda line: hide(line.replace(actual, canonical))
+    base, moved = _as_encoded(boot.copy.base), boot.world.moves_project
+
+    def rewrite(line: bytes) -> bytes:
+        line = line.replace(actual, canonical)
+        return hide(line.replace(base, b"/elsewhere") if moved else line)
+
+    return rewrite
 
 
 def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:

@@ -21,7 +21,7 @@ _LEAST_BYTES = WHOLE_BYTES // WHOLE_EVENTS
 _EVENTS_IN_A_BLOCK = 1_000
 _BYTES_IN_A_BLOCK = 1 << 20
 _CHARACTERS_JOINED = 1 << 16
-_LEAST_THREAD_ID = 10**9
+_LEAST_MASKED = 1024  # A larger number may be a port or the id of a thread.
 _TEXTS = id(str), id(bytes)  # These are ids, since comparing classes could run a metaclass's code.
 # It is not traced, since it is called only until a name is loaded, and pytest probes it.
 _MODULE_GETATTR = "__getattr__"
@@ -100,7 +100,7 @@ class TestTrace:
         if not has_room or self._events >= MOST_EVENTS or self._stream_parts:
             return False
         line = None if key == _MODULE_GETATTR else self.encoder.short_event(name, key, value)
-        if line is None or (is_whole and type(value) is int and value >= _LEAST_THREAD_ID):
+        if line is None or (is_whole and type(value) is int and value >= _LEAST_MASKED):
             return False
         self._events += 1
         if is_whole:

@@ -20,7 +20,8 @@ def _install(context: AxisContext, draw: Draw | None) -> AxisHooks:
 
 
 def _native(draw: Draw, world: World) -> dict[Field, int]:
-    return {Field.WALL: settings_of(draw).wall * 1000}
+    settings = settings_of(draw)
+    return {Field.WALL: settings.wall * 1000, Field.FILE_AGE: settings.file_age * 1000}
 
 
 AXIS = AxisDefinition(name="clock", install=_install, native=_native)

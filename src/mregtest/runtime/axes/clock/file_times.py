@@ -1,4 +1,4 @@
-"""Virtual times for the files that are written during the run."""
+"""Virtual times for the project's files, and for those that are written during the run."""
 
 import os
 from contextlib import suppress
@@ -16,8 +16,10 @@ from mregtest.runtime.drivers.pytest.private_names import CAPTURE_MODULE
 from mregtest.runtime.patching import Function, wrap
 
 _WRITING = os.O_WRONLY | os.O_RDWR
-# The kernel stamps files from a clock that lags by up to this.
-_LAG_NS = 10_000_000
+_LAG_NS = real.FILE_CLOCK_LAG_NS
+# A file from before 2001 has a time that a build has fixed, and an earlier one may fit no archive.
+_EARLIEST_AGED_NS = 10**18
+_PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 # This many of the last files written are checked again before time moves, as they may be open.
 _WATCHED = 8
 # Each time in a stat result, with the position of its whole seconds in the tuple.
@@ -29,7 +31,8 @@ class FileTimes:
     """Makes `os.stat` and its relatives show the virtual time at which a file was written.
 
     Real file times are too coarse to order two writes, so an audit event notes the moment of each.
-    A write without such an event, as by another process, gets the moment when it is first seen.
+    Another program's write gets the moment of the next move of time or write of this process.
+    Any other, as by a C library, gets the moment when it is first seen.
     """
 
     def __init__(self, context: AxisContext, readings: Readings) -> None:
@@ -42,6 +45,10 @@ class FileTimes:
         self._watched: list[Any] = []
         # (device, inode) -> the file's real time and size, and the moment when it got them.
         self._stamps: dict[tuple[int, int], tuple[tuple[int, int], Moment]] = {}
+        self._has_started_a_program = False
+        self._marks: list[tuple[int, Moment]] = []  # Real times after programs, with their moments.
+        for event in _PROGRAM_EVENTS:
+            audit.listen(event, self._on_program)
         audit.listen("open", self._on_open)
         for event in ("os.truncate", "os.utime"):
             audit.listen(event, lambda arguments: self._note_write(arguments[0]))
@@ -56,9 +63,12 @@ class FileTimes:
         self._pending = {}
         self._watched = []
         self._stamps = {}
+        self._marks = []
+        self._has_started_a_program = False
 
     def before_move(self) -> None:
         """Stamp what has been written so far, before time moves on."""
+        self._mark_writes_of_programs()
         self._stamp_pending()
         for path in self._watched:
             with suppress(OSError, ValueError):
@@ -66,7 +76,12 @@ class FileTimes:
 
     def virtual(self, found: os.stat_result) -> os.stat_result:
         """Return the stat result with virtual times in place of those that lie in the run."""
+        copying = self._context.native.copying_time
+        if found.st_ctime_ns in copying and _EARLIEST_AGED_NS < found.st_mtime_ns < copying.start:
+            return self._aged(found)
         if found.st_ctime_ns < self._since and found.st_mtime_ns < self._since:
+            if self._context.role == "child" and found.st_mtime_ns >= copying.stop:
+                self._context.native.note_mixed_clocks()  # Only its writer knows its moment.
             return found
         settings = self._readings.consult()
         if settings is None:
@@ -74,17 +89,29 @@ class FileTimes:
         self._stamp_pending()
         time = self._stamp(found).wall(settings)
         latest = real.time_ns() + 100 * _LAG_NS
-        reduced: Any = found.__reduce__()
-        items, named = list(reduced[1][0]), reduced[1][1]
-        for name, position in _TIMES.items():
-            # A time outside the run was set on purpose, or is the file's own from before.
-            if self._since <= (named.get(name) or 0) * 1e9 <= latest:
-                named[name] = time / SECOND
-                if f"{name}_ns" in named:
-                    named[f"{name}_ns"] = time * 1000
-                if position is not None:
-                    items[position] = time // SECOND
-        return os.stat_result(items, named)
+        # A time outside the run was set on purpose, or is the file's own from before.
+        names = [name for name in _TIMES if self._since <= getattr(found, name, 0) * 1e9 <= latest]
+        return _with_times(found, dict.fromkeys(names, time * 1000))
+
+    def _aged(self, found: os.stat_result) -> os.stat_result:
+        """Return the status of one of the project's files, which a checkout gives any time."""
+        if self._context.is_exempt():
+            return found
+        # Nearly all who ask want no time, so only `explain` counts this as a use of the clock.
+        settings = self._readings.consult() if self._context.observer else self._readings.own
+        if not settings or not settings.file_age:
+            return found
+        return _with_times(found, {"st_mtime": found.st_mtime_ns - settings.file_age * 1000})
+
+    def _on_program(self, arguments: tuple[Any, ...]) -> None:
+        self._has_started_a_program = True
+
+    def _mark_writes_of_programs(self) -> None:
+        """Note the present moment for all that programs have written so far."""
+        if self._has_started_a_program:
+            self._has_started_a_program = False
+            self._marks.append((real.time_ns(), self._readings.peek()))
+            real.sleep(_LAG_NS / 1e9)  # No later write can then get a stamp before the mark.
 
     def _on_open(self, arguments: tuple[Any, ...]) -> None:
         path, _, flags = arguments
@@ -101,6 +128,7 @@ class FileTimes:
         """Note that a path or descriptor is about to be written. The file may not exist yet."""
         if self._context.is_exempt() or (imports_under_way and "__pycache__" in str(path)):
             return
+        self._mark_writes_of_programs()
         with suppress(OSError, TypeError, ValueError):
             if not isinstance(path, int):
                 path = join(real.getcwd(), fsdecode(path))
@@ -120,11 +148,12 @@ class FileTimes:
                     self._watched = [*self._watched[1 - _WATCHED :], path]
 
     def _stamp(self, found: os.stat_result) -> Moment:
-        """Return the moment of the file's last write, which is now if it has changed unnoticed."""
+        """Return the moment of the file's last write."""
         key = (found.st_dev, found.st_ino)
         stamp = self._stamps.get(key)
         if stamp is None or stamp[0] != _version(found):
-            stamp = self._stamps[key] = (_version(found), self._readings.peek())
+            later = (moment for mark, moment in self._marks if found.st_ctime_ns <= mark)
+            stamp = self._stamps[key] = (_version(found), next(later, self._readings.peek()))
         return stamp[1]
 
     def _wrap_stat(self, original: Function) -> Function:
@@ -143,6 +172,19 @@ class FileTimes:
                 return ScandirIterator([_VirtualDirEntry(entry, self) for entry in entries])
 
         return scandir
+
+
+def _with_times(found: os.stat_result, times: dict[str, int]) -> os.stat_result:
+    """Return the status with other times, which are given by name in nanoseconds."""
+    reduced: Any = found.__reduce__()
+    items, named = list(reduced[1][0]), reduced[1][1]
+    for name, time in times.items():
+        named[name] = time // 1000 / SECOND
+        if f"{name}_ns" in named:
+            named[f"{name}_ns"] = time
+        if (position := _TIMES[name]) is not None:
+            items[position] = time // 10**9
+    return os.stat_result(items, named)
 
 
 def _version(found: os.stat_result) -> tuple[int, int]:

@@ -32,6 +32,7 @@ class ClockSettings(NamedTuple):
     monotonic: int
     cpu: int
     tick: int
+    file_age: int = 0  # How much older the project's files are than on the disk.
 
 
 class Moment(NamedTuple):
@@ -61,6 +62,7 @@ def settings_of(draw: Draw) -> ClockSettings:
         monotonic=_PLAIN.monotonic + draw.number("monotonic") % (100_000 * SECOND),
         cpu=draw.number("cpu") % (100 * SECOND),
         tick=2 + step * 37 % 99,
+        file_age=_DAY + draw.number("files") % (300 * _DAY) // SECOND * SECOND,
     )
 
 

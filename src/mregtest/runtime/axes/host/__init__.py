@@ -8,6 +8,7 @@ from mregtest.runtime.axes.host.machine import Machine, user_name
 from mregtest.runtime.axes.host.process_ids import ProcessIds
 from mregtest.runtime.axes.host.terminal import intercept_variables, terminal_variables
 from mregtest.runtime.axes.host.umask import intercept_permissions, umask_of
+from mregtest.runtime.axes.host.vector_instructions import vector_variables
 from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks, Launch, Variables
 
 _THREAD_VARIABLES = (
@@ -18,9 +19,11 @@ _THREAD_VARIABLES = (
 _THREAD_COUNTS = ("1", "2", "3", "4")
 
 
-def _variables(draw: Draw | None, launch: Launch | None = None) -> Variables:
-    if draw is None:
-        return {}
+def _variables(draw: Draw | None, launch: Launch) -> Variables:
+    return {} if draw is None else _common_variables(draw) | vector_variables(draw)
+
+
+def _common_variables(draw: Draw) -> Variables:
     users = dict.fromkeys(("USER", "LOGNAME", "USERNAME"), user_name(draw))
     threads = dict.fromkeys(_THREAD_VARIABLES, draw.part("thread counts").pick(_THREAD_COUNTS))
     return {**users, **threads, **terminal_variables(draw)}
@@ -42,7 +45,8 @@ class Host(AxisHooks):
         self._process_ids.forked(by_user=by_user)
 
     def intercept(self) -> None:
-        intercept_variables(self._context, _variables(self._draw), _variables(Draw("host", 0, 0)))
+        own, plain = _common_variables(self._draw), _common_variables(Draw("host", 0, 0))
+        intercept_variables(self._context, own, plain)
         intercept_permissions(self._context, self._draw)
 
 

@@ -1,7 +1,7 @@
 """The host name, user, hardware address and CPU count of a world."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from mregtest.model.world import Draw
@@ -41,6 +41,7 @@ class Machine:
         self._context = context
         self._process_ids = process_ids
         self._user = user_name(draw)
+        self._chosen_cpus: frozenset[int] = frozenset()  # Empty until the user sets some.
         # An observer can give single callers the plain world's name, so that must resolve too.
         self._host_names = (_host_name(draw), _host_name(Draw("host", 0, 0)))
 
@@ -48,7 +49,10 @@ class Machine:
         self._answer(os, "cpu_count", _cpu_count)
         self._answer(os, "process_cpu_count", _cpu_count)
         self._answer(os, "getlogin", user_name)
-        wrap(os, "sched_getaffinity", self._wrap_getaffinity)
+        if hasattr(os, "sched_getaffinity"):
+            self._real_cpus = sorted(os.sched_getaffinity(0))
+            wrap(os, "sched_getaffinity", self._wrap_getaffinity)
+            wrap(os, "sched_setaffinity", self._wrap_setaffinity)
         wrap(os, "uname", self._wrap_uname)
         after_import("getpass", lambda getpass: wrap(getpass, "getuser", self._wrap_getuser))
         after_import("platform", self._patch_platform)
@@ -72,9 +76,25 @@ class Machine:
         def sched_getaffinity(pid: int, /) -> Any:
             pid = self._process_ids.real_pid(pid)
             draw = self._context.consult("host") if pid in (0, real.getpid()) else None
-            return original(pid) if draw is None else set(range(_cpu_count(draw)))
+            if draw is None:
+                return original(pid)
+            return set(self._chosen_cpus or range(_cpu_count(draw)))
 
         return sched_getaffinity
+
+    def _wrap_setaffinity(self, original: Function) -> Function:
+        def sched_setaffinity(pid: int, mask: Iterable[int], /) -> None:
+            """Let each of the world's CPUs stand for one of the machine's."""
+            cpus, draw = frozenset(mask), self._context.consult("host")
+            if draw is None or not all(type(cpu) is int and cpu >= 0 for cpu in cpus):
+                original(pid, cpus)
+                return
+            cpus &= frozenset(range(_cpu_count(draw)))
+            original(pid, {self._real_cpus[cpu % len(self._real_cpus)] for cpu in cpus})
+            if self._process_ids.real_pid(pid) in (0, real.getpid()):
+                self._chosen_cpus = cpus
+
+        return sched_setaffinity
 
     def _wrap_uname(self, original: Function) -> Function:
         def uname() -> Any:

@@ -9,6 +9,7 @@ the first threshold moves evenly through a range, so a short function is tried a
 in PCT (Burckhardt and others, 2010), the thread then stays behind until no other can run.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from types import FrameType
 
@@ -32,6 +33,8 @@ _STRICT_EVERY = 2
 _LATER_THRESHOLDS = 4  # As a multiple of the range.
 # Past this many accesses in a call, threads are switched only where they wait.
 _MOST_ACCESSES = 100_000
+# One thread may use up all those, as under a lock. So the next few still get this many each.
+_LEAST_OF_A_THREAD = 10_000
 # After this many accesses in a row a thread must let another run, as it may be waiting in a loop.
 _LONGEST_TURN = 5_000
 _MIXER = 0x9E3779B97F4A7C15
@@ -65,6 +68,7 @@ class Preemption:
         self._first_threshold = self._range * (offset % 1)
         self._left: dict[int, float] = {}  # What each thread lacks of its threshold.
         self._accesses = self._choices = self._in_this_turn = 0
+        self._by_thread: Counter[int] = Counter()
         self._visits: dict[tuple[int, int], int] = {}
         self._has_just_written: set[int] = set()
         self._users: dict[str, set[int]] = {}
@@ -75,8 +79,13 @@ class Preemption:
 
     def watch_this_thread(self) -> None:
         self._in_this_turn = 0
-        if self._accesses < _MOST_ACCESSES and len(self._scheduler.threads) > 1:
+        if self._is_watched(self._scheduler.current()):
             self._hooks.start()
+
+    def _is_watched(self, thread: ScheduledThread | None) -> bool:
+        has_had_few = thread is not None and self._by_thread[thread.number] < _LEAST_OF_A_THREAD
+        most = _MOST_ACCESSES * (1 + has_had_few)
+        return self._accesses < most and len(self._scheduler.threads) > 1
 
     def use(self) -> ThreadUse:
         conflicts = sum(len(self._users[name]) > 1 for name in self._written)
@@ -90,7 +99,7 @@ class Preemption:
 
     def before_acquire(self, frame: FrameType) -> None:
         code = frame.f_code
-        if self._accesses < _MOST_ACCESSES and self._watches(code.co_filename):
+        if self._is_watched(self._scheduler.current()) and self._watches(code.co_filename):
             self._before_access(Access(site_of(code, "lock"), "lock", "a lock", True), frame)
 
     def _before_access(self, access: Access, frame: FrameType) -> None:
@@ -99,7 +108,8 @@ class Preemption:
         if thread is None or imports_under_way:
             return
         self._accesses += 1
-        if self._accesses >= _MOST_ACCESSES or len(scheduler.threads) == 1:
+        self._by_thread[thread.number] += 1
+        if not self._is_watched(thread):
             self._hooks.stop()
             return
         if thread is not scheduler.holder:

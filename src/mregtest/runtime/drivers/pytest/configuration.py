@@ -97,5 +97,10 @@ class OptionOverrides:
             assign(reruns, "HAS_PYTEST_HANDLECRASHITEM", False)
         return (yield)
 
+    @pytest.hookimpl(tryfirst=True, optionalhook=True)
+    def pytest_timeout_set_timer(self) -> bool:
+        """Answer for pytest-timeout, whose marker outranks its option. No timer is then set."""
+        return True
+
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", MARKER_HELP)

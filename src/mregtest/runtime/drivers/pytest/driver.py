@@ -19,6 +19,7 @@ from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
 from mregtest.runtime.drivers.pytest.fixture_costs import FixtureCosts
+from mregtest.runtime.drivers.pytest.hypothesis_examples import fix_examples
 from mregtest.runtime.drivers.pytest.import_output import drop_output_of_imports
 from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
 from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
@@ -151,9 +152,12 @@ class _Driver:
         plugins.register(self._wide_fixtures)
         if self._session.boot.values:
             drop_output_of_imports(self._item_with_outputs)
+        if self._session.boot.trace_format > 2:
+            fix_examples()
         described = [describe(name, options) for name, options in self._options.items()]
         if fixtures := self._session.boot.fixtures:
             self._session.may_fork = self._path.set_up_for_forks(session, fixtures)
+        self._trace_factory.ports.keep()
         loaded = end_loading(self._session, described, self.problems)
         self._session.serve_forks_at("warm")
         report_loading(self._session, loaded)
@@ -238,6 +242,7 @@ class _Driver:
         if self._pollution is not None:
             self._pollution.before_test()
         self._session.steps.begin(position, step)
+        self._trace_factory.ports.begin()
         fixture_events = self._wide_fixtures.start(item)
         test = self._test = TracedTest(
             self._session, position, step, options, self._trace_factory, fixture_events
@@ -261,8 +266,9 @@ class _Driver:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         value = yield
         if fixturedef.scope != "function":
-            # A seed that this fixture set must outlast the present test.
+            # A seed that this fixture set, or a port that it got, must outlast the present test.
             self._session.runtime.installed_world.loaded()
+            self._trace_factory.ports.keep()
         return value
 
     @pytest.fixture

@@ -13,6 +13,7 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.secrets.known import Secrets
 from mregtest.runtime.session import Session
+from mregtest.runtime.tracing.outputs.ports import ChosenPorts
 from mregtest.runtime.tracing.recorder import masked_paths
 from mregtest.runtime.tracing.sampling import Sampler
 from mregtest.runtime.tracing.test_trace import FormatOneTrace, TestTrace
@@ -31,13 +32,15 @@ class TraceFactory:
         self._mask_paths = masked_paths(session.boot)
         self._mask_idents = runtime.installed_world.schedule.mask_idents
         self._encoder_for = cache(self._new_encoder)
+        self._format = session.boot.trace_format
+        self._is_format_one = self._format == 1
+        self.ports = ChosenPorts()
         self.tracer: Tracer | None = None
         if session.boot.values:
             self.tracer = Tracer(runtime.events, runtime.call_tracer, session.boot.scratch)
-
-    @property
-    def _is_format_one(self) -> bool:
-        return self._session.request.inputs.test_trace_format == 1
+        if session.boot.values and self._format > 2:
+            self.ports.install()
+            runtime.events.tasks.follow(runtime.events.is_package)
 
     def _new_encoder(self, ignore: tuple[str, ...]) -> LenientEncoder:
         return LenientEncoder(
@@ -47,7 +50,7 @@ class TraceFactory:
         )
 
     def _mask(self, line: bytes) -> bytes:
-        line = self._mask_idents(self._mask_paths(line))
+        line = self.ports.mask(self._mask_idents(self._mask_paths(line)))
         return self.tracer.files.mask_temporary_names(line) if self.tracer else line
 
     def new_trace(
@@ -55,7 +58,7 @@ class TraceFactory:
     ) -> TestTrace:
         request = self._session.request
         encoder = self._encoder_for(options.ignore)
-        encoder.shared = SharedState(self._digests(options, request.contents_folder))
+        encoder.shared = SharedState(self._digests(options, request.contents_folder), self._format)
         kind = FormatOneTrace if self._is_format_one else TestTrace
         preempts = self._session.runtime.installed_world.schedule.preempts
         left_out = EveryGroup() if preempts else request.inputs.open_orders.get(name, ())

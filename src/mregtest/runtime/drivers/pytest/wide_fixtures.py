@@ -23,6 +23,8 @@ class WideFixtures:
         self._events: dict[pytest.Item, FixtureEvents] = defaultdict(FixtureEvents)
         self._item: pytest.Item | None = None
         self._active: pytest.FixtureDef[Any] | None = None  # The outermost, if one asks for more.
+        # These have asked for a wider one, whose events a later set-up would lack.
+        self._askers: set[tuple[pytest.Item | None, pytest.FixtureDef[Any]]] = set()
 
     def start(self, item: pytest.Item) -> FixtureEvents:
         """Note that a run of this test starts, and return the events of its fixtures."""
@@ -34,7 +36,9 @@ class WideFixtures:
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         if fixturedef.scope == "function":
             return (yield)
-        self._enter(fixturedef, is_kept=True)
+        if self._active:
+            self._askers.add((self._item, self._active))
+        self._enter(fixturedef, is_kept=(self._item, fixturedef) not in self._askers)
         try:
             return (yield)
         finally:

@@ -27,6 +27,7 @@ _BUILT_IN_CONTAINERS = (list, dict, set, tuple)
 _COLLECTORS = (list, dict, set, deque, bytearray)
 _QUEUES = {"queue.Queue": "queue", "asyncio.queues.Queue": "_queue"}  # Where each keeps its items.
 _OLDEST_GENERATION = 2
+_INSIDE = ("package", "loop")
 
 
 class _Snapshot(NamedTuple):
@@ -67,7 +68,7 @@ class ArgumentWatcher:
         if self._audited_module(namespace.get("__name__")) is namespace:
             return
         trace = (events := self._events).active_trace()
-        if trace is None or not trace.traces_outputs or events.is_package(_getframe(2)):
+        if trace is None or not trace.traces_outputs or events.receiver(_getframe(2)) in _INSIDE:
             return
         self._streams.watch_standard_streams()
         snapshots = []

@@ -8,6 +8,7 @@ from typing import Any
 from mregtest.model.probes import is_traced_call_out
 from mregtest.runtime.patching import Function, after_import, wrap
 from mregtest.runtime.tracing.events import Events
+from mregtest.runtime.tracing.tasks import listen_for_tasks
 
 # A mock's method of one of these names is a logger's. So are `error` and `log` of a "log".
 _LOG_METHODS = frozenset({"debug", "info", "warning", "warn", "exception", "critical"})
@@ -29,7 +30,7 @@ class CallOutTracer:
         self.helpers: dict[str, Function] = {"called": self._called, "sort_key": self._sort_key}
         for module in ("unittest.mock", "mock.mock"):
             after_import(module, self._patch_mocks)
-        after_import("asyncio.base_events", self._patch_event_loop)
+        listen_for_tasks(self._on_task)
         after_import("pytest", self._patch_monkeypatch)
 
     def end(self) -> None:
@@ -114,23 +115,10 @@ class CallOutTracer:
 
         wrap(pytest.MonkeyPatch, "setattr", wrap_setattr)
 
-    def _patch_event_loop(self, module: Any) -> None:
-        """Note who makes each task, since the event loop and not its maker will call it."""
-
-        def wrap_create_task(usual: Function) -> Function:
-            def create_task(loop: Any, coro: Any, **options: Any) -> Any:
-                events = self._events
-                if events.trace is not None and type(coro) is CoroutineType:
-                    frame = coro.cr_frame
-                    is_foreign = frame is not None and events.callers.nearest(frame) is frame
-                    if (
-                        is_foreign
-                        and not events.is_package(frame)
-                        and events.is_output(_getframe())
-                    ):
-                        self._task_frames.add(frame)
-                return usual(loop, coro, **options)
-
-            return create_task
-
-        wrap(module.BaseEventLoop, "create_task", wrap_create_task)
+    def _on_task(self, loop: Any, task: Any) -> None:
+        events, coroutine = self._events, task.get_coro()
+        if events.trace is not None and type(coroutine) is CoroutineType:
+            frame = coroutine.cr_frame
+            is_foreign = frame is not None and events.callers.nearest(frame) is frame
+            if is_foreign and not events.is_package(frame) and events.is_output(_getframe()):
+                self._task_frames.add(frame)

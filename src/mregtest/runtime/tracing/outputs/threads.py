@@ -3,6 +3,7 @@
 import threading
 from sys import _getframe
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mregtest.runtime.patching import Function, after_import, assign, wrap
 from mregtest.runtime.tracing.events import Events, Origin
@@ -43,16 +44,25 @@ def follow_threads(events: Events) -> None:
 
         return start
 
-    def wrap_submit(usual: Function) -> Function:
-        def submit(executor: Any, function: Function, /, *arguments: Any, **options: Any) -> Any:
-            origin = origin_here()
-            task = with_origin(function, origin) if origin else function
-            return usual(executor, task, *arguments, **options)
+    def wrap_init(usual: Function) -> Function:
+        def initialise(item: Any, *arguments: Any) -> None:
+            usual(item, *arguments)
+            origins[item] = origin_here()
 
-        return submit
+        return initialise
 
+    def wrap_run(usual: Function) -> Function:
+        def run(item: Any, *arguments: Any) -> None:
+            origin = origins.get(item)
+            (with_origin(usual, origin) if origin else usual)(item, *arguments)
+
+        return run
+
+    def patch_pools(module: Any) -> None:
+        # The task's function is left as it is, since a pool may send it to another interpreter.
+        wrap(module._WorkItem, "__init__", wrap_init)
+        wrap(module._WorkItem, "run", wrap_run)
+
+    origins: WeakKeyDictionary[Any, Origin | None] = WeakKeyDictionary()
     wrap(threading.Thread, "start", wrap_start)
-    after_import(
-        "concurrent.futures.thread",
-        lambda module: wrap(module.ThreadPoolExecutor, "submit", wrap_submit),
-    )
+    after_import("concurrent.futures.thread", patch_pools)

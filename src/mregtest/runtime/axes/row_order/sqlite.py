@@ -1,4 +1,4 @@
-"""The `row-order` axis: the order of the rows that an SQL query leaves open.
+"""Varies the order of SQLite's rows.
 
 In odd runs SQLite scans its tables backwards. That does not reach a query which sorts or groups, so
 outside the plain world the ties of such a query are sorted by all its columns.
@@ -8,10 +8,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from mregtest.model.sql_order import with_last_keys
+from mregtest.model.sql_order import Query, last_keys, sqlite_query
 from mregtest.model.world import Draw
 from mregtest.runtime.axes.context import AxisContext
-from mregtest.runtime.axes.interface import AxisDefinition, AxisHooks
 from mregtest.runtime.patching import Function, after_import, assign_to_builtin_type, wrap
 
 _QUERY = re.compile(r"select\b", re.IGNORECASE)
@@ -20,20 +19,26 @@ _NO_COLUMN = "30000"
 _COLUMN_COUNT = re.compile(r"should be between 1 and (\d+)")
 
 
-class RowOrder(AxisHooks):
+class SqliteOrder:
     """Patches `sqlite3` once it is imported."""
 
     def __init__(self, context: AxisContext, draw: Draw | None) -> None:
         self._context = context
         self._draw = draw
+
+    def install(self) -> None:
         after_import("sqlite3.dbapi2", self._patch)
 
     def _patch(self, sqlite: Any) -> None:
         self._sqlite, self._usual_execute = sqlite, sqlite.Cursor.execute
 
         def in_cursor(cursor: Any, sql: Any, /, *parameters: Any) -> Any:
-            if isinstance(sql, str) and _QUERY.search(sql):
-                sql = self._in_world(cursor.connection, sql)
+            is_query = isinstance(sql, str) and _QUERY.search(sql)
+            if is_query and (keyed := self._with_keys(cursor.connection, sql)):
+                try:
+                    return self._usual_execute(cursor, keyed, *parameters)
+                except sqlite.OperationalError:  # A virtual table may refuse the keys.
+                    self._context.note_unvaried("row-order")
             return self._usual_execute(cursor, sql, *parameters)
 
         def in_connection(connection: Any, /, *arguments: Any) -> Any:
@@ -60,27 +65,23 @@ class RowOrder(AxisHooks):
     def _run(self, connection: Any, sql: str) -> None:
         self._usual_execute(self._sqlite.Cursor(connection), sql).close()
 
-    def _in_world(self, connection: Any, query: str) -> str:
-        """Return the text to run for a query."""
+    def _with_keys(self, connection: Any, text: str) -> str | None:
+        """Return the text to run in place of a query, or None if it needs no keys."""
         draw = self._context.consult("row-order")
         if draw is None:
-            return query
+            return None
         if self._context.observer is not None:  # `explain` chooses the order of each query.
             self._set_scans(connection, draw)
-        direction = "DESC" if draw.index % 2 else "ASC"
-        columns = 0 if draw.plain else self._column_count(connection, query)
-        keys = [f"{column + 1} {direction}" for column in range(columns)]
-        return (keys and with_last_keys(query, keys)) or query
+        query = None if draw.plain else sqlite_query(text)
+        if query and (columns := self._column_count(connection, query)):
+            return query.with_keys(last_keys(range(1, columns + 1), draw))
+        return None
 
-    def _column_count(self, connection: Any, query: str) -> int:
-        """Return the number of a query's columns, or 0 if it needs no keys or is not valid."""
-        if probe := with_last_keys(query, [_NO_COLUMN]):
-            with suppress(ValueError):  # The query itself then raises this too.
-                try:
-                    self._run(connection, probe)
-                except self._sqlite.Error as error:
-                    return int(count[1]) if (count := _COLUMN_COUNT.search(str(error))) else 0
+    def _column_count(self, connection: Any, query: Query) -> int:
+        """Return the number of a query's columns, or 0 if it is not valid."""
+        with suppress(ValueError):  # The query itself then raises this too.
+            try:
+                self._run(connection, query.with_keys([_NO_COLUMN]))
+            except self._sqlite.Error as error:
+                return int(count[1]) if (count := _COLUMN_COUNT.search(str(error))) else 0
         return 0
-
-
-AXIS = AxisDefinition(name="row-order", install=RowOrder)

@@ -1,0 +1,96 @@
+"""Finds the scenarios that pass only where the real machine answers for an axis.
+
+A world's date, host and home are made up, and not all code can be given them. A TLS library checks
+a certificate by the real date, and another event loop sleeps by the real clock.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mregtest.engine.worker_spec import WorkerSpec
+from mregtest.model.requests import Step
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ScenarioGroup, WorldRun
+from mregtest.model.source import Source
+from mregtest.model.world import World
+from mregtest.replay.runs import Job, Order, Runner
+from mregtest.runtime.axes.environment import furthest_in_time
+
+Axes = tuple[str, ...]
+
+# A live clock also leaves threads to the machine, so it comes last.
+_MADE_UP_AXES = ("schedule", "host", "path", "clock")
+# Under a live clock, sleeps take their time.
+_SPARE_SECONDS = 30
+_TIME_FACTOR = 10
+
+
+def needed_live_axes(
+    runner: Runner, group: ScenarioGroup, worlds: Sequence[World]
+) -> dict[Axes, list[str]]:
+    """Return the scenarios that need some axes to be live, by those axes.
+
+    `worlds` are all those of the group, which may have run in the plain one alone.
+    """
+    plain, is_tests = group.runs[0], group.source.kind == "test"
+    first = {name: plain.calls[name][0] for name in group.scenarios if name in plain.calls}
+    mixing = [name for name, call in first.items() if call.get("mixed_clocks")]
+    failing = [name for name in (first if is_tests else mixing) if _fails(first[name])]
+    mixing = [name for name in mixing if name not in failing]
+    others = group.runs[1:]
+    if mixing and not others:
+        source = source_for(group, mixing)
+        jobs = [Job(source, one, (*mixing,), group.request) for one in furthest_in_time(worlds[1:])]
+        others = runner.run(jobs)
+
+    needed: dict[Axes, list[str]] = defaultdict(list)
+    for name, axes in _fewest_axes(runner, group, plain, failing, _MADE_UP_AXES).items():
+        # The other values of these axes are those of real machines, so it does depend on them.
+        if "clock" in axes or not any(_passes(run, name) for run in group.runs):
+            needed[axes].append(name)
+    for run in others:
+        failing = [name for name in mixing if any(map(_fails, run.calls.get(name, ())[:1]))]
+        mixing = [name for name in mixing if name not in failing]
+        for name, axes in _fewest_axes(runner, group, run, failing, ("clock",)).items():
+            needed[axes].append(name)
+    return needed
+
+
+def _fewest_axes(
+    runner: Runner, group: ScenarioGroup, failed: WorldRun, names: list[str], axes: Axes
+) -> dict[str, Axes]:
+    """Return those of these scenarios that pass in a run's world only with some axes live."""
+    axes = tuple(filter(failed.world.varies, axes))
+
+    def passing(names: list[str], live: Axes) -> list[str]:
+        if not names:
+            return []
+        source, world = source_for(group, names), failed.world.leaving_live(live)
+        limits = {
+            name: Step(name, None, _SPARE_SECONDS + _TIME_FACTOR * failed.calls[name][0]["seconds"])
+            for name in names
+        }
+        job = Job(source, world, (*names,), replace(group.request, calls=1))
+        (run,) = runner.map(runner.run_on, [Order(WorkerSpec(source, world), job, limits)])
+        return [name for name in names if _passes(run, name)]
+
+    left, found = passing(names if axes else [], axes), dict[str, Axes]()
+    # One that passes with no live axis has failed by chance, or because of other tests.
+    for live in [(), *((axis,) for axis in axes if (axis,) != axes)]:
+        found |= dict.fromkeys(passing(left, live), live)
+        left = [name for name in left if name not in found]
+    return {name: live for name, live in found.items() if live} | dict.fromkeys(left, axes)
+
+
+def source_for(group: ScenarioGroup, names: Sequence[str]) -> Source:
+    """Return the source that loads little more than these scenarios of the group."""
+    return replace(group.source, only_tests=(*names,) if group.source.kind == "test" else ())
+
+
+def _fails(call: StepResult) -> bool:
+    return call["outcome"] in ("failed", "died")
+
+
+def _passes(run: WorldRun, name: str) -> bool:
+    return name in run.calls and run.calls[name][0]["outcome"] == "passed"

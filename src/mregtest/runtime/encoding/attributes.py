@@ -1,0 +1,109 @@
+"""Chooses which of an object's attributes the trace of a test holds, and in which order."""
+
+import re
+from collections.abc import Iterator
+from opcode import opmap
+from operator import itemgetter
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+from mregtest.model.comparison.tree import Tree, dumps
+from mregtest.model.private_names import MARK, without_private_names
+from mregtest.runtime.encoding import raw
+from mregtest.runtime.encoding.plain_classes import is_of_a_library, is_service
+
+_STORE_ATTR = opmap["STORE_ATTR"]
+# In a value or a container, other numbers are its content.
+_NAME_OF_A_TALLY = re.compile(r"counter|hash|creation")
+
+
+class _Bookkeeping(NamedTuple):
+    """The attributes of one class that are no output."""
+
+    caches: frozenset[str]  # They exist only once they have been read.
+    if_numbers: frozenset[str]
+
+
+def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
+    """Return the public attributes, less cached properties, which exist only once they are read."""
+    cached = raw.cached_properties(type(value))
+    named = (pair for pair in attributes if type(pair[0]) is str)
+    return [pair for pair in named if pair[0][:1] != "_" and pair[0] not in cached]
+
+
+def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
+    """Leave out caches, a library's own counters and deadlines, and its services if private."""
+    caches, if_numbers = _bookkeeping(type(value))
+
+    def is_kept(name: str, item: object) -> bool:
+        kind = type(item)
+        if item is None or kind is int or kind is float:
+            return name not in if_numbers and name not in caches
+        return name not in caches and not (name[:1] == "_" and is_service(kind))
+
+    return [pair for pair in attributes if type(pair[0]) is not str or is_kept(*pair)]
+
+
+def by_name(attributes: raw.Pairs) -> raw.Pairs:
+    """Sort attributes, since the order in which they were set is no output."""
+    if all(type(name) is str for name, _ in attributes):
+        attributes.sort(key=itemgetter(0))
+    return attributes
+
+
+def with_private_fields_last(record: dict[str, Tree]) -> dict[str, Tree]:
+    """Move a record's private fields to its end. They go by value, so that a rename moves none."""
+    private = [name for name in record if name.startswith(MARK)]
+    if len(private) > 1:
+        private.sort(key=lambda name: _as_hashed(record[name]))
+    for name in private:
+        record[name] = record.pop(name)
+    return record
+
+
+def _as_hashed(tree: Tree) -> bytes:
+    return without_private_names(dumps(tree).encode(errors="surrogatepass"))
+
+
+@raw.once_for_each_class
+def _bookkeeping(cls: type) -> _Bookkeeping:
+    """Find what a library's `__init__` sets by itself, and neither takes nor gives out."""
+    bases = [base for base in raw.ancestors(cls) if is_of_a_library(base)]
+    members = {name: item for base in bases[::-1] for name, item in raw.namespace(base).items()}
+    codes = [
+        function.__code__
+        for base in bases
+        if type(function := raw.namespace(base).get("__init__")) is FunctionType
+    ]
+    offered = {
+        *(name for code in codes for name in code.co_varnames[: _parameter_count(code)]),
+        *(name for name, item in members.items() if type(item) is property),
+    }
+    is_value = "__eq__" in members or "__len__" in members
+    if_numbers = frozenset(
+        name
+        for code in codes
+        for name in _stored_attributes(code)
+        if offered.isdisjoint({name.lstrip("_"), name.lstrip("_").partition("_")[0]})
+        if not is_value or _NAME_OF_A_TALLY.search(name)
+    )
+    caches = raw.cached_properties(cls)
+    if is_service(cls):
+        caches |= {name for name, item in members.items() if _computes_on_first_read(item)}
+    return _Bookkeeping(caches, if_numbers)
+
+
+def _parameter_count(code: CodeType) -> int:
+    return code.co_argcount + code.co_kwonlyargcount
+
+
+def _stored_attributes(code: CodeType) -> Iterator[str]:
+    instructions = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return (code.co_names[index] for operation, index in instructions if operation == _STORE_ATTR)
+
+
+def _computes_on_first_read(member: object) -> bool:
+    """Return True for a descriptor that an attribute of the instance takes the place of."""
+    kind = type(member)
+    has_getter = type(raw.class_attribute(kind, "__get__")) is FunctionType
+    return has_getter and raw.class_attribute(kind, "__set__") is None
