@@ -7,6 +7,7 @@ from pathlib import Path
 from mregtest.model.layout import is_test_file
 from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.model.source import file_of
+from mregtest.project.django_setup import steps_to_pytest
 
 _LOG_LINES = 12
 _OTHER_PYTHON = f"This ran in {sys.executable}. If the tests pass in another Python, add --python."
@@ -23,6 +24,8 @@ def uncollected_files(groups: Sequence[ScenarioGroup]) -> dict[str, str]:
         for run in group.runs
         for where, sentence in _collection_problems(run).items()
     }
+    if failed and (steps := _steps_for_django(groups)):
+        failed[min(failed)] += f"\n{steps}"
     return failed | {file: _holds_nothing(file) for group in groups for file in _empty_files(group)}
 
 
@@ -34,6 +37,8 @@ def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
         for where, sentence in _collection_problems(group.runs[0]).items()
         if where != "pytest"
     ]
+    if steps := _steps_for_django(groups):
+        return "\n".join([*(problems[:1] or ["pytest found no tests."]), steps])
     if problems:
         return "\n".join([*problems[:_LOG_LINES], _OTHER_PYTHON])
     logs = [group.runs[0].log for group in groups if group.runs[0].log]
@@ -46,6 +51,11 @@ def nothing_to_run(groups: Sequence[ScenarioGroup]) -> str:
         "there are no scenarios and pytest found no tests. Name one as FILE.py:NAME, "
         "or run `mregtest init`."
     )
+
+
+def _steps_for_django(groups: Sequence[ScenarioGroup]) -> str | None:
+    roots = (Path(group.source.cwd) for group in groups if group.source.kind == "test")
+    return next(map(steps_to_pytest, roots), None)
 
 
 def _collection_problems(run: WorldRun) -> dict[str, str]:

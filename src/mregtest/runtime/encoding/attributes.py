@@ -1,6 +1,7 @@
 """Chooses which of an object's attributes the trace of a test holds, and in which order."""
 
 import re
+from _thread import LockType, RLock
 from collections.abc import Iterator
 from opcode import opmap
 from operator import itemgetter
@@ -8,7 +9,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from mregtest.model.comparison.tree import Tree, dumps
-from mregtest.model.private_names import MARK, without_private_names
+from mregtest.model.private_names import marked_if_private, without_private_names
 from mregtest.runtime.encoding import raw
 from mregtest.runtime.encoding.plain_classes import is_of_a_library, is_service
 
@@ -51,14 +52,23 @@ def by_name(attributes: raw.Pairs) -> raw.Pairs:
     return attributes
 
 
-def with_private_fields_last(record: dict[str, Tree]) -> dict[str, Tree]:
-    """Move a record's private fields to its end. They go by value, so that a rename moves none."""
-    private = [name for name in record if name.startswith(MARK)]
-    if len(private) > 1:
-        private.sort(key=lambda name: _as_hashed(record[name]))
-    for name in private:
-        record[name] = record.pop(name)
-    return record
+def public_and_private(attributes: raw.Pairs) -> tuple[raw.Pairs, raw.Pairs]:
+    parts: tuple[raw.Pairs, raw.Pairs] = [], []
+    for pair in attributes:
+        parts[type(pair[0]) is str and marked_if_private(pair[0]) != pair[0]].append(pair)
+    return parts
+
+
+def in_order_of_values(fields: dict[str, Tree]) -> dict[str, Tree]:
+    """Sort private fields in such a way that a rename moves none."""
+    if len(fields) < 2:
+        return fields
+    return dict(sorted(fields.items(), key=lambda field: _as_hashed(field[1])))
+
+
+def holds_a_lock(attributes: raw.Pairs) -> bool:
+    """Return True for an object that is made to be shared and to last, as a connection is."""
+    return any(type(item) is LockType or type(item) is RLock for _, item in attributes)
 
 
 def _as_hashed(tree: Tree) -> bytes:

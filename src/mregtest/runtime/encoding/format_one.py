@@ -14,11 +14,11 @@ from blake3 import blake3
 
 from mregtest.model.comparison.field_paths import MEMBER, FieldPosition
 from mregtest.model.comparison.tree import Tree, dumps
+from mregtest.runtime.encoding.addresses import without_addresses
 from mregtest.runtime.encoding.lenient import (
     WHOLE_OBJECTS,
     WHOLE_TEXT,
     LenientWalk,
-    without_addresses,
 )
 from mregtest.runtime.encoding.plain_classes import PlainClass
 from mregtest.runtime.encoding.raw import Pairs, attribute_reader, class_name

@@ -6,7 +6,6 @@ digest of those stands for it. So every change shows, and little is held in memo
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -17,10 +16,13 @@ from mregtest.model.comparison.field_paths import MEMBER, FieldPosition
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.private_names import marked_if_private
 from mregtest.model.trace import TEST_TRACE_FORMAT
+from mregtest.runtime.encoding.addresses import ADDRESSES, without_addresses, without_ids
 from mregtest.runtime.encoding.attributes import (
     by_name,
+    holds_a_lock,
+    in_order_of_values,
+    public_and_private,
     public_attributes,
-    with_private_fields_last,
     without_bookkeeping,
 )
 from mregtest.runtime.encoding.digests import Digests
@@ -56,10 +58,6 @@ _LARGE_OBJECT = 200
 _NUMBERS = frozenset(map(id, (int, float, bool)))
 _LEAST, _GREATEST = -1e300, 1e300
 
-# Where 64-bit Linux puts objects and the stacks of threads.
-_ADDRESSES = range(0x2A00_0000_0000, 0x8000_0000_0000, 8)
-_ADDRESS = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
-
 # Encodes the items of a container from an index on, until the event is full. It returns their
 # trees, and the index of the first item that it left.
 Batch = Callable[[int], tuple[list[Tree], int]]
@@ -89,10 +87,6 @@ class HashedData:
         self.blocks = blocks
 
 
-def without_addresses(text: str) -> str:
-    return _ADDRESS.sub("...", text) if "at 0x" in text or " id='" in text else text
-
-
 class LenientWalk(Walk):
     """One pass over the payload of one of a test's events.
 
@@ -118,10 +112,11 @@ class LenientWalk(Walk):
         self._public_only = public_only
         self._objects = 0  # How many objects' attributes are being encoded, one inside another.
         self._services = 0  # How many of those objects are services.
+        self._is_private = False  # What is being encoded lies below a private attribute.
         self._shown: dict[int, object] = {}
         self._unseen: list[str] = []
         # The tree and cost of each large object, and the object, so that its id stays its own.
-        self._large_objects: dict[tuple[int, int, int, bool], tuple[Tree, int, object]] = {}
+        self._large_objects: dict[tuple[int, ...], tuple[Tree, int, object]] = {}
 
     def finish(self) -> None:
         """Charge the event to the test, and note the deep objects that it showed."""
@@ -167,6 +162,8 @@ class LenientWalk(Walk):
 
     def text(self, value: str) -> Tree:
         value = without_addresses(value)
+        if self._services and self.shared.is_narrow:
+            value = without_ids(value)
         if len(value) > WHOLE_TEXT:
             return self._digest_of_data(value.encode(errors="surrogatepass"))
         self.left -= len(value) // CHARACTERS_PER_VALUE
@@ -255,7 +252,7 @@ class LenientWalk(Walk):
 
     def _unless_an_id(self, key: object) -> object:
         """Mask a key by which an object keeps track of other objects or of threads."""
-        return _SOME_ID if type(key) is int and self._objects and key in _ADDRESSES else key
+        return _SOME_ID if type(key) is int and self._objects and key in ADDRESSES else key
 
     def _by_name(self, pairs: Pairs, key_of: Callable[[str], str]) -> dict[str, Tree] | None:
         """Encode pairs whose keys are all names, as most are, in few steps. Others give None."""
@@ -325,19 +322,33 @@ class LenientWalk(Walk):
     def namespace(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
         if not self.shared.is_narrow:
             return self.record(head, fields, at)
-        return with_private_fields_last(self.record(head, by_name(fields), at))
+        public, private = public_and_private(by_name(fields))
+        self.record(head, public, at)
+        if not private:
+            return head
+        was_private, self._is_private = self._is_private, True
+        try:
+            tree = self.record({}, private, at)
+        finally:
+            self._is_private = was_private
+        if "$fields" in tree and "$fields" in head:  # Both are folded.
+            tree = {"$fields": [head["$fields"], tree["$fields"]]}
+        return head | in_order_of_values(tree)
 
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
         if type(value) is HashedData:
             return {"$digest": self.shared.digests.of_data(value.blocks)}
-        key = id(value), self._objects, self._services, self._follows_objects
+        key = id(value), self._objects, self._services, self._follows_objects, self._is_private
         if at is None and self.left >= 0 and key in self._large_objects:
             tree, cost, _ = self._large_objects[key]
             self.left -= cost
             return tree
         known, shown, left = len(self._unseen), len(self._shown), self.left
         head = {"$object": self.name(kind.name)}
-        if self._services >= _SHOWN_SERVICES:
+        is_service = kind.is_service and self.shared.is_narrow
+        if is_service and self._is_private:
+            return head
+        if self._services >= _SHOWN_SERVICES or (is_service and holds_a_lock(kind.read(value))):
             self.note_unseen(type(value))
             return head
         is_part_of_a_service = self._services and kind.is_library and not kind.has_equality

@@ -1,0 +1,18 @@
+"""Masks the addresses of objects, where they say nothing about a result."""
+
+import re
+
+# Where 64-bit Linux puts objects and the stacks of threads.
+ADDRESSES = range(0x2A00_0000_0000, 0x8000_0000_0000, 8)
+
+_IN_A_REPR = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
+_LONG_NUMBER = re.compile(r"(?<![0-9.])[0-9]{14,15}(?![0-9])")
+
+
+def without_addresses(text: str) -> str:
+    return _IN_A_REPR.sub("...", text) if "at 0x" in text or " id='" in text else text
+
+
+def without_ids(text: str) -> str:
+    """Mask each `id()` in a name that a library has made up, as for a parameter of a query."""
+    return _LONG_NUMBER.sub(lambda found: "..." if int(found[0]) in ADDRESSES else found[0], text)
