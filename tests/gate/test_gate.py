@@ -47,7 +47,7 @@ def test_each_mutant_gets_the_first_guard_that_catches_it(updated):
 
 def test_the_lock_is_the_stored_sample(updated):
     """It has the short trace of `hours`, no hash for `unique`, and no path of this machine."""
-    sample = (REPOSITORY / "tests/samples/gate/gate-2.lock").read_text(encoding="utf-8")
+    sample = (REPOSITORY / "tests/samples/gate/gate-3.lock").read_text(encoding="utf-8")
     assert (updated[0].root / "replays/gate.lock").read_text(encoding="utf-8") == sample
 
 
@@ -87,7 +87,7 @@ def test_a_lock_of_format_one_still_guards_and_accept_rewrites_it(gated):
     assert list(failing(gated.run("gate", "check", expect=1))) == ["test_hours"]
     gated.edit("shop.py", "(asked)  # No limit.", "min(asked, 40)")
     gated.run("gate", "accept", expect=0)
-    assert lock.read_bytes() == current
+    assert lock.read_bytes() == current.replace(b"trace_format = 3\n", b"")
 
 
 def test_a_hash_that_depends_on_the_world_is_not_accepted(gated):

@@ -32,7 +32,9 @@ def run_in(tmp_path_factory):
         (listed / name).touch()
 
     def run(index):
-        (folder / native.STATE_FILE).write_bytes(native_state_for(World(1, index), is_online=False))
+        (folder / native.STATE_FILE).write_bytes(
+            native_state_for(World(1, index), 10**18, is_online=False)
+        )
         variables = {"MREGTEST_WORKER_DIR": str(folder), "ASAN_OPTIONS": "detect_leaks=0"}
         variables |= native.preload_variables(variables, str(library))
         output = subprocess.check_output([program, listed], env=os.environ | variables, timeout=60)

@@ -120,7 +120,7 @@ def test_the_copy_is_invisible(project, tmp_path_factory):
 def test_a_result_names_the_users_own_paths(project):
     project.write({"s.py": "import os\ndef run():\n    return [__file__, os.getcwd()]"})
     before = tree_of(project.root)
-    project.run("record", "s.py:run", "--runs", 2, expect=0)
+    project.run("record", "s.py:run", "--runs", 2, "--pin", "path", expect=0)
     (record,) = project.root.glob("replays/*.trace")
     assert f'["{project.root / "s.py"}","{project.root}"]' in record.read_text()
     assert tree_of(project.root)["s.py"] == before["s.py"]

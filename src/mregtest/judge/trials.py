@@ -239,11 +239,20 @@ class Trials:
 
     def _bisect(self, trial: Trial) -> None:
         """Halve a group until each mutant that shows is alone. All halves share one control."""
-        if len(trial.mutants) == 1:
-            self.alone(trial)
-        elif shown := self.noticing(trial):
-            for half in self._halves(trial, shown):
+        shown = self.noticing(trial)
+        for half in self._halves(trial, shown):
+            if not self.noticing(trial):
+                return
+            if len(half.mutants) > 1:
                 self._bisect(half)
+                continue
+            self.alone(half)
+            # The group may differ only as one control does from another, and would go on doing so.
+            suite, run = trial.suite, self._observe(half)
+            for test in suite.differing(run, suite.guess(trial.world)) if suite.is_tests else ():
+                controls = (self._observe(one.control()).calls for one in (trial, half))
+                if self._uncaught(half).mutants and test in shown:
+                    suite.doubt(test, [calls[test][0] for calls in controls if test in calls])
 
     def _halves(self, trial: Trial, shown: Sequence[str]) -> Iterator[Trial]:
         """Divide a group: by who needs a fresh import, by who ran in these tests, or evenly."""

@@ -1,6 +1,7 @@
 """Planted bugs, named `<axis>__<shape>`. Each is followed by its clean twin."""
 
 import asyncio
+import collections
 import functools
 import getpass
 import gzip
@@ -15,6 +16,7 @@ import tempfile
 import threading
 import time
 import uuid
+import weakref
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, date, datetime
 from multiprocessing.pool import ThreadPool
@@ -444,3 +446,24 @@ def row_order__select():
 @scenario
 def row_order__select_clean():
     return words_by("SELECT word FROM words ORDER BY word")
+
+
+def is_kept(holder):
+    """Whether an object that only a cycle and `holder` refer to lives through some allocations."""
+    node = Node("a")
+    node.name = node
+    holder.append(node)
+    reference = weakref.ref(node)
+    del node, holder
+    return len([[n] for n in range(300)]) and reference() is not None
+
+
+@scenario
+def gc__dropped_reference():
+    return is_kept(collections.deque(maxlen=0))
+
+
+@scenario
+def gc__dropped_reference_clean():
+    holder = []
+    return is_kept(holder)

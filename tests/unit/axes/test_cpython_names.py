@@ -9,10 +9,10 @@ import pytest
 from mregtest.model.errors import UsageError
 from mregtest.runtime import axes, cpython
 
-# These are documented, or belong to NumPy, pytest, setuptools, time-machine or mregtest.
+# These are documented, or belong to NumPy, psycopg, pytest, setuptools, time-machine or mregtest.
 NOT_IN_THE_TABLE = {
     *("_getframe", "_current_frames", "_rand", "_pytest", "_distutils_hack", "_time_machine"),
-    *("_mregtest_delay", "_getters", "_ns", "_sqlite3", "_FuncPtr", "_name"),
+    *("_mregtest_delay", "_getters", "_ns", "_sqlite3", "_FuncPtr", "_name", "_pipeline"),
 }
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 

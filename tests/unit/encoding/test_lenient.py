@@ -309,7 +309,8 @@ def library_object(*, has_equality=False, **attributes):
     ("holding", "is_seen"),
     [
         (lambda n: library_object(_body=n), True),
-        (lambda n: library_object(_pool=library_object(size=n)), True),
+        (lambda n: library_object(pool=library_object(size=n)), True),
+        (lambda n: library_object(_pools=[library_object(size=n)]), False),
         (lambda n: library_object(url=library_object(has_equality=True, _parts=n)), True),
         (lambda n: library_object(mine=Node(Node(n))), True),
         (lambda n: library_object(_pool=library_object(_started=n)), False),
@@ -318,3 +319,23 @@ def library_object(*, has_equality=False, **attributes):
 )
 def test_the_inner_workings_of_a_librarys_object_are_left_out(holding, is_seen):
     assert (tree(holding(1)) != tree(holding(2))) == is_seen
+
+
+class Field:
+    __module__ = "pandas"
+
+    def __init__(self, size, *, counter=0, lock=None):
+        self.size, self.lock = size, lock
+        self.uses, self._now = counter, size
+
+    @property
+    def now(self):
+        return self._now
+
+
+def test_a_librarys_own_numbers_are_left_out_and_what_it_takes_or_gives_is_not():
+    assert tree(Field(3, counter=7)) == {"$object": "Field", "lock": None, "size": 3, "$$_now": 3}
+
+
+def test_a_librarys_object_that_holds_a_lock_is_only_a_name():
+    assert tree(Field(3, lock=threading.Lock())) == {"$object": "Field"}

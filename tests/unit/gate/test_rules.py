@@ -14,7 +14,8 @@ from mregtest.model.world import World
 from mregtest.project.gate_lock import lock_path, read_lock, write_lock
 from support import REPOSITORY
 
-SAMPLE = (REPOSITORY / "tests/samples/gate/gate-2.lock").read_bytes()
+SAMPLE = (REPOSITORY / "tests/samples/gate/gate-3.lock").read_bytes()
+FORMAT_TWO = (REPOSITORY / "tests/samples/gate/gate-2.lock").read_bytes()
 FORMAT_ONE = (REPOSITORY / "tests/samples/gate/gate-1.lock").read_bytes()
 
 
@@ -74,10 +75,11 @@ def test_the_sample_is_read_however_it_was_saved(tmp_path, content):
     assert lock_path(project).read_bytes() == SAMPLE
 
 
-def test_a_lock_of_format_one_becomes_the_lock_that_an_update_writes(tmp_path):
-    project = saved(tmp_path, FORMAT_ONE)
+@pytest.mark.parametrize("content", [FORMAT_ONE, FORMAT_TWO], ids=["1", "2"])
+def test_an_earlier_lock_is_rewritten_whole_and_keeps_the_format_of_its_traces(tmp_path, content):
+    project = saved(tmp_path, content)
     write_lock(project, read_lock(project))
-    assert lock_path(project).read_bytes() == SAMPLE
+    assert lock_path(project).read_bytes() == SAMPLE.replace(b"trace_format = 3\n", b"")
 
 
 def test_a_long_trace_of_format_one_keeps_the_events_that_it_held(tmp_path):
@@ -94,7 +96,7 @@ def test_a_long_trace_of_format_one_keeps_the_events_that_it_held(tmp_path):
         (b"", "no format"),
         (SAMPLE[:-10], "cannot be read"),
         (b"<<<<<<< HEAD\n" + SAMPLE, "merge conflict"),
-        (SAMPLE.replace(b"format = 2", b"format = 3"), "newer mregtest"),
+        (SAMPLE.replace(b"\nformat = 3", b"\nformat = 4"), "newer mregtest"),
         (SAMPLE.replace(b'["1:0"]', b'["first"]'), "no valid worlds"),
         (SAMPLE.replace(b'["1:0"]', b"3"), "Expected `array`"),
         (SAMPLE.replace(b'"0 return', b'"return'), "no valid path"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mregtest.model.sql_order import with_last_keys
+from mregtest.model.sql_order import postgresql_query, sqlite_query
 
 
 @pytest.mark.parametrize(
@@ -22,11 +22,11 @@ from mregtest.model.sql_order import with_last_keys
     ],
 )
 def test_keys_follow_those_of_the_query(query, expected):
-    assert with_last_keys(query, ["1"]).split() == expected.split()
+    assert sqlite_query(query).with_keys(["1"]).split() == expected.split()
 
 
 def test_a_comment_does_not_swallow_the_keys():
-    assert with_last_keys("SELECT a FROM t ORDER BY b -- why", ["1"]).endswith("\n, 1 ")
+    assert sqlite_query("SELECT a FROM t ORDER BY b -- why").with_keys(["1"]).endswith("\n, 1 ")
 
 
 @pytest.mark.parametrize(
@@ -41,4 +41,21 @@ def test_a_comment_does_not_swallow_the_keys():
     ],
 )
 def test_other_statements_stay_as_they_are(query):
-    assert with_last_keys(query, ["1"]) is None
+    assert sqlite_query(query) is None
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT a FROM t;", "SELECT a FROM t ORDER BY 1"),
+        ("SELECT a FROM t OFFSET 1 LIMIT 2", "SELECT a FROM t ORDER BY 1 OFFSET 1 LIMIT 2"),
+        ("SELECT a FROM t ORDER BY b FOR UPDATE", "SELECT a FROM t ORDER BY b , 1 FOR UPDATE"),
+        ("SELECT nextval('s')", None),
+        ("SELECT * FROM unnest(%s)", None),
+        ("SELECT a FROM (SELECT a FROM t ORDER BY b) u", None),
+        ("SELECT a FROM t; DELETE FROM t", None),
+    ],
+)
+def test_postgresql_gets_keys_wherever_the_order_is_open(query, expected):
+    found = postgresql_query(query)
+    assert (found and " ".join(found.with_keys(["1"]).split())) == expected

@@ -98,7 +98,7 @@ def test_damage_is_named_and_recording_again_mends_it(store, old, new, message):
 
 
 def test_a_newer_format_is_neither_read_nor_replaced(store):
-    resave(store, lambda data: data.replace(b'"format": 1', b'"format": 3'))
+    resave(store, lambda data: data.replace(b'"format": 1', b'"format": 4'))
     with pytest.raises(UsageError, match="newer mregtest"):
         store.read(RECORD.name)
     with pytest.raises(UsageError, match="newer mregtest"):

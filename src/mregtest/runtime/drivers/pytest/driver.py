@@ -14,12 +14,12 @@ from mregtest.model.errors import UsageError
 from mregtest.model.requests import Step, TrialRequest
 from mregtest.model.results import StepResult
 from mregtest.runtime.descriptions import describe
+from mregtest.runtime.drivers.hypothesis_examples import fix_examples
 from mregtest.runtime.drivers.load_report import end_loading, report_loading
 from mregtest.runtime.drivers.pytest import private_names
 from mregtest.runtime.drivers.pytest.collection import CollectionFilter
 from mregtest.runtime.drivers.pytest.configuration import OptionOverrides, pytest_arguments
 from mregtest.runtime.drivers.pytest.fixture_costs import FixtureCosts
-from mregtest.runtime.drivers.pytest.hypothesis_examples import fix_examples
 from mregtest.runtime.drivers.pytest.import_output import drop_output_of_imports
 from mregtest.runtime.drivers.pytest.outcomes import OutcomeReader
 from mregtest.runtime.drivers.pytest.pollution import PollutionDetector
