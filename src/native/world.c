@@ -300,22 +300,32 @@ static int64_t age_of_file(struct timespec changed, struct timespec written, voi
     return is_aged ? world->file_age / SECOND : 0;
 }
 
-#define STATS(name, parameters, arguments) int name parameters { \
-    int result = NEXT(name) arguments; \
+#define STATS(name, usual, parameters, arguments) int name parameters { \
+    int result = NEXT(usual) arguments; \
     if (!result) status->st_mtim.tv_sec -= age_of_file(status->st_ctim, status->st_mtim, CALLER); \
     return result; }
+/* A program that was built for a glibc before 2.33 calls the second name. */
+#define LIST(...) __VA_ARGS__
+#define STATS_TWICE(name, older, parameters, arguments) \
+    STATS(name, name, parameters, arguments) \
+    STATS(older, name, (int version __attribute__((unused)), LIST parameters), arguments)
 #define FOR_OFFSET(bits) \
-    STATS(stat##bits, (const char *path, struct stat##bits *status), (path, status)) \
-    STATS(lstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
-    STATS(fstat##bits, (int file, struct stat##bits *status), (file, status)) \
-    STATS(fstatat##bits, (int at, const char *path, struct stat##bits *status, int flags), (at, path, status, flags))
+    STATS_TWICE(stat##bits, __xstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
+    STATS_TWICE(lstat##bits, __lxstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
+    STATS_TWICE(fstat##bits, __fxstat##bits, (int file, struct stat##bits *status), (file, status)) \
+    STATS_TWICE(fstatat##bits, __fxstatat##bits, (int at, const char *path, struct stat##bits *status, int flags), \
+                (at, path, status, flags))
 FOR_OFFSET()
 FOR_OFFSET(64)
 
 #define TIMESPEC(time) (struct timespec){time.tv_sec, time.tv_nsec}
+static void age_statx(struct statx *status, void *caller) {
+    status->stx_mtime.tv_sec -= age_of_file(TIMESPEC(status->stx_ctime), TIMESPEC(status->stx_mtime), caller);
+}
+
 int statx(int at, const char *path, int flags, unsigned wanted, struct statx *status) {
     int result = NEXT(statx)(at, path, flags, wanted | STATX_CTIME, status);
-    if (!result) status->stx_mtime.tv_sec -= age_of_file(TIMESPEC(status->stx_ctime), TIMESPEC(status->stx_mtime), CALLER);
+    if (!result) age_statx(status, CALLER);
     return result;
 }
 
@@ -390,7 +400,7 @@ static void note_unsorted_walk(bool is_unsorted) {
     if (world && is_unsorted) world->unvaried |= DIR_ORDER;
 }
 
-/* Rust asks for entropy in this way, and C++ waits for a future. */
+/* Rust asks for entropy in this way, C++ waits for a future, and libuv reads the status of a file. */
 long syscall(long number, ...) {
     long a[6];
     va_list given;
@@ -402,6 +412,7 @@ long syscall(long number, ...) {
     make_real(&deadline, CALLER);
     long result = NEXT(syscall)(number, a[0], a[1], a[2], has_deadline ? (long)deadline.time : a[3], a[4], a[5]);
     if (deadline.waited && result < 0 && errno == ETIMEDOUT) wait_until(deadline.waited);
+    if (number == SYS_statx && !result) age_statx((void *)a[4], CALLER);
     if (number == SYS_getdents64) note_unsorted_walk(true);
     if (number == SYS_getrandom) overwrite((void *)a[0], result, CALLER);
     return result;
