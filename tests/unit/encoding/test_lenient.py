@@ -337,5 +337,13 @@ def test_a_librarys_own_numbers_are_left_out_and_what_it_takes_or_gives_is_not()
     assert tree(Field(3, counter=7)) == {"$object": "Field", "lock": None, "size": 3, "$$_now": 3}
 
 
+def test_a_librarys_value_keeps_its_numbers_but_not_the_ids_of_its_parts():
+    def initialise(self, left):
+        self.width, self.origins = len(left), (id(left), hash(self))
+
+    members = {"__module__": "pandas", "__init__": initialise, "__len__": len}
+    assert tree(type("Sum", (), members)([0])) == {"$object": "Sum", "width": 1}
+
+
 def test_a_librarys_object_that_holds_a_lock_is_only_a_name():
     assert tree(Field(3, lock=threading.Lock())) == {"$object": "Field"}

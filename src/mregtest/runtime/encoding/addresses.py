@@ -9,6 +9,14 @@ _IN_A_REPR = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)"
 _LONG_NUMBER = re.compile(r"(?<![0-9.])[0-9]{14,15}(?![0-9])")
 
 
+def are_ids(value: object) -> bool:
+    """Return True for an object's `id()` or default hash, and for a tuple that holds one."""
+    items = value if type(value) is tuple else (value,)
+    return any(
+        type(item) is int and (item in ADDRESSES or item << 4 in ADDRESSES) for item in items
+    )
+
+
 def without_addresses(text: str) -> str:
     return _IN_A_REPR.sub("...", text) if "at 0x" in text or " id='" in text else text
 

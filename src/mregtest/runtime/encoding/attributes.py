@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.private_names import marked_if_private, without_private_names
 from mregtest.runtime.encoding import raw
+from mregtest.runtime.encoding.addresses import are_ids
 from mregtest.runtime.encoding.plain_classes import is_of_a_library, is_service
 
 _STORE_ATTR = opmap["STORE_ATTR"]
@@ -23,6 +24,7 @@ class _Bookkeeping(NamedTuple):
 
     caches: frozenset[str]  # They exist only once they have been read.
     if_numbers: frozenset[str]
+    if_ids: frozenset[str]
 
 
 def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
@@ -34,10 +36,12 @@ def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
 
 def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
     """Leave out caches, a library's own counters and deadlines, and its services if private."""
-    caches, if_numbers = _bookkeeping(type(value))
+    caches, if_numbers, if_ids = _bookkeeping(type(value))
 
     def is_kept(name: str, item: object) -> bool:
         kind = type(item)
+        if name in if_ids and are_ids(item):
+            return False
         if item is None or kind is int or kind is float:
             return name not in if_numbers and name not in caches
         return name not in caches and not (name[:1] == "_" and is_service(kind))
@@ -90,17 +94,17 @@ def _bookkeeping(cls: type) -> _Bookkeeping:
         *(name for name, item in members.items() if type(item) is property),
     }
     is_value = "__eq__" in members or "__len__" in members
-    if_numbers = frozenset(
+    own = frozenset(
         name
         for code in codes
         for name in _stored_attributes(code)
         if offered.isdisjoint({name.lstrip("_"), name.lstrip("_").partition("_")[0]})
-        if not is_value or _NAME_OF_A_TALLY.search(name)
     )
+    if_numbers = frozenset(filter(_NAME_OF_A_TALLY.search, own)) if is_value else own
     caches = raw.cached_properties(cls)
     if is_service(cls):
         caches |= {name for name, item in members.items() if _computes_on_first_read(item)}
-    return _Bookkeeping(caches, if_numbers)
+    return _Bookkeeping(caches, if_numbers, own)
 
 
 def _parameter_count(code: CodeType) -> int:

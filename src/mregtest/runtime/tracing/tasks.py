@@ -18,25 +18,31 @@ class Tasks:
     """The tasks that were made by the code under audit, or beside another that is running."""
 
     def __init__(self, callers: Callers) -> None:
+        self.on_task: Callable[[Any], None] = lambda task: None  # Hears of each new task.
         self._callers = callers
         self._by_package: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
         self._running_loop: Callable[[], Any] = lambda: None
         self._current_task: Callable[[Any], Any] = lambda loop: None
 
-    def follow(self, is_package: Callable[[FrameType], bool]) -> None:
-        """Start to note tasks, in the loops of any class."""
+    def follow(self, is_package: Callable[[FrameType], bool], trace_format: int) -> None:
+        """Start to note tasks. Before format 3, all that went to a loop was the test's."""
 
         def on_task(loop: Any, task: Any) -> None:
+            self.on_task(task)
             frame = _getframe()
             by_package = is_package(frame) or self.receiver(frame) == "package"
             if by_package or loop.is_running():
                 self._by_package[task] = by_package
 
-        def use(asyncio: Any) -> None:
-            self._running_loop, self._current_task = asyncio._get_running_loop, asyncio.current_task
+        def patch(asyncio: Any) -> None:
+            if trace_format > 2:
+                self._running_loop = asyncio._get_running_loop
+                self._current_task = asyncio.current_task
+                _listen_for_tasks(asyncio.AbstractEventLoop, on_task)
+            else:
+                _listen_for_tasks(asyncio.BaseEventLoop, on_task)
 
-        after_import("asyncio", use)
-        listen_for_tasks(on_task)
+        after_import("asyncio", patch)
 
     def receiver(self, frame: FrameType | None) -> Receiver | None:
         """Return who gets a result that goes to this frame, or None if no loop is in between."""
@@ -53,8 +59,8 @@ class Tasks:
         return "package" if self._by_package[task] else "task"
 
 
-def listen_for_tasks(listener: Callable[[Any, Any], None]) -> None:
-    """Call `listener` with the loop and the task, whenever an event loop has made one."""
+def _listen_for_tasks(base: Any, listener: Callable[[Any, Any], None]) -> None:
+    """Call `listener` with the loop and the task, whenever a loop of this class has made one."""
     wrapped: WeakSet[Function] = WeakSet()
 
     def wrap_create_task(usual: Function) -> Function:
@@ -71,8 +77,5 @@ def listen_for_tasks(listener: Callable[[Any, Any], None]) -> None:
         for subclass in loop_class.__subclasses__():
             patch(subclass)
 
-    def patch_all(asyncio: Any) -> None:
-        patch(asyncio.AbstractEventLoop)
-        assign(asyncio.AbstractEventLoop, "__init_subclass__", classmethod(patch))
-
-    after_import("asyncio", patch_all)
+    patch(base)
+    assign(base, "__init_subclass__", classmethod(patch))

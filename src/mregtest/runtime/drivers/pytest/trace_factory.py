@@ -38,9 +38,9 @@ class TraceFactory:
         self.tracer: Tracer | None = None
         if session.boot.values:
             self.tracer = Tracer(runtime.events, runtime.call_tracer, session.boot.scratch)
-        if session.boot.values and self._format > 2:
-            self.ports.install()
-            runtime.events.tasks.follow(runtime.events.is_package)
+            runtime.events.tasks.follow(runtime.events.is_package, self._format)
+            if self._format > 2:
+                self.ports.install()
 
     def _new_encoder(self, ignore: tuple[str, ...]) -> LenientEncoder:
         return LenientEncoder(

@@ -8,7 +8,6 @@ from typing import Any
 from mregtest.model.probes import is_traced_call_out
 from mregtest.runtime.patching import Function, after_import, wrap
 from mregtest.runtime.tracing.events import Events
-from mregtest.runtime.tracing.tasks import listen_for_tasks
 
 # A mock's method of one of these names is a logger's. So are `error` and `log` of a "log".
 _LOG_METHODS = frozenset({"debug", "info", "warning", "warn", "exception", "critical"})
@@ -30,7 +29,7 @@ class CallOutTracer:
         self.helpers: dict[str, Function] = {"called": self._called, "sort_key": self._sort_key}
         for module in ("unittest.mock", "mock.mock"):
             after_import(module, self._patch_mocks)
-        listen_for_tasks(self._on_task)
+        events.tasks.on_task = self._on_task
         after_import("pytest", self._patch_monkeypatch)
 
     def end(self) -> None:
@@ -115,7 +114,7 @@ class CallOutTracer:
 
         wrap(pytest.MonkeyPatch, "setattr", wrap_setattr)
 
-    def _on_task(self, loop: Any, task: Any) -> None:
+    def _on_task(self, task: Any) -> None:
         events, coroutine = self._events, task.get_coro()
         if events.trace is not None and type(coroutine) is CoroutineType:
             frame = coroutine.cr_frame
