@@ -1,7 +1,7 @@
 """Finds the scenarios that pass only where the real machine answers for an axis.
 
-A world's date, host and home are made up, and not all code can be given them. A TLS library checks
-a certificate by the real date, and another event loop sleeps by the real clock.
+A world's date and host are made up, and not all code can be given them. A TLS library checks a
+certificate by the real date, and another event loop sleeps by the real clock.
 """
 
 from collections import defaultdict
@@ -19,8 +19,9 @@ from mregtest.runtime.axes.environment import furthest_in_time
 
 Axes = tuple[str, ...]
 
-# A live clock also leaves threads to the machine, so it comes last.
-_MADE_UP_AXES = ("schedule", "host", "path", "clock")
+# A live clock also leaves threads to the machine, so it comes last. `path` is not among them, since
+# mutants must not get the user's home folder and temporary files unasked.
+_MADE_UP_AXES = ("schedule", "host", "clock")
 # Under a live clock, sleeps take their time.
 _SPARE_SECONDS = 30
 _TIME_FACTOR = 10
