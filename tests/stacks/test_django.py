@@ -28,6 +28,9 @@ FILES = {
         def items():
             return list(Item.objects.order_by("name"))
 
+        def query():
+            return Item.objects.order_by("name"), models.Manager()
+
         def any_first():
             return Item.objects.all()[0].name
         """,
@@ -42,7 +45,7 @@ FILES = {
                     models.Item.objects.create(name=name)
 
             def test_sorted(self):
-                assert models.names() and models.items() and models.Name()
+                assert models.names() and models.items() and models.Name() and models.query()
 
             def test_unsorted(self):
                 assert models.any_first()
@@ -59,3 +62,7 @@ def test_after_the_two_steps_only_an_unordered_query_is_unstable(project):
     found = project.run("replay", "--runs", 2, expect=1, env=plugin).scenarios
     assert found["test_sorted"]["verdict"] == "stable"
     assert found["test_unsorted"]["causes"] == ["row-order"]
+
+    project.edit("shop/models.py", 'order_by("name"), models', "all(), models")
+    again = project.run("replay", "--runs", 1, expect=0, env=plugin).scenarios
+    assert again["test_sorted"]["hashes"][0] != found["test_sorted"]["hashes"][0]

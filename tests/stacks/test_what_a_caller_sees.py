@@ -70,6 +70,11 @@ TESTS = """
     def test_attribute_order():
         assert lib.Options(set("abcdef")) and lib.options(set("abcdef"))
 
+    def test_first_to_import():
+        import routes
+
+        assert routes.TABLE
+
     class TestExamples:
         @settings(max_examples=10)
         @given(st.lists(st.integers()))
@@ -92,9 +97,11 @@ PYTEST_INI = (
 
 def test_only_the_order_of_completion_shows(project):
     project.write({"lib.py": PACKAGE, "test_lib.py": TESTS, "pytest.ini": PYTEST_INI})
+    project.write({"routes.py": "import lib\nTABLE = lib.unique([1])"})
+    project.write({"pyproject.toml": '[tool.mregtest]\npackages = ["lib.py"]'})
     found = project.run("replay", "--runs", 3, expect=1).scenarios
     assert found.pop("test_completion_order")["causes"] == ["schedule"]
-    assert [entry["verdict"] for entry in found.values()] == ["stable"] * 8
+    assert [entry["verdict"] for entry in found.values()] == ["stable"] * 9
     assert not any(entry["reason"] for entry in found.values())
 
 

@@ -25,6 +25,7 @@ class _Bookkeeping(NamedTuple):
     caches: frozenset[str]  # They exist only once they have been read.
     if_numbers: frozenset[str]
     if_ids: frozenset[str]
+    exposed: frozenset[str]  # Not these, though they are private: a library's property gives each.
 
 
 def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
@@ -36,7 +37,7 @@ def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
 
 def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
     """Leave out caches, a library's own counters and deadlines, and its services if private."""
-    caches, if_numbers, if_ids = _bookkeeping(type(value))
+    caches, if_numbers, if_ids, exposed = _bookkeeping(type(value))
 
     def is_kept(name: str, item: object) -> bool:
         kind = type(item)
@@ -44,7 +45,9 @@ def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
             return False
         if item is None or kind is int or kind is float:
             return name not in if_numbers and name not in caches
-        return name not in caches and not (name[:1] == "_" and is_service(kind))
+        return name not in caches and not (
+            name[:1] == "_" and name not in exposed and is_service(kind)
+        )
 
     return [pair for pair in attributes if type(pair[0]) is not str or is_kept(*pair)]
 
@@ -56,10 +59,12 @@ def by_name(attributes: raw.Pairs) -> raw.Pairs:
     return attributes
 
 
-def public_and_private(attributes: raw.Pairs) -> tuple[raw.Pairs, raw.Pairs]:
+def public_and_private(value: object, attributes: raw.Pairs) -> tuple[raw.Pairs, raw.Pairs]:
     parts: tuple[raw.Pairs, raw.Pairs] = [], []
-    for pair in attributes:
-        parts[type(pair[0]) is str and marked_if_private(pair[0]) != pair[0]].append(pair)
+    exposed = _bookkeeping(type(value)).exposed
+    for name, item in attributes:
+        is_private = type(name) is str and marked_if_private(name) != name and name not in exposed
+        parts[is_private].append((name, item))
     return parts
 
 
@@ -89,10 +94,10 @@ def _bookkeeping(cls: type) -> _Bookkeeping:
         for base in bases
         if type(function := raw.namespace(base).get("__init__")) is FunctionType
     ]
-    offered = {
-        *(name for code in codes for name in code.co_varnames[: _parameter_count(code)]),
-        *(name for name, item in members.items() if type(item) is property),
-    }
+    properties = {name for name, item in members.items() if type(item) is property}
+    offered = properties.union(*(code.co_varnames[: _parameter_count(code)] for code in codes))
+    # An instance may take its number from a counter that the class keeps under the same name.
+    counted = (name for name, item in members.items() if type(item) is int)
     is_value = "__eq__" in members or "__len__" in members
     own = frozenset(
         name
@@ -100,11 +105,12 @@ def _bookkeeping(cls: type) -> _Bookkeeping:
         for name in _stored_attributes(code)
         if offered.isdisjoint({name.lstrip("_"), name.lstrip("_").partition("_")[0]})
     )
-    if_numbers = frozenset(filter(_NAME_OF_A_TALLY.search, own)) if is_value else own
+    tallies = frozenset(filter(_NAME_OF_A_TALLY.search, own.union(counted)))
+    exposed = frozenset(f"_{name}" for name in properties)
     caches = raw.cached_properties(cls)
     if is_service(cls):
         caches |= {name for name, item in members.items() if _computes_on_first_read(item)}
-    return _Bookkeeping(caches, if_numbers, own)
+    return _Bookkeeping(caches, tallies if is_value else tallies | own, own, exposed)
 
 
 def _parameter_count(code: CodeType) -> int:

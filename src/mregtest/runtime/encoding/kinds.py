@@ -118,7 +118,7 @@ def _namespace(cls: type, name: str) -> Handler:
 
     def encode(walk: Walk, value: object, at: FieldPosition | None) -> Tree:
         fields = raw.without_typing(attributes(value))
-        return walk.namespace({"$object": walk.name(name)}, fields, at)
+        return walk.namespace({"$object": walk.name(name)}, value, fields, at)
 
     return encode
 

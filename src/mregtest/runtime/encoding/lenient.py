@@ -315,14 +315,16 @@ class LenientWalk(Walk):
             fields = without_bookkeeping(value, fields)
         self._objects += 1
         try:
-            return self.namespace(head, fields, at)
+            return self.namespace(head, value, fields, at)
         finally:
             self._objects -= 1
 
-    def namespace(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
+    def namespace(
+        self, head: dict[str, Tree], value: object, fields: Pairs, at: FieldPosition | None
+    ) -> Tree:
         if not self.shared.is_narrow:
             return self.record(head, fields, at)
-        public, private = public_and_private(by_name(fields))
+        public, private = public_and_private(value, by_name(fields))
         self.record(head, public, at)
         if not private:
             return head

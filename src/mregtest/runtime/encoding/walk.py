@@ -263,7 +263,9 @@ class Walk:
             head.update({"$fields": tree} if "$dict" in tree else tree)
         return head
 
-    def namespace(self, head: dict[str, Tree], fields: Pairs, at: FieldPosition | None) -> Tree:
+    def namespace(
+        self, head: dict[str, Tree], value: object, fields: Pairs, at: FieldPosition | None
+    ) -> Tree:
         """Like `record`, for fields whose order is that in which they were set."""
         return self.record(head, fields, at)
 

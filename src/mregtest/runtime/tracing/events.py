@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple
 
+from mregtest.runtime.axes.context import imports_under_way
 from mregtest.runtime.tracing.callers import Callers
 from mregtest.runtime.tracing.tasks import Receiver, Tasks
 
@@ -66,7 +67,13 @@ class Events:
 
     def receiver(self, frame: FrameType | None) -> Receiver:
         """Return who gets a result that goes to this frame."""
-        return "package" if self.is_package(frame) else self.tasks.receiver(frame) or "test"
+        caller = self.callers.nearest(frame)
+        if self._is_package(caller):
+            return "package"
+        is_importing = caller is not None and caller.f_globals.get("__name__") in imports_under_way
+        if is_importing and self.trace is not None and self.trace.encoder.shared.is_narrow:
+            return "import"
+        return self.tasks.receiver(frame) or "test"
 
     def is_output(self, frame: FrameType | None) -> bool:
         """Return True if the code under audit is behind this frame, and is not just logging."""

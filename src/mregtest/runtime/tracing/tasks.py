@@ -10,8 +10,9 @@ from mregtest.runtime.patching import Function, after_import, assign, wrap
 from mregtest.runtime.tracing.callers import Callers
 
 # Who gets a function's result. The event loop drops that of a callback, and keeps that of a task
-# for whoever awaits it, so the order in which tasks end does not show.
-Receiver = Literal["package", "test", "loop", "task"]
+# for whoever awaits it, so the order in which tasks end does not show. A module is imported only
+# by the first test that needs it.
+Receiver = Literal["package", "test", "loop", "task", "import"]
 
 
 class Tasks:

@@ -27,7 +27,7 @@ _BUILT_IN_CONTAINERS = (list, dict, set, tuple)
 _COLLECTORS = (list, dict, set, deque, bytearray)
 _QUEUES = {"queue.Queue": "queue", "asyncio.queues.Queue": "_queue"}  # Where each keeps its items.
 _OLDEST_GENERATION = 2
-_INSIDE = ("package", "loop")
+_INSIDE = ("package", "loop", "import")
 
 
 class _Snapshot(NamedTuple):
