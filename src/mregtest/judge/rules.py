@@ -62,6 +62,7 @@ class Judge:
 
     def judge(self, mutants: _Mutants) -> None:
         """Try the mutants. Those that `trials.catches` lacks afterwards are missed."""
+        catches, every = self.trials.catches, mutants
         while mutants:
             for suite in self._suites:
                 self._in_plain_world(suite, self._left(mutants))
@@ -70,6 +71,10 @@ class Judge:
             for suite in self._suites:
                 left = [one for one in self._left(mutants) if one not in dropped]
                 dropped += self._in_other_worlds(suite, left, mutants)
+            for one in every:
+                if one.id in catches and not catches[one.id].stands:
+                    del catches[one.id]
+                    dropped += [one] * (one not in dropped)
             self.past_plain_world.difference_update(one.id for one in dropped)
             mutants = dropped
 

@@ -150,18 +150,22 @@ class Suite:
         self, test: str, run: WorldRun, control: WorldRun
     ) -> tuple[StepResult | None, StepResult] | None:
         """Return the first call of a test that differs, in the control and in the run."""
-        trust, calls = self.trust_in(test), run.calls.get(test, ())
+        calls = run.calls.get(test, ())
         if test not in self.results and test not in control.calls:
             return next(((None, call) for call in calls if call["outcome"] == "failed"), None)
-        for was, now in zip(control.calls.get(test, ()), calls, strict=False):
-            if was["hash"] == now["hash"] or not trust.judges_mutants:
-                continue
-            shows = now["outcome"] not in ("passed", "skipped") or (
-                self.compares_trace(test) and self.compared_hash(was) != self.compared_hash(now)
-            )
-            if not self.is_tests or (was["outcome"] == "passed" and shows):
-                return was, now
-        return None
+        pairs = zip(control.calls.get(test, ()), calls, strict=False)
+        return next((pair for pair in pairs if self.differs(*pair)), None)
+
+    def differs(self, was: StepResult, now: StepResult) -> bool:
+        """Return True if a call differs from its control, as far as its test is trusted."""
+        test = now["name"]
+        if was["hash"] == now["hash"] or not self.trust_in(test).judges_mutants:
+            return False
+        if not self.is_tests or was["outcome"] != "passed":
+            return not self.is_tests
+        if now["outcome"] not in ("passed", "skipped"):
+            return True
+        return self.compares_trace(test) and self.compared_hash(was) != self.compared_hash(now)
 
     def differing(self, run: WorldRun, control: WorldRun) -> list[str]:
         return [test for test in run.calls if self.difference(test, run, control)]

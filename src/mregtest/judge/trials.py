@@ -46,6 +46,11 @@ class Catch(NamedTuple):
     was: StepResult | None  # Its call in the control. None if only the mutant brings it about.
     now: StepResult
 
+    @property
+    def stands(self) -> bool:
+        """False once later controls have shown that the witness differs so by chance."""
+        return self.was is None or self.trial.suite.differs(self.was, self.now)
+
 
 class Trials:
     """The catches so far, and the ways to find more. All code runs through `observe`."""

@@ -82,7 +82,9 @@ class Judging:
         workspace, keeps_traces = self.pool.workspace, self.config.keeps_traces
         for one in (self.located[mutant.id] for mutant in mutants if mutant.ignored is None):
             faced = self._judge.faced.get(one.id, {})
-            if catch := self.catches.get(one.id):
+            if (catch := self.catches.get(one.id)) and not catch.stands:
+                continue  # The run was interrupted before this mutant was judged again.
+            if catch:
                 verdict = verdict_on_catch(catch, workspace, keeps_traces=keeps_traces)
                 decisions.verdicts[one.id] = verdict
             elif one.id in self._judge.past_plain_world:

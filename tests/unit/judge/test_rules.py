@@ -198,6 +198,15 @@ def test_two_mutants_that_together_change_every_test_spoil_no_run_of_a_large_sui
     assert sorted(len(one.mutants) for one in table.trials if len(one.tests) > 64) == [1, LINES - 1]
 
 
+def test_a_catch_falls_once_controls_differ_in_the_field_that_it_rests_on():
+    test, one = "test_a.py::test_0", mutant_at(0, 0)
+    table = Table([test], {0: {test}}, {one.id: [Effect(test)]})
+    catch = table.judged([one])[one.id]
+    assert catch.stands
+    catch.trial.suite.doubt(test, [catch.was, {**catch.was, "hash": "by chance"}])
+    assert not catch.stands
+
+
 def test_the_one_test_on_a_line_is_tried_in_other_worlds_though_many_others_use_an_axis():
     tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
     run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
