@@ -34,7 +34,7 @@ class ChosenPorts:
         self._ports = self._lasting | still_open
 
     def mask(self, line: bytes) -> bytes:
-        if not any(port in line for port in tuple(self._ports)):
+        if not self._ports or not any(port in line for port in tuple(self._ports)):
             return line
         return _PORT.sub(lambda found: b"0" if found[0] in self._ports else found[0], line)
 
