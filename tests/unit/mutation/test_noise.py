@@ -80,3 +80,9 @@ def test_a_lock_around_one_access(inside, is_noise):
 def test_a_copy_that_protects_nothing(body, source, is_noise):
     found = kind_of(body, at=f"{source}.copy()", operator="drop-copy", replacement=source)
     assert bool(found) == is_noise
+
+
+@pytest.mark.parametrize(("end", "expected"), [("log.info(v40)", LOG), ("return v40", None)])
+def test_a_value_is_followed_along_many_branching_assignments(end, expected):
+    chain = "".join(f"a{n} = v{n}; b{n} = v{n}; v{n + 1} = a{n} + b{n}; " for n in range(40))
+    assert kind_of(f"v0 = sorted(tags); {chain}{end}") == expected

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from mregtest.model.mutant import Mutant
@@ -36,7 +37,7 @@ def noise_kind(mutant: Mutant, location: MutantLocation, source_map: SourceMap) 
     for kind, sinks in _SINKS.items():
         if any(start_of(sink) <= position < end_of(sink) for sink in sinks(statement)):
             return kind
-        if function is not None and _only_feeds(sinks, statement, function.node, set()):
+        if function is not None and _only_feeds(sinks, statement, function.node):
             return kind
     return None
 
@@ -118,30 +119,32 @@ _SINKS: dict[str, Sinks] = {
 }
 
 
-def _only_feeds(sinks: Sinks, statement: ast.stmt, function: ast.AST, followed: set[str]) -> bool:
-    """Return True if the statement sets a local name whose every use ends in one of the sinks."""
+def _local_set_by(statement: ast.AST) -> str | None:
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            pass
-        case _:
-            return False
-    if name in followed:
-        return True
-    nodes = list(ast.walk(function))
-    if any(isinstance(node, ast.Global | ast.Nonlocal) and name in node.names for node in nodes):
+            return name
+    return None
+
+
+def _only_feeds(sinks: Sinks, statement: ast.stmt, function: ast.AST) -> bool:
+    """Return True if the statement sets a local name whose every use ends in one of the sinks."""
+    if (first := _local_set_by(statement)) is None:
         return False
-    uses = {
-        node
-        for node in nodes
-        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
-    }
+    uses: dict[str, set[ast.AST]] = defaultdict(set)
+    feeds: dict[ast.AST, str] = {}  # For each node of an assignment, the name that it sets.
+    shared: set[str] = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            uses[node.id].add(node)
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            shared.update(node.names)
+        elif target := _local_set_by(node):
+            feeds |= dict.fromkeys(ast.walk(node), target)
     harmless = {node for sink in sinks(function) for node in ast.walk(sink)}
-    for other in nodes:
-        is_user = isinstance(other, ast.Assign | ast.AnnAssign) and uses & set(ast.walk(other))
-        if (
-            is_user
-            and isinstance(other, ast.stmt)
-            and _only_feeds(sinks, other, function, {*followed, name})
-        ):
-            harmless.update(ast.walk(other))
-    return bool(uses) and uses <= harmless
+    names = [first]
+    for name in names:
+        others = uses[name] - harmless
+        if name in shared or not uses[name] or not others <= feeds.keys():
+            return False
+        names += {feeds[use] for use in others}.difference(names)
+    return True
