@@ -96,7 +96,7 @@ def test_diffs_apply_and_give_the_mutated_program(project):
         assert done.returncode == 0 and b"offset" not in done.stdout, mutant.diff
         patched = (project.root / mutant.path).read_bytes()
         source = result.sources[mutant.path]
-        assert ast.dump(ast.parse(patched)) == ast.dump(ast.parse(mutated_source(source, mutant)))
+        assert without_pass(patched) == without_pass(mutated_source(source, mutant))
         assert patched != SPELLINGS[mutant.path]
         project.write({mutant.path: SPELLINGS[mutant.path]})
     changes = {}
@@ -319,6 +319,11 @@ def test_a_wrong_name_gets_the_nearest(project):
 def test_the_controller_does_without_libcst():
     script = "import sys, mregtest.discovery; sys.exit('libcst' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def without_pass(source):
+    """A worker has `pass` where a diff only removes a statement."""
+    return [line for line in ast.unparse(ast.parse(source)).split("\n") if line.strip() != "pass"]
 
 
 def mutated_source(source, mutant):

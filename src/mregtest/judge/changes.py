@@ -105,7 +105,9 @@ def _with_mutants(
     """Return the mutated text, and the id of the mutant that each of its changed lines has."""
     edits = [*more]
     for one in mutants:
-        edits += edits_of(lines, one.mutant.span, one.mutant.replacement, one.mutant.other_edits)
+        # A removed statement needs one in its place, or nothing would report that it was reached.
+        replacement = one.mutant.replacement or "pass"
+        edits += edits_of(lines, one.mutant.span, replacement, one.mutant.other_edits)
 
     def moved(line: int) -> int:
         return line + sum(edit.growth for edit in edits if edit.end <= line)

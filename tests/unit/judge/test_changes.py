@@ -55,3 +55,10 @@ def test_each_mutant_of_a_group_is_marked_on_the_lines_that_it_has_moved_to():
     )
     assert change.text == "import time\ndef f(x):\n    x = (\ntime.time)(x)\n    return list(x)\n"
     assert change.marks == {3: "0", 4: "0", 5: "1"}
+
+
+def test_a_removed_statement_leaves_one_that_can_carry_its_mark():
+    source = SourceMap("a.py", "def f(x):\n    x.sort()\n    return x\n")
+    removal = replace(MUTANT, span=Span(2, 4, 2, 12), original="x.sort()", replacement="")
+    change = ChangeCompiler({"/a.py": "a.py"}).for_import(locate(removal, source))
+    assert (change.text, change.marks) == ("def f(x):\n    pass\n    return x\n", {2: "0"})
