@@ -173,6 +173,8 @@ def _combined(shards: Sequence[Report]) -> Report:
         report["gate"]["unguarded"] = [
             one["id"] for one in report["mutants"] if one["id"] in unguarded
         ]
+        reasons = (one["gate"].get("reasons", {}) for one in shards if "gate" in one)
+        report["gate"]["reasons"] = {mutant: own[mutant] for own in reasons for mutant in own}
     return report
 
 

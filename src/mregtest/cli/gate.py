@@ -41,7 +41,7 @@ def _update(list_only: bool, **options: Any) -> int:
 @json_option
 @report_options
 def _check(names: tuple[str, ...], **options: Any) -> int:
-    """Run the entries of the lock, and nothing else."""
+    """Run the entries of the lock, and prove again those whose code or test has changed."""
     settings, plugins = prepare(options)
     return deliver(check_gate(settings, required_lock(settings), names), settings, plugins)
 
@@ -50,6 +50,6 @@ def _check(names: tuple[str, ...], **options: Any) -> int:
 @process_options
 @json_option
 def _accept(**options: Any) -> int:
-    """Store the present hashes after a deliberate change. What is unstable is refused."""
+    """Store the present values after a deliberate change. What is unstable is refused."""
     settings, plugins = prepare(options)
     return deliver(accept_gate(settings, required_lock(settings)), settings, plugins)

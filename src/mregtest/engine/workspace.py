@@ -52,7 +52,10 @@ class Workspace:
     When the `with` block ends, every run is stopped and all their files are removed.
     """
 
-    def __init__(self, settings: Settings, packages: Sequence[Package]) -> None:
+    def __init__(
+        self, settings: Settings, packages: Sequence[Package], left_out: Sequence[str] = ()
+    ) -> None:
+        """The copy lacks the paths that are `left_out`."""
         self._root = settings.root
         self.parent_of_scratch_folders = _private_folder(_short_temporary_folder())
         self.closing = threading.Event()
@@ -80,7 +83,7 @@ class Workspace:
             name = blake3(os.fsencode(settings.root)).hexdigest(3)
             stem = join(os.path.dirname(self.path), name)
             folder = stack.enter_context(locked_folder(stem, self.cleanup))
-            self.copy = ProjectCopy(folder, settings, packages)
+            self.copy = ProjectCopy(folder, settings, packages, left_out)
             stack.callback(self.copy.close)
             self.guard_server = GuardServer()
             stack.callback(self.guard_server.close)

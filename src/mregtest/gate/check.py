@@ -1,28 +1,39 @@
 """The commands `gate check` and `gate accept`."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from mregtest.engine.pool import WorkerPool, start_pool
+from mregtest.engine.pool import WorkerPool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.gate.runs import EntryRun, GateRunner
+from mregtest.gate.entries import proved_entry
+from mregtest.gate.proof import Proof, Prover
+from mregtest.gate.runs import EntryRuns
+from mregtest.gate.sources import GateSources
 from mregtest.model.entries import divergence_entry
 from mregtest.model.errors import UsageError, nearest
-from mregtest.model.gate.checking import GateFailure, Observation, failure_of
-from mregtest.model.gate.lock import GateEntry, GateLock
-from mregtest.model.gate.stored_fields import fields_at, fields_in, stored_trace
+from mregtest.model.gate.checking import GateFailure
+from mregtest.model.gate.fields import salt_for
+from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
+from mregtest.model.gate.pins import holds, present
+from mregtest.model.progress import Silent
 from mregtest.model.report import Report, ScenarioEntry, is_failing
-from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.verdicts import Changed
-from mregtest.model.world import World
+from mregtest.model.settings import Settings
+from mregtest.model.trace import TEST_TRACE_FORMAT
+from mregtest.model.verdicts import Changed, Errored
+from mregtest.mutation.config import MutationConfig, open_config_for
 from mregtest.project.config import load_settings
 from mregtest.project.gate_lock import lock_path, read_lock, write_lock
-from mregtest.project.layout import audited_files, find_packages
+from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
 from mregtest.replay.entries import blank_entry, new_report
 from mregtest.replay.survey import check_axes
+
+_EARLIER_FORMAT = (
+    "The lock has entries of an earlier format, which hold whole traces and are not proved again "
+    "when their code changes. Run `mregtest gate accept` once."
+)
 
 
 def required_lock(settings: Settings) -> GateLock:
@@ -32,8 +43,155 @@ def required_lock(settings: Settings) -> GateLock:
     return lock
 
 
+def check_gate(
+    settings: Settings, lock: GateLock, names: Sequence[str] = (), *, proves_all: bool = False
+) -> Report:
+    """Run the named entries of the lock, or else all, and prove again those that need it."""
+    for name in names:
+        if name not in lock.entries:
+            raise UsageError(f"the gate has no entry {name!r}.{nearest(name, lock.entries)}")
+    with _opened(settings, lock) as check:
+        check.run(names or sorted(lock.entries), proves_all=proves_all)
+        report = check.report("gate check")
+    report["warnings"] += [_EARLIER_FORMAT] * any(not one.code for one in lock.entries.values())
+    return report
+
+
+def accept_gate(settings: Settings, lock: GateLock) -> Report:
+    """Store the present value of each pinned field, if every entry then holds and is proved."""
+    entries = {name: _in_present_format(entry) for name, entry in lock.entries.items()}
+    with _opened(settings, replace(lock, entries=entries), accepts=True) as check:
+        changed = check.renew_pins()
+        check.run(sorted(entries), proves_all=True)
+        report = check.report("gate accept")
+        if report["exit_code"] == 0:
+            write_lock(settings, replace(lock, entries=check.proved_entries()))
+            for entry in report["scenarios"]:
+                entry["reason"] = "its new value is stored." if entry["name"] in changed else None
+    return report
+
+
+def _in_present_format(entry: GateEntry) -> GateEntry:
+    if entry.code:
+        return entry
+    return replace(entry, stored={}, trace_format=TEST_TRACE_FORMAT)
+
+
+class _Check:
+    """One check of a lock."""
+
+    def __init__(
+        self, config: MutationConfig, runs: EntryRuns, sources: GateSources, *, accepts: bool
+    ) -> None:
+        self._config = config
+        self._runs = runs
+        self._sources = sources
+        self._accepts = accepts
+        self._prover = Prover(config, runs, sources, accepts=accepts)
+        self._proofs: dict[str, Proof] = {}
+        self._proved = 0
+
+    def renew_pins(self) -> set[str]:
+        """Give each pin its value in the plain world, and return the entries that this changes."""
+        runs, changed = self._runs, set()
+        for name, (plain, *_) in runs.in_own_worlds(runs.entries).items():
+            guards = []
+            for guard in runs.entries[name].guards:
+                if guard.pin and plain.hashes:
+                    _, value = present(guard.pin, runs.trace(name, plain.hashes[0]), salt_for(name))
+                    if not holds(guard.pin, value):
+                        guard = replace(guard, pin=replace(guard.pin, value=value))
+                        changed.add(name)
+                guards.append(guard)
+            runs.entries[name] = replace(runs.entries[name], guards=tuple(guards))
+        return changed
+
+    def run(self, names: Sequence[str], *, proves_all: bool) -> None:
+        runs, to_prove = self._runs, {}
+        for name, seen in runs.in_own_worlds(names).items():
+            entry, run = runs.entries[name], runs.run(name, seen[0].world)
+            failures = runs.failures(name, entry, seen)
+            # A pin that has moved may yet be replaced.
+            proof = self._proofs[name] = Proof(
+                failure=next((f for f in failures if not f.guard), None)
+            )
+            if proof.failure or run is None:
+                continue
+            is_stale = False
+            if entry.code:
+                proof.has_new_test = entry.test != self._sources.test_digest(name, entry, run)
+                is_stale = proof.has_new_test or entry.code != self._sources.code_digest(entry, run)
+            if is_stale or failures or proves_all:
+                to_prove[name] = proof
+        if to_prove:
+            self._prover.prove(to_prove)
+        self._proved = len(to_prove)
+
+    def proved_entries(self) -> dict[str, GateEntry]:
+        entries = dict(self._prover.added)
+        for name, proof in self._proofs.items():
+            if guards := {*proof.guards, *(entries[name].guards if name in entries else ())}:
+                entries[name] = proved_entry(self._runs, self._sources, name, guards)
+        return entries
+
+    def report(self, command: str) -> Report:
+        config = self._config
+        report = new_report(config.settings, command, [one.name for one in config.packages])
+        report["scenarios"] = [self._scenario(*pair) for pair in self._proofs.items()]
+        report["gate"] = {
+            "entries": len(self._runs.entries),
+            "unguarded": [],
+            "proved": self._proved,
+        }
+        notes = (f"{name}: {note}" for name, proof in self._proofs.items() for note in proof.notes)
+        report["warnings"] += [*notes, *config.workspace.warnings()]
+        report["exit_code"] = int(any(map(is_failing, report["scenarios"])))
+        return report
+
+    def _scenario(self, name: str, proof: Proof) -> ScenarioEntry:
+        entry, failure = self._runs.entries[name], proof.failure
+        seen = self._runs.in_own_worlds([name])[name]
+        hashes = {str(one.world): one.hashes[-1] for one in seen if one.hashes}
+        shown: ScenarioEntry = {
+            **blank_entry(name, entry.kind, "stable"),
+            "hashes": list(hashes.values()),
+            "worlds": list(hashes),
+            "seed": entry.seed,
+            "pin": list(entry.pin),
+            "guards": sorted(set(map(str, entry.guards))),
+        }
+        if failure is None:
+            return shown
+        verdict, may_accept = failure.verdict, isinstance(failure.verdict, Changed)
+        is_only_now = self._accepts and not isinstance(verdict, Errored)
+        again = ["explain", name] if is_only_now else ["gate", "check", name]
+        return {
+            **shown,
+            "verdict": verdict.name,
+            "reason": f"{verdict.reason} {self._likeness(entry, failure)}".strip(),
+            "divergence": divergence_entry(failure.divergence),
+            "reproduce": shlex.join(["mregtest", *again]),
+            "accept": f"mregtest gate {'accept' if may_accept and not self._accepts else 'update'}",
+        }
+
+    def _likeness(self, entry: GateEntry, failure: GateFailure) -> str:
+        """Return a sentence on the regression that a failure looks like."""
+        if failure.divergence is None and (failure.guard or isinstance(failure.verdict, Errored)):
+            return ""  # Its reason names the mutant, or it is gone.
+        landed = [guard for guard in entry.guards if self._sources.has_landed(guard)]
+        own = [failure.guard] if failure.guard else []
+        if landed or failure.is_as_mutant:
+            return f"That is what {_listed(landed or own, 'and')} does."
+        there = [guard for guard in entry.guards if guard.world == str(failure.world)]
+        return f"It looks like {_listed(own or there or entry.guards, 'or')}."
+
+
+def _listed(guards: Sequence[GuardedMutant], word: str) -> str:
+    return f" {word} ".join(sorted({f"{guard} ({guard.path})" for guard in guards}))
+
+
 @contextmanager
-def _opened(given: Settings, lock: GateLock) -> Iterator[tuple[WorkerPool, GateRunner]]:
+def _opened(given: Settings, lock: GateLock, *, accepts: bool = False) -> Iterator[_Check]:
     """Start a pool with the options with which the lock was made, beside those of the config."""
     options = {name: getattr(lock, name) for name in ("seed", "ignore", "plugins")}
     settings = replace(
@@ -41,105 +199,16 @@ def _opened(given: Settings, lock: GateLock) -> Iterator[tuple[WorkerPool, GateR
         jobs=given.jobs,
         isolation=given.isolation,
         live=lock.live,
+        oracle="trace",
+        samples_large_values=True,
     )
     plugins = Plugins(settings.root, settings.plugins)
     named = (axis for one in lock.entries.values() for axis in (*one.pin, *one.live))
     check_axes([*lock.live, *named], plugins.axes)
     packages = find_packages(settings.root, lock.packages)
-    audited = audited_files(settings.root, packages)
-    with start_pool(PoolConfig(settings, packages, plugins.for_runtime, audited)) as pool:
-        yield pool, GateRunner(pool, lock, plugins.axes)
-
-
-def check_gate(settings: Settings, lock: GateLock, names: Sequence[str] = ()) -> Report:
-    """Run the named entries of the lock, or else all, and return the report."""
-    for name in names:
-        if name not in lock.entries:
-            raise UsageError(f"the gate has no entry {name!r}.{nearest(name, lock.entries)}")
-    with _opened(settings, lock) as (pool, runner):
-        seen = runner.check(names or sorted(lock.entries))
-        return _report("gate check", pool, lock, seen)
-
-
-def accept_gate(settings: Settings, lock: GateLock) -> Report:
-    """Store the present hash of each entry that has changed, if all are stable and pass."""
-    with _opened(settings, lock) as (pool, runner):
-        lines = pool.workspace.trace_lines
-        seen = runner.check(sorted(lock.entries))
-        changed = [
-            name
-            for name, entry in lock.entries.items()
-            if isinstance(getattr(failure_of(entry, seen[name], lines), "verdict", None), Changed)
-        ]
-        renewed = {name: _renewed(lock.entries[name], seen[name], pool) for name in changed}
-        new_lock = replace(lock, entries=lock.entries | renewed)
-        # A new hash may be that of a regression which the entry's own worlds do not show.
-        runs = [
-            EntryRun(name, world, shake=1)
-            for name in changed
-            for world in _worlds_to_confirm(lock, lock.entries[name])
-        ]
-        for run, observation in zip(runs, runner.observe(runs), strict=True):
-            seen[run.name][run.world] = observation
-        report = _report("gate accept", pool, new_lock, seen)
-    if report["exit_code"] == 0:
-        write_lock(settings, new_lock)
-        for entry in report["scenarios"]:
-            entry["reason"] = "its new hash is stored." if entry["name"] in changed else None
-    return report
-
-
-def _worlds_to_confirm(lock: GateLock, entry: GateEntry) -> list[World]:
-    worlds = lock.worlds_of(entry)
-    return worlds if entry.varies else [replace(worlds[0], index=n) for n in range(ENOUGH_RUNS)]
-
-
-def _renewed(entry: GateEntry, seen: Mapping[World, Observation], pool: WorkerPool) -> GateEntry:
-    hashes = {str(world): str(observation.hash) for world, observation in seen.items()}
-    stored = {}
-    for world, old in entry.stored.items():
-        fields = list(fields_in(enumerate(pool.workspace.trace_lines(hashes[world])), entry.kind))
-        wanted = fields_at(old, fields).values()
-        stored[world] = stored_trace(hashes[world], fields, old.salt, wanted)
-    return replace(entry, stored=stored)
-
-
-def _report(
-    command: str, pool: WorkerPool, lock: GateLock, seen: Mapping[str, Mapping[World, Observation]]
-) -> Report:
-    report = new_report(pool.config.settings, command, [one.name for one in pool.config.packages])
-    for name, observations in seen.items():
-        entry = lock.entries[name]
-        failure = failure_of(entry, observations, pool.workspace.trace_lines)
-        report["scenarios"].append(_scenario_entry(name, entry, observations, failure))
-    report["gate"] = {"entries": len(lock.entries), "unguarded": []}
-    report["warnings"] += pool.workspace.warnings()
-    report["exit_code"] = int(any(map(is_failing, report["scenarios"])))
-    return report
-
-
-def _scenario_entry(
-    name: str, entry: GateEntry, seen: Mapping[World, Observation], failure: GateFailure | None
-) -> ScenarioEntry:
-    hashes = {str(world): one.hash for world, one in seen.items() if one.hash}
-    shown: ScenarioEntry = {
-        **blank_entry(name, entry.kind, "stable"),
-        "hashes": list(hashes.values()),
-        "worlds": list(hashes),
-        "seed": entry.seed,
-        "pin": list(entry.pin),
-        "guards": sorted({f"{mutant.operator} in {mutant.function}" for mutant in entry.guards}),
-    }
-    if failure is None:
-        return shown
-    verdict = failure.verdict
-    is_own_world = str(failure.world) in entry.worlds
-    again = ["gate", "check", name] if is_own_world else ["gate", "accept"]
-    return {
-        **shown,
-        "verdict": verdict.name,
-        "reason": verdict.reason,
-        "divergence": divergence_entry(getattr(verdict, "divergence", None)),
-        "reproduce": shlex.join(["mregtest", *again]),
-        "accept": f"mregtest gate {'accept' if isinstance(verdict, Changed) else 'update'}",
-    }
+    with open_config_for(settings, packages, [], [], plugins, Silent()) as config:
+        sources = GateSources(config)
+        lines = sources.lines_to_probe(lock.guards)
+        shared = PoolConfig(settings, packages, plugins.for_runtime, config.audited, lines)
+        with WorkerPool(config.workspace, shared) as pool:
+            yield _Check(config, EntryRuns(pool, lock, plugins.axes), sources, accepts=accepts)

@@ -1,14 +1,14 @@
 """Finds the mutants that plain pytest catches.
 
-Plain pytest runs in whichever world the machine gives it. So a test must fail under the mutant in
-every world, and on the real machine too.
+Plain pytest runs in whichever world the machine gives it. So only a mutant that opens no axis can
+be left to it, and a stable test must fail under that mutant on the real machine too.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.judge.nearest import nearest_tests
+from mregtest.judge.nearest import nearest_tests, spread
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
 from mregtest.model.world import BUILT_IN_AXES
@@ -16,21 +16,19 @@ from mregtest.mutation.judging import Judging
 
 # The real home and temporary folders are the user's, where a mutant may not write.
 _LIVE_AXES = tuple(sorted(set(BUILT_IN_AXES) - {"path"}))
+_MOST_TESTS = 200
 
 
-def caught_by_plain_pytest(
-    judging: Judging, suite: Suite, mutants: Sequence[LocatedMutant]
-) -> set[str]:
-    """Return the ids of those mutants that this selection of tests catches with no help."""
-    live = replace(suite.plain.world, pinned=(), live=_LIVE_AXES)
-    caught = set()
+def caught_by_plain_pytest(judging: Judging, mutants: Sequence[LocatedMutant]) -> set[str]:
+    """Return the ids of those caught mutants that the tests catch with no help."""
+    caught, suites = set(), [suite for suite in judging.baseline.suites if suite.is_tests]
 
     def try_mutant(one: LocatedMutant) -> None:
-        if trial := _trial_that_fails(judging, suite, one):
-            is_steady = one.mutant.axes == () and suite.trust_in(trial.tests[-1]).level == "trace"
-            worlds = [live] if is_steady else [live, *suite.worlds[1:]]
+        for trial in filter(None, (_trial_that_fails(judging, suite, one) for suite in suites)):
+            worlds = replace(trial.world, pinned=(), live=_LIVE_AXES), *trial.suite.worlds[1:2]
             if all(_first_failure(judging, trial._replace(world=world)) for world in worlds):
                 caught.add(one.id)
+                break
         judging.config.progress.advance()
 
     judging.config.progress.stage("Asking plain pytest", len(mutants))
@@ -40,10 +38,10 @@ def caught_by_plain_pytest(
 
 def _trial_that_fails(judging: Judging, suite: Suite, one: LocatedMutant) -> Trial | None:
     """Return the fewest tests of which the last fails under the mutant, and only under it."""
-    probes, catch = suite.probes_of(one), judging.catches[one.id]
+    catch, reaching = judging.catches[one.id], suite.reaching(suite.probes_of(one))
     known = catch.trial.tests if catch.trial.suite is suite else ()
-    every = suite.tests if suite.is_reached_at_load(probes) else suite.reaching(probes)
-    for tests in filter(None, (known, suite.in_order(nearest_tests(suite, one)), every)):
+    many = spread(suite, reaching, _MOST_TESTS) if reaching else ()
+    for tests in filter(None, (known, suite.in_order(nearest_tests(suite, one)), many)):
         trial = Trial(suite, suite.plain.world, tests, (one,))
         if test := _first_failure(judging, trial):
             for needed in (trial._replace(tests=(test,)), trial.up_to(test)):
@@ -58,6 +56,6 @@ def _first_failure(judging: Judging, trial: Trial) -> str | None:
     """Return the first trusted test that fails, other than by a limit or a refused write."""
     for test, (call, *_) in judging.baseline.observe(trial).calls.items():
         fails = call["outcome"] in ("failed", "died") and not call.get("limit")
-        if fails and trial.suite.trust_in(test).judges_mutants:
+        if fails and trial.suite.trust_in(test).level == "trace":
             return test
     return None

@@ -1,276 +1,203 @@
-"""Chooses the entries of the gate, and proves them as `gate check` would run them.
+"""Proves entries again, after their code or their tests have changed.
 
-The unmutated code must pass each entry several times. Each mutant, loaded from its changed source
-at import, must make its entry fail. A catch that falls short is dropped, and the choice is made
-again.
+The code must pass in every world, and each guarded mutant that still exists must still be caught.
 """
 
-import logging
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import PurePath
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from mregtest.gate.candidates import Candidate, Candidates
-from mregtest.gate.catches import CatchFinder
-from mregtest.gate.runs import EntryRun, GateRunner
-from mregtest.judge.changes import control_for
-from mregtest.judge.located import LocatedMutant
-from mregtest.model.bisection import smallest
-from mregtest.model.gate.checking import Observation, failure_of
-from mregtest.model.gate.cover import Catch, choose
-from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, StoredTrace
-from mregtest.model.gate.stored_fields import (
-    Field,
-    fields_in,
-    first_changed_field,
-    salt_for,
-    stored_trace,
-)
+from mregtest.discovery import discover
+from mregtest.gate.candidates import Candidates, Lead, machine_paths
+from mregtest.gate.choice import Choice
+from mregtest.gate.entries import proved_entry
+from mregtest.gate.runs import EntryRuns, tests_of
+from mregtest.gate.sources import GateSources
+from mregtest.judge.baseline import Baseline
+from mregtest.judge.located import LocatedMutant, locate
+from mregtest.model.gate.checking import GateFailure
+from mregtest.model.gate.lock import GateEntry, GuardedMutant, named
+from mregtest.model.gate.pins import PinRules
 from mregtest.model.mutant import Mutant
-from mregtest.model.world import World
-from mregtest.mutation.judging import Judging
-
-logger = logging.getLogger(__name__)
-
-_SHAKES = (1, 2)  # The unmutated code must also pass with these other heaps and schedules.
-_REPEATS_OF_A_RACE = 5
-
-_Seen = dict[World, Observation]
+from mregtest.model.progress import Silent
+from mregtest.model.verdicts import Changed, Errored
+from mregtest.mutation.config import MutationConfig
+from mregtest.replay.runs import Runner
+from mregtest.replay.survey import survey
 
 
-def guarded(mutant: Mutant) -> GuardedMutant:
-    # An installed package lies elsewhere on each machine.
-    path = PurePath(mutant.path).name if PurePath(mutant.path).is_absolute() else mutant.path
-    return GuardedMutant(path, mutant.function, mutant.operator, mutant.id)
+@dataclass
+class Proof:
+    """What came of one entry."""
+
+    has_new_test: bool = False
+    failure: GateFailure | None = None
+    notes: list[str] = field(default_factory=list)  # What the lock no longer says rightly.
+    guards: list[GuardedMutant] = field(default_factory=list)  # As they should now be stored.
 
 
-class GateProof:
-    """The search for a gate that holds. `run` carries it out."""
+@dataclass(frozen=True)
+class _Open:
+    """A guard that does not catch its mutant as it is stored."""
+
+    name: str
+    guard: GuardedMutant
+    mutants: tuple[LocatedMutant, ...]  # Its own, or those that may have taken its place.
+    moved: GateFailure | None  # Its pin, if that no longer holds.
+
+
+class Prover:
+    """Proves some entries of a lock. If it `accepts`, a mutant that is gone fails none."""
 
     def __init__(
-        self,
-        judging: Judging,
-        empty_lock: GateLock,
-        candidates: Candidates,
-        finder: CatchFinder,
+        self, config: MutationConfig, runs: EntryRuns, sources: GateSources, *, accepts: bool
     ) -> None:
-        self._judging = judging
-        self._empty_lock = empty_lock
-        self._candidates = candidates
-        self._finder = finder
-        self._lines = judging.pool.workspace.trace_lines
-        self._after: dict[str, tuple[str, ...]] = {}  # The tests that a test needs before it.
-        self._unsteady: set[tuple[str, tuple[str, ...]]] = set()
-        self._tried_alone: set[str] = set()
-        self._tried_after_others: set[str] = set()
-        self._hashes: dict[tuple[str, str], str] = {}  # With no mutant, by scenario and world.
-        # The first field that differs, for each catch that has been proven.
-        self._proven: dict[tuple[str, Catch, tuple[str, ...]], Field | None] = {}
+        self.added: dict[str, GateEntry] = {}  # The entries of the tests that took over a mutant.
+        self._config = config
+        self._runs = runs
+        self._sources = sources
+        self._accepts = accepts
+        self._found: list[Mutant] = []
+        self._proofs: Mapping[str, Proof] = {}
 
-    def run(
-        self, mutants: Sequence[LocatedMutant]
-    ) -> tuple[dict[str, GateEntry], dict[str, Catch]]:
-        """Return the entries of the gate, and the catch of each mutant that it guards."""
-        by_id = {one.id: one for one in mutants}
-        while True:
-            for one in mutants:
-                if not self._usable(one.id):
-                    self._find_earlier_tests(one)
-            usable = {mutant: self._usable(mutant) for mutant in by_id}
-            chosen = choose(usable, lambda catch: self._candidate(catch.scenario).cost(catch))
-            lock = self._lock_for(chosen, by_id)
-            runner = self._runner(lock)
-            self._judging.config.progress.stage("Proving the gate", 0)
-            sound = self._with_stored_traces(runner, lock, chosen, by_id)
-            if sound is not None and self._each_mutant_fails(runner, sound, chosen, by_id):
-                return self._with_changed_fields(sound, chosen).entries, chosen
+    def prove(self, proofs: Mapping[str, Proof]) -> None:
+        """Fill in the proof of each of these entries, which pass in their own worlds."""
+        runs, self._proofs = self._runs, proofs
+        self._found = self._discover([one for name in proofs for one in runs.entries[name].guards])
+        runs.in_all_worlds(name for name in proofs if self._accepts or runs.entries[name].code)
+        left = [one for own in runs.map(lambda name: [*self._open(name)], proofs) for one in own]
+        for search in (self._in_same_scenario, self._in_nearest_tests):
+            left = [one for one in left if not proofs[one.name].failure]
+            left = search(left) if any(one.mutants for one in left) else left
+        for one in left:
+            self._give_up(one)
 
-    def _candidate(self, name: str) -> Candidate:
-        candidate = self._candidates.get(name)
-        assert candidate is not None
-        return candidate
+    def _discover(self, guards: Collection[GuardedMutant]) -> list[Mutant]:
+        config, at_start = self._config, self._config.workspace.copy.at_start
+        root = config.settings.root
+        files = [Path(root, path) for path in self._sources.files_of(guards)]
+        return discover(
+            [at_start(file) if file.is_relative_to(root) else file for file in files],
+            root=at_start(root),
+            operators=sorted({guard.operator for guard in guards}),
+            plugins=config.plugins,
+            jobs=config.settings.jobs,
+            memo=config.store,
+        ).mutants
 
-    def _runner(self, lock: GateLock) -> GateRunner:
-        return GateRunner(self._judging.pool, lock, self._judging.config.plugins.axes)
+    def _mutants_of(self, guard: GuardedMutant) -> tuple[LocatedMutant, ...]:
+        """Return a guard's mutant, or else the new ones that an edit may have made of it."""
+        lock, source_map = self._runs.lock, self._config.code.source_map
+        siblings = [one for one in self._found if named(one).place == guard.place]
+        known = lock.mutant_ids.union(one.id for one in lock.unguarded)
+        own = [one for one in siblings if one.id == guard.id]
+        own = own or [one for one in siblings if one.id not in known]
+        return tuple(locate(one, source_map(one.path)) for one in own if one.ignored is None)
 
-    def _usable(self, mutant: str) -> set[Catch]:
-        return {
-            catch
-            for catch in self._finder.catches[mutant]
-            if (catch.scenario, self._after.get(catch.scenario, ())) not in self._unsteady
+    def _is_intact(self, guard: GuardedMutant) -> bool:
+        """Return False if a guard's function has lost a mutant of its kind, or has its lines."""
+        count = sum(named(one).place == guard.place for one in self._found)
+        return count >= guard.among and not self._sources.has_landed(guard)
+
+    def _open(self, name: str) -> Iterator[_Open]:
+        """Check an entry everywhere, and yield those of its guards that need a new proof."""
+        runs, entry, proof = self._runs, self._runs.entries[name], self._proofs[name]
+        seen = [runs.unmutated(name, world) for world in runs.lock.worlds_of(entry)]
+        seen += runs.seen_everywhere(name) if self._accepts or entry.code else []
+        failures = runs.failures(name, entry, seen)
+        proof.failure = next((one for one in failures if not self._may_move(one, proof)), None)
+        moved = {failure.guard: failure for failure in failures}
+        for guard in () if proof.failure else entry.guards:
+            if self._sources.has_landed(guard) and not self._accepts:
+                proof.failure = self._failure(name, guard, "its lines are in the code.")
+                return
+            mutants, alone = (
+                self._mutants_of(guard),
+                entry.guarding(guard) if guard.world else entry,
+            )
+            is_usable = guard not in moved and (guard.world or not self._accepts)
+            caught = next(
+                (one for one in mutants if is_usable and runs.catches(name, alone, one)), None
+            )
+            if caught:
+                proof.guards.append(self._sources.described(guard, caught.mutant, self._found))
+            else:
+                yield _Open(name, guard, mutants, moved.get(guard))
+
+    def _may_move(self, failure: GateFailure, proof: Proof) -> bool:
+        """Return True for a pin that may be replaced, since the code that it guards is intact."""
+        guard = failure.guard
+        if guard is None or guard.pin is None or failure.is_as_mutant or self._accepts:
+            return False
+        is_same = any(one.id == guard.id for one in self._found)
+        return self._is_intact(guard) and (guard.pin.internal or (proof.has_new_test and is_same))
+
+    def _in_same_scenario(self, left: Sequence[_Open]) -> list[_Open]:
+        leads = [Lead(mutant, (one.name,)) for one in left for mutant in one.mutants]
+        return self._choose(self._runs, leads, left)
+
+    def _in_nearest_tests(self, left: Sequence[_Open]) -> list[_Open]:
+        """Look among the tests nearest to each mutant, and among the gate's other scenarios."""
+        runs, axes = self._runs, self._config.plugins.axes
+        candidates, suites = Candidates(machine_paths(runs.pool)), []
+        if any(runs.entries[one.name].kind == "test" for one in left):
+            runner, tests = Runner(runs.pool, probes="statements"), tests_of(runs.lock, runs.pool)
+            groups = survey(runner, [tests], axes, Silent(), for_mutation=True)
+            suites = Baseline(runner, groups, axes, Silent()).suites
+        for mutant in (mutant for one in left for mutant in one.mutants):
+            candidates.add_nearest(mutant, suites)
+        declared = [name for name, entry in runs.entries.items() if entry.kind != "test"]
+        leads = [replace(one, scenarios=(*one.scenarios, *declared)) for one in candidates.leads]
+        entries = candidates.entries | {
+            name: replace(entry, stored={}) for name, entry in runs.entries.items()
         }
+        return self._choose(
+            EntryRuns(runs.pool, replace(runs.lock, entries=entries), axes), leads, left
+        )
 
-    def _worlds(self, catch: Catch) -> set[World]:
-        plain = self._candidate(catch.scenario).suite.plain.world
-        return {catch.world, plain} if catch.how == "differs" else {catch.world}
+    def _choose(self, runs: EntryRuns, leads: Sequence[Lead], left: Sequence[_Open]) -> list[_Open]:
+        """Choose new guards, and return the open ones that got none."""
+        rules = PinRules(machine_paths(runs.pool), [*self._sources.versions()])
+        chosen = Choice(runs, leads, rules).run()
+        found = {guard.id: (name, guard) for name, own in chosen.items() for guard in own}
+        rest = []
+        for one in left:
+            if not (mutant := next((m for m in one.mutants if m.id in found), None)):
+                rest.append(one)
+                continue
+            name, guard = found[mutant.id]
+            guard = self._sources.described(guard, mutant.mutant, self._found)
+            if name == one.name:
+                self._proofs[name].guards.append(guard)
+            else:
+                earlier = self.added[name].guards if name in self.added else ()
+                self.added[name] = proved_entry(runs, self._sources, name, {*earlier, guard})
+                self._proofs[one.name].notes.append(f"{guard} is now caught by {name}.")
+        return rest
 
-    def _lock_for(
-        self, chosen: Mapping[str, Catch], located: Mapping[str, LocatedMutant]
-    ) -> GateLock:
-        mutants = defaultdict(list)
-        for mutant, catch in chosen.items():
-            mutants[catch.scenario].append(mutant)
-        entries = {}
-        for name, own in mutants.items():
-            worlds = {world for mutant in own for world in self._worlds(chosen[mutant])}
-            entries[name] = replace(
-                self._candidate(name).entry(self._after.get(name, ())),
-                worlds=tuple(map(str, sorted(worlds, key=lambda world: world.index))),
-                guards=tuple(sorted(guarded(located[mutant].mutant) for mutant in own)),
+    def _give_up(self, one: _Open) -> None:
+        """Fail the entry of a guard that nothing replaces, unless its code is harmlessly gone."""
+        proof, guard = self._proofs[one.name], one.guard
+        exists = self._is_intact(guard) and any(mutant.id == guard.id for mutant in one.mutants)
+        is_ignored = any(found.id == guard.id and found.ignored for found in self._found)
+        is_unsure = proof.has_new_test and self._sources.has_function(guard) and not is_ignored
+        if exists:
+            failure = self._failure(
+                one.name, guard, "no test near it catches it any more.", update=True
             )
-        return replace(self._empty_lock, entries=entries)
+        elif is_unsure and not self._accepts:
+            why = "its code and this test have both changed, and nothing shows that it is absent."
+            failure = self._failure(one.name, guard, why)
+        else:
+            failure = None
+            proof.notes.append(f"the code of {guard} has changed, so it cannot be proved.")
+            # What it has pinned is still worth keeping.
+            proof.guards += [replace(guard, among=0, lines="")] * bool(guard.world)
+        proof.failure = proof.failure or one.moved or failure
 
-    def _with_stored_traces(
-        self,
-        runner: GateRunner,
-        lock: GateLock,
-        chosen: Mapping[str, Catch],
-        located: Mapping[str, LocatedMutant],
-    ) -> GateLock | None:
-        """Return the lock with its hashes, or None if the unmutated code fails some entry."""
-        names = sorted(lock.entries)
-        rounds = [runner.check(names, shake=shake) for shake in (0, *_SHAKES)]
-        entries = {}
-        for name, entry in lock.entries.items():
-            stored = {}
-            for catch in chosen.values():
-                is_stored = catch.scenario == name and catch.how == "stored"
-                if is_stored and (digest := rounds[0][name][catch.world].hash):
-                    self._hashes[name, str(catch.world)] = digest
-                    stored[str(catch.world)] = self._stored(name, str(catch.world), ())
-            entries[name] = replace(entry, stored=stored)
-        lock = replace(lock, entries=entries)
-        # A mutant's failure must be its own, and not come of how it is loaded.
-        one_each = {
-            catch.scenario: control_for(located[mutant]) for mutant, catch in chosen.items()
-        }
-        controls = self._under(runner, lock, [(name, one_each[name]) for name in names])
-        rounds.append(dict(zip(names, controls, strict=True)))
-        failing = {
-            name: failure
-            for name, entry in entries.items()
-            for seen in rounds
-            if (failure := failure_of(entry, seen[name], self._lines))
-        }
-        for name, failure in failing.items():
-            logger.info("%s cannot be in the gate: %s", name, failure.verdict.reason)
-            self._unsteady.add((name, entries[name].after))
-        return None if failing else lock
-
-    def _under(
-        self, runner: GateRunner, lock: GateLock, pairs: Sequence[tuple[str, LocatedMutant]]
-    ) -> list[_Seen]:
-        """Return what each entry does in its worlds, under the mutant that it is paired with."""
-        compiler = self._judging.baseline.observer.compiler
-        batches = [
-            [
-                EntryRun(name, world, compiler.for_import(mutant))
-                for world in lock.worlds_of(lock.entries[name])
-            ]
-            for name, mutant in pairs
-        ]
-        found = iter(runner.observe([run for batch in batches for run in batch]))
-        return [{run.world: next(found) for run in batch} for batch in batches]
-
-    def _each_mutant_fails(
-        self,
-        runner: GateRunner,
-        lock: GateLock,
-        chosen: Mapping[str, Catch],
-        located: Mapping[str, LocatedMutant],
-    ) -> bool:
-        """Return True if each mutant makes its entry fail. Any other loses its catch."""
-        pairs = [
-            (catch.scenario, located[mutant])
-            for mutant, catch in chosen.items()
-            if self._key(mutant, catch) not in self._proven
-            for _ in range(
-                _REPEATS_OF_A_RACE if self._may_race(located[mutant].mutant, catch) else 1
-            )
-        ]
-        unproven = set()
-        for (name, mutant), seen in zip(pairs, self._under(runner, lock, pairs), strict=True):
-            entry, catch = lock.entries[name], chosen[mutant.id]
-            # Only the mutant's own catch may count, since a later choice can change the rest.
-            stored = (
-                {str(catch.world): entry.stored[str(catch.world)]} if catch.how == "stored" else {}
-            )
-            own = {world: one for world, one in seen.items() if world in self._worlds(catch)}
-            if failure_of(replace(entry, stored=stored), own, self._lines) is None:
-                unproven.add(mutant.id)
-            self._proven[self._key(mutant.id, catch)] = self._changed_field(catch, seen)
-        for mutant_id in unproven:
-            self._drop(located[mutant_id], chosen[mutant_id])
-        return not unproven
-
-    def _key(self, mutant: str, catch: Catch) -> tuple[str, Catch, tuple[str, ...]]:
-        return mutant, catch, self._after.get(catch.scenario, ())
-
-    def _may_race(self, mutant: Mutant, catch: Catch) -> bool:
-        touched = self._candidate(catch.scenario).result["touched"]
-        return "schedule" in touched or "schedule" in (mutant.axes or ())
-
-    def _fields(self, name: str, digest: str) -> Iterator[Field]:
-        return fields_in(enumerate(self._lines(digest)), self._candidate(name).suite.source.kind)
-
-    def _stored(self, name: str, world: str, wanted: Sequence[Field]) -> StoredTrace:
-        digest = self._hashes[name, world]
-        return stored_trace(digest, self._fields(name, digest), salt_for(name, world), wanted)
-
-    def _changed_field(self, catch: Catch, seen: _Seen) -> Field | None:
-        name = catch.scenario
-        before, after = self._hashes.get((name, str(catch.world))), seen[catch.world].hash
-        if before is None or after is None:
-            return None
-        return first_changed_field(self._fields(name, before), self._fields(name, after))
-
-    def _drop(self, one: LocatedMutant, catch: Catch) -> None:
-        """Give up a catch. The first time, find the mutant's others again, each scenario alone."""
-        mutant, catches = one.mutant.id, self._finder.catches
-        logger.info("%s does not make %s fail", mutant, catch.scenario)
-        del self._proven[self._key(mutant, catch)]
-        if mutant not in self._tried_alone:
-            self._tried_alone.add(mutant)
-            catches[mutant].clear()
-            for suite in self._judging.baseline.suites:
-                self._finder.find([one], suite, alone=True)
-        catches[mutant].discard(catch)
-
-    def _with_changed_fields(self, lock: GateLock, chosen: Mapping[str, Catch]) -> GateLock:
-        """Return the lock with those fields of each long trace that its mutants change."""
-        entries = {}
-        for name, entry in lock.entries.items():
-            own = [self._key(mutant, one) for mutant, one in chosen.items() if one.scenario == name]
-            wanted = [field for key in own if (field := self._proven[key])]
-            stored = {world: self._stored(name, world, wanted) for world in entry.stored}
-            entries[name] = replace(entry, stored=stored)
-        return replace(lock, entries=entries)
-
-    def _find_earlier_tests(self, mutant: LocatedMutant) -> None:
-        """Look for the few tests after which the test that caught a mutant notices it."""
-        candidate, trial = self._finder.witness_of(mutant), self._judging.catches[mutant.id].trial
-        if mutant.id in self._tried_after_others or not candidate or not trial.suite.is_tests:
-            return
-        self._tried_after_others.add(mutant.id)
-        name, world, order = candidate.name, trial.world, trial.suite.tests
-        if world not in trial.suite.worlds or name not in order:  # It was a further schedule.
-            return
-        catch = Catch(name, world, "stored")
-        needed = set(self._after.get(name, ()))
-
-        def notices(earlier: Sequence[str]) -> bool:
-            after = tuple(test for test in order if test in needed or test in earlier)
-            entry = replace(candidate.entry(after), worlds=(str(world),))
-            lock = replace(self._empty_lock, entries={name: entry})
-            pairs = [(name, control_for(mutant)), (name, mutant)]
-            control, mutated = (
-                seen[world] for seen in self._under(self._runner(lock), lock, pairs)
-            )
-            return not control.problem and mutated.hash != control.hash
-
-        earlier = order[: order.index(name)]
-        if candidate.is_portable and earlier and notices(earlier):
-            needed.update(smallest(earlier[::-1], notices))
-            self._after[name] = tuple(test for test in order if test in needed)
-            self._finder.catches[mutant.id].add(catch)
+    def _failure(
+        self, name: str, guard: GuardedMutant, why: str, *, update: bool = False
+    ) -> GateFailure:
+        reason = f"it guards {guard} of {guard.path}, and {why}"
+        verdict = Errored(reason) if update else Changed(None, reason)
+        return GateFailure(verdict, self._runs.world(name), None, guard)

@@ -1,17 +1,26 @@
 """The `gate update` command."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib.machinery import all_suffixes
 
-from mregtest.gate.candidates import Candidates
-from mregtest.gate.catches import CatchFinder
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.workspace import Workspace
+from mregtest.gate.candidates import Candidates, machine_paths
 from mregtest.gate.check import check_gate
+from mregtest.gate.choice import Choice
+from mregtest.gate.entries import proved_entry
 from mregtest.gate.plain_pytest import caught_by_plain_pytest
-from mregtest.gate.proof import GateProof, guarded
+from mregtest.gate.runs import EntryRuns
+from mregtest.gate.sources import GateSources
 from mregtest.judge.located import LocatedMutant
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.coverage import gate_summary
-from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
+from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, named
+from mregtest.model.gate.pins import PinRules
+from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import CAUGHT, Guard, Report, is_failing
 from mregtest.model.settings import Settings
@@ -19,9 +28,14 @@ from mregtest.model.source import file_of
 from mregtest.mutation.command import mutate
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judging, RunnerFor
+from mregtest.mutation.selection import Selection
+from mregtest.project import git
 from mregtest.project.config import load_settings
 from mregtest.project.files import shown_path
 from mregtest.project.gate_lock import read_lock, write_lock
+from mregtest.project.listing import belongs_to_a_tool
+
+_SEARCHED = "only an input that `--search` found shows it. Add that input to a test."
 
 
 def update_gate(config: MutationConfig, runner_for: RunnerFor, *, is_partial: bool) -> Report:
@@ -31,21 +45,24 @@ def update_gate(config: MutationConfig, runner_for: RunnerFor, *, is_partial: bo
     """
     settings = config.settings
     old = read_lock(settings) if is_partial else None
-    lock, guards = _empty_lock(config), dict[str, Guard]()
+    lock = _empty_lock(config)
 
-    def choose(judging: Judging, decisions: Decisions) -> None:
+    def choose(judging: Judging, selection: Selection, decisions: Decisions) -> None:
         nonlocal lock
         caught = [mutant for mutant, said in decisions.verdicts.items() if said.name in CAUGHT]
         with config.timed("gate"):
-            lock = _chosen(judging, [judging.located[mutant] for mutant in caught], guards)
+            located = [judging.located[mutant] for mutant in caught]
+            lock = _chosen(judging, located, selection.discovery.mutants)
 
-    # Any test may turn out to be the cheapest guard, so all must have been replayed.
-    report = mutate(config, runner_for, choose, replays_all=True)
+    report = mutate(config, runner_for, choose)
     report["command"] = "gate update"
+    guards: dict[str, Guard] = {one.id: "hash" if one.pin else "worlds" for one in lock.guards}
+    guards |= {one.id: "tests" for one in lock.caught_by_tests}
     for mutant in report["mutants"]:
         mutant["guard"] = guards.get(mutant["id"])
     if report["exit_code"] not in (0, 1):
         report["warnings"].append("The lock was not written, since not every mutant was judged.")
+        report.pop("gate", None)
         return report
     if old is not None:
         lock = _joined(old, lock, report, settings)
@@ -54,28 +71,87 @@ def update_gate(config: MutationConfig, runner_for: RunnerFor, *, is_partial: bo
     return report
 
 
-def _chosen(
-    judging: Judging, caught: Sequence[LocatedMutant], guards: dict[str, Guard]
-) -> GateLock:
-    """Return the proven lock for these caught mutants, and note the guard of each in `guards`."""
-    config, baseline = judging.config, judging.baseline
-    for suite in (suite for suite in baseline.suites if suite.is_tests):
-        left = [one for one in caught if one.id not in guards]
-        guards |= dict.fromkeys(caught_by_plain_pytest(judging, suite, left), "tests")
-    by_tests = tuple(sorted(guarded(one.mutant) for one in caught if one.id in guards))
-    left = [one for one in caught if one.id not in guards]
+def _chosen(judging: Judging, caught: Sequence[LocatedMutant], found: Sequence[Mutant]) -> GateLock:
+    """Return the proved lock for the caught mutants. `found` has all the mutants of their files."""
+    config, lock, sources = judging.config, _empty_lock(judging.config), GateSources(judging.config)
+    witnessed = [one for one in caught if one.id in judging.catches]
+    by_tests = caught_by_plain_pytest(judging, [one for one in witnessed if one.mutant.axes == ()])
+    candidates = Candidates(machine_paths(judging.pool))
+    candidates.add_caught([one for one in witnessed if one.id not in by_tests], judging.catches)
 
-    config.progress.stage("Finding what catches each mutant", 0)
-    candidates = Candidates(baseline, judging.pool.workspace, config.settings.root)
-    finder = CatchFinder(judging, candidates)
-    for suite in baseline.suites:
-        finder.find(left, suite)
-    for one in left:
-        finder.add_race(one)
-    empty = _empty_lock(config)
-    entries, chosen = GateProof(judging, empty, candidates, finder).run(left)
-    guards |= {mutant: catch.guard for mutant, catch in chosen.items()}
-    return replace(empty, caught_by_tests=by_tests, entries=entries)
+    config.progress.stage("Choosing the gate", 0)
+    # Workers must collect the tests that a witness may need before it.
+    earlier = [test for lead in candidates.leads for test in lead.earlier]
+    with _fresh_clone(judging.pool) as pool:
+        runs = EntryRuns(
+            pool, replace(lock, entries=candidates.entries), config.plugins.axes, earlier
+        )
+        choice = Choice(
+            runs, candidates.leads, PinRules(machine_paths(pool), [*sources.versions()])
+        )
+        while True:
+            entries = {
+                name: proved_entry(
+                    runs,
+                    sources,
+                    name,
+                    (
+                        sources.described(one, judging.located[one.id].mutant, found)
+                        for one in guards
+                    ),
+                )
+                for name, guards in choice.run().items()
+            }
+            lock = replace(lock, entries=entries)
+            if _holds_here(EntryRuns(judging.pool, lock, config.plugins.axes), choice):
+                break
+        lock = replace(
+            lock, caught_by_tests=tuple(named(one.mutant) for one in caught if one.id in by_tests)
+        )
+        left = [one for one in caught if one.id not in lock.mutant_ids]
+        reasons = (choice.reason_for(one.id) if one in witnessed else _SEARCHED for one in left)
+        unguarded = (
+            replace(named(one.mutant), reason=why) for one, why in zip(left, reasons, strict=True)
+        )
+        return replace(lock, unguarded=tuple(unguarded))
+
+
+def _holds_here(runs: EntryRuns, choice: Choice) -> bool:
+    """Check the chosen entries in this checkout, and take from the choice what does not hold."""
+    holds = True
+    for name, seen in runs.in_own_worlds(runs.entries).items():
+        for failure in runs.failures(name, runs.entries[name], seen):
+            why = (
+                f"{name} rests on a file that git ignores, or on another test's imports. Mend that."
+            )
+            choice.ban(name, failure.guard.pin if failure.guard else None, why)
+            holds = False
+    return holds
+
+
+@contextmanager
+def _fresh_clone(pool: WorkerPool) -> Iterator[WorkerPool]:
+    """Yield a pool whose copy of the project lacks what git ignores, unless a build makes it."""
+    settings, packages = pool.config.settings, pool.config.packages
+    ignored = []
+    with suppress(git.GitError):
+        if git.repository_of(settings.root) and not git.is_ignored(settings.root):
+            ignored = [settings.root / name for name in git.ignored_names(settings.root)]
+    left_out = [
+        os.fspath(path)
+        for path in ignored
+        if not (belongs_to_a_tool(path) or path.suffix in (".egg-info", ".dist-info"))
+        if not any(
+            one.location.is_relative_to(path)
+            or (path.is_relative_to(one.location) and path.name.endswith((*all_suffixes(),)))
+            for one in packages
+        )
+    ]
+    if not left_out:
+        yield pool
+        return
+    with Workspace(settings, packages, left_out) as clone, WorkerPool(clone, pool.config) as found:
+        yield found
 
 
 def _empty_lock(config: MutationConfig) -> GateLock:
@@ -123,6 +199,7 @@ def _joined(old: GateLock, new: GateLock, report: Report, settings: Settings) ->
         if has_all_tests
         else (*dict.fromkeys(old.pytest_arguments + new.pytest_arguments),),
         caught_by_tests=(*kept(old.caught_by_tests), *new.caught_by_tests),
+        unguarded=(*kept(old.unguarded), *new.unguarded),
         entries=entries,
     )
     if failing := [
@@ -138,12 +215,13 @@ def _joined(old: GateLock, new: GateLock, report: Report, settings: Settings) ->
 def _joined_entry(old: GateEntry, new: GateEntry | None) -> GateEntry:
     if new is None:
         return old
-    if old.trace_format != new.trace_format and old.stored.keys() - new.stored.keys():
+    if not old.code:
         raise UsageError(
             "the lock was not written, since it has an earlier format, and an entry guards both "
-            "this code and other code. Update the gate for all the code."
+            "this code and other code. Run `mregtest gate accept` first."
         )
-    worlds = sorted({*old.worlds, *new.worlds}, key=lambda world: int(world.partition(":")[2]))
-    return replace(
-        new, worlds=tuple(worlds), guards=old.guards + new.guards, stored=old.stored | new.stored
+    # With the old digests, the old guards are proved again if their code has changed.
+    joined = replace(
+        new, after=(*dict.fromkeys(old.after + new.after),), code=old.code, test=old.test
     )
+    return joined.guarding(*old.guards, *new.guards)

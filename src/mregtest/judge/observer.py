@@ -130,7 +130,7 @@ class Observer:
         watches = not (suite.is_tests or world.index) and settings.oracle == "trace"
         is_whole = suite.group.whole and tests == suite.tests and not spec.source.only_tests
         is_start = len(tests) > 1 and tests == suite.tests[: len(tests)]
-        has_collected = spec.fork_point == "warm" or bool(spec.source.only_tests)
+        has_collected = spec.fork_point == "warm" or spec.source != suite.source
         request = TrialRequest(
             inputs=suite.group.inputs,
             changes=tuple(self._changes(mutants, suite.is_tests)),

@@ -16,7 +16,7 @@ FAILING_SCENARIO_VERDICTS = ("unstable", "changed", "state-leak", "error")
 Trust = Literal["trace", "world", "outcome", "left-out"]
 
 
-# What catches a mutant: plain pytest, a failure or difference in some world, or a stored hash.
+# What catches a mutant: plain pytest, a failure or difference in some world, or a pinned field.
 Guard = Literal["tests", "worlds", "hash"]
 
 
@@ -190,6 +190,10 @@ class GateSummary(TypedDict):
 
     entries: int | None  # Null if there is no gate.
     unguarded: list[str]  # The caught mutants that neither it nor plain pytest is known to catch.
+    reasons: NotRequired[
+        dict[str, str]
+    ]  # For those of them that it cannot guard: why, and what to do.
+    proved: NotRequired[int]  # How many entries a check proved again.
 
 
 class Summary(TypedDict):

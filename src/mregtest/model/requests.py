@@ -37,6 +37,7 @@ class ScenarioInputs:
     patched_sources: Mapping[str, str] = field(default_factory=dict)  # Text, by real path.
     # Of the objects that one function gives or takes again and again, a test's trace has a sample.
     samples_large_values: bool = False
+    digests_parameters: bool = False  # The result of a test has a digest of its parameters.
     # For each test, the groups of its threads' events that are left out of its trace.
     open_orders: Mapping[str, frozenset[bytes]] = field(default_factory=dict)
 

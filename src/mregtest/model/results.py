@@ -73,6 +73,7 @@ class StepResult(TypedDict):
     unseen: NotRequired[list[str]]  # The types of the values whose content a test's trace lacks.
     threads: NotRequired[bool]  # A test's trace has events in no fixed order.
     thread_use: NotRequired[ThreadUse]  # Present if more than one thread had a turn.
+    parameters: NotRequired[str]  # A digest of a test's parameters, if the request asked.
     limit: NotRequired[str]  # The limit past which it died.
     at_load: NotRequired[bool]  # It died before it began.
     unmatched: list[str]  # The `ignore` patterns that matched no field.

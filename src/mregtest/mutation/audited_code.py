@@ -1,5 +1,6 @@
 """The source of the code under audit, read once."""
 
+from collections.abc import Iterable
 from functools import cache
 from importlib.util import decode_source
 from pathlib import Path
@@ -18,6 +19,9 @@ class AuditedCode:
 
     def digest(self) -> str:
         return digest(sorted(self._contents.items()))
+
+    def contents(self) -> Iterable[bytes]:
+        return self._contents.values()
 
     def _parse(self, shown: str) -> SourceMap:
         return SourceMap(shown, decode_source(self._contents[shown]))

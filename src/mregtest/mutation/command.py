@@ -20,23 +20,20 @@ from mregtest.mutation.judging import (
 from mregtest.mutation.lookup import remember_mutants
 from mregtest.mutation.report import build_report, mark_as_interrupted
 from mregtest.mutation.search import search_misses
-from mregtest.mutation.selection import find_mutants
+from mregtest.mutation.selection import Selection, find_mutants
 
 
 def mutate(
     config: MutationConfig,
     runner_for: RunnerFor = same_runner,
-    afterwards: Callable[[Judging, Decisions], None] = lambda judging, decisions: None,
-    *,
-    replays_all: bool = False,
+    afterwards: Callable[[Judging, Selection, Decisions], None] = lambda *_: None,
 ) -> Report:
     """Judge the project's mutants, and return the scored report. Ctrl-C gives a partial one.
 
-    `afterwards` is called with the verdicts, while the workers are still there. With
-    `replays_all`, every test is first replayed in every world.
+    `afterwards` is called with the verdicts, while the workers are still there.
     """
     settings, started = config.settings, monotonic()
-    is_whole = replays_all or settings.full_baseline or settings.reference or settings.strict
+    is_whole = settings.full_baseline or settings.reference or settings.strict
     config = replace(config, settings=replace(settings, samples_large_values=not is_whole))
     accepted = read_accepted(settings)
     selection = find_mutants(config)
@@ -49,12 +46,10 @@ def mutate(
     try:
         if len(decisions.verdicts) < len(mutants):
             with open_judging(config, mutants, runner_for) as judging:
-                if replays_all:
-                    judging.baseline.complete()
                 if judging.baseline.refusal() is None:
                     decisions = judging.judge(mutants)
                     search_misses(judging, decisions)
-                    afterwards(judging, decisions)
+                    afterwards(judging, selection, decisions)
     except KeyboardInterrupt:
         is_interrupted = True
         decisions = judging.decisions_so_far(mutants) if judging else decisions

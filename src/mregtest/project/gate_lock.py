@@ -1,6 +1,6 @@
 """Reads and writes `replays/gate.lock`.
 
-It is TOML with one table for each scenario, sorted, and one line for each mutant or field. So two
+It is TOML with one table for each scenario, sorted, and one line for each mutant. So two
 branches that change different entries merge with no conflict.
 """
 
@@ -8,26 +8,28 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import MISSING, asdict, fields, replace
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from mregtest.model.errors import UsageError
-from mregtest.model.gate.lock import GateLock, GuardedMutant
-from mregtest.model.gate.stored_fields import fields_in, salt_for, stored_trace
+from mregtest.model.gate.fields import TraceFields, digest_of, leaves, salt_for, steps_of
+from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, StoredTrace
 from mregtest.model.settings import Settings
+from mregtest.model.source import Kind
 from mregtest.project.files import check_format, read_text, write_file
 
-LOCK_FORMAT = 3
+LOCK_FORMAT = 4
 LOCK_NAME = "gate.lock"
 
 _HEADING = "# `mregtest gate check` runs these scenarios. `mregtest gate update` writes this file."
 _ADVICE = "Restore it from version control, or delete it and run `mregtest gate update`."
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _WORLD = re.compile(r"-?\d+:\d+")
-_PATH = re.compile(r"[0-9]{1,18} ")
+_EVENT = re.compile(r"[0-9]{1,18} ")
+_LINES = re.compile(r"([0-9]{1,6}:\w+)?")
 _CONTROL_OR_QUOTE = re.compile(r"['\x00-\x1f\x7f]")
 
 
@@ -48,16 +50,46 @@ def read_lock(settings: Settings) -> GateLock | None:
     try:
         document = tomllib.loads(text)
         check_format(version := document.pop("format", None), LOCK_FORMAT, path)
-        lock = _from_format_one(document) if version == 1 else msgspec.convert(document, GateLock)
+        if version < LOCK_FORMAT:
+            tables = msgspec.convert(document.get("entries", {}), dict[str, dict[str, Any]])
+            document["entries"] = {name: _migrated(name, tables[name], version) for name in tables}
+        lock = msgspec.convert(document, GateLock)
     except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{path} cannot be read: {error}. {_ADVICE}") from error
     for name, entry in lock.entries.items():
-        are_worlds = entry.worlds and all(map(_WORLD.fullmatch, entry.worlds))
-        if not are_worlds or not entry.stored.keys() <= set(entry.worlds):
-            raise UsageError(f"{path} has no valid worlds for {name}. {_ADVICE}")
-        if not all(_PATH.match(key) for stored in entry.stored.values() for key in stored.fields):
-            raise UsageError(f"{path} has a field with no valid path for {name}. {_ADVICE}")
+        if fault := _fault_in(entry):
+            raise UsageError(f"{path} has {fault} for {name}. {_ADVICE}")
     return lock
+
+
+def _fault_in(entry: GateEntry) -> str | None:
+    used = {*entry.stored, *(guard.world for guard in entry.guards if guard.world)}
+    if not (entry.worlds and all(map(_WORLD.fullmatch, entry.worlds)) and used <= {*entry.worlds}):
+        return "no valid worlds"
+    keys = [key for stored in entry.stored.values() for key in stored.fields]
+    paths = [key.partition(" ")[2] * bool(_EVENT.match(key)) for key in keys]
+    if not all(map(steps_of, [*paths, *(one.pin.field for one in entry.guards if one.pin)])):
+        return "a field with no valid path"
+    is_valid = all(_LINES.fullmatch(guard.lines) for guard in entry.guards)
+    return None if is_valid else "a mutant with no valid `lines`"
+
+
+def _migrated(name: str, table: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return an entry of an earlier format, with all that this format left unsaid."""
+    table = {"trace_format": 2, "samples": False, "pin": [], **table}
+    varies, kind = table.pop("varies", False), table.get("kind", "test")
+    table["guards"] = [{**guard, "compares": not varies} for guard in table.get("guards", ())]
+    table["pin"] = [*dict.fromkeys([*table["pin"], *["state"] * varies])]
+    table["may_fail"] = kind == "command" and "stored" in table
+    if version == 1:
+        traces = msgspec.convert(
+            table.get("stored", {}), dict[str, _TraceInFormatOne], str_keys=True
+        )
+        table["stored"] = {
+            world: msgspec.to_builtins(old.stored(kind, salt_for(name, world)))
+            for world, old in traces.items()
+        }
+    return table
 
 
 class _TraceInFormatOne(msgspec.Struct):
@@ -67,22 +99,17 @@ class _TraceInFormatOne(msgspec.Struct):
     events: dict[int, str]
     marks: str = ""  # Checksums, which only a trace that is not stored whole has.
 
-
-def _from_format_one(document: dict[str, Any]) -> GateLock:
-    """Return a lock of format 1 with its events turned into fields, and its hashes into digests."""
-    tables = msgspec.convert(document.get("entries", {}), dict[str, dict[str, Any]])
-    bare = {name: {**table, "stored": {}} for name, table in tables.items()}
-    lock = msgspec.convert({**document, "entries": bare}, GateLock)
-    for name, entry in lock.entries.items():
-        traces = tables[name].get("stored", {})
-        for world, old in msgspec.convert(
-            traces, dict[str, _TraceInFormatOne], str_keys=True
-        ).items():
-            lines = [(abs(index), line.encode()) for index, line in old.events.items()]
-            kept = list(fields_in(lines, entry.kind))
-            stored = stored_trace(old.hash, kept, salt_for(name, world), wanted=kept)
-            entry.stored[world] = replace(stored, has_all_fields=not old.marks)
-    return lock
+    def stored(self, kind: Kind, salt: str) -> StoredTrace:
+        """Return it with its events turned into fields, and its hash into a digest."""
+        trace = TraceFields((line.encode() for line in self.events.values()), kind)
+        values = {
+            key: field.stored_value(salt, key)
+            for position, index in enumerate(self.events)
+            for field in leaves(trace.event(position))
+            for key in [f"{abs(index)} {field.stored_path(salt)}"]
+        }
+        digest = digest_of(self.hash, salt, 16)
+        return StoredTrace(salt=salt, hash=digest, has_all_fields=not self.marks, fields=values)
 
 
 def write_lock(settings: Settings, lock: GateLock) -> None:
@@ -104,7 +131,7 @@ def _lines(lock: GateLock) -> Iterator[str]:
                 yield f"fields.{_value(path)} = {_value(value)}"
 
 
-def _assignments(record: Any, *, apart_from: str) -> Iterator[str]:
+def _assignments(record: Any, *, apart_from: str = "") -> Iterator[str]:
     """Yield a line for each field of a dataclass that does not have its default."""
     for field in fields(record):
         value = getattr(record, field.name)
@@ -113,12 +140,12 @@ def _assignments(record: Any, *, apart_from: str) -> Iterator[str]:
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, GuardedMutant):
-        pairs = (f"{name} = {_value(text)}" for name, text in asdict(value).items())
-        return f"{{ {', '.join(pairs)} }}"
+    if is_dataclass(value):
+        return f"{{ {', '.join(_assignments(value))} }}"
     if isinstance(value, tuple):
         if value and isinstance(value[0], GuardedMutant):
-            return "[\n" + "".join(f"  {_value(mutant)},\n" for mutant in sorted(value)) + "]"
+            mutants = sorted(value, key=lambda mutant: (mutant.place, mutant.id))
+            return "[\n" + "".join(f"  {_value(mutant)},\n" for mutant in mutants) + "]"
         return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, str) and '"' in value and not _CONTROL_OR_QUOTE.search(value):
         return f"'{value}'"  # JSON is easier to read with no escapes.

@@ -97,6 +97,12 @@ def untracked_names(folder: Path) -> list[str]:
     return _names(_git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
 
 
+def ignored_names(folder: Path) -> list[str]:
+    """Return what git ignores under `folder`. A folder that it ignores whole is one name."""
+    options = "--others", "--ignored", "--exclude-standard", "--directory"
+    return _names(_git(folder, "ls-files", "-z", *options))
+
+
 def is_ignored(folder: Path) -> bool:
     """Return True if the repository that holds `folder` ignores it and tracks nothing in it."""
     real = folder.resolve()

@@ -215,7 +215,11 @@ def gate_sentence(report: Report) -> str | None:
         return "There is no gate, so CI may not notice these: run `mregtest gate update`."
     if not gate["unguarded"]:
         return "The gate covers these mutants."
-    return f"The gate leaves out {len(gate['unguarded']):,} of them: run `mregtest gate update`."
+    if new := len(gate["unguarded"]) - len(gate.get("reasons", ())):
+        return f"The gate leaves out {new:,} of them: run `mregtest gate update`."
+    return (
+        f"The gate covers these mutants, but for {len(gate['unguarded']):,} that it cannot guard."
+    )
 
 
 def unguarded(report: Report) -> list[MutantEntry]:
@@ -223,6 +227,11 @@ def unguarded(report: Report) -> list[MutantEntry]:
     gate = report.get("gate")
     ids = set(gate["unguarded"]) if gate and gate["entries"] is not None else set()
     return [mutant for mutant in report["mutants"] if mutant["id"] in ids]
+
+
+def why_unguarded(report: Report, mutant: MutantEntry) -> str | None:
+    """Return why the gate cannot guard a mutant, or None if it is newer than the gate."""
+    return report["gate"].get("reasons", {}).get(mutant["id"])
 
 
 def less_trusted(report: Report) -> dict[str, list[ScenarioEntry]]:
@@ -350,16 +359,21 @@ def result_sentence(report: Report, *, with_score: bool = True) -> str:
 def _gate_result_sentence(report: Report) -> str:
     entries = counted(len(report["scenarios"]), "entry", "entries")
     failing = len(failing_scenarios(report))
+    if report["command"] == "gate check" and failing:
+        return f"The gate does not hold: {failing:,} of {entries} failed."
     if report["command"] == "gate check":
-        return (
-            f"The gate does not hold: {failing:,} of {entries} failed."
-            if failing
-            else f"The gate holds: {entries} passed."
+        proved = report["gate"].get("proved") if "gate" in report else 0
+        again = (
+            f" {proved:,} had to be proved again; `mregtest gate accept` stores that."
+            if proved
+            else ""
         )
+        return f"The gate holds: {entries} passed.{again}"
     if failing:
         return f"Nothing was stored, since {failing:,} of {entries} failed or varied."
     stored = sum(bool(entry["reason"]) for entry in report["scenarios"])
-    return f"Stored {counted(stored, 'new hash', 'new hashes')}. The gate holds: {entries} passed."
+    renewed = counted(stored, "entry", "entries")
+    return f"Stored the proofs, and new values for {renewed}. The gate holds: {entries} passed."
 
 
 def _mutants_sentence(report: Report) -> str:

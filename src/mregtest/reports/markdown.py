@@ -46,7 +46,11 @@ def _blocks(report: Report) -> Iterator[str]:
     missed = sorted(misses(report), key=lambda mutant: mutant["id"] not in new)
     yield from _section("Missed mutants", missed, _mutant, "\n\n")
     yield from _section("Errors", findings.having(report, "error"), _mutant, "\n\n")
-    yield from _section("Caught, but not guarded by the gate", findings.unguarded(report), _change)
+    yield from _section(
+        "Caught, but not guarded by the gate",
+        findings.unguarded(report),
+        lambda one: f"{_change(one)} {_prose(findings.why_unguarded(report, one) or '')}".rstrip(),
+    )
     for trust, tests in findings.less_trusted(report).items():
         title = f"Tests {findings.REDUCED_TRUST[trust]}"
         yield from _section(title, tests, lambda test: f"- {_code(test['name'])}")

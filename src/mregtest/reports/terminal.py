@@ -133,6 +133,8 @@ def _draw_unguarded(screen: Screen, report: Report) -> None:
             screen.line(
                 (mutant["id"], "cyan"), f"  {mutant['operator']}  {place(mutant)}", indent=2
             )
+            if reason := findings.why_unguarded(report, mutant):
+                screen.line(reason, indent=4, hang=0)
         if len(mutants) > _MOST_NAMED:
             screen.line((f"and {len(mutants) - _MOST_NAMED:,} more", "dim"), indent=2)
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
-
 from mregtest.model.gate.stored_fields import (
     divergence_from_stored,
     fields_in,
@@ -13,6 +12,7 @@ from mregtest.model.gate.stored_fields import (
     salt_for,
     stored_trace,
 )
+
 from mregtest.runtime.encoding import LenientEncoder
 
 DIGEST_ONLY = "<another value, of which the lock holds only a digest>"

@@ -26,9 +26,11 @@ class Contents:
     git_objects: list[str] = field(default_factory=list)
 
 
-def contents_of(trees: Iterable[str], root: str, never_copied: Iterable[str]) -> Contents:
+def contents_of(
+    trees: Iterable[str], root: str, never_copied: Iterable[str], left_out: Iterable[str] = ()
+) -> Contents:
     """Return the contents of the trees, one of which holds the project's `root`."""
-    walk = _Walk(root, frozenset(never_copied))
+    walk = _Walk(root, frozenset(never_copied), frozenset(left_out))
     for tree in trees:
         walk.add(tree, is_needed=True)
     sizes = {
@@ -56,7 +58,8 @@ def is_of_git(path: str) -> bool:
 
 
 class _Walk:
-    def __init__(self, root: str, never_copied: frozenset[str]) -> None:
+    def __init__(self, root: str, never_copied: frozenset[str], left_out: frozenset[str]) -> None:
+        self._left_out = left_out
         self.contents = Contents()
         self._root = join(root, "")
         self._never_copied = never_copied
@@ -69,7 +72,11 @@ class _Walk:
             status = os.lstat(path)
         except OSError:
             return
-        if name in _LEFT_OUT or (name.endswith(".lock") and is_of_git(path)):
+        if (
+            name in _LEFT_OUT
+            or path in self._left_out
+            or (name.endswith(".lock") and is_of_git(path))
+        ):
             return
         is_needed = is_needed or self._root.startswith(join(path, ""))
         if not stat.S_ISDIR(status.st_mode):

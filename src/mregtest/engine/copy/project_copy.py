@@ -30,7 +30,14 @@ class ProjectCopy:
     Worlds that vary `path` have a copy of their own, so that the project lies elsewhere in them.
     """
 
-    def __init__(self, folder: str, settings: Settings, packages: Sequence[Package]) -> None:
+    def __init__(
+        self,
+        folder: str,
+        settings: Settings,
+        packages: Sequence[Package],
+        left_out: Sequence[str] = (),
+    ) -> None:
+        self._left_out = left_out
         self._settings = settings
         self._snapshot = join(folder, "start")
         self._never_copied = [os.path.dirname(folder), *settings.writable]
@@ -80,7 +87,9 @@ class ProjectCopy:
         return sorted({path for path, _ in differences})
 
     def _read_contents(self) -> Contents:
-        return contents_of(self._trees, str(self._settings.root), self._never_copied)
+        return contents_of(
+            self._trees, str(self._settings.root), self._never_copied, self._left_out
+        )
 
     def _versions(self, contents: Contents) -> dict[str, Version]:
         """Return the version of each file, apart from git's and this command's own output."""

@@ -18,7 +18,7 @@ _AROUND = 30
 
 
 @dataclass(frozen=True)
-class _Member:
+class Member:
     """One file of an archive. `facts` holds its time, mode and other metadata."""
 
     name: str
@@ -71,8 +71,9 @@ def bytes_difference(old: bytes, new: bytes, nesting: int = 0) -> tuple[str, str
     if old == new:
         return HIDDEN_DIFFERENCE
     offset = first_difference(old, new)
-    if (texts := _as_texts(old, new)) and (nesting or b"\n" in old[:offset]):
-        sides = text_difference(*texts)
+    left, right = as_text(old), as_text(new)
+    if left is not None and right is not None and (nesting or b"\n" in old[:offset]):
+        sides = text_difference(left, right)
         return sides if nesting else _prefixed(f"offset {offset}, ", sides)
     start = max(offset - 8, 0)
     return _prefixed(
@@ -80,9 +81,9 @@ def bytes_difference(old: bytes, new: bytes, nesting: int = 0) -> tuple[str, str
     )
 
 
-def _as_texts(old: bytes, new: bytes) -> tuple[str, str] | None:
+def as_text(data: bytes) -> str | None:
     try:
-        return None if b"\0" in old or b"\0" in new else (old.decode(), new.decode())
+        return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
         return None
 
@@ -91,20 +92,29 @@ def _prefixed(prefix: str, sides: tuple[str, str]) -> tuple[str, str]:
     return prefix + sides[0], prefix + sides[1]
 
 
+def _unpacked(data: bytes) -> tuple[str, list[Member]]:
+    """Return the format and the members of an archive, or none of either for other data."""
+    for kind, offset, magic, unpack in _FORMATS:
+        if data.startswith(magic, offset):
+            try:
+                return kind, unpack(data)
+            except Exception:  # Each library has its own ways to refuse a damaged archive.
+                break
+    return "", []
+
+
+def archive_members(data: bytes) -> list[Member]:
+    return _unpacked(data)[1]
+
+
 def _archive_difference(old: bytes, new: bytes, nesting: int) -> tuple[str, str] | None:
     """Describe how two archives differ, or return None if they are not of one known format."""
-    for kind, offset, magic, unpack in _FORMATS:
-        if old.startswith(magic, offset) and new.startswith(magic, offset):
-            try:
-                sides = unpack(old), unpack(new)
-            except Exception:  # Each library has its own ways to refuse a damaged archive.
-                return None
-            return _member_difference(kind, *sides, nesting)
-    return None
+    (kind, left), (other, right) = _unpacked(old), _unpacked(new)
+    return _member_difference(kind, left, right, nesting) if kind and kind == other else None
 
 
 def _member_difference(
-    kind: str, old: list[_Member], new: list[_Member], nesting: int
+    kind: str, old: list[Member], new: list[Member], nesting: int
 ) -> tuple[str, str] | None:
     """Describe the first difference in the members' names, order, metadata or content."""
     old_names, new_names = ([member.name for member in side] for side in (old, new))
@@ -144,13 +154,13 @@ class _LimitedReader:
         return content
 
 
-def _zip_members(data: bytes) -> list[_Member]:
+def _zip_members(data: bytes) -> list[Member]:
     import zipfile
 
     reader = _LimitedReader()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return [
-            _Member(
+            Member(
                 info.filename,
                 {
                     "time": "{}-{:02}-{:02} {:02}:{:02}:{:02}".format(*info.date_time),
@@ -167,11 +177,11 @@ def _zip_members(data: bytes) -> list[_Member]:
         ]
 
 
-def _tar_members(data: bytes) -> list[_Member]:
+def _tar_members(data: bytes) -> list[Member]:
     import tarfile
 
     reader = _LimitedReader()
-    members: list[_Member] = []
+    members: list[Member] = []
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         while len(members) < MAX_MEMBERS and (info := archive.next()):
             facts: dict[str, object] = {
@@ -181,33 +191,33 @@ def _tar_members(data: bytes) -> list[_Member]:
                 "link": repr(info.linkname),
             }
             content = reader.read(archive.extractfile(info) if info.isfile() else None)
-            members.append(_Member(info.name, facts, content))
+            members.append(Member(info.name, facts, content))
     return members
 
 
-def _gzip_members(data: bytes) -> list[_Member]:
+def _gzip_members(data: bytes) -> list[Member]:
     import gzip
 
     flags = data[3]
     name_at = 12 + int.from_bytes(data[10:12], "little") if flags & 4 else 10
     name = data[name_at : data.index(0, name_at)] if flags & 8 else b""
     facts = {"time": int.from_bytes(data[4:8], "little"), "file name": repr(name.decode("latin-1"))}
-    return [_Member("", facts, _LimitedReader().read(gzip.GzipFile(fileobj=io.BytesIO(data))))]
+    return [Member("", facts, _LimitedReader().read(gzip.GzipFile(fileobj=io.BytesIO(data))))]
 
 
-def _bzip2_members(data: bytes) -> list[_Member]:
+def _bzip2_members(data: bytes) -> list[Member]:
     import bz2
 
-    return [_Member("", {}, _LimitedReader().read(bz2.BZ2File(io.BytesIO(data))))]
+    return [Member("", {}, _LimitedReader().read(bz2.BZ2File(io.BytesIO(data))))]
 
 
-def _xz_members(data: bytes) -> list[_Member]:
+def _xz_members(data: bytes) -> list[Member]:
     import lzma
 
-    return [_Member("", {}, lzma.LZMADecompressor().decompress(data, MAX_UNPACKED))]
+    return [Member("", {}, lzma.LZMADecompressor().decompress(data, MAX_UNPACKED))]
 
 
-_FORMATS: tuple[tuple[str, int, bytes, Callable[[bytes], list[_Member]]], ...] = (
+_FORMATS: tuple[tuple[str, int, bytes, Callable[[bytes], list[Member]]], ...] = (
     ("zip", 0, b"PK", _zip_members),
     ("gzip", 0, b"\x1f\x8b", _gzip_members),
     ("tar", 257, b"ustar", _tar_members),

@@ -13,41 +13,51 @@ from mregtest.model.world import World
 _Key = TypeVar("_Key", bound=Hashable)
 
 
+# From the best: the scenario fails, differs between worlds, or has another value in a field that
+# is public or internal.
+How = Literal["fails", "differs", "public", "internal"]
+
+_RANKS: dict[How, int] = {"fails": 0, "differs": 0, "public": 1, "internal": 2}
+
+
 @dataclass(frozen=True)
 class Catch:
-    """One way to notice a mutant.
-
-    The scenario fails in the world, differs there from the plain world, or has another hash there
-    than it has with no mutant.
-    """
+    """One way to notice a mutant."""
 
     scenario: str
     world: World
-    how: Literal["fails", "differs", "stored"]
+    how: How
 
     @property
-    def guard(self) -> Literal["worlds", "hash"]:
-        return "hash" if self.how == "stored" else "worlds"
+    def rank(self) -> int:
+        return _RANKS[self.how]
 
 
-def choose(catches: Mapping[str, Set[Catch]], cost: Callable[[Catch], float]) -> dict[str, Catch]:
+def choose(catches: Mapping[str, Set[Catch]], cost: Callable[[str], float]) -> dict[str, Catch]:
     """Return one catch for each mutant that has any. `catches` holds them all, by mutant.
 
-    A comparison between worlds always beats a stored hash. Each world costs a process, so the
-    fewest worlds are chosen first, and then the cheapest scenarios in them.
+    Only a mutant's catches of the best rank count. Each world costs a process, so the fewest worlds
+    are chosen first, and then the cheapest scenarios in them.
     """
     best = {
-        mutant: {catch for catch in own if catch.guard == "worlds"} or set(own)
+        mutant: [catch for catch in own if catch.rank == min(other.rank for other in own)]
         for mutant, own in catches.items()
         if own
     }
     by_world = {mutant: {str(catch.world) for catch in own} for mutant, own in best.items()}
     worlds = set(_cover(by_world, lambda world: 0.1 if world.endswith(":0") else 1).values())
     usable = {
-        mutant: {catch for catch in own if str(catch.world) in worlds}
+        mutant: [catch for catch in own if str(catch.world) in worlds]
         for mutant, own in best.items()
     }
-    return _cover(usable, cost)
+    names = _cover({key: {one.scenario for one in own} for key, own in usable.items()}, cost)
+    return {
+        mutant: min(
+            (catch for catch in own if catch.scenario == names[mutant]),
+            key=lambda catch: (catch.how != "fails", catch.world.index),
+        )
+        for mutant, own in usable.items()
+    }
 
 
 def _cover(options: Mapping[str, Set[_Key]], cost: Callable[[_Key], float]) -> dict[str, _Key]:

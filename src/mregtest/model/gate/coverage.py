@@ -9,8 +9,11 @@ from mregtest.model.report import CAUGHT, GateSummary, MutantEntry
 def gate_summary(lock: GateLock | None, mutants: Sequence[MutantEntry]) -> GateSummary:
     """Return the size of the gate, and the caught mutants that it is not known to guard."""
     known = lock.mutant_ids if lock else set()
-    caught = [mutant["id"] for mutant in mutants if mutant["verdict"] in CAUGHT]
+    left = [one["id"] for one in mutants if one["verdict"] in CAUGHT and one["id"] not in known]
     return {
         "entries": len(lock.entries) if lock else None,
-        "unguarded": [mutant for mutant in caught if mutant not in known],
+        "unguarded": left,
+        "reasons": {
+            one.id: one.reason for one in (lock.unguarded if lock else ()) if one.id in left
+        },
     }

@@ -241,6 +241,7 @@ class _Driver:
         options = self._options[step.name] or _NO_OPTIONS
         if self._pollution is not None:
             self._pollution.before_test()
+        parameters = self._trace_factory.digest_of_parameters(item)
         self._session.steps.begin(position, step)
         self._trace_factory.ports.begin()
         fixture_events = self._wide_fixtures.start(item)
@@ -252,6 +253,8 @@ class _Driver:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
         self._test = None
         result = test.close(*self._path.output_of(item))
+        if parameters:
+            result["parameters"] = parameters
         if self._pollution is not None:
             result["leak"] = self._pollution.left_changed()
         return result

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
+import pytest
+
 from mregtest._scenario import ScenarioOptions
+from mregtest.model.trace import trace_hash
 from mregtest.runtime.encoding import LenientEncoder
 from mregtest.runtime.encoding.digests import Digests
 from mregtest.runtime.encoding.format_one import FormatOneWalk
-from mregtest.runtime.encoding.lenient import LenientWalk, SharedState
+from mregtest.runtime.encoding.lenient import LenientWalk, OverLimit, SharedState
 from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.secrets.events import scrub_events
 from mregtest.runtime.secrets.known import Secrets
@@ -64,6 +68,13 @@ class TraceFactory:
         left_out = EveryGroup() if preempts else request.inputs.open_orders.get(name, ())
         sampler = Sampler() if request.inputs.samples_large_values else None
         return kind(write, encoder, self._mask, left_out, sampler)
+
+    def digest_of_parameters(self, item: pytest.Item) -> str:
+        """Return a digest of a test's parameters, if it has some and the request asks for that."""
+        if self._session.request.inputs.digests_parameters and hasattr(item, "callspec"):
+            with suppress(OverLimit):
+                return trace_hash(self._mask(LenientEncoder().event("", item.callspec.params)))
+        return ""
 
     def _digests(self, options: ScenarioOptions, folder: str) -> Digests:
         """Return digests that hide what a line of the trace would hide."""
