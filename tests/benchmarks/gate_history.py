@@ -49,7 +49,11 @@ def timed(root, command, **options):
     path = root / "src" if (root / "src").is_dir() else root
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(
-        command, cwd=root, env={**os.environ, "PYTHONPATH": str(path)}, capture_output=True, **options
+        command,
+        cwd=root,
+        env={**os.environ, "PYTHONPATH": str(path)},
+        capture_output=True,
+        **options,
     )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode not in (0, 1) and "mregtest" in command:
@@ -104,13 +108,19 @@ class History:
         """Return how many guarded mutants still exist, and those whose diff leaves CI green."""
         lock = tomllib.loads(self.lock.decode())
         guards = {one["id"]: None for one in lock.get("caught_by_tests", ())}
-        guards |= {one["id"]: name for name, entry in lock["entries"].items() for one in entry["guards"]}
-        mutants = [one for one in self.judge(root, "mutate", "--list")[2]["mutants"] if one["id"] in guards]
+        guards |= {
+            one["id"]: name for name, entry in lock["entries"].items() for one in entry["guards"]
+        }
+        mutants = [
+            one for one in self.judge(root, "mutate", "--list")[2]["mutants"] if one["id"] in guards
+        ]
         unnoticed = []
         for mutant in mutants:
             file, entry = root / mutant["path"], guards[mutant["id"]]
             original = file.read_bytes()
-            subprocess.run(["patch", "-sp1", "--binary"], cwd=root, input=mutant["diff"].encode(), check=True)
+            subprocess.run(
+                ["patch", "-sp1", "--binary"], cwd=root, input=mutant["diff"].encode(), check=True
+            )
             # The whole gate is red if one entry is, and that is much quicker to check.
             is_red = entry and self.mregtest(root, "gate", "check", entry)[0]
             if not (is_red or self.pytest(root)[0] or self.mregtest(root, "gate", "check")[0]):
@@ -129,16 +139,20 @@ def replay(name, history, options):
     _, updating, report = history.judge(root, "gate", "update")
     history.lock = (root / "replays/gate.lock").read_bytes()
     gate, caught = report["gate"], report["summary"]["caught"]
-    say(f"{gate['entries']} entries guard {caught - len(gate['unguarded'])} of {caught} caught mutants")
+    guarded = caught - len(gate["unguarded"])
+    say(f"{gate['entries']} entries guard {guarded} of {caught} caught mutants")
     say(f"gate update {updating:.0f} s, which is {updating / mutating:.2f} times mutate")
     code, checking, _ = history.mregtest(history.clone(history.repository.start), "gate", "check")
     say(f"gate check exits with {code} in {checking:.1f} s; pytest takes {plain:.1f} s")
     if options.python:
         root = history.clone(history.repository.start)
-        say(f"on the other Python it exits with {history.mregtest(root, 'gate', 'check', python=options.python)[0]}")
+        code = history.mregtest(root, "gate", "check", python=options.python)[0]
+        say(f"on the other Python it exits with {code}")
 
     span = f"{history.repository.start}..HEAD"
-    commits = git(history.origin, "rev-list", "--first-parent", "--reverse", "--abbrev-commit", span)
+    commits = git(
+        history.origin, "rev-list", "--first-parent", "--reverse", "--abbrev-commit", span
+    )
     costs, reds = [], 0
     for commit in commits.split():
         root = history.clone(commit)
@@ -147,7 +161,8 @@ def replay(name, history, options):
         code, seconds, report = history.mregtest(root, "gate", "check")
         costs.append(seconds)
         failing = [entry for entry in report["scenarios"] if entry["verdict"] != "stable"]
-        say(f"{commit} {'RED' if code else 'green'} in {seconds:.1f} s, {report['gate']['proved']} proved")
+        proved = report["gate"]["proved"]
+        say(f"{commit} {'RED' if code else 'green'} in {seconds:.1f} s, {proved} proved")
         for entry in failing:
             say(f"    {entry['name']}: {entry['reason']} {entry['divergence'] or ''}")
         if code:
@@ -155,7 +170,9 @@ def replay(name, history, options):
             history.follow(root, max(entry["accept"].split()[-1] for entry in failing))
         if len(costs) in (1, options.commits // 2, options.commits) and not options.no_diffs:
             count, unnoticed = history.unnoticed_diffs(root)
-            say(f"{commit}: {count - len(unnoticed)} of {count} diffs turn CI red {unnoticed or ''}")
+            say(
+                f"{commit}: {count - len(unnoticed)} of {count} diffs turn CI red {unnoticed or ''}"
+            )
     say(f"{reds} of {len(costs)} checks are red; the median takes {statistics.median(costs):.1f} s")
 
 

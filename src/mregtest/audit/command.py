@@ -12,6 +12,7 @@ from mregtest.audit.budget import (
     judge_until,
     most_urgent_first,
 )
+from mregtest.audit.gate import add_gate_failures, add_weakened_tests
 from mregtest.audit.history import History, unchecked_warning
 from mregtest.audit.packet import (
     PacketRequest,
@@ -23,7 +24,6 @@ from mregtest.audit.packet import (
 from mregtest.audit.provenance import Recipe, provenance_of
 from mregtest.audit.stability import (
     add_causes,
-    add_gate_failures,
     add_stability,
     check_stability,
     require_acceptance,
@@ -64,14 +64,16 @@ def audit(
 ) -> AuditResult:
     """Run an audit, add it to the history, and write its packet if one was asked for."""
     started, fresh_seed = monotonic(), _fresh_world_seed(config.settings)
-    settings = replace(config.settings, fresh_world_seed=fresh_seed)
+    accepted, history = read_accepted(config.settings), History(config.store)
+    settings = replace(accepted.held_in(config.settings), fresh_world_seed=fresh_seed)
     config = replace(config, settings=settings, keeps_traces=packet is not None)
-    accepted, history = read_accepted(settings), History(config.store)
     own_files = [*settings.outputs.values(), *(packet.files if packet else ())]
     checkout = checkout_of(settings.root, apart_from=own_files)
     lock = read_lock(settings)
     selection = find_mutants(config)
-    checked_gate = check_gate(settings, lock) if lock else None
+    # One shard is enough to prove the gate, and a pull request needs only what it changed.
+    proves_all = settings.since is None and (settings.shard or (1,))[0] == 1
+    checked_gate = check_gate(settings, lock, proves_all=proves_all) if lock else None
 
     # A packet vouches for every test, whichever code has changed.
     is_whole = settings.since is None or packet is not None
@@ -92,11 +94,12 @@ def audit(
 
         report = build_report("audit", config, selection, baseline, decisions)
         add_stability(report, checked_scenarios, config, baseline)
-        selection.apply_accepted(report, accepted, settings.root)
+        add_causes(config, baseline, report, accepted)
+        selection.apply_accepted(report, accepted, settings.root, baseline)
         require_acceptance(report)
-        add_causes(config, baseline, report)
-        if checked_gate is not None:
+        if lock and checked_gate:
             add_gate_failures(report, checked_gate)
+            add_weakened_tests(report, judging, lock)
         history.add_what_was_known(report)
         stalled = bool(unrun) and (late or has_no_new_verdict(report))
         report["warnings"] += [STALLED_WARNING] * stalled
@@ -155,7 +158,7 @@ def _interrupted_report(judging: Judging, selection: Selection) -> Report:
     """Return what was judged before Ctrl-C. It is no audit, so the history does not get it."""
     config, decisions = judging.config, judging.decisions_so_far(selection.mutants)
     report = build_report("mutate", config, selection, judging.baseline, decisions)
-    selection.apply_accepted(report, read_accepted(config.settings), config.settings.root)
+    selection.apply_accepted(report, read_accepted(config.settings), config.settings.root, None)
     score(report)
     mark_as_interrupted(report)
     remember_mutants(config.store, report, judged=True)

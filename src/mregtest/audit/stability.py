@@ -8,9 +8,9 @@ from mregtest.engine.pool import WorkerPool
 from mregtest.judge.baseline import Baseline
 from mregtest.model.report import Report, ScenarioEntry, is_failing
 from mregtest.model.runs import ReplayVerdict
-from mregtest.model.scoring import blocks_audit
 from mregtest.model.settings import ENOUGH_RUNS
 from mregtest.model.verdicts import Unstable
+from mregtest.mutation.accepted import AcceptedFile
 from mregtest.mutation.config import MutationConfig
 from mregtest.project.files import shown_path
 from mregtest.replay.across_inputs import judge_across_inputs
@@ -48,12 +48,15 @@ def check_stability(config: MutationConfig, baseline: Baseline) -> dict[str, Sce
     return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
 
 
-def add_causes(config: MutationConfig, baseline: Baseline, report: Report) -> None:
-    """Find the cause of each unstable test that fails the audit. The baseline does not seek it."""
+def add_causes(
+    config: MutationConfig, baseline: Baseline, report: Report, accepted: AcceptedFile
+) -> None:
+    """Find the cause of each unstable test. The baseline does not seek it."""
     entries = {
         entry["name"]: entry
         for entry in report["scenarios"]
-        if entry["verdict"] == "unstable" and not entry["causes"] and blocks_audit(entry)
+        if entry["verdict"] == "unstable" and not entry["causes"]
+        if not accepted.excuses_all_of(entry["name"])
     }
     tests = [one.scenario for one in baseline.verdicts if _is_test(one)]
     replays = {id(one.group): one.group for one in tests if one.name in entries}
@@ -63,17 +66,6 @@ def add_causes(config: MutationConfig, baseline: Baseline, report: Report) -> No
         entry = entries[found["name"]]
         entry["causes"], entry["divergence"] = found["causes"], found["divergence"]
         entry["reproduce"] = found["reproduce"]
-
-
-def add_gate_failures(report: Report, checked: Report) -> None:
-    """Put each entry of the gate that does not hold into an audit's report."""
-    positions = {entry["name"]: position for position, entry in enumerate(report["scenarios"])}
-    for entry in filter(is_failing, checked["scenarios"]):
-        entry["reason"] = f"the gate does not hold: {entry['reason']}"
-        if entry["name"] in positions:
-            report["scenarios"][positions[entry["name"]]] = entry
-        else:
-            report["scenarios"].append(entry)
 
 
 def require_acceptance(report: Report) -> None:

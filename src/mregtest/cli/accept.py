@@ -1,16 +1,29 @@
 """The `mregtest accept` command."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 
 import click
 
+from mregtest.cli.options import prepare
 from mregtest.model.errors import UsageError
+from mregtest.model.settings import Settings
 from mregtest.mutation import accept_command
 from mregtest.mutation.accepted import accepted_file
-from mregtest.project.config import load_settings
+from mregtest.mutation.accepted_causes import find_causes
+from mregtest.mutation.lookup import LastRun
 from mregtest.project.files import shown_path
+from mregtest.project.plugins import Plugins
 from mregtest.reports.findings import counted
+from mregtest.reports.progress import progress
 from mregtest.reports.text import printable
+
+
+def _causes(
+    settings: Settings, plugins: Plugins, tests: Sequence[str], run: LastRun
+) -> dict[str, tuple[str, ...]]:
+    with progress() as shown:
+        return find_causes(settings, plugins, tests, run, shown)
 
 
 @click.command("accept")
@@ -27,20 +40,21 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
     reason = reason.strip()
     if not prune and not reason:
         raise UsageError("what is accepted needs a reason. Add --reason TEXT.")
-    settings = load_settings(Path.cwd(), {})
+    settings, plugins = prepare({"python": None})
+    causes_for = partial(_causes, settings, plugins)
     if prune:
         entries = accept_command.prune(settings)
     elif everything:
-        entries = accept_command.accept_all(settings, reason)
+        entries = accept_command.accept_all(settings, reason, causes_for)
     else:
-        entries = accept_command.accept(settings, ids, reason)
+        entries = accept_command.accept(settings, ids, reason, causes_for)
     if not entries.misses and not entries.tests:
         click.echo(f"The last run found no {'stale entry' if prune else 'miss to accept'}.")
         return 0
     for entry in entries.misses:
         click.echo(printable(f"{entry.id}  {entry.operator}  {entry.path}  {entry.function}"))
-    for test in entries.tests:
-        click.echo(printable(test))
+    for name, test in entries.tests.items():
+        click.echo(printable(f"{name}  {', '.join(test.causes or ())}".rstrip()))
     counts = [counted(len(entries.misses), "miss", "misses")] * bool(entries.misses)
     counts += [counted(len(entries.tests), "test")] * bool(entries.tests)
     what, file = " and ".join(counts), shown_path(accepted_file(settings), settings.root)

@@ -74,7 +74,7 @@ def accept_gate(settings: Settings, lock: GateLock) -> Report:
 def _in_present_format(entry: GateEntry) -> GateEntry:
     if entry.code:
         return entry
-    return replace(entry, stored={}, trace_format=TEST_TRACE_FORMAT)
+    return replace(entry, stored={}, samples=True, trace_format=TEST_TRACE_FORMAT)
 
 
 class _Check:
@@ -111,6 +111,9 @@ class _Check:
         for name, seen in runs.in_own_worlds(names).items():
             entry, run = runs.entries[name], runs.run(name, seen[0].world)
             failures = runs.failures(name, entry, seen)
+            if seen[0].is_gone and entry.code and self._sources.has_test(name):
+                self._proofs[name] = to_prove[name] = Proof(has_new_test=True, lost=failures[0])
+                continue
             # A pin that has moved may yet be replaced.
             proof = self._proofs[name] = Proof(
                 failure=next((f for f in failures if not f.guard), None)

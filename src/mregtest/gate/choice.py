@@ -25,11 +25,8 @@ from mregtest.model.world import World
 
 logger = logging.getLogger(__name__)
 
-# The first other world reverses every order and repeats each call. The next does not repeat.
-_FIRST_WORLDS = (0, 1, 2)
-_ENOUGH_SCENARIOS = 6
+_ENOUGH_SCENARIOS = 3
 _FIELDS_TO_TRY = 200
-_REPEATS = 2
 _REPEATS_OF_A_RACE = 5
 # Costs are in seconds. The last ones turn what makes an entry unsteady into such a cost.
 _FORK = 0.015
@@ -70,7 +67,7 @@ class Choice:
                 keys, self._runs.map(lambda key: self._proved(*key), keys), strict=True
             ):
                 if isinstance(found, str):
-                    logger.info("%s is not guarded by %s: %s", mutant, catch, found)
+                    logger.info("%s is not guarded in world %s: %s", mutant, catch.world, found)
                     self.reasons.setdefault(mutant, found)
                     self._catches[mutant].remove(catch)
                     self._dropped[mutant].add(catch)
@@ -114,19 +111,24 @@ class Choice:
 
     def _search(self, lead: Lead) -> Iterator[set[Catch]]:
         """Yield the catches of ever wider searches."""
-        runs, found = self._runs, set[Catch]()
         if not lead.scenarios:
             return
-        first, may_vary = lead.scenarios[0], lead.mutant.mutant.axes != ()
-        for index in _FIRST_WORLDS:
-            for position, name in enumerate(lead.scenarios):
-                if index < runs.entries[name].runs and (position < _ENOUGH_SCENARIOS or not found):
-                    found.update(self._catches_in(lead, name, runs.world(name, index)))
-            if lead.world and not index:
-                found.update(self._catches_in(lead, first, runs.world(first, lead.world)))
-            if found and not (may_vary and all(catch.rank for catch in found)):
-                break
+        runs, first, may_vary = self._runs, lead.scenarios[0], lead.mutant.mutant.axes != ()
+        found = set(self._catches_in(lead, first, runs.world(first, lead.world)))
+        # World 1 reverses every order and repeats each call, so it shows the most.
+        for index in range(min(2, runs.entries[first].runs)):
+            if not (index and found and (not may_vary or _compares(found))):
+                found.update(self._catches_in(lead, first, runs.world(first, index)))
+        # Other scenarios are tried where the first does best, since one of them may serve many.
+        best = min(found, key=lambda catch: (catch.rank, catch.world.index), default=None)
+        for position, name in enumerate(lead.scenarios[1:]):
+            if position < _ENOUGH_SCENARIOS or not found:
+                world = runs.world(name, best.world.index if best else 0)
+                found.update(self._catches_in(lead, name, world))
         yield found
+        for index in range(min(2, runs.entries[first].runs)):
+            for name in lead.scenarios:
+                yield set(self._catches_in(lead, name, runs.world(name, index)))
         if not runs.unmutated(first, runs.world(first)).problem:
             worlds = [runs.world(first, index) for index in range(1, runs.entries[first].runs)]
             for world in [*worlds, *runs.schedules(first)] if may_vary else worlds[:2]:
@@ -156,7 +158,8 @@ class Choice:
         if now.problem:
             yield Catch(name, world, "fails")
         elif now.hashes and now.hashes != was.hashes:
-            if world != plain and {*now.hashes} != {*runs.mutated(name, plain, lead.mutant).hashes}:
+            is_steady = world != plain and {*was.hashes} == {*runs.unmutated(name, plain).hashes}
+            if is_steady and {*now.hashes} != {*runs.mutated(name, plain, lead.mutant).hashes}:
                 yield Catch(name, world, "differs")
             for change in self._changes(lead, name, was, now):
                 yield Catch(name, world, "internal" if change.is_internal else "public")
@@ -188,13 +191,17 @@ class Choice:
                 f"in a test, or make it steady. {_explain(name)}"
             )
         # A mutant's failure must be its own, and not come of how it is loaded.
-        control = [runs.mutated(name, world, lead.mutant, is_control=True) for world in worlds]
-        may_race = bool(runs.schedules(name)) or (lead.mutant.mutant.axes or ())[:1] == (
-            "schedule",
+        needed = worlds if guard.compares else worlds[-1:]
+        control = [runs.mutated(name, world, lead.mutant, is_control=True) for world in needed]
+        opens_race = (lead.mutant.mutant.axes or ())[:1] == ("schedule",)
+        # The judge has seen its witness catch it twice.
+        times = (
+            _REPEATS_OF_A_RACE
+            if opens_race or runs.schedules(name)
+            else 1 + (name != lead.scenarios[0])
         )
-        repeats = range(_REPEATS_OF_A_RACE if may_race else _REPEATS)
         if runs.failures(name, entry, control) or not all(
-            runs.catches(name, entry, lead.mutant, repeat) for repeat in repeats
+            runs.catches(name, entry, lead.mutant, repeat) for repeat in range(times)
         ):
             return _by_chance(name)
         return guard
@@ -216,6 +223,10 @@ class Choice:
                 if (name, pin.field) not in self._banned:
                     return pin
         return None
+
+
+def _compares(catches: set[Catch]) -> bool:
+    return any(not catch.rank for catch in catches)
 
 
 def _explain(name: str) -> str:

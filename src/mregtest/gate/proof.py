@@ -31,6 +31,7 @@ class Proof:
     """What came of one entry."""
 
     has_new_test: bool = False
+    lost: GateFailure | None = None  # Its test is skipped, or no longer has these parameters.
     failure: GateFailure | None = None
     notes: list[str] = field(default_factory=list)  # What the lock no longer says rightly.
     guards: list[GuardedMutant] = field(default_factory=list)  # As they should now be stored.
@@ -43,7 +44,7 @@ class _Open:
     name: str
     guard: GuardedMutant
     mutants: tuple[LocatedMutant, ...]  # Its own, or those that may have taken its place.
-    moved: GateFailure | None  # Its pin, if that no longer holds.
+    moved: GateFailure | None  # Why its entry fails unless it is replaced.
 
 
 class Prover:
@@ -64,13 +65,17 @@ class Prover:
         """Fill in the proof of each of these entries, which pass in their own worlds."""
         runs, self._proofs = self._runs, proofs
         self._found = self._discover([one for name in proofs for one in runs.entries[name].guards])
-        runs.in_all_worlds(name for name in proofs if self._accepts or runs.entries[name].code)
+        runs.in_all_worlds(filter(self._runs_everywhere, proofs))
         left = [one for own in runs.map(lambda name: [*self._open(name)], proofs) for one in own]
         for search in (self._in_same_scenario, self._in_nearest_tests):
             left = [one for one in left if not proofs[one.name].failure]
             left = search(left) if any(one.mutants for one in left) else left
         for one in left:
             self._give_up(one)
+
+    def _runs_everywhere(self, name: str) -> bool:
+        is_provable = self._accepts or bool(self._runs.entries[name].code)
+        return is_provable and not self._proofs[name].lost
 
     def _discover(self, guards: Collection[GuardedMutant]) -> list[Mutant]:
         config, at_start = self._config, self._config.workspace.copy.at_start
@@ -103,10 +108,11 @@ class Prover:
         """Check an entry everywhere, and yield those of its guards that need a new proof."""
         runs, entry, proof = self._runs, self._runs.entries[name], self._proofs[name]
         seen = [runs.unmutated(name, world) for world in runs.lock.worlds_of(entry)]
-        seen += runs.seen_everywhere(name) if self._accepts or entry.code else []
-        failures = runs.failures(name, entry, seen)
+        seen += runs.seen_everywhere(name) if self._runs_everywhere(name) else []
+        failures = [] if proof.lost else runs.failures(name, entry, seen)
         proof.failure = next((one for one in failures if not self._may_move(one, proof)), None)
         moved = {failure.guard: failure for failure in failures}
+        moved |= dict.fromkeys(entry.guards, proof.lost) if proof.lost else {}
         for guard in () if proof.failure else entry.guards:
             if self._sources.has_landed(guard) and not self._accepts:
                 proof.failure = self._failure(name, guard, "its lines are in the code.")

@@ -96,6 +96,12 @@ class GateSources:
         paths = self.files_of([guard])
         return any(self.lines_of(one, guard.function) != self.lines_of(one, "") for one in paths)
 
+    def has_test(self, name: str) -> bool:
+        """Return True if a test's function is still in its file, whatever its parameters are."""
+        root = self._config.workspace.copy.at_start(self._config.settings.root)
+        function = name.partition("[")[0].rpartition("::")[2]
+        return any(f"def {function}(" in line for line in code_of_test(root, name, ()))
+
     def code_digest(self, entry: GateEntry, run: WorldRun) -> str:
         """Return a digest of the functions that ran or are guarded, and of what lies between."""
         hits = (hit.rpartition("::") for call in run.sequence for hit in call["hits"])

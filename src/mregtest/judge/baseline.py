@@ -24,7 +24,7 @@ from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Order, Runner
 from mregtest.replay.schedules import ordered_hash, with_further_schedules
 from mregtest.replay.stability import judge_stability
-from mregtest.replay.survey import observed, only, with_runs, worlds_for
+from mregtest.replay.survey import all_worlds, observed, only, with_runs
 from mregtest.replay.trust import trust_in_group
 
 _Item = TypeVar("_Item")
@@ -47,10 +47,7 @@ class Baseline:
         self._unused = unused_patterns(runner.settings.ignore, scenarios)
         self.suites = []
         for group in groups:
-            worlds = [run.world for run in group.runs]
-            if group.whole:
-                worlds = worlds_for(runner.settings, None, group.source.pin)
-            lines = runner.pool.workspace.trace_lines
+            worlds, lines = all_worlds(runner.settings, group), runner.pool.workspace.trace_lines
             suite = Suite(group, worlds, lines, has_values=runner.pool.config.values)
             self.suites.append(suite)
             self._judge(suite, group, runner)
@@ -72,6 +69,16 @@ class Baseline:
             suite.source.full_name(name): suite.trust_in(name)
             for suite in self.suites
             for name in suite.trust
+        }
+
+    def agreeing_tests(self) -> set[str]:
+        """Return the tests that pass with one trace in every world of their whole suite."""
+        return {
+            test
+            for suite in self.suites
+            if suite.group.whole and len(suite.group.runs) == len(suite.worlds)
+            for test, call in suite.results.items()
+            if call["outcome"] == "passed" and _agree(test, suite.group.runs)
         }
 
     def map(self, work: Callable[[_Item], object], items: Iterable[_Item]) -> object:

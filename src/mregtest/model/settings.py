@@ -46,6 +46,8 @@ class Settings:
     ignore: tuple[str, ...] = ()
     test_trace_format: int = TEST_TRACE_FORMAT  # A packet is run again in its own format.
     samples_large_values: bool = False  # No option sets it. `ScenarioInputs` explains it.
+    # By a test's id, or its function's: the causes for which it is accepted. No option sets it.
+    accepted_causes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     python: str | None = None
     jobs: int = 1
     isolation: Literal["fork", "spawn"] = "spawn"

@@ -1,5 +1,6 @@
 """What one worker loads: a file of scenarios, a selection of tests, or a command."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +29,11 @@ class Source:
     def full_name(self, name: str) -> str:
         """Return the name that reports and records give to one of this source's scenarios."""
         return name if self.kind in ("test", "command") else f"{self.label}:{name}"
+
+
+def covering_id(test: str, ids: Container[str]) -> str | None:
+    """Return the id that stands for a test: its own, or its function's for all parameters."""
+    return next((one for one in (test, test.partition("[")[0]) if one in ids), None)
 
 
 def file_of(test: str) -> str:

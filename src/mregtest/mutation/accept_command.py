@@ -1,6 +1,6 @@
 """The `accept` command."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from filelock import FileLock
@@ -8,18 +8,24 @@ from filelock import FileLock
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.report import MISSED, MutantEntry
 from mregtest.model.settings import Settings
-from mregtest.model.source import file_of
+from mregtest.model.source import covering_id, file_of
 from mregtest.mutation.accepted import (
     AcceptedFile,
+    AcceptedTest,
     as_entries,
     is_accepted,
     read_accepted,
     write_accepted,
 )
-from mregtest.mutation.lookup import find_mutant, last_run
+from mregtest.mutation.lookup import LastRun, find_mutant, last_run
+
+# Gives the causes of each of some tests.
+CausesFor = Callable[[Sequence[str], LastRun], Mapping[str, tuple[str, ...]]]
 
 
-def accept(settings: Settings, ids: Sequence[str], reason: str) -> AcceptedFile:
+def accept(
+    settings: Settings, ids: Sequence[str], reason: str, causes_for: CausesFor
+) -> AcceptedFile:
     """Accept these misses of the last run, and these tests. An old entry gets the new reason."""
     tests = [_checked_test(settings, name) for name in ids if "::" in name]
     found = (find_mutant(settings, wanted) for wanted in ids if "::" not in wanted)
@@ -32,7 +38,7 @@ def accept(settings: Settings, ids: Sequence[str], reason: str) -> AcceptedFile:
                 f"the verdict of mutant {name} is {mutant['verdict']}, and only a miss can be "
                 "accepted. Leave it out."
             )
-    return _add(settings, list(mutants.values()), tests, reason)
+    return _add(settings, list(mutants.values()), dict.fromkeys(tests, reason), reason, causes_for)
 
 
 def _checked_test(settings: Settings, name: str) -> str:
@@ -48,15 +54,19 @@ def _checked_test(settings: Settings, name: str) -> str:
     raise UsageError(f"there is no test {name!r}.{hint}")
 
 
-def accept_all(settings: Settings, reason: str) -> AcceptedFile:
+def accept_all(settings: Settings, reason: str, causes_for: CausesFor) -> AcceptedFile:
     """Accept each miss and failing test of the last run. Old entries keep their reasons."""
     known, run = read_accepted(settings), last_run(settings)
     misses = [mutant for mutant in run.mutants if mutant["verdict"] in MISSED]
     entries = {replace(entry, reason="") for entry in known.misses}
     pairs = zip(misses, as_entries(misses, run.sources), strict=True)
     misses = [mutant for mutant, entry in pairs if entry not in entries]
-    tests = [name for name in run.failing_tests if known.entry_for_test(name) is None]
-    return _add(settings, misses, tests, reason)
+    names = {covering_id(name, known.tests) or name for name in run.failing_tests}
+    names.update(name for name, test in known.tests.items() if test.causes is None)
+    tests = {
+        name: known.tests[name].reason if name in known.tests else reason for name in sorted(names)
+    }
+    return _add(settings, misses, tests, reason, causes_for)
 
 
 def prune(settings: Settings) -> AcceptedFile:
@@ -75,12 +85,21 @@ def prune(settings: Settings) -> AcceptedFile:
 
 
 def _add(
-    settings: Settings, mutants: Sequence[MutantEntry], tests: Sequence[str], reason: str
+    settings: Settings,
+    mutants: Sequence[MutantEntry],
+    tests: Mapping[str, str],
+    reason: str,
+    causes_for: CausesFor,
 ) -> AcceptedFile:
     run = last_run(settings, required=False)
     entries = [replace(entry, reason=reason) for entry in as_entries(mutants, run.sources)]
-    added = AcceptedFile(entries, dict.fromkeys(tests, reason))
-    if not entries and not tests:
+    causes = causes_for([*tests], run) if tests else {}
+    new = {name: AcceptedTest(tests[name], causes[name]) for name in tests}
+    old = read_accepted(settings).tests
+    added = AcceptedFile(
+        entries, {name: test for name, test in new.items() if test != old.get(name)}
+    )
+    if not entries and not added.tests:
         return added
     # An old entry is written as its code is now, so that it can follow the next edit too.
     followed = [mutant for mutant in run.mutants if "accepted_as" in mutant]

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,14 +13,26 @@ from mregtest.model.acceptance import Accepted, match_accepted, surroundings_of
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Span
 from mregtest.model.mutation.source_map import SourceMap
-from mregtest.model.report import CAUGHT, MISSED, MutantEntry, Report, is_failing
+from mregtest.model.report import CAUGHT, MISSED, MutantEntry, Report, ScenarioEntry, is_failing
 from mregtest.model.settings import Settings
-from mregtest.model.source import file_of
+from mregtest.model.source import covering_id, file_of
 from mregtest.project.files import check_format, read_text, write_file
 
-ACCEPTED_FORMAT = 2
+ACCEPTED_FORMAT = 3
 _PREFIX = "accepted: "
+_NO_CAUSES = (
+    "Some tests were accepted with no causes, so a new cause in them goes unseen. Run "
+    "`mregtest accept --all --reason TEXT` to store their causes. They keep their reasons."
+)
 _FIELDS = ("path", "function", "operator", "id", "original", "replacement", "reason")
+
+
+@dataclass(frozen=True)
+class AcceptedTest:
+    """Why a test may vary or fail, and for which causes. Before format 3 those were not stored."""
+
+    reason: str
+    causes: tuple[str, ...] | None = None
 
 
 @dataclass
@@ -28,11 +40,23 @@ class AcceptedFile:
     """What `replays/accepted.json` holds."""
 
     misses: list[Accepted] = field(default_factory=list)
-    tests: dict[str, str] = field(default_factory=dict)  # The reason, by the test's id.
+    tests: dict[str, AcceptedTest] = field(default_factory=dict)  # By the test's id.
 
-    def entry_for_test(self, name: str) -> str | None:
-        """Return the id that accepts a test: its own, or its function's for all parameters."""
-        return next((one for one in (name, name.partition("[")[0]) if one in self.tests), None)
+    def held_in(self, settings: Settings) -> Settings:
+        """Return the settings under which each accepted test has its causes held still."""
+        causes = {name: test.causes for name, test in self.tests.items() if test.causes}
+        return replace(settings, accepted_causes=causes)
+
+    def excuses_all_of(self, test: str) -> bool:
+        name = covering_id(test, self.tests)
+        return name is not None and self.tests[name].causes is None
+
+
+def causes_of(scenario: ScenarioEntry) -> list[str]:
+    """Return why a test fails a run: some axes, "error" if it always fails, or "unknown"."""
+    if not is_failing(scenario) or scenario["verdict"] == "changed":
+        return []
+    return ["error"] if scenario["verdict"] == "error" else scenario["causes"] or ["unknown"]
 
 
 def accepted_file(settings: Settings) -> Path:
@@ -62,7 +86,14 @@ def read_accepted(settings: Settings) -> AcceptedFile:
                 raise UsageError(f"entry {number} of {path} has no {name!r}. {advice}")
     try:
         misses = msgspec.convert(entries, list[Accepted])
-        return AcceptedFile(misses, msgspec.convert(document.get("tests", {}), dict[str, str]))
+        tests = msgspec.convert(document.get("tests", {}), dict[str, AcceptedTest | str])
+        return AcceptedFile(
+            misses,
+            {
+                name: AcceptedTest(one) if isinstance(one, str) else one
+                for name, one in tests.items()
+            },
+        )
     except msgspec.ValidationError as error:
         raise UsageError(f"{path} cannot be read: {error}. {advice}") from error
 
@@ -72,7 +103,7 @@ def write_accepted(settings: Settings, accepted: AcceptedFile) -> None:
     document = {
         "format": ACCEPTED_FORMAT,
         "accepted": [asdict(entry) for entry in misses],
-        "tests": dict(sorted(accepted.tests.items())),
+        "tests": {name: asdict(accepted.tests[name]) for name in sorted(accepted.tests)},
     }
     write_file(accepted_file(settings), json.dumps(document, indent=2, ensure_ascii=False) + "\n")
 
@@ -106,11 +137,12 @@ def apply_accepted(
     found: Collection[MutantEntry],
     sources: Mapping[str, str],
     searched: Collection[str],
+    agreeing: Collection[str] = (),
 ) -> None:
     """Mark the report's accepted misses and tests, and list the stale entries.
 
     `searched` holds the files that were searched for mutants, and `found` every mutant in them,
-    whether this run took it or not.
+    whether this run took it or not. The `agreeing` tests gave one trace with nothing held still.
     """
 
     def is_gone(entry: Accepted) -> bool:
@@ -138,7 +170,7 @@ def apply_accepted(
             if mutant["id"] in matches.unsure:  # Accepting it then replaces that entry.
                 mutant["resembles"] = similar.id
             mutant["reason"] = f"{mutant['reason']} {_offer(mutant, similar)}"
-    report["stale_accepted"] = sorted(stale | _mark_tests(report, accepted, root))
+    report["stale_accepted"] = sorted(stale | _mark_tests(report, accepted, root, agreeing))
 
 
 def _place(mutant: MutantEntry) -> tuple[str, int, int]:
@@ -153,15 +185,30 @@ def _offer(mutant: MutantEntry, entry: Accepted) -> str:
     )
 
 
-def _mark_tests(report: Report, accepted: AcceptedFile, root: Path) -> set[str]:
+def _mark_tests(
+    report: Report, accepted: AcceptedFile, root: Path, agreeing: Collection[str]
+) -> set[str]:
     """Give each accepted test its reason, and return the entries whose tests are gone or sound."""
     seen, needed = set(), set()
     for scenario in report["scenarios"]:
-        name = accepted.entry_for_test(scenario["name"]) if scenario["kind"] == "test" else None
-        if name is not None and scenario["hashes"] and scenario["verdict"]:
-            seen.add(name)
-            if is_failing(scenario):
-                needed.add(name)
-                scenario["accepted"] = accepted.tests[name]
+        name = covering_id(scenario["name"], accepted.tests) if scenario["kind"] == "test" else None
+        if name is None or not (scenario["hashes"] and scenario["verdict"]):
+            continue
+        test, found = accepted.tests[name], causes_of(scenario)
+        held = set(scenario["pin"]).intersection(test.causes or ())
+        # A race may show only in further schedules, which a test that is held still does not get.
+        still_varies = held and (scenario["name"] not in agreeing or "schedule" in held)
+        seen.add(name)
+        if not (is_failing(scenario) or still_varies):
+            continue
+        needed.add(name)
+        if test.causes is None or set(found) <= set(test.causes):
+            scenario["accepted"] = test.reason
+        else:
+            old = ", ".join(test.causes) or "no cause"
+            scenario["reason"] = (
+                f"It is accepted only for {old}. {scenario['reason'] or ''}".strip()
+            )
+    report["warnings"] += [_NO_CAUSES] * any(one.causes is None for one in accepted.tests.values())
     gone = {name for name in accepted.tests if not (root / file_of(name)).exists()}
     return (seen | gone) - needed

@@ -34,8 +34,9 @@ def mutate(
     """
     settings, started = config.settings, monotonic()
     is_whole = settings.full_baseline or settings.reference or settings.strict
-    config = replace(config, settings=replace(settings, samples_large_values=not is_whole))
     accepted = read_accepted(settings)
+    settings = replace(accepted.held_in(settings), samples_large_values=not is_whole)
+    config = replace(config, settings=settings)
     selection = find_mutants(config)
     mutants, is_interrupted = selection.mutants, False
     judging, decisions = None, ignored_mutants(mutants)
@@ -55,7 +56,7 @@ def mutate(
         decisions = judging.decisions_so_far(mutants) if judging else decisions
     baseline = judging.baseline if judging else None
     report = build_report("mutate", config, selection, baseline, decisions)
-    selection.apply_accepted(report, accepted, config.settings.root)
+    selection.apply_accepted(report, accepted, settings.root, baseline)
     score(report)
     if is_interrupted:
         mark_as_interrupted(report)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from mregtest.model.errors import UsageError, nearest
@@ -20,6 +21,7 @@ class LastRun(NamedTuple):
     stale: list[str]  # The ids of accepted misses and tests.
     failing_tests: list[str]
     sources: dict[str, str]
+    causes: Mapping[str, list[str]] = {}  # Of the failing tests, where the run sought them.
 
 
 def open_store(settings: Settings) -> Store:
@@ -30,7 +32,8 @@ def open_store(settings: Settings) -> Store:
 def remember_mutants(store: Store, report: Report, *, judged: bool) -> None:
     tests = [one for one in report["scenarios"] if one["kind"] == "test" and one["hashes"]]
     failing = [test["name"] for test in tests if is_failing(test) and test["verdict"] != "changed"]
-    run = LastRun(report["mutants"], report["stale_accepted"], failing, report["sources"])
+    causes = {test["name"]: test["causes"] for test in tests if test["causes"]}
+    run = LastRun(report["mutants"], report["stale_accepted"], failing, report["sources"], causes)
     store.put(_JUDGED if judged else _LISTED, json.dumps(run).encode())
 
 

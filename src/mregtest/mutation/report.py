@@ -30,6 +30,7 @@ from mregtest.runtime.axes.environment import missing_axes
 _SETTINGS_THAT_SHARDS_SHARE = (
     *("runs", "default_runs", "min_runs", "seed", "default_seed", "world_seed", "world"),
     *("oracle", "strict", "reference", "search", "step_limit", "time_limit", "memory_limit"),
+    "accepted_causes",
 )
 
 

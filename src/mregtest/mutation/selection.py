@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mregtest.discovery import Discovery, discover
+from mregtest.judge.baseline import Baseline
 from mregtest.model.entries import mutant_entry
 from mregtest.model.errors import UsageError
 from mregtest.model.mutant import Mutant
@@ -33,12 +34,17 @@ class Selection:
     def mutants(self) -> list[Mutant]:
         return [self.in_scope[position] for position in self.positions]
 
-    def apply_accepted(self, report: Report, accepted: AcceptedFile, root: Path) -> None:
+    def apply_accepted(
+        self, report: Report, accepted: AcceptedFile, root: Path, baseline: Baseline | None
+    ) -> None:
         """Mark the accepted misses and tests of a report on these mutants."""
         found = (
             [mutant_entry(mutant) for mutant in self.discovery.mutants] if accepted.misses else []
         )
-        apply_accepted(report, accepted, root, found, self.discovery.sources, self.searched)
+        agreeing = baseline.agreeing_tests() if baseline and accepted.tests else ()
+        apply_accepted(
+            report, accepted, root, found, self.discovery.sources, self.searched, agreeing
+        )
 
 
 def find_mutants(config: MutationConfig) -> Selection:

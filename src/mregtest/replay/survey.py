@@ -1,5 +1,6 @@
 """Runs every scenario in every world. These are the runs that the stability check compares."""
 
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from mregtest.model.requests import ReplayRequest, ScenarioInputs
 from mregtest.model.results import Description
 from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.source import Source
+from mregtest.model.source import Source, covering_id
 from mregtest.model.world import World
 from mregtest.replay.live_axes import needed_live_axes, source_for
 from mregtest.replay.open_orders import without_open_orders
@@ -112,18 +113,57 @@ def survey(
     if not for_mutation:
         groups = [part for group in groups for part in _by_seed(runner, group, progress)]
     groups += _run_plans(runner, apart, progress, for_mutation)
+    groups = [
+        part for group in groups for part in _by_causes(runner, group, axes, progress, for_mutation)
+    ]
     return [
         part for group in groups for part in _by_live_axes(runner, group, progress, for_mutation)
     ]
+
+
+def _by_causes(
+    runner: Runner,
+    group: ScenarioGroup,
+    axes: Sequence[str],
+    progress: Progress,
+    for_mutation: bool,
+) -> list[ScenarioGroup]:
+    """Split off the accepted tests, and run them with their causes held still."""
+    accepted, held = runner.settings.accepted_causes, defaultdict(list)
+    for name in group.scenarios if group.source.kind == "test" else ():
+        causes = accepted.get(covering_id(name, accepted) or "", ())
+        if pin := tuple(axis for axis in axes if axis in causes):
+            held[pin].append(name)
+    plans = []
+    for pin, names in held.items():
+        first, *others = (group.scenarios[name] for name in names)
+        worlds = [world.pinning(pin) for world in all_worlds(runner.settings, group)]
+        plans.append(_Plan(source_for(group, names), first, worlds, group.inputs, (*others,)))
+
+    def outcome(own: ScenarioGroup, name: str) -> str:
+        return runner.last_call(own.runs[0], name)["outcome"]
+
+    # A test that needs the others must stay among them.
+    parts = [
+        only(part, {name for name in part.scenarios if outcome(part, name) == outcome(group, name)})
+        for part in _run_plans(runner, plans, progress, for_mutation)
+    ]
+    rest = set(group.scenarios).difference(*(part.scenarios for part in parts))
+    return [one for one in (only(group, rest), *parts) if one.scenarios or one.whole]
+
+
+def all_worlds(settings: Settings, group: ScenarioGroup) -> list[World]:
+    """Return a group's worlds. A whole suite may have run in the plain one alone."""
+    if group.whole:
+        return worlds_for(settings, None, group.source.pin)
+    return [run.world for run in group.runs]
 
 
 def _by_live_axes(
     runner: Runner, group: ScenarioGroup, progress: Progress, for_mutation: bool
 ) -> list[ScenarioGroup]:
     """Split off the scenarios that pass only with some axes live, and run them so."""
-    worlds = [run.world for run in group.runs]
-    if group.whole:
-        worlds = worlds_for(runner.settings, None, group.source.pin)
+    worlds = all_worlds(runner.settings, group)
     plans, rest = [], set(group.scenarios)
     for live, names in needed_live_axes(runner, group, worlds).items():
         rest.difference_update(names)
