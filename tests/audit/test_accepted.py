@@ -2,7 +2,7 @@ import pytest
 
 from mregtest.model.errors import UsageError
 from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import read_accepted
+from mregtest.mutation.accepted import AcceptedTest, read_accepted
 from support import REPOSITORY
 
 SAMPLE = (REPOSITORY / "tests/samples/evidence/accepted-1.json").read_text()
@@ -56,12 +56,13 @@ def test_an_acceptance_follows_its_expression_and_no_other(project):
     assert [miss["id"] for miss in result.report["audit"]["new"]] == [result.mutants[0]["id"]]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_the_samples_open(project, version):
     sample = (REPOSITORY / f"tests/samples/evidence/accepted-{version}.json").read_text()
     project.write({"replays/accepted.json": sample.replace("\n", "\r\n")})
     accepted = read_accepted(Settings(root=project.root))
-    assert list(accepted.tests) == (["test_limits.py::test_time"] if version > 1 else [])
+    test = AcceptedTest("loads stay low", ("clock",) if version > 2 else None)
+    assert accepted.tests == ({"test_limits.py::test_time": test} if version > 1 else {})
     (entry,) = accepted.misses
     assert (entry.function, entry.reason) == ("cap", "loads stay low")
 

@@ -85,11 +85,19 @@ def test_a_test_that_depends_on_the_world_fails_the_audit_until_it_is_accepted(l
     shutil.rmtree(limits.root / ".mregtest")
     result = limits.run("audit", "--scenario", "tests", "--packet", "p.zip", expect=0)
     assert name not in result.output
-    assert result.scenarios["test_prints_the_time"]["trust"] == "world"
+    entry = result.scenarios["test_prints_the_time"]
+    assert (entry["verdict"], entry["pin"], entry["accepted"]) == (
+        "stable",
+        ["clock"],
+        "it only logs",
+    )
     assert set(result.verdicts.values()) == {"flagged"}
     assert "a seal needs at least 10 runs, and the baseline has 1." in page_of(
         limits.root / "p.zip"
     )
+    limits.edit("tests/test_limits.py", "time.time()", "time.time(), hash('a')")
+    failed = limits.run("audit", "--scenario", "tests", expect=1)
+    assert "accepted only for clock, and not for hash-order" in failed.output
 
 
 def test_a_test_file_that_does_not_collect_fails_the_audit_of_a_project_in_a_subfolder(

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 
@@ -35,19 +36,19 @@ def failing(result):
 def test_each_mutant_gets_the_first_guard_that_catches_it(updated):
     result = updated[1]
     assert {mutant["function"]: mutant["guard"] for mutant in result.mutants} == {
-        "asserted": "tests",
+        "asserted": "worlds",
         "unique": "worlds",
         "hours": "hash",
         "unused": None,
         "Till.__init__": "hash",
         "remember": "hash",
     }
-    assert "1 caught by your tests today, 4 added by the gate, 1 still missed" in result.output
+    assert "0 caught by your tests today, 5 added by the gate, 1 still missed" in result.output
 
 
 def test_the_lock_is_the_stored_sample(updated):
-    """It has the short trace of `hours`, no hash for `unique`, and no path of this machine."""
-    sample = (REPOSITORY / "tests/samples/gate/gate-3.lock").read_text(encoding="utf-8")
+    """It pins one field of `hours`, none for `unique`, and has no path of this machine."""
+    sample = (REPOSITORY / "tests/samples/gate/gate-4.lock").read_text(encoding="utf-8")
     assert (updated[0].root / "replays/gate.lock").read_text(encoding="utf-8") == sample
 
 
@@ -56,6 +57,7 @@ def test_each_guarded_diff_fails_its_entry(updated, gated):
         apply(gated, mutant)
     found = failing(gated.run("gate", "check", expect=1))
     assert {name: entry["guards"] for name, entry in found.items()} == {
+        "test_asserted": ["drop-sort in asserted"],
         "test_hours": ["drop-clamp in hours"],
         "test_recall": ["drop-sort in remember"],
         "test_till": ["drop-sort in Till.__init__"],
@@ -63,6 +65,7 @@ def test_each_guarded_diff_fails_its_entry(updated, gated):
     }
     hours = found["test_hours"]
     assert (hours["divergence"]["expected"], hours["divergence"]["actual"]) == ("40", "50")
+    assert "That is what drop-clamp in hours (shop.py) does." in hours["reason"]
     assert list(failing(gated.run(*shlex.split(hours["reproduce"])[1:], expect=1))) == [
         "test_hours"
     ]
@@ -75,22 +78,95 @@ def test_a_deliberate_change_is_accepted_and_a_private_name_is_none(gated):
     assert {name: one["accept"] for name, one in changed.items()} == {
         "test_hours": "mregtest gate accept"
     }
-    assert "Stored 1 new hash" in gated.run("gate", "accept", expect=0).output
-    assert '"0 return.hours" = 41' in (gated.root / "replays/gate.lock").read_text(encoding="utf-8")
+    assert "new values for 1 entry" in gated.run("gate", "accept", expect=0).output
+    assert "value = 41" in (gated.root / "replays/gate.lock").read_text(encoding="utf-8")
+    assert gated.run("gate", "check", expect=0).report["gate"]["proved"] == 0
 
 
-def test_a_lock_of_format_one_still_guards_and_accept_rewrites_it(gated):
+def test_a_field_that_no_mutant_changes_may_change(gated):
+    gated.edit(
+        "shop.py", "        self._prices =", "        self.owner = 'ann'\n        self._prices ="
+    )
+    assert gated.run("gate", "check", expect=0).report["gate"]["proved"] == 1
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_an_earlier_lock_still_guards_and_accept_rewrites_it(gated, version):
     lock = gated.root / "replays/gate.lock"
-    current = lock.read_bytes()
-    shutil.copy(REPOSITORY / "tests/samples/gate/gate-1.lock", lock)
+    current = tomllib.loads(lock.read_text(encoding="utf-8").replace("runs = 2", ""))["entries"]
+    shutil.copy(REPOSITORY / f"tests/samples/gate/gate-{version}.lock", lock)
     gated.edit("shop.py", "min(asked, 40)", "(asked)  # No limit.")
     assert list(failing(gated.run("gate", "check", expect=1))) == ["test_hours"]
     gated.edit("shop.py", "(asked)  # No limit.", "min(asked, 40)")
     gated.run("gate", "accept", expect=0)
-    assert lock.read_bytes() == current.replace(b"trace_format = 3\n", b"")
+    del current["test_shop.py::test_asserted"]  # Those locks left its mutant to pytest.
+    assert tomllib.loads(lock.read_text(encoding="utf-8"))["entries"] == current
 
 
-def test_a_hash_that_depends_on_the_world_is_not_accepted(gated):
+def test_a_near_test_takes_over_from_one_that_no_longer_bites(gated):
+    gated.edit("test_shop.py", "shop.hours(50)", "shop.hours(5)")
+    result = gated.run("gate", "check", expect=0)
+    assert "now caught by test_shop.py::test_hours_in_a_long_trace" in result.output
+
+
+def test_a_weakened_test_fails_when_no_other_bites(gated):
+    gated.edit("test_shop.py", "shop.till([2, 1])", "shop.till([1])")
+    (entry,) = failing(gated.run("gate", "check", expect=1)).values()
+    assert "drop-sort in Till.__init__" in entry["reason"]
+    assert entry["accept"] == "mregtest gate update"
+
+
+def test_a_regression_is_red_beside_the_edit_that_would_hide_it(gated):
+    gated.edit("test_shop.py", "shop.hours(50)", "shop.hours(40)")
+    gated.edit("shop.py", "min(asked, 40)", "int(asked)")
+    assert list(failing(gated.run("gate", "check", expect=1))) == ["test_hours"]
+
+
+PARAMETERS = {
+    "pytest.ini": "",
+    "limit.py": "def cap(load):\n    return min(load[0], 40)\n",
+    "test_limit.py": """
+        import pytest, limit
+
+        @pytest.mark.parametrize("load", [[1], [50]])
+        def test_cap(load):
+            limit.cap(load)
+        """,
+}
+
+
+def test_parameters_may_move_or_change_while_one_still_bites(project):
+    project.write(PARAMETERS).run("gate", "update", *OPTIONS, expect=0)
+    project.edit("test_limit.py", "[[1], [50]]", "[[50]]")
+    assert (
+        "now caught by test_limit.py::test_cap[load0]"
+        in project.run("gate", "check", expect=0).output
+    )
+    project.edit("test_limit.py", "[[50]]", "[[1], [40]]")
+    assert list(failing(project.run("gate", "check", expect=1))) == ["test_cap[load1]"]
+
+
+def test_a_mutant_that_only_an_ignored_file_shows_gets_a_reason(project):
+    project.write(PARAMETERS | {".gitignore": "load.txt\n", "load.txt": "50"})
+    project.edit("test_limit.py", "cap(load)\n", "cap([int(open('load.txt').read())])\n")
+    project.commit()
+    result = project.run("gate", "update", *OPTIONS)
+    (reason,) = result.report["gate"]["reasons"].values()
+    assert "fresh clone" in reason
+    assert "Commit the files that it needs" in result.output
+    assert "mregtest gate update" not in result.output
+
+
+def test_an_audit_shows_a_test_that_no_longer_asserts(project):
+    project.write(PARAMETERS).edit(
+        "test_limit.py", "limit.cap(load)", "assert limit.cap(load) < 41"
+    )
+    assert project.run("gate", "update", *OPTIONS, expect=0).mutants[0]["guard"] == "tests"
+    project.edit("test_limit.py", "< 41", "< 99")
+    assert "no test fails under drop-clamp" in project.run("audit", *OPTIONS, expect=1).output
+
+
+def test_a_value_that_depends_on_the_world_is_not_accepted(gated):
     before = (gated.root / "replays/gate.lock").read_bytes()
     gated.edit("shop.py", "min(asked, 40)", "__import__('time').time()")
     assert failing(gated.run("gate", "accept", expect=1))["test_hours"]["verdict"] == "unstable"

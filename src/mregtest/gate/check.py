@@ -168,10 +168,11 @@ class _Check:
         verdict, may_accept = failure.verdict, isinstance(failure.verdict, Changed)
         is_only_now = self._accepts and not isinstance(verdict, Errored)
         again = ["explain", name] if is_only_now else ["gate", "check", name]
+        reason = (verdict.reason or "").removesuffix(".")
         return {
             **shown,
             "verdict": verdict.name,
-            "reason": f"{verdict.reason} {self._likeness(entry, failure)}".strip(),
+            "reason": f"{reason}. {self._likeness(entry, failure)}".strip(),
             "divergence": divergence_entry(failure.divergence),
             "reproduce": shlex.join(["mregtest", *again]),
             "accept": f"mregtest gate {'accept' if may_accept and not self._accepts else 'update'}",

@@ -158,8 +158,13 @@ class Choice:
         if now.problem:
             yield Catch(name, world, "fails")
         elif now.hashes and now.hashes != was.hashes:
-            is_steady = world != plain and {*was.hashes} == {*runs.unmutated(name, plain).hashes}
-            if is_steady and {*now.hashes} != {*runs.mutated(name, plain, lead.mutant).hashes}:
+            guard = replace(named(lead.mutant.mutant), world=str(world), compares=True)
+            entry = runs.entries[name].guarding(guard)
+            if (
+                world != plain
+                and not runs.failures(name, entry, [runs.unmutated(name, plain), was])
+                and runs.failures(name, entry, [runs.mutated(name, plain, lead.mutant), now])
+            ):
                 yield Catch(name, world, "differs")
             for change in self._changes(lead, name, was, now):
                 yield Catch(name, world, "internal" if change.is_internal else "public")

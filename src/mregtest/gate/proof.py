@@ -17,7 +17,6 @@ from mregtest.judge.baseline import Baseline
 from mregtest.judge.located import LocatedMutant, locate
 from mregtest.model.gate.checking import GateFailure
 from mregtest.model.gate.lock import GateEntry, GuardedMutant, named
-from mregtest.model.gate.pins import PinRules
 from mregtest.model.mutant import Mutant
 from mregtest.model.progress import Silent
 from mregtest.model.verdicts import Changed, Errored
@@ -163,7 +162,7 @@ class Prover:
 
     def _choose(self, runs: EntryRuns, leads: Sequence[Lead], left: Sequence[_Open]) -> list[_Open]:
         """Choose new guards, and return the open ones that got none."""
-        rules = PinRules(machine_paths(runs.pool), [*self._sources.versions()])
+        rules = self._sources.pin_rules(machine_paths(runs.pool))
         chosen = Choice(runs, leads, rules).run()
         found = {guard.id: (name, guard) for name, own in chosen.items() for guard in own}
         rest = []

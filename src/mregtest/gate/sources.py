@@ -11,6 +11,7 @@ from functools import cache
 from mregtest.gate.code_of_tests import code_of_test
 from mregtest.model.gate.lock import GateEntry, GuardedMutant, named, path_in_lock
 from mregtest.model.gate.mutated_lines import has_lines, mutated_lines
+from mregtest.model.gate.pins import PinRules
 from mregtest.model.mutant import Mutant, splice
 from mregtest.model.mutation.source_map import SourceMap
 from mregtest.model.runs import WorldRun
@@ -18,6 +19,7 @@ from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 
 _DIGEST_LENGTH = 12
+_CLASS = re.compile(rb"\bclass (\w+)")
 _VERSION = re.compile(rb"""version\w* *(?:: *\w+ *)?= *["'](\d+\.\d[^"']*)""", re.IGNORECASE)
 
 
@@ -42,13 +44,14 @@ class GateSources:
         """Return the files that hold these mutants, as reports show them."""
         return sorted({shown for guard in guards for shown in self._files.get(guard.path, ())})
 
-    def versions(self) -> set[str]:
-        """Return the versions that the project gives itself, and that of Python."""
+    def pin_rules(self, machine_paths: Sequence[str]) -> PinRules:
+        """Return the rules for pins, with the project's versions and the names of its classes."""
         texts = [*self._config.code.contents()]
+        classes = {name.decode() for text in texts for name in _CLASS.findall(text)}
         with suppress(OSError):
             texts.append((self._config.settings.root / "pyproject.toml").read_bytes())
-        found = {version.decode() for text in texts for version in _VERSION.findall(text)}
-        return found | {"{}.{}".format(*sys.version_info)}
+        versions = {version.decode() for text in texts for version in _VERSION.findall(text)}
+        return PinRules(machine_paths, [*versions, "{}.{}".format(*sys.version_info)], classes)
 
     def lines_of(self, path: str, function: str) -> list[int]:
         """Return the lines of the outermost function of a name, or else those outside any."""

@@ -19,7 +19,6 @@ from mregtest.judge.located import LocatedMutant
 from mregtest.model.errors import UsageError
 from mregtest.model.gate.coverage import gate_summary
 from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, named
-from mregtest.model.gate.pins import PinRules
 from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import CAUGHT, Guard, Report, is_failing
@@ -86,9 +85,7 @@ def _chosen(judging: Judging, caught: Sequence[LocatedMutant], found: Sequence[M
         runs = EntryRuns(
             pool, replace(lock, entries=candidates.entries), config.plugins.axes, earlier
         )
-        choice = Choice(
-            runs, candidates.leads, PinRules(machine_paths(pool), [*sources.versions()])
-        )
+        choice = Choice(runs, candidates.leads, sources.pin_rules(machine_paths(pool)))
         while True:
             entries = {
                 name: proved_entry(

@@ -206,9 +206,10 @@ def _mark_tests(
             scenario["accepted"] = test.reason
         else:
             old = ", ".join(test.causes) or "no cause"
-            scenario["reason"] = (
-                f"It is accepted only for {old}. {scenario['reason'] or ''}".strip()
-            )
+            new = ", ".join(cause for cause in found if cause not in test.causes)
+            only = f"it is accepted only for {old}, and not for {new}."
+            reason = scenario["reason"] or ""
+            scenario["reason"] = f"{only} {reason[:1].upper()}{reason[1:]}".strip()
     report["warnings"] += [_NO_CAUSES] * any(one.causes is None for one in accepted.tests.values())
     gone = {name for name in accepted.tests if not (root / file_of(name)).exists()}
     return (seen | gone) - needed

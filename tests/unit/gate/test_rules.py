@@ -14,23 +14,23 @@ from mregtest.model.world import World
 from mregtest.project.gate_lock import lock_path, read_lock, write_lock
 from support import REPOSITORY
 
-SAMPLE = (REPOSITORY / "tests/samples/gate/gate-3.lock").read_bytes()
-FORMAT_TWO = (REPOSITORY / "tests/samples/gate/gate-2.lock").read_bytes()
-FORMAT_ONE = (REPOSITORY / "tests/samples/gate/gate-1.lock").read_bytes()
+FORMAT_ONE, FORMAT_TWO, FORMAT_THREE, SAMPLE = (
+    (REPOSITORY / f"tests/samples/gate/gate-{version}.lock").read_bytes() for version in range(1, 5)
+)
 
 
-def catch(test, index=0, how="stored"):
+def catch(test, index=0, how="public"):
     return Catch(test, World(1, index), how)
 
 
-def test_a_comparison_beats_a_cheaper_hash_and_few_worlds_beat_cheap_tests():
+def test_a_comparison_beats_a_cheaper_pin_and_few_worlds_beat_cheap_tests():
     chosen = choose(
         {
             "a": {catch("cheap"), catch("dear", 3, "differs"), catch("cheap", 2, "differs")},
             "b": {catch("dear", 3, "differs")},
             "none": set(),
         },
-        lambda one: 1 if one.scenario == "cheap" else 9,
+        lambda one: 1 if one == "cheap" else 9,
     )
     assert chosen == dict.fromkeys("ab", catch("dear", 3, "differs"))
 
@@ -57,7 +57,7 @@ def saved(tmp_path, content):
 @given(st.text())
 def test_any_text_is_read_back(tmp_path_factory, text):
     project = Settings(root=tmp_path_factory.getbasetemp())
-    fields = {f"3 {text}": text, "4 a": 1, "4 b": True, "4 c": 1e-7}
+    fields = {"3 a": text, "4 a": 1, "4 b": True, "4 c": 1e-7}
     stored = StoredTrace(salt=text, hash="a", fields=fields)
     entry = GateEntry(worlds=("1:0",), after=(text,), stored={"1:0": stored})
     lock = GateLock(packages=(text,), entries={text: entry})
@@ -75,11 +75,18 @@ def test_the_sample_is_read_however_it_was_saved(tmp_path, content):
     assert lock_path(project).read_bytes() == SAMPLE
 
 
-@pytest.mark.parametrize("content", [FORMAT_ONE, FORMAT_TWO], ids=["1", "2"])
-def test_an_earlier_lock_is_rewritten_whole_and_keeps_the_format_of_its_traces(tmp_path, content):
+@pytest.mark.parametrize(
+    ("content", "trace_format"), [(FORMAT_ONE, 2), (FORMAT_TWO, 2), (FORMAT_THREE, 3)], ids="123"
+)
+def test_an_earlier_lock_opens_whole_and_is_written_back_so(tmp_path, content, trace_format):
     project = saved(tmp_path, content)
-    write_lock(project, read_lock(project))
-    assert lock_path(project).read_bytes() == SAMPLE.replace(b"trace_format = 3\n", b"")
+    lock = read_lock(project)
+    hours = lock.entries["test_shop.py::test_hours"]
+    assert (len(lock.mutant_ids), hours.trace_format) == (5, trace_format)
+    assert hours.stored["1:0"].hash == "#1da195192c15f748f587a09757dfc518"
+    assert hours.stored["1:0"].fields["0 return.hours"] == 40
+    write_lock(project, lock)
+    assert read_lock(project) == lock
 
 
 def test_a_long_trace_of_format_one_keeps_the_events_that_it_held(tmp_path):
@@ -96,10 +103,12 @@ def test_a_long_trace_of_format_one_keeps_the_events_that_it_held(tmp_path):
         (b"", "no format"),
         (SAMPLE[:-10], "cannot be read"),
         (b"<<<<<<< HEAD\n" + SAMPLE, "merge conflict"),
-        (SAMPLE.replace(b"\nformat = 3", b"\nformat = 4"), "newer mregtest"),
+        (SAMPLE.replace(b"\nformat = 4", b"\nformat = 5"), "newer mregtest"),
         (SAMPLE.replace(b'["1:0"]', b'["first"]'), "no valid worlds"),
         (SAMPLE.replace(b'["1:0"]', b"3"), "Expected `array`"),
-        (SAMPLE.replace(b'"0 return', b'"return'), "no valid path"),
+        (SAMPLE.replace(b'"return.', b'"return '), "no valid path"),
+        (SAMPLE.replace(b'lines = "', b'lines = "x'), "no valid `lines`"),
+        (FORMAT_THREE.replace(b'"0 return', b'"return'), "no valid path"),
         (FORMAT_ONE.replace(b"events.0", b"events.first"), "cannot be read"),
         (FORMAT_ONE.replace(b'"return",{"hours":40}', b'"a",{"$dict":3}'), "cannot be read"),
         (b"format = 1\npackages = []\nentries = 3", "Expected `object`"),

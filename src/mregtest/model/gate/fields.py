@@ -106,7 +106,8 @@ class Field:
     def stored_value(self, salt: str, path: str) -> StoredValue:
         # A number may be a PIN or a part of a key, and TOML has only 64 bits for one.
         is_number = isinstance(self.value, int | float) and abs(self.value) < 2**63
-        if is_number and self.value == redacted(self.value, self.steps):
+        is_key = any(part.text == ":keys" for part in self.path)
+        if is_number and not is_key and self.value == redacted(self.value, self.steps):
             number: StoredValue = self.value
             return number
         return digest_of(dumps(self.value), salt and salt + path)

@@ -3,12 +3,12 @@
 import builtins
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from mregtest.model.comparison.tree import dumps, tag_of
-from mregtest.model.gate.fields import ORDER, Field, TraceFields
+from mregtest.model.comparison.tree import Tree, dumps, tag_of
+from mregtest.model.gate.fields import ORDER, Field, Part, TraceFields
 from mregtest.model.gate.lock import Pin, StoredValue
 from mregtest.model.secret_names import REDACTED
 
@@ -52,18 +52,49 @@ class PinRules:
 
     machine_paths: Sequence[str] = ()
     versions: Sequence[str] = ()
+    classes: Container[str] = ()  # The names of the project's own.
 
     def changes(self, was: TraceFields, now: TraceFields, function: str) -> list[Change]:
         """Return the fields that a mutant of this function changes, the best to pin first."""
         found = []
         for old, new in islice(_changed_events(was, now), _MOST_EVENTS):
-            for *sides, in_error in islice(_changed_fields(old, new), _MOST_IN_AN_EVENT):
-                change = Change(sides[0], sides[1], in_error)
+            for change in islice(self._changed_fields(old, new), _MOST_IN_AN_EVENT):
                 text = dumps([change.field.steps, change.was and change.was.value])
                 if not any(part in text for part in (REDACTED, *self.machine_paths)):
-                    is_internal = in_error or self._is_internal(change, text)
+                    is_internal = change.is_internal or self._is_internal(change, text)
                     found.append(Change(change.was, change.now, is_internal))
         return sorted(found, key=lambda change: (change.is_internal, _cost(change, function)))
+
+    def _changed_fields(
+        self, was: Field | None, now: Field | None, is_foreign: bool = False
+    ) -> Iterator[Change]:
+        """Yield the smallest parts that differ. Those of Python or a library are internal."""
+        if was and now and dumps(was.value) == dumps(now.value):
+            return
+        if was is None:
+            if now and len(now.path) == 1 and type(now.value) is dict and now.parts:
+                now = now.parts[0]  # The path of an event goes on with its function.
+            yield Change(None, now, is_foreign)
+        elif not was.parts:
+            yield Change(was, now, is_foreign)
+        else:
+            old, new = (
+                {(one.path[-1].text, dumps(one.path[-1].key)): one for one in side.parts}
+                if side
+                else {}
+                for side in (was, now)
+            )
+            either = new | old
+            for key in sorted(either, key=lambda key: either[key].path[-1].is_private):
+                inside = is_foreign or self._is_foreign(was.value, either[key].path[-1])
+                yield from self._changed_fields(old.get(key), new.get(key), inside)
+
+    def _is_foreign(self, value: Tree, part: Part) -> bool:
+        tag = tag_of(value)
+        if tag == "$exception":  # Each version of Python words its own messages anew.
+            return hasattr(builtins, value[tag]) and part.text != ":type"
+        is_attribute = tag == "$object" and part.is_name
+        return is_attribute and value[tag].rpartition(".")[2] not in self.classes
 
     def _is_internal(self, change: Change, text: str) -> bool:
         field, other = change.field, change.now.value if change.now and change.was else None
@@ -115,33 +146,6 @@ def _changed_events(
     for turn in zip_longest(*by_opening):
         for old, new in filter(None, turn):
             yield None if old is None else was.event(old), None if new is None else now.event(new)
-
-
-def _changed_fields(
-    was: Field | None, now: Field | None, in_error: bool = False
-) -> Iterator[tuple[Field | None, Field | None, bool]]:
-    """Yield the smallest parts that differ, and whether each is of a built-in exception."""
-    if was and now and dumps(was.value) == dumps(now.value):
-        return
-    if was is None:
-        if now and len(now.path) == 1 and type(now.value) is dict and now.parts:
-            now = now.parts[0]  # The path of an event goes on with its function.
-        yield None, now, in_error
-    elif not was.parts:
-        yield was, now, in_error
-    else:
-        # Each version of Python words the messages of its own exceptions anew.
-        is_error = tag_of(was.value) == "$exception" and hasattr(builtins, was.value["$exception"])
-        old, new = (
-            {(one.path[-1].text, dumps(one.path[-1].key)): one for one in side.parts}
-            if side
-            else {}
-            for side in (was, now)
-        )
-        either = new | old
-        for key in sorted(either, key=lambda key: either[key].path[-1].is_private):
-            is_message = in_error or (is_error and key[0] != ":type")
-            yield from _changed_fields(old.get(key), new.get(key), is_message)
 
 
 def present(pin: Pin, trace: TraceFields, salt: str) -> tuple[Field | None, StoredValue | None]:
