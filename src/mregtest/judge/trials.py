@@ -116,10 +116,12 @@ class Trials:
         if suite.compares_trace(test):
             is_sure = len(suite.worlds) >= _ENOUGH_WORLDS
             self._doubt(trial, 1 + (not is_usual) if is_sure else _CONTROLS_WHEN_UNSURE)
-            # Forks can agree on an address, so with few worlds the first pass is a control too.
-            if suite.is_tests and not is_sure:
-                pair = suite.difference(test, control, suite.guess(trial.world)) or ()
-                suite.doubt(test, [call for call in pair if call and call["outcome"] == "passed"])
+            # Forks can agree on an address, and few worlds may not have shown that it varies.
+            if suite.is_tests and not (is_sure or is_usual):
+                fresh = self._observe(trial.control()._replace(is_fresh=True))
+                suite.doubt(
+                    test, [one.calls[test][0] for one in (control, fresh) if _passes(test, one)]
+                )
         if not (calls := suite.difference(test, run, control)) or not (is_usual or suite.is_tests):
             return None
         if calls[1].get("limit"):  # A further schedule is slow, which says nothing of a race.
