@@ -31,6 +31,7 @@ _BOUND_WORDS = {
     *("cap", "capacity", "floor", "ceil", "ceiling", "bound", "threshold", "eps", "epsilon"),
     *("maxsize", "maxlen", "budget", "quota", "remaining", "available"),
 }
+_LOGGING = {"debug", "info", "warning", "warn", "log", "print"}
 _ORDERINGS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
 
 
@@ -105,6 +106,71 @@ def _is_clamp(test: cst.CSTNode, value: cst.CSTNode | None, limit: cst.CSTNode, 
     return False
 
 
+def _is_at(new: cst.CSTNode | None, limit: cst.BaseExpression, site: Site) -> bool:
+    """Return True for the limit itself, or the limit plus or minus a number."""
+    match new, limit:
+        case cst.Integer() | cst.Float(), cst.Integer() | cst.Float():
+            return getattr(new, "evaluated_value", None) == limit.evaluated_value
+        case cst.BinaryOperation(left, cst.Add() | cst.Subtract(), cst.Integer()), _:
+            return same(left, limit, site) or same(new, limit, site)
+    return same(new, limit, site)
+
+
+def _otherwise(node: cst.If, site: Site) -> list[cst.CSTNode]:
+    """Return the statement that runs if neither this `if` nor one after it is taken, if any."""
+    while isinstance(node.orelse, cst.If):
+        node = node.orelse
+    if node.orelse is not None:
+        return statements(node.orelse.body)
+    while isinstance(parent := site.parent(node), cst.If):
+        node = parent
+    steps = statements(parent)
+    return [step for step in steps[steps.index(node) + 1 :] if not isinstance(step, cst.If)][:1]
+
+
+def _logs(step: cst.CSTNode) -> bool:
+    return isinstance(step, cst.Expr) and last_name(step.value) in _LOGGING
+
+
+def _holds_at(
+    node: cst.If, value: cst.BaseExpression, limit: cst.BaseExpression, site: Site
+) -> bool:
+    """Return True if an `if` puts the limit in place of the value, and besides only logs."""
+    is_limit = _limit_score(limit, site) > _limit_score(value, site)
+    match [step for step in statements(node.body) if not _logs(step)]:
+        case [cst.Return(new)] if is_limit and _is_at(new, limit, site):
+            match _otherwise(node, site):
+                case [cst.Return(usual)]:
+                    return same(usual, value, site)
+        case [cst.Assign([cst.AssignTarget(target)], new)]:
+            if site.code(value) == f"len({(items := site.code(target))})":
+                end = site.code(limit)
+                return site.code(new) in (f"{items}[:{end}]", f"{items}[-{end}:]")
+            if same(target, value, site):  # A running maximum has this form too, but no offset.
+                return _is_at(new, limit, site) and (is_limit or not same(new, limit, site))
+            match _otherwise(node, site):
+                case [cst.Assign([cst.AssignTarget(other)], usual)] if is_limit:
+                    is_passed_on = same(other, target, site) and same(usual, value, site)
+                    return is_passed_on and _is_at(new, limit, site)
+    return False
+
+
+def _clamps(node: cst.If, test: cst.BaseExpression, site: Site) -> bool:
+    """Return True if `test`, or one side of its `and`, makes an `if` hold a value in range."""
+    match test, statements(node.body):
+        case cst.BooleanOperation(left, cst.And(), right), _:
+            return _clamps(node, left, site) or _clamps(node, right, site)
+        case _, [cst.Assign(value=new) as step] if test is node.test and _is_clamp(
+            test, target_of(step), new, site
+        ):
+            return True
+        case cst.Comparison(left, [cst.ComparisonTarget(ordering, right)]), _:
+            return isinstance(ordering, _ORDERINGS) and (
+                _holds_at(node, left, right, site) or _holds_at(node, right, left, site)
+            )
+    return False
+
+
 @operator(
     "drop-clamp",
     matches=(cst.Call, cst.If, cst.IfExp),
@@ -121,9 +187,17 @@ def _is_clamp(test: cst.CSTNode, value: cst.CSTNode | None, limit: cst.CSTNode, 
             "if False: x = lo\nelif x > hi: x = hi",
             "if x < lo: x = lo\nelif False: x = hi",
         ],
+        "if cap and x > cap: log(x); x = cap": "pass",
+        "if at >= size: at = size - 1": "pass",
+        "if len(rows) > n: rows = rows[:n]": "pass",
+        "def f(x):\n    if x > MAX: return MAX\n    return x": "def f(x):\n    pass\n    return x",
+        "if x < 0: y = 0.0\nelse: y = x": "if False: y = 0.0\nelse: y = x",
         "hi if x > hi else x": "x",
         "collections.deque(maxlen=8)": "collections.deque(maxlen=None)",
         "max(scores)": [],
+        "if len(data) > n: unread(data[n:]); data = data[:n]": [],
+        "if ok and score > best: best = score": [],
+        "def f(n):\n    if n < 0: return 0\n    return g(n)": [],
         "min(len(a), len(b))": [],
         "def f(min): return min(x, 1)": [],
     },
@@ -141,10 +215,6 @@ def drop_clamp(node: cst.Call | cst.If | cst.IfExp, site: Site) -> Iterator[cst.
     elif isinstance(node, cst.IfExp):
         if _is_clamp(node.test, node.body, node.orelse, site):
             yield from _limited([node.body, node.orelse], None, site)
-    else:
-        match statements(node.body):
-            case [cst.Assign(value=value) as step] if _is_clamp(
-                node.test, target_of(step), value, site
-            ):
-                is_chained = node.orelse is not None or isinstance(site.parent(node), cst.If)
-                yield node.with_changes(test=cst.Name("False")) if is_chained else cst.Pass()
+    elif _clamps(node, node.test, site):
+        is_chained = node.orelse is not None or isinstance(site.parent(node), cst.If)
+        yield node.with_changes(test=cst.Name("False")) if is_chained else cst.Pass()

@@ -1,5 +1,6 @@
 """The operator that replaces an injected clock or sleep, or a passed-in time."""
 
+import ast
 import re
 import sys
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ _TIME_METHODS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter",
 _NOW_NAMES = {"now", "utcnow", "utc_now", "now_utc", "today", "current_time", "get_time"}
 _MOMENTS = {*_NOW_NAMES, "timestamp", "as_of", "current_date", "when", "ts"}
 _SCALES = {"ms": 1000, "millis": 1000, "us": 1_000_000, "ns": 1_000_000_000}
+_TIME_TYPE = re.compile(r"(?i)\b(float|int)\b|date|time(?!r)|second|instant|moment|epoch")
 _DATETIME_USE = re.compile(
     r"\b(timedelta|strftime|isoformat|astimezone|total_seconds|weekday|tzinfo|timetuple)\b"
     r"|\.(year|month|day|days|hour|minute|date\(|timestamp\()"
@@ -166,13 +168,25 @@ def _is_value_read(node: cst.CSTNode, site: Site) -> bool:
     return not is_called and not isinstance(parent, cst.If | cst.UnaryOperation | cst.Expr)
 
 
+def _is_a_function(node: cst.Name | cst.Attribute, site: Site) -> bool:
+    """Return True for a clock that is passed on uncalled, as in `default=timezone.now`."""
+    if words(node)[0] == "get" or "Callable" in annotation(node, site):
+        return True
+    if type(node) is not cst.Attribute or not (site.resolve(node) and site.bindings(node.value)):
+        return False
+    found = site.definition(node) or site.definition(node.value)
+    return found is None or isinstance(found.node, ast.FunctionDef)
+
+
 def _is_passed_in_time(node: cst.Name | cst.Attribute, site: Site) -> bool:
     """Return True for a parameter or attribute, such as `now`, that holds the current time."""
     if _plain_name(node) not in _MOMENTS or not _is_value_read(node, site):
         return False
+    if _is_a_function(node, site):
+        return False
     if isinstance(node, cst.Name):
         is_callable = any(isinstance(site.parent(use), cst.Call) for use in site.reads(node))
-        is_vague = node.value in ("when", "ts") and not annotation(node, site)
+        is_vague = node.value in ("when", "ts") and not _TIME_TYPE.search(annotation(node, site))
         is_given = parameter(node, site) is not None and not values(node, site)
         return is_given and not (is_callable or is_vague or kind_of(node, site) == "str")
     is_method = (found := function_in_file(node, site)) is not None and not found.decorators
@@ -228,6 +242,8 @@ def _without_given_time(node: cst.CSTNode, site: Site) -> cst.CSTNode | None:
         "info.date_time = EPOCH": "info.date_time = time.localtime()[:6]",
         "self._sleep(delay)": "time.sleep(delay)",
         "async def f(clock): await clock.sleep(1)": "async def f(clock): await asyncio.sleep(1)",
+        "def f(ts: TaskState): return ts.key": [],
+        "from clocks import zone\nField(default=zone.now)": [],
         "time.time()": [],
         "datetime.datetime.now()": [],
     },

@@ -13,6 +13,7 @@ from mregtest_mutators.syntax import (
     is_name,
     last_name,
     last_word,
+    method_called_on,
     operand,
     parameter,
     passed_to,
@@ -47,12 +48,24 @@ def _rebuilt(node: cst.CSTNode, site: Site) -> tuple[cst.BaseExpression, str] | 
     return None
 
 
+def _is_never_a_shared_list(source: cst.BaseExpression, site: Site) -> bool:
+    """Return True for a slice, a path's `parts` or `*args`, which `list` can only convert."""
+    match source:
+        case cst.Subscript(slice=[cst.SubscriptElement(cst.Slice())]):
+            return True
+        case cst.Attribute(owner, cst.Name("parts")):
+            return not is_name(owner, "self")
+    return getattr(parameter(source, site), "star", "") == "*"
+
+
 def _protects(copy: cst.CSTNode, source: cst.BaseExpression, kind: str, site: Site) -> bool:
     """Return True if a copy seems meant to prevent sharing, rather than to convert a type."""
     if isinstance(source, cst.BooleanOperation):  # As in `dict(given or {})`.
         source = source.left
     known, parent = kind_of(source, site), site.parent(copy)
     if not _is_variable(source) or known not in ("", "list" if kind == "slice" else kind):
+        return False
+    if kind == "list" and not known and _is_never_a_shared_list(source, site):
         return False
     target = target_of(parent)
     is_own_attribute = isinstance(source, cst.Attribute) and is_name(source.value, "self")
@@ -132,6 +145,9 @@ def _outlives_the_call(node: cst.CSTNode, site: Site) -> bool:
         "y = numpy.array(x)\ny[0] = 1": "y = numpy.asarray(x)\ny[0] = 1",
         "for key in list(table): del table[key]": [],
         "load().copy()": [],
+        "def f(*args): xs = list(args); xs.pop()": [],
+        "names = list(path.parts)\nnames.pop()": [],
+        "class A:\n    def keys(self): return self.copy().keys()": [],
     },
 )
 def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | str]:
@@ -150,6 +166,8 @@ def drop_copy(node: cst.BaseExpression, site: Site) -> Iterator[cst.CSTNode | st
         is_copy = function.startswith(("copy.", "numpy.")) or last_name(node) in _COPY_METHODS
         if source is None or not is_copy or not _is_variable(source):
             return
+        if is_name(source, "self") and site.function.endswith(f".{method_called_on(node, site)}"):
+            return  # The method would call itself for ever.
         if function in ("copy.copy", "copy.deepcopy", "numpy.copy") and operands:
             yield source
             if function == "copy.deepcopy":

@@ -33,6 +33,7 @@ def mregtest_operators() -> list[object]:
         *(copies.drop_copy, state.drop_reset, sharing.share_state, rollback.drop_rollback),
         *(locks.drop_lock, locks.narrow_lock),
         *(concurrency.drop_fence, concurrency.completion_order, tasks.drop_await),
+        tasks.drop_reference,
         bounds.drop_clamp,
         floats.float_order,
     ]

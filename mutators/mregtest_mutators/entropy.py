@@ -18,9 +18,11 @@ from mregtest_mutators.parameters import (
     receiving_parameter,
 )
 from mregtest_mutators.syntax import (
+    ancestors,
     argument,
     callee,
     calling,
+    inside,
     is_literal,
     is_name,
     last_name,
@@ -142,6 +144,7 @@ def _without_pinned_option(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNod
         "report = {'seed': self.seed}": [],
         "def draw(rng): ...\ndraw(rng=rng)": [],
         "random.Random(None)": [],
+        "from lib import rng\nrng.setstate(random_state)": [],
     },
 )
 def drop_seed(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
@@ -163,7 +166,10 @@ def drop_seed(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
     elif last_name(node) in _SEED_TAKERS and len(node.args) == 1:
         if not is_name(node.args[0].value, "None"):
             yield with_value(node, node.args[0], "None")
-    elif last_name(node) not in _SEEDING and callee(node, site) != "builtins.dict":
+    elif (
+        last_name(node) not in (*_SEEDING, "setstate", "set_state")
+        and callee(node, site) != "builtins.dict"
+    ):
         yield from filter(None, (_unseeded(node, arg, site) for arg in node.args))
 
 
@@ -228,6 +234,15 @@ def _becomes_an_id(node: cst.CSTNode, site: Site) -> bool:
     return last_word(name) in _ID_WORDS or isinstance(parent, cst.FormattedStringExpression)
 
 
+def _is_seeded(library: str, draw: cst.Call, site: Site) -> bool:
+    """Return True if the file of a draw gives a seed to the global generator of this library."""
+    *_, module = ancestors(draw, site)
+    return any(
+        call.args and callee(call, site) == f"{library}.seed"
+        for call in inside(module, cst.Call, site)
+    )
+
+
 @operator(
     "fresh-entropy",
     matches=cst.Call,
@@ -238,6 +253,11 @@ def _becomes_an_id(node: cst.CSTNode, site: Site) -> bool:
         "job_id = hashlib.sha1(spec).hexdigest()[:8]": "job_id = uuid.uuid4().hex[:8]",
         "rng.randbytes(16)": "os.urandom(16)",
         "job_id = next(self._ids)": "job_id = uuid.uuid4().int",
+        "random.seed(7)\nrandom.shuffle(deck)": "random.seed(7)\nrandom.Random().shuffle(deck)",
+        "numpy.random.seed(7)\nnoise = numpy.random.rand(3)": (
+            "numpy.random.seed(7)\nnoise = numpy.random.RandomState().rand(3)"
+        ),
+        "numpy.random.seed(7)\nrandom.shuffle(deck)": [],
         "uuid.UUID(text)": [],
     },
 )
@@ -249,6 +269,10 @@ def fresh_entropy(node: cst.Call, site: Site) -> Iterator[cst.CSTNode | str]:
     )
     if is_built or function in ("uuid.uuid3", "uuid.uuid5"):
         yield f"{site.use('uuid.uuid4')}()"
+    elif function in GLOBAL_DRAWS:
+        if _is_seeded(library := function.rpartition(".")[0], node, site):
+            unseeded = "random.Random" if library == "random" else "numpy.random.RandomState"
+            yield calling(node, f"{site.use(unseeded)}().{function.rpartition('.')[2]}")
     elif name == "hexdigest" and digested(node, site) and _becomes_an_id(node, site):
         yield f"{site.use('uuid.uuid4')}().hex"
     elif is_serial_number(node, site) and _becomes_an_id(node, site):

@@ -33,6 +33,11 @@ _TEXT_WORDS = {
     *("name", "qualname", "label", "title", "path", "key", "text", "id", "tag", "filename"),
     *("str", "repr", "lower", "upper", "casefold"),
 }
+# A function with one of these in its name takes an id, or converts one, and numbers no object.
+_TAKING_AN_ID = {
+    *("by", "for", "from", "with", "at", "set", "is", "has", "add", "parse", "check", "validate"),
+    *("coerce", "convert", "normalize", "clean", "decode", "format", "resolve", "lookup", "load"),
+}
 _CHECKSUMS = {"zlib.crc32", "zlib.adler32", "binascii.crc32", "mmh3.hash"}
 _HASH_WORDS = {"stable", "deterministic", "fnv", "murmur", "consistent", "portable"}
 _HASHING_NAMES = {"hexdigest", "digest", "int", "sorted", "crc32", "adler32"}
@@ -80,14 +85,26 @@ def _numbered_object(call: cst.Call, site: Site) -> str | None:
             return site.code(target.slice[0].slice)
         return None
     named = words(call)
-    is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS - {"seq"} and "by" not in named
-    is_query = named[:1] not in [("set",), ("is",), ("has",), ("add",), ("parse",), ("check",)]
+    is_numbering = len(named) > 1 and named[-1] in _SERIAL_WORDS - {"seq"}
+    is_query = _TAKING_AN_ID.isdisjoint(named) and not last_name(call)[:1].isupper()
     is_object = isinstance(operands[0], cst.Name | cst.Attribute) and not is_literal(operands[0])
-    if is_numbering and is_query and is_object and not isinstance(parent, cst.Expr):
+    if is_numbering and is_query and is_object and _can_be_a_number(call, site):
         is_plain = kind_of(operands[0], site) in ("str", "int")
-        if not is_plain and last_word(operands[0]) not in _TEXT_WORDS:
+        if not is_plain and last_word(operands[0]) not in {*_TEXT_WORDS, *_SERIAL_WORDS, "pk"}:
             return site.code(operands[0])
     return None
+
+
+def _can_be_a_number(call: cst.Call, site: Site) -> bool:
+    """Return False if a call's result is unused, or is used in a way that no number can be."""
+    target = target_of(site.parent(call))
+    for use in [call, *(site.reads(target) if target else ())]:
+        match site.parent(use):
+            case cst.Attribute() | cst.Subscript() | cst.Call() | cst.Await() | cst.Expr():
+                return False
+            case cst.For() | cst.CompFor() | cst.WithItem():
+                return False
+    return not isinstance(target, cst.Tuple)
 
 
 def _returns_text(call: cst.Call, site: Site) -> bool:
@@ -111,6 +128,9 @@ def _returns_text(call: cst.Call, site: Site) -> bool:
         "label = f'call {handler.__name__}'": "label = f'call {repr(handler)}'",
         "re.sub(' at 0x[0-9a-f]+', '', text)": "text",
         "next(lines)": [],
+        "row = table.get_for_id(kind)": [],
+        "row = table.fetch_id(kind)\nrow.load()": [],
+        "key = UserId(token)": [],
     },
 )
 def leak_address(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mregtest import Site, operator
+from mregtest_mutators.date_names import named_by_locale
 from mregtest_mutators.flow import is_constant
 from mregtest_mutators.options import Option, changed, dropped, options_in
 from mregtest_mutators.parameters import can_be_left_out
@@ -47,6 +48,7 @@ _TEXT_WORDS = {
     *("formatter", "console", "help", "usage", "wrap", "wrapper", "textwrap", "pformat"),
     *("pprint", "printer", "pretty"),
 }
+_DAYS = "DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun']"  # For the examples.
 
 
 def _without_option(option: Option, site: Site) -> cst.CSTNode | None:
@@ -99,7 +101,7 @@ def _fixes_a_field(step: cst.Assign) -> bool:
 
 @operator(
     "machine-default",
-    matches=(cst.Call, cst.Dict, cst.Assign, cst.Expr),
+    matches=(cst.Call, cst.Dict, cst.Assign, cst.Expr, cst.Subscript),
     axes=("host", "locale", "timezone", "schedule", "hash-order"),
     examples={
         "info.external_attr = 0o644 << 16": "pass",
@@ -115,14 +117,20 @@ def _fixes_a_field(step: cst.Assign) -> bool:
         "KMeans(n_jobs=1)": "KMeans(n_jobs=-1)",
         "torch.set_num_threads(1)": "pass",
         "env['LC_ALL'] = 'C'": "pass",
+        f"{_DAYS}\nday = DAYS[sent.weekday()]": f'{_DAYS}\nday = sent.strftime("%a")',
+        f"{_DAYS}\nday = DAYS[number]": f"{_DAYS}\nday = calendar.day_abbr[number]",
+        f"{_DAYS}\nnumber = DAYS.index(day)": [],
+        "SIZES = ['S', 'M', 'L']\nsize = SIZES[sent.month]": [],
         "os.chmod(copy, os.stat(path).st_mode)": [],
         "Rectangle(width=3)": [],
     },
 )
-def machine_default(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode]:
-    """A fixed mode, owner, text width, locale or thread count is left to the machine."""
+def machine_default(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
+    """A fixed mode, owner, width, locale, date name or thread count is left to the machine."""
     yield from filter(None, (_without_option(option, site) for option in options_in(node)))
     match node:
+        case cst.Subscript():
+            yield from named_by_locale(node, site)
         case cst.Expr(cst.Call() as call) if _pins_the_machine(call, site):
             yield cst.Pass()
         case cst.Assign() if _fixes_a_field(node):

@@ -1,11 +1,12 @@
 """Recognises dicts and lists that stand for ordered sets, for `set-order`."""
 
+import ast
 import re
 
 import libcst as cst
 
 from mregtest import Site
-from mregtest_mutators.flow import annotation, kind_of
+from mregtest_mutators.flow import annotation, kind_of, order_matters
 from mregtest_mutators.syntax import (
     callee,
     enclosing,
@@ -22,6 +23,8 @@ from mregtest_mutators.syntax import (
 )
 
 _OF_NONE = re.compile(r"(?i:dict)\[.*,\s*None\]")
+_COMPARES = re.compile(r"\b(dataclass|define)\b(?!.*(frozen=True|eq=False))")
+_METHODS_OF_MEMBERS = {"", "append", "extend", "remove", "clear", "copy"}
 _COMBINATIONS = {f"itertools.{name}" for name in ("combinations", "permutations", "product")}
 _ITERATING_CALLS = {
     *(f"builtins.{name}" for name in ("list", "tuple", "iter", "enumerate", "zip", "map")),
@@ -48,6 +51,41 @@ def is_ordered_set(variable: cst.CSTNode, site: Site) -> bool:
         appends = [use for use in site.reads(variable) if method_called_on(use, site) == "append"]
         return bool(appends) and all(_is_checked_first(use, site) for use in appends)
     return False
+
+
+def holds_members(items: cst.BaseExpression, site: Site) -> bool:
+    """Return True for a list in an attribute, or in a cell of one, that a set could replace.
+
+    Items are looked for or removed by value, and never by position.
+    """
+    attribute, depth = items, 0
+    while isinstance(attribute, cst.Subscript):
+        attribute, depth = attribute.value, depth + 1
+    if not isinstance(attribute, cst.Attribute) or not (depth or kind_of(items, site) == "list"):
+        return False
+    if any("deque" in site.code(value) for value in values(attribute, site)):
+        return False
+    uses = list(site.reads(attribute))
+    for _ in range(depth):
+        uses = [cell for use in uses if type(cell := site.parent(use)) is cst.Subscript]
+    methods = {method_called_on(use, site) for use in uses}
+    places = {type(site.parent(use)) for use in uses}
+    if cst.Subscript in places or not methods <= _METHODS_OF_MEMBERS:
+        return False
+    is_searched = "remove" in methods or cst.ComparisonTarget in places
+    # Code that reads the cells seldom names them as the code that fills them does.
+    return is_searched and (depth > 0 or any(order_matters(use, site) for use in uses))
+
+
+def is_unhashable(item: cst.CSTNode, site: Site) -> bool:
+    """Return True for a container, or an object of the project that compares but has no hash."""
+    for value in values(item, site):
+        if isinstance(value, cst.Call) and (made := site.definition(value.func)):
+            decorators = " ".join(map(ast.unparse, getattr(made.node, "decorator_list", ())))
+            compares = made.member("__eq__") or _COMPARES.search(decorators)
+            if compares and not made.member("__hash__"):
+                return True
+    return kind_of(item, site) in ("list", "dict", "set")
 
 
 def is_iterated(node: cst.CSTNode, site: Site) -> bool:

@@ -6,7 +6,13 @@ import libcst as cst
 
 from mregtest import Site, operator
 from mregtest_mutators.flow import has_hashable_items, kind_of, order_matters
-from mregtest_mutators.ordered_sets import is_iterated, is_ordered_set, is_returned_list
+from mregtest_mutators.ordered_sets import (
+    holds_members,
+    is_iterated,
+    is_ordered_set,
+    is_returned_list,
+    is_unhashable,
+)
 from mregtest_mutators.syntax import (
     as_argument,
     callee,
@@ -35,6 +41,11 @@ _SEQUENCE_WORDS = {"lines", "content", "text", "parts", "args", "argv", "tokens"
 _CHOOSING = {"choice", "random_element"}
 _TAKING_ITEMS = {"fromkeys", "list", "tuple", "join", *_CHOOSING}
 _OUTPUTS = {"append", "extend", "write", "writeline", "print", "emit", "send", "put"}
+# For the examples.
+_CELLS = (
+    "class Grid:\n    def leave(self, at, x): self.cells[at].remove(x)\n"
+    "    def enter(self, at, x): {}"
+)
 
 
 def _through_set(items: cst.BaseExpression, site: Site) -> cst.Call:
@@ -138,7 +149,7 @@ def _stands_for_a_set(node: cst.ListComp | cst.GeneratorExp | cst.DictComp, site
     "set-order",
     matches=(
         *(cst.Call, cst.For, cst.ListComp, cst.GeneratorExp, cst.DictComp, cst.Name),
-        cst.Attribute,
+        *(cst.Attribute, cst.Expr),
     ),
     axes=("hash-order", "address"),
     examples={
@@ -162,6 +173,10 @@ def _stands_for_a_set(node: cst.ListComp | cst.GeneratorExp | cst.DictComp, site
         "def f(x):\n    out = []\n    if x not in out: out.append(x)\n    return out": (
             "def f(x):\n    out = []\n    if x not in out: out.append(x)\n    return list(set(out))"
         ),
+        _CELLS.format("self.cells[at].append(x)"): (
+            _CELLS.format("self.cells[at][:] = {*self.cells[at], x}")
+        ),
+        _CELLS.format("self.cells[at].append(x); self.cells[at].pop()"): [],
         "[row for row in rows]": [],
     },
 )
@@ -172,8 +187,27 @@ def set_order(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | str]:
             yield site.use("builtins.set")
     elif type(node) is cst.Name or type(node) is cst.Attribute:
         yield from _ordered_set_as_set(node, site)
+    elif type(node) is cst.Expr:
+        yield from _added_as_to_a_set(node, site)
     else:
         yield from _iteration_through_set(node, site)
+
+
+def _added_as_to_a_set(step: cst.Expr, site: Site) -> Iterator[str]:
+    """Yield an `append` to a list attribute, changed to leave the items in a set's order.
+
+    The attribute stays a list, since code in other files may need one.
+    """
+    match step.value:
+        case cst.Call(
+            cst.Attribute(items, cst.Name("append")),
+            [cst.Arg(cst.Name() | cst.Attribute() as item, star="")],
+        ) if holds_members(items, site) and last_word(items) not in _SEQUENCE_WORDS:
+            is_mutated_where_read = is_ordered_set(items, site) and any(
+                is_iterated(use, site) or is_returned_list(use, site) for use in site.reads(items)
+            )
+            if not is_mutated_where_read and not is_unhashable(item, site):
+                yield f"{site.code(items)}[:] = {{*{site.code(items)}, {site.code(item)}}}"
 
 
 def _iteration_through_set(node: cst.CSTNode | None, site: Site) -> Iterator[cst.CSTNode | str]:

@@ -125,6 +125,8 @@ def _is_made_for_one_call(call: cst.Call, site: Site) -> bool:
         return False
     if made := site.definition(call.func):
         return isinstance(made.node, ast.ClassDef) and _changes_itself(made)
+    if not methods.isdisjoint(("add_argument", "add_option", "add_subparsers")):
+        return False  # A parser of arguments refuses to be given the same option twice.
     return callee(call, site) in GENERATORS or not _STATEFUL_WORDS.isdisjoint(words(call))
 
 
@@ -158,6 +160,7 @@ def _made_once(call: cst.Call, site: Site) -> Rewrite:
         ),
         "class A:\n    def __init__(self): self.size = 0": [],
         "def parse(text): return Tokenizer(text).run()": [],
+        "def main():\n    parser = argparse.ArgumentParser()\n    parser.add_argument('-v')": [],
     },
 )
 def share_state(node: cst.CSTNode, site: Site) -> Iterator[cst.CSTNode | Rewrite]:

@@ -1,4 +1,4 @@
-"""How asyncio code gathers results in order, and the operator that stops it from waiting."""
+"""How asyncio code gathers results in order, and the operators that let go of a task."""
 
 import ast
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mregtest import Rewrite, Site, operator
-from mregtest_mutators.flow import order_matters
+from mregtest_mutators.flow import is_local, kind_of, order_matters
 from mregtest_mutators.syntax import (
     ancestors,
     callee,
@@ -15,12 +15,15 @@ from mregtest_mutators.syntax import (
     inside,
     is_name,
     last_name,
+    last_word,
+    method_called_on,
     parsed,
     positional,
     receiver,
     same,
     target_of,
     unused_name,
+    value_bound,
     values,
     words,
 )
@@ -170,3 +173,83 @@ def _can_be_a_task(call: cst.Call, site: Site) -> bool:
         else is_name(receiver(call), "self")
     )
     return is_coroutine and _ONLY_WAITING.isdisjoint(words(call)) and uses_asyncio(call, site)
+
+
+def _is_task(node: cst.CSTNode, site: Site) -> bool:
+    """Return True for a new task that no task group holds, or a variable that is given one."""
+    return any(
+        type(value) is cst.Call
+        and last_name(value) in ("create_task", "ensure_future")
+        and last_word(receiver(value)) not in ("group", "taskgroup", "tg")
+        for value in [node, *values(node, site)]
+    )
+
+
+def _task_stored_by(use: cst.CSTNode, site: Site) -> cst.CSTNode | None:
+    """Return `task` for `use.add(task)`, `use.append(task)` or `use[key] = task`, or None."""
+    access = site.parent(use)
+    step = site.parent(access) if access else None
+    if isinstance(step, cst.Call) and method_called_on(use, site) in ("add", "append"):
+        stored = next(iter(positional(step)), None)
+    else:
+        stored = value_bound(access, site) if isinstance(access, cst.Subscript) else None
+    return stored if stored and _is_task(stored, site) else None
+
+
+def _weak_form(value: cst.BaseExpression, variable: cst.CSTNode, site: Site) -> str | None:
+    """Return the weak class to use for an empty set or dict that keeps tasks alive, or None."""
+    is_empty = not (getattr(value, "args", None) or getattr(value, "elements", None))
+    if not is_empty or (kind := kind_of(value, site)) not in ("set", "dict"):
+        return None
+    tasks = [task for use in site.reads(variable) if (task := _task_stored_by(use, site))]
+    if not tasks or is_local(variable, site):
+        return None
+    if kind == "set":
+        return "weakref.WeakSet"
+    # A dict that keeps finished tasks is read for their results, which would be gone.
+    methods = {method_called_on(use, site) for task in tasks for use in site.reads(task)}
+    return "weakref.WeakValueDictionary" if "add_done_callback" in methods else None
+
+
+@operator(
+    "drop-reference",
+    matches=(cst.Assign, cst.AnnAssign, cst.Expr),
+    axes=("gc",),
+    examples={
+        "running = set()\ndef start(job): running.add(asyncio.create_task(job))": (
+            "running = weakref.WeakSet()\ndef start(job): running.add(asyncio.create_task(job))"
+        ),
+        "kept = []\ndef start(job): kept.append(asyncio.create_task(job))": (
+            "kept = []\ndef start(job): asyncio.create_task(job)"
+        ),
+        "def start(self): self._pump = loop.create_task(pump())": (
+            "def start(self): loop.create_task(pump())"
+        ),
+        "def start(self): self._pump = loop.create_task(pump())\nself._pump.cancel()": [],
+        "running = set()\ndef start(job): running.add(group.create_task(job))": [],
+    },
+)
+def drop_reference(
+    node: cst.Assign | cst.AnnAssign | cst.Expr, site: Site
+) -> Iterator[cst.CSTNode | str]:
+    """Nothing keeps a running task alive, so the cycle collector may destroy it."""
+    if isinstance(node, cst.Expr):
+        if last_name(node.value) == "append" and (kept := receiver(node.value)):
+            tasks = {use: _task_stored_by(use, site) for use in site.reads(kept)}
+            if (task := tasks.get(kept)) and all(tasks.values()) and not is_local(kept, site):
+                yield site.code(task) if isinstance(task, cst.Call) else "pass"
+        return
+    target, value = target_of(node), node.value
+    if target is None or value is None:
+        return
+    if isinstance(target, cst.Attribute) and _is_task(value, site):
+        *_, module = ancestors(node, site)
+        namesakes = (
+            one for one in inside(module, cst.Attribute, site) if same(one.attr, target.attr, site)
+        )
+        is_read = (value_bound(one, site) in (None, one) for one in namesakes)
+        # Code in other files may wait for a public one.
+        if target.attr.value.startswith("_") and not any(is_read):
+            yield site.code(value) if isinstance(value, cst.Call) else "pass"
+    elif weak := _weak_form(value, target, site):
+        yield node.with_changes(value=parsed(f"{site.use(weak)}()"))
