@@ -11,7 +11,7 @@ from mregtest.reports.findings import (
     unvaried_sentence,
     verdict_sentence,
 )
-from mregtest.reports.misses import next_step
+from mregtest.reports.misses import next_step, suggestion
 from mregtest.reports.screen import Screen, verdict_style
 
 _SHORT_HASH = 16
@@ -92,7 +92,7 @@ def draw_mutant(screen: Screen, entry: MutantEntry) -> None:
     screen.diff(entry["diff"])
     if verdict or entry["reason"]:
         screen.line(("=> ", "bold"), verdict_sentence(entry), hang=3)
-    if step := next_step(entry):
+    for step in filter(None, (next_step(entry), suggestion(entry))):
         screen.line(step, indent=3)
     if divergence := entry["divergence"]:
         _draw_divergence(screen, divergence)

@@ -17,7 +17,7 @@ from markupsafe import Markup
 from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
-from mregtest.reports.misses import misses, next_step
+from mregtest.reports.misses import misses, next_step, suggestion
 from mregtest.reports.text import printable
 
 _STYLES = ("page.css", "mutants.css")
@@ -83,6 +83,7 @@ def _data(report: Report) -> dict[str, Any]:
             "verdict": mutant["verdict"] or _UNRUN,
             "reason": findings.verdict_sentence(mutant),
             "step": next_step(mutant),
+            "suggestion": suggestion(mutant),
             "brief": " \u2192 ".join(findings.brief_change(mutant, _SNIPPET_WIDTH)),
             "missed": mutant["verdict"] in MISSED,
             "new": mutant["id"] in new,

@@ -11,7 +11,7 @@ from mregtest.model.report import CheckEntry, MissEntry, MutantEntry, Report, Sc
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.findings import CHECK_RESULTS, counted, percent, place
-from mregtest.reports.misses import misses
+from mregtest.reports.misses import locks_phrase, misses, suggestion, unshared_locks
 from mregtest.reports.text import printable
 
 _T = TypeVar("_T")
@@ -43,8 +43,12 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from _section("Checks", report["checks"], _check, "\n\n")
     if report["mutants"]:
         yield _operators(report)
-    missed = sorted(misses(report), key=lambda mutant: mutant["id"] not in new)
+    classes = unshared_locks(report)
+    apart = {lock["id"] for locks in classes for lock in locks}
+    missed = [mutant for mutant in misses(report) if mutant["id"] not in apart]
+    missed.sort(key=lambda mutant: mutant["id"] not in new)
     yield from _section("Missed mutants", missed, _mutant, "\n\n")
+    yield from _section("Classes that need a test with threads or tasks", classes, _locks)
     yield from _section("Errors", findings.having(report, "error"), _mutant, "\n\n")
     yield from _section(
         "Caught, but not guarded by the gate",
@@ -101,10 +105,17 @@ def _check(check: CheckEntry) -> str:
     return line
 
 
+def _locks(locks: list[MutantEntry]) -> str:
+    """Return the list item for the missed lock mutants of one class."""
+    line = f"- {_prose(locks_phrase(locks))}, such as {_code(locks[0]['id'])}."
+    return f"{line} {_prose(suggestion(locks[0]) or '')}".rstrip()
+
+
 def _mutant(mutant: MutantEntry) -> str:
+    sentences = filter(None, (findings.verdict_sentence(mutant), suggestion(mutant)))
     return (
         f"**{mutant['verdict']}** {_code(place(mutant))} {_text(mutant['operator'])} "
-        f"{_code(mutant['id'])}: {_prose(findings.verdict_sentence(mutant))}\n\n"
+        f"{_code(mutant['id'])}: {' '.join(map(_prose, sentences))}\n\n"
         + _fenced(mutant["diff"], "diff")
     )
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from mregtest.model.report import MutantEntry, Report, ScenarioEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
-from mregtest.reports.misses import misses
+from mregtest.reports.misses import misses, suggestion
 from mregtest.reports.text import printable
 
 _Json = dict[str, Any]
@@ -69,9 +69,9 @@ def _rule(name: str, description: str, advice: str) -> _Json:
 
 def _miss(mutant: MutantEntry, folder: str) -> _Json:
     """Return the result for a missed mutant."""
+    advice = " ".join(filter(None, (findings.verdict_sentence(mutant), suggestion(mutant))))
     text = (
-        f"Mutant {mutant['id']} was missed ({mutant['verdict']}): "
-        f"{findings.verdict_sentence(mutant)}\n\n"
+        f"Mutant {mutant['id']} was missed ({mutant['verdict']}): {advice}\n\n"
         f"Original: {mutant['original']}\nMutant: {mutant['replacement']}"
     )
     return {

@@ -13,7 +13,13 @@ from mregtest.model.report import (
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
-from mregtest.reports.misses import miss_groups
+from mregtest.reports.misses import (
+    can_be_suggested,
+    locks_phrase,
+    miss_groups,
+    misses,
+    unshared_locks,
+)
 from mregtest.reports.screen import Screen, verdict_style
 
 _MOST_NAMED = 12  # More scenarios than this with nothing wrong are counted, not named.
@@ -205,7 +211,7 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
                 (findings.verdict_sentence(mutant), "dim"),
                 indent=2,
             )
-    _draw_misses(screen, miss_groups(report))
+    _draw_misses(screen, report)
     unknown = [
         mutant for mutant in report["mutants"] if mutant["verdict"] not in (*MUTANT_VERDICTS, None)
     ]
@@ -220,11 +226,16 @@ def _draw_mutants(screen: Screen, report: Report) -> None:
             draw_mutant(screen, mutant)
 
 
-def _draw_misses(screen: Screen, groups: list[list[MutantEntry]]) -> None:
-    """Add the first miss of the most important groups in full, and a line for each other miss."""
-    if not groups:
+def _draw_misses(screen: Screen, report: Report) -> None:
+    """Add the first miss of the most important groups in full, and a line for each other miss.
+
+    The lock mutants of a class that no test shares between threads get one line together.
+    """
+    if not (missed := misses(report)):
         return
-    screen.heading(f"{counted(sum(map(len, groups)), 'mutant')} missed")
+    classes = unshared_locks(report)
+    groups = miss_groups(report, apart={lock["id"] for locks in classes for lock in locks})
+    screen.heading(f"{counted(len(missed), 'mutant')} missed")
     for first, *others in groups[:_GROUPS_IN_FULL]:
         screen.gap()
         draw_mutant(screen, first)
@@ -236,6 +247,18 @@ def _draw_misses(screen: Screen, groups: list[list[MutantEntry]]) -> None:
         screen.heading(f"{len(rest):,} more, in order. `mregtest show ID` gives each in full.")
     for mutant in rest:
         _draw_miss_briefly(screen, mutant, indent=2)
+    if classes:
+        screen.heading("These need a test that shares an object between threads or tasks:")
+    for locks in classes:
+        screen.line(f"{locks_phrase(locks)}, such as ", (locks[0]["id"], "cyan"), indent=2)
+    in_full = {group[0]["id"] for group in groups[:_GROUPS_IN_FULL]}
+    reached = {mutant["id"] for mutant in missed if can_be_suggested(mutant)}
+    if reached - in_full:
+        screen.gap()
+        screen.line(
+            f"`mregtest suggest` tries to write tests for {counted(len(reached), 'miss', 'misses')}"
+            ", and `mregtest suggest ID` for one."
+        )
 
 
 def _draw_miss_briefly(screen: Screen, mutant: MutantEntry, *, indent: int) -> None:

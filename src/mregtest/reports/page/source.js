@@ -96,10 +96,12 @@ function acceptCommand({ id }) {
   return element("p", { id: "accept" }, element("span", { class: "muted" }, "If it does not matter:"), command, button);
 }
 
+// Backticks in a sentence mark code.
+function prose(sentence) {
+  return sentence.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));
+}
+
 function detail(mutant) {
-  const reason = mutant.reason
-    .split(/`([^`\n]+)`/)
-    .map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));
   return element(
     "div",
     { id: "detail", "data-verdict": mutant.verdict },
@@ -113,8 +115,9 @@ function detail(mutant) {
       element("a", { href: `#mutant-${mutant.id}`, title: "Link to this mutant" }, mutant.id),
     ),
     element("div", { class: "diff" }, changedLines(mutant.diff)),
-    element("p", { class: "reason" }, reason),
+    element("p", { class: "reason" }, prose(mutant.reason)),
     mutant.step && element("p", { class: "reason muted" }, mutant.step),
+    mutant.suggestion && element("p", { class: "reason" }, prose(mutant.suggestion)),
     evidence(mutant),
     mutant.missed && acceptCommand(mutant),
     element(
