@@ -115,7 +115,7 @@ def audit(
         report["timings"]["total"] = round(monotonic() - started, 3)
 
         # A disk that filled up during the night must not cost the user the report as well.
-        remember_mutants(config.store, report, judged=True)
+        remember_mutants(config.store, report, config, judged=True)
         result = AuditResult(report)
         try:
             _add_to_history(config, history, report)
@@ -161,7 +161,7 @@ def _interrupted_report(judging: Judging, selection: Selection) -> Report:
     selection.apply_accepted(report, read_accepted(config.settings), config.settings.root, None)
     score(report)
     mark_as_interrupted(report)
-    remember_mutants(config.store, report, judged=True)
+    remember_mutants(config.store, report, config, judged=True)
     return report
 
 

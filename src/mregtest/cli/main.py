@@ -22,6 +22,7 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
 # Each is the attribute `command` of the module of its name in this package.
 _COMMANDS = (
     "mutate",
+    "suggest",
     "gate",
     "replay",
     "record",

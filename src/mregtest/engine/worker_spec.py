@@ -81,6 +81,7 @@ def boot_for(
         target=inside(source.target),
         arguments=list(map(inside, source.arguments)),
         only_tests=list(source.only_tests),
+        patched={inside(path): text for path, text in source.patched},
         outputs=list(map(inside, source.outputs)),
         command_variables=(
             world_variables(spec.world, scratch, command=True) if is_command else {}
@@ -115,9 +116,6 @@ def boot_for(
 
 def in_copy(request: Request, copy: CopyPaths) -> Request:
     """Return the request with the paths that it names leading to the copy."""
-    if patched := request.inputs.patched_sources:
-        sources = {copy.inside(path): text for path, text in patched.items()}
-        request = replace(request, inputs=replace(request.inputs, patched_sources=sources))
     if isinstance(request, TrialRequest):
         changes = (replace(change, file=copy.inside(change.file)) for change in request.changes)
         return replace(request, changes=tuple(changes))

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from mregtest.explain.patches import Patch
 from mregtest.explain.project_tests import ProjectTests
-from mregtest.model.requests import ReplayRequest
 from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
 from mregtest.model.verdicts import Stable
 from mregtest.replay.across_inputs import judge_across_inputs
@@ -52,10 +51,9 @@ class PatchTester:
         key = (id(group), patch)
         if key not in self._patched:
             names = None if group.whole else tuple(group.scenarios)
-            inputs = replace(group.inputs, patched_sources=patch.overlay)
-            request = ReplayRequest(inputs=inputs)
-            jobs = [Job(group.source, run.world, names, request) for run in group.runs]
-            self._patched[key] = replace(group, runs=self._runner.run(jobs), inputs=inputs)
+            source = replace(group.source, patched=patch.overlay)
+            jobs = [Job(source, run.world, names, group.request) for run in group.runs]
+            self._patched[key] = replace(group, source=source, runs=self._runner.run(jobs))
         return self._patched[key]
 
 

@@ -82,9 +82,9 @@ class Patch:
         return [(file, edits) for file in files if (edits := file.line_edits(self.edits))]
 
     @property
-    def overlay(self) -> dict[str, str]:
-        """The patched text of each file by its path, for a worker to load from memory."""
-        return {file.path: file.text_with(self.edits) for file in self.files}
+    def overlay(self) -> tuple[tuple[str, str], ...]:
+        """The path and the patched text of each file, for a worker to load from memory."""
+        return tuple(sorted((file.path, file.text_with(self.edits)) for file in self.files))
 
     @property
     def lines(self) -> dict[str, list[int]]:

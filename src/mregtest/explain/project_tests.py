@@ -60,8 +60,9 @@ class ProjectTests:
 
     def _run(self, patch: Patch) -> WorldRun:
         if patch not in self._runs:
-            request = ReplayRequest(inputs=replace(self._inputs, patched_sources=patch.overlay))
-            (self._runs[patch],) = self._runner.run([Job(self._source, self._world, None, request)])
+            source = replace(self._source, patched=patch.overlay)
+            job = Job(source, self._world, None, ReplayRequest(inputs=self._inputs))
+            (self._runs[patch],) = self._runner.run([job])
         return self._runs[patch]
 
     def _outcomes(self, patch: Patch) -> SuiteOutcomes:

@@ -33,7 +33,7 @@ class Suite:
         has_values: bool = True,
     ) -> None:
         """Without values, a test's trace is only its outcome."""
-        self._has_values = has_values
+        self.has_values = has_values
         self._lines = lines
         self._steady_hash = cache(lambda *key: trace_hash(b"".join(self._steady_lines(*key))))
         self.group = group
@@ -87,7 +87,7 @@ class Suite:
     def compares_trace(self, test: str) -> bool:
         """Return True if more than a test's outcome counts."""
         is_steady = self.trust_in(test).level != "outcome"
-        return self._has_values and (is_steady or bool(self._varying(test)))
+        return self.has_values and (is_steady or bool(self._varying(test)))
 
     def compared_lines(self, call: StepResult) -> Iterable[bytes]:
         """Return a call's trace, without the fields that differ within one world."""

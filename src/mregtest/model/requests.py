@@ -34,7 +34,6 @@ class ScenarioInputs:
     action_sequences: ActionSequences | None = None  # For an adapter to play.
     checks_conformance: bool = False  # The sequences are checked as well as traced.
     sequences_to_draw: int | None = None  # If set, the scenario must be an adapter.
-    patched_sources: Mapping[str, str] = field(default_factory=dict)  # Text, by real path.
     # Of the objects that one function gives or takes again and again, a test's trace has a sample.
     samples_large_values: bool = False
     digests_parameters: bool = False  # The result of a test has a digest of its parameters.

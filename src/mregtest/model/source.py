@@ -24,6 +24,7 @@ class Source:
     live: tuple[str, ...] = ()  # The axes that its scenarios pass only on the real machine.
     trace_format: int | None = None  # For tests whose stored traces have an earlier format.
     only_tests: tuple[str, ...] = ()  # If given, pytest collects little more than these.
+    patched: tuple[tuple[str, str], ...] = ()  # The text to load for a file, by its real path.
     selector: tuple[str, ...] = ()  # For a command: the arguments that select it again.
 
     def full_name(self, name: str) -> str:

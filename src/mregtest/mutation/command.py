@@ -62,7 +62,7 @@ def mutate(
         mark_as_interrupted(report)
     if baseline:
         note_what_cost_most(config.progress, baseline, monotonic() - started)
-    remember_mutants(config.store, report, judged=True)
+    remember_mutants(config.store, report, config, judged=True)
     return report
 
 

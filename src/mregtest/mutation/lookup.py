@@ -1,15 +1,23 @@
 """The mutants that `show` and `accept` can name: those of the last run or listing."""
 
+from __future__ import annotations
+
 import json
 import sys
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.report import MutantEntry, Report, is_failing
 from mregtest.model.settings import Settings
+from mregtest.model.source import file_of
+from mregtest.project.files import shown_path
 from mregtest.project.store import Store
 
+if TYPE_CHECKING:  # `show` must start quickly.
+    from mregtest.mutation.config import MutationConfig
+
+_KEPT_OPTIONS = ("plugins", "seed", "world_seed", "pin", "live", "ignore")
 _JUDGED, _LISTED = "last judged run", "last listed run"
 _NO_RUN = "there are no mutants yet. Run `mregtest mutate` first."
 
@@ -22,6 +30,10 @@ class LastRun(NamedTuple):
     failing_tests: list[str]
     sources: dict[str, str]
     causes: Mapping[str, list[str]] = {}  # Of the failing tests, where the run sought them.
+    # What `suggest` needs in order to run the same tests on the same code.
+    packages: Sequence[str] = ()
+    tests: Sequence[str] = ()
+    options: Mapping[str, object] = {}
 
 
 def open_store(settings: Settings) -> Store:
@@ -29,12 +41,26 @@ def open_store(settings: Settings) -> Store:
     return Store(settings.state_folder, lambda notice: print(notice, file=sys.stderr))
 
 
-def remember_mutants(store: Store, report: Report, *, judged: bool) -> None:
+def remember_mutants(
+    store: Store, report: Report, config: MutationConfig | None = None, *, judged: bool
+) -> None:
     tests = [one for one in report["scenarios"] if one["kind"] == "test" and one["hashes"]]
     failing = [test["name"] for test in tests if is_failing(test) and test["verdict"] != "changed"]
     causes = {test["name"]: test["causes"] for test in tests if test["causes"]}
     run = LastRun(report["mutants"], report["stale_accepted"], failing, report["sources"], causes)
+    if config is not None:
+        run = run._replace(**_scope(config))
     store.put(_JUDGED if judged else _LISTED, json.dumps(run).encode())
+
+
+def _scope(config: MutationConfig) -> dict[str, Any]:
+    settings, root = config.settings, config.settings.root
+    arguments = (word for one in config.sources if one.kind == "test" for word in one.arguments)
+    return {
+        "packages": [shown_path(package.location, root) for package in config.packages],
+        "tests": [shown_path(file_of(one), root) + one[len(file_of(one)) :] for one in arguments],
+        "options": {name: getattr(settings, name) for name in _KEPT_OPTIONS},
+    }
 
 
 def _recall(settings: Settings, *keys: str, required: bool = True) -> list[LastRun]:

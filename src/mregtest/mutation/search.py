@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.judge.rules import Judge
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
 from mregtest.model.errors import UsageError
 from mregtest.model.examples import Example
 from mregtest.model.mutation.decisions import Decisions
-from mregtest.model.progress import Silent
 from mregtest.model.results import StepResult
 from mregtest.model.runs import ScenarioGroup
 from mregtest.model.verdicts import Inert, Survived, Unreached
@@ -19,6 +17,7 @@ from mregtest.model.world import World
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.fingerprints import digest
 from mregtest.mutation.judging import Judging
+from mregtest.mutation.proof import Proof
 from mregtest.replay.examples import ExampleRunner, distinct, key_of
 
 _INPUTS = 200
@@ -88,7 +87,7 @@ class _ScenarioSearch:
         self._varies_seed = judging.config.settings.seed is None
         self._drawn: list[Example] = []
         self._unmutated: dict[tuple[World, object], StepResult] = {}
-        self._replayed: dict[object, Suite | None] = {}
+        self._replayed: dict[object, Proof] = {}
 
     def remark_on(self, located: LocatedMutant) -> _Remark:
         try:
@@ -97,10 +96,10 @@ class _ScenarioSearch:
             return _Remark(f"--search could not draw for {self._name}: {error}")
         examples, unstable = distinct(self._drawn), None
         for example in islice(self._candidates(located, examples), _FINDS_TO_CONFIRM):
-            suite = self._replayed_with(example)
-            if suite is None:
+            proof = self._proof_with(example)
+            if not proof.stable:
                 unstable = unstable or example
-            elif self._is_caught(located, suite):
+            elif proof.catches([located]):
                 return _Remark(self._advice(example), found=True)
         if unstable:
             return _Remark(
@@ -174,20 +173,15 @@ class _ScenarioSearch:
         suite.trust = self._suite.trust
         return suite
 
-    def _replayed_with(self, example: Example) -> Suite | None:
-        """Return the scenario as `mutate` would have it with this example, if it is stable so."""
+    def _proof_with(self, example: Example) -> Proof:
+        """Return the scenario's replay with this example, as `mutate` would make it."""
         key = key_of(example)
         if key not in self._replayed:
             inputs = replace(self._runner.inputs, examples=(example,))
             group = self._runner.replay_with(inputs, self._suite.worlds)
-            is_stable = _pass_alike([result for run in group.runs for result in run.sequence])
-            self._replayed[key] = self._suite_of(group) if is_stable else None
+            runner, axes = self._judging.baseline.runner, self._judging.config.plugins.axes
+            self._replayed[key] = Proof(runner, [group], axes)
         return self._replayed[key]
-
-    def _is_caught(self, located: LocatedMutant, suite: Suite) -> bool:
-        judge = Judge([suite], self._judging.baseline, Silent(), self._judging.estimate)
-        judge.judge([located])
-        return located.id in judge.trials.catches
 
     def _advice(self, example: Example) -> str:
         """Return a scenario, to be pasted, that runs this one with the example."""

@@ -50,8 +50,7 @@ class ExampleRunner:
         self._group = group
         self._name = name
         self._slots: dict[WorkerSpec, Workers] = {}
-        # A fork server has imported the code as it is on disk, without any patch.
-        self.forks = runner.settings.isolation == "fork" and not group.inputs.patched_sources
+        self.forks = runner.settings.isolation == "fork"
         self.point: ForkPoint = "warm" if self.forks else "never"
         fix_addresses()
 

@@ -60,9 +60,8 @@ class Runtime:
         self.loader.install(lend_packages=not keeps_import_path)
 
     def apply(self, settings: RequestSettings) -> None:
-        """Load a request's mutants and patches from now on, and vary the heap as it asks."""
+        """Load a request's mutants from now on, and vary the heap as it asks."""
         self.loader.changes = {change.file: change for change in settings.changes}
-        self.loader.overlay = settings.patched_sources
         if settings.schedule is not None:
             self.installed_world.schedule.follow(settings.schedule)
         if settings.shake:

@@ -91,14 +91,14 @@ def _with_local_paths(boot: Boot) -> Boot:
         workspace=_local(boot.workspace),
         plugins=[_local(plugin) for plugin in boot.plugins],
         audited={_local(path): shown for path, shown in boot.audited.items()},
+        patched={_local(path): text for path, text in boot.patched.items()},
         packages=[[_local(part) for part in package] for package in boot.packages],
     )
 
 
 def _with_local_sources(settings: RequestSettings) -> RequestSettings:
     changes = tuple(replace(change, file=_local(change.file)) for change in settings.changes)
-    patched_sources = {_local(path): text for path, text in settings.patched_sources.items()}
-    return settings._replace(changes=changes, patched_sources=patched_sources)
+    return settings._replace(changes=changes)
 
 
 def _apply_plugin_axes(boot: Boot, path_with_mregtest: list[str]) -> None:
@@ -123,7 +123,7 @@ def _script_needs_loader(boot: Boot, settings: RequestSettings) -> bool:
     if settings.experiment is not None and isinstance(settings.experiment.method, Ordering):
         return True  # That experiment rewrites every file.
     script = os.path.realpath(arguments[0])
-    return script in boot.audited or script in settings.patched_sources
+    return script in boot.audited or script in boot.patched
 
 
 def _restart_through_runpy() -> None:

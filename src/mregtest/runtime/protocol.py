@@ -32,6 +32,7 @@ class Boot:
     target: str  # A scenario's file or module.
     arguments: list[str]  # The names of scenarios, pytest's arguments, or a command's argv.
     only_tests: list[str]  # If given, pytest collects little more than these.
+    patched: dict[str, str]  # The text to load in place of a file, by its real path.
     outputs: list[str]
     command_variables: dict[str, str | None]  # The world's part of a command's environment.
     world: World

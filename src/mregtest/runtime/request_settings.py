@@ -1,6 +1,5 @@
 """How each type of request sets up the process that serves it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from mregtest.model.experiments import Experiment
@@ -11,7 +10,6 @@ from mregtest.model.world import Draw
 class RequestSettings(NamedTuple):
     """What a request switches on in a process. A field at its default switches nothing on."""
 
-    patched_sources: Mapping[str, str]  # Text to load in place of a file, by its real path.
     shake: int
     schedule: Draw | None
     changes: tuple[Change, ...] = ()
@@ -23,7 +21,7 @@ class RequestSettings(NamedTuple):
 
 def settings_for(request: Request) -> RequestSettings:
     """Return what the request switches on. A new type of request gets its case here."""
-    common = RequestSettings(request.inputs.patched_sources, request.shake, request.schedule)
+    common = RequestSettings(request.shake, request.schedule)
     match request:
         case TrialRequest():
             return common._replace(

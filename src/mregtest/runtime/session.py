@@ -61,6 +61,11 @@ class Session:
         if self.boot.fork_point == "never":
             self._take_request_without_forking()
         self.encoding_hook = load_plugins(self.boot)
+        if self.boot.patched and not self.boot.values:  # The drafts of `suggest` are loaded so.
+            from mregtest.runtime import observed_values
+
+            packages = {name for name, _, _ in self.boot.packages}
+            observed_values.install(packages, lambda note: self.channel.send("note", note))
 
     def _before_loading(self, real_path: str) -> None:
         if self.boot.fork_file in ("", real_path):

@@ -26,7 +26,7 @@ def patch_for(folder, marked, axis, use="call", **facts):
 
 
 def repaired(*arguments, **facts):
-    text = next(iter(patch_for(*arguments, **facts).overlay.values()), None)
+    text = next(iter(dict(patch_for(*arguments, **facts).overlay).values()), None)
     assert text is None or ast.parse(text)
     return text
 

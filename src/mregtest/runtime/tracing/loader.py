@@ -65,7 +65,7 @@ class Loader:
         self._traces_calls = traces_calls
         self.cache = CodeCache(boot)
         self.changes: Mapping[str, Change] = {}  # The mutants, by the real path of their file.
-        self.overlay: Mapping[str, str] = {}  # Patched text, by the real path of its file.
+        self.overlay = boot.patched  # Patched text, by the real path of its file.
         self.rewrite: Rewrite | None = None
         # Called with the real path of each file under audit, before it is loaded.
         self.before_audited: Callable[[str], None] | None = None

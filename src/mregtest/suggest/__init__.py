@@ -1,0 +1,1 @@
+"""Writes the tests that catch misses, and proves them."""

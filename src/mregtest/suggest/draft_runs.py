@@ -1,0 +1,159 @@
+"""Runs drafts, with and without mutants, and gathers the values that each could assert on."""
+
+import ast
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from mregtest.engine.worker_spec import WorkerSpec
+from mregtest.judge.located import LocatedMutant
+from mregtest.judge.observer import Observer
+from mregtest.judge.suite import Suite
+from mregtest.judge.trials import Trial
+from mregtest.model.requests import DescribeRequest, ForkPoint, Step, TrialRequest
+from mregtest.model.results import StepResult
+from mregtest.model.runs import ScenarioGroup, WorldRun
+from mregtest.model.world import World
+from mregtest.replay.runs import Job, Order, Runner
+from mregtest.runtime.tracing.builtin_namespace import helper_name
+from mregtest.suggest.drafts import Draft
+from mregtest.suggest.statements import parsed, target_of
+from mregtest.suggest.writing import adding, function_text
+
+logger = logging.getLogger(__name__)
+
+# The text of a literal, by the number of steps that had run and the expression that then had it.
+# After the last step, the number is 0 for what only a look at all the variables finds.
+Values = dict[tuple[int, str], str]
+
+_OBSERVE, _WATCH = helper_name("observe"), helper_name("watch")
+_MOST_STEPS = 200_000
+_MOST_SECONDS = 2.0
+
+
+class DraftRuns:
+    """Some drafts, which workers load as if they were in the files of tests."""
+
+    def __init__(
+        self, runner: Runner, tests: Suite, drafts: Iterable[Draft], watched: Collection[str] = ()
+    ) -> None:
+        """The plain calls that lead to the `watched` functions are noted."""
+        self._runner = runner
+        self._observer = Observer(runner)
+        self._inputs = tests.group.inputs
+        self._drafts = [draft for draft in dict.fromkeys(drafts) if _compiles(draft)]
+        names = [f"{draft.origin.node.name}__{n}" for n, draft in enumerate(self._drafts)]
+        patch = adding(
+            (draft, function_text(draft, names[n], _observing(draft, n, watched)))
+            for n, draft in enumerate(self._drafts)
+        )
+        ids = [
+            f"{one.origin.parent}::{name}" for one, name in zip(self._drafts, names, strict=True)
+        ]
+        self._source = replace(tests.source, only_tests=(*ids,), patched=patch.overlay)
+        self._fixtures = tests.costly_fixtures
+        self._tests: dict[Draft, str] = {}
+        self._runs: dict[World, WorldRun] = {}
+        if self._drafts:
+            # A fixture may have parameters, of which the first will do.
+            loaded = runner.pool.workers.run(self._spec(tests.plain.world), DescribeRequest()).loaded
+            logger.info("%d drafts, problems: %s", len(ids), loaded and loaded["problems"])
+            collected = [one["name"] for one in loaded["scenarios"]] if loaded else []
+            first = {name.partition("[")[0]: name for name in reversed(collected)}
+            pairs = zip(self._drafts, ids, strict=True)
+            self._tests = {draft: first[name] for draft, name in pairs if name in first}
+        self.plain = self.unmutated(tests.plain.world, self._drafts)
+        group = ScenarioGroup(self._source, {}, [self._runs[tests.plain.world]], self._inputs)
+        self._suite = Suite(group, tests.worlds, runner.pool.workspace.trace_lines)
+        self._suite.costly_fixtures = self._fixtures
+
+    @property
+    def calls(self) -> list[tuple[Draft, list[str]]]:
+        """Each plain call that was noted: the watched function, the module and the steps."""
+        notes = (note for note in self._suite.plain.notes if "call" in note)
+        return [(self._drafts[note["draft"]], note["call"]) for note in notes]
+
+    def result(self, draft: Draft) -> StepResult | None:
+        """Return how a draft ran in the plain world, unless it ended its process."""
+        found = self._suite.results.get(self._tests.get(draft, ""))
+        return found if found and found["outcome"] != "died" else None
+
+    def reaches(self, draft: Draft, one: LocatedMutant) -> bool:
+        probe, result = one.location.probe, self.result(draft)
+        return bool(result and (probe in result["hits"] or self._suite.is_reached_at_load([probe])))
+
+    def unmutated(self, world: World, drafts: Sequence[Draft]) -> dict[Draft, Values]:
+        names = self._names(drafts)
+        run = self._run(world, names) if names else WorldRun(world, [], None, None)
+        self._runs.setdefault(world, run)
+        return self._values(run, drafts)
+
+    def mutated(
+        self, world: World, drafts: Sequence[Draft], mutants: Sequence[LocatedMutant]
+    ) -> dict[Draft, Values]:
+        if not (names := self._names(drafts)):
+            return {}
+        trial = Trial(self._suite, world, names, (*mutants,))
+        return self._values(self._observer.observe(trial), drafts)
+
+    def _names(self, drafts: Sequence[Draft]) -> tuple[str, ...]:
+        wanted = set(drafts)
+        return tuple(name for draft, name in self._tests.items() if draft in wanted)
+
+    def _spec(self, world: World) -> WorkerSpec:
+        point: ForkPoint = "warm" if self._runner.settings.isolation == "fork" else "never"
+        fixtures = (*self._fixtures,) if point == "warm" else ()
+        return WorkerSpec(self._source, world, point, "statements", fixtures=fixtures)
+
+    def _run(self, world: World, names: tuple[str, ...]) -> WorldRun:
+        """Run drafts with the limits of a mutant, since a changed input may take very long."""
+        settings = self._runner.settings
+        request = TrialRequest(
+            inputs=self._inputs, changes=(), memory_limit=settings.memory_limit, load_steps=2**40
+        )
+        return self._runner.run_on(
+            Order(
+                self._spec(world),
+                Job(self._source, world, names, request),
+                {name: Step(name, _MOST_STEPS, _MOST_SECONDS) for name in names},
+            )
+        )
+
+    def _values(self, run: WorldRun, drafts: Sequence[Draft]) -> dict[Draft, Values]:
+        """Return the values of each draft that ran, as far as it got."""
+        found: dict[int, Values] = defaultdict(dict)
+        for note in (note for note in run.notes if "values" in note):
+            found[note["draft"]] |= {(note["steps"], key): text for key, text in note["values"]}
+        wanted = set(drafts)
+        return {
+            draft: found[number]
+            for number, draft in enumerate(self._drafts)
+            if draft in wanted and self._tests.get(draft) in run.calls
+        }
+
+
+def _observing(draft: Draft, number: int, watched: Collection[str]) -> Iterator[str]:
+    """Yield the steps of a draft, with a call after each that notes what it gave."""
+    if watched:
+        yield f"with {_WATCH}({number}, {sorted(watched)}):"
+    for count, step in enumerate(draft.steps, start=1):
+        if not draft.checks and isinstance(parsed(step), ast.Expr):
+            yield f"{_OBSERVE}({number}, {count}, dict(result=({step})), consumes=True)"
+            continue
+        yield step
+        if not draft.checks and (name := target_of(step)):
+            yield f"{_OBSERVE}({number}, {count}, dict({name}={name}))"
+    values = f"{{{draft.checks!r}: {draft.checks}}}" if draft.checks else "locals()"
+    yield f"{_OBSERVE}({number}, 0, {values}, consumes=True, asks={not draft.checks})"
+
+
+def _compiles(draft: Draft) -> bool:
+    """Return False if an edit has broken the draft, which would keep its file from loading."""
+    try:
+        text = function_text(draft, "test", _observing(draft, 0, ()))
+        compile(text, "<draft>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return False
+    # With a `yield`, pytest would refuse the whole file.
+    return not any(step.startswith(("yield", "(yield")) for step in draft.steps)

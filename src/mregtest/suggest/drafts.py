@@ -1,0 +1,182 @@
+"""Turns an existing test into drafts: what it does through the public interface, unasserted."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+from mregtest.suggest.origins import Origin
+from mregtest.suggest.statements import bound_in, calls_in, names_in, parsed, target_of
+
+_MOST_STEPS = 30
+_LONGEST_CONSTANT = 600
+_PRIVATE = re.compile(r"(^|\.)_(?!_\w+__$)")
+_ASSERTS = re.compile(r"assert|check_|fail")
+_EXPECTS_AN_ERROR = re.compile(r"(?i)raises|warns|logs")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The steps of a possible test."""
+
+    origin: Origin
+    steps: tuple[str, ...]
+    subject: str = ""  # The function that it is about, and what it checks. They make its name.
+    purpose: str = "gives_the_expected_value"
+    imports: frozenset[str] = frozenset()
+    checks: str = ""  # The expression that it asserts on, once that is chosen.
+    is_direct: bool = False  # It is one call of a public function, and needs no fixture.
+
+    @property
+    def size(self) -> int:
+        return sum(len(step) + 20 for step in self.steps) + len(self.checks)
+
+    @property
+    def has_threads(self) -> bool:
+        return any("ThreadPoolExecutor" in one for one in self.imports)
+
+
+def drafts_of(origin: Origin, case: int) -> Iterator[Draft]:
+    """Yield a draft for each group of a test's assertions that shares no variable with others."""
+    if (parameters := origin.parameters(case)) is None:
+        return
+    private = {
+        one.asname or one.name
+        for node in origin.module.imports
+        for one in node.names
+        if _PRIVATE.search(one.name)
+    }
+    body = [pair for pair in _steps(origin.node.body) if _is_public(parsed(pair[0]), private)]
+    steps = [(step, False) for step in parameters] + body
+    steps = [(step, False) for step in _constants(origin, [step for step, _ in steps])] + steps
+    local = set(origin.fixtures).union(*(bound_in(parsed(step)) for step, _ in steps))
+    names = [
+        {name for name in names_in(parsed(step)) if name in local or "." in name}
+        for step, _ in steps
+    ]
+    groups = _groups(names)
+    checked = [group for group in groups if any(steps[at][1] for at in group)] or [set()]
+    shared = set(range(len(steps))).difference(*checked)
+    for group in checked:
+        own = _without_unused([steps[at][0] for at in sorted(group | shared)])
+        if 0 < len(own) <= _MOST_STEPS:
+            yield Draft(origin, own, next(filter(None, map(subject_of, reversed(own))), ""))
+
+
+def subject_of(step: str) -> str:
+    """Return the name of the function that a step is about, or nothing if it calls none."""
+    for call in calls_in(step):
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "list")
+        if isinstance(call.func, ast.Attribute) or not hasattr(builtins, name):
+            return name
+    return ""
+
+
+def _steps(body: Sequence[ast.stmt]) -> Iterator[tuple[str, bool]]:
+    """Yield each step, and whether it comes from an assertion."""
+    for node in body:
+        if (operands := _asserted(node)) is not None:
+            yield from ((ast.unparse(ast.Expr(one)), True) for one in operands)
+        elif isinstance(node, ast.With | ast.AsyncWith) and node is body[-1]:
+            header = ast.unparse(type(node)(node.items, [ast.Pass()], lineno=0)).rpartition("\n")[0]
+            if _EXPECTS_AN_ERROR.search(header):
+                yield ast.unparse(node), True
+            else:
+                yield from ((header, False), *_steps(node.body))
+        elif isinstance(node, ast.For) and (first := _first_item(node)):
+            yield f"{ast.unparse(node.target)} = {ast.unparse(first)}", False
+            yield from _steps(node.body)
+        elif not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant):
+            step = ast.unparse(_WithoutAssertions().generic_visit(deepcopy(node)))
+            yield step, step != ast.unparse(node) or isinstance(node, ast.With)
+
+
+def _first_item(loop: ast.For) -> ast.expr | None:
+    """Return the first item of a loop over a display, if its body can run without the loop."""
+    if any(isinstance(node, ast.Break | ast.Continue | ast.Starred) for node in ast.walk(loop)):
+        return None
+    return next(iter(getattr(loop.iter, "elts", ())), None)
+
+
+def _asserted(node: ast.AST) -> list[ast.expr] | None:
+    """Return the values that an assertion computes, or None if the statement is no assertion."""
+    match node:
+        case ast.Assert(test):
+            values = [test]
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name), values)) if (
+            _ASSERTS.match(name)
+        ):
+            values = [] if _EXPECTS_AN_ERROR.search(name) else values
+        case _:
+            return None
+    return [one for value in values for one in _operands(value) if _computes(one)]
+
+
+def _operands(value: ast.expr) -> list[ast.expr]:
+    match value:
+        case ast.Compare(left, _, others):
+            return [left, *others]
+        case ast.BoolOp(_, values):
+            return [one for value in values for one in _operands(value)]
+        case ast.UnaryOp(ast.Not(), operand):
+            return _operands(operand)
+    return [value]
+
+
+def _computes(value: ast.expr) -> bool:
+    """Return False for an expected value, and for a bare name, whose value is seen anyway."""
+    has_names = any(not hasattr(builtins, name) and name != "pytest" for name in names_in(value))
+    return has_names and not isinstance(value, ast.Name | ast.Starred)
+
+
+class _WithoutAssertions(ast.NodeTransformer):
+    """Leaves of each assertion only the calls that it makes."""
+
+    def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
+        if (operands := _asserted(node)) is None:
+            return self.generic_visit(node)
+        acting = (one for one in operands if isinstance(one, ast.Call | ast.Await | ast.Yield))
+        return [ast.Expr(one) for one in acting] or [ast.Pass()]
+
+
+def _is_public(statement: ast.stmt, private: set[str]) -> bool:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Attribute(value, name) if _PRIVATE.search(name):
+                if getattr(value, "id", "") != "self":
+                    return False
+            case ast.Name(name) if name in private:
+                return False
+            case ast.alias(name) if _PRIVATE.search(name):
+                return False
+    return True
+
+
+def _constants(origin: Origin, steps: Sequence[str]) -> Iterator[str]:
+    """Yield a copy of each constant of the module that the steps read, so that it can vary."""
+    trees = [parsed(step) for step in steps]
+    read = set().union(*map(names_in, trees)).difference(origin.fixtures, *map(bound_in, trees))
+    for name, value in origin.module.assigned.items():
+        if name in read and not names_in(value) and len(ast.unparse(value)) < _LONGEST_CONSTANT:
+            yield f"{name} = {ast.unparse(value)}"
+
+
+def _groups(names: Sequence[set[str]]) -> list[set[int]]:
+    """Return the positions of the steps that are linked by their names."""
+    groups: list[set[int]] = []
+    for at, own in enumerate(names):
+        linked = [group for group in groups if any(own & names[other] for other in group)]
+        groups = [group for group in groups if group not in linked] + [{at}.union(*linked)]
+    return groups
+
+
+def _without_unused(steps: Sequence[str]) -> tuple[str, ...]:
+    """Drop each constant that no later step reads, as an expected value now is."""
+    kept: list[str] = []
+    for step in reversed(steps):
+        is_constant = names_in(parsed(step)) == {name := target_of(step)}
+        if not is_constant or any(name in names_in(parsed(later)) for later in kept):
+            kept.insert(0, step)
+    return (*kept,)

@@ -1,0 +1,253 @@
+"""Finds the drafts, and in each the value, by which a test could tell a mutant from the code."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from mregtest.judge.located import LocatedMutant, in_groups
+from mregtest.judge.nearest import cost, nearest_tests, ranked
+from mregtest.judge.suite import Suite
+from mregtest.model.progress import Progress
+from mregtest.model.world import World
+from mregtest.replay.runs import Runner
+from mregtest.suggest.draft_runs import DraftRuns, Values
+from mregtest.suggest.drafts import Draft, drafts_of, subject_of
+from mregtest.suggest.origins import Origins
+from mregtest.suggest.statements import parsed
+from mregtest.suggest.variants import in_turn, is_race, variants_of
+
+_NEAREST_TESTS = 16
+_MOST_TO_REACH = 40
+_MOST_BASES = 6
+_MOST_VARIANTS = 150
+_MOST_RACES = 12
+_SECONDS_FOR_VARIANTS = 0.5  # Of one miss, going by what the drafts that they come from take.
+_SCHEDULES = 8
+_LEADS_TO_CONFIRM = 6
+_MOST_SUSPECTS = 3
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A draft whose `checks` has the expected value in the code, and another under some mutants."""
+
+    draft: Draft
+    expected: str
+    mutants: tuple[LocatedMutant, ...] = ()
+    worlds: tuple[World, ...] = ()  # Each mutant shows in one of them.
+
+
+class LeadSearch:
+    """The search for the misses of one suite."""
+
+    def __init__(
+        self, runner: Runner, suite: Suite, origins: Origins, may_write: Callable[[str], bool]
+    ) -> None:
+        """`may_write` says whether a text may stand in a test."""
+        self.suspects: list[Lead] = []  # Variants whose value differs between worlds.
+        self.untried: set[LocatedMutant] = set()  # No test that reaches them gives a draft.
+        self._runner = runner
+        self._suite = suite
+        self._origins = origins
+        self._may_write = may_write
+        self._cases: dict[str, list[str]] = defaultdict(list)
+        for test in suite.results:
+            self._cases[test.partition("[")[0]].append(test)
+
+    def run(self, mutants: Sequence[LocatedMutant], progress: Progress) -> list[Lead]:
+        """Return few leads that between them show all the mutants that any variant shows."""
+        progress.stage("Deriving variants", 0)
+        bases = self._bases(mutants)
+        variants = {one: self._variants(one, bases[one]) for one in mutants}
+        self.untried = {one for one in mutants if not bases[one]}
+        every = [*(draft for own in bases.values() for draft, _ in own)]
+        every += [draft for own in variants.values() for draft in own]
+        runs = DraftRuns(self._runner, self._suite, every)
+        reaching = {
+            one: [draft for draft in own if runs.reaches(draft, one)]
+            for one, own in variants.items()
+        }
+        needed = [*dict.fromkeys(draft for own in reaching.values() for draft in own)]
+        steady = self.steady_values(runs, needed)
+        self._note_suspects(runs, steady, bases, reaching)
+        racing = self._racing(runs, steady, reaching)
+
+        def search(one: LocatedMutant) -> list[Lead]:
+            tried = racing.get(one, {}) if is_race(one) else self._in_worlds(one, reaching[one])
+            found = self._leads(runs, steady, one, tried)
+            progress.advance()
+            return found
+
+        progress.stage("Trying variants", len(mutants))
+        return _fewest(self._runner.map(search, mutants))
+
+    def _bases(
+        self, mutants: Sequence[LocatedMutant]
+    ) -> dict[LocatedMutant, list[tuple[Draft, float]]]:
+        """Return for each mutant a few small drafts that reach it, each with its seconds."""
+        near = {one: [*islice(self._near_drafts(one), _MOST_TO_REACH)] for one in mutants}
+        watched = {one.mutant.function for one in mutants if not is_race(one)}
+        runs = DraftRuns(self._runner, self._suite, in_turn(near.values()), watched)
+        direct = defaultdict(list)
+        for draft, (function, module, *steps) in runs.calls:
+            imports = frozenset({f"import {module}", "import io"})
+            new = Draft(draft.origin, (*steps,), subject_of(steps[-1]), imports=imports)
+            if self._may_write(steps[-1]):
+                direct[function].append((replace(new, is_direct=True), draft))
+        found = {}
+        for one, own in near.items():
+            calls = {new.steps: (new, old) for new, old in direct[one.mutant.function]}.values()
+            kinds = [[(old, old) for old in own], sorted(calls, key=lambda pair: -pair[0].size)]
+            usable = (
+                [
+                    (new, result["seconds"])
+                    for new, old in kind
+                    if runs.reaches(old, one) and (result := runs.result(old))
+                    if result["outcome"] == "passed"
+                ]
+                for kind in kinds
+            )
+            found[one] = [*islice(in_turn(usable), _MOST_BASES)]
+        return found
+
+    def _near_drafts(self, one: LocatedMutant) -> Iterator[Draft]:
+        suite, probes = self._suite, [one.location.probe]
+        tests = ranked(suite, one, suite.reaching(probes)) or nearest_tests(suite, one)
+        # A changed input must not reach a server, or anything else that others share.
+        usable = (
+            drafts_of(origin, self._cases[test.partition("[")[0]].index(test))
+            for test in tests
+            if suite.trust_in(test).judges_mutants and (origin := self._origins.of(test))
+            if cost(suite, test) <= 1 and not suite.results[test]["shared"]
+        )
+        return in_turn(islice(usable, _NEAREST_TESTS))
+
+    def _variants(self, one: LocatedMutant, bases: Sequence[tuple[Draft, float]]) -> list[Draft]:
+        seconds = sum(seconds for _, seconds in bases) / max(len(bases), 1)
+        most = min(_MOST_VARIANTS, max(20, round(_SECONDS_FOR_VARIANTS / max(seconds, 1e-4))))
+        variants = variants_of([draft for draft, _ in bases], one)
+        return [*dict.fromkeys(islice(variants, _MOST_RACES if is_race(one) else most))]
+
+    def steady_values(self, runs: DraftRuns, drafts: Sequence[Draft]) -> dict[Draft, Values]:
+        """Return the values that a draft has in the plain world and in the one that varies most."""
+        threaded = [draft for draft in drafts if draft.has_threads]
+        orders = [(world, drafts) for world in self._suite.worlds[1:2]]
+        orders += [(world, threaded) for world in self.schedules]
+        others = self._runner.map(lambda order: runs.unmutated(*order), orders)
+        return {
+            draft: {
+                key: text
+                for key, text in runs.plain[draft].items()
+                if all(other[draft].get(key) == text for other in others if draft in other)
+            }
+            for draft in drafts
+            if draft in runs.plain and all(draft in other for other in others[:1])
+        }
+
+    @property
+    def schedules(self) -> tuple[World, ...]:
+        return tuple(map(self._suite.plain.world.with_schedule, range(_SCHEDULES)))
+
+    def _in_worlds(self, one: LocatedMutant, drafts: list[Draft]) -> dict[World, list[Draft]]:
+        return dict.fromkeys(self._suite.worlds[: 1 if one.mutant.axes == () else 2], drafts)
+
+    def _racing(
+        self,
+        runs: DraftRuns,
+        steady: Mapping[Draft, Values],
+        reaching: Mapping[LocatedMutant, list[Draft]],
+    ) -> dict[LocatedMutant, dict[World, list[Draft]]]:
+        """Return the schedules and drafts in which a group of lock mutants shows a race."""
+        found: dict[LocatedMutant, dict[World, list[Draft]]] = defaultdict(dict)
+
+        def attempt(order: tuple[World, tuple[LocatedMutant, ...]]) -> list[Draft]:
+            drafts = [draft for one in order[1] for draft in reaching[one] if draft in steady]
+            now = runs.mutated(order[0], drafts, order[1])
+            return [draft for draft in now if steady[draft].items() - now[draft].items()]
+
+        groups = in_groups(one for one in reaching if is_race(one))
+        orders = [(world, group) for group in groups for world in self.schedules]
+        for (world, group), shown in zip(orders, self._runner.map(attempt, orders), strict=True):
+            for one in group:
+                found[one][world] = [draft for draft in shown if runs.reaches(draft, one)]
+        return found
+
+    def _leads(
+        self,
+        runs: DraftRuns,
+        steady: Mapping[Draft, Values],
+        one: LocatedMutant,
+        tried: Mapping[World, list[Draft]],
+    ) -> list[Lead]:
+        """Return the leads of one mutant in the first world that has any."""
+        for world, drafts in tried.items():
+            now = runs.mutated(world, [draft for draft in drafts if draft in steady], [one])
+            best = {
+                draft: lead
+                for draft in drafts
+                if draft in now and (lead := self._best(draft, steady[draft], now[draft]))
+            }
+            # Earlier drafts may have left something behind, so each must show it alone too.
+            smallest = sorted(best, key=lambda draft: _cost(best[draft]))
+            half = _LEADS_TO_CONFIRM // 2
+            for draft in dict.fromkeys([*smallest[:half], *islice(best, 2 * half)]):
+                was = runs.unmutated(world, [draft]).get(draft, {})
+                alone = runs.mutated(world, [draft], [one]).get(draft, was)
+                own = {key: was[key] for key in was if key in steady[draft]}
+                if lead := self._best(draft, own, alone):
+                    worlds = self.schedules if is_race(one) else (world,)
+                    return [replace(lead, mutants=(one,), worlds=worlds)]
+        return []
+
+    def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:
+        """Return the smallest assertion that holds for `was`, and not for `now`."""
+        changed = [key for key in was if was[key] != now.get(key)]
+        # An assertion on a value that differs says more than one that is never reached.
+        changed = [key for key in changed if key in now] or changed
+        leads = (Lead(_up_to(draft, *key), was[key]) for key in changed)
+        fit = (lead for lead in leads if self._may_write(f"{lead.draft.checks} == {lead.expected}"))
+        return min(fit, key=_cost, default=None)
+
+    def _note_suspects(
+        self,
+        runs: DraftRuns,
+        steady: Mapping[Draft, Values],
+        bases: Mapping[LocatedMutant, list[tuple[Draft, float]]],
+        reaching: Mapping[LocatedMutant, list[Draft]],
+    ) -> None:
+        """Note the variants in which a step gives another result in another world."""
+        found: dict[str, Lead] = {}
+        for draft in (draft for own in reaching.values() for draft in own if draft in steady):
+            results = {key: text for key, text in runs.plain[draft].items() if key[0]}
+            results = {key: text for key, text in results.items() if "." not in key[1]}
+            if not draft.has_threads and (lead := self._best(draft, results, steady[draft])):
+                found.setdefault(draft.subject, lead)
+        self.suspects = [*found.values()][:_MOST_SUSPECTS]
+
+
+def _up_to(draft: Draft, count: int, expression: str) -> Draft:
+    """Return the draft that ends with an assertion after this many steps, or with 0 after all."""
+    steps = [*draft.steps[: count or None]]
+    if count and isinstance(parsed(steps[-1]), ast.Expr):
+        steps[-1] = f"result = {steps[-1]}"
+    imports = draft.imports | {"from pathlib import Path"}
+    return replace(draft, steps=(*steps,), checks=expression, imports=imports)
+
+
+def _cost(lead: Lead) -> int:
+    says_little = lead.expected == "None" or "str(" in lead.draft.checks
+    return lead.draft.size + 3 * len(lead.draft.checks) + len(lead.expected) + 200 * says_little
+
+
+def _fewest(leads_by_mutant: Sequence[Sequence[Lead]]) -> list[Lead]:
+    """Join the leads that are the same test."""
+    joined: dict[tuple[Draft, str], Lead] = {}
+    for lead in (lead for own in leads_by_mutant for lead in own):
+        old = joined.get((lead.draft, lead.expected), replace(lead, mutants=()))
+        worlds = (*dict.fromkeys(old.worlds + lead.worlds),)
+        joined[lead.draft, lead.expected] = replace(
+            lead, mutants=old.mutants + lead.mutants, worlds=worlds
+        )
+    return [*joined.values()]
