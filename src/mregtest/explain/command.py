@@ -87,9 +87,9 @@ def _explain(
         return _Explanation([*causes], [], [advice(axis, SiteFinding()) for axis in causes])
     objection, at_start = None, unstable.runner.pool.workspace.copy.at_start
     for thorough in (False, True):
-        findings = {axis: locate(unstable, axis, thorough=thorough) for axis in causes}
-        if "unknown" in findings and findings["unknown"].faulty_sites:
-            findings["address"] = findings.pop("unknown")
+        findings = locate(unstable, causes, thorough=thorough)
+        axes = {site.axis for finding in findings.values() for site in finding.faulty_sites}
+        named = sorted({*findings, *axes})
         stacks = _interleaved([finding.stacks for finding in findings.values()])
         patches = [repair(finding.faulty_sites, at_start) for finding in findings.values()]
         if not all(patches):
@@ -97,11 +97,11 @@ def _explain(
         patch = reduce(Patch.__or__, patches)
         objection = tester.objection(unstable.scenario, patch)
         if objection is None:
-            return _Explanation(sorted(findings), stacks, [_tested_with(tester, patch)], patch)
+            return _Explanation(named, stacks, [_tested_with(tester, patch)], patch)
     remarks = [advice(axis, finding) for axis, finding in findings.items()]
     if objection is not None:
         remarks.insert(0, f"There is no patch, since the mechanical fix {objection}.")
-    return _Explanation(sorted(findings), stacks, remarks)
+    return _Explanation(named, stacks, remarks)
 
 
 def _tested_with(tester: PatchTester, patch: Patch) -> str:

@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from pathlib import Path
+from time import monotonic
 
 from mregtest.explain.sites import Note
 from mregtest.model.copy_paths import CopyPaths
-from mregtest.model.experiments import Experiment, Method
+from mregtest.model.experiments import Experiment, Method, Ordering
 from mregtest.model.requests import ExperimentRequest
 from mregtest.model.runs import ReplayVerdict, WorldRun
 from mregtest.model.world import World
@@ -16,6 +18,11 @@ from mregtest.replay.runs import Job, Runner
 
 _LEAST_SECONDS = 60
 _SLOWDOWN = 50
+_LIMITS_IN_BUDGET = 2  # So that a search goes on after one experiment has hung.
+
+
+class OutOfTime(Exception):
+    """The search for one cause has used up its budget."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class UnstableScenario:
         self.host_parts: Sequence[str] = getattr(judged.verdict, "host_parts", ())
         self.scenario = scenario
         self.name = scenario.description["name"]
-        self._axes = axes
+        self.axes = axes
         # An experiment can hold only what the world controls, so no cause stays pinned or live.
         self.plain, *self._others = (
             replace(
@@ -56,6 +63,13 @@ class UnstableScenario:
             for world in scenario.worlds
         )
         self._seconds = time_limit(scenario.group.runs)
+        self.budget = _LIMITS_IN_BUDGET * self._seconds
+        self.begin_search()
+
+    def begin_search(self, ordering: Ordering | None = None) -> None:
+        """Give the experiments that follow a new budget. They all run under `ordering`."""
+        self._deadline = monotonic() + self.budget
+        self._ordering = ordering
 
     @property
     def differing(self) -> list[World]:
@@ -65,10 +79,12 @@ class UnstableScenario:
 
     def worlds_for(self, axis: str) -> list[World]:
         """Return worlds that are plain but for one axis. Those that differed come first."""
-        plain_axes = {other: 0 for other in self._axes if other != axis}
-        return [
-            world.borrowing(plain_axes) for world in dict.fromkeys([*self.differing, *self._others])
-        ]
+        worlds = dict.fromkeys([*self.differing, *self._others])
+        return [self.varying_only(world, [axis]) for world in worlds]
+
+    def varying_only(self, world: World, axes: Sequence[str]) -> World:
+        """Return a world in which these axes are as in `world`, and all others are plain."""
+        return world.borrowing({other: 0 for other in self.axes if other not in axes})
 
     @cached_property
     def _names(self) -> tuple[str, ...] | None:
@@ -90,23 +106,43 @@ class UnstableScenario:
         method: Method,
         *,
         free: frozenset[str] = frozenset(),
+        routed: frozenset[str] = frozenset(),
         calls: int = 1,
     ) -> list[ExperimentResult]:
-        """Run the scenario in each world, with every site held except those that are `free`."""
+        """Run the scenario in each world, with every site held except those that are `free`.
+
+        Raise OutOfTime if the budget ends first.
+        """
         group = self.scenario.group
         request = replace(group.request, calls=calls)
-        seconds = self._seconds * calls
-        experiments = [
-            (Job(group.source, world, self._names, request), Experiment(method, free, seconds))
-            for world in worlds
-        ]
-        finished = run_experiments(self.runner, experiments)
+        finished = []
+        # Each batch runs side by side, so that none can begin after the budget has ended.
+        size = self.runner.settings.jobs
+        for start in range(0, len(worlds), size):
+            seconds = min(self._seconds * calls, ceil(self._seconds_left()))
+            experiment = Experiment(method, free, routed, self._ordering, seconds)
+            batch = worlds[start : start + size]
+            jobs = [Job(group.source, world, self._names, request) for world in batch]
+            finished += run_experiments(self.runner, [(job, experiment) for job in jobs])
+        self._seconds_left()  # The hash of a run that was cut short must not be compared.
         return [ExperimentResult(self._hashes(run), notes) for run, notes in finished]
 
+    def _seconds_left(self) -> float:
+        """Return what is left of the budget, or raise OutOfTime."""
+        if (left := self._deadline - monotonic()) <= 0:
+            raise OutOfTime
+        return left
+
     def run_one(
-        self, world: World, method: Method, *, free: frozenset[str] = frozenset(), calls: int = 1
+        self,
+        world: World,
+        method: Method,
+        *,
+        free: frozenset[str] = frozenset(),
+        routed: frozenset[str] = frozenset(),
+        calls: int = 1,
     ) -> ExperimentResult:
-        return self.run([world], method, free=free, calls=calls)[0]
+        return self.run([world], method, free=free, routed=routed, calls=calls)[0]
 
 
 def time_limit(runs: Sequence[WorldRun]) -> int:
@@ -122,15 +158,15 @@ def run_experiments(
 ) -> list[tuple[WorldRun, list[Note]]]:
     """Run each job under its experiment, and return the run with the notes that it wrote."""
     files = [Path(runner.pool.workspace.new_path("notes")) for _ in experiments]
+    copy_in = runner.pool.workspace.copy.in_world
     jobs = []
     for (job, experiment), file in zip(experiments, files, strict=True):
         file.touch()
         inputs, calls = job.request.inputs, job.request.calls
-        request = ExperimentRequest(
-            inputs=inputs, calls=calls, experiment=experiment._replace(notes_file=str(file))
-        )
+        routed = frozenset(map(copy_in(job.world).paths.inside, experiment.routed))
+        sent = experiment._replace(routed=routed, notes_file=str(file))
+        request = ExperimentRequest(inputs=inputs, calls=calls, experiment=sent)
         jobs.append(replace(job, request=request))
-    copy_in = runner.pool.workspace.copy.in_world
     return [
         (run, _take_notes(file, copy_in(run.world).paths))
         for run, file in zip(runner.run(jobs), files, strict=True)

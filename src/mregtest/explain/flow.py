@@ -6,12 +6,14 @@ in which that pair appears.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from mregtest.explain.sites import Note, Stack, distinct, stack_in
+from mregtest.explain.sites import Note, Stack, callers_under_test, distinct, stack_in
 
 _MOST_SITES = 8
+_CALLERS_FIRST = 2
 
 
 class _ValuePair(NamedTuple):
@@ -34,7 +36,7 @@ class _ValuePair(NamedTuple):
 class _StepPair(NamedTuple):
     """One execution of a statement in both runs, reduced to what differs."""
 
-    place: tuple[str, int]
+    stack: Stack  # Of this execution, in the other run.
     inputs: list[_ValuePair]  # Only those that differ.
     made: list[_ValuePair]  # The outputs that differ and were not among the inputs.
     forks: bool  # The runs go on to different statements.
@@ -51,13 +53,14 @@ def stacks_of_difference(
     """
     steps = _aligned(plain, other)
     chain = _chain(steps)
+    stacks = [step.stack for step in chain]
     if paths and chain:
         embedding = (step for step in chain if any(value.kind == "s" for value in step.made))
-        chain.insert(0, next(embedding, chain[-1]))
-    places = {tuple(note["stack"][0]): note for note in other if note["kind"] == "place"}
-    # The run can end before the thread that first reached a line has noted its callers.
-    notes = (places.get(step.place, {"stack": [step.place]}) for step in chain)
-    return distinct(map(stack_in, notes))[:_MOST_SITES]
+        stacks.insert(0, next(embedding, chain[-1]).stack)
+    elif chain and not chain[0].inputs:
+        # Equal values gave another result, so a caller may have left out an argument.
+        stacks[1:1] = callers_under_test(stacks[:1])[:_CALLERS_FIRST]
+    return distinct(stacks)[:_MOST_SITES]
 
 
 def _numbered(notes: Sequence[Note]) -> Iterator[tuple[tuple[Any, ...], Note]]:
@@ -85,6 +88,8 @@ def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_
     """Pair each step of the other run with the same visit of that place in the plain run."""
     plain, other = dict(_numbered(plain_notes)), dict(_numbered(other_notes))
     plain_next, other_next = _successors(plain), _successors(other)
+    routes = {note["route"]: note for note in other_notes if note["kind"] == "route"}
+    stack_of = cache(lambda route, place: stack_in(routes.get(route, {"stack": [place]})))
     steps = []
     for key, note in other.items():
         plain_note = plain.get(key) or ({**note, "outputs": {}} if key[2] == "<raise>" else None)
@@ -96,7 +101,9 @@ def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_
                 if value not in inputs
             ]
             forks = plain_next.get(key) != other_next[key]
-            steps.append(_StepPair(key[:2], inputs, made, forks, note["number"], note["since"]))
+            # The run can end before the thread that first took a route has noted it.
+            stack = stack_of(note.get("route"), key[:2])
+            steps.append(_StepPair(stack, inputs, made, forks, note["number"], note["since"]))
     return steps
 
 

@@ -2,13 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
-from mregtest.explain.experiments import ExperimentResult, UnstableScenario
+from mregtest.explain.experiments import ExperimentResult, OutOfTime, UnstableScenario
 from mregtest.explain.flow import stacks_of_difference
+from mregtest.explain.hidden_causes import HiddenCauses, hidden_causes
 from mregtest.explain.races import by_shrinking
 from mregtest.explain.site_search import SiteSearch
-from mregtest.explain.sites import FaultySite, SiteFinding, Stack, distinct, ranked, stack_in
+from mregtest.explain.sites import (
+    FaultySite,
+    Note,
+    SiteFinding,
+    SourceLine,
+    Stack,
+    callers_under_test,
+    distinct,
+    function_of,
+    is_near,
+    ranked,
+    stack_in,
+)
 from mregtest.model.experiments import Interception, Ordering, StateRestoring, ValueFollowing
 from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
 
@@ -16,6 +30,7 @@ _INTERCEPTED = (
     "clock",
     "dir-order",
     "entropy",
+    "gc",
     "host",
     "locale",
     "row-order",
@@ -23,16 +38,44 @@ _INTERCEPTED = (
     "timezone",
 )
 _WORLDS_SAMPLED = 5
+_HASH_SEEDS_SAMPLED = 2
 _WORLDS_FOLLOWED = 4
+_BUILDERS_FIRST = 3
 _MOST_STATE_KEYS = 5
 _WORD = re.compile(r"[^\W_]*")
 
 
-def locate(unstable: UnstableScenario, axis: str, *, thorough: bool = False) -> SiteFinding:
-    """Return where one cause enters the scenario.
+def locate(
+    unstable: UnstableScenario, causes: Sequence[str], *, thorough: bool = False
+) -> dict[str, SiteFinding]:
+    """Return where each cause enters the scenario, also for causes that replay could not see.
 
     `thorough` looks in every world, for sites that matter in only a few.
     """
+    hidden = HiddenCauses()
+    if "address" in causes:
+        unstable.begin_search()
+        with suppress(OutOfTime):
+            hidden = hidden_causes(unstable)
+    # A set that calls fill may have a single member until the second call.
+    calls = _calls_that_differ(unstable) if "state" in hidden.axes else 1
+    findings = {}
+    for axis in dict.fromkeys([*hidden.axes, *causes]):
+        unstable.begin_search(hidden.ordering if axis in hidden.axes else None)
+        finding = SiteFinding()
+        try:
+            finding = _by_holding(unstable, axis, thorough, calls)
+            finding.complete &= bool(finding.stacks)
+            if not finding.complete:
+                finding.stacks = distinct([*finding.stacks, *_by_following(unstable, axis)])
+        except OutOfTime:
+            finding.remark += f"The search for {axis} used up its {unstable.budget} seconds. "
+        findings["address" if axis == "unknown" and finding.faulty_sites else axis] = finding
+    return findings
+
+
+def _by_holding(unstable: UnstableScenario, axis: str, thorough: bool, calls: int) -> SiteFinding:
+    """Run the experiment that holds the sites of one axis, if there is one."""
     if axis == "schedule":
         worlds = unstable.differing[:1]
         if any(world.index >= FIRST_FURTHER_SCHEDULE for world in worlds):
@@ -40,22 +83,18 @@ def locate(unstable: UnstableScenario, axis: str, *, thorough: bool = False) -> 
             if finding.stacks:
                 return finding
     if axis in ("hash-order", "address"):
-        finding = _by_ordering(unstable, axis, thorough)
-    elif axis in _INTERCEPTED:
+        return _by_ordering(unstable, axis, thorough, calls)
+    if axis == "unknown":  # Addresses can differ within one world, too.
+        return _by_ordering(unstable, "address", thorough, calls)
+    if axis in _INTERCEPTED:
         finding = _by_interception(unstable, Interception(axis), thorough)
         if axis == "host" and "umask" in unstable.host_parts:
-            finding = _with_writers(unstable, finding, thorough)
-    elif axis == "state":
-        finding = _by_restoring(unstable)
-    elif axis == "unknown":  # Addresses can differ within one world, too.
-        finding = _by_ordering(unstable, "address", thorough)
-    else:
-        finding = SiteFinding()
-    finding.complete &= bool(finding.stacks)
-    # Where threads are started says less than the line on which their results meet.
-    if not finding.complete or axis == "schedule":
-        finding.stacks = distinct([*finding.stacks, *_by_following(unstable, axis)])
-    return finding
+            return _with_writers(unstable, finding, thorough)
+        if axis == "schedule" and finding.complete and finding.stacks:
+            # Where threads are started says less than the line on which their results meet.
+            finding.stacks = distinct([*finding.stacks, *_by_following(unstable, axis)])
+        return finding
+    return _by_restoring(unstable) if axis == "state" else SiteFinding()
 
 
 def _with_writers(unstable: UnstableScenario, readers: SiteFinding, thorough: bool) -> SiteFinding:
@@ -74,41 +113,56 @@ def _by_interception(
     faulty_sites: dict[str, FaultySite] = {}
     complete = True
     plain = unstable.run_one(unstable.plain, method)
-    for world in unstable.worlds_for(axis) if plain.notes else ():
+    for world in unstable.worlds_for(axis):
         held = unstable.run_one(world, method)
         if held.hash != plain.hash:
             complete = False
             if unstable.run_one(world, method).hash != held.hash:
                 break  # Nothing can be learnt from a run that differs from itself.
-        notes = held.noted("site")
+        notes = {note["key"]: note for note in held.noted("site")}
         search = SiteSearch(unstable, world, method, held.hash)
-        keys = [
-            key for key in dict.fromkeys(note["key"] for note in notes) if key not in faulty_sites
-        ]
-        for key in search.faulty_keys(keys):
-            routes = {note["route"]: note for note in notes if note["key"] == key}
-            note = routes[search.faulty_route(list(routes))]
-            faulty_sites[key] = FaultySite(axis, stack_in(note), tuple(note["span"]), note["use"])
+        keys = search.faulty_keys([key for key in notes if key not in faulty_sites])
+        for note in search.faulty_routes([notes[key] for key in keys]):
+            faulty_sites[note["key"]] = _faulty_site(axis, note)
         if (faulty_sites or not complete) and not thorough:
             break
     found = list(faulty_sites.values())
-    return SiteFinding(ranked([site.stack for site in found]), found, complete=complete)
+    stacks, origins = [site.stack for site in found], [site.origin for site in found]
+    # The order of rows is chosen where a query is built, and not in the framework that sends it.
+    builders = [
+        site.origin[depth:]
+        for depth in range(_BUILDERS_FIRST if axis == "row-order" else 0)
+        for site in found
+        if site.origin[depth:] and not is_near(site.origin[0], site.stack[0])
+        if site.origin[depth].path != site.stack[-1].path
+    ]
+    likeliest = distinct([*builders, *stacks, *origins, *ranked(stacks)])
+    return SiteFinding(likeliest, found, complete=complete)
 
 
-def _by_ordering(unstable: UnstableScenario, axis: str, thorough: bool) -> SiteFinding:
+def _faulty_site(
+    axis: str, note: Note, sort_key: str | None = None, *, mixed: bool = False
+) -> FaultySite:
+    stack, origin = stack_in(note), stack_in(note, "origin")
+    if origin and function_of(origin[0]) == function_of(stack[0]):
+        origin = ()  # It was made in the function that is shown anyway.
+    return FaultySite(axis, stack, tuple(note["span"]), note["use"], sort_key, mixed, origin)
+
+
+def _by_ordering(unstable: UnstableScenario, axis: str, thorough: bool, calls: int) -> SiteFinding:
     """Find the expressions through which a set's order, an address or a hash changes the trace."""
     method = Ordering()
     # The first runs alone, since it rewrites the modules for all the others.
-    plain = unstable.run_one(unstable.plain, method)
+    plain = unstable.run_one(unstable.plain, method, calls=calls)
     worlds = unstable.worlds_for(axis)[: None if thorough else _WORLDS_SAMPLED]
-    others = unstable.run(worlds, method)
+    others = unstable.run(worlds, method, calls=calls)
     complete = all(other.hash == plain.hash for other in others)
     if not complete and axis == "address":
         return SiteFinding()  # Each experiment moves the heap, and the hash with it.
-    samples = [
-        {(note["key"], note["sample"]) for note in run.noted("sample")} for run in (plain, *others)
-    ]
-    varying = {key for key, _ in set.union(*samples) - set.intersection(*samples)}
+    varying = own = _varying_keys([plain, *others])
+    if axis == "address":  # It hides `hash-order`, whose sites the same experiment holds.
+        worlds = unstable.worlds_for("hash-order")[:_HASH_SEEDS_SAMPLED]
+        varying = own | _varying_keys([plain, *unstable.run(worlds, method, calls=calls)])
     notes = {note["key"]: note for note in reversed(plain.noted("site")) if note["stack"]}
     mixed = {note["key"] for note in plain.noted("mixed")}
     every = list(reversed(notes))
@@ -118,23 +172,30 @@ def _by_ordering(unstable: UnstableScenario, axis: str, thorough: bool) -> SiteF
     if complete and suspects:
         # A set of objects that cache their hash() does not seem to vary while hashes are held.
         attempts.append((every, 2))
-    found = (
-        SiteSearch(unstable, unstable.plain, Ordering(shuffle), plain.hash).faulty_keys(keys)
-        for keys, shuffle in attempts
-    )
-    faulty: list[str] = next(filter(None, found), [])
+    for keys, shuffle in attempts:
+        search = SiteSearch(unstable, unstable.plain, Ordering(shuffle), plain.hash, calls=calls)
+        if faulty := search.faulty_keys(keys):
+            break
+    routes = search.faulty_routes([notes[key] for key in faulty])
     sort_keys = _sort_keys(unstable, method, plain, faulty)
-    faulty_sites = []
-    for key in faulty:
-        note = notes[key]
-        stack, span = stack_in(note), tuple(note["span"])
-        faulty_sites.append(
-            FaultySite(axis, stack, span, note["use"], sort_keys[key], key in mixed)
+    hidden = varying - own if own.intersection(faulty) else set()
+    sites = [
+        _faulty_site(
+            "hash-order" if key in hidden else axis, route, sort_keys[key], mixed=key in mixed
         )
+        for key, route in zip(faulty, routes, strict=True)
+    ]
+    stacks, origins = [site.stack for site in sites], [site.origin for site in sites]
     # The site that passes a set on, or first asks for an `id`, answers for all later uses.
-    later = [note["other"] for note in plain.noted("shared") if note["key"] in faulty]
-    stacks = [stack_in(notes[key]) for key in [*faulty, *later[::-1]] if key in notes]
-    return SiteFinding(distinct(stacks), faulty_sites, complete=complete)
+    later = [stack_in(note) for route in routes for note in reversed(route["shared"])]
+    likeliest = distinct([*stacks, *origins, *later, *callers_under_test(stacks)])
+    return SiteFinding(likeliest, sites, complete=complete)
+
+
+def _varying_keys(runs: Sequence[ExperimentResult]) -> set[str]:
+    """Return the sites at which the interpreter would not have given all these runs the same."""
+    samples = [{(note["key"], note["sample"]) for note in run.noted("sample")} for run in runs]
+    return {key for key, _ in set.union(*samples) - set.intersection(*samples)}
 
 
 def _sort_keys(
@@ -168,10 +229,15 @@ def _sort_keys(
     return {site: best(site) for site in sites}
 
 
+def _calls_that_differ(unstable: UnstableScenario) -> int:
+    """Return the fewest repeated calls after which the hash was seen to differ."""
+    return min((other.calls for other in unstable.differing if other.calls > 1), default=3)
+
+
 def _by_restoring(unstable: UnstableScenario) -> SiteFinding:
     """Find the state that one call leaves for the next, and the lines that write to it."""
     world, watched = unstable.plain, unstable.scenario.description["watch"]
-    calls = min((other.calls for other in unstable.differing if other.calls > 1), default=3)
+    calls = _calls_that_differ(unstable)
     imported = unstable.run_one(world, StateRestoring(), calls=2).noted("modules")
     method = StateRestoring(tuple(imported[0]["names"]) if imported else ())
     restored = unstable.run_one(world, method, calls=calls)
@@ -193,6 +259,11 @@ def _by_restoring(unstable: UnstableScenario) -> SiteFinding:
             notes = [note for result in writers.values() for note in result.noted("writer")]
             # Filling a cache is less often the fault than changing what it hands out.
             stacks = [stack_in(note) for note in sorted(notes, key=lambda note: note["direct"])]
+            # A helper that writes on many lines must leave room for the code that called it.
+            firsts: dict[SourceLine, Stack] = {}
+            for stack in stacks:
+                firsts.setdefault(function_of(stack[0]), stack)
+            stacks = [*firsts.values(), *callers_under_test([*firsts.values()]), *stacks]
             return SiteFinding(distinct(stacks), state_keys=state_keys, complete=complete)
     return SiteFinding(state_keys=faulty)
 

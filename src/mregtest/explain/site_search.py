@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from mregtest.explain.experiments import UnstableScenario
+from mregtest.explain.sites import Note
 from mregtest.model.bisection import smallest
 from mregtest.model.experiments import Method
 from mregtest.model.world import World
@@ -33,12 +34,12 @@ class SiteSearch:
         self._held_hash = held_hash
         self._changes_hash: dict[frozenset[str], bool] = {frozenset(): False}
 
-    def changes_hash(self, free: Iterable[str]) -> bool:
-        """Return True if the hash changes when these sites are left free."""
+    def changes_hash(self, free: Iterable[str], routed: frozenset[str] = frozenset()) -> bool:
+        """Return True if the hash changes when these sites or routes are left free."""
         chosen = frozenset(free)
         if chosen not in self._changes_hash:
             result = self._unstable.run_one(
-                self._world, self._method, free=chosen, calls=self._calls
+                self._world, self._method, free=chosen, routed=routed, calls=self._calls
             )
             self._changes_hash[chosen] = result.hash != self._held_hash
         return self._changes_hash[chosen]
@@ -64,6 +65,20 @@ class SiteSearch:
             found = subset
         return sorted(found, key=keys.index)
 
-    def faulty_route(self, routes: Sequence[str]) -> str:
-        """Return one of the routes to a faulty site that changes the hash when it is free."""
-        return smallest(routes, self.changes_hash)[0]
+    def faulty_routes(self, sites: Sequence[Note]) -> list[Note]:
+        """Return for each faulty site the note of a route to it that changes the hash.
+
+        The note's "shared" lists the notes of the lines that later use the value of that route.
+        """
+        if not sites:
+            return []
+        routed = frozenset(site["key"] for site in sites)
+        held = self._unstable.run_one(self._world, self._method, routed=routed, calls=self._calls)
+        found = []
+        for site in sites:
+            notes = [note for note in held.noted("site") if note["key"] == site["key"]]
+            routes = {note["route"]: note for note in notes or [site] if note["stack"]}
+            route = smallest([*routes], lambda free: self.changes_hash(free, routed))[0]
+            shared = [note for note in held.noted("shared") if note["route"] == route]
+            found.append({**routes[route], "shared": shared})
+        return found

@@ -1,9 +1,15 @@
 """The types for what the experiments find: lines, stacks and sites."""
 
+import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from os.path import realpath
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from mregtest.model.probes import Function
+from mregtest.runtime.diagnostics.frames import package_of
 
 _CALLERS = 4
 
@@ -20,9 +26,9 @@ class SourceLine(NamedTuple):
 Stack = tuple[SourceLine, ...]  # Innermost first.
 
 
-def stack_in(note: Note) -> Stack:
+def stack_in(note: Note, name: str = "stack") -> Stack:
     """Return the stack that a note holds, with real paths."""
-    return tuple(SourceLine(realpath(path), line) for path, line in note["stack"])
+    return tuple(SourceLine(realpath(path), line) for path, line in note[name])
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class FaultySite:
     use: str  # "call", or what is done with a set or an address.
     sort_key: str | None = None  # The `key=` for the set: "" if it needs none, None if none fits.
     mixed: bool = False  # Whether its value is sometimes not a set.
+    origin: Stack = ()  # Where its set, lazy query or generator was made.
 
 
 @dataclass
@@ -49,9 +56,46 @@ class SiteFinding:
 
 
 def ranked(stacks: Sequence[Stack]) -> list[Stack]:
-    """Return each site once, and then its callers, which often left out an argument."""
+    """Return each site once, and then its callers, which often left out an argument.
+
+    For a site inside a framework, the first caller is the line that entered the framework.
+    """
+    entries = [_entry(stack) for stack in stacks]
     callers = (stack[depth:] for depth in range(1, 1 + _CALLERS) for stack in stacks)
-    return distinct([*stacks, *callers])
+    return distinct([*stacks, *entries, *callers])
+
+
+def _entry(stack: Stack) -> Stack:
+    """Return the part of a stack outside the site's package, unless that is only the scenario."""
+    outside = (stack[depth:] for depth, place in enumerate(stack) if not is_near(place, stack[0]))
+    entry = next(outside, ())
+    return () if entry and is_near(entry[0], stack[-1]) else entry
+
+
+def is_near(place: SourceLine, other: SourceLine) -> bool:
+    """Return True if two lines are in the same top-level package or module."""
+    return package_of(place.path) == package_of(other.path)
+
+
+def callers_under_test(stacks: Sequence[Stack]) -> list[Stack]:
+    """Return the callers that `ranked` gives, without those in the file of the scenario itself."""
+    callers = ranked(stacks)[len(distinct(stacks)) :]
+    return [stack for stack in callers if stack[0].path != stack[-1].path]
+
+
+def function_of(place: SourceLine) -> SourceLine:
+    """Return the first line of the innermost function around a line, or line 0 if there is none."""
+    starts = [first for first, last in _functions_in(place.path) if first <= place.line <= last]
+    return SourceLine(place.path, max(starts, default=0))
+
+
+@cache
+def _functions_in(path: str) -> list[tuple[int, int]]:
+    try:
+        nodes = ast.walk(ast.parse(Path(path).read_bytes()))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return []
+    return [(node.lineno, node.end_lineno or 0) for node in nodes if isinstance(node, Function)]
 
 
 def distinct(stacks: Iterable[Stack]) -> list[Stack]:

@@ -19,6 +19,7 @@ class Ordering(NamedTuple):
     """Give every set one order, and `id` and `hash` fixed values."""
 
     shuffle: int = 0  # The seed that orders the sets at free sites. With 0 they are reversed.
+    backwards: bool = False  # Whether the order at held sites is the opposite of the usual one.
 
 
 class StateRestoring(NamedTuple):
@@ -56,5 +57,7 @@ class Experiment(NamedTuple):
 
     method: Method
     free: frozenset[str] = frozenset()  # The keys of the sites that are not held.
+    routed: frozenset[str] = frozenset()  # The sites that are free by route, and not by key.
+    ordering: Ordering | None = None  # It keeps addresses from disturbing another method.
     seconds: int = 0  # The time after which each process of the run ends itself.
     notes_file: str = ""  # Where those processes write what they find.

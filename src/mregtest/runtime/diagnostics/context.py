@@ -38,6 +38,14 @@ class ExperimentContext:
         self.is_worker = before_call is not None
         self.before_call = [] if before_call is None else before_call
         self.free = experiment.free
+        # The sites of a run are read only if it holds them all.
+        self.holds_all = not experiment.free and bool(experiment.notes_file)
+
+    def silent(self) -> "ExperimentContext":
+        """Return the context for a second method, which holds every site and notes nothing."""
+        before_call = self.before_call if self.is_worker else None
+        experiment = Experiment(self.experiment.method)
+        return type(self)(experiment, self.boot, self.installed_world, self.loader, before_call)
 
     def note(self, kind: str, **facts: object) -> None:
         """Append a finding to the file of notes, which every process of the run can reach."""

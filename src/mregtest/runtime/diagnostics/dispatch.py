@@ -20,6 +20,10 @@ def start_experiment(context: ExperimentContext) -> None:
     if hasattr(signal, "alarm"):
         signal.alarm(context.experiment.seconds)
     # Each method is imported only when it is wanted, to spare the start-up time of the others.
+    if (ordering := context.experiment.ordering) is not None:
+        from mregtest.runtime.diagnostics import fixed_order
+
+        fixed_order.install(context.silent(), ordering)
     method = context.experiment.method
     match method:
         case Interception():

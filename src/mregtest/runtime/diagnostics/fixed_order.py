@@ -5,28 +5,33 @@ A free site gets the opposite order or value. Left to the interpreter, it could 
 
 import ast
 import sys
+import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from os.path import realpath
-from types import CodeType, SimpleNamespace
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 from weakref import WeakSet
 
 from mregtest.model.experiments import Ordering
+from mregtest.model.requests import Step
 from mregtest.runtime.diagnostics.arguments import PassedSets
 from mregtest.runtime.diagnostics.context import ExperimentContext
-from mregtest.runtime.diagnostics.frames import is_suspect, portable, stack_of
+from mregtest.runtime.diagnostics.frames import Stack, is_suspect, portable, span_at, stack_of
+from mregtest.runtime.diagnostics.native_iteration import intercept_set_iteration
 from mregtest.runtime.diagnostics.order_sites import with_sites
+from mregtest.runtime.diagnostics.origins import origin_of
+from mregtest.runtime.diagnostics.site_log import SiteLog
 from mregtest.runtime.diagnostics.sort_keys import sort_keys
 from mregtest.runtime.diagnostics.value_summaries import ADDRESS, checksum, summarize
 from mregtest.runtime.tracing.builtin_namespace import set_helpers
 from mregtest.runtime.tracing.instrumentation import Instruments, instrumented
 
-_SET_ITERATORS = (set.__iter__, frozenset.__iter__, WeakSet.__iter__)
 _SETS = (set, frozenset, WeakSet)
 _MOST_SAMPLES = 50
 _DEEPEST = 4
+_ORIGIN_FRAMES = 4  # Few, since they are recorded during imports too.
 _ALL_BITS = (1 << 47) - 1
 
 
@@ -50,7 +55,7 @@ class _OrderedSet(set[Any]):
 def _is_set(value: Any) -> bool:
     """Return True for a set whose class does not define an order of its own."""
     kind = type(value)
-    return issubclass(kind, _SETS) and kind.__iter__ in _SET_ITERATORS
+    return issubclass(kind, _SETS) and any(kind.__iter__ is usual.__iter__ for usual in _SETS)
 
 
 class _OrderSites:
@@ -60,39 +65,49 @@ class _OrderSites:
     `received` is True if the expression holds what a caller supplied.
     """
 
-    def __init__(self, context: ExperimentContext, shuffle: int) -> None:
-        self._shuffle = shuffle
+    def __init__(self, context: ExperimentContext, method: Ordering) -> None:
+        self._method = method
         self._context = context
-        self._takes_notes = not context.free  # Only the run that holds every site is read.
+        self._log = SiteLog(context)
         self._samples: dict[str, set[int]] = {}
         self._not_only_sets: set[str] = set()
-        # For each function and its real result: the first site, the number given, and the value.
+        # For each function and its real result: the first visit, the number given, and the value.
         self._numbers: dict[tuple[object, int], tuple[str, int, object]] = {}
         self._counts: Counter[str] = Counter()
         self._shared: set[tuple[str, str]] = set()
         self._passed = PassedSets(context.boot)
         self._sort_keys: set[tuple[object, ...]] = set()
+        self._at_first_call: dict[str, tuple[Any, Any]] = {}
 
-    def _note_sample(self, key: str, natural: str) -> None:
-        """Note what the interpreter would have given. Only a site where it varies is suspect."""
-        if not self._takes_notes:
-            return
-        if key not in self._samples:
-            self._samples[key] = set()
-            use, *span = key.split(" ", 5)[:5]
-            self._context.note(
-                "site",
-                key=key,
-                use=use,
-                span=[*map(int, span)],
-                stack=self._passed.stacks.get(key) or stack_of(sys._getframe()),
-            )
-            if key in self._not_only_sets:
+    def before_call(self, step: Step) -> None:
+        """Give a repeated call the numbers of the first, so that they do not pass for state."""
+        if step.name in self._at_first_call or not self._at_first_call:
+            saved = self._at_first_call.setdefault(step.name, (self._numbers, self._counts))
+            self._numbers, self._counts = saved[0].copy(), saved[1].copy()
+
+    def _visit(
+        self, key: str, natural: str, members: object = None, stack: Stack | None = None
+    ) -> str:
+        """Return the name of this visit of a site, and note what the interpreter would have given.
+
+        Only a site where that varies is suspect.
+        """
+        use, *span = key.split(" ", 5)[:5]
+        name = self._log.visit(
+            key,
+            use,
+            [*map(int, span)],
+            lambda: stack or stack_of(sys._getframe()),
+            lambda: [] if members is None else origin_of(members),
+        )
+        if self._context.holds_all:
+            if key not in self._samples and key in self._not_only_sets:
                 self._context.note("mixed", key=key)
-        samples, sample = self._samples[key], checksum(natural)
-        if len(samples) < _MOST_SAMPLES and sample not in samples:
-            samples.add(sample)
-            self._context.note("sample", key=key, sample=sample)
+            samples, sample = self._samples.setdefault(key, set()), checksum(natural)
+            if len(samples) < _MOST_SAMPLES and sample not in samples:
+                samples.add(sample)
+                self._context.note("sample", key=key, sample=sample)
+        return name
 
     def _note_sort_keys(self, key: str, members: list[Any]) -> None:
         """Note the keys by which a patch could sort these members."""
@@ -101,11 +116,12 @@ class _OrderSites:
             self._sort_keys.add((key, *choices.items()))
             self._context.note("sort keys", key=key, choices=choices)
 
-    def _note_shared(self, first: str, key: str) -> None:
-        """Note that `key` uses a value for which the site `first` answers."""
-        if self._takes_notes and first != key and (first, key) not in self._shared:
-            self._shared.add((first, key))
-            self._context.note("shared", key=first, other=key)
+    def _note_shared(self, visit: str, key: str) -> None:
+        """Note that `key` uses a value for which a visit of another site answers."""
+        is_read = self._context.holds_all and self._context.experiment.routed
+        if is_read and not visit.startswith(key) and (visit, key) not in self._shared:
+            self._shared.add((visit, key))
+            self._context.note("shared", route=visit, stack=stack_of(sys._getframe()))
 
     def _note_other_type(self, key: str) -> None:
         """Note that a site may get other things than sets, which a patch must leave alone."""
@@ -114,19 +130,31 @@ class _OrderSites:
             if key in self._samples:
                 self._context.note("mixed", key=key)
 
-    def _in_order(self, key: str, value: Any, *, whole: bool = True) -> list[Any]:
-        """Return a set's members in this site's order. `whole` is False for a nested set."""
-        members = list(value)
+    def _in_order(
+        self, key: str, value: Any, *, received: bool = False, whole: bool = True
+    ) -> list[Any]:
+        """Return a set's members in this site's order, or in that of the caller that supplied it.
+
+        `whole` is False if the site's expression is not the set itself.
+        """
+        source, stack = self._passed.source_of(key, value) if received else (key, None)
+        if received and source == key:  # The patch must go here, where others may supply a list.
+            self._note_other_type(key)
+        base: Any = next(kind for kind in _SETS if issubclass(type(value), kind))
+        members = list(base.__iter__(value))
         summaries = [summarize(member) for member in members]
-        self._note_sample(key, "\0".join(summaries))
-        if whole and self._takes_notes:
-            self._note_sort_keys(key, members)
-        order = sorted(range(len(members)), key=summaries.__getitem__)
-        if key in self._context.free:
+        visit = self._visit(source, "\0".join(summaries), value, stack)
+        self._note_shared(visit, key)
+        if (whole or source != key) and self._context.holds_all:
+            self._note_sort_keys(source, members)
+        order = sorted(
+            range(len(members)), key=summaries.__getitem__, reverse=self._method.backwards
+        )
+        if visit in self._context.free:
             order.reverse()
-            if salt := self._shuffle:
+            if salt := self._method.shuffle and (self._method.shuffle, source):
                 order.sort(
-                    key=lambda index: sha256(ascii((salt, key, summaries[index])).encode()).digest()
+                    key=lambda index: sha256(ascii((*salt, summaries[index])).encode()).digest()
                 )
         return [members[index] for index in order]
 
@@ -145,13 +173,14 @@ class _OrderSites:
             return value
         if len(value) < 2:
             return value
-        source = self._passed.source_of(key, value) if received else key
-        if source != key:
-            self._note_sample(key, "")
-            self._note_shared(source, key)
-        elif received:  # The patch must go here, where other callers may supply a list.
-            self._note_other_type(key)
-        return _OrderedSet(self._in_order(source, value))
+        return _OrderedSet(self._in_order(key, value, received=received))
+
+    def native(self, value: Any, frame: FrameType) -> list[Any]:
+        """Return the members of a set that C or the standard library iterates for this frame."""
+        span = " ".join(map(str, span_at(frame.f_code, frame.f_lasti)))
+        key = f"native {span} {portable(frame.f_code.co_filename)}"
+        received = self._passed.was_passed_by(frame, value)
+        return self._in_order(key, value, received=received, whole=False)
 
     def show(self, key: str, value: Any, received: bool) -> Any:
         """Return a value that is about to become text, with every set in it in order."""
@@ -181,9 +210,9 @@ class _OrderSites:
         """Return a text with a fixed digit in the place of each address."""
         if type(value) is not str or not (addresses := ADDRESS.findall(value)):
             return value
-        self._note_sample(key, " ".join(addresses))
+        visit = self._visit(key, " ".join(addresses))
         # One digit is too short to be taken for an address at a later site.
-        return ADDRESS.sub("1" if key in self._context.free else "0", value)
+        return ADDRESS.sub("1" if visit in self._context.free else "0", value)
 
     def print(self, key: str, value: Any) -> Any:
         """Return an argument of `print` as text without addresses."""
@@ -201,13 +230,13 @@ class _OrderSites:
         The site that asks first decides, so that a table filled at one site can be read at another.
         """
         real = function(value)
-        self._note_sample(key, str(real))
+        visit = self._visit(key, str(real))
         if (function, real) not in self._numbers:
             self._counts[key] += 1
             number = checksum(key) << 15 ^ self._counts[key] * 17
-            given = number ^ _ALL_BITS if key in self._context.free else number
+            given = number ^ _ALL_BITS if visit in self._context.free else number
             # The value is kept, or its address would be used again.
-            self._numbers[function, real] = (key, given, value)
+            self._numbers[function, real] = (visit, given, value)
         first, number, _ = self._numbers[function, real]
         self._note_shared(first, key)
         return number
@@ -215,9 +244,13 @@ class _OrderSites:
 
 def install(context: ExperimentContext, method: Ordering) -> None:
     """Install the helpers, and have the loader rewrite every suspect module from now on."""
-    sites, loader = _OrderSites(context, method.shuffle), context.loader
+    sites, loader = _OrderSites(context, method), context.loader
     for use in ("argument", "iterate", "show", "pop", "text", "print", "number"):
         set_helpers({use: getattr(sites, use)})
+    intercept_set_iteration(sites.native)
+    context.before_call.append(sites.before_call)
+    if context.experiment.routed:
+        tracemalloc.start(_ORIGIN_FRAMES)
 
     def build(source: str, path: str) -> CodeType:
         tree = with_sites(ast.parse(source, path), portable(path))

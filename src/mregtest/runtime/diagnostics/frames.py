@@ -44,6 +44,21 @@ def nearest_suspect(frame: FrameType | None) -> FrameType | None:
     return frame
 
 
+def suspect_caller(frame: FrameType | None) -> FrameType | None:
+    """Like `nearest_suspect`, but return None for the work of mregtest itself and of an import."""
+    while frame is not None and not is_suspect(file := frame.f_code.co_filename):
+        frame = None if file.startswith((_OWN, "<frozen importlib")) else frame.f_back
+    return frame
+
+
+@cache
+def package_of(path: str) -> str:
+    """Return the folder of a file's top-level package, or the file itself if it is in none."""
+    folder = os.path.dirname(path)
+    is_package = folder != path and os.path.exists(os.path.join(folder, "__init__.py"))
+    return package_of(folder) if is_package else path
+
+
 def stack_of(frame: FrameType | None) -> Stack:
     """Return the file and line of each suspect frame from this one outwards."""
     stack: Stack = []

@@ -1,18 +1,23 @@
 """Gives the plain world's answer to each call that consults one axis, unless its site is free."""
 
+import gc
 import io
 import locale
 import os
 import sys
 import threading
 import time
+import tracemalloc
+from functools import partial
 from types import FrameType
 from typing import Any
-from zlib import crc32
+from weakref import getweakrefcount
 
 from mregtest.model.experiments import Interception
 from mregtest.runtime.diagnostics.context import ExperimentContext
-from mregtest.runtime.diagnostics.frames import nearest_suspect, span_at, stack_of
+from mregtest.runtime.diagnostics.frames import nearest_suspect, portable, span_at, stack_of
+from mregtest.runtime.diagnostics.origins import origin_of, origin_of_lazy_object
+from mregtest.runtime.diagnostics.site_log import SiteLog
 from mregtest.runtime.patching import Function, assign, wrap
 from mregtest.runtime.tracing.builtin_namespace import wrap_builtin
 
@@ -21,36 +26,49 @@ _READ_THE_ZONE = frozenset(
     | {"asctime", "ctime", "localtime", "mktime", "strftime"}
 )
 _ENCODING_POSITION = 3  # Among the arguments of `open`.
+_ORIGIN_FRAMES = 32
 
 
 class _CallSites:
     """Notes the calls that consult the axis, and decides which of them are held.
 
-    A site is the innermost call in suspect code. A route is one stack that leads to it.
+    A site is the innermost call in suspect code.
     """
 
     def __init__(self, context: ExperimentContext) -> None:
         self._context = context
-        self._seen: set[str] = set()
+        self._log = SiteLog(context)
 
     def hold_current(self) -> bool:
         """Note the running call's site. Return True if it must get the plain world's answer."""
         frame = nearest_suspect(sys._getframe())
         if frame is None:
             return True
-        stack, span = stack_of(frame), span_at(frame.f_code, frame.f_lasti)
-        key = f"{stack[0][0]}:{span}"
-        route = f"{key}:{crc32(ascii(stack).encode())}"
-        if route not in self._seen:
-            self._seen.add(route)
-            self._context.note("site", key=key, route=route, span=span, stack=stack, use="call")
-        return key not in self._context.free and route not in self._context.free
+        span = span_at(frame.f_code, frame.f_lasti)
+        key = f"{portable(frame.f_code.co_filename)}:{span}"
+        stack, origin = partial(stack_of, frame), partial(origin_of_lazy_object, frame)
+        return self._log.visit(key, "call", span, stack, origin) not in self._context.free
+
+    def hold_object(self, value: object) -> bool:
+        """Note the line that made an object as a site. Return True if the object must stay."""
+        stack = origin_of(value)
+        if not stack:
+            return False
+        file, line = stack[0]
+        return self._log.visit(f"{file}:{line}", "object", (), stack.copy) not in self._context.free
 
 
 def install(context: ExperimentContext, method: Interception) -> None:
     """Start intercepting the calls of one axis in this process."""
     sites, wanted = _CallSites(context), method.axis
-    if wanted == "locale":
+    if wanted == "gc" or context.experiment.routed:
+        # Recording origins would make imports many times slower.
+        context.before_call.append(lambda _: tracemalloc.start(_ORIGIN_FRAMES))
+        if not context.is_worker:
+            tracemalloc.start(_ORIGIN_FRAMES)
+    if wanted == "gc":
+        _intercept_collections(sites)
+    elif wanted == "locale":
         _intercept_encodings(sites)
     elif wanted == "timezone":
         _intercept_zone(sites)
@@ -58,6 +76,25 @@ def install(context: ExperimentContext, method: Interception) -> None:
         world = context.installed_world
         observe = world.observe_new_files if method.at_new_files else world.observe
         observe(lambda axis: axis == wanted and sites.hold_current())
+
+
+def _intercept_collections(sites: _CallSites) -> None:
+    """Keep the objects of held sites from the cycle collector, if their end could be noticed."""
+    kept: list[object] = []
+
+    def is_noticed(value: object) -> bool:
+        has_finaliser = any("__del__" in vars(base) for base in type(value).__mro__)
+        return has_finaliser or getweakrefcount(value) > 0
+
+    def around_collection(phase: str, facts: dict[str, int]) -> None:
+        # They are let go afterwards, so that an object in no cycle still ends when it would have.
+        kept.clear()
+        if phase == "start" and tracemalloc.is_tracing():
+            for generation in range(facts["generation"], -1, -1):
+                noticed = filter(is_noticed, gc.get_objects(generation))
+                kept.extend(filter(sites.hold_object, noticed))
+
+    gc.callbacks.append(around_collection)
 
 
 def _intercept_encodings(sites: _CallSites) -> None:

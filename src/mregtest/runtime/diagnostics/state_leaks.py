@@ -63,7 +63,7 @@ class _StateRestorer:
         if method.watched is not None and method.watched_round == self._round:
             location = self._snapshot.find(method.watched)
             locations = [] if location is None else [location]
-            trace_all_threads(_WriteTracer(self._context, locations).trace)
+            trace_all_threads(_WriteTracer(self._context, self._snapshot, locations).trace)
 
     def _restore(self, snapshot: Snapshot) -> None:
         for location in snapshot.changed():
@@ -74,10 +74,13 @@ class _StateRestorer:
 
 
 class _WriteTracer:
-    """Notes each line that changes the locations, or any object that they refer to."""
+    """Notes each line that changes the locations, or a newer object that they refer to."""
 
-    def __init__(self, context: ExperimentContext, locations: list[StateLocation]) -> None:
+    def __init__(
+        self, context: ExperimentContext, snapshot: Snapshot, locations: list[StateLocation]
+    ) -> None:
         self._context = context
+        self._snapshot = snapshot
         self._locations = locations
         self._inner: list[object] = []
         self._running: tuple[FrameType, int] | None = None
@@ -95,7 +98,8 @@ class _WriteTracer:
         for part in pending:
             kind = type(part)
             is_data = kind not in SCALARS and not issubclass(kind, _NOT_DATA)
-            if is_data and id(part) not in found and len(found) < _MOST_WATCHED:
+            is_new = is_data and id(part) not in found and not self._snapshot.covers(part)
+            if is_new and len(found) < _MOST_WATCHED:
                 found[id(part)] = part
                 pending += gc.get_referents(part)
         self._inner = list(found.values())

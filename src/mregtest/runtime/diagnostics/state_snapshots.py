@@ -114,6 +114,11 @@ class Snapshot:
                 if type(part) not in SCALARS and id(part) not in seen:
                     seen[id(part)] = part
                     queue.append((key + suffix, part))
+        self._seen = seen
+
+    def covers(self, value: object) -> bool:
+        """Return True if a change to this object would show at a location of its own."""
+        return id(value) in self._seen and type(value) is not _CACHE_WRAPPER
 
     def changed(self) -> list[StateLocation]:
         """Return the locations that no longer hold what was saved."""

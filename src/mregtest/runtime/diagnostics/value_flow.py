@@ -42,6 +42,7 @@ class _Visit:
     since: int  # How many steps had been noted when it began.
     inputs: dict[str, str] = field(default_factory=dict)
     calls: int = 0
+    route: int = 0  # The checksum of its stack.
 
 
 def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
@@ -71,6 +72,7 @@ class _ValueTracer:
         self._returning: dict[FrameType, _Visit] = {}
         self._counts: Counter[tuple[str, int]] = Counter()
         self._steps = 0
+        self._routes: set[int] = set()
 
     def before_call(self, step: Step) -> None:
         """Trace the coming call only if it is of the scenario that is being explained."""
@@ -153,7 +155,7 @@ class _ValueTracer:
         return self._on_event
 
     def _enter(self, frame: FrameType, statement: Statement | None) -> None:
-        """Begin a visit. A statement's first visit also notes the stack that led to it."""
+        """Begin a visit, and note the stack that led to it if that is new."""
         if statement is None:
             return
         place = (frame.f_code.co_filename, statement.line)
@@ -164,10 +166,11 @@ class _ValueTracer:
             before = self._values(frame, statement)
             read = {".".join(name) for name in statement.read}
             visit.inputs = {name: value for name, value in before.items() if name in read}
-        if count == 1:
-            self._context.note(
-                "place", stack=[(portable(place[0]), place[1]), *stack_of(frame)[1:]]
-            )
+            stack = [(portable(place[0]), place[1]), *stack_of(frame)[1:]]
+            visit.route = checksum(ascii(stack))
+            if visit.route not in self._routes:
+                self._routes.add(visit.route)
+                self._context.note("route", route=visit.route, stack=stack)
 
     def _leave(self, frame: FrameType, result: dict[str, str]) -> None:
         """End the frame's visit, and note the values that it left."""
@@ -182,6 +185,7 @@ class _ValueTracer:
             "step",
             number=self._steps,
             since=visit.since,
+            route=visit.route,
             place=(portable(frame.f_code.co_filename), visit.statement.line, part),
             inputs=visit.inputs,
             outputs=outputs,
