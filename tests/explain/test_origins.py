@@ -27,7 +27,7 @@ FILES = {
         import orm
 
         WORDS = "ash beech cedar elm fir oak pine yew".split()
-        SEEN = set()
+        SEEN, TABLE = set(), {}
 
         def articles():
             return orm.Query("t")  # lazy_query
@@ -55,6 +55,9 @@ FILES = {
             def __init__(self, name):
                 self.name = name
 
+        def put(name, value):
+            TABLE[name] = value  # put
+
         def remember():
             SEEN.add(Plugin(f"plugin {len(SEEN)}"))  # hidden_state
             return len(SEEN)
@@ -77,6 +80,11 @@ FILES = {
         def second_call():
             shop.listed()
             return shop.listed()  # second_call
+
+        def second_write():
+            shop.put("version", 1)
+            shop.put("calls", shop.TABLE.get("calls", 0) + 1)  # second_write
+            return shop.TABLE["calls"]
 
         def value_in_object():
             shop.Label()
@@ -136,9 +144,9 @@ def test_a_set_that_c_iterates_is_shown_where_it_was_made(shop):
     assert comments(shop, explained(shop, "set_in_c")["sites"]) == ["iterated", "set_in_c"]
 
 
-def test_a_set_has_the_stack_of_the_call_that_reaches_the_output(shop):
-    stack = explained(shop, "second_call")["sites"][0]["stack"]
-    assert comments(shop, stack) == ["listed", "second_call"]
+@pytest.mark.parametrize(("name", "line"), [("second_call", "listed"), ("second_write", "put")])
+def test_a_site_has_the_stack_of_the_call_that_reaches_the_output(shop, name, line):
+    assert comments(shop, explained(shop, name)["sites"][0]["stack"]) == [line, name]
 
 
 @pytest.mark.thorough

@@ -255,17 +255,25 @@ def _by_restoring(unstable: UnstableScenario) -> SiteFinding:
             key: unstable.run_one(world, StateRestoring(method.modules, key, number), calls=calls)
             for key in faulty[:_MOST_STATE_KEYS]
         }
-        if state_keys := [key for key, result in writers.items() if result.noted("writer")]:
-            notes = [note for result in writers.values() for note in result.noted("writer")]
-            # Filling a cache is less often the fault than changing what it hands out.
-            stacks = [stack_in(note) for note in sorted(notes, key=lambda note: note["direct"])]
-            # A helper that writes on many lines must leave room for the code that called it.
-            firsts: dict[SourceLine, Stack] = {}
-            for stack in stacks:
-                firsts.setdefault(function_of(stack[0]), stack)
-            stacks = [*firsts.values(), *callers_under_test([*firsts.values()]), *stacks]
-            return SiteFinding(distinct(stacks), state_keys=state_keys, complete=complete)
+        if state_keys := [key for key, result in writers.items() if _writers([result])]:
+            stacks = _writers([*writers.values()])
+            return SiteFinding(stacks, state_keys=state_keys, complete=complete)
     return SiteFinding(state_keys=faulty)
+
+
+def _writers(results: Sequence[ExperimentResult]) -> list[Stack]:
+    """Return the lines that wrote to the watched state and their callers, likeliest first."""
+    notes = [note for result in results for note in result.noted("writer")]
+    again = [note["stack"] for note in notes if note["again"]]
+    # Filling a cache is less often the fault than changing what it hands out, or than a write
+    # that changes the state anew in every call.
+    notes.sort(key=lambda note: (note["direct"], note["stack"] not in again))
+    stacks = [stack_in(note) for note in notes if not note["again"]]
+    # A helper that writes on many lines must leave room for the code that called it.
+    firsts: dict[SourceLine, Stack] = {}
+    for stack in stacks:
+        firsts.setdefault(function_of(stack[0]), stack)
+    return distinct([*firsts.values(), *callers_under_test([*firsts.values()]), *stacks])
 
 
 def _by_following(unstable: UnstableScenario, axis: str) -> list[Stack]:

@@ -1,9 +1,10 @@
 """Finds the fewest sites that must be held for a run to give the expected hash."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import combinations
 
-from mregtest.explain.experiments import UnstableScenario
+from mregtest.explain.experiments import OutOfTime, UnstableScenario
 from mregtest.explain.sites import Note
 from mregtest.model.bisection import smallest
 from mregtest.model.experiments import Method
@@ -73,12 +74,22 @@ class SiteSearch:
         if not sites:
             return []
         routed = frozenset(site["key"] for site in sites)
-        held = self._unstable.run_one(self._world, self._method, routed=routed, calls=self._calls)
-        found = []
-        for site in sites:
-            notes = [note for note in held.noted("site") if note["key"] == site["key"]]
-            routes = {note["route"]: note for note in notes or [site] if note["stack"]}
-            route = smallest([*routes], lambda free: self.changes_hash(free, routed))[0]
-            shared = [note for note in held.noted("shared") if note["route"] == route]
-            found.append({**routes[route], "shared": shared})
-        return found
+        found = {site["key"]: {**site, "shared": []} for site in sites}
+        # The sites are already proven, and must be reported even if the budget ends here.
+        with suppress(OutOfTime):
+            held = self._unstable.run_one(
+                self._world, self._method, routed=routed, calls=self._calls
+            )
+            for key in found:
+                notes = [note for note in held.noted("site") if note["key"] == key]
+                routes = {note["route"]: note for note in notes if note["stack"]}
+                for route in self._changing([*routes], routed)[:1]:
+                    shared = [note for note in held.noted("shared") if note["route"] == route]
+                    found[key] = {**routes[route], "shared": shared}
+        return [*found.values()]
+
+    def _changing(self, routes: list[str], routed: frozenset[str]) -> list[str]:
+        """Return the fewest routes that change the hash, or all if the site cannot do so alone."""
+        if len(routes) > 1 and self.changes_hash(routes, routed):
+            return smallest(routes, lambda free: self.changes_hash(free, routed))
+        return routes

@@ -27,7 +27,7 @@ class StateRestoring(NamedTuple):
 
     modules: tuple[str, ...] = ()  # They are imported before the state is first saved.
     watched: str | None = None  # The key of a state location. If given, nothing is undone.
-    watched_round: int = 0  # The round, from 1, in which writes to that location are noted.
+    watched_round: int = 0  # Writes to it are noted in this round, from 1, and in the next.
 
 
 class ValueFollowing(NamedTuple):

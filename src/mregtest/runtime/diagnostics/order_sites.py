@@ -18,6 +18,7 @@ _ITERATING = frozenset(
     | {"writerows", "imap", "starmap", "array", "fromiter", "DataFrame", "Index", "Series"}
 )
 _SHOWING = frozenset({"ascii", "format", "print", "repr", "str"})
+_MAKING_TEXT = frozenset({"dumps", "join", "pformat"})  # They may call `repr` or `str` in C.
 _LOGGING = frozenset({"critical", "debug", "error", "info", "warn", "warning"})
 # Any other module of the standard library gets a set only to read it.
 _NEED_THE_SET_ITSELF = frozenset(
@@ -141,7 +142,7 @@ class _SiteRewriter(Rewriter):
             for index, argument in enumerate(node.args):
                 if not isinstance(argument, ast.Starred):
                     node.args[index] = self._site("print", argument)
-        return self._site("text", node) if name in _SHOWING else node
+        return self._site("text", node) if name in _SHOWING | _MAKING_TEXT else node
 
     def _site(self, use: str, node: ast.expr) -> ast.expr:
         """Return the expression in a helper call. Its key holds the use, the span and the path."""

@@ -60,10 +60,11 @@ class _StateRestorer:
         elif method.watched is None:
             self._context.note("modules", names=list(suspect_modules()))
             self._restore(self._snapshot)
-        if method.watched is not None and method.watched_round == self._round:
+        if method.watched is not None and self._round - method.watched_round in (0, 1):
             location = self._snapshot.find(method.watched)
             locations = [] if location is None else [location]
-            trace_all_threads(_WriteTracer(self._context, self._snapshot, locations).trace)
+            again = self._round > method.watched_round
+            trace_all_threads(_WriteTracer(self._context, self._snapshot, locations, again).trace)
 
     def _restore(self, snapshot: Snapshot) -> None:
         for location in snapshot.changed():
@@ -77,14 +78,19 @@ class _WriteTracer:
     """Notes each line that changes the locations, or a newer object that they refer to."""
 
     def __init__(
-        self, context: ExperimentContext, snapshot: Snapshot, locations: list[StateLocation]
+        self,
+        context: ExperimentContext,
+        snapshot: Snapshot,
+        locations: list[StateLocation],
+        again: bool,
     ) -> None:
         self._context = context
         self._snapshot = snapshot
         self._locations = locations
+        self._again = again  # Whether this is the round after the watched one.
         self._inner: list[object] = []
         self._running: tuple[FrameType, int] | None = None
-        self._noted: set[tuple[str, int, bool]] = set()
+        self._noted: set[tuple[object, ...]] = set()
         self._save_state()
 
     def _read(self) -> list[Any]:
@@ -118,13 +124,13 @@ class _WriteTracer:
         return self.trace
 
     def _note_writer(self, direct: bool) -> None:
-        """Note the line once. A `direct` write changed a location, not an object inside it."""
+        """Note each stack once. A `direct` write changed a location, not an object inside it."""
         if self._running is not None:
             frame, line = self._running
-            place = (portable(frame.f_code.co_filename), line)
-            if (*place, direct) not in self._noted:
-                self._noted.add((*place, direct))
-                self._context.note("writer", stack=[place, *stack_of(frame.f_back)], direct=direct)
+            stack = [(portable(frame.f_code.co_filename), line), *stack_of(frame.f_back)]
+            if (*stack, direct) not in self._noted:
+                self._noted.add((*stack, direct))
+                self._context.note("writer", stack=stack, direct=direct, again=self._again)
 
 
 def install(context: ExperimentContext, method: StateRestoring) -> None:
