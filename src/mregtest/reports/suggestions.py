@@ -10,7 +10,7 @@ from mregtest.model.source import file_of
 from mregtest.reports.findings import counted
 from mregtest.suggest.command import Suggestions
 
-_MOST_LISTED = 5
+_MOST_LISTED = 10
 
 
 def suggestion_lines(found: Suggestions, *, is_applied: bool) -> Iterator[str]:

@@ -6,7 +6,9 @@ import math
 import os
 import re
 import sys
+import tarfile
 import tempfile
+import zipfile
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
@@ -19,7 +21,7 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.tracing.builtin_namespace import set_helpers
 
 _LONGEST_LITERAL = 240
-_LONGEST_ARGUMENT = 600
+_LONGEST_ARGUMENT = 1500
 _MOST_VALUES = 100
 _MOST_PARTS = 16
 _MOST_ITEMS = 200
@@ -95,6 +97,7 @@ class _Observer:
     def _parts(
         self, name: str, value: Any, depth: int, consumes: bool, asks: bool
     ) -> Iterator[_Part]:
+        asks, is_own = asks and depth < 2, _package_of(type(value)) in self._packages
         if isinstance(value, str | os.PathLike) and _is_temporary(path := Path(value)):
             yield from _file_parts(name if isinstance(value, Path) else f"Path({name})", path)
         elif isinstance(value, str | bytes):
@@ -107,24 +110,29 @@ class _Observer:
             for key in islice(value, _MOST_PARTS):
                 if text := literal(key):
                     yield f"{name}[{text}]", _getter(value.__getitem__, key)
+            yield from self._object_parts(name, value, asks) if is_own else ()
         elif type(value) in (list, tuple):
             if name == "results":  # Threads may end in either order.
                 yield f"sorted({name})", lambda: sorted(value)
-            if literal(value) is None or "{" in repr(value):
+            if value and all(isinstance(one, str | Path) and os.path.isabs(one) for one in value):
+                names = [Path(one).name for one in value]
+                yield f"[Path(path).name for path in {name}]", names.copy
+            elif literal(value) is None or "{" in repr(value):
                 yield f"len({name})", value.__len__
                 for index in range(min(len(value), _MOST_PARTS)):
                     yield f"{name}[{index}]", _getter(value.__getitem__, index)
-        elif isinstance(value, Iterator):
+        elif isinstance(value, Iterator) and not isinstance(value, Sized):
             if consumes and not isinstance(value, io.IOBase):
                 items = [*islice(value, _MOST_ITEMS)]
                 yield from [(f"list({name})", items.copy)] * (len(items) < _MOST_ITEMS)
         elif not isinstance(value, type | ModuleType | int | float | set | frozenset | None):
-            yield from self._object_parts(name, value, asks and depth < 2)
+            yield from self._object_parts(name, value, asks)
 
     def _object_parts(self, name: str, value: Any, asks: bool) -> Iterator[_Part]:
         classes = type(value).__mro__[:-1]
         own = [one for one in classes if _package_of(one) in self._packages]
-        if classes and _package_of(classes[0]) in _TOOLS:
+        # What an open file or connection holds is its library's bookkeeping.
+        if (classes and _package_of(classes[0]) in _TOOLS) or (not own and hasattr(value, "close")):
             return
         members = {key: one for kind in reversed(own) for key, one in vars(kind).items()}
         slots = (slot for kind in classes for slot in vars(kind).get("__slots__", ()))
@@ -143,23 +151,25 @@ class _Observer:
             yield f"str({name})", _getter(str, value)
 
     @contextmanager
-    def watch(self, draft: int, functions: Collection[str]) -> Iterator[None]:
+    def watch(self, draft: int, test_file: str, functions: Collection[str]) -> Iterator[None]:
         """Note the nearest public call with plain arguments that leads to each of the functions."""
-        calls: dict[FrameType, list[str] | None] = {}
-        left = set(functions)
+        calls: dict[FrameType, list[str]] = {}
+        left, room = set(functions), _MOST_CALLS
 
         def profile(frame: FrameType, event: str, _: object) -> None:
-            package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if event != "call" or package not in self._packages or frame in calls:
+            nonlocal room
+            if event == "return":
+                calls.pop(frame, None)
+            if event != "call" or not left:
                 return
-            calls[frame] = _plain_call(frame) if len(calls) < _MOST_CALLS else None
+            if str(frame.f_globals.get("__name__")).partition(".")[0] not in self._packages:
+                return
+            if room and (call := _plain_call(frame, os.path.dirname(test_file))):
+                calls[frame], room = call, room - 1
             function = frame.f_code.co_qualname.replace("<locals>.", "")
-            outer: FrameType | None = frame
-            while function in left and outer is not None:
-                if call := calls.get(outer):
-                    left.remove(function)
-                    self._send({"draft": draft, "call": [function, *call]})
-                outer = outer.f_back
+            if function in left and calls:
+                left.remove(function)
+                self._send({"draft": draft, "call": [function, *[*calls.values()][-1]]})
 
         usual = sys.getprofile()
         sys.setprofile(profile)
@@ -198,10 +208,29 @@ def _file_parts(name: str, path: Path) -> Iterator[_Part]:
         if file.is_file() and file.stat().st_size < _LARGEST_FILE:
             below = file.relative_to(path).as_posix()
             expression = name if file == path else f"({name} / {below!r})"
+            yield from _archive_parts(f"io.BytesIO({expression}.read_bytes())", file)
             yield f"{expression}.read_text(encoding='utf-8')", _getter(file.read_text, "utf-8")
 
 
-def _plain_call(frame: FrameType) -> list[str] | None:
+def _archive_parts(stream: str, file: Path) -> Iterator[_Part]:
+    """Yield the facts of an archive's members that a reproducible build must fix."""
+    members: list[Any]
+    if file.suffix in (".zip", ".whl"):
+        with zipfile.ZipFile(file) as zipped:
+            listing, members = f"zipfile.ZipFile({stream}).infolist()", zipped.infolist()
+        facts = ["filename", "date_time", "external_attr"]
+    elif ".tar" in file.suffixes or file.suffix == ".tgz":
+        with tarfile.open(file) as archive:
+            listing, members = f"tarfile.open(fileobj={stream})", archive.getmembers()
+        facts = ["name", "mtime", "mode", "uid", "gid", "uname", "gname"]
+    else:
+        return
+    for fact in facts:
+        values, each = [getattr(one, fact) for one in members], f"one.{fact} for one in {listing}"
+        yield (f"[{each}]", values.copy) if fact is facts[0] else (f"{{{each}}}", {*values}.copy)
+
+
+def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
     """Return the module and the steps that repeat a call, if it is public and has plain values."""
     code, parts = frame.f_code, frame.f_globals["__name__"].split(".")
     if code.co_qualname != code.co_name or code.co_name[0] in "_<":
@@ -223,9 +252,13 @@ def _plain_call(frame: FrameType) -> list[str] | None:
         if isinstance(value, io.TextIOBase):
             steps.append(f"{name} = io.StringIO()")
             text = name
+        elif isinstance(value, str | Path) and Path(value).is_relative_to(test_folder):
+            below = Path(value).relative_to(test_folder).as_posix()
+            steps.append(f"{name} = Path(__file__).parent / {below!r}")
+            text = name if isinstance(value, Path) else f"str({name})"
         if not text or ENVIRONMENT.scrub(text) != text:
             return None
         is_named |= parameter.default is not parameter.empty
         is_named |= parameter.kind is parameter.KEYWORD_ONLY
         arguments.append((prefix or f"{name}=" * is_named) + text)
-    return [module, *steps, f"{module}.{code.co_name}({', '.join(arguments)})"]
+    return [module, *steps, f"{code.co_name}({', '.join(arguments)})"]

@@ -57,7 +57,9 @@ class DraftRuns:
         self._runs: dict[World, WorldRun] = {}
         if self._drafts:
             # A fixture may have parameters, of which the first will do.
-            loaded = runner.pool.workers.run(self._spec(tests.plain.world), DescribeRequest()).loaded
+            loaded = runner.pool.workers.run(
+                self._spec(tests.plain.world), DescribeRequest()
+            ).loaded
             logger.info("%d drafts, problems: %s", len(ids), loaded and loaded["problems"])
             collected = [one["name"] for one in loaded["scenarios"]] if loaded else []
             first = {name.partition("[")[0]: name for name in reversed(collected)}
@@ -94,8 +96,13 @@ class DraftRuns:
     ) -> dict[Draft, Values]:
         if not (names := self._names(drafts)):
             return {}
-        trial = Trial(self._suite, world, names, (*mutants,))
-        return self._values(self._observer.observe(trial), drafts)
+        run = self._observer.observe(Trial(self._suite, world, names, (*mutants,)))
+        found = self._values(run, drafts)
+        # One draft that never ends must not cost those after it.
+        rest = (
+            [draft for draft in drafts if draft not in found] if found and run.interrupted else []
+        )
+        return found | self.mutated(world, rest, mutants)
 
     def _names(self, drafts: Sequence[Draft]) -> tuple[str, ...]:
         wanted = set(drafts)
@@ -136,7 +143,7 @@ class DraftRuns:
 def _observing(draft: Draft, number: int, watched: Collection[str]) -> Iterator[str]:
     """Yield the steps of a draft, with a call after each that notes what it gave."""
     if watched:
-        yield f"with {_WATCH}({number}, {sorted(watched)}):"
+        yield f"with {_WATCH}({number}, __file__, {sorted(watched)}):"
     for count, step in enumerate(draft.steps, start=1):
         if not draft.checks and isinstance(parsed(step), ast.Expr):
             yield f"{_OBSERVE}({number}, {count}, dict(result=({step})), consumes=True)"

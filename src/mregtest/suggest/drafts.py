@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
+from mregtest.model.probes import Function
 from mregtest.suggest.origins import Origin
 from mregtest.suggest.statements import bound_in, calls_in, names_in, parsed, target_of
+
+RESULTS = "results = [future.result() for future in futures]"  # The step that follows two threads.
 
 _MOST_STEPS = 30
 _LONGEST_CONSTANT = 600
@@ -60,7 +63,7 @@ def drafts_of(origin: Origin, case: int) -> Iterator[Draft]:
     checked = [group for group in groups if any(steps[at][1] for at in group)] or [set()]
     shared = set(range(len(steps))).difference(*checked)
     for group in checked:
-        own = _without_unused([steps[at][0] for at in sorted(group | shared)])
+        own = without_unused([steps[at][0] for at in sorted(group | shared)])
         if 0 < len(own) <= _MOST_STEPS:
             yield Draft(origin, own, next(filter(None, map(subject_of, reversed(own))), ""))
 
@@ -69,6 +72,8 @@ def subject_of(step: str) -> str:
     """Return the name of the function that a step is about, or nothing if it calls none."""
     for call in calls_in(step):
         name = getattr(call.func, "attr", None) or getattr(call.func, "id", "list")
+        if isinstance(getattr(call.func, "value", None), ast.Constant):
+            continue  # As in `", ".join(...)`.
         if isinstance(call.func, ast.Attribute) or not hasattr(builtins, name):
             return name
     return ""
@@ -95,9 +100,10 @@ def _steps(body: Sequence[ast.stmt]) -> Iterator[tuple[str, bool]]:
 
 def _first_item(loop: ast.For) -> ast.expr | None:
     """Return the first item of a loop over a display, if its body can run without the loop."""
-    if any(isinstance(node, ast.Break | ast.Continue | ast.Starred) for node in ast.walk(loop)):
+    if any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(loop)):
         return None
-    return next(iter(getattr(loop.iter, "elts", ())), None)
+    first = next(iter(getattr(loop.iter, "elts", ())), None)
+    return None if isinstance(first, ast.Starred) else first
 
 
 def _asserted(node: ast.AST) -> list[ast.expr] | None:
@@ -117,11 +123,16 @@ def _asserted(node: ast.AST) -> list[ast.expr] | None:
 def _operands(value: ast.expr) -> list[ast.expr]:
     match value:
         case ast.Compare(left, _, others):
-            return [left, *others]
+            return [one for value in (left, *others) for one in _operands(value)]
         case ast.BoolOp(_, values):
             return [one for value in values for one in _operands(value)]
         case ast.UnaryOp(ast.Not(), operand):
             return _operands(operand)
+        # These look at only a part of a result, or hide its order.
+        case ast.Subscript(ast.Call() as call) | ast.Call(ast.Name("len"), [ast.Call() as call]):
+            return _operands(call)
+        case ast.Call(ast.Name("set" | "sorted" | "isinstance" | "bool" | "type"), [inner, *_]):
+            return _operands(inner)
     return [value]
 
 
@@ -172,11 +183,13 @@ def _groups(names: Sequence[set[str]]) -> list[set[int]]:
     return groups
 
 
-def _without_unused(steps: Sequence[str]) -> tuple[str, ...]:
-    """Drop each constant that no later step reads, as an expected value now is."""
+def without_unused(steps: Sequence[str], checks: str = "") -> tuple[str, ...]:
+    """Drop each plain value that nothing later reads, as an expected value now is."""
     kept: list[str] = []
     for step in reversed(steps):
-        is_constant = names_in(parsed(step)) == {name := target_of(step)}
-        if not is_constant or any(name in names_in(parsed(later)) for later in kept):
+        node, later = parsed(step), filter(None, (*kept, checks))
+        is_plain_function = isinstance(node, Function) and not node.decorator_list
+        name = getattr(node, "name", None) if is_plain_function else target_of(step)
+        if not name or subject_of(step) or any(name in names_in(parsed(one)) for one in later):
             kept.insert(0, step)
     return (*kept,)

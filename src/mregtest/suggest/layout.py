@@ -26,7 +26,9 @@ def _statement(node: ast.stmt, room: int) -> str:
     match node:
         case ast.Assert(ast.Compare(left, [ast.Eq()], [value])) if len(text) > room:
             start = f"assert {ast.unparse(left)} == "
-            if isinstance(left, ast.Call | ast.Subscript) and len(start) > room:
+            if len(ast.unparse(value)) < len(start) / 4 and not isinstance(left, ast.Call):
+                return f"assert (\n{_inside(text.removeprefix('assert '))}\n)"
+            if isinstance(left, ast.Call) and len(start) > room:
                 start = f"assert {_split(left, 'assert ', room, is_split=True)} == "
             return start + _split(value, start.rpartition("\n")[2], room)
         case ast.Assign(value=value) | ast.Expr(value) if text.endswith(ast.unparse(value)):

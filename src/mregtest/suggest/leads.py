@@ -1,10 +1,11 @@
 """Finds the drafts, and in each the value, by which a test could tell a mutant from the code."""
 
 import ast
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from mregtest.judge.located import LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, nearest_tests, ranked
@@ -13,20 +14,26 @@ from mregtest.model.progress import Progress
 from mregtest.model.world import World
 from mregtest.replay.runs import Runner
 from mregtest.suggest.draft_runs import DraftRuns, Values
-from mregtest.suggest.drafts import Draft, drafts_of, subject_of
+from mregtest.suggest.drafts import Draft, drafts_of
 from mregtest.suggest.origins import Origins
 from mregtest.suggest.statements import parsed
-from mregtest.suggest.variants import in_turn, is_race, variants_of
+from mregtest.suggest.variants import in_turn, is_race, race_variants, variants_of
 
 _NEAREST_TESTS = 16
 _MOST_TO_REACH = 40
 _MOST_BASES = 6
-_MOST_VARIANTS = 150
-_MOST_RACES = 12
+_FEWEST_VARIANTS, _MOST_VARIANTS = 30, 150
+_BASES_OF_A_RACE = 3
+_MOST_RACES = 9
+_COST_OF_A_RACE = 40  # Its runs in all schedules, as a multiple of one run with no threads.
+_NEIGHBOURS = 8
 _SECONDS_FOR_VARIANTS = 0.5  # Of one miss, going by what the drafts that they come from take.
 _SCHEDULES = 8
 _LEADS_TO_CONFIRM = 6
 _MOST_SUSPECTS = 3
+_ATTRIBUTE = re.compile(r"\bself\.(\w+)")
+# A test gets those of these that it uses.
+_STANDARD_IMPORTS = {"from pathlib import Path", "import io", "import tarfile", "import zipfile"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class LeadSearch:
         self._suite = suite
         self._origins = origins
         self._may_write = may_write
+        self._neighbours: dict[LocatedMutant, list[Draft]] = defaultdict(list)
         self._cases: dict[str, list[str]] = defaultdict(list)
         for test in suite.results:
             self._cases[test.partition("[")[0]].append(test)
@@ -60,19 +68,19 @@ class LeadSearch:
         """Return few leads that between them show all the mutants that any variant shows."""
         progress.stage("Deriving variants", 0)
         bases = self._bases(mutants)
-        variants = {one: self._variants(one, bases[one]) for one in mutants}
         self.untried = {one for one in mutants if not bases[one]}
-        every = [*(draft for own in bases.values() for draft, _ in own)]
-        every += [draft for own in variants.values() for draft in own]
-        runs = DraftRuns(self._runner, self._suite, every)
+        unchanged = [*dict.fromkeys(draft for own in bases.values() for draft, _ in own)]
+        variants = {one: self._variants(one, bases[one], unchanged) for one in mutants}
+        runs = DraftRuns(self._runner, self._suite, chain(unchanged, *variants.values()))
         reaching = {
             one: [draft for draft in own if runs.reaches(draft, one)]
             for one, own in variants.items()
         }
-        needed = [*dict.fromkeys(draft for own in reaching.values() for draft in own)]
-        steady = self.steady_values(runs, needed)
-        self._note_suspects(runs, steady, bases, reaching)
-        racing = self._racing(runs, steady, reaching)
+        racing = self._racing(runs, reaching)
+        needed = [draft for one, own in reaching.items() for draft in own if not is_race(one)]
+        needed += [draft for own in racing.values() for draft in chain(*own.values())]
+        steady = self.steady_values(runs, [*dict.fromkeys([*unchanged, *needed])])
+        self._note_suspects(runs, steady, unchanged)
 
         def search(one: LocatedMutant) -> list[Lead]:
             tried = racing.get(one, {}) if is_race(one) else self._in_worlds(one, reaching[one])
@@ -87,15 +95,23 @@ class LeadSearch:
         self, mutants: Sequence[LocatedMutant]
     ) -> dict[LocatedMutant, list[tuple[Draft, float]]]:
         """Return for each mutant a few small drafts that reach it, each with its seconds."""
-        near = {one: [*islice(self._near_drafts(one), _MOST_TO_REACH)] for one in mutants}
+        near, suite = {}, self._suite
+        for one in mutants:
+            tests = ranked(suite, one, suite.reaching([one.location.probe]))
+            near[one] = [*islice(self._drafts(tests or nearest_tests(suite, one)), _MOST_TO_REACH)]
+            if not is_race(one):
+                self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]
         watched = {one.mutant.function for one in mutants if not is_race(one)}
         runs = DraftRuns(self._runner, self._suite, in_turn(near.values()), watched)
         direct = defaultdict(list)
         for draft, (function, module, *steps) in runs.calls:
-            imports = frozenset({f"import {module}", "import io"})
-            new = Draft(draft.origin, (*steps,), subject_of(steps[-1]), imports=imports)
-            if self._may_write(steps[-1]):
-                direct[function].append((replace(new, is_direct=True), draft))
+            name = steps[-1].partition("(")[0]
+            imports = frozenset({f"from {module} import {name}", *_STANDARD_IMPORTS})
+            if known := draft.origin.module.name_for(module):
+                steps[-1], imports = f"{known}.{steps[-1]}", frozenset(_STANDARD_IMPORTS)
+            new = Draft(draft.origin, (*steps,), name, imports=imports, is_direct=True)
+            if self._may_write(steps[-1]) and name not in draft.origin.module.assigned:
+                direct[function].append((new, draft))
         found = {}
         for one, own in near.items():
             calls = {new.steps: (new, old) for new, old in direct[one.mutant.function]}.values()
@@ -112,9 +128,8 @@ class LeadSearch:
             found[one] = [*islice(in_turn(usable), _MOST_BASES)]
         return found
 
-    def _near_drafts(self, one: LocatedMutant) -> Iterator[Draft]:
-        suite, probes = self._suite, [one.location.probe]
-        tests = ranked(suite, one, suite.reaching(probes)) or nearest_tests(suite, one)
+    def _drafts(self, tests: Iterable[str]) -> Iterator[Draft]:
+        suite = self._suite
         # A changed input must not reach a server, or anything else that others share.
         usable = (
             drafts_of(origin, self._cases[test.partition("[")[0]].index(test))
@@ -124,11 +139,16 @@ class LeadSearch:
         )
         return in_turn(islice(usable, _NEAREST_TESTS))
 
-    def _variants(self, one: LocatedMutant, bases: Sequence[tuple[Draft, float]]) -> list[Draft]:
-        seconds = sum(seconds for _, seconds in bases) / max(len(bases), 1)
-        most = min(_MOST_VARIANTS, max(20, round(_SECONDS_FOR_VARIANTS / max(seconds, 1e-4))))
-        variants = variants_of([draft for draft, _ in bases], one)
-        return [*dict.fromkeys(islice(variants, _MOST_RACES if is_race(one) else most))]
+    def _variants(
+        self, one: LocatedMutant, bases: Sequence[tuple[Draft, float]], unchanged: Sequence[Draft]
+    ) -> list[Draft]:
+        seconds = max(sum(seconds for _, seconds in bases) / max(len(bases), 1), 1e-4)
+        drafts, affordable = [draft for draft, _ in bases], round(_SECONDS_FOR_VARIANTS / seconds)
+        if is_race(one):
+            most = min(_MOST_RACES, max(1, affordable // _COST_OF_A_RACE))
+            return [*islice(race_variants(drafts[:_BASES_OF_A_RACE], one, unchanged), most)]
+        most = min(_MOST_VARIANTS, max(_FEWEST_VARIANTS, affordable))
+        return [*dict.fromkeys(islice(variants_of(drafts, one, self._neighbours[one]), most))]
 
     def steady_values(self, runs: DraftRuns, drafts: Sequence[Draft]) -> dict[Draft, Values]:
         """Return the values that a draft has in the plain world and in the one that varies most."""
@@ -156,22 +176,21 @@ class LeadSearch:
     def _racing(
         self,
         runs: DraftRuns,
-        steady: Mapping[Draft, Values],
         reaching: Mapping[LocatedMutant, list[Draft]],
     ) -> dict[LocatedMutant, dict[World, list[Draft]]]:
         """Return the schedules and drafts in which a group of lock mutants shows a race."""
         found: dict[LocatedMutant, dict[World, list[Draft]]] = defaultdict(dict)
 
         def attempt(order: tuple[World, tuple[LocatedMutant, ...]]) -> list[Draft]:
-            drafts = [draft for one in order[1] for draft in reaching[one] if draft in steady]
+            drafts = [draft for one in order[1] for draft in reaching[one]]
             now = runs.mutated(order[0], drafts, order[1])
-            return [draft for draft in now if steady[draft].items() - now[draft].items()]
+            return [draft for draft in now if runs.plain[draft].items() - now[draft].items()]
 
         groups = in_groups(one for one in reaching if is_race(one))
         orders = [(world, group) for group in groups for world in self.schedules]
         for (world, group), shown in zip(orders, self._runner.map(attempt, orders), strict=True):
             for one in group:
-                found[one][world] = [draft for draft in shown if runs.reaches(draft, one)]
+                found[one][world] = [draft for draft in reaching[one] if draft in shown]
         return found
 
     def _leads(
@@ -190,7 +209,7 @@ class LeadSearch:
                 if draft in now and (lead := self._best(draft, steady[draft], now[draft]))
             }
             # Earlier drafts may have left something behind, so each must show it alone too.
-            smallest = sorted(best, key=lambda draft: _cost(best[draft]))
+            smallest = sorted(best, key=lambda draft: _cost(best[draft]) + drafts.index(draft))
             half = _LEADS_TO_CONFIRM // 2
             for draft in dict.fromkeys([*smallest[:half], *islice(best, 2 * half)]):
                 was = runs.unmutated(world, [draft]).get(draft, {})
@@ -204,27 +223,39 @@ class LeadSearch:
     def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:
         """Return the smallest assertion that holds for `was`, and not for `now`."""
         changed = [key for key in was if was[key] != now.get(key)]
-        # An assertion on a value that differs says more than one that is never reached.
-        changed = [key for key in changed if key in now] or changed
+        # If no value differs, the mutant has raised an error, and its step is the one to assert on.
+        first = min((count for count, _ in changed if count), default=0)
+        changed = [key for key in changed if key in now] or [k for k in changed if k[0] == first]
         leads = (Lead(_up_to(draft, *key), was[key]) for key in changed)
         fit = (lead for lead in leads if self._may_write(f"{lead.draft.checks} == {lead.expected}"))
         return min(fit, key=_cost, default=None)
 
     def _note_suspects(
-        self,
-        runs: DraftRuns,
-        steady: Mapping[Draft, Values],
-        bases: Mapping[LocatedMutant, list[tuple[Draft, float]]],
-        reaching: Mapping[LocatedMutant, list[Draft]],
+        self, runs: DraftRuns, steady: Mapping[Draft, Values], unchanged: Sequence[Draft]
     ) -> None:
         """Note the variants in which a step gives another result in another world."""
-        found: dict[str, Lead] = {}
-        for draft in (draft for own in reaching.values() for draft in own if draft in steady):
-            results = {key: text for key, text in runs.plain[draft].items() if key[0]}
-            results = {key: text for key, text in results.items() if "." not in key[1]}
-            if not draft.has_threads and (lead := self._best(draft, results, steady[draft])):
-                found.setdefault(draft.subject, lead)
-        self.suspects = [*found.values()][:_MOST_SUSPECTS]
+        varying = {}
+        for draft in (draft for draft in steady if not draft.has_threads):
+            plain = runs.plain[draft].items()
+            results = {key: text for key, text in plain if key[0] and "." not in key[1]}
+            if lead := self._best(draft, results, steady[draft]):
+                varying[draft] = lead
+        known = {draft.origin for draft in unchanged if draft in varying}
+        new = sorted((varying[one] for one in varying if one.origin not in known), key=_cost)
+        self.suspects = [*{one.draft.origin: one for one in new[::-1]}.values()][:_MOST_SUSPECTS]
+
+
+def _users(suite: Suite, one: LocatedMutant) -> Iterator[str]:
+    """Yield tests of the other functions that name an attribute of the mutant's statement."""
+    names = set(_ATTRIBUTE.findall(one.mutant.original))
+    users = [
+        ranked(suite, one, suite.reaching([function.probe]))
+        for function in one.source_map.functions
+        if function is not one.location.function
+        if names.intersection(_ATTRIBUTE.findall(ast.unparse(function.node)) if names else ())
+    ]
+    users.sort(key=len)
+    return in_turn(users)
 
 
 def _up_to(draft: Draft, count: int, expression: str) -> Draft:
@@ -232,12 +263,12 @@ def _up_to(draft: Draft, count: int, expression: str) -> Draft:
     steps = [*draft.steps[: count or None]]
     if count and isinstance(parsed(steps[-1]), ast.Expr):
         steps[-1] = f"result = {steps[-1]}"
-    imports = draft.imports | {"from pathlib import Path"}
+    imports = draft.imports | _STANDARD_IMPORTS
     return replace(draft, steps=(*steps,), checks=expression, imports=imports)
 
 
 def _cost(lead: Lead) -> int:
-    says_little = lead.expected == "None" or "str(" in lead.draft.checks
+    says_little = lead.expected == "None" or lead.draft.checks.startswith(("str(", "len("))
     return lead.draft.size + 3 * len(lead.draft.checks) + len(lead.expected) + 200 * says_little
 
 

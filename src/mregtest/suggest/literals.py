@@ -53,10 +53,34 @@ def _moved(item: ast.AST, direction: int) -> ast.AST:
 def reordered(node: ast.expr) -> Iterator[str]:
     if len(items := items_of(node) or []) > 1:
         yield _with_items(node, items[::-1])
+    match node:
+        case ast.Call(ast.Name("range")):
+            yield f"list({ast.unparse(node)})[::-1]"
+        case ast.Constant(str() as text) if text.isalnum() and text != text[::-1]:
+            yield repr(text[::-1])
+        case ast.Constant(str() as text) if "://" not in text:
+            for separator in [one for one in ("\n", ",", " ") if one in text.strip()][:1]:
+                yield repr(separator.join(text.strip().split(separator)[::-1]))
+
+
+def retyped(node: ast.expr) -> Iterator[str]:
+    """Give a list in the place of what cannot change, and an iterator in the place of a list."""
+    match node:
+        case ast.Tuple(elts) if items_of(node):
+            yield ast.unparse(ast.List(elts))
+        case ast.Call(ast.Name("range")):
+            yield f"list({ast.unparse(node)})"
+        case ast.List():
+            yield f"iter({ast.unparse(node)})"
 
 
 def extended(node: ast.expr) -> Iterator[str]:
     """Add items that are out of order, or that tie."""
+    match node:
+        case ast.Constant(str() as text) if {"=", ":", "\n"} & {*text} and "://" not in text:
+            yield repr(f"z{text.rstrip()}\n{text}")
+        case ast.Call(keywords=[*_, ast.keyword(str() as name, value)] as keywords):
+            yield _with_items(node, [ast.keyword(f"z{name}", value), *keywords])
     if isinstance(node, ast.Call) or (items := items_of(node)) is None:
         return
     if not items:
@@ -67,13 +91,31 @@ def extended(node: ast.expr) -> Iterator[str]:
         yield _with_items(node, [*items, items[0]])
 
 
+def with_words(words: Sequence[str]) -> Edit:
+    """Return the edit that adds these to a list of strings, which may have to be known names."""
+
+    def edit(node: ast.expr) -> Iterator[str]:
+        own = [getattr(one, "value", None) for one in getattr(node, "elts", ())]
+        if own and all(isinstance(one, str) for one in own):
+            new = [ast.Constant(word) for word in words if word not in own]
+            for count in dict.fromkeys([min(len(new), 3), 1] if new else ()):
+                yield _with_items(node, [*new[:count], *(items_of(node) or ())])
+
+    return edit
+
+
+def emptied(node: ast.expr) -> Iterator[str]:
+    if items_of(node) and not isinstance(node, ast.Set):
+        yield _with_items(node, [])
+
+
 def shortened(node: ast.expr) -> Iterator[str]:
     """Drop half of the items, or one."""
     items = items_of(node) or []
     half = len(items) // 2
     fewer = [items[:half], items[half:]] * (half > 1)
     fewer += [items[:at] + items[at + 1 :] for at in range(len(items))][:: 1 + len(items) // 5]
-    yield from (_with_items(node, own) for own in fewer if own or not isinstance(node, ast.Set))
+    yield from (_with_items(node, own) for own in fewer if own or isinstance(node, ast.Call))
 
 
 def numbers(bounds: Sequence[float]) -> Edit:

@@ -34,6 +34,14 @@ class TestModule:
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
         return [node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
 
+    def name_for(self, module: str) -> str | None:
+        """Return the name by which this file knows a module, if it imports that itself."""
+        for node in self.imports:
+            for one in node.names:
+                if ".".join(filter(None, [getattr(node, "module", None), one.name])) == module:
+                    return one.asname or one.name
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from mregtest.suggest.draft_runs import DraftRuns, Values
-from mregtest.suggest.drafts import Draft
+from mregtest.suggest.drafts import Draft, without_unused
 from mregtest.suggest.leads import Lead
 from mregtest.suggest.literals import shortened
 from mregtest.suggest.variants import edits_of
@@ -36,14 +36,16 @@ def shrunk(leads: Sequence[Lead], load: Load) -> list[Lead]:
 
 def _cuts(draft: Draft) -> Iterator[_Cut]:
     for at, step in enumerate(draft.steps):
-        yield from [(at, "")] * (len(draft.steps) > 1)
-        if "pool.submit" not in step:
+        if "futures" not in step:
+            yield at, ""
             yield from ((at, new) for new in islice(edits_of(step, shortened), _CUTS_OF_A_STEP))
 
 
 def _cut(draft: Draft, cuts: Iterable[_Cut]) -> Draft:
     steps = dict(enumerate(draft.steps)) | dict(cuts)
-    return replace(draft, steps=(*filter(None, steps.values()),) or draft.steps)
+    return replace(
+        draft, steps=without_unused([*filter(None, steps.values())], draft.checks) or draft.steps
+    )
 
 
 def _showing(

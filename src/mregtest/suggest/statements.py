@@ -34,9 +34,20 @@ def expressions(node: ast.AST) -> Iterator[ast.expr]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.JoinedStr) or child is getattr(node, "annotation", None):
             continue
+        if _is_path(child):
+            continue  # Another path would lead to nothing, or to files that come and go.
         if isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", 0), ast.Store):
             yield child
         yield from expressions(child)
+
+
+def _is_path(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(op=ast.Div(), right=ast.Constant(str())):
+            return True
+        case ast.Call(function):
+            return ast.unparse(function).endswith(("Path", "path.join", "osp.join", "open"))
+    return False
 
 
 def value_of(step: str) -> ast.expr | None:

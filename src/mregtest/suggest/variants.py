@@ -5,18 +5,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.suggest import literals
-from mregtest.suggest.drafts import Draft, subject_of
+from mregtest.suggest.drafts import RESULTS, Draft, subject_of
 from mregtest.suggest.statements import (
     bound_in,
     calls_in,
     expressions,
     names_in,
-    opens_block,
     parsed,
     renamed,
     target_of,
@@ -28,8 +27,9 @@ _T = TypeVar("_T")
 Variation = Callable[[Draft], Iterator[Draft]]
 
 _VARIABLE = re.compile(r"""(?:environ|getenv)\b[^'"]{0,6}['"](\w+)['"]""")
+_WRITES = re.compile("set|add|put|append|insert|update|del|remove|pop|clear|reset|inc|register")
+_FILES = ("b.txt", "c.txt", "a.txt", "z/e.txt", "y/d.txt", "x/f.txt")
 _MOST_HINTS = 3
-_MOST_PARTNERS = 2
 _THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
@@ -48,10 +48,13 @@ def is_race(one: LocatedMutant) -> bool:
     return one.mutant.operator in ("drop-lock", "narrow-lock")
 
 
-def variants_of(drafts: Sequence[Draft], one: LocatedMutant) -> Iterator[Draft]:
-    """Yield ever less likely variants of the drafts that reach a mutant."""
-    if is_race(one):
-        return in_turn(map(_two_threads, drafts))
+def variants_of(
+    drafts: Sequence[Draft], one: LocatedMutant, others: Sequence[Draft]
+) -> Iterator[Draft]:
+    """Yield ever less likely variants of the drafts that reach a mutant.
+
+    The `others` are drafts of tests that use the same parts of the code.
+    """
     function = one.location.function.node if one.location.function else one.location.statement
     bounds = [value for value in _constants(one.location.statement) if type(value) in (int, float)]
     words = [value for value in _constants(function) if type(value) is str and len(value) < 20]
@@ -59,19 +62,26 @@ def variants_of(drafts: Sequence[Draft], one: LocatedMutant) -> Iterator[Draft]:
         partial(_edited, "with_items_out_of_order", edit)
         for edit in (literals.reordered, literals.extended)
     ]
-    order.append(partial(_again, "in_another_order", literals.reordered))
+    again = partial(_again, "in_another_order", literals.reordered)
+    order += [again, _with_known_words, _with_new_folder, partial(_both, order[1], again)]
     limits: list[Variation] = [
         partial(_edited, "out_of_bounds", literals.numbers(bounds[:_MOST_HINTS])),
         partial(_edited, "with_fewer_items", literals.shortened),
         partial(_edited, "with_more_items", literals.extended),
+        partial(_edited, "with_no_items", literals.emptied),
     ]
     not_ascii = partial(_edited, "with_text_that_is_not_ascii", literals.texts(_not_ascii))
     special = literals.texts(lambda _: ["", *words[:_MOST_HINTS]])
     other_text = partial(_edited, "with_unusual_text", special)
     copies: list[Variation] = [_changed_result, _changed_argument, _kept_result]
+    copies.append(partial(_changed_while_iterating, others))
+    copies.append(partial(_edited, "with_another_kind_of_iterable", literals.retyped))
     state: list[Variation] = [
         _called_twice,
         _second_object,
+        _all_again,
+        partial(_with_method, one),
+        partial(_after_another, others),
         partial(_again, "with_another_argument", literals.other_value),
     ]
     general: list[Variation] = [*order, *limits, *copies, *state, not_ascii, other_text]
@@ -90,8 +100,8 @@ def variants_of(drafts: Sequence[Draft], one: LocatedMutant) -> Iterator[Draft]:
     # What a missing copy changes may be an argument, which must have a name to be looked at.
     named = [*map(_with_named_arguments, drafts)] if one.mutant.operator == "drop-copy" else drafts
     likely = in_turn(variation(draft) for draft in drafts for variation in first)
-    others = in_turn(way(draft) for draft in named for way in general if way not in first)
-    return chain(named, in_turn([likely, likely, others]))
+    rest = in_turn(way(draft) for draft in named for way in general if way not in first)
+    return chain(named, in_turn([likely, likely, rest]))
 
 
 def _constants(node: ast.AST) -> list[Any]:
@@ -104,7 +114,8 @@ def _not_ascii(text: str) -> list[str]:
 
 def _variant(draft: Draft, at: int, purpose: str, *steps: str) -> Draft:
     """Return the draft with these steps in the place of one."""
-    subject = next(filter(None, map(subject_of, draft.steps[at:])), draft.subject)
+    called = map(subject_of, () if draft.is_direct else draft.steps[at:])
+    subject = next(filter(None, called), draft.subject)
     new = (*draft.steps[:at], *steps, *draft.steps[at + 1 :])
     return replace(draft, steps=new, subject=subject, purpose=purpose)
 
@@ -172,6 +183,74 @@ def _second_object(draft: Draft) -> Iterator[Draft]:
         yield replace(draft, steps=draft.steps + other.steps, purpose="keeps_two_objects_apart")
 
 
+def _both(first: Variation, second: Variation, draft: Draft) -> Iterator[Draft]:
+    return in_turn(map(second, islice(first(draft), _MOST_HINTS)))
+
+
+def _with_known_words(draft: Draft) -> Iterator[Draft]:
+    """Extend each list of strings by the keys of the draft's dicts, and by its other words."""
+    nodes = [node for step in draft.steps for node in ast.walk(parsed(step))]
+    keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys]
+    found = (node.value for node in (*keys, *nodes) if isinstance(node, ast.Constant))
+    words = [*dict.fromkeys(word for word in found if type(word) is str and word.isidentifier())]
+    return _edited("with_items_out_of_order", literals.with_words(words), draft)
+
+
+def _with_new_folder(draft: Draft) -> Iterator[Draft]:
+    """Give a direct call, in the place of a sample, a folder with several files and folders."""
+    filling = (
+        f"for name in {_FILES}:\n"
+        "    (tmp_path / name).parent.mkdir(exist_ok=True)\n"
+        "    (tmp_path / name).touch()"
+    )
+    for at, step in enumerate(draft.steps):
+        if draft.is_direct and "Path(__file__)" in step and "::" not in draft.origin.parent:
+            steps = filling, f"{target_of(step)} = tmp_path"
+            yield _variant(draft, at, "lists_files_in_order", *steps)
+
+
+def _actions(steps: Sequence[str]) -> list[str]:
+    """Return the steps that are calls whose results are not kept."""
+    return [step for step in steps if isinstance(parsed(step), ast.Expr) and subject_of(step)]
+
+
+def _all_again(draft: Draft) -> Iterator[Draft]:
+    if len(actions := _actions(draft.steps)) > 1:
+        yield replace(draft, steps=(*draft.steps, *actions), purpose="a_second_time")
+
+
+def _with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
+    """Call the mutated method in the test itself, between two rounds of its calls."""
+    owner, _, name = one.mutant.function.rpartition(".")
+    receivers = [*(_receiver(step) for _, step in _calls(draft)), *draft.origin.fixtures]
+    for receiver in dict.fromkeys(filter(None, receivers)) if owner and name[0] != "_" else ():
+        for later in ([], _actions(draft.steps)):
+            steps = (*draft.steps, f"{receiver}.{name}()", *later)
+            yield replace(draft, steps=steps, subject=name, purpose="leaves_nothing_behind")
+
+
+def _changed_while_iterating(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
+    """Begin to iterate over a result or an object, change the object, and then go on."""
+    for at, step in islice(_calls(draft), 2):
+        iterated = re.sub(r"^(?:list|tuple|dict)\((.*)\)$", r"\1", _expression(step))
+        receiver = _receiver(step) or iterated
+        known = (one for other in (draft, *others) for one in _actions(other.steps))
+        for action in dict.fromkeys(one for one in known if _receiver(one) == receiver):
+            for change in (action, *islice(edits_of(action, literals.other_value), 1)):
+                steps = f"items = iter({iterated})", "next(items)", change, "list(items)"
+                yield _variant(draft, at, "is_unaffected_by_a_change_while_iterating", *steps)
+
+
+def _after_another(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
+    """Make the draft's calls on an object that another test has already used."""
+    for other in others:
+        if other.origin.parent == draft.origin.parent and other.origin is not draft.origin:
+            used = {_receiver(step) for _, step in _calls(other)}
+            if used & {_receiver(step) for _, step in _calls(draft)} - {""}:
+                steps = (*other.steps, *(one for one in draft.steps if target_of(one) not in used))
+                yield replace(draft, origin=other.origin, steps=steps, purpose="after_earlier_use")
+
+
 def _changed_result(draft: Draft) -> Iterator[Draft]:
     for change in ("{}.clear()", "{}.append(None)", "{}['extra'] = 1", "{}[0].clear()"):
         for at, step in _calls(draft):
@@ -212,7 +291,7 @@ def _with_named_arguments(draft: Draft) -> Draft:
 def _kept_result(draft: Draft) -> Iterator[Draft]:
     """Keep a result, and then do again what led to it."""
     for at, step in _calls(draft):
-        actions = [one for one in draft.steps[:at] if isinstance(parsed(one), ast.Expr)]
+        actions = _actions(draft.steps[:at])
         first, purpose = _named(draft, step, "first")[1], "result_is_unaffected_by_later_calls"
         if actions:
             yield _variant(draft, at, purpose, first, *actions)
@@ -220,29 +299,57 @@ def _kept_result(draft: Draft) -> Iterator[Draft]:
             yield replace(_variant(draft, at, purpose), steps=steps)
 
 
-def _two_threads(draft: Draft) -> Iterator[Draft]:
-    """Make a call from two threads at once, or two calls from a thread each."""
-    calls = [(at, step) for at, step in _calls(draft) if "await " not in step]
-    if any(map(opens_block, draft.steps[-1:])):
-        return
-    for turn in range(1 + _MOST_PARTNERS):
-        for position, (at, step) in enumerate(calls):
-            for _, partner in calls[position + turn :][:1] if not target_of(step) else ():
-                submits = (f"pool.submit(lambda: {_expression(one)})" for one in (step, partner))
-                new = _variant(
-                    draft,
-                    at,
-                    "from_two_threads",
-                    f"with ThreadPoolExecutor(2) as pool:\n    futures = [{', '.join(submits)}]",
-                    "results = [future.result() for future in futures]",
-                )
-                yield replace(new, imports=draft.imports | {_THREADS})
+def race_variants(
+    drafts: Sequence[Draft], one: LocatedMutant, others: Sequence[Draft]
+) -> Iterator[Draft]:
+    """Make a call that takes a lock from one thread, and from a second the same call or another.
+
+    The other calls come from the draft itself, and then from the `others`.
+    """
+    name = one.mutant.function.rpartition(".")[2].strip("_")
+    known = {subject_of(step): step for draft in others for _, step in _calls(draft)}
+
+    def pairs(draft: Draft) -> Iterator[Draft]:
+        calls = [(at, step) for at, step in _calls(draft) if "await " not in step]
+        own = [pair for pair in calls if subject_of(pair[1]) == name] or calls
+        for at, step in own[:1]:
+            receiver = _receiver(step)
+            bound = set().union(*(names_in(parsed(earlier)) for earlier in draft.steps[: at + 1]))
+            partners = [step, *(other for before, other in calls if before < at)]
+            partners += [other for other in known.values() if names_in(parsed(other)) <= bound]
+            usable = [other for other in partners if _receiver(other) == receiver]
+            usable.sort(key=lambda other: not _WRITES.match(subject_of(other)))
+            for other in dict.fromkeys(map(_expression, usable)):
+                submits = ", ".join(map(_submitted, (_expression(step), other)))
+                threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"
+                new = _variant(draft, at, "from_two_threads", threads, RESULTS)
+                steps = new.steps[: at + 2]
+                yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
+
+    return in_turn(map(pairs, drafts))
+
+
+def _receiver(step: str) -> str:
+    """Return the variable on which a step makes its calls."""
+    found = re.search(r"(?:self\.)?\w+(?=\.)", _expression(step))
+    return found[0] if found else ""
+
+
+def _submitted(expression: str) -> str:
+    match value_of(expression):
+        case ast.Call(function, arguments, keywords):
+            call = ast.Call(ast.Name("pool.submit"), [function, *arguments], keywords)
+            if len(calls_in(expression)) == 1:
+                return ast.unparse(call)
+    return f"pool.submit(lambda: {expression})"
 
 
 def _with_variable(name: str, draft: Draft) -> Iterator[Draft]:
     """Set a variable of the environment that the mutant's function reads."""
+    imports = draft.imports | {"import os", "from unittest import mock"}
     for value in ("1700000000", "1", "true"):
-        header = f"with mock.patch.dict(os.environ, {name}={value!r}):"
-        imports = draft.imports | {"import os", "from unittest import mock"}
-        steps = (header, *draft.steps)
+        step = f"monkeypatch.setenv({name!r}, {value!r})"
+        if "::" in draft.origin.parent:  # A test of unittest takes no fixtures.
+            step = f"with mock.patch.dict(os.environ, {name}={value!r}):"
+        steps = (step, *draft.steps)
         yield replace(draft, steps=steps, imports=imports, purpose=f"honours_{name.lower()}")

@@ -2,17 +2,19 @@
 
 import ast
 import re
+import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from mregtest.explain.patches import Edit, Patch
-from mregtest.suggest.drafts import Draft
+from mregtest.suggest.drafts import RESULTS, Draft
 from mregtest.suggest.layout import laid_out
 from mregtest.suggest.origins import Origin, TestModule
 from mregtest.suggest.statements import bound_in, names_in, opens_block, parsed, target_of, value_of
 
 _INDENT = "    "
+_WAITING = "for future in futures:\n    future.result()"
 
 
 def function_text(draft: Draft, name: str, body: Iterable[str]) -> str:
@@ -30,18 +32,20 @@ def function_text(draft: Draft, name: str, body: Iterable[str]) -> str:
 def _fixtures(draft: Draft) -> list[str]:
     """Return the fixtures that the steps name, and those that work without being named."""
     origin = draft.origin
-    if draft.is_direct:
-        return origin.fixtures[: "::" in origin.parent]
-    if any("mark." not in decorator for decorator in origin.decorators):
+    if not draft.is_direct and any("mark." not in one for one in origin.decorators):
         return origin.fixtures  # Such a decorator may pass arguments by position.
     used = set().union(*(names_in(parsed(step)) for step in (*draft.steps, draft.checks or "0")))
-    return [name for name in origin.fixtures if name in used or name not in origin.names]
+    if draft.is_direct:
+        return [*origin.fixtures[: "::" in origin.parent], *used & {"tmp_path"}]
+    kept = [name for name in origin.fixtures if name in used or name not in origin.names]
+    return [*dict.fromkeys([*kept, *used & {"monkeypatch"}])]
 
 
 def name_of(draft: Draft, taken: set[str]) -> str:
     """Return a name that says what the draft checks, and add it to those that are `taken`."""
     subject = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", draft.subject).lower().strip("_")
     own = draft.origin.node.name
+    subject = subject or own.removeprefix("test").strip("_")
     stem = "_".join(filter(None, ["test" if own[:4] == "test" else own, subject, draft.purpose]))
     names = (stem, *(f"{stem}_{number}" for number in range(2, 999)))
     text = draft.origin.module.file.text
@@ -54,6 +58,10 @@ def test_text(draft: Draft, name: str, expected: str) -> str:
     steps, checks = [*draft.steps], draft.checks
     if target_of(steps[-1]) == checks == "result" and (value := value_of(steps[-1])):
         steps, checks = steps[:-1], f"({ast.unparse(value)})"
+    for at, step in enumerate(steps):
+        if (name_given := target_of(step)) and not _is_read(name_given, [*steps[at + 1 :], checks]):
+            is_waiting = step == RESULTS
+            steps[at] = _WAITING if is_waiting else ast.unparse(value_of(step) or parsed(step))
     comparison = "is" if expected in ("None", "True", "False") else "=="
     steps.append(ast.unparse(parsed(f"assert {checks} {comparison} {expected}")))
     text = draft.origin.module.file.text
@@ -63,6 +71,10 @@ def test_text(draft: Draft, name: str, expected: str) -> str:
         body.append(laid_out(step, margin, quote))
         margin += len(_INDENT) * opens_block(step)
     return function_text(draft, name, body)
+
+
+def _is_read(name: str, steps: Sequence[str]) -> bool:
+    return any(name in names_in(parsed(step)) for step in steps)
 
 
 def adding(functions: Iterable[tuple[Draft, str]]) -> Patch:
@@ -76,8 +88,9 @@ def adding(functions: Iterable[tuple[Draft, str]]) -> Patch:
         words = set(re.findall(r"\w+", function))
         imports[origin.module].update(one for one in draft.imports if bound_in(parsed(one)) & words)
     for module, needed in imports.items():
-        line = _line_for_imports(module)
-        texts[module, line] = "".join(_missing(module, sorted(needed))) + texts[module, line]
+        for statement in _missing(module, sorted(needed, key=lambda one: (one[0], one))):
+            line = _line_for_import(module, _is_standard(parsed(statement)))
+            texts[module, line] = statement + texts[module, line]
     edits = [_insertion(module, line, text) for (module, line), text in texts.items() if text]
     return Patch(frozenset(module.file for module in imports), frozenset(edits))
 
@@ -87,23 +100,26 @@ def _indented(origin: Origin, function: str) -> str:
     return textwrap.indent(function, line[: origin.node.col_offset])
 
 
-def _line_for_imports(module: TestModule) -> int:
-    """Return the last line of the docstring and the imports with which a module starts."""
-    line = 0
-    for position, node in enumerate(module.tree.body):
-        is_docstring = position == 0 and ast.get_docstring(module.tree) is not None
-        if not (is_docstring or node in module.imports):
+def _line_for_import(module: TestModule, is_standard: bool) -> int:
+    """Return the line after which an import goes: those of the standard library come first."""
+    body = module.tree.body
+    line = body[0].lineno - 1 if body[0] in module.imports else 0
+    for position, node in enumerate(body):
+        if not (node in module.imports or (position == 0 and ast.get_docstring(module.tree))):
             break
-        line = node.end_lineno or line
+        if not is_standard or _is_standard(node):
+            line = node.end_lineno or line
     return line
 
 
+def _is_standard(node: ast.stmt) -> bool:
+    names = [getattr(node, "module", None), *(one.name for one in getattr(node, "names", ()))]
+    return next(filter(None, names), "os").partition(".")[0] in sys.stdlib_module_names
+
+
 def _missing(module: TestModule, imports: Sequence[str]) -> Iterator[str]:
-    dotted = {one.name for node in module.imports for one in node.names}
     bound = set().union(*map(bound_in, module.tree.body))
-    for statement in imports:
-        name = statement.rpartition(" ")[2]
-        yield from [f"{statement}\n"] * (name not in (dotted if "." in name else bound))
+    return (f"{one}\n" for one in imports if not bound_in(parsed(one)) <= bound)
 
 
 def _insertion(module: TestModule, line: int, text: str) -> Edit:

@@ -1,0 +1,121 @@
+"""What is kept of an existing test, how it is varied, and how a new one is written."""
+
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from mregtest.runtime.observed_values import literal
+from mregtest.suggest import literals, writing
+from mregtest.suggest.drafts import drafts_of
+from mregtest.suggest.layout import laid_out
+from mregtest.suggest.origins import Origins
+from mregtest.suggest.variants import edits_of
+
+
+@pytest.fixture
+def drafts(tmp_path):
+    def read(source, test="test_a", case=0):
+        (tmp_path / "test_it.py").write_text(textwrap.dedent(source), encoding="utf-8")
+        return list(drafts_of(Origins(tmp_path, Path).of(f"test_it.py::{test}"), case))
+
+    return read
+
+
+def test_assertions_that_share_no_variable_give_a_draft_each(drafts):
+    source = """
+        def test_a(cache):
+            '''Says what it does.'''
+            seed(1)
+            expected = [1]
+            cache.add(1)
+            assert cache.keys()[0] == expected and not cache._hidden
+            assert sorted(other("x")) == ["x"]
+        """
+    assert [draft.steps for draft in drafts(source)] == [
+        ("seed(1)", "cache.add(1)", "cache.keys()"),
+        ("seed(1)", "other('x')"),
+    ]
+
+
+def test_parameters_and_constants_become_variables(drafts):
+    source = """
+        ROWS = [1, 2]
+
+        @pytest.mark.parametrize("a", [1, pytest.param(2, id="two")])
+        @pytest.mark.parametrize("b, c", [(3, 4), (5, 6)])
+        def test_a(a, b, c, fixture):
+            check(f(ROWS, a, b))
+        """
+    (draft,) = drafts(source, case=1)
+    assert draft.steps == ("ROWS = [1, 2]", "a = 2", "b = 3", "check(f(ROWS, a, b))")
+    assert draft.origin.fixtures == ["fixture"]
+    assert drafts(source.replace("[(3, 4), (5, 6)]", "cases()")) == []
+
+
+@pytest.mark.parametrize(
+    ("step", "edit", "first"),
+    [
+        ("f('é', [1, 2])", literals.reordered, "f('é', [2, 1])"),
+        ("f(a=1, b=2)", literals.reordered, "f(b=2, a=1)"),
+        ("f({'k': 1})", literals.extended, "f({'zk': 1, 'k': 1, 'Ak': 1})"),
+        ("f(True, 3)", literals.numbers([]), "f(True, 3000)"),
+        (
+            "f('http://a', folder / 'b', 'c')",
+            literals.other_value,
+            "f('http://a', folder / 'b', 'zc')",
+        ),
+    ],
+)
+def test_one_literal_is_changed_at_a_time(step, edit, first):
+    assert next(edits_of(step, edit)) == first
+
+
+def test_a_method_goes_into_its_class_with_its_imports(drafts):
+    source = '''\
+        """About."""
+        import json
+
+        import shop
+
+        class Base:
+            def test_a(self):
+                with shop.opened() as till:
+                    self.assertTrue(till.total())
+
+        class TestTill(Base):
+            kind = "till"'''
+    (draft,) = drafts(source, "TestTill::test_a")
+    imports = frozenset({"import io", "import json", "import os"})
+    steps = (draft.steps[0], "result = till.total(io, json)")
+    draft = replace(draft, steps=steps, checks="result", imports=imports)
+    text = writing.test_text(draft, writing.name_of(draft, set()), "'a'")
+    ((_, patched),) = writing.adding([(draft, text)]).overlay
+    assert patched.startswith('"""About."""\nimport json\nimport io\n\nimport shop\n')
+    assert patched.endswith(
+        '    kind = "till"\n\n'
+        "    def test_total_gives_the_expected_value(self):\n"
+        "        with shop.opened() as till:\n"
+        '            assert till.total(io, json) == "a"\n'
+    )
+
+
+def test_a_long_statement_gets_a_line_for_each_item():
+    assert laid_out("x = f(['it', \"it's\"], name='value')", 60, '"') == (
+        'x = f(\n    ["it", "it\'s"],\n    name="value",\n)'
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ({"b": (1,), "a": {2, 1}}, "{'a': {1, 2}, 'b': (1,)}"),
+        ([set(), {}, None], "[set(), {}, None]"),
+        (float("nan"), None),
+        ([object()], None),
+        ("x" * 999, None),
+    ],
+)
+def test_equal_plain_values_have_one_literal_and_others_have_none(value, text):
+    assert literal(value) == text
