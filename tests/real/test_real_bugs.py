@@ -1,6 +1,12 @@
-"""Bugs that public projects shipped and later fixed. Each release is installed with pip."""
+"""Bugs that public projects shipped and later fixed. Each release is installed with pip.
+
+In a `case.json`, `buggy_lines` are those of the function at fault. One of the first three sites
+must lie in them, or one of the first `among_first` where `explain` is known to do worse.
+`set_aside` marks the cases that were not explained until the rules for sites were written.
+"""
 
 import json
+import platform
 import re
 import subprocess
 import sys
@@ -9,10 +15,15 @@ from pathlib import Path
 
 import pytest
 
+from mregtest.runtime.axes.locale import has_foreign_locale
+
 BUGS = Path(__file__).parent / "bugs"
 CASES = sorted(path.parent.name for path in BUGS.glob("*/case.json"))
 RELEASES = Path(tempfile.gettempdir(), f"mregtest-releases-{sys.implementation.cache_tag}")
-MECHANICAL = {"hash-order", "dir-order", "locale"}
+MACHINE_HAS = {
+    "a locale that is not English": has_foreign_locale,
+    "an x86-64 processor": lambda: platform.machine() in ("x86_64", "AMD64"),
+}
 
 
 def installed(case, release):
@@ -30,7 +41,10 @@ def installed(case, release):
 @pytest.fixture(params=CASES)
 def case(request, project):
     project.copy(BUGS / request.param)
-    return json.loads((BUGS / request.param / "case.json").read_bytes())
+    case = json.loads((BUGS / request.param / "case.json").read_bytes())
+    if "needs" in case and not MACHINE_HAS[case["needs"]]():
+        pytest.skip(f"needs {case['needs']}")
+    return case
 
 
 def test_the_buggy_release_is_traced_to_the_function_at_fault(project, case):
@@ -38,14 +52,18 @@ def test_the_buggy_release_is_traced_to_the_function_at_fault(project, case):
     env = {"PYTHONPATH": str(folder)}
     entry = project.run("explain", "scenario.py:scenario", expect=1, env=env).scenario
     first, last = case["buggy_lines"]
-    assert entry["causes"] == [case["cause"]]
-    assert any(
-        Path(site["path"]) == folder / case["fix_file"] and first <= site["line"] <= last
-        for site in entry["sites"]
-    ), entry["sites"]
-    assert bool(entry["patch"]) == (case["cause"] in MECHANICAL)
+    ranks = [
+        rank
+        for rank, site in enumerate(entry["sites"], 1)
+        if Path(site["path"]) == folder / case["fix_file"] and first <= site["line"] <= last
+    ]
+    assert ranks, entry["sites"]
+    print(f"\n{case['package']} {case['buggy']}: {case['buggy_function']} is site {ranks[0]}")
+    assert ranks[0] <= case.get("among_first", 3), entry["sites"]
+    assert entry["causes"] == sorted([case["cause"], *case.get("other_causes", [])])
     patched = re.findall(r"^--- a(/.*?)\t?$", entry["patch"] or "", re.MULTILINE)
-    assert all(path.endswith(case["fix_file"]) for path in patched), entry["patch"]
+    expected = [folder / case["patched_file"]] if "patched_file" in case else []
+    assert [*map(Path, patched)] == expected, entry["patch"]
 
 
 def test_the_fixed_release_is_stable(project, case):
