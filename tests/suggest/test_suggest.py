@@ -35,9 +35,8 @@ SHOP = {
         def tag():
             return label(["a", "b"])
 
-        def count(words):
-            ordered = sorted(words)
-            return len(ordered)
+        def rule(width):
+            return "-" * max(width, 0)
         """,
     "test_shop.py": """
         import unittest
@@ -61,7 +60,7 @@ SHOP = {
 
         def test_others():
             assert shop.tag() == "a-b"
-            assert shop.count(["b", "a"]) == 2
+            assert shop.rule(2) == "--"
 
         class TestStamp(unittest.TestCase):
             def test_stamp(self):
@@ -99,7 +98,7 @@ def test_plain_pytest_passes_and_fails_with_each_diff_that_can_show(applied, pro
         "hours": True,
         "stamp": True,
         "label": True,
-        "count": False,
+        "rule": False,
     }
     assert "No test for 1 miss: no variant of its nearest tests shows it." in applied[3]
 
@@ -123,7 +122,7 @@ def test_an_id_must_be_of_a_miss_in_the_present_code(applied, project):
     mutants = project.run("mutate", *OPTIONS).mutants
     ids = {mutant["function"]: mutant["id"] for mutant in mutants}
     assert "is flagged" in project.run("suggest", ids["hours"], expect=2).output
-    project.edit("shop.py", "ordered = sorted(words)", "ordered = words")
+    project.edit("shop.py", "max(width, 0)", "width")
     assert "has changed since" in project.run("suggest", expect=2).output
 
 

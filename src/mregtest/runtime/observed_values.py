@@ -10,7 +10,16 @@ import tarfile
 import tempfile
 import zipfile
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sized
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    MutableMapping,
+    MutableSequence,
+    MutableSet,
+    Sized,
+)
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -34,6 +43,8 @@ _ACTS = re.compile(
     r"pop|clear|del|remove|close|reset|evict|run|start|stop|step|next|read|wait|join|acquire|"
     r"release|send|write|build|save|commit|flush|update|set|add|put|get$|enable|disable|main"
 )
+
+_CONTAINERS = MutableSequence, MutableMapping, MutableSet
 
 _Part = tuple[str, Callable[[], object]]
 
@@ -80,24 +91,26 @@ class _Observer:
     ) -> None:
         """Only if it `consumes` are iterators used up, and only if it `asks` are methods called."""
         found: list[tuple[str, str]] = []
-        queue = deque((name, value, 0) for name, value in variables.items())
+        queue = deque((name, _getter(variables.get, name), 0) for name in variables)
         for _ in range(_MOST_VALUES):
             if not queue:
                 break
-            name, value, depth = queue.popleft()
-            text = literal(value)
-            found += [(name, text)] if text and ENVIRONMENT.scrub(text) == text else []
-            if depth < _DEEPEST and (text is None or "{" in text or "/" in text or not depth):
-                with suppress(Exception):
-                    for expression, get in self._parts(name, value, depth, consumes, asks):
-                        with suppress(Exception):
-                            queue.append((expression, get(), depth + 1))
-        self._send({"draft": draft, "steps": steps, "values": found})
+            name, get, depth = queue.popleft()
+            with suppress(Exception):
+                text = literal(value := get())
+                found += [(name, text)] if text and ENVIRONMENT.scrub(text) == text else []
+                if depth < _DEEPEST and (text is None or "{" in text or "/" in text or not depth):
+                    parts = self._parts(name, value, depth, consumes, asks)
+                    queue += ((*part, depth + 1) for part in parts)
+        container = any(isinstance(one, _CONTAINERS) for one in variables.values())
+        self._send({"draft": draft, "steps": steps, "values": found, "container": container})
 
     def _parts(
         self, name: str, value: Any, depth: int, consumes: bool, asks: bool
     ) -> Iterator[_Part]:
-        asks, is_own = asks and depth < 2, _package_of(type(value)) in self._packages
+        # The methods of `self` are other tests.
+        asks = asks and depth < 2 and name != "self"
+        is_own = _package_of(type(value)) in self._packages
         if isinstance(value, str | os.PathLike) and _is_temporary(path := Path(value)):
             yield from _file_parts(name if isinstance(value, Path) else f"Path({name})", path)
         elif isinstance(value, str | bytes):
@@ -125,7 +138,9 @@ class _Observer:
             if consumes and not isinstance(value, io.IOBase):
                 items = [*islice(value, _MOST_ITEMS)]
                 yield from [(f"list({name})", items.copy)] * (len(items) < _MOST_ITEMS)
-        elif not isinstance(value, type | ModuleType | int | float | set | frozenset | None):
+        elif isinstance(value, type | FunctionType):
+            yield f"{name}.__name__", _getter(getattr, value, "__name__")
+        elif not isinstance(value, ModuleType | int | float | set | frozenset | None):
             yield from self._object_parts(name, value, asks)
 
     def _object_parts(self, name: str, value: Any, asks: bool) -> Iterator[_Part]:
@@ -164,8 +179,11 @@ class _Observer:
                 return
             if str(frame.f_globals.get("__name__")).partition(".")[0] not in self._packages:
                 return
-            if room and (call := _plain_call(frame, os.path.dirname(test_file))):
-                calls[frame], room = call, room - 1
+            code = frame.f_code
+            if room and code.co_qualname == code.co_name and code.co_name[0] not in "_<":
+                room -= 1
+                if call := _plain_call(frame, os.path.dirname(test_file)):
+                    calls[frame] = call
             function = frame.f_code.co_qualname.replace("<locals>.", "")
             if function in left and calls:
                 left.remove(function)
@@ -233,8 +251,6 @@ def _archive_parts(stream: str, file: Path) -> Iterator[_Part]:
 def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
     """Return the module and the steps that repeat a call, if it is public and has plain values."""
     code, parts = frame.f_code, frame.f_globals["__name__"].split(".")
-    if code.co_qualname != code.co_name or code.co_name[0] in "_<":
-        return None
     function = frame.f_globals.get(code.co_name)
     modules = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
     public = (name for name in modules if "._" not in name)

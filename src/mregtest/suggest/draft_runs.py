@@ -28,8 +28,11 @@ logger = logging.getLogger(__name__)
 Values = dict[tuple[int, str], str]
 
 _OBSERVE, _WATCH = helper_name("observe"), helper_name("watch")
+_SLOWDOWN_OF_WATCHING = 4
+_BATCH = 50
 _MOST_STEPS = 200_000
-_MOST_SECONDS = 2.0
+# A draft may take this many times the seconds of the test that it comes from, and some more.
+_TIME_FACTOR, _SPARE_SECONDS = 10, 0.7
 
 
 class DraftRuns:
@@ -52,9 +55,12 @@ class DraftRuns:
             f"{one.origin.parent}::{name}" for one, name in zip(self._drafts, names, strict=True)
         ]
         self._source = replace(tests.source, only_tests=(*ids,), patched=patch.overlay)
+        self._usual = {
+            name.partition("[")[0]: one["seconds"] for name, one in tests.results.items()
+        }
+        self._slowdown = _SLOWDOWN_OF_WATCHING if watched else 1
         self._fixtures = tests.costly_fixtures
         self._tests: dict[Draft, str] = {}
-        self._runs: dict[World, WorldRun] = {}
         if self._drafts:
             # A fixture may have parameters, of which the first will do.
             loaded = runner.pool.workers.run(
@@ -65,8 +71,17 @@ class DraftRuns:
             first = {name.partition("[")[0]: name for name in reversed(collected)}
             pairs = zip(self._drafts, ids, strict=True)
             self._tests = {draft: first[name] for draft, name in pairs if name in first}
-        self.plain = self.unmutated(tests.plain.world, self._drafts)
-        group = ScenarioGroup(self._source, {}, [self._runs[tests.plain.world]], self._inputs)
+        self._by_test = {test: draft for draft, test in self._tests.items()}
+        world, batches = tests.plain.world, self._batches(self._drafts)
+        runs = runner.map(lambda batch: self._run(world, self._names(batch)), batches)
+        calls = [call for run in runs for call in run.sequence]
+        plain = WorldRun(world, calls, next((run.loaded for run in runs), None), None)
+        plain.notes += (note for run in runs for note in run.notes)
+        self.plain = self._values(plain)
+        self._notes = defaultdict(list)
+        for note in (note for note in plain.notes if note.get("steps")):
+            self._notes[self._drafts[note["draft"]]].append(note)
+        group = ScenarioGroup(self._source, {}, [plain], self._inputs)
         self._suite = Suite(group, tests.worlds, runner.pool.workspace.trace_lines)
         self._suite.costly_fixtures = self._fixtures
 
@@ -85,28 +100,42 @@ class DraftRuns:
         probe, result = one.location.probe, self.result(draft)
         return bool(result and (probe in result["hits"] or self._suite.is_reached_at_load([probe])))
 
+    def containers(self, draft: Draft) -> frozenset[str]:
+        """Return the steps of a draft that gave a list, a dict or the like."""
+        notes = self._notes[draft]
+        return frozenset(draft.steps[note["steps"] - 1] for note in notes if note["container"])
+
     def unmutated(self, world: World, drafts: Sequence[Draft]) -> dict[Draft, Values]:
-        names = self._names(drafts)
-        run = self._run(world, names) if names else WorldRun(world, [], None, None)
-        self._runs.setdefault(world, run)
-        return self._values(run, drafts)
+        runs = (self._run(world, self._names(batch)) for batch in self._batches(drafts))
+        return {draft: values for run in runs for draft, values in self._values(run).items()}
 
     def mutated(
         self, world: World, drafts: Sequence[Draft], mutants: Sequence[LocatedMutant]
     ) -> dict[Draft, Values]:
-        if not (names := self._names(drafts)):
-            return {}
-        run = self._observer.observe(Trial(self._suite, world, names, (*mutants,)))
-        found = self._values(run, drafts)
-        # One draft that never ends must not cost those after it.
-        rest = (
-            [draft for draft in drafts if draft not in found] if found and run.interrupted else []
-        )
-        return found | self.mutated(world, rest, mutants)
+        found: dict[Draft, Values] = {}
+        for batch in self._batches(drafts):
+            # One draft that never ends must not cost those after it.
+            while batch:
+                run = self._observer.observe(
+                    Trial(self._suite, world, self._names(batch), (*mutants,))
+                )
+                found |= (new := self._values(run))
+                batch = [draft for draft in batch if draft not in new] if new else []
+        return found
+
+    def _batches(self, drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
+        """Yield the drafts that share a process. One may spoil the package's state for others."""
+        known = [draft for draft in dict.fromkeys(drafts) if draft in self._tests]
+        yield from ([draft] for draft in known if draft.empties_a_result)
+        others = [draft for draft in known if not draft.empties_a_result]
+        yield from (others[start : start + _BATCH] for start in range(0, len(others), _BATCH))
 
     def _names(self, drafts: Sequence[Draft]) -> tuple[str, ...]:
-        wanted = set(drafts)
-        return tuple(name for draft, name in self._tests.items() if draft in wanted)
+        return tuple(self._tests[draft] for draft in drafts)
+
+    def _seconds(self, test: str) -> float:
+        usual = self._usual.get(test.partition("[")[0].rpartition("__")[0], 0)
+        return self._slowdown * (_SPARE_SECONDS + _TIME_FACTOR * usual)
 
     def _spec(self, world: World) -> WorkerSpec:
         point: ForkPoint = "warm" if self._runner.settings.isolation == "fork" else "never"
@@ -123,21 +152,17 @@ class DraftRuns:
             Order(
                 self._spec(world),
                 Job(self._source, world, names, request),
-                {name: Step(name, _MOST_STEPS, _MOST_SECONDS) for name in names},
+                {name: Step(name, _MOST_STEPS, self._seconds(name)) for name in names},
             )
         )
 
-    def _values(self, run: WorldRun, drafts: Sequence[Draft]) -> dict[Draft, Values]:
+    def _values(self, run: WorldRun) -> dict[Draft, Values]:
         """Return the values of each draft that ran, as far as it got."""
-        found: dict[int, Values] = defaultdict(dict)
+        found: dict[Draft, Values] = {self._by_test[test]: {} for test in run.calls}
         for note in (note for note in run.notes if "values" in note):
-            found[note["draft"]] |= {(note["steps"], key): text for key, text in note["values"]}
-        wanted = set(drafts)
-        return {
-            draft: found[number]
-            for number, draft in enumerate(self._drafts)
-            if draft in wanted and self._tests.get(draft) in run.calls
-        }
+            own = found.setdefault(self._drafts[note["draft"]], {})
+            own |= {(note["steps"], key): text for key, text in note["values"]}
+        return found
 
 
 def _observing(draft: Draft, number: int, watched: Collection[str]) -> Iterator[str]:

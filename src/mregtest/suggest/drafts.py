@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mregtest.model.probes import Function
 from mregtest.suggest.origins import Origin
@@ -31,6 +31,9 @@ class Draft:
     imports: frozenset[str] = frozenset()
     checks: str = ""  # The expression that it asserts on, once that is chosen.
     is_direct: bool = False  # It is one call of a public function, and needs no fixture.
+    # The steps that are known to give a list, a dict or the like.
+    containers: frozenset[str] = field(default=frozenset(), compare=False)
+    empties_a_result: bool = False  # That may be the package's own state.
 
     @property
     def size(self) -> int:

@@ -17,13 +17,13 @@ from mregtest.suggest.draft_runs import DraftRuns, Values
 from mregtest.suggest.drafts import Draft, drafts_of
 from mregtest.suggest.origins import Origins
 from mregtest.suggest.statements import parsed
-from mregtest.suggest.variants import in_turn, is_race, race_variants, variants_of
+from mregtest.suggest.variants import in_turn, is_race, race_variants, variants_of, with_method
 
 _NEAREST_TESTS = 16
 _MOST_TO_REACH = 40
 _MOST_BASES = 6
 _FEWEST_VARIANTS, _MOST_VARIANTS = 30, 150
-_BASES_OF_A_RACE = 3
+_BASES_OF_A_RACE = _BASES_OF_A_METHOD = 3
 _MOST_RACES = 9
 _COST_OF_A_RACE = 40  # Its runs in all schedules, as a multiple of one run with no threads.
 _NEIGHBOURS = 8
@@ -100,6 +100,8 @@ class LeadSearch:
             tests = ranked(suite, one, suite.reaching([one.location.probe]))
             near[one] = [*islice(self._drafts(tests or nearest_tests(suite, one)), _MOST_TO_REACH)]
             if not is_race(one):
+                calling = (with_method(one, draft) for draft in near[one][:_BASES_OF_A_METHOD])
+                near[one][:0] = islice(in_turn(calling), _MOST_TO_REACH // 2)
                 self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]
         watched = {one.mutant.function for one in mutants if not is_race(one)}
         runs = DraftRuns(self._runner, self._suite, in_turn(near.values()), watched)
@@ -118,7 +120,7 @@ class LeadSearch:
             kinds = [[(old, old) for old in own], sorted(calls, key=lambda pair: -pair[0].size)]
             usable = (
                 [
-                    (new, result["seconds"])
+                    (replace(new, containers=runs.containers(old)), result["seconds"])
                     for new, old in kind
                     if runs.reaches(old, one) and (result := runs.result(old))
                     if result["outcome"] == "passed"

@@ -119,13 +119,13 @@ def shortened(node: ast.expr) -> Iterator[str]:
 
 
 def numbers(bounds: Sequence[float]) -> Edit:
-    """Return the edit that pushes a number far out, and just past each of these bounds."""
+    """Return the edit that pushes a number just past each of these bounds, and far out."""
 
     def edit(node: ast.expr) -> Iterator[str]:
         match node:
             case ast.Constant(int() | float() as old) if not isinstance(old, bool):
                 near = (bound + step for bound in bounds for step in (1, -1))
-                for new in dict.fromkeys([(old or 1) * _LARGE, -old or -1, 0, *near]):
+                for new in dict.fromkeys([*near, (old or 1) * _LARGE, -old or -1, 0]):
                     yield from [ast.unparse(ast.Constant(new))] * (new != old)
 
     return edit

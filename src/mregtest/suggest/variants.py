@@ -80,7 +80,6 @@ def variants_of(
         _called_twice,
         _second_object,
         _all_again,
-        partial(_with_method, one),
         partial(_after_another, others),
         partial(_again, "with_another_argument", literals.other_value),
     ]
@@ -219,14 +218,18 @@ def _all_again(draft: Draft) -> Iterator[Draft]:
         yield replace(draft, steps=(*draft.steps, *actions), purpose="a_second_time")
 
 
-def _with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
-    """Call the mutated method in the test itself, between two rounds of its calls."""
+def with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
+    """Call the mutated method in the test itself, on each variable that may have it."""
     owner, _, name = one.mutant.function.rpartition(".")
+    arguments = one.location.function.node.args if one.location.function else None
+    if not (owner and arguments and name[0] != "_") or len(arguments.args) > 1 + len(
+        arguments.defaults
+    ):
+        return
     receivers = [*(_receiver(step) for _, step in _calls(draft)), *draft.origin.fixtures]
-    for receiver in dict.fromkeys(filter(None, receivers)) if owner and name[0] != "_" else ():
-        for later in ([], _actions(draft.steps)):
-            steps = (*draft.steps, f"{receiver}.{name}()", *later)
-            yield replace(draft, steps=steps, subject=name, purpose="leaves_nothing_behind")
+    receivers += filter(None, map(target_of, draft.steps))
+    for receiver in dict.fromkeys(filter(None, receivers)):
+        yield replace(draft, steps=(*draft.steps, f"{receiver}.{name}()"), subject=name)
 
 
 def _changed_while_iterating(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
@@ -252,26 +255,26 @@ def _after_another(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
 
 
 def _changed_result(draft: Draft) -> Iterator[Draft]:
-    for change in ("{}.clear()", "{}.append(None)", "{}['extra'] = 1", "{}[0].clear()"):
+    for change in ("{}.clear()", "{}[0].clear()", "{}.append(None)", "{}['extra'] = 1"):
         for at, step in _calls(draft):
-            name, first = _named(draft, step, "first")
-            steps = first, change.format(name), _expression(step)
-            yield _variant(draft, at, "is_unaffected_by_a_change_to_its_result", *steps)
+            if step in draft.containers or draft.is_direct:
+                name, first = _named(draft, step, "first")
+                steps = first, change.format(name), _expression(step)
+                new = _variant(draft, at, "is_unaffected_by_a_change_to_its_result", *steps)
+                yield replace(new, empties_a_result=True)
 
 
 def _changed_argument(draft: Draft) -> Iterator[Draft]:
     draft = _with_named_arguments(draft)
     for change in ("{}.clear()", "{}.append(None)", "{}[0].clear()"):
         for at, step in _calls(draft):
-            displays = (
-                name
-                for earlier in draft.steps[:at]
-                if (name := target_of(earlier)) and name in names_in(parsed(step))
-                if isinstance(value_of(earlier), ast.List | ast.Dict | ast.Set | ast.Call)
-            )
-            for name in displays:
-                steps = _named(draft, step, "result")[1], change.format(name)
-                yield _variant(draft, at, "is_unaffected_by_a_change_to_its_argument", *steps)
+            for earlier in draft.steps[:at]:
+                is_display = isinstance(value_of(earlier), ast.List | ast.Dict | ast.Set)
+                name = target_of(earlier) if is_display or earlier in draft.containers else None
+                if name and name in names_in(parsed(step)):
+                    steps = _named(draft, step, "result")[1], change.format(name)
+                    new = _variant(draft, at, "is_unaffected_by_a_change_to_its_argument", *steps)
+                    yield replace(new, empties_a_result=not is_display)
 
 
 def _with_named_arguments(draft: Draft) -> Draft:

@@ -69,6 +69,7 @@ def test_text(draft: Draft, name: str, expected: str) -> str:
     body, margin = [], draft.origin.node.col_offset + len(_INDENT)
     for step in steps:
         body.append(laid_out(step, margin, quote))
+        body += [""] * step.startswith(("def ", "async def ", "class ", "@"))
         margin += len(_INDENT) * opens_block(step)
     return function_text(draft, name, body)
 
