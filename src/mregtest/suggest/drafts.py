@@ -33,6 +33,7 @@ class Draft:
     is_direct: bool = False  # It is one call of a public function, and needs no fixture.
     # The steps that are known to give a list, a dict or the like.
     containers: frozenset[str] = field(default=frozenset(), compare=False)
+    words: frozenset[str] = field(default=frozenset(), compare=False)  # Those of the mutant.
     empties_a_result: bool = False  # That may be the package's own state.
 
     @property

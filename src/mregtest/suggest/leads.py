@@ -17,7 +17,14 @@ from mregtest.suggest.draft_runs import DraftRuns, Values
 from mregtest.suggest.drafts import Draft, drafts_of
 from mregtest.suggest.origins import Origins
 from mregtest.suggest.statements import parsed
-from mregtest.suggest.variants import in_turn, is_race, race_variants, variants_of, with_method
+from mregtest.suggest.variants import (
+    calls_in_thread,
+    in_turn,
+    is_race,
+    race_variants,
+    variants_of,
+    with_method,
+)
 
 _NEAREST_TESTS = 16
 _MOST_TO_REACH = 40
@@ -28,9 +35,10 @@ _MOST_RACES = 9
 _COST_OF_A_RACE = 40  # Its runs in all schedules, as a multiple of one run with no threads.
 _NEIGHBOURS = 8
 _SECONDS_FOR_VARIANTS = 0.5  # Of one miss, going by what the drafts that they come from take.
-_SCHEDULES = 8
+_SCHEDULES = 16
 _LEADS_TO_CONFIRM = 6
 _MOST_SUSPECTS = 3
+_DIGEST = re.compile("[0-9a-f]{16}")
 _ATTRIBUTE = re.compile(r"\bself\.(\w+)")
 # A test gets those of these that it uses.
 _STANDARD_IMPORTS = {"from pathlib import Path", "import io", "import tarfile", "import zipfile"}
@@ -76,11 +84,10 @@ class LeadSearch:
             one: [draft for draft in own if runs.reaches(draft, one)]
             for one, own in variants.items()
         }
-        racing = self._racing(runs, reaching)
         needed = [draft for one, own in reaching.items() for draft in own if not is_race(one)]
-        needed += [draft for own in racing.values() for draft in chain(*own.values())]
         steady = self.steady_values(runs, [*dict.fromkeys([*unchanged, *needed])])
         self._note_suspects(runs, steady, unchanged)
+        racing = self._racing(runs, reaching, steady)
 
         def search(one: LocatedMutant) -> list[Lead]:
             tried = racing.get(one, {}) if is_race(one) else self._in_worlds(one, reaching[one])
@@ -179,20 +186,28 @@ class LeadSearch:
         self,
         runs: DraftRuns,
         reaching: Mapping[LocatedMutant, list[Draft]],
+        steady: dict[Draft, Values],
     ) -> dict[LocatedMutant, dict[World, list[Draft]]]:
-        """Return the schedules and drafts in which a group of lock mutants shows a race."""
-        found: dict[LocatedMutant, dict[World, list[Draft]]] = defaultdict(dict)
+        """Return the schedules and drafts in which a group of lock mutants shows a race.
 
-        def attempt(order: tuple[World, tuple[LocatedMutant, ...]]) -> list[Draft]:
+        The values of those drafts are added to `steady`.
+        """
+
+        def attempt(order: tuple[World, tuple[LocatedMutant, ...]]) -> dict[Draft, Values]:
             drafts = [draft for one in order[1] for draft in reaching[one]]
             now = runs.mutated(order[0], drafts, order[1])
-            return [draft for draft in now if runs.plain[draft].items() - now[draft].items()]
+            return {one: now[one] for one in now if runs.plain[one].items() - now[one].items()}
 
         groups = in_groups(one for one in reaching if is_race(one))
         orders = [(world, group) for group in groups for world in self.schedules]
-        for (world, group), shown in zip(orders, self._runner.map(attempt, orders), strict=True):
+        differing = self._runner.map(attempt, orders)
+        steady |= self.steady_values(runs, [*dict.fromkeys(chain(*differing))])
+        found: dict[LocatedMutant, dict[World, list[Draft]]] = defaultdict(dict)
+        for (world, group), now in zip(orders, differing, strict=True):
+            shown = [draft for draft in now if steady.get(draft, {}).items() - now[draft].items()]
             for one in group:
-                found[one][world] = [draft for draft in reaching[one] if draft in shown]
+                own = (d for d in shown if d in reaching[one] or calls_in_thread(d, one))
+                found[one][world] = [*own]
         return found
 
     def _leads(
@@ -218,8 +233,7 @@ class LeadSearch:
                 alone = runs.mutated(world, [draft], [one]).get(draft, was)
                 own = {key: was[key] for key in was if key in steady[draft]}
                 if lead := self._best(draft, own, alone):
-                    worlds = self.schedules if is_race(one) else (world,)
-                    return [replace(lead, mutants=(one,), worlds=worlds)]
+                    return [replace(lead, mutants=(one,), worlds=(world,))]
         return []
 
     def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:
@@ -271,6 +285,7 @@ def _up_to(draft: Draft, count: int, expression: str) -> Draft:
 
 def _cost(lead: Lead) -> int:
     says_little = lead.expected == "None" or lead.draft.checks.startswith(("str(", "len("))
+    says_little |= bool(_DIGEST.search(lead.expected))  # It may even rest on the test's name.
     return lead.draft.size + 3 * len(lead.draft.checks) + len(lead.expected) + 200 * says_little
 
 

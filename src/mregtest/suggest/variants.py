@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -30,6 +31,7 @@ _VARIABLE = re.compile(r"""(?:environ|getenv)\b[^'"]{0,6}['"](\w+)['"]""")
 _WRITES = re.compile("set|add|put|append|insert|update|del|remove|pop|clear|reset|inc|register")
 _FILES = ("b.txt", "c.txt", "a.txt", "z/e.txt", "y/d.txt", "x/f.txt")
 _MOST_HINTS = 3
+_MOST_USES = 6
 _THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
@@ -55,6 +57,8 @@ def variants_of(
 
     The `others` are drafts of tests that use the same parts of the code.
     """
+    on_its_line = frozenset(re.findall(r"\w+", one.mutant.original))
+    drafts = [replace(draft, words=on_its_line) for draft in drafts]
     function = one.location.function.node if one.location.function else one.location.statement
     bounds = [value for value in _constants(one.location.statement) if type(value) in (int, float)]
     words = [value for value in _constants(function) if type(value) is str and len(value) < 20]
@@ -62,8 +66,14 @@ def variants_of(
         partial(_edited, "with_items_out_of_order", edit)
         for edit in (literals.reordered, literals.extended)
     ]
-    again = partial(_again, "in_another_order", literals.reordered)
-    order += [again, _with_known_words, _with_new_folder, partial(_both, order[1], again)]
+    again = partial(_again, "with_items_out_of_order", literals.reordered)
+    order += [
+        again,
+        _with_two_keywords,
+        _with_known_words,
+        _with_new_folder,
+        partial(_both, order[1], again),
+    ]
     limits: list[Variation] = [
         partial(_edited, "out_of_bounds", literals.numbers(bounds[:_MOST_HINTS])),
         partial(_edited, "with_fewer_items", literals.shortened),
@@ -119,18 +129,33 @@ def _variant(draft: Draft, at: int, purpose: str, *steps: str) -> Draft:
     return replace(draft, steps=new, subject=subject, purpose=purpose)
 
 
-def edits_of(step: str, edit: literals.Edit) -> Iterator[str]:
-    """Yield the step with one of its literals changed."""
+def edits_of(step: str, edit: literals.Edit, words: Collection[str] = ()) -> Iterator[str]:
+    """Yield the step with one of its literals changed, first those that these words name."""
 
     def of_node(node: ast.expr) -> Iterator[str]:
         return (with_node(step, node, text) for text in edit(node))
 
-    return in_turn(map(of_node, expressions(parsed(step))))
+    named = {
+        node
+        for parent in ast.walk(parsed(step))
+        for key, value in _entries(parent)
+        if key in words
+        for node in ast.walk(value)
+    }
+    nodes = sorted(expressions(parsed(step)), key=lambda node: node not in named)
+    return in_turn(map(of_node, nodes))
+
+
+def _entries(node: ast.AST) -> list[tuple[object, ast.expr]]:
+    if isinstance(node, ast.Dict):
+        return [*zip((getattr(key, "value", None) for key in node.keys), node.values, strict=True)]
+    return [(node.arg, node.value)] if isinstance(node, ast.keyword) else []
 
 
 def _edited(purpose: str, edit: literals.Edit, draft: Draft) -> Iterator[Draft]:
     def of_step(at: int) -> Iterator[Draft]:
-        return (_variant(draft, at, purpose, new) for new in edits_of(draft.steps[at], edit))
+        edits = edits_of(draft.steps[at], edit, draft.words)
+        return (_variant(draft, at, purpose, new) for new in edits)
 
     return in_turn(map(of_step, range(len(draft.steps))))
 
@@ -193,6 +218,33 @@ def _with_known_words(draft: Draft) -> Iterator[Draft]:
     found = (node.value for node in (*keys, *nodes) if isinstance(node, ast.Constant))
     words = [*dict.fromkeys(word for word in found if type(word) is str and word.isidentifier())]
     return _edited("with_items_out_of_order", literals.with_words(words), draft)
+
+
+def _with_two_keywords(draft: Draft) -> Iterator[Draft]:
+    """Pass two keywords to a function that the test defines, in one order and then the other."""
+    for at, step in enumerate(draft.steps):
+        function = deepcopy(parsed(step))
+        if not isinstance(function, ast.FunctionDef):
+            continue
+        subject = re.findall(r"\w+(?=\(|$)", step.partition("\n")[0])[0]  # Its decorator.
+        function.args.kwarg = function.args.kwarg or ast.arg("options")
+        uses = [
+            (position, call)
+            for position, later in enumerate(draft.steps[at:], start=at)
+            for call in calls_in(later)
+            if ast.unparse(call.func).partition(".")[0] == function.name
+        ]
+        for position, second in uses[:_MOST_USES]:
+            first = _with_keywords(uses[0][1], "first=1", "second=2")
+            calls = first, _with_keywords(second, "second=2", "first=1"), first
+            steps = (*draft.steps[:at], ast.unparse(function), *draft.steps[at + 1 : position])
+            purpose = "ignores_the_order_of_keywords"
+            yield replace(draft, steps=(*steps, *calls), subject=subject, purpose=purpose)
+
+
+def _with_keywords(call: ast.Call, *keywords: str) -> str:
+    arguments = [*map(ast.unparse, (*call.args, *call.keywords)), *keywords]
+    return f"{ast.unparse(call.func)}({', '.join(arguments)})"
 
 
 def _with_new_folder(draft: Draft) -> Iterator[Draft]:
@@ -330,6 +382,12 @@ def race_variants(
                 yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
 
     return in_turn(map(pairs, drafts))
+
+
+def calls_in_thread(draft: Draft, one: LocatedMutant) -> bool:
+    """Return True if one of a draft's threads calls a method of the mutated one's name."""
+    name = re.escape(one.mutant.function.rpartition(".")[2].strip("_"))
+    return any(re.search(rf"pool\.submit\([^,]*\.{name}\b", step) for step in draft.steps)
 
 
 def _receiver(step: str) -> str:

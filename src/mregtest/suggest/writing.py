@@ -46,7 +46,10 @@ def name_of(draft: Draft, taken: set[str]) -> str:
     subject = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", draft.subject).lower().strip("_")
     own = draft.origin.node.name
     subject = subject or own.removeprefix("test").strip("_")
-    stem = "_".join(filter(None, ["test" if own[:4] == "test" else own, subject, draft.purpose]))
+    purpose = draft.purpose
+    if " ".join((*draft.steps, draft.checks)).count(f"{draft.subject}(") < 2:
+        purpose = purpose.removeprefix("called_again_")  # Shrinking has left one of the calls.
+    stem = "_".join(filter(None, ["test" if own[:4] == "test" else own, subject, purpose]))
     names = (stem, *(f"{stem}_{number}" for number in range(2, 999)))
     text = draft.origin.module.file.text
     taken.add(name := next(one for one in names if one not in taken and f" {one}(" not in text))
@@ -56,7 +59,7 @@ def name_of(draft: Draft, taken: set[str]) -> str:
 def test_text(draft: Draft, name: str, expected: str) -> str:
     """Return the finished test, which asserts that `draft.checks` has the expected value."""
     steps, checks = [*draft.steps], draft.checks
-    if target_of(steps[-1]) == checks == "result" and (value := value_of(steps[-1])):
+    if target_of(steps[-1]) == checks and (value := value_of(steps[-1])):
         steps, checks = steps[:-1], f"({ast.unparse(value)})"
     for at, step in enumerate(steps):
         if (name_given := target_of(step)) and not _is_read(name_given, [*steps[at + 1 :], checks]):
