@@ -116,6 +116,12 @@ def test_existing_lines_stay_and_new_ones_are_public_and_plain(applied):
     assert "def test_stamp_honours_source_date_epoch(self):" in added
 
 
+def test_a_second_run_adds_no_test_twice(applied):
+    before = files_of(applied[0].root)
+    assert "0 tests for 0 of 1 miss" in applied[0].run("suggest", "--apply", expect=0).output
+    assert files_of(applied[0].root) == before
+
+
 def test_an_id_must_be_of_a_miss_in_the_present_code(applied, project):
     project.write(files_of(applied[0].root))
     assert "mregtest mutate" in project.run("suggest", expect=2).output

@@ -10,7 +10,7 @@ from mregtest.model.errors import UsageError
 from mregtest.model.report import MutantEntry
 from mregtest.model.settings import Settings
 from mregtest.model.source import PYTEST_SUITE
-from mregtest.mutation.lookup import LastRun, find_mutant, last_run
+from mregtest.mutation.lookup import LastRun, find_mutant, last_run, remember_added_tests
 from mregtest.project.config import load_settings
 from mregtest.reports.progress import progress
 from mregtest.reports.text import printable
@@ -27,7 +27,7 @@ def command(ids: tuple[str, ...], apply: bool, **options: Any) -> int:
     settings = load_settings(Path.cwd(), options)
     run = last_run(settings)
     if not (misses := _misses(settings, run, ids)):
-        click.echo("The last run has no miss that a test reaches.", err=True)
+        click.echo("The last run has no miss left that a test reaches.", err=True)
         return 0
     operators = sorted({miss["operator"] for miss in misses})
     fixed = {"operators": operators, "oracle": "assertions"}
@@ -52,6 +52,7 @@ def command(ids: tuple[str, ...], apply: bool, **options: Any) -> int:
         found = suggest(replace(config, files=files), [miss["id"] for miss in misses])
     if apply:
         found.patch.write()
+        remember_added_tests(settings, run, [one.id for own in found.tests.values() for one in own])
     else:
         click.echo(found.patch.diff(root), nl=False)
     for line in suggestion_lines(found, is_applied=apply):
@@ -62,7 +63,8 @@ def command(ids: tuple[str, ...], apply: bool, **options: Any) -> int:
 def _misses(settings: Settings, run: LastRun, ids: tuple[str, ...]) -> list[MutantEntry]:
     """Return the misses that were named, or else all that a test reaches and that matter."""
     if not ids:
-        return [one for one in run.mutants if one["verdict"] in _REACHED and "noise" not in one]
+        left = (one for one in run.mutants if one["id"] not in run.with_tests)
+        return [one for one in left if one["verdict"] in _REACHED and "noise" not in one]
     named = {one["id"]: one for one in (find_mutant(settings, wanted) for wanted in ids)}
     for one in named.values():
         if one["verdict"] not in _REACHED:

@@ -34,6 +34,7 @@ class LastRun(NamedTuple):
     packages: Sequence[str] = ()
     tests: Sequence[str] = ()
     options: Mapping[str, object] = {}
+    with_tests: Sequence[str] = ()  # The ids of the misses for which it has added tests since.
 
 
 def open_store(settings: Settings) -> Store:
@@ -51,6 +52,11 @@ def remember_mutants(
     if config is not None:
         run = run._replace(**_scope(config))
     store.put(_JUDGED if judged else _LISTED, json.dumps(run).encode())
+
+
+def remember_added_tests(settings: Settings, run: LastRun, ids: Sequence[str]) -> None:
+    with open_store(settings) as store:
+        store.put(_JUDGED, json.dumps(run._replace(with_tests=[*run.with_tests, *ids])).encode())
 
 
 def _scope(config: MutationConfig) -> dict[str, Any]:

@@ -233,7 +233,10 @@ class LeadSearch:
                 alone = runs.mutated(world, [draft], [one]).get(draft, was)
                 own = {key: was[key] for key in was if key in steady[draft]}
                 if lead := self._best(draft, own, alone):
-                    return [replace(lead, mutants=(one,), worlds=(world,))]
+                    name = one.mutant.function.rpartition(".")[2]
+                    is_called = name.isidentifier() and f"{name}(" in " ".join(draft.steps)
+                    named = replace(lead.draft, subject=name if is_called else draft.subject)
+                    return [Lead(named, lead.expected, (one,), (world,))]
         return []
 
     def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:

@@ -1,9 +1,11 @@
 """Finds the source of an existing test, from which new ones are derived."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from os.path import realpath
 from pathlib import Path
 
@@ -18,6 +20,10 @@ class TestModule:
 
     file: SourceFile
     tree: ast.Module
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.file.text.split("\n")
 
     @cached_property
     def assigned(self) -> dict[str, ast.expr]:
@@ -135,6 +141,9 @@ class Origins:
             node = next(filter(None, (_child(base, name) for base in bases)), None)
         if not isinstance(node, Function) or not (end := getattr(own or scope, "end_lineno", 0)):
             return None
+        # A comment that is indented like the function's body belongs to that.
+        comment = re.compile(rf"[ \t]{{{node.col_offset + 1},}}#")
+        end += len([*takewhile(comment.match, module.lines[end:])])
         return Origin(module, parent, node, end)
 
     def _module(self, path: str) -> TestModule | None:

@@ -100,8 +100,13 @@ def adding(functions: Iterable[tuple[Draft, str]]) -> Patch:
 
 
 def _indented(origin: Origin, function: str) -> str:
-    line = origin.module.file.text.split("\n")[origin.node.lineno - 1]
-    return textwrap.indent(function, line[: origin.node.col_offset])
+    """Return a function at its origin's depth, with the tabs or spaces that its origin has."""
+    lines, first = origin.module.lines, origin.node.body[0]
+    margin = lines[origin.node.lineno - 1][: origin.node.col_offset]
+    inner = lines[first.lineno - 1][len(margin) : first.col_offset]
+    unit = inner if inner.isspace() else margin or _INDENT
+    own = re.sub(f"(?m)^(?:{_INDENT})+", lambda found: found[0].replace(_INDENT, unit), function)
+    return textwrap.indent(own, margin)
 
 
 def _line_for_import(module: TestModule, is_standard: bool) -> int:
@@ -127,6 +132,6 @@ def _missing(module: TestModule, imports: Sequence[str]) -> Iterator[str]:
 
 
 def _insertion(module: TestModule, line: int, text: str) -> Edit:
-    lines = module.file.text.split("\n")
+    lines = module.lines
     offset = min(sum(len(one) + 1 for one in lines[:line]), len(module.file.text))
     return Edit(module.file.path, offset, offset, "\n" * (line == len(lines)) + text)

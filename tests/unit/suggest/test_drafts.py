@@ -101,6 +101,14 @@ def test_a_method_goes_into_its_class_with_its_imports(drafts):
     )
 
 
+def test_a_new_test_has_the_tabs_of_its_origin_and_follows_its_last_comment(drafts):
+    source = "def test_a():\n\tassert f(1)\n\t# More to come.\n"
+    (draft,) = drafts(source)
+    text = writing.test_text(replace(draft, steps=("x = f(2)",), checks="x"), "test_b", "2")
+    ((_, patched),) = writing.adding([(draft, text)]).overlay
+    assert patched == source + "\n\ndef test_b():\n\tassert f(2) == 2\n"
+
+
 def test_a_long_statement_gets_a_line_for_each_item():
     assert laid_out("x = f(['it', \"it's\"], name='value')", 60, '"') == (
         'x = f(\n    ["it", "it\'s"],\n    name="value",\n)'
