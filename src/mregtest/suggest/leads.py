@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 
 from mregtest.judge.located import LocatedMutant, in_groups
@@ -19,6 +20,7 @@ from mregtest.suggest.origins import Origins
 from mregtest.suggest.statements import parsed
 from mregtest.suggest.variants import (
     calls_in_thread,
+    distance_from_a_write,
     in_turn,
     is_race,
     race_variants,
@@ -106,7 +108,9 @@ class LeadSearch:
         for one in mutants:
             tests = ranked(suite, one, suite.reaching([one.location.probe]))
             near[one] = [*islice(self._drafts(tests or nearest_tests(suite, one)), _MOST_TO_REACH)]
-            if not is_race(one):
+            if is_race(one):
+                near[one].sort(key=partial(distance_from_a_write, one))
+            else:
                 calling = (with_method(one, draft) for draft in near[one][:_BASES_OF_A_METHOD])
                 near[one][:0] = islice(in_turn(calling), _MOST_TO_REACH // 2)
                 self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]

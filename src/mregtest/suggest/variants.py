@@ -384,6 +384,22 @@ def race_variants(
     return in_turn(map(pairs, drafts))
 
 
+def distance_from_a_write(one: LocatedMutant, draft: Draft) -> int:
+    """Return how many calls lie between a write and the draft's call of the mutated method.
+
+    That write is the likeliest call for the other thread, since both then use the same data.
+    """
+    name, called = (
+        one.mutant.function.rpartition(".")[2].strip("_"),
+        [*map(subject_of, draft.steps)],
+    )
+    writes = [at for at, subject in enumerate(called) if _WRITES.match(subject)]
+    own = [at for at, subject in enumerate(called) if subject == name][-1:]
+    return min(
+        (at - before for at in own for before in writes if before < at), default=len(called) + 99
+    )
+
+
 def calls_in_thread(draft: Draft, one: LocatedMutant) -> bool:
     """Return True if one of a draft's threads calls a method of the mutated one's name."""
     name = re.escape(one.mutant.function.rpartition(".")[2].strip("_"))
