@@ -90,7 +90,9 @@ def test_a_swallowed_miss_flags_a_mutant_and_fails_replay(chat, service, target,
     for _ in range(times):
         (mutant,) = chat.run(*mutate, expect=0, env=service.env).mutants
         assert mutant["verdict"] == "flagged"
-        assert "CassetteMiss" in mutant["divergence"]["actual"] or oracle == "assertions"
+        # A test's trace holds the request itself, which comes before the miss.
+        first = "voles moles" if target == "test_chat.py" else "CassetteMiss"
+        assert first in mutant["divergence"]["actual"] or oracle == "assertions"
         hashes.add(mutant["hash"])
     assert len(hashes) == 1
 
