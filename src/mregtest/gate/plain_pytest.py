@@ -11,12 +11,16 @@ from mregtest.judge.located import LocatedMutant
 from mregtest.judge.nearest import nearest_tests, spread
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.world import BUILT_IN_AXES
+from mregtest.model.world import BUILT_IN_AXES, World
 from mregtest.mutation.judging import Judging
 
-# The real home and temporary folders are the user's, where a mutant may not write.
-_LIVE_AXES = tuple(sorted(set(BUILT_IN_AXES) - {"path"}))
 _MOST_TESTS = 200
+
+
+def on_real_machine(world: World) -> World:
+    """Return the world that is as near to a run of plain pytest as a worker may come."""
+    # The real home and temporary folders are the user's, where a run may not write.
+    return replace(world, pinned=(), live=tuple(sorted(set(BUILT_IN_AXES) - {"path"})))
 
 
 def caught_by_plain_pytest(judging: Judging, mutants: Sequence[LocatedMutant]) -> set[str]:
@@ -25,7 +29,7 @@ def caught_by_plain_pytest(judging: Judging, mutants: Sequence[LocatedMutant]) -
 
     def try_mutant(one: LocatedMutant) -> None:
         for trial in filter(None, (_trial_that_fails(judging, suite, one) for suite in suites)):
-            worlds = replace(trial.world, pinned=(), live=_LIVE_AXES), *trial.suite.worlds[1:2]
+            worlds = on_real_machine(trial.world), *trial.suite.worlds[1:2]
             if all(_first_failure(judging, trial._replace(world=world)) for world in worlds):
                 caught.add(one.id)
                 break

@@ -23,7 +23,6 @@ from mregtest.model.mutant import Mutant
 from mregtest.model.mutation.decisions import Decisions
 from mregtest.model.report import CAUGHT, Guard, Report, is_failing
 from mregtest.model.settings import Settings
-from mregtest.model.source import file_of
 from mregtest.mutation.command import mutate
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judging, RunnerFor
@@ -155,7 +154,6 @@ def _empty_lock(config: MutationConfig) -> GateLock:
     """Return a lock with the options of this run that bear on traces, less those of the config."""
     settings, root = config.settings, config.settings.root
     configured = load_settings(root, {})
-    arguments = (word for one in config.sources if one.kind == "test" for word in one.arguments)
     return GateLock(
         packages=tuple(
             shown_path(package.location, root)
@@ -163,9 +161,7 @@ def _empty_lock(config: MutationConfig) -> GateLock:
             else package.name
             for package in config.packages
         ),
-        pytest_arguments=tuple(
-            shown_path(file_of(word), root) + word.removeprefix(file_of(word)) for word in arguments
-        ),
+        pytest_arguments=config.pytest_arguments,
         seed=settings.seed,
         live=tuple(sorted(settings.live)),
         ignore=tuple(pattern for pattern in settings.ignore if pattern not in configured.ignore),

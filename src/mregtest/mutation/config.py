@@ -10,8 +10,9 @@ from mregtest.engine.workspace import Workspace
 from mregtest.model.errors import UsageError
 from mregtest.model.progress import Progress
 from mregtest.model.settings import Settings
-from mregtest.model.source import Source
+from mregtest.model.source import Source, file_of
 from mregtest.mutation.audited_code import AuditedCode
+from mregtest.project.files import shown_path
 from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.store import Store
@@ -33,6 +34,15 @@ class MutationConfig:
     workspace: Workspace
     keeps_traces: bool = False  # Keep both traces of each flagged mutant, for a packet.
     timings: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def pytest_arguments(self) -> tuple[str, ...]:
+        """The selection of tests, with paths that hold in any checkout."""
+        words = (word for one in self.sources if one.kind == "test" for word in one.arguments)
+        root = self.settings.root
+        return tuple(
+            shown_path(file_of(one), root) + one.removeprefix(file_of(one)) for one in words
+        )
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:

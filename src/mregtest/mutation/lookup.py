@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mregtest.model.errors import UsageError, nearest
 from mregtest.model.report import MutantEntry, Report, is_failing
 from mregtest.model.settings import Settings
-from mregtest.model.source import file_of
 from mregtest.project.files import shown_path
 from mregtest.project.store import Store
 
@@ -61,10 +60,9 @@ def remember_added_tests(settings: Settings, run: LastRun, ids: Sequence[str]) -
 
 def _scope(config: MutationConfig) -> dict[str, Any]:
     settings, root = config.settings, config.settings.root
-    arguments = (word for one in config.sources if one.kind == "test" for word in one.arguments)
     return {
         "packages": [shown_path(package.location, root) for package in config.packages],
-        "tests": [shown_path(file_of(one), root) + one[len(file_of(one)) :] for one in arguments],
+        "tests": config.pytest_arguments,
         "options": {name: getattr(settings, name) for name in _KEPT_OPTIONS},
     }
 

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from mregtest.engine.pool import WorkerPool
 from mregtest.explain.patches import Patch
 from mregtest.gate.candidates import machine_paths
+from mregtest.gate.plain_pytest import on_real_machine
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch
@@ -18,7 +20,6 @@ from mregtest.model.mutant import Mutant
 from mregtest.model.progress import Silent
 from mregtest.model.source import Source
 from mregtest.model.verdicts import Unstable
-from mregtest.model.world import BUILT_IN_AXES
 from mregtest.mutation.config import MutationConfig
 from mregtest.mutation.judging import Judging, open_judging
 from mregtest.mutation.proof import Proof
@@ -166,22 +167,20 @@ def _shows_by_luck(proof: Proof, catch: Catch, one: LocatedMutant) -> bool:
 
 def _passing_in_suite(judging: Judging, suite: Suite, tests: list[NewTest]) -> list[NewTest]:
     """Return the tests with which the whole suite passes as before, on the real machine."""
-    # The real home and temporary folders are the user's.
-    world = replace(suite.plain.world, pinned=(), live=(*sorted({*BUILT_IN_AXES} - {"path"}),))
-    usual: set[str] | None = None
+    world = on_real_machine(suite.plain.world)
 
-    def failing(added: Sequence[NewTest]) -> set[str]:
+    @cache
+    def failing(*added: NewTest) -> set[str]:
         job = Job(_with(suite.source, added), world, None, suite.group.request)
         (run,) = judging.baseline.runner.run([job])
         bad = {one["name"] for one in run.sequence if one["outcome"] not in ("passed", "skipped")}
         return bad.union(run.loaded["problems"] if run.loaded else [""])
 
-    while tests and (bad := failing(tests)):
+    while tests and (bad := failing(*tests)):
         names = {name.partition("[")[0].rpartition("::")[2] for name in bad}
         if not (culprits := [test for test in tests if test.name in names]):
-            usual = before = failing(()) if usual is None else usual
-            if bad <= before:
+            if bad <= failing():
                 break
-            culprits = smallest(tests, lambda some, before=before: not failing(some) <= before)  # type: ignore[misc]
+            culprits = smallest(tests, lambda some: not failing(*some) <= failing())
         tests = [test for test in tests if test not in culprits]
     return tests

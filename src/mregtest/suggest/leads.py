@@ -17,16 +17,9 @@ from mregtest.replay.runs import Runner
 from mregtest.suggest.draft_runs import DraftRuns, Values
 from mregtest.suggest.drafts import Draft, drafts_of
 from mregtest.suggest.origins import Origins
+from mregtest.suggest.races import calls_in_thread, distance_from_a_write, is_race, race_variants
 from mregtest.suggest.statements import parsed
-from mregtest.suggest.variants import (
-    calls_in_thread,
-    distance_from_a_write,
-    in_turn,
-    is_race,
-    race_variants,
-    variants_of,
-    with_method,
-)
+from mregtest.suggest.variants import in_turn, variants_of, with_method
 
 _NEAREST_TESTS = 16
 _MOST_TO_REACH = 40

@@ -4,6 +4,7 @@ A step is the text of one statement. One that ends in a colon opens a `with` aro
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
@@ -54,6 +55,18 @@ def value_of(step: str) -> ast.expr | None:
     """Return what a step computes, if it is an expression or an assignment."""
     node = parsed(step)
     return node.value if isinstance(node, ast.Expr | ast.Assign) else None
+
+
+def expression_of(step: str) -> str:
+    """Return what a step computes, without the name that it gives to that."""
+    value = value_of(step)
+    return ast.unparse(value) if value else step
+
+
+def receiver_of(step: str) -> str:
+    """Return the variable on which a step makes its calls."""
+    found = re.search(r"(?:self\.)?\w+(?=\.)", expression_of(step))
+    return found[0] if found else ""
 
 
 def calls_in(step: str) -> list[ast.Call]:

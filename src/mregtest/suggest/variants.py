@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.suggest import literals
-from mregtest.suggest.drafts import RESULTS, Draft, subject_of
+from mregtest.suggest.drafts import Draft, subject_of
 from mregtest.suggest.statements import (
     bound_in,
     calls_in,
+    expression_of,
     expressions,
     names_in,
     parsed,
+    receiver_of,
     renamed,
     target_of,
     value_of,
@@ -28,11 +30,9 @@ _T = TypeVar("_T")
 Variation = Callable[[Draft], Iterator[Draft]]
 
 _VARIABLE = re.compile(r"""(?:environ|getenv)\b[^'"]{0,6}['"](\w+)['"]""")
-_WRITES = re.compile("set|add|put|append|insert|update|del|remove|pop|clear|reset|inc|register")
 _FILES = ("b.txt", "c.txt", "a.txt", "z/e.txt", "y/d.txt", "x/f.txt")
 _MOST_HINTS = 3
 _MOST_USES = 6
-_THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
 def in_turn(iterables: Iterable[Iterable[_T]]) -> Iterator[_T]:
@@ -44,10 +44,6 @@ def in_turn(iterables: Iterable[Iterable[_T]]) -> Iterator[_T]:
                 yield next(one)
             except StopIteration:
                 left.remove(one)
-
-
-def is_race(one: LocatedMutant) -> bool:
-    return one.mutant.operator in ("drop-lock", "narrow-lock")
 
 
 def variants_of(
@@ -121,7 +117,7 @@ def _not_ascii(text: str) -> list[str]:
     return [re.sub("[aeiou]", "é", text, count=1), text + "é"][:: 1 if text else 2]
 
 
-def _variant(draft: Draft, at: int, purpose: str, *steps: str) -> Draft:
+def variant_with(draft: Draft, at: int, purpose: str, *steps: str) -> Draft:
     """Return the draft with these steps in the place of one."""
     called = map(subject_of, () if draft.is_direct else draft.steps[at:])
     subject = next(filter(None, called), draft.subject)
@@ -155,12 +151,12 @@ def _entries(node: ast.AST) -> list[tuple[object, ast.expr]]:
 def _edited(purpose: str, edit: literals.Edit, draft: Draft) -> Iterator[Draft]:
     def of_step(at: int) -> Iterator[Draft]:
         edits = edits_of(draft.steps[at], edit, draft.words)
-        return (_variant(draft, at, purpose, new) for new in edits)
+        return (variant_with(draft, at, purpose, new) for new in edits)
 
     return in_turn(map(of_step, range(len(draft.steps))))
 
 
-def _calls(draft: Draft) -> Iterator[tuple[int, str]]:
+def calling_steps(draft: Draft) -> Iterator[tuple[int, str]]:
     """Yield each step that makes a call, with its position, the last first."""
     return (pair for pair in reversed([*enumerate(draft.steps)]) if calls_in(pair[1]))
 
@@ -174,17 +170,12 @@ def _named(draft: Draft, step: str, name: str) -> tuple[str, str]:
     """Return a name for a step's value, and the step that gives it that name."""
     if own := target_of(step):
         return own, step
-    return _unused(draft, name), f"{_unused(draft, name)} = {_expression(step)}"
-
-
-def _expression(step: str) -> str:
-    value = value_of(step)
-    return ast.unparse(value) if value else step
+    return _unused(draft, name), f"{_unused(draft, name)} = {expression_of(step)}"
 
 
 def _called_twice(draft: Draft) -> Iterator[Draft]:
-    for at, step in _calls(draft):
-        yield _variant(draft, at, "called_twice", step, _expression(step))
+    for at, step in calling_steps(draft):
+        yield variant_with(draft, at, "called_twice", step, expression_of(step))
 
 
 def _again(how: str, edit: literals.Edit, draft: Draft) -> Iterator[Draft]:
@@ -192,10 +183,10 @@ def _again(how: str, edit: literals.Edit, draft: Draft) -> Iterator[Draft]:
 
     def of_step(at: int, step: str) -> Iterator[Draft]:
         first = _named(draft, step, "first")[1]
-        for new in edits_of(_expression(step), edit):
-            yield _variant(draft, at, f"called_again_{how}", first, new)
+        for new in edits_of(expression_of(step), edit):
+            yield variant_with(draft, at, f"called_again_{how}", first, new)
 
-    return in_turn(of_step(*pair) for pair in _calls(draft))
+    return in_turn(of_step(*pair) for pair in calling_steps(draft))
 
 
 def _second_object(draft: Draft) -> Iterator[Draft]:
@@ -257,7 +248,7 @@ def _with_new_folder(draft: Draft) -> Iterator[Draft]:
     for at, step in enumerate(draft.steps):
         if draft.is_direct and "Path(__file__)" in step and "::" not in draft.origin.parent:
             steps = filling, f"{target_of(step)} = tmp_path"
-            yield _variant(draft, at, "lists_files_in_order", *steps)
+            yield variant_with(draft, at, "lists_files_in_order", *steps)
 
 
 def _actions(steps: Sequence[str]) -> list[str]:
@@ -278,7 +269,7 @@ def with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
         arguments.defaults
     ):
         return
-    receivers = [*(_receiver(step) for _, step in _calls(draft)), *draft.origin.fixtures]
+    receivers = [*(receiver_of(step) for _, step in calling_steps(draft)), *draft.origin.fixtures]
     receivers += filter(None, map(target_of, draft.steps))
     for receiver in dict.fromkeys(filter(None, receivers)):
         yield replace(draft, steps=(*draft.steps, f"{receiver}.{name}()"), subject=name)
@@ -286,139 +277,74 @@ def with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
 
 def _changed_while_iterating(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
     """Begin to iterate over a result or an object, change the object, and then go on."""
-    for at, step in islice(_calls(draft), 2):
-        iterated = re.sub(r"^(?:list|tuple|dict)\((.*)\)$", r"\1", _expression(step))
-        receiver = _receiver(step) or iterated
+    for at, step in islice(calling_steps(draft), 2):
+        iterated = re.sub(r"^(?:list|tuple|dict)\((.*)\)$", r"\1", expression_of(step))
+        receiver = receiver_of(step) or iterated
         known = (one for other in (draft, *others) for one in _actions(other.steps))
-        for action in dict.fromkeys(one for one in known if _receiver(one) == receiver):
+        for action in dict.fromkeys(one for one in known if receiver_of(one) == receiver):
             for change in (action, *islice(edits_of(action, literals.other_value), 1)):
                 steps = f"items = iter({iterated})", "next(items)", change, "list(items)"
-                yield _variant(draft, at, "is_unaffected_by_a_change_while_iterating", *steps)
+                yield variant_with(draft, at, "is_unaffected_by_a_change_while_iterating", *steps)
 
 
 def _after_another(others: Sequence[Draft], draft: Draft) -> Iterator[Draft]:
     """Make the draft's calls on an object that another test has already used."""
     for other in others:
         if other.origin.parent == draft.origin.parent and other.origin is not draft.origin:
-            used = {_receiver(step) for _, step in _calls(other)}
-            if used & {_receiver(step) for _, step in _calls(draft)} - {""}:
+            used = {receiver_of(step) for _, step in calling_steps(other)}
+            if used & {receiver_of(step) for _, step in calling_steps(draft)} - {""}:
                 steps = (*other.steps, *(one for one in draft.steps if target_of(one) not in used))
                 yield replace(draft, origin=other.origin, steps=steps, purpose="after_earlier_use")
 
 
 def _changed_result(draft: Draft) -> Iterator[Draft]:
     for change in ("{}.clear()", "{}[0].clear()", "{}.append(None)", "{}['extra'] = 1"):
-        for at, step in _calls(draft):
+        for at, step in calling_steps(draft):
             if step in draft.containers or draft.is_direct:
                 name, first = _named(draft, step, "first")
-                steps = first, change.format(name), _expression(step)
-                new = _variant(draft, at, "is_unaffected_by_a_change_to_its_result", *steps)
+                steps = first, change.format(name), expression_of(step)
+                new = variant_with(draft, at, "is_unaffected_by_a_change_to_its_result", *steps)
                 yield replace(new, empties_a_result=True)
 
 
 def _changed_argument(draft: Draft) -> Iterator[Draft]:
     draft = _with_named_arguments(draft)
     for change in ("{}.clear()", "{}.append(None)", "{}[0].clear()"):
-        for at, step in _calls(draft):
+        for at, step in calling_steps(draft):
             for earlier in draft.steps[:at]:
                 is_display = isinstance(value_of(earlier), ast.List | ast.Dict | ast.Set)
                 name = target_of(earlier) if is_display or earlier in draft.containers else None
                 if name and name in names_in(parsed(step)):
                     steps = _named(draft, step, "result")[1], change.format(name)
-                    new = _variant(draft, at, "is_unaffected_by_a_change_to_its_argument", *steps)
+                    new = variant_with(
+                        draft, at, "is_unaffected_by_a_change_to_its_argument", *steps
+                    )
                     yield replace(new, empties_a_result=not is_display)
 
 
 def _with_named_arguments(draft: Draft) -> Draft:
     """Return the draft with a variable for each list, dict or set that is passed."""
-    for at, step in _calls(draft):
+    for at, step in calling_steps(draft):
         for call in calls_in(step):
             named = [(one.arg or "options", one.value) for one in call.keywords]
             for word, value in [*(("items", one) for one in call.args), *named]:
                 if isinstance(value, ast.List | ast.Dict | ast.Set):
                     name = _unused(draft, word)
                     steps = f"{name} = {ast.unparse(value)}", with_node(step, value, name)
-                    new = _variant(draft, at, "leaves_its_argument_alone", *steps)
+                    new = variant_with(draft, at, "leaves_its_argument_alone", *steps)
                     return _with_named_arguments(new)
     return draft
 
 
 def _kept_result(draft: Draft) -> Iterator[Draft]:
     """Keep a result, and then do again what led to it."""
-    for at, step in _calls(draft):
+    for at, step in calling_steps(draft):
         actions = _actions(draft.steps[:at])
         first, purpose = _named(draft, step, "first")[1], "result_is_unaffected_by_later_calls"
         if actions:
-            yield _variant(draft, at, purpose, first, *actions)
+            yield variant_with(draft, at, purpose, first, *actions)
             steps = (*draft.steps[: draft.steps.index(actions[0])], first, *actions)
-            yield replace(_variant(draft, at, purpose), steps=steps)
-
-
-def race_variants(
-    drafts: Sequence[Draft], one: LocatedMutant, others: Sequence[Draft]
-) -> Iterator[Draft]:
-    """Make a call that takes a lock from one thread, and from a second the same call or another.
-
-    The other calls come from the draft itself, and then from the `others`.
-    """
-    name = one.mutant.function.rpartition(".")[2].strip("_")
-    known = {subject_of(step): step for draft in others for _, step in _calls(draft)}
-
-    def pairs(draft: Draft) -> Iterator[Draft]:
-        calls = [(at, step) for at, step in _calls(draft) if "await " not in step]
-        own = [pair for pair in calls if subject_of(pair[1]) == name] or calls
-        for at, step in own[:1]:
-            receiver = _receiver(step)
-            bound = set().union(*(names_in(parsed(earlier)) for earlier in draft.steps[: at + 1]))
-            partners = [step, *(other for before, other in calls if before < at)]
-            partners += [other for other in known.values() if names_in(parsed(other)) <= bound]
-            usable = [other for other in partners if _receiver(other) == receiver]
-            usable.sort(key=lambda other: not _WRITES.match(subject_of(other)))
-            for other in dict.fromkeys(map(_expression, usable)):
-                submits = ", ".join(map(_submitted, (_expression(step), other)))
-                threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"
-                new = _variant(draft, at, "from_two_threads", threads, RESULTS)
-                steps = new.steps[: at + 2]
-                yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
-
-    return in_turn(map(pairs, drafts))
-
-
-def distance_from_a_write(one: LocatedMutant, draft: Draft) -> int:
-    """Return how many calls lie between a write and the draft's call of the mutated method.
-
-    That write is the likeliest call for the other thread, since both then use the same data.
-    """
-    name, called = (
-        one.mutant.function.rpartition(".")[2].strip("_"),
-        [*map(subject_of, draft.steps)],
-    )
-    writes = [at for at, subject in enumerate(called) if _WRITES.match(subject)]
-    own = [at for at, subject in enumerate(called) if subject == name][-1:]
-    return min(
-        (at - before for at in own for before in writes if before < at), default=len(called) + 99
-    )
-
-
-def calls_in_thread(draft: Draft, one: LocatedMutant) -> bool:
-    """Return True if one of a draft's threads calls a method of the mutated one's name."""
-    name = re.escape(one.mutant.function.rpartition(".")[2].strip("_"))
-    return any(re.search(rf"pool\.submit\([^,]*\.{name}\b", step) for step in draft.steps)
-
-
-def _receiver(step: str) -> str:
-    """Return the variable on which a step makes its calls."""
-    found = re.search(r"(?:self\.)?\w+(?=\.)", _expression(step))
-    return found[0] if found else ""
-
-
-def _submitted(expression: str) -> str:
-    match value_of(expression):
-        case ast.Call(function, arguments, keywords):
-            call = ast.Call(ast.Name("pool.submit"), [function, *arguments], keywords)
-            if len(calls_in(expression)) == 1:
-                return ast.unparse(call)
-    return f"pool.submit(lambda: {expression})"
+            yield replace(variant_with(draft, at, purpose), steps=steps)
 
 
 def _with_variable(name: str, draft: Draft) -> Iterator[Draft]:
