@@ -2,11 +2,13 @@
 
 import re
 from _thread import LockType, RLock
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import repeat
 from opcode import opmap
-from operator import itemgetter
+from operator import is_, itemgetter
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.private_names import marked_if_private, without_private_names
@@ -14,6 +16,7 @@ from mregtest.runtime.encoding import raw
 from mregtest.runtime.encoding.addresses import are_ids
 from mregtest.runtime.encoding.plain_classes import is_of_a_library, is_service
 
+_NAME = itemgetter(0)
 _STORE_ATTR = opmap["STORE_ATTR"]
 # In a value or a container, other numbers are its content.
 _NAME_OF_A_TALLY = re.compile(r"counter|hash|creation")
@@ -26,6 +29,16 @@ class _Bookkeeping(NamedTuple):
     if_numbers: frozenset[str]
     if_ids: frozenset[str]
     exposed: frozenset[str]  # Not these, though they are private: a library's property gives each.
+    hides_services: bool = True  # Those in its other private attributes.
+
+
+class _Order(NamedTuple):
+    """The positions of those attributes of an object that a trace holds, in its order."""
+
+    every: list[int]
+    public: list[int]
+    private: list[int]
+    doubtful: list[int]  # Their values decide whether they are bookkeeping.
 
 
 def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
@@ -36,36 +49,73 @@ def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
 
 
 def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
+    """Return the attributes that a trace holds, sorted by name."""
+    order = _order(_bookkeeping(type(value)), attributes, only_public=False)
+    return [attributes[index] for index in order.every]
+
+
+def public_and_private(
+    value: object, attributes: raw.Pairs, *, only_public: bool = False, keeps_all: bool = False
+) -> tuple[raw.Pairs, raw.Pairs]:
+    """Divide the attributes that a trace holds. With `keeps_all`, none counts as bookkeeping."""
+    kind = _bookkeeping(type(value))
+    if keeps_all:
+        kind = _Bookkeeping(frozenset(), frozenset(), frozenset(), kind.exposed, False)
+    _, public, private, _ = _order(kind, attributes, only_public)
+    at = attributes.__getitem__
+    return [*map(at, public)], [*map(at, private)]
+
+
+def _order(kind: _Bookkeeping, attributes: raw.Pairs, only_public: bool) -> _Order:
     """Leave out caches, a library's own counters and deadlines, and its services if private."""
-    caches, if_numbers, if_ids, exposed = _bookkeeping(type(value))
-
-    def is_kept(name: str, item: object) -> bool:
-        kind = type(item)
-        if name in if_ids and are_ids(item):
-            return False
-        if item is None or kind is int or kind is float:
-            return name not in if_numbers and name not in caches
-        return name not in caches and not (
-            name[:1] == "_" and name not in exposed and is_service(kind)
-        )
-
-    return [pair for pair in attributes if type(pair[0]) is not str or is_kept(*pair)]
+    names = tuple(map(_NAME, attributes))
+    # Hashing any other name could run the user's code.
+    arrange = _order_of_names if are_text(names) else _order_of_names.__wrapped__
+    order = arrange(kind, names, only_public, ())
+    if order.doubtful and (
+        dropped := [at for at in order.doubtful if _is_bookkeeping(kind, *attributes[at])]
+    ):
+        return arrange(kind, names, only_public, tuple(dropped))
+    return order
 
 
-def by_name(attributes: raw.Pairs) -> raw.Pairs:
-    """Sort attributes, since the order in which they were set is no output."""
-    if all(type(name) is str for name, _ in attributes):
-        attributes.sort(key=itemgetter(0))
-    return attributes
+def are_text(names: Iterable[object]) -> bool:
+    return all(map(is_, map(type, names), repeat(str)))
 
 
-def public_and_private(value: object, attributes: raw.Pairs) -> tuple[raw.Pairs, raw.Pairs]:
-    parts: tuple[raw.Pairs, raw.Pairs] = [], []
-    exposed = _bookkeeping(type(value)).exposed
-    for name, item in attributes:
-        is_private = type(name) is str and marked_if_private(name) != name and name not in exposed
-        parts[is_private].append((name, item))
-    return parts
+@lru_cache(maxsize=4096)
+def _order_of_names(
+    kind: _Bookkeeping, names: tuple[Any, ...], only_public: bool, dropped: tuple[int, ...]
+) -> _Order:
+    """Work out what the names alone decide, which is the same for most objects of a class."""
+    named = {at: name for at, name in enumerate(names) if type(name) is str}
+    every = [
+        at
+        for at in range(len(names))
+        if at not in dropped and named.get(at) not in kind.caches
+        if not only_public or named.get(at, "_")[:1] != "_"
+    ]
+    # The order in which attributes were set is no output.
+    if all(at in named for at in every):
+        every.sort(key=named.__getitem__)
+    hidden = {at: name for at in every if (name := named.get(at, "")) not in kind.exposed}
+    private = [at for at, name in hidden.items() if marked_if_private(name) != name]
+    doubtful = [
+        at
+        for at in every
+        if named.get(at) in kind.if_ids | kind.if_numbers
+        or (kind.hides_services and hidden.get(at, "")[:1] == "_")
+    ]
+    left = set(every).difference(private)
+    return _Order(every, [at for at in every if at in left], private, doubtful)
+
+
+def _is_bookkeeping(kind: _Bookkeeping, name: str, item: object) -> bool:
+    if name in kind.if_ids and are_ids(item):
+        return True
+    if item is None or type(item) is int or type(item) is float:
+        return name in kind.if_numbers
+    return name[:1] == "_" and name not in kind.exposed and is_service(type(item))
 
 
 def in_order_of_values(fields: dict[str, Tree]) -> dict[str, Tree]:

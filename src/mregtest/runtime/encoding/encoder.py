@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from mregtest.model.comparison.field_paths import FieldPosition, Ignore
 from mregtest.model.comparison.tree import Tree, dumps, quote
 from mregtest.model.private_names import marked_if_private
-from mregtest.runtime.encoding.attributes import by_name, without_bookkeeping
+from mregtest.runtime.encoding.attributes import without_bookkeeping
 from mregtest.runtime.encoding.lenient import LenientWalk, SharedState
 from mregtest.runtime.encoding.raw import Pairs
 from mregtest.runtime.encoding.walk import BIG, MAX_DEPTH, Hook, Unencodable, Walk
@@ -108,7 +108,7 @@ class LenientEncoder(_Events):
         """Return those of a value's attributes that the trace holds, in its order."""
         if not self.shared.is_narrow:
             return attributes
-        return by_name(without_bookkeeping(value, attributes))
+        return without_bookkeeping(value, attributes)
 
     def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:
         """Return the tree of a value at this field of an event, without private attributes."""

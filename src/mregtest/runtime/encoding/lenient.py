@@ -18,12 +18,11 @@ from mregtest.model.private_names import marked_if_private
 from mregtest.model.trace import TEST_TRACE_FORMAT
 from mregtest.runtime.encoding.addresses import ADDRESSES, without_addresses, without_ids
 from mregtest.runtime.encoding.attributes import (
-    by_name,
+    are_text,
     holds_a_lock,
     in_order_of_values,
     public_and_private,
     public_attributes,
-    without_bookkeeping,
 )
 from mregtest.runtime.encoding.digests import Digests
 from mregtest.runtime.encoding.plain_classes import PlainClass
@@ -49,6 +48,7 @@ MOST_VALUES_IN_A_TEST = 50_000_000
 _HASHED_BYTES_PER_VALUE = 256
 
 _FEW_ENTRIES = 32
+_SHORTEST_ID = 14  # The digits of an `id()`. Shorter text with no space has nothing to mask.
 _SOME_ID = ("id", "...")  # It is no string, so that several such keys stay apart in a dict.
 # An object of this many values is encoded once in an event, however much refers to it.
 _LARGE_OBJECT = 200
@@ -57,6 +57,8 @@ _LARGE_OBJECT = 200
 # The classes go by their ids, since comparing them could run a metaclass's code.
 _NUMBERS = frozenset(map(id, (int, float, bool)))
 _LEAST, _GREATEST = -1e300, 1e300
+
+_Names = tuple[str, ...]
 
 # Encodes the items of a container from an index on, until the event is full. It returns their
 # trees, and the index of the first item that it left.
@@ -241,7 +243,7 @@ class LenientWalk(Walk):
 
     def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
         if at is None and len(pairs) <= _FEW_ENTRIES and self.left > 0:
-            tree = self._by_name(pairs, _plain_key)
+            tree = self._by_name(pairs, _plain_keys)
             if tree is not None:
                 return tree
         entries, end = self._some_entries(pairs, 0, at)
@@ -254,20 +256,32 @@ class LenientWalk(Walk):
         """Mask a key by which an object keeps track of other objects or of threads."""
         return _SOME_ID if type(key) is int and self._objects and key in ADDRESSES else key
 
-    def _by_name(self, pairs: Pairs, key_of: Callable[[str], str]) -> dict[str, Tree] | None:
+    def _by_name(
+        self, pairs: Pairs, keys_of: Callable[[_Names], _Names | None]
+    ) -> dict[str, Tree] | None:
         """Encode pairs whose keys are all names, as most are, in few steps. Others give None."""
-        keys = [type(name) is str and key_of(name) for name, _ in pairs]
-        if not all(keys):
+        names, values = zip(*pairs, strict=True) if pairs else ((), ())
+        if not are_text(names) or (keys := keys_of(names)) is None:
             return None
         self.left -= len(pairs) + CONTAINER_COST
-        encode = self.value
-        tree: dict[Any, Tree] = {
-            key: value
-            if value is None or (id(type(value)) in _NUMBERS and _LEAST < value < _GREATEST)
-            else encode(value, None)
-            for key, (_, value) in zip(keys, pairs, strict=True)
-        }
-        return tree
+        return dict(zip(keys, self._each(values), strict=True))
+
+    def _each(self, values: Iterable[Any]) -> list[Tree]:
+        """Encode values in which no field is ignored. The most common take no further call."""
+        trees: list[Tree] = []
+        for value in values:
+            kind = type(value)
+            if kind is str:
+                is_word = len(value) < _SHORTEST_ID and value.isascii() and " " not in value
+                trees.append(value if is_word else self.text(value))
+            elif value is None or (id(kind) in _NUMBERS and _LEAST < value < _GREATEST):
+                trees.append(value)
+            elif kind is list and not value and len(self.open) <= self.deepest:
+                self.left -= CONTAINER_COST
+                trees.append([])
+            else:
+                trees.append(self.value(value, None))
+        return trees
 
     def _some_entries(
         self, pairs: Pairs, start: int, at: FieldPosition | None
@@ -291,7 +305,7 @@ class LenientWalk(Walk):
         return head
 
     def _fields(self, fields: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
-        if at is None and (named := self._by_name(fields, _field_key)) is not None:
+        if at is None and (named := self._by_name(fields, _field_keys)) is not None:
             return named
         self.left -= len(fields) + CONTAINER_COST
         entries = [entry for name, value in fields if (entry := self.entry(name, value, at))]
@@ -310,12 +324,15 @@ class LenientWalk(Walk):
         is_deep = self._objects >= WHOLE_OBJECTS
         if is_deep and not self._shows_now(value):
             return head
-        fields = public_attributes(value, read()) if is_deep or self._public_only else read()
-        if self.shared.is_narrow:
-            fields = without_bookkeeping(value, fields)
+        fields, only_public = read(), is_deep or self._public_only
         self._objects += 1
         try:
-            return self.namespace(head, value, fields, at)
+            if self.shared.is_narrow:
+                parts = public_and_private(value, fields, only_public=only_public)
+                return self._in_two_parts(head, *parts, at)
+            return self.record(
+                head, public_attributes(value, fields) if only_public else fields, at
+            )
         finally:
             self._objects -= 1
 
@@ -324,7 +341,11 @@ class LenientWalk(Walk):
     ) -> Tree:
         if not self.shared.is_narrow:
             return self.record(head, fields, at)
-        public, private = public_and_private(value, by_name(fields))
+        return self._in_two_parts(head, *public_and_private(value, fields, keeps_all=True), at)
+
+    def _in_two_parts(
+        self, head: dict[str, Tree], public: Pairs, private: Pairs, at: FieldPosition | None
+    ) -> Tree:
         self.record(head, public, at)
         if not private:
             return head
@@ -389,11 +410,10 @@ class LenientWalk(Walk):
         return True
 
 
-@lru_cache(maxsize=8192)
-def _plain_key(name: str) -> str:
-    return name if name.isidentifier() else ""
+def _plain_keys(names: _Names) -> _Names | None:
+    return names if all(map(str.isidentifier, names)) else None
 
 
-@lru_cache(maxsize=8192)
-def _field_key(name: str) -> str:
-    return marked_if_private(name) if name.isidentifier() else ""
+@lru_cache(maxsize=4096)
+def _field_keys(names: _Names) -> _Names | None:
+    return _plain_keys(names) and tuple(map(marked_if_private, names))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from gc import get_referents
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mregtest.model.comparison.tree import Tree
@@ -161,10 +162,10 @@ def _text(base: Any, value: Any) -> str:
 
 def _function_name(function: object) -> object:
     """Return the qualified name of a function, or of the function behind a method."""
-    while raw.class_name(type(function)) == "method":
-        function = raw.slot(type(function), "__func__", function)
-    if raw.class_name(type(function)) == "function":
-        return raw.slot(type(function), "__qualname__", function)
+    while type(function) is MethodType:
+        function = function.__func__
+    if type(function) is FunctionType:
+        return function.__qualname__
     return raw.class_name(type(function))
 
 
