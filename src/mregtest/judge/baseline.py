@@ -24,7 +24,7 @@ from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Order, Runner
 from mregtest.replay.schedules import ordered_hash, with_further_schedules
 from mregtest.replay.stability import judge_stability
-from mregtest.replay.survey import all_worlds, observed, only, with_runs
+from mregtest.replay.survey import all_worlds, by_live_axes, observed, only, with_runs
 from mregtest.replay.trust import trust_in_group
 
 _Item = TypeVar("_Item")
@@ -96,7 +96,7 @@ class Baseline:
                 )
                 suite.group, suite.verdicts = group, {}
                 self.observer.collected.pop(suite, None)
-                self._judge(suite, group, self.runner)
+                self._judge_replayed(suite, group, self.runner)
 
     def replay(
         self, suite: Suite, needed: Collection[str], wanted: Collection[str], *, imports: bool
@@ -139,8 +139,15 @@ class Baseline:
         for test, left_out in group.inputs.open_orders.items():
             leave_out(runner.pool.workspace, suite.plain.calls[test], left_out)
         suite.group = replace(suite.group, inputs=replace(suite.group.inputs, open_orders=orders))
-        self._judge(suite, group, runner)
+        self._judge_replayed(suite, group, runner)
         return failing
+
+    def _judge_replayed(self, suite: Suite, group: ScenarioGroup, runner: Runner) -> None:
+        """Judge a group by its runs in all worlds. A test that needs a live clock gets one."""
+        self._judge(suite, group, runner)
+        for part in by_live_axes(self.runner, group, self._progress, for_mutation=True):
+            if part.source.live != group.source.live:
+                self._judge(suite, part, self.runner)
 
     def _forking(self, suite: Suite) -> Runner:
         return self.runner.forking(

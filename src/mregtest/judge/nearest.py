@@ -4,8 +4,8 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import chain
+from functools import cache, partial
+from itertools import accumulate, chain
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite, Tests
@@ -16,6 +16,7 @@ _IN_OTHER_WORLDS = 4
 _FILES_TO_COLLECT = 3
 _SLOW_STEPS = 100_000
 _SLOW_SECONDS = 0.5
+_QUICK_SECONDS = 0.1
 _MOST_TESTS_WITH_A_WORD = 40
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
@@ -30,9 +31,16 @@ def cost(suite: Suite, test: str) -> int:
     return (1 + int(call["seconds"] / _SLOW_SECONDS).bit_length()) * is_slow
 
 
+def weight(suite: Suite, test: str) -> int:
+    """Return for how many quick tests this one counts, where only a few are to run."""
+    is_quick = test not in suite.results or suite.results[test]["seconds"] < _QUICK_SECONDS
+    return 1 if is_quick else _IN_OTHER_WORLDS
+
+
 def spread(suite: Suite, tests: Sequence[str], most: int) -> Tests:
     """Return some cheap tests from all over these, or else the least slow one."""
     cheap = [test for test in tests if not cost(suite, test)]
+    cheap = [test for test in cheap if weight(suite, test) == 1] or cheap
     chosen = cheap[:: 1 + (len(cheap) - 1) // most] if cheap else ()
     return suite.in_order(chosen or [min(tests, key=lambda test: cost(suite, test))])
 
@@ -46,7 +54,7 @@ def nearest_tests(suite: Suite, one: LocatedMutant) -> list[str]:
     # Each run imports the code anew, and collecting costs more than the tests do.
     found = _few(suite, [*_named_after(suite, one), *reaching, *_users(suite, one)], 4 * _NEAREST)
     files = [*dict.fromkeys(map(file_of, found))][:_FILES_TO_COLLECT]
-    return [test for test in found if file_of(test) in files][: 2 * _NEAREST]
+    return _few(suite, (test for test in found if file_of(test) in files), 2 * _NEAREST)
 
 
 def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
@@ -64,6 +72,7 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
         # It adds no use of an axis, so only a test's own use can give it another input.
         tests = [test for test in tests if touched(test) and cost(suite, test) <= 1]
     tests.sort(key=lambda test: (touched(test).isdisjoint(axes or ()), not touched(test)))
+    tests.sort(key=partial(weight, suite))
     # One that misses the line here may run it in another world, so both kinds get their turn.
     by_line = sorted(tests, key=lambda test: test not in on_its_line)
     in_turn = chain.from_iterable(zip(by_line, tests, strict=True))
@@ -73,17 +82,20 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
 def _few(suite: Suite, tests: Iterable[str], most: int) -> list[str]:
     """Return the first cheap tests that are trusted, or else the first slow one."""
     trusted = [test for test in dict.fromkeys(tests) if suite.trust_in(test).judges_mutants]
-    return [test for test in trusted if not cost(suite, test)][:most] or trusted[:1]
+    cheap = [test for test in trusted if not cost(suite, test)]
+    before = accumulate((weight(suite, test) for test in cheap), initial=0)
+    return [test for test, used in zip(cheap, before, strict=False) if used < most] or trusted[:1]
 
 
 def ranked(suite: Suite, one: LocatedMutant, tests: Iterable[str]) -> list[str]:
     """Put first the tests that seem to be about the mutated function, one case of each."""
     name = one.mutant.function.rpartition(".")[2].strip("_").lower()
 
-    def rank(test: str) -> tuple[int, bool, bool, int]:
+    def rank(test: str) -> tuple[int, int, bool, bool, int]:
         has_threads = "schedule" in suite.results[test]["touched"]
         functions = _functions_in(tuple(suite.results[test]["hits"]))
-        return cost(suite, test), has_threads, name not in test.lower(), functions
+        is_unrelated = name not in test.lower()
+        return cost(suite, test), weight(suite, test), has_threads, is_unrelated, functions
 
     cases = defaultdict(list)
     for test in sorted(filter(suite.results.__contains__, tests), key=rank):

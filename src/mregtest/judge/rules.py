@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from threading import Event
 from typing import Protocol, TypeVar
 
 from mregtest.judge.estimate import Estimate
@@ -158,16 +159,35 @@ class Judge:
         self._progress.expect(*self._estimate.replay(suite))
         dropped = self._replay(suite, mutants, wanted, imports=imports)
 
-        def try_world(world: World) -> None:
+        def trials_in(world: World) -> list[Trial]:
             tests = {one: chosen[one] for one in self._to_try(suite, world, self._left(left))}
-            for trial in self._trials(suite, world, tests):
-                self.trials.together(trial)
+            return self._trials(suite, world, tests)
 
         self._progress.expect(*self._estimate.other_worlds(suite))
-        self._each("Trying other worlds", try_world, suite.worlds[1:] if left else [])
+        self._in_turn(trials_in, suite.worlds[1:] if left else [])
         racing = [one for one in self._left(left) if (one.mutant.axes or ())[:1] == ("schedule",)]
         self._in_further_schedules(suite, racing)
         return [*dropped, *self._replay(suite, mutants, (), imports=False)]
+
+    def _in_turn(self, trials_in: Callable[[World], list[Trial]], worlds: list[World]) -> None:
+        """Run the worlds side by side, and follow up their differences one world at a time.
+
+        The earliest world then has each catch, and no mutant is hunted in two at once.
+        """
+        done = [Event() for _ in worlds]
+
+        def try_world(position: int) -> None:
+            try:
+                for trial in trials_in(worlds[position]):
+                    self._runs.observe(trial)
+                for earlier in done[:position]:
+                    earlier.wait()
+                for trial in trials_in(worlds[position]):
+                    self.trials.together(trial)
+            finally:
+                done[position].set()
+
+        self._each("Trying other worlds", try_world, range(len(worlds)))
 
     def _replay(
         self, suite: Suite, mutants: _Mutants, wanted: Collection[str], *, imports: bool

@@ -71,6 +71,9 @@ class Suite:
         trust = self.trust.get(test, unknown)
         return self.doubts.get(test, trust) if trust.judges_mutants else trust
 
+    def is_replayed(self, test: str) -> bool:
+        return test in self.verdicts and self.verdicts[test].is_replayed
+
     def doubt(self, test: str, calls: Sequence[StepResult]) -> None:
         """Trust a test less if these calls, which are of one world and no mutant, differ."""
         if len({call["outcome"] for call in calls}) > 1:

@@ -1,10 +1,11 @@
 """Finds which mutants make a difference to some tests, and confirms each catch."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple, Self
 
 from mregtest.judge.located import Clash, LocatedMutant, in_groups
-from mregtest.judge.nearest import cost, spread
+from mregtest.judge.nearest import cost, spread, weight
 from mregtest.judge.suite import Suite, Tests
 from mregtest.model.bisection import smallest
 from mregtest.model.results import StepResult
@@ -18,6 +19,8 @@ _ENOUGH_WORLDS = 5
 _WITNESSES_TO_TRY = 3
 _FEW_TESTS = 32
 
+_Group = tuple[LocatedMutant, ...]
+
 
 class Trial(NamedTuple):
     """Some tests, in order and in one process, in one world and with some mutants in place."""
@@ -25,7 +28,7 @@ class Trial(NamedTuple):
     suite: Suite
     world: World
     tests: Tests
-    mutants: tuple[LocatedMutant, ...]
+    mutants: _Group
     is_control: bool = False  # The code is loaded as for these mutants, and is not changed.
     repeat: int = 0  # Tells equal trials apart. Each control has another heap and schedule.
     is_fresh: bool = False  # It needs an interpreter of its own, and no fork.
@@ -91,7 +94,7 @@ class Trials:
             return
         if changed and self._uncaught(trial) == trial:
             if shown := self.noticing(trial):
-                self._doubt(trial._replace(tests=tuple(shown)))
+                self._doubt(trial._replace(tests=tuple(filterfalse(suite.is_replayed, shown))))
                 self._blame(trial)
             # These passed in an interpreter of their own, and fail in every fork.
             control = self._observe(trial.control())
@@ -136,7 +139,7 @@ class Trials:
         return Catch(trial, test, *calls) if stands else None
 
     def keep(self, trial: Trial, test: str) -> bool:
-        """Keep a catch if it is confirmed. The earliest world counts, whichever ended first."""
+        """Keep a catch if it is confirmed."""
         catch = self.confirmed(trial, test)
         if catch and self._uncaught(trial).mutants:
             self.catches[trial.mutants[0].id] = catch
@@ -149,11 +152,7 @@ class Trials:
         return self._first_seen.setdefault(key, trial) != trial
 
     def _uncaught(self, trial: Trial) -> Trial:
-        def is_open(one: LocatedMutant) -> bool:
-            catch = self.catches.get(one.id)
-            return catch is None or catch.trial.world.index > trial.world.index
-
-        return trial._replace(mutants=tuple(filter(is_open, trial.mutants)))
+        return trial._replace(mutants=tuple(m for m in trial.mutants if m.id not in self.catches))
 
     def noticing(self, trial: Trial) -> list[str]:
         """Return the tests that differ both from the guess and from a control."""
@@ -163,7 +162,7 @@ class Trials:
         control = self._observe(trial.control())
         return [test for test in changed if suite.difference(test, run, control)]
 
-    def _doubt(self, trial: Trial, controls: int = _CONTROLS_WHEN_UNSURE) -> None:
+    def _doubt(self, trial: Trial, controls: int = 2) -> None:
         """Trust less each test that differs from one control to another."""
         suite, runs = trial.suite, []
         for number in range(1, 1 + controls) if suite.is_tests else ():
@@ -235,7 +234,7 @@ class Trials:
             if not (shown := self.noticing(trial)):
                 return
             for short in self._shorter(trial, shown):
-                self._bisect(short)
+                self._bisect(short, short.mutants)
                 if self._uncaught(trial) != trial:
                     break
             else:
@@ -248,42 +247,47 @@ class Trials:
         yield self._narrowed(trial, shown[0])
         yield trial
 
-    def _bisect(self, trial: Trial) -> None:
-        """Halve a group until each mutant that shows is alone. All halves share one control."""
-        shown = self.noticing(trial)
-        for half in self._halves(trial, shown):
+    def _bisect(self, trial: Trial, suspects: _Group) -> None:
+        """Halve the suspects of a group until each that shows is alone. All share one control."""
+        first, second = self._halves(trial, self.noticing(trial), suspects)
+        for half in (first, second):
             if not self.noticing(trial):
                 return
-            if len(half.mutants) > 1:
-                self._bisect(half)
-                continue
-            self.alone(half)
-            # The group may differ only as one control does from another, and would go on doing so.
-            suite, run = trial.suite, self._observe(half)
-            for test in suite.differing(run, suite.guess(trial.world)) if suite.is_tests else ():
-                controls = (self._observe(one.control()).calls for one in (trial, half))
-                if self._uncaught(half).mutants and test in shown:
-                    suite.doubt(test, [calls[test][0] for calls in controls if test in calls])
+            if len(half.mutants) == 1:
+                self._try_suspect(half, trial)
+            elif half is second and not self.noticing(first):
+                self._bisect(trial, half.mutants)  # The cause must be here, so that run is spared.
+            elif self.noticing(half):
+                self._bisect(half, half.mutants)
 
-    def _halves(self, trial: Trial, shown: Sequence[str]) -> Iterator[Trial]:
-        """Divide a group: by who needs a fresh import, by who ran in these tests, or evenly."""
-        suite, run, mutants = trial.suite, self._observe(trial), trial.mutants
-        hits = {hit for test in shown for call in run.calls.get(test, ()) for hit in call["hits"]}
-        for first in (
-            [one for one in mutants if not suite.is_reached_at_load([one.location.probe])],
-            [one for one in mutants if one.id in hits],
-            list(mutants[: len(mutants) // 2]),
-        ):
-            if 0 < len(first) < len(mutants):
-                chosen = set(first)
-                yield trial._replace(mutants=tuple(first))
-                yield trial._replace(mutants=tuple(one for one in mutants if one not in chosen))
-                return
+    def _try_suspect(self, trial: Trial, group: Trial) -> None:
+        """Try one mutant. Its group may differ only as one control does from another."""
+        suite, shown = trial.suite, self.noticing(group)
+        self.alone(trial)
+        if not suite.is_tests or not self._uncaught(trial).mutants:
+            return
+        for test in suite.differing(self._observe(trial), suite.guess(trial.world)):
+            if test in shown:
+                controls = (self._observe(one.control()).calls for one in (group, trial))
+                suite.doubt(test, [calls[test][0] for calls in controls if test in calls])
+
+    def _halves(self, trial: Trial, shown: Sequence[str], mutants: _Group) -> tuple[Trial, Trial]:
+        """Divide mutants: by who needs a fresh import, by who ran in these tests, or evenly."""
+        suite, calls = trial.suite, self._observe(trial).calls
+        hits = {hit for test in shown for call in calls.get(test, ()) for hit in call["hits"]}
+        choices = (
+            {one for one in mutants if not suite.is_reached_at_load([one.location.probe])},
+            {one for one in mutants if one.id in hits},
+            set(mutants[: len(mutants) // 2]),
+        )
+        chosen = next(some for some in choices if 0 < len(some) < len(mutants))
+        parts = filter(chosen.__contains__, mutants), filterfalse(chosen.__contains__, mutants)
+        return trial._replace(mutants=(*parts[0],)), trial._replace(mutants=(*parts[1],))
 
     def _try_after(self, trial: Trial, test: str) -> None:
         """Go on without the test that ended the process, or with halves if it is trusted."""
         if len(trial.mutants) > 1 and trial.suite.trust_in(test).judges_mutants:
-            for half in self._halves(trial, [test]):
+            for half in self._halves(trial, [test], trial.mutants):
                 self.together(half)
         elif test in trial.tests:
             self.together(trial._replace(tests=tuple(one for one in trial.tests if one != test)))
@@ -300,7 +304,8 @@ class Trials:
                 hidden.append(one)
                 tests.update(trial.tests if lost == usual else lost)
         again = trial._replace(mutants=tuple(hidden), tests=suite.in_order(tests))
-        for group in self._halves(again, ()) if again.mutants == trial.mutants else [again]:
+        is_all = again.mutants == trial.mutants
+        for group in self._halves(again, (), again.mutants) if is_all else [again]:
             self.together(group)
 
 
@@ -320,7 +325,7 @@ def _fails(test: str, run: WorldRun) -> bool:
 
 def _cheapest(suite: Suite, tests: Sequence[str]) -> list[str]:
     """Return a few cheap tests, or else the least slow one."""
-    ranked = sorted(tests, key=lambda test: cost(suite, test))
+    ranked = sorted(tests, key=lambda test: (cost(suite, test), weight(suite, test)))
     return [test for test in ranked[:_WITNESSES_TO_TRY] if not cost(suite, test)] or ranked[:1]
 
 

@@ -13,9 +13,7 @@ from mregtest.model.requests import Step
 from mregtest.model.results import StepResult
 from mregtest.model.runs import ScenarioGroup, WorldRun
 from mregtest.model.source import Source
-from mregtest.model.world import World
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.runtime.axes.environment import furthest_in_time
 
 Axes = tuple[str, ...]
 
@@ -27,30 +25,20 @@ _SPARE_SECONDS = 30
 _TIME_FACTOR = 10
 
 
-def needed_live_axes(
-    runner: Runner, group: ScenarioGroup, worlds: Sequence[World]
-) -> dict[Axes, list[str]]:
-    """Return the scenarios that need some axes to be live, by those axes.
-
-    `worlds` are all those of the group, which may have run in the plain one alone.
-    """
+def needed_live_axes(runner: Runner, group: ScenarioGroup) -> dict[Axes, list[str]]:
+    """Return the scenarios that need some axes to be live, by those axes."""
     plain, is_tests = group.runs[0], group.source.kind == "test"
     first = {name: plain.calls[name][0] for name in group.scenarios if name in plain.calls}
     mixing = [name for name, call in first.items() if call.get("mixed_clocks")]
     failing = [name for name in (first if is_tests else mixing) if _fails(first[name])]
     mixing = [name for name in mixing if name not in failing]
-    others = group.runs[1:]
-    if mixing and not others:
-        source = source_for(group, mixing)
-        jobs = [Job(source, one, (*mixing,), group.request) for one in furthest_in_time(worlds[1:])]
-        others = runner.run(jobs)
 
     needed: dict[Axes, list[str]] = defaultdict(list)
     for name, axes in _fewest_axes(runner, group, plain, failing, _MADE_UP_AXES).items():
         # The other values of these axes are those of real machines, so it does depend on them.
         if "clock" in axes or not any(_passes(run, name) for run in group.runs):
             needed[axes].append(name)
-    for run in others:
+    for run in group.runs[1:]:
         failing = [name for name in mixing if any(map(_fails, run.calls.get(name, ())[:1]))]
         mixing = [name for name in mixing if name not in failing]
         for name, axes in _fewest_axes(runner, group, run, failing, ("clock",)).items():

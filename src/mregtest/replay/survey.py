@@ -117,7 +117,7 @@ def survey(
         part for group in groups for part in _by_causes(runner, group, axes, progress, for_mutation)
     ]
     return [
-        part for group in groups for part in _by_live_axes(runner, group, progress, for_mutation)
+        part for group in groups for part in by_live_axes(runner, group, progress, for_mutation)
     ]
 
 
@@ -159,13 +159,13 @@ def all_worlds(settings: Settings, group: ScenarioGroup) -> list[World]:
     return [run.world for run in group.runs]
 
 
-def _by_live_axes(
+def by_live_axes(
     runner: Runner, group: ScenarioGroup, progress: Progress, for_mutation: bool
 ) -> list[ScenarioGroup]:
     """Split off the scenarios that pass only with some axes live, and run them so."""
     worlds = all_worlds(runner.settings, group)
     plans, rest = [], set(group.scenarios)
-    for live, names in needed_live_axes(runner, group, worlds).items():
+    for live, names in needed_live_axes(runner, group).items():
         rest.difference_update(names)
         first, *others = (one for name, one in group.scenarios.items() if name in names)
         source = replace(source_for(group, names), live=live)

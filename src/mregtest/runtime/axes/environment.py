@@ -1,7 +1,5 @@
 """What the controller asks of the axes: a world's environment, and which axes it cannot vary."""
 
-from collections.abc import Sequence
-
 from mregtest.model.world import Draw, World
 from mregtest.runtime.axes import locale, path
 from mregtest.runtime.axes.interface import Launch, Variables
@@ -33,12 +31,6 @@ def native_values(world: World) -> dict[Field, int]:
             values |= axis.native(draw, world)
             values[Field.AXES] |= axis_bit(axis.name)
     return values
-
-
-def furthest_in_time(worlds: Sequence[World]) -> list[World]:
-    """Return those of the worlds whose dates are the earliest and the latest."""
-    in_order = sorted(worlds, key=lambda world: native_values(world).get(Field.WALL, 0))
-    return list(dict.fromkeys([*in_order[:1], *in_order[-1:]]))
 
 
 def axes_with_too_few_values() -> tuple[str, ...]:
