@@ -1,5 +1,6 @@
 """The entry point of the `mregtest` command, which turns every failure into an exit code."""
 
+import gc
 import importlib
 import logging
 import os
@@ -116,10 +117,14 @@ def _run() -> int:
 def main() -> NoReturn:
     """Set up signals and the output streams, run the command, and exit."""
     signal.signal(signal.SIGTERM, _interrupt)
+    # Modules and results are many small objects and little garbage.
+    gc.set_threshold(50_000)
     # The user's source is parsed here only to be read, and Python warns when it is run.
     warnings.filterwarnings("ignore", category=SyntaxWarning)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     sys.stdout, sys.stderr = _RedactingStream(sys.stdout), _RedactingStream(sys.stderr)
-    sys.exit(_run())
+    exit_code = _run()
+    gc.freeze()  # Python would otherwise look through all of them once more as it ends.
+    sys.exit(exit_code)
