@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from mregtest.judge.estimate import Estimate
 from mregtest.judge.located import LocatedMutant, in_groups
-from mregtest.judge.nearest import nearest_tests, spread, tests_for_other_worlds
+from mregtest.judge.nearest import cost, nearest_tests, spread, tests_for_other_worlds
 from mregtest.judge.suite import Suite, Tests
 from mregtest.judge.trials import Catch, Trial, Trials
 from mregtest.model.progress import Progress
@@ -18,6 +18,7 @@ _Item = TypeVar("_Item")
 _Mutants = Sequence[LocatedMutant]
 
 _SAMPLE = 64
+_REPEATS = 6
 
 
 class Runs(Protocol):
@@ -134,6 +135,9 @@ class Judge:
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
         trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
         if len(trusted) > 4 * _SAMPLE and not self._is_reference:
+            unsure = mutants
+            while unsure := self._with_unsteady_witness(suite, unsure):
+                self._each("Trying each mutant", try_nearest, unsure)
             # A mutant that changes most tests would spoil a whole pass for the rest of its group.
             sample = dict.fromkeys(self._left(mutants), spread(suite, trusted, _SAMPLE))
             self._each("Trying a sample", self.trials.together, self._trials(suite, world, sample))
@@ -145,6 +149,18 @@ class Judge:
         for one in self._left(mutants):
             where = f"{one.id}  {one.mutant.operator}  {one.mutant.path}:{one.mutant.span.line}"
             self._progress.result(f"{where}  not caught by {suite.source.label} in the plain world")
+
+    def _with_unsteady_witness(self, suite: Suite, mutants: _Mutants) -> _Mutants:
+        """Repeat the witnesses, and drop the catches that fall. Later, they would cost a pass."""
+        catches = self.trials.catches
+        caught = [one for one in mutants if one.id in catches]
+        tests = (catches[one.id].test for one in caught)
+        cheap = suite.in_order(test for test in tests if not cost(suite, test))
+        self.trials.doubt(Trial(suite, suite.plain.world, cheap, (*caught[:1],)), _REPEATS)
+        fallen = [one for one in caught if not catches[one.id].stands]
+        for one in fallen:
+            del catches[one.id]
+        return fallen
 
     def _in_other_worlds(self, suite: Suite, left: _Mutants, mutants: _Mutants) -> _Mutants:
         """Replay the witnesses, and try the mutants that are left. Return those to judge anew."""

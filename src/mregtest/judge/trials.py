@@ -94,7 +94,7 @@ class Trials:
             return
         if changed and self._uncaught(trial) == trial:
             if shown := self.noticing(trial):
-                self._doubt(trial._replace(tests=tuple(filterfalse(suite.is_replayed, shown))))
+                self.doubt(trial._replace(tests=tuple(filterfalse(suite.is_replayed, shown))))
                 self._blame(trial)
             # These passed in an interpreter of their own, and fail in every fork.
             control = self._observe(trial.control())
@@ -118,7 +118,7 @@ class Trials:
         is_usual = not suite.difference(test, control, suite.guess(trial.world))
         if suite.compares_trace(test):
             is_sure = len(suite.worlds) >= _ENOUGH_WORLDS
-            self._doubt(trial, 1 + (not is_usual) if is_sure else _CONTROLS_WHEN_UNSURE)
+            self.doubt(trial, 1 + (not is_usual) if is_sure else _CONTROLS_WHEN_UNSURE)
             # Forks can agree on an address, and few worlds may not have shown that it varies.
             if suite.is_tests and not (is_sure or is_usual):
                 fresh = self._observe(trial.control()._replace(is_fresh=True))
@@ -162,7 +162,7 @@ class Trials:
         control = self._observe(trial.control())
         return [test for test in changed if suite.difference(test, run, control)]
 
-    def _doubt(self, trial: Trial, controls: int = 2) -> None:
+    def doubt(self, trial: Trial, controls: int = 2) -> None:
         """Trust less each test that differs from one control to another."""
         suite, runs = trial.suite, []
         for number in range(1, 1 + controls) if suite.is_tests else ():
@@ -190,7 +190,7 @@ class Trials:
             if earlier is _no_more:
                 odd = [t for t in sample if suite.difference(t, control, guess)]
                 odd += [t for t in sample if not suite.difference(t, again, control)]
-                self._doubt(short._replace(tests=suite.in_order(odd)))
+                self.doubt(short._replace(tests=suite.in_order(odd)))
             explained.update(shown := self.noticing(short))
             explained.update(
                 t for t in sample if _passes(t, control) and not suite.difference(t, run, control)

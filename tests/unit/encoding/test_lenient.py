@@ -298,6 +298,17 @@ def test_ids_are_masked_only_where_an_object_uses_them_as_keys():
     assert tree(Node(id(one))) != tree(Node(id(again)))
 
 
+def test_ids_are_masked_as_keys_in_the_attributes_of_a_new_object():
+    members = Node(), Node(), Node()
+
+    def events(function):
+        values = ({"by_id": {id(member): 1}} for member in members)
+        return {LenientEncoder().call_event("return", function, value) for value in values}
+
+    assert len(events("Registry.__init__")) == 1
+    assert len(events("Registry.index")) == 3
+
+
 def library_object(*, has_equality=False, **attributes):
     methods = {"__eq__": object.__eq__} if has_equality else {}
     value = type("Part", (), {"__module__": "pandas", **methods})()

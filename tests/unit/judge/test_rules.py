@@ -198,6 +198,27 @@ def test_two_mutants_that_together_change_every_test_spoil_no_run_of_a_large_sui
     assert sorted(len(one.mutants) for one in table.trials if len(one.tests) > 64) == [1, LINES - 1]
 
 
+def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
+    tests = [f"test_a.py::test_{n}" for n in range(300)]
+    mutants = [mutant_at(n, n) for n in range(LINES)]
+    reach = {function: set(tests[function::12]) for function in range(LINES)}
+    table = Table(tests, reach, {one.id: [] for one in mutants}, flaky=set(tests[:120]))
+    assert table.judged(mutants) == {}
+    whole = [one for one in table.trials if len(one.tests) == len(tests) and not one.is_control]
+    assert [len(one.mutants) for one in whole] == [LINES]
+
+
+def test_a_test_that_takes_a_moment_goes_to_other_worlds_only_if_no_quick_one_will_do():
+    tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
+    run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
+    for call in run.sequence[:5]:
+        call["seconds"] = 0.2
+    assert nearest.tests_for_other_worlds(suite_of(run), one) == tests[5:]
+    for call in run.sequence:
+        call["seconds"] = 0.2
+    assert len(nearest.tests_for_other_worlds(suite_of(run), one)) == 1
+
+
 def test_a_catch_falls_once_controls_differ_in_the_field_that_it_rests_on():
     test, one = "test_a.py::test_0", mutant_at(0, 0)
     table = Table([test], {0: {test}}, {one.id: [Effect(test)]})

@@ -84,6 +84,7 @@ class LenientEncoder(_Events):
         def line(walk: LenientWalk) -> bytes:
             if at is not None and at.ignored:
                 return written(name, {"$ignored": None})
+            walk.is_in_object = self.shared.is_narrow and function.endswith(".__init__")
             entry = walk.entry(function, value, at)
             return written(name, {_key(function): entry[1]} if entry else {})
 

@@ -110,6 +110,7 @@ class LenientWalk(Walk):
         super().__init__(hook)
         self.shared = shared
         self.left = self._granted = WHOLE_VALUES
+        self.is_in_object = False  # The payload is the attributes of an object.
         self._follows_objects = follows_objects
         self._public_only = public_only
         self._objects = 0  # How many objects' attributes are being encoded, one inside another.
@@ -254,7 +255,8 @@ class LenientWalk(Walk):
 
     def _unless_an_id(self, key: object) -> object:
         """Mask a key by which an object keeps track of other objects or of threads."""
-        return _SOME_ID if type(key) is int and self._objects and key in ADDRESSES else key
+        is_id = type(key) is int and (self._objects or self.is_in_object) and key in ADDRESSES
+        return _SOME_ID if is_id else key
 
     def _by_name(
         self, pairs: Pairs, keys_of: Callable[[_Names], _Names | None]
