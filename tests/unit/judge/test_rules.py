@@ -202,7 +202,7 @@ def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
     tests = [f"test_a.py::test_{n}" for n in range(300)]
     mutants = [mutant_at(n, n) for n in range(LINES)]
     reach = {function: set(tests[function::12]) for function in range(LINES)}
-    table = Table(tests, reach, {one.id: [] for one in mutants}, flaky=set(tests[:120]))
+    table = Table(tests, reach, {one.id: [] for one in mutants}, flaky=set(tests[:LINES]))
     assert table.judged(mutants) == {}
     whole = [one for one in table.trials if len(one.tests) == len(tests) and not one.is_control]
     assert [len(one.mutants) for one in whole] == [LINES]
