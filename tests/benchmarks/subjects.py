@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 FOLDER = Path(
@@ -135,6 +135,24 @@ FIRST_RUN_SUBJECTS = {
         test_requirements=("pytest-django", "djangorestframework"),
         repository="https://github.com/jazzband/django-taggit",
     )
+}
+SUGGESTION_SUBJECTS = FIRST_RUN_SUBJECTS | {
+    "feedgenerator": replace(OUTPUT_SUBJECTS["feedgenerator"], test_requirements=("pytest-cov",)),
+    "pathvalidate": DEFAULT_RUN_SUBJECTS["pathvalidate"],
+    "tablib": Subject(
+        "tablib",
+        "3.10.0",
+        test_requirements=(
+            "odfpy",
+            "openpyxl",
+            "pandas",
+            "pytest-cov",
+            "pyyaml",
+            "tabulate",
+            "xlrd",
+            "xlwt",
+        ),
+    ),
 }
 # Together they take about two minutes.
 QUICK_SUBJECTS = ("blinker", "cacheout", "flit_core", "simpy", "tabulate", "toolz")

@@ -19,12 +19,13 @@ from pathlib import Path
 
 from first_runs import PYTEST, with_environment
 from measuring import JOBS, against, measure, print_table
-from subjects import FIRST_RUN_SUBJECTS, FOLDER, environment_in
+from subjects import FOLDER, SUGGESTION_SUBJECTS, environment_in
 
 from mregtest.model.report import CAUGHT
 
 TUNED_ON = ("cacheout", "flit_core", "tabulate", "toolz")
-SET_ASIDE = ("funcy", "humanize", "pathspec", "simpy")
+# These were drawn by lot from nine packages on which `suggest` had never run.
+SET_ASIDE = ("feedgenerator", "isodate", "pathvalidate", "tablib")
 MREGTEST = [sys.executable, "-P", "-m", "mregtest"]
 REPEATS = 10
 SHOWN = 5
@@ -58,7 +59,7 @@ def passes(root, tests):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(FIRST_RUN_SUBJECTS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SUGGESTION_SUBJECTS))
     parser.add_argument("--set-aside", action="store_true", help="only those never tuned on")
     options = parser.parse_args()
     os.environ.pop("VIRTUAL_ENV", None)  # It would be taken for the project's.
@@ -66,7 +67,7 @@ def main():
     rows, written, counts, all_pass = [], [], [], True
     for name in options.names or (*(() if options.set_aside else TUNED_ON), *SET_ASIDE):
         with tempfile.TemporaryDirectory() as scratch:
-            root = with_environment(FIRST_RUN_SUBJECTS[name], Path(scratch))
+            root = with_environment(SUGGESTION_SUBJECTS[name], Path(scratch))
             mutating, before = mutate(root)
             suggesting = run(root, "suggest", "--apply", output=(log := root.parent / "log.txt"))
             tests = re.findall(r"^\S+\.py::\S+$", log.read_text(), re.MULTILINE)

@@ -135,7 +135,7 @@ class Judge:
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
         trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
         if len(trusted) > 4 * _SAMPLE and not self._is_reference:
-            unsure = mutants
+            unsure: _Mutants = mutants
             while unsure := self._with_unsteady_witness(suite, unsure):
                 self._each("Trying each mutant", try_nearest, unsure)
             # A mutant that changes most tests would spoil a whole pass for the rest of its group.

@@ -9,7 +9,7 @@ from mregtest.judge.baseline import Baseline
 from mregtest.judge.estimate import Estimate
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.rules import Judge
-from mregtest.judge.trials import Catch
+from mregtest.judge.trials import Catch, Trial
 from mregtest.model.mutation.trust import TrustLevel
 from mregtest.model.progress import Silent
 from mregtest.model.runs import ScenarioGroup
@@ -35,10 +35,16 @@ class Proof:
             # A test must fail, so that plain pytest can notice too.
             suite.has_values = not suite.is_tests
 
-    def catches(self, mutants: Sequence[LocatedMutant]) -> dict[str, Catch]:
-        """Return the catches by a variant that needs no other before it, by the mutant's id."""
+    def catches(
+        self, mutants: Sequence[LocatedMutant], likely: Sequence[Trial] = ()
+    ) -> dict[str, Catch]:
+        """Return the catches by a variant that needs no other before it, by the mutant's id.
+
+        The `likely` trials, each of one test, are tried first. That spares a search.
+        """
         estimate = Estimate(jobs=1, worlds=1, mutants=len(mutants), is_thorough=True)
         judge = Judge(self.baseline.suites, self.baseline, Silent(), estimate)
+        self.baseline.map(lambda trial: judge.trials.keep(trial, trial.tests[0]), likely)
         judge.judge(mutants if self.stable else ())
         found = judge.trials.catches.items()
         return {mutant: catch for mutant, catch in found if len(catch.trial.tests) == 1}

@@ -1,9 +1,10 @@
 """The `suggest` command."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from mregtest.engine.pool import WorkerPool
@@ -12,7 +13,7 @@ from mregtest.gate.candidates import machine_paths
 from mregtest.gate.plain_pytest import on_real_machine
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
-from mregtest.judge.trials import Catch
+from mregtest.judge.trials import Catch, Trial
 from mregtest.model.bisection import smallest
 from mregtest.model.comparison.redaction import redacted_text
 from mregtest.model.errors import UsageError
@@ -140,7 +141,7 @@ def _prove(
         runner = Runner(pool, probes="statements")
         proof = Proof(runner, survey(runner, [source], axes, Silent(), for_mutation=True), axes)
         mutants = [one for lead in leads for one in lead.mutants]
-        catches = proof.catches(mutants)
+        catches = proof.catches(mutants, [*_likely_trials(proof, leads, tests)])
         for one in mutants:
             catch = catches.get(one.id)
             if catch and (test := by_id.get(catch.test.partition("[")[0])):
@@ -155,6 +156,18 @@ def _prove(
             found.bugs[test] = f"it gives another result in world {verdict.world}."
     passing = _passing_in_suite(judging, suite, [t for t in found.tests if t.id not in unsteady])
     found.tests = {test: found.tests[test] for test in passing}
+
+
+def _likely_trials(
+    proof: Proof, leads: Sequence[Lead], tests: Sequence[NewTest]
+) -> Iterator[Trial]:
+    """Yield for each mutant the test of its lead, in the world in which the lead showed it."""
+    ids = {(test.draft.steps, test.draft.checks): test.id for test in tests}
+    for suite, lead in product(proof.baseline.suites, leads):
+        own = ids[lead.draft.steps, lead.draft.checks]
+        for case in [name for name in suite.tests if name.partition("[")[0] == own][:1]:
+            for one, world in lead.mutants.items():
+                yield Trial(suite, world, (case,), (one,))
 
 
 def _shows_by_luck(proof: Proof, catch: Catch, one: LocatedMutant) -> bool:

@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mregtest.model.probes import Function
 from mregtest.suggest.origins import Origin
@@ -70,6 +70,21 @@ def drafts_of(origin: Origin, case: int) -> Iterator[Draft]:
         own = without_unused([steps[at][0] for at in sorted(group | shared)])
         if 0 < len(own) <= _MOST_STEPS:
             yield Draft(origin, own, next(filter(None, map(subject_of, reversed(own))), ""))
+
+
+def with_setup(draft: Draft) -> Draft:
+    """Return the draft with the steps in front by which its fixtures build what it reads."""
+    setup = [] if draft.is_direct else draft.origin.setup
+    built = set().union(*(bound_in(parsed(step)) for step in setup))
+    wanted = set().union(*(names_in(parsed(step)) for step in draft.steps))
+    kept: list[str] = []
+    for step in reversed(setup):
+        names = names_in(parsed(step))
+        if any(name in built or "." in name for name in names & wanted):
+            kept.insert(0, step)
+            wanted |= names
+    is_new = not set(kept) & set(draft.steps) and len(kept) + len(draft.steps) <= _MOST_STEPS
+    return replace(draft, steps=(*kept, *draft.steps)) if is_new else draft
 
 
 def subject_of(step: str) -> str:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 
@@ -45,8 +45,8 @@ class Lead:
 
     draft: Draft
     expected: str
-    mutants: tuple[LocatedMutant, ...] = ()
-    worlds: tuple[World, ...] = ()  # Each mutant shows in one of them.
+    # Each with the world in which it shows.
+    mutants: Mapping[LocatedMutant, World] = field(default_factory=dict, compare=False)
 
 
 class LeadSearch:
@@ -233,7 +233,7 @@ class LeadSearch:
                     name = one.mutant.function.rpartition(".")[2]
                     is_called = name.isidentifier() and f"{name}(" in " ".join(draft.steps)
                     named = replace(lead.draft, subject=name if is_called else draft.subject)
-                    return [Lead(named, lead.expected, (one,), (world,))]
+                    return [Lead(named, lead.expected, {one: world})]
         return []
 
     def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:
@@ -291,11 +291,7 @@ def _cost(lead: Lead) -> int:
 
 def _fewest(leads_by_mutant: Sequence[Sequence[Lead]]) -> list[Lead]:
     """Join the leads that are the same test."""
-    joined: dict[tuple[Draft, str], Lead] = {}
+    joined: dict[Lead, dict[LocatedMutant, World]] = defaultdict(dict)
     for lead in (lead for own in leads_by_mutant for lead in own):
-        old = joined.get((lead.draft, lead.expected), replace(lead, mutants=()))
-        worlds = (*dict.fromkeys(old.worlds + lead.worlds),)
-        joined[lead.draft, lead.expected] = replace(
-            lead, mutants=old.mutants + lead.mutants, worlds=worlds
-        )
-    return [*joined.values()]
+        joined[lead] |= lead.mutants
+    return [replace(lead, mutants=mutants) for lead, mutants in joined.items()]

@@ -13,6 +13,8 @@ from mregtest.explain.patches import SourceFile
 from mregtest.model.probes import Function
 from mregtest.suggest.statements import bound_in, names_in
 
+_SETUP_METHODS = ("setUp", "setup_method")
+
 
 @dataclass(frozen=True, eq=False)
 class TestModule:
@@ -57,6 +59,7 @@ class Origin:
     parent: str  # The node id of its class or file.
     node: Function
     end: int  # The line after which a new test goes.
+    scopes: tuple[ast.AST, ...]  # Where its fixtures are looked for: its classes, then its file.
 
     @property
     def decorators(self) -> list[str]:
@@ -72,6 +75,16 @@ class Origin:
     @cached_property
     def names(self) -> set[str]:
         return names_in(self.node)
+
+    @cached_property
+    def setup(self) -> list[str]:
+        """The steps of its `setUp` method, and of those of its fixtures that need nothing else."""
+        steps = []
+        for name in (*_SETUP_METHODS, *self.fixtures):
+            node = next(filter(None, (_child(scope, name) for scope in self.scopes)), None)
+            if isinstance(node, ast.FunctionDef) and _is_plain_setup(node):
+                steps += _setup_steps(node)
+        return steps
 
     def parameters(self, case: int) -> list[str] | None:
         """Return the assignments that give one case its parameters, or None if code makes them."""
@@ -91,6 +104,30 @@ class Origin:
                 return None
             steps += assignments
         return steps
+
+
+def _is_plain_setup(node: ast.FunctionDef) -> bool:
+    """Return True for a `setUp` method, and for a fixture with no options and no arguments."""
+    decorators = [ast.unparse(one).removesuffix("()") for one in node.decorator_list]
+    is_fixture = decorators in (["fixture"], ["pytest.fixture"])
+    needs_nothing = all(one.arg == "self" for one in node.args.args)
+    return node.name in _SETUP_METHODS or (is_fixture and needs_nothing)
+
+
+def _setup_steps(node: ast.FunctionDef) -> list[str]:
+    """Return a function's statements, with a variable of its name for what it gives."""
+    steps = []
+    for statement in node.body:
+        match statement:
+            case ast.Return(ast.expr() as value):
+                steps.append(f"{node.name} = {ast.unparse(value)}")
+            case ast.Global() | ast.Expr(ast.Constant()):
+                pass
+            case _ if any(isinstance(one, ast.Return | ast.Yield) for one in ast.walk(statement)):
+                return []  # It has a teardown, or more than one result.
+            case _:
+                steps.append(ast.unparse(statement))
+    return [step for step in steps if step != f"{node.name} = {node.name}"]
 
 
 def _parametrizes(decorator: ast.expr) -> bool:
@@ -136,15 +173,15 @@ class Origins:
         for part in classes:
             scope = _child(scope, part)
         node = own = _child(scope, name)
-        if own is None and isinstance(scope, ast.ClassDef):
-            bases = (_child(module.tree, ast.unparse(base)) for base in scope.bases)
+        bases = [_child(module.tree, ast.unparse(base)) for base in getattr(scope, "bases", ())]
+        if own is None:
             node = next(filter(None, (_child(base, name) for base in bases)), None)
         if not isinstance(node, Function) or not (end := getattr(own or scope, "end_lineno", 0)):
             return None
         # A comment that is indented like the function's body belongs to that.
         comment = re.compile(rf"[ \t]{{{node.col_offset + 1},}}#")
         end += len([*takewhile(comment.match, module.lines[end:])])
-        return Origin(module, parent, node, end)
+        return Origin(module, parent, node, end, (*filter(None, (scope, *bases, module.tree)),))
 
     def _module(self, path: str) -> TestModule | None:
         if path not in self._modules:

@@ -54,12 +54,9 @@ def _showing(
     """Return the drafts that still show each mutant of the lead."""
     key = 0, lead.draft.checks
     left = [draft for draft in drafts if key in steady.get(draft, ())]
-    for one in lead.mutants:
-        shown: list[Draft] = []
-        for world in lead.worlds:
-            now = runs.mutated(world, [draft for draft in left if draft not in shown], [one])
-            shown += [draft for draft in now if now[draft].get(key) != steady[draft][key]]
-        left = shown
+    for one, world in lead.mutants.items():
+        now = runs.mutated(world, left, [one])
+        left = [draft for draft in now if now[draft].get(key) != steady[draft][key]]
     return left
 
 
@@ -69,7 +66,7 @@ def _smallest(
     """Return the lead with its smallest draft that shows the mutants when it runs alone."""
     key = 0, lead.draft.checks
     for draft in sorted(_showing(runs, steady, lead, drafts), key=lambda d: d.size)[:_TO_CONFIRM]:
-        alone = runs.unmutated(lead.worlds[0], [draft])
+        alone = runs.unmutated(next(iter(lead.mutants.values())), [draft])
         if _showing(runs, alone, lead, [draft]):
             return replace(lead, draft=draft, expected=alone[draft][key])
     return lead

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.suggest import literals
-from mregtest.suggest.drafts import Draft, subject_of
+from mregtest.suggest.drafts import Draft, subject_of, with_setup
 from mregtest.suggest.statements import (
     bound_in,
     calls_in,
@@ -149,11 +149,16 @@ def _entries(node: ast.AST) -> list[tuple[object, ast.expr]]:
 
 
 def _edited(purpose: str, edit: literals.Edit, draft: Draft) -> Iterator[Draft]:
-    def of_step(at: int) -> Iterator[Draft]:
-        edits = edits_of(draft.steps[at], edit, draft.words)
-        return (variant_with(draft, at, purpose, new) for new in edits)
+    """Change one literal of the draft, or of a copy of its fixtures."""
 
-    return in_turn(map(of_step, range(len(draft.steps))))
+    def of_step(own: Draft, at: int) -> Iterator[Draft]:
+        edits = edits_of(own.steps[at], edit, own.words)
+        return (variant_with(own, at, purpose, new) for new in edits)
+
+    whole = with_setup(draft)
+    places = [(draft, at) for at in range(len(draft.steps))]
+    places += [(whole, at) for at in range(len(whole.steps) - len(draft.steps))]
+    return in_turn(of_step(*place) for place in places)
 
 
 def calling_steps(draft: Draft) -> Iterator[tuple[int, str]]:

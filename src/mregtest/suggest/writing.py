@@ -37,8 +37,18 @@ def _fixtures(draft: Draft) -> list[str]:
     used = set().union(*(names_in(parsed(step)) for step in (*draft.steps, draft.checks or "0")))
     if draft.is_direct:
         return [*origin.fixtures[: "::" in origin.parent], *used & {"tmp_path"}]
+    used -= set(_made_anew(draft.steps))
     kept = [name for name in origin.fixtures if name in used or name not in origin.names]
     return [*dict.fromkeys([*kept, *used & {"monkeypatch"}])]
+
+
+def _made_anew(steps: Sequence[str]) -> Iterator[str]:
+    """Yield the variables that the steps assign before they read them."""
+    read: set[str] = set()
+    for step in steps:
+        read |= names_in(value_of(step) or parsed(step))
+        if (name := target_of(step)) and name not in read:
+            yield name
 
 
 def name_of(draft: Draft, taken: set[str]) -> str:

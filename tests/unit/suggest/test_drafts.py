@@ -8,7 +8,7 @@ import pytest
 
 from mregtest.runtime.observed_values import literal
 from mregtest.suggest import literals, writing
-from mregtest.suggest.drafts import drafts_of
+from mregtest.suggest.drafts import drafts_of, with_setup
 from mregtest.suggest.layout import laid_out
 from mregtest.suggest.origins import Origins
 from mregtest.suggest.variants import edits_of
@@ -127,3 +127,40 @@ def test_a_long_statement_gets_a_line_for_each_item():
 )
 def test_equal_plain_values_have_one_literal_and_others_have_none(value, text):
     assert literal(value) == text
+
+
+def test_a_copy_of_a_fixture_takes_its_place_once_it_is_varied(drafts):
+    source = """
+        @pytest.fixture
+        def table():
+            rows = [1, 2]
+            return Table(rows)
+
+        @pytest.fixture
+        def server():
+            yield start()
+
+        def test_a(table, server):
+            assert table.dump(server)
+        """
+    (draft,) = drafts(source)
+    whole = with_setup(draft)
+    assert whole.steps == ("rows = [1, 2]", "table = Table(rows)", "table.dump(server)")
+    assert writing.function_text(whole, "test_b", []) == "def test_b(server):"
+    assert with_setup(whole) == whole
+
+
+def test_only_the_part_of_setup_that_a_test_reads_is_copied(drafts):
+    source = """
+        class Base:
+            def setUp(self):
+                self.rows = [1, 2]
+                self.other = 3
+                self.table = Table(self.rows)
+
+        class TestIt(Base):
+            def test_a(self):
+                assert self.table.dump()
+        """
+    (draft,) = drafts(source, "TestIt::test_a")
+    assert with_setup(draft).steps[:-1] == ("self.rows = [1, 2]", "self.table = Table(self.rows)")
