@@ -1,6 +1,7 @@
 """The build hook that compiles the preloaded library. If that fails, the wheel goes without it."""
 
 import os
+import platform
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,13 @@ SOURCES = sorted(map(str, Path(__file__).parent.glob("*.c")))
 IN_WHEEL = "mregtest/runtime/libworld.so"
 
 
+def link_options(*, is_glibc: bool) -> list[str]:
+    """Return the options that leave each symbol, with no version, to the program's C library."""
+    # Before glibc 2.34, `dlsym` lay in a library that not every program loads.
+    libdl = ["-Wl,--no-as-needed", "-l:libdl.so.2"] * is_glibc
+    return ["-shared", "-fPIC", "-nodefaultlibs", *SOURCES, *libdl, "-lgcc"]
+
+
 class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
     """Adds the preloaded library to a wheel, or to the source tree for an editable install."""
 
@@ -26,17 +34,19 @@ class CompileHook(BuildHookInterface):  # type: ignore[type-arg]
             return
         build_data["force_include"][str(library)] = IN_WHEEL
         # It needs none of Python's headers, so one wheel serves every version.
-        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-        build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+        system = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data.update(pure_python=False, tag=f"py3-none-{system}")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._folder.cleanup()
 
     def _compile(self, library: Path) -> bool:
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        options = ["-O2", "-shared", "-fPIC", "-pthread", "-o", str(library), *SOURCES, "-ldl"]
+        """Return False if there is no library. An empty CC asks for that."""
+        if not (compiler := shlex.split(os.environ.get("CC", "cc"))):
+            return False
+        options = link_options(is_glibc=platform.libc_ver()[0] == "glibc")
         try:
-            subprocess.run([*compiler, *options], check=True)
+            subprocess.run([*compiler, "-O2", "-o", str(library), *options], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(f"mregtest's worlds will not reach native code: {error}")
             return False

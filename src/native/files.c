@@ -31,7 +31,7 @@ __attribute__((constructor)) static void read_guard(void) {
     const char *folder = getenv("MREGTEST_WORKER_DIR");
     char path[PATH_MAX];
     int before = errno;
-    bool is_named = folder && snprintf(path, sizeof path, "%s/guard", folder) < PATH_MAX;
+    bool is_named = HAS_OWN_LIBC && folder && snprintf(path, sizeof path, "%s/guard", folder) < PATH_MAX;
     int file = is_named ? NEXT(open)(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file >= 0 && NEXT(read)(file, guard, sizeof guard - 2) < 0) *guard = 0;
     if (file >= 0) close(file);
@@ -51,7 +51,10 @@ static bool send_field(int server, const char *field) {
  * be made might not be one that signals interrupt. The thread does not sleep meanwhile, or the
  * scheduler of threads would take it for blocked and pass on its turn. */
 static bool ask(const char *action, const char *path, const char *source) {
-    struct sockaddr_in to = {AF_INET, htons(atoi(guard)), {htonl(INADDR_LOOPBACK)}, {0}};
+    int port = 0;
+    /* Newer headers turn `atoi` into a function that older C libraries lack. */
+    for (const char *digit = guard; *digit; digit++) port = 10 * port + *digit - '0';
+    struct sockaddr_in to = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
     int before = errno, server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     char answer = 'n';
     if (server < 0) return false;
@@ -175,7 +178,6 @@ GUARDS(remove, ALLOWS("remove", HERE, name), (NAME), (name))
 
 /* Modes, owners, times and extended attributes: by name, of a link itself, and by descriptor */
 
-#define LIST(...) __VA_ARGS__
 #define MODIFIES(function, parameters, arguments) \
     GUARDS(function, ALLOWS("modify", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \
     GUARDS(l##function, ALLOWS("modify-link", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \

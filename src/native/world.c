@@ -12,11 +12,11 @@
 #include <glob.h>
 #include <limits.h>
 #include <link.h>
-#include <linux/futex.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -27,6 +27,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -51,11 +52,16 @@ static struct {
 #define STILL_TIME (10 * SECOND)
 #define CALLER __builtin_return_address(0)
 
+WEAK void *dlvsym(void *handle, const char *name, const char *version);
+
+/* A program that looks for a function which its C library lacks finds the one here. */
+static long unsupported(void) { return errno = ENOSYS, -1; }
+
 void *next_symbol(const char *name) {
     /* A lookup with no version can give the condition variables of 2002. */
-    bool is_condition = !strcmp(name, "pthread_cond_timedwait");
+    bool is_condition = dlvsym && !strcmp(name, "pthread_cond_timedwait");
     void *symbol = is_condition ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
-    return symbol ? symbol : dlsym(RTLD_NEXT, name);
+    return symbol || (symbol = dlsym(RTLD_NEXT, name)) ? symbol : (void *)unsupported;
 }
 
 /* Who is served */
@@ -124,7 +130,7 @@ __attribute__((constructor)) static void join_world(void) {
     int before = errno;
     interpreter.address = (uintptr_t)dlsym(RTLD_DEFAULT, "Py_GetVersion");
     dl_iterate_phdr(find_object, &interpreter);
-    bool is_named = folder && snprintf(path, sizeof path, "%s/native", folder) < PATH_MAX;
+    bool is_named = HAS_OWN_LIBC && folder && snprintf(path, sizeof path, "%s/native", folder) < PATH_MAX;
     int file = is_named ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (file >= 0) {
         void *shared = mmap(NULL, sizeof *world, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -208,10 +214,11 @@ int timespec_get(struct timespec *now, int base) {
     return base;
 }
 
-int gettimeofday(struct timeval *now, void *zone) {
-    struct timeval *volatile wanted = now; /* It may be null, whatever the header says. */
-    int result = NEXT(gettimeofday)(now, zone);
-    if (wanted && serves(CLOCK, CALLER)) {
+/* The headers disagree on the type of `zone`, and wrongly say that `now` is never null. */
+int time_of_day(struct timeval *now, void *zone) __asm__("gettimeofday");
+int time_of_day(struct timeval *now, void *zone) {
+    int result = NEXT_NAMED(time_of_day, "gettimeofday")(now, zone);
+    if (now && serves(CLOCK, CALLER)) {
         struct timespec time = as_timespec(world_time());
         TIMESPEC_TO_TIMEVAL(now, &time);
     }
@@ -254,7 +261,7 @@ static void make_real(struct deadline *deadline, void *caller) {
     deadline->time = &deadline->real;
 }
 
-#define UNTIL(name, ran_out, parameters, arguments) int name parameters { \
+#define UNTIL(name, ran_out, parameters, arguments) int name parameters; int name parameters { \
     struct deadline deadline = {.time = time}; \
     make_real(&deadline, CALLER); \
     time = deadline.time; \
@@ -300,31 +307,39 @@ static int64_t age_of_file(struct timespec changed, struct timespec written, voi
     return is_aged ? world->file_age / SECOND : 0;
 }
 
-#define STATS(name, usual, parameters, arguments) int name parameters { \
-    int result = NEXT(usual) arguments; \
+/* These ask the kernel, since glibc has either the first name of each pair or the second. */
+#define STATS(name, parameters, arguments) int name parameters { \
+    int result = NEXT(syscall) arguments; \
     if (!result) status->st_mtim.tv_sec -= age_of_file(status->st_ctim, status->st_mtim, CALLER); \
     return result; }
-/* A program that was built for a glibc before 2.33 calls the second name. */
-#define LIST(...) __VA_ARGS__
 #define STATS_TWICE(name, older, parameters, arguments) \
-    STATS(name, name, parameters, arguments) \
-    STATS(older, name, (int version __attribute__((unused)), LIST parameters), arguments)
+    STATS(name, parameters, arguments) \
+    STATS(older, (int version __attribute__((unused)), LIST parameters), arguments)
+#define BY_PATH(at, flags) (SYS_newfstatat, (long)at, path, status, (long)flags)
 #define FOR_OFFSET(bits) \
-    STATS_TWICE(stat##bits, __xstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
-    STATS_TWICE(lstat##bits, __lxstat##bits, (const char *path, struct stat##bits *status), (path, status)) \
-    STATS_TWICE(fstat##bits, __fxstat##bits, (int file, struct stat##bits *status), (file, status)) \
+    STATS_TWICE(stat##bits, __xstat##bits, (const char *path, struct stat##bits *status), BY_PATH(AT_FDCWD, 0)) \
+    STATS_TWICE(lstat##bits, __lxstat##bits, (const char *path, struct stat##bits *status), \
+                BY_PATH(AT_FDCWD, AT_SYMLINK_NOFOLLOW)) \
+    STATS_TWICE(fstat##bits, __fxstat##bits, (int file, struct stat##bits *status), (SYS_fstat, (long)file, status)) \
     STATS_TWICE(fstatat##bits, __fxstatat##bits, (int at, const char *path, struct stat##bits *status, int flags), \
-                (at, path, status, flags))
+                BY_PATH(at, flags))
 FOR_OFFSET()
+#ifdef __GLIBC__
 FOR_OFFSET(64)
+#endif
 
-#define TIMESPEC(time) (struct timespec){time.tv_sec, time.tv_nsec}
-static void age_statx(struct statx *status, void *caller) {
-    status->stx_mtime.tv_sec -= age_of_file(TIMESPEC(status->stx_ctime), TIMESPEC(status->stx_mtime), caller);
+/* The start of the kernel's `struct statx`, which not every C library declares. */
+struct file_times { char others[96]; struct { int64_t tv_sec; uint32_t tv_nsec; } changed, written; };
+enum { WANTS_CHANGE_TIME = 0x80 };
+
+#define TIMESPEC(time) (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec}
+static void age_statx(struct file_times *status, void *caller) {
+    status->written.tv_sec -= age_of_file(TIMESPEC(status->changed), TIMESPEC(status->written), caller);
 }
 
-int statx(int at, const char *path, int flags, unsigned wanted, struct statx *status) {
-    int result = NEXT(statx)(at, path, flags, wanted | STATX_CTIME, status);
+int file_times_at(int at, const char *path, int flags, unsigned wanted, struct file_times *status) __asm__("statx");
+int file_times_at(int at, const char *path, int flags, unsigned wanted, struct file_times *status) {
+    int result = NEXT(syscall)(SYS_statx, (long)at, path, (long)flags, (long)(wanted | WANTS_CHANGE_TIME), status);
     if (!result) age_statx(status, CALLER);
     return result;
 }
@@ -350,7 +365,7 @@ static void overwrite(void *buffer, ssize_t size, void *caller) {
 static bool is_random_device(int file) {
     struct stat status;
     int before = errno;
-    bool is_device = NEXT(fstat)(file, &status) == 0 && S_ISCHR(status.st_mode);
+    bool is_device = NEXT(syscall)(SYS_fstat, (long)file, &status) == 0 && S_ISCHR(status.st_mode);
     errno = before;
     return is_device && (status.st_rdev == makedev(1, 8) || status.st_rdev == makedev(1, 9));
 }
@@ -400,6 +415,9 @@ static void note_unsorted_walk(bool is_unsorted) {
     if (world && is_unsorted) world->unvaried |= DIR_ORDER;
 }
 
+/* From <linux/futex.h>, which a compiler for musl often lacks. */
+enum { FUTEX_COMMAND = 0x7f, FUTEX_WAIT_UNTIL = 9 };
+
 /* Rust asks for entropy in this way, C++ waits for a future, and libuv reads the status of a file. */
 long syscall(long number, ...) {
     long a[6];
@@ -407,7 +425,7 @@ long syscall(long number, ...) {
     va_start(given, number);
     for (int i = 0; i < 6; i++) a[i] = va_arg(given, long);
     va_end(given);
-    bool has_deadline = number == SYS_futex && (a[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    bool has_deadline = number == SYS_futex && (a[1] & FUTEX_COMMAND) == FUTEX_WAIT_UNTIL;
     struct deadline deadline = {.time = has_deadline ? (void *)a[3] : NULL};
     make_real(&deadline, CALLER);
     long result = NEXT(syscall)(number, a[0], a[1], a[2], has_deadline ? (long)deadline.time : a[3], a[4], a[5]);
@@ -476,14 +494,22 @@ int accept4(int file, OUT_ADDRESS from, socklen_t *size, int flags) {
 
 /* Directories: each is read whole at its first entry, and handed out in the world's order */
 
-static struct listing { DIR *folder; struct dirent64 *entries; long count, at; struct listing *next; } *listings;
+static struct listing { DIR *folder; struct dirent *entries; long count, at; struct listing *next; } *listings;
 static pthread_mutex_t listings_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_listings(void) { pthread_mutex_lock(&listings_lock); }
 static void unlock_listings(void) { pthread_mutex_unlock(&listings_lock); }
 
+#ifdef __GLIBC__ /* Its `pthread_atfork` is in no shared library. */
+WEAK int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *owner);
+#define AT_FORK(...) __register_atfork(__VA_ARGS__, NULL)
+#else
+#pragma weak pthread_atfork
+#define AT_FORK pthread_atfork
+#endif
+
 __attribute__((constructor)) static void guard_listings(void) {
-    pthread_atfork(lock_listings, unlock_listings, unlock_listings);
+    if (HAS_OWN_LIBC) AT_FORK(lock_listings, unlock_listings, unlock_listings);
 }
 
 /* Returns the folder's listing, if it has one. With `ends`, the listing is no longer kept. */
@@ -510,7 +536,7 @@ static uint64_t shuffled_place(const char *name) {
 }
 
 static int compare_entries(const void *one, const void *other) {
-    const char *a = ((const struct dirent64 *)one)->d_name, *b = ((const struct dirent64 *)other)->d_name;
+    const char *a = ((const struct dirent *)one)->d_name, *b = ((const struct dirent *)other)->d_name;
     if (world->order == SHUFFLED) return (shuffled_place(a) > shuffled_place(b)) - (shuffled_place(a) < shuffled_place(b));
     return world->order == REVERSED ? strcmp(b, a) : strcmp(a, b);
 }
@@ -518,12 +544,12 @@ static int compare_entries(const void *one, const void *other) {
 static struct listing *read_listing(DIR *folder) {
     struct listing *listing = calloc(1, sizeof *listing);
     if (!listing) abort();
-    for (struct dirent64 *entry; (entry = NEXT(readdir64)(folder)); listing->count++) {
+    for (struct dirent *entry; (entry = NEXT(readdir)(folder)); listing->count++) {
         bool is_full = !(listing->count & (listing->count + 1));
         if (is_full) listing->entries = realloc(listing->entries, (2 * listing->count + 1) * sizeof *entry);
         if (!listing->entries) abort();
         /* The system's entry is only as long as its name needs. */
-        size_t used = offsetof(struct dirent64, d_name) + strlen(entry->d_name) + 1;
+        size_t used = offsetof(struct dirent, d_name) + strlen(entry->d_name) + 1;
         memcpy(&listing->entries[listing->count], entry, used < sizeof *entry ? used : sizeof *entry);
     }
     if (listing->count) qsort(listing->entries, listing->count, sizeof *listing->entries, compare_entries);
@@ -535,16 +561,18 @@ static struct listing *read_listing(DIR *folder) {
     return listing;
 }
 
-static struct dirent64 *next_entry(DIR *folder, void *caller) {
+static struct dirent *next_entry(DIR *folder, void *caller) {
     struct listing *listing = listing_of(folder, false);
-    if (!listing && !serves(DIR_ORDER, caller)) return NEXT(readdir64)(folder);
+    if (!listing && !serves(DIR_ORDER, caller)) return NEXT(readdir)(folder);
     if (!listing) listing = read_listing(folder);
     return listing->at < listing->count ? &listing->entries[listing->at++] : NULL;
 }
 
-_Static_assert(sizeof(struct dirent) == sizeof(struct dirent64), "only 64-bit systems are supported");
-struct dirent64 *readdir64(DIR *folder) { return next_entry(folder, CALLER); }
-struct dirent *readdir(DIR *folder) { return (struct dirent *)next_entry(folder, CALLER); }
+struct dirent *readdir(DIR *folder) { return next_entry(folder, CALLER); }
+#ifdef __GLIBC__
+_Static_assert(sizeof(struct dirent64) == sizeof(struct dirent), "only 64-bit systems are supported");
+struct dirent64 *readdir64(DIR *folder) { return (struct dirent64 *)next_entry(folder, CALLER); }
+#endif
 
 long telldir(DIR *folder) {
     struct listing *listing = listing_of(folder, false);

@@ -3,16 +3,18 @@
 #include <assert.h>
 #include <dirent.h>
 #include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { WAIT_UNTIL_REAL_TIME = 9 | 256 };
 
 static long long read_clock(clockid_t clock) {
     struct timespec now;
@@ -42,7 +44,7 @@ int main(int count, char **arguments) {
     RUNS_OUT(pthread_mutex_timedlock(&lock, &deadline) == ETIMEDOUT);
     RUNS_OUT(sem_timedwait(&semaphore, &deadline) && errno == ETIMEDOUT);
     RUNS_OUT(!clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &deadline, NULL));
-    RUNS_OUT(syscall(SYS_futex, &word, FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 0, &deadline, 0, -1) && errno == ETIMEDOUT);
+    RUNS_OUT(syscall(SYS_futex, &word, WAIT_UNTIL_REAL_TIME, 0, &deadline, 0, -1) && errno == ETIMEDOUT);
     RUNS_OUT(!usleep(5000) && deadline.tv_sec);
     for (long long end = read_clock(CLOCK_REALTIME) + 5000000; read_clock(CLOCK_REALTIME) < end;) {}
 
@@ -51,6 +53,9 @@ int main(int count, char **arguments) {
     assert(syscall(SYS_getrandom, bytes + 10, 3, 0, 0, 0, 0) == 3);
     for (size_t i = 0; i < sizeof bytes; i++) printf("%02x", bytes[i]);
     printf("\n");
+
+    struct stat status;
+    assert(!stat(arguments[1], &status) && S_ISDIR(status.st_mode) && stat("", &status) && errno == ENOENT);
 
     DIR *folder = opendir(arguments[1]);
     char second[256];
