@@ -9,7 +9,7 @@ from support import REPOSITORY
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-@pytest.mark.parametrize("name", ["nightly.yml", "pull-request.yml"])
+@pytest.mark.parametrize("name", ["nightly.yml", "pull-request.yml", "release.yml"])
 def test_actionlint_accepts(name):
     workflow = REPOSITORY / "examples/workflows" / name
     done = subprocess.run(["actionlint", workflow], capture_output=True, text=True)

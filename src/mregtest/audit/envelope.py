@@ -4,14 +4,17 @@ import base64
 import hashlib
 import json
 from contextlib import suppress
-from typing import Any, TypedDict
-
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from mregtest.audit.archive import PACKET_FORMAT, Digests, Rejected
 from mregtest.audit.stored import parse
 from mregtest.project.files import check_format
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import (
+        Ed25519PrivateKey,
+        Ed25519PublicKey,
+    )
 
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -50,14 +53,14 @@ class _InTotoStatement(TypedDict):
     predicate: dict[str, Any]
 
 
-def key_id(key: Ed25519PublicKey) -> str:
+def key_id(key: "Ed25519PublicKey") -> str:
     """Return the id by which in-toto's tools find this key's signature. `unseal` ignores it."""
     public = {"public": key.public_bytes_raw().hex()}
     described = {"keytype": "ed25519", "keyval": public, "scheme": "ed25519"}
     return hashlib.sha256(json.dumps(described, separators=(",", ":")).encode()).hexdigest()
 
 
-def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) -> bytes:
+def seal(members: dict[str, Digests], claims: object, key: "Ed25519PrivateKey") -> bytes:
     """Return an envelope that signs the digests of the members, and the claims."""
     statement: _InTotoStatement = {
         "_type": _STATEMENT_TYPE,
@@ -82,7 +85,7 @@ def seal(members: dict[str, Digests], claims: object, key: Ed25519PrivateKey) ->
     return json.dumps(envelope, indent=2).encode() + b"\n"
 
 
-def unseal(sealed: bytes, key: Ed25519PublicKey) -> tuple[dict[str, Digests], object]:
+def unseal(sealed: bytes, key: "Ed25519PublicKey") -> tuple[dict[str, Digests], object]:
     """Return the members and the claims that this key signed, or raise Rejected."""
     # A real envelope has few JSON values, as its payload is one string. Parsing one with very
     # many would take much memory before the signature has been checked.
@@ -119,7 +122,9 @@ def _signed_bytes(payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
 
 
-def _is_signed(key: Ed25519PublicKey, payload: bytes, signature: bytes) -> bool:
+def _is_signed(key: "Ed25519PublicKey", payload: bytes, signature: bytes) -> bool:
+    from cryptography.exceptions import InvalidSignature  # Whoever has a key has this extra.
+
     with suppress(InvalidSignature):
         key.verify(signature, _signed_bytes(payload))
         return True

@@ -3,11 +3,20 @@
 import os
 from pathlib import Path
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-
 from mregtest.model.errors import UsageError
+
+try:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import (
+        Ed25519PrivateKey,
+        Ed25519PublicKey,
+    )
+except ImportError as error:
+    raise UsageError(
+        "keys and seals need cryptography. Install mregtest with its extra `signing`, or add it "
+        "with pip install 'cryptography>=42'."
+    ) from error
 
 _LONGEST_KEY_FILE = 1 << 16
 

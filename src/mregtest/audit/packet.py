@@ -17,6 +17,7 @@ from mregtest.audit.claims import (
     stable_scenarios,
     unmet_conditions,
 )
+from mregtest.audit.envelope import seal
 from mregtest.audit.provenance import Provenance, sha256_of
 from mregtest.model.report import MISSED, Report
 from mregtest.project.files import replacing, write_file
@@ -86,9 +87,6 @@ def write_packet(
         _add_evidence(writer, report, traces)
         writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
         if key:
-            # cryptography is slow to import, and only a seal needs it.
-            from mregtest.audit.envelope import seal
-
             writer.add(archive.SEAL, [seal(writer.members, claims_of(report), key)])
             archive.check_sizes(writer.zip.infolist())
     digest = sha256_of(request.path)

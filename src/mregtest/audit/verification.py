@@ -5,9 +5,7 @@ A member is parsed only after the signature has been found to cover its bytes.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from typing import TYPE_CHECKING, BinaryIO
 
 from mregtest.audit import archive
 from mregtest.audit.archive import Digests, Reader, Rejected, chunks_of, digests_of
@@ -17,6 +15,9 @@ from mregtest.audit.provenance import Provenance
 from mregtest.audit.stored import Malformed, parse, parse_report
 from mregtest.model.errors import UsageError
 from mregtest.model.report import Report
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Verified:
     provenance: Provenance
 
 
-def verify(path: Path, key: Ed25519PublicKey) -> Verified:
+def verify(path: Path, key: "Ed25519PublicKey") -> Verified:
     """Check a packet's seal, its members and its claims. Raises Rejected if any fails."""
     if not path.is_file():
         raise UsageError(f"there is no packet {path}. Check the path.")
@@ -45,7 +46,7 @@ def verify(path: Path, key: Ed25519PublicKey) -> Verified:
         raise Rejected(f"{path} does not verify: {error}.") from error
 
 
-def _verified(stream: BinaryIO, key: Ed25519PublicKey) -> Verified:
+def _verified(stream: BinaryIO, key: "Ed25519PublicKey") -> Verified:
     reader = Reader(stream)
     if archive.SEAL not in reader.sizes:
         raise Rejected(

@@ -2,7 +2,6 @@
 
 import click
 
-from mregtest.audit.keys import generate_keys
 from mregtest.reports.text import printable
 
 
@@ -10,6 +9,8 @@ from mregtest.reports.text import printable
 @click.argument("prefix")
 def command(prefix: str) -> int:
     """Write PREFIX.key, which seals packets, and PREFIX.pub, which verifies them."""
+    from mregtest.audit.keys import generate_keys  # It needs an extra, and `--help` must not.
+
     private, public = generate_keys(prefix)
     click.echo(printable(f"Wrote {private}. Keep it secret, and out of version control."))
     click.echo(printable(f"Wrote {public}. Give it to whoever verifies your packets."))

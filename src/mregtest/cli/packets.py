@@ -43,7 +43,7 @@ def requested_packet(
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
     if key is None:
         return PacketRequest(Path(packet), None, (*packet_files.values(),))
-    # cryptography is slow to import, and only a seal needs it.
+    # cryptography is an extra, which only a seal needs.
     from mregtest.audit.keys import read_private_key
 
     private = read_private_key(Path(key))

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from mregtest.audit.archive import Rejected
-from mregtest.audit.keys import read_public_key
 from mregtest.audit.verification import Verified, verify
 from mregtest.reports.findings import counted
 from mregtest.reports.progress import progress
@@ -20,6 +19,8 @@ _MOST_SHOWN = 20
 @click.option("--rerun", "again", is_flag=True, help="Also execute the claims in this checkout.")
 def command(packet: str, key: str, again: bool) -> int:
     """Check a packet's seal, its members, and that its claims follow from its evidence."""
+    from mregtest.audit.keys import read_public_key  # It needs an extra, and `--help` must not.
+
     verified = verify(Path(packet), read_public_key(Path(key)))
     click.echo(printable("\n".join(_summary(verified))))
     if again:

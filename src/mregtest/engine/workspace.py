@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections import defaultdict
@@ -29,6 +30,7 @@ from mregtest.model.trace import trace_hash
 from mregtest.project.files import shown_path
 from mregtest.project.layout import Package
 from mregtest.runtime import native
+from mregtest.runtime.axes.address import fix_addresses
 from mregtest.runtime.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
 
 _LOCK_POLL_SECONDS = 0.002
@@ -36,6 +38,14 @@ _LONGEST_PARENT_OF_SCRATCH_FOLDERS = len("/private/tmp")
 _WRITABLE_FOLDERS = ("traces", "code", "hypothesis", "notes")
 _LEAST_FREE_BYTES = 1 << 20
 _MOST_NAMED_FILES = 5
+_NO_LIBRARY = (
+    "mregtest was installed without its preloaded library, so native code and other programs get "
+    "the real clock, entropy and directory order. Install it from its source with a C compiler."
+)
+_RANDOM_ADDRESSES = (
+    "Address randomisation cannot be turned off here. A difference that comes of `address` is "
+    "still found, but `--world` may not repeat it."
+)
 _NOT_CONFINED = (
     "This system cannot confine child programs and native code, so they may change files outside "
     "the project. That takes Linux 5.19 or newer, with Landlock switched on."
@@ -99,7 +109,11 @@ class Workspace:
         self._resources.close()
 
     def warnings(self) -> Iterator[str]:
-        """Yield what a report must say about the user's files."""
+        """Yield what a report must say about this system and the user's files."""
+        if sys.platform == "linux" and not native.IS_BUILT:
+            yield _NO_LIBRARY
+        if not fix_addresses():
+            yield _RANDOM_ADDRESSES
         if not landlock.is_available():
             yield _NOT_CONFINED
         if edited := [shown_path(path, self._root) for path in self.copy.edited_files()]:

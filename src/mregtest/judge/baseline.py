@@ -40,6 +40,7 @@ class Baseline:
         self.runner = runner
         self.observer = Observer(runner)
         self.observe = self.observer.observe
+        self.has_forks = runner.settings.isolation == "fork"
         self._axes = axes
         self._progress = progress
         self._with_schedules: set[tuple[Suite, str]] = set()

@@ -32,9 +32,12 @@ class Estimate:
         steps = self.mutants * each + self._groups * seconds
         return (steps + 2 * self._worlds(seconds, _USUAL_START_SECONDS)) / self.jobs
 
-    def alone(self, suite: Suite, mutants: Sequence[LocatedMutant]) -> tuple[float, float]:
+    def alone(
+        self, suite: Suite, mutants: Sequence[LocatedMutant], *, has_forks: bool
+    ) -> tuple[float, float]:
         test = _seconds(suite) / max(1, len(suite.tests))
-        imports = sum(suite.is_reached_at_load([one.location.probe]) for one in mutants)
+        at_load = sum(suite.is_reached_at_load([one.location.probe]) for one in mutants)
+        imports = at_load if has_forks else len(mutants)
         seconds = len(mutants) * _RUNS_OF_A_MUTANT * _FORK_SECONDS
         seconds += imports * _RUNS_OF_A_MUTANT_AT_IMPORT * _start_seconds(suite) / 2
         seconds += len(mutants) * test * min(_TESTS_OF_A_MUTANT, 2 * len(suite.tests))

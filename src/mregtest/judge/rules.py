@@ -24,6 +24,8 @@ _REPEATS = 6
 class Runs(Protocol):
     """All that the rules ask of the machine."""
 
+    has_forks: bool  # If not, each trial costs a new interpreter.
+
     def observe(self, trial: Trial) -> WorldRun: ...
 
     def map(self, work: Callable[[_Item], object], items: Iterable[_Item]) -> object:
@@ -125,13 +127,13 @@ class Judge:
         def try_nearest(one: LocatedMutant) -> None:
             tests = nearest_tests(suite, one)
             # Most catches are by the first test, and one more fork costs less than the others.
-            split = 0 if suite.is_reached_at_load([one.location.probe]) else 1
+            split = self._runs.has_forks and not suite.is_reached_at_load([one.location.probe])
             for some in filter(None, (tests[:split], tests[split:])):
                 if one.id not in self.trials.catches:
                     self.trials.alone(Trial(suite, world, suite.in_order(some), (one,)))
 
         alone = [one for one in mutants if one.id not in self.known_misses]
-        self._progress.expect(*self._estimate.alone(suite, alone))
+        self._progress.expect(*self._estimate.alone(suite, alone, has_forks=self._runs.has_forks))
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
         trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
         if len(trusted) > 4 * _SAMPLE and not self._is_reference:

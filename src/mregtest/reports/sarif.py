@@ -161,8 +161,12 @@ def _location(path: str, folder: str, region: _Json) -> _Json:
 
 
 def _fingerprint(identity: str) -> _Json:
-    """Return the fingerprint by which GitHub follows a result from one run to the next."""
-    return {"primaryLocationLineHash": f"{identity}:1"}
+    """Return the fingerprint that stays the same from one run to the next.
+
+    GitHub's upload action adds `primaryLocationLineHash` from the source, and warns of any other
+    value under that name.
+    """
+    return {"mregtestId/v1": identity}
 
 
 def _message(text: str) -> _Json:

@@ -65,6 +65,7 @@ class Table:
     depends_on: dict[str, str] = field(default_factory=dict)  # Its trace shows if that one ran.
     hides: set[tuple[str, str]] = field(default_factory=set)
     clash: frozenset[str] = frozenset()  # Together, these change every test.
+    has_forks: bool = True
     trials: set[Trial] = field(default_factory=set)
 
     def run(self, world, tests, mutants=(), chance=""):
@@ -161,7 +162,9 @@ def tables(draw):
     hides = {pair for pair in draw(st.sets(st.tuples(ids, ids), max_size=4)) if len({*pair}) == 2}
     flaky, depends_on = draw(st.sets(some, max_size=3)), draw(st.dictionaries(some, some))
     clash = draw(st.frozensets(ids, max_size=3).filter(lambda some: len(some) != 1))
-    return Table(tests, reach, effects, flaky, depends_on, hides, clash), mutants
+    return Table(
+        tests, reach, effects, flaky, depends_on, hides, clash, draw(st.booleans())
+    ), mutants
 
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)

@@ -42,8 +42,10 @@ def test_sarif_holds_failing_scenarios_and_misses():
     assert line[region["startColumn"] - 1 : region["endColumn"] - 1] == "min(load, 40)"
     rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
     assert all(rules[result["ruleId"]]["help"]["text"] for result in run["results"])
-    prints = {result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}
-    assert len(prints) == 4
+    prints = dict.fromkeys(
+        pair for one in run["results"] for pair in one["partialFingerprints"].items()
+    )
+    assert [name for name, _ in prints] == ["mregtestId/v1"] * 4
     (error,) = run["invocations"][0]["toolExecutionNotifications"]
     assert mutant("error")["id"] in error["message"]["text"]
 
