@@ -9,6 +9,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 MREGTEST = [sys.executable, "-m", "mregtest"]
 
@@ -79,6 +81,8 @@ class Project:
         path.write_text(text.replace(old, new), encoding="utf-8")
 
     def git(self, *arguments):
+        if not shutil.which("git"):
+            pytest.skip("it needs git")
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         command = ["git", *identity, *arguments]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)

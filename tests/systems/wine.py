@@ -15,7 +15,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 VERSION = "3.12"
 # pip reads markers for the system that it runs on, so it would leave out the first two.
-LIBRARIES = ["colorama", "tzdata", "cryptography", "jsonschema", "pytest-asyncio", "pytest-xdist"]
+LIBRARIES = ["colorama", "tzdata", "cryptography", "jsonschema", "numpy", "pandas", "pydantic"]
+LIBRARIES += ["freezegun", "pytest-asyncio", "pytest-timeout", "pytest-xdist", "securesystemslib"]
 
 # Rust's wheels ask this library for random bytes, and Wine 8 lacks it.
 FORWARDING = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
@@ -79,6 +80,7 @@ def main():
     python = folder / "python"
     os.environ["WINEPREFIX"], os.environ["WINEDEBUG"] = str(folder / "wine"), "-all"
     os.environ["WINEPATH"] = f"Z:{python};Z:{python}/Library/bin".replace("/", "\\")
+    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b"  # NumPy needs more than Wine's own has.
     os.environ.pop("VIRTUAL_ENV", None)
     if not python.exists():
         install_python(python)

@@ -23,6 +23,7 @@ from mregtest.model.verdicts import Changed, Errored
 from mregtest.mutation.config import MutationConfig
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import survey
+from mregtest.runtime.axes.environment import missing_axes
 
 
 @dataclass
@@ -124,6 +125,12 @@ class Prover:
             caught = next(
                 (one for one in mutants if is_usable and runs.catches(name, alone, one)), None
             )
+            # This system may lack the axis by which another one has proved the guard.
+            if is_usable and not caught:
+                lacking = set(missing_axes(python=True))
+                caught = next(
+                    (one for one in mutants if lacking & {*(one.mutant.axes or ())}), None
+                )
             if caught:
                 proof.guards.append(self._sources.described(guard, caught.mutant, self._found))
             else:

@@ -46,6 +46,7 @@ class Instability:
     suspects: tuple[str, ...]  # The axes that were varied, with the likeliest cause first.
     can_fork: bool
     is_exact: bool = False  # Its worlds chose the whole order of its threads.
+    has_fixed_addresses: bool = True  # If not, the system lays out each fresh process at random.
 
     @property
     def may_race(self) -> bool:
@@ -73,6 +74,7 @@ def instability_of(
     *,
     can_fork: bool,
     is_exact: bool = False,
+    has_fixed_addresses: bool = True,
 ) -> Instability:
     """Sum up the runs of an unstable scenario. The plain world is the first of `worlds`."""
     plain = worlds[0]
@@ -88,6 +90,7 @@ def instability_of(
         suspects=tuple(axis for axis in ranked if plain.varies(axis)),
         can_fork=can_fork,
         is_exact=is_exact,
+        has_fixed_addresses=has_fixed_addresses,
     )
 
 
@@ -219,7 +222,7 @@ def _diagnose_one_world(seen: Instability, experiments: Experiments, world: Worl
         return Diagnosis(("address",), repeatable=True)
     if live := _live_causes(experiments, world):
         return Diagnosis(tuple(live), repeatable=False)
-    if seen.can_fork and not seen.may_race and _forks_follow_heap(experiments, world):
+    if seen.can_fork and not seen.may_race and _forks_follow_addresses(seen, experiments, world):
         return Diagnosis(("address",), repeatable=False)
     return _by_elimination(seen)
 
@@ -244,11 +247,13 @@ def _live_causes(experiments: Experiments, world: World) -> list[str]:
     return smallest(world.live, varies_with)
 
 
-def _forks_follow_heap(experiments: Experiments, world: World) -> bool:
+def _forks_follow_addresses(seen: Instability, experiments: Experiments, world: World) -> bool:
     """Return True if forks of one process mostly agree, and differ once their heap is shaken.
 
     Forks share a heap, even where the system lays out each fresh process at random. Both fork
     points are tried: imports may lay the heap out anew, or may be where the address is read.
+    No shake moves a built-in object, but there only a random layout keeps fresh processes apart
+    while forks agree, even those that import the code anew.
     """
     points: tuple[ForkPoint, ...] = ("warm", "cold")
     shakes = [0] * (1 + _EQUAL_FORKS) + list(_MORE_HEAPS)
@@ -257,7 +262,8 @@ def _forks_follow_heap(experiments: Experiments, world: World) -> bool:
         unshaken, shaken = hashes[:_EQUAL_FORKS], hashes[_EQUAL_FORKS:]
         # Even forks can differ now and then, in an address that the system chose for them.
         mostly_agree = 2 * max(Counter(unshaken).values(), default=0) > _EQUAL_FORKS
-        if mostly_agree and set(shaken) - set(unshaken):
+        is_laid_out = point == "cold" and not seen.has_fixed_addresses
+        if mostly_agree and (set(shaken) - set(unshaken) or is_laid_out):
             return True
     return False
 

@@ -11,6 +11,7 @@ from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.model.schedules import is_exact
 from mregtest.model.world import World
 from mregtest.replay.runs import Job, Runner
+from mregtest.runtime.axes.address import fix_addresses
 
 
 def diagnose_group(
@@ -33,6 +34,7 @@ def diagnose_group(
             axes,
             can_fork=settings.isolation == "fork" and group.source.kind != "command",
             is_exact=all(map(is_exact, scenario.results)),
+            has_fixed_addresses=fix_addresses(),
         )
         diagnosis = diagnose(
             seen,

@@ -16,6 +16,7 @@ from weakref import WeakSet
 
 from mregtest.model.access import GUARD_FILE, Access, Action
 from mregtest.runtime import audit, real
+from mregtest.runtime.patching import Function, after_import, wrap
 from mregtest.runtime.paths import action_of_open
 from mregtest.runtime.protocol import Boot
 
@@ -35,6 +36,8 @@ _FILE_EVENTS: dict[str, tuple[Action, tuple[int, int | None], tuple[int, int] | 
     "os.truncate": ("modify", (0, None), None),
     "os.utime": ("modify", (0, 3), None),
     "shutil.copyfile": ("write", (1, None), None),
+    "_winapi.CopyFile2": ("write", (1, None), None),
+    "_winapi.CreateJunction": ("create", (1, None), None),
 }
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn")
 _SQLITE_SUFFIXES = ("", "-journal", "-wal", "-shm")
@@ -48,6 +51,8 @@ class Effects:
         self.needs_cleanup = False  # The user's teardown must run before the process ends.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
             audit.listen(event, self._note_outside_effect)
+        if sys.platform == "win32":
+            after_import("socket", lambda module: wrap(module, "socketpair", _unannounced))
         if asks:
             _PermissionRequests(boot).install()
 
@@ -57,6 +62,16 @@ class Effects:
 
     def _note_outside_effect(self, arguments: tuple[Any, ...]) -> None:
         self.needs_cleanup = True  # A fixture may have to undo what another process did for it.
+
+
+def _unannounced(make_pair: Function) -> Function:
+    """Windows joins two sockets by a connection on loopback, which never leaves the process."""
+
+    def socketpair(*arguments: Any, **options: Any) -> Any:
+        with audit.muted():
+            return make_pair(*arguments, **options)
+
+    return socketpair
 
 
 class _PermissionRequests:

@@ -57,6 +57,8 @@ def state_of(top):
 
 
 def rewrite_with_the_same_size_and_time(top):
+    if os.name == "nt":
+        pytest.skip("Windows gives no time of a file's last change")
     status = (top / "a/file").stat()
     (top / "a/file").write_text("new")
     os.utime(top / "a/file", ns=(status.st_atime_ns, status.st_mtime_ns))

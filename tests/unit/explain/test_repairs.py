@@ -1,6 +1,7 @@
 """The text of each mechanical fix. In a case, « and » stand around the faulty expression."""
 
 import ast
+import shutil
 import subprocess
 
 import pytest
@@ -94,6 +95,7 @@ def test_a_byte_order_mark_and_a_missing_last_line_end_survive(tmp_path):
     assert path.read_bytes() == b'\xef\xbb\xbfopen(p, encoding="utf-8")\r\nx = 1'
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
 def test_the_diff_makes_the_same_file_as_writing_the_patch(tmp_path, ending):
     path, before = tmp_path / 'a "b".py', ending.join([b"x = 1", b"open(p)", b""])

@@ -4,7 +4,7 @@ import builtins
 import math
 import re
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
 from mregtest.model.comparison.tree import Tree, dumps, tag_of
@@ -19,6 +19,7 @@ _LONGEST_PLAIN_VALUE = 200
 _ROUNDING = 1e-9
 _MARGIN = 1000
 _INTERNAL_EVENTS = ("call", "stderr", "events", ORDER)
+_WRITTEN_EVENTS = ("file", "stream", "stdout", "stderr")
 # A digest may be made from anything, and a version is meant to change.
 _DIGEST_OR_VERSION = re.compile(r'"\$digest"|(?=[\w-]*\d)[\w-]{32}|\d\.\d+\.\d|(?i:python ?3)')
 
@@ -154,7 +155,22 @@ def present(pin: Pin, trace: TraceFields, salt: str) -> tuple[Field | None, Stor
     if field is None and pin.value is not None:
         others = trace.find(pin.field, pin.number, salt, renamed=True)
         field = next((one for one in others if holds(pin, one.stored_value(salt, pin.field))), None)
-    return field, field.stored_value(salt, pin.field) if field else None
+    if field is None:
+        return None, None
+    value = field.stored_value(salt, pin.field)
+    if value not in (pin.value, pin.becomes) and any(
+        other.stored_value(salt, pin.field) == pin.value for other in _as_written_elsewhere(field)
+    ):
+        return field, pin.value
+    return field, value
+
+
+def _as_written_elsewhere(field: Field) -> Iterator[Field]:
+    """Yield written text, or one line of it, with the line endings of Linux and of Windows."""
+    if type(field.value) is str and field.path[0].key in _WRITTEN_EVENTS:
+        plain = field.value.replace("\r\n", "\n").removesuffix("\r")
+        for text in (plain, plain.replace("\n", "\r\n"), plain + "\r"):
+            yield replace(field, value=text)
 
 
 def holds(pin: Pin, value: StoredValue | None) -> bool:

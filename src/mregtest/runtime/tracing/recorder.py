@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from json import dumps
-from os import F_OK, remove, replace
+from os import F_OK, remove, replace, sep
 from os.path import dirname, join
 from typing import BinaryIO
 
@@ -14,6 +14,9 @@ from mregtest.runtime.secrets.environment import ENVIRONMENT
 from mregtest.runtime.secrets.events import scrub_events
 
 _HELD_IN_MEMORY = 1 << 20
+# On Windows a path has slashes or backslashes, which JSON doubles, and `repr` doubles again.
+_SEPARATOR = rb"(?:/|(?:\\\\)+)"
+_REST_OF_A_PATH = rb"(?:%s[^/\\\s\"']+)*" % _SEPARATOR
 
 
 def _as_encoded(path: str) -> bytes:
@@ -56,19 +59,33 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
 
     It is for tests, which were not written to keep such paths out of their results.
     """
-    scratch, root = _as_encoded(boot.scratch), _as_encoded(boot.copy.outside(boot.root))
+    root = boot.copy.outside(boot.root)
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
-    temporary = re.compile(re.escape(scratch) + below)
-
+    masks = [_Mask(boot.scratch, b"<tmp>", below), *[_Mask(root, b"<root>")] * (len(root) > 4)]
     hide = _without_own_folders(boot)
 
     def mask(line: bytes) -> bytes:
         line = hide(line)
-        if scratch in line:
-            line = temporary.sub(b"<tmp>", line)
-        return line.replace(root, b"<root>") if len(root) > 4 else line
+        for one in masks:
+            if one.last_name in line:
+                line = one.pattern.sub(one.replacement, line)
+        return line
 
     return mask
+
+
+class _Mask:
+    """Replaces a folder in a trace. On Windows, what follows it is then spelled as on Linux."""
+
+    def __init__(self, folder: str, placeholder: bytes, below: bytes = b"") -> None:
+        names = [*map(_as_encoded, folder.split(sep))]
+        self.last_name = names[-1]
+        self._placeholder = placeholder
+        separator, rest = (b"/", b"") if sep == "/" else (_SEPARATOR, _REST_OF_A_PATH)
+        self.pattern = re.compile(separator.join(map(re.escape, names)) + below + b"(%s)" % rest)
+
+    def replacement(self, found: re.Match[bytes]) -> bytes:
+        return self._placeholder + (found[1] and re.sub(_SEPARATOR, b"/", found[1]))
 
 
 class Recording:

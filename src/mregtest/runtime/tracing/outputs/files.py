@@ -50,7 +50,8 @@ class FileWatcher:
         audit.listen("os.rename", self._on_rename)
         audit.listen("os.remove", self._on_remove)
         audit.listen("shutil.rmtree", self._on_remove)
-        audit.listen("os.symlink", lambda arguments: self._on_write(arguments[1], os.O_TRUNC))
+        for event in ("os.symlink", "_winapi.CopyFile2"):
+            audit.listen(event, lambda arguments: self._on_write(arguments[1], os.O_TRUNC))
         audit.listen("os.chdir", self._on_chdir)
         for event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
             audit.listen(event, self._on_temporary_name)
