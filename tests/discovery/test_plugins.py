@@ -35,6 +35,15 @@ def test_the_documented_plugins_work_as_printed(project):
     assert "0 survived" in result.output
 
 
+def test_the_command_checks_the_examples_of_a_plugin(project):
+    project.write({"rounding.py": ROUNDING})
+    check = ("operators", "--check", "--plugin", "rounding.py")
+    assert "1 operator give what they promise" in project.run(*check, expect=0).output
+    project.edit("rounding.py", '"builtins.round"', '"builtins.abs"')
+    assert "drop-rounding" in project.run(*check, expect=1).output
+    assert "--plugin FILE" in project.run("operators", "--check", expect=2).output
+
+
 @pytest.mark.parametrize(
     ("options", "body", "complaint"),
     [

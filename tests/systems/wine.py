@@ -80,7 +80,8 @@ def main():
     python = folder / "python"
     os.environ["WINEPREFIX"], os.environ["WINEDEBUG"] = str(folder / "wine"), "-all"
     os.environ["WINEPATH"] = f"Z:{python};Z:{python}/Library/bin".replace("/", "\\")
-    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b"  # NumPy needs more than Wine's own has.
+    # NumPy needs more than Wine's own ucrtbase has, and the mount manager slows each `stat`.
+    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;mountmgr.sys=d"
     os.environ.pop("VIRTUAL_ENV", None)
     if not python.exists():
         install_python(python)
@@ -89,7 +90,7 @@ def main():
     install_mregtest(python)
     # Windows Python cannot use the pipes and terminals of Linux as its standard input.
     wine, options = ["wine", python / "python.exe", "-m"], {"stdin": subprocess.DEVNULL}
-    run(*wine, "compileall", "-q", "-x", "test|lib2to3", python / "Lib", **options)
+    run(*wine, "compileall", "-q", "-x", r"\btests?\b|lib2to3", python / "Lib", **options)
     sys.exit(subprocess.call([*wine, "pytest", *arguments], cwd=REPOSITORY, **options))
 
 

@@ -2,11 +2,21 @@
 
 import re
 
-# Where 64-bit Linux puts objects and the stacks of threads.
-ADDRESSES = range(0x2A00_0000_0000, 0x8000_0000_0000, 8)
+
+def _addresses_near(known: int) -> range:
+    """Return where this process puts objects and the stacks of threads, going by one object."""
+    on_linux = range(0x2A00_0000_0000, 0x8000_0000_0000, 8)
+    if known in on_linux:
+        return on_linux
+    # Elsewhere the heap lies among numbers that programs use too, so little more than it counts.
+    return range(max(known // 16, known - 2**32) & -16, min(known * 64, known + 2**32), 16)
+
+
+ADDRESSES = _addresses_near(id(object()))
+SHORTEST_ID = len(str(ADDRESSES.start))
 
 _IN_A_REPR = re.compile(r"(?<=\bat 0x)[0-9a-fA-F]{6,}|(?<= id=')[0-9]{6,}(?='>)")
-_LONG_NUMBER = re.compile(r"(?<![0-9.])[0-9]{14,15}(?![0-9])")
+_LONG_NUMBER = re.compile(rf"(?<![0-9.])[0-9]{{{SHORTEST_ID},15}}(?![0-9])")
 
 
 def are_ids(value: object) -> bool:

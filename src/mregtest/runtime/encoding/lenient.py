@@ -16,7 +16,12 @@ from mregtest.model.comparison.field_paths import MEMBER, FieldPosition
 from mregtest.model.comparison.tree import Tree, dumps
 from mregtest.model.private_names import marked_if_private
 from mregtest.model.trace import TEST_TRACE_FORMAT
-from mregtest.runtime.encoding.addresses import ADDRESSES, without_addresses, without_ids
+from mregtest.runtime.encoding.addresses import (
+    ADDRESSES,
+    SHORTEST_ID,
+    without_addresses,
+    without_ids,
+)
 from mregtest.runtime.encoding.attributes import (
     are_text,
     holds_a_lock,
@@ -48,7 +53,6 @@ MOST_VALUES_IN_A_TEST = 50_000_000
 _HASHED_BYTES_PER_VALUE = 256
 
 _FEW_ENTRIES = 32
-_SHORTEST_ID = 14  # The digits of an `id()`. Shorter text with no space has nothing to mask.
 _SOME_ID = ("id", "...")  # It is no string, so that several such keys stay apart in a dict.
 # An object of this many values is encoded once in an event, however much refers to it.
 _LARGE_OBJECT = 200
@@ -274,7 +278,8 @@ class LenientWalk(Walk):
         for value in values:
             kind = type(value)
             if kind is str:
-                is_word = len(value) < _SHORTEST_ID and value.isascii() and " " not in value
+                # Text that is shorter than an `id()`, and has no space, has nothing to mask.
+                is_word = len(value) < SHORTEST_ID and value.isascii() and " " not in value
                 trees.append(value if is_word else self.text(value))
             elif value is None or (id(kind) in _NUMBERS and _LEAST < value < _GREATEST):
                 trees.append(value)
