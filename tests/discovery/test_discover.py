@@ -265,8 +265,10 @@ def test_the_memo_keeps_each_version_of_a_file_for_the_built_in_operators(projec
     assert len(memo) == entries + 1
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_no_process_outlives_the_controller(project, tmp_path, ending):
+@pytest.mark.skipif(os.name == "nt", reason="it sends signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_no_process_outlives_the_controller(project, tmp_path, name):
+    ending = signal.Signals[name]
     log = tmp_path / "log"
     project.write({"spy.py": SPY.format(log=str(log)), "a.py": "x = 99"})
     script = (

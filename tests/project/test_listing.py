@@ -1,17 +1,16 @@
 """Which files count as the project's."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from mregtest.project.git import GitError
 from mregtest.project.listing import project_files
+from support import Project
 
 
-def git(folder: Path, *arguments: str) -> None:
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+def git(folder, *arguments):
+    Project(folder).git(*arguments)
 
 
 def write(folder: Path, *names: str, text: str = "") -> None:

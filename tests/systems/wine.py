@@ -18,15 +18,16 @@ VERSION = "3.12"
 LIBRARIES = ["colorama", "tzdata", "cryptography", "jsonschema", "numpy", "pandas", "pydantic"]
 LIBRARIES += ["freezegun", "pytest-asyncio", "pytest-timeout", "pytest-xdist", "securesystemslib"]
 
+# A process starts ten times as slowly under Wine, so the tests of other areas would take hours.
+TESTS = ["systems", "unit", "project", "discovery", "replay/test_recording.py"]
+TESTS += ["safety/test_copy.py", "audit/test_packets.py"]
+DEFAULT_ARGUMENTS = ["-n", "auto", "--dist", "loadfile", *(f"tests/{path}" for path in TESTS)]
+
 # Rust's wheels ask this library for random bytes, and Wine 8 lacks it.
 FORWARDING = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 
 # Wine 8 also lacks CopyFile2, which `shutil.copy2` calls.
 COPY_FILE = """\
-import _winapi
-import sys
-
-
 def CopyFile2(source, target, flags, progress=None):
     import ctypes
 
@@ -60,9 +61,8 @@ def install_python(python):
         "-o",
         definition.with_suffix(".dll"),
     )
-    packages = python / "Lib/site-packages"
-    (packages / "wine_copy_file.py").write_text(COPY_FILE)
-    (packages / "wine_copy_file.pth").write_text("import wine_copy_file\n")
+    with (python / "Lib/shutil.py").open("a") as module:
+        module.write(COPY_FILE)
 
 
 def install_mregtest(python):
@@ -75,23 +75,32 @@ def install_mregtest(python):
         run(*pip, "install", *target, *system, *Path(folder).glob("*.whl"), *LIBRARIES)
 
 
+def run_module(python, *arguments):
+    """Return the exit code. Windows Python cannot write to the files and terminals of Linux."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command = ["wine", python / "python.exe", "-m", *arguments]
+    with subprocess.Popen(command, cwd=REPOSITORY, **streams) as process:
+        while chunk := process.stdout.read1():
+            os.write(1, chunk)
+    return process.returncode
+
+
 def main():
-    folder, arguments = Path(sys.argv[1]).resolve(), sys.argv[2:]
+    folder, arguments = Path(sys.argv[1]).resolve(), sys.argv[2:] or DEFAULT_ARGUMENTS
     python = folder / "python"
     os.environ["WINEPREFIX"], os.environ["WINEDEBUG"] = str(folder / "wine"), "-all"
     os.environ["WINEPATH"] = f"Z:{python};Z:{python}/Library/bin".replace("/", "\\")
-    # NumPy needs more than Wine's own ucrtbase has, and the mount manager slows each `stat`.
-    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;mountmgr.sys=d"
+    # NumPy needs more than Wine's own ucrtbase has, the mount manager slows each `stat`, and the
+    # debugger would keep a crashed process waiting.
+    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;mountmgr.sys,winedbg.exe=d"
     os.environ.pop("VIRTUAL_ENV", None)
     if not python.exists():
         install_python(python)
     if not (folder / "wine").exists():
         run("wine", "winecfg", "-v", "win10")
     install_mregtest(python)
-    # Windows Python cannot use the pipes and terminals of Linux as its standard input.
-    wine, options = ["wine", python / "python.exe", "-m"], {"stdin": subprocess.DEVNULL}
-    run(*wine, "compileall", "-q", "-x", r"\btests?\b|lib2to3", python / "Lib", **options)
-    sys.exit(subprocess.call([*wine, "pytest", *arguments], cwd=REPOSITORY, **options))
+    run_module(python, "compileall", "-q", "-x", r"\btests?\b|lib2to3", python / "Lib")
+    sys.exit(run_module(python, "pytest", *arguments))
 
 
 if __name__ == "__main__":
