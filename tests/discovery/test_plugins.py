@@ -39,7 +39,7 @@ def test_the_command_checks_the_examples_of_a_plugin(project):
     project.write({"rounding.py": ROUNDING})
     check = ("operators", "--check", "--plugin", "rounding.py")
     assert "1 operator give what they promise" in project.run(*check, expect=0).output
-    project.edit("rounding.py", '"builtins.round"', '"builtins.abs"')
+    project.edit("rounding.py", "args[0].value", "args[1].value")
     assert "drop-rounding" in project.run(*check, expect=1).output
     assert "--plugin FILE" in project.run("operators", "--check", expect=2).output
 

@@ -12,7 +12,7 @@ import pytest
 from mregtest.runtime import native
 from support import ISOLATION, MREGTEST, REPOSITORY, environment
 
-ROSTER = "tests/projects/portable"
+ROSTER = "tests/systems/projects/roster"
 FEW_WORLDS = ("--runs", "4")
 
 

@@ -17,6 +17,7 @@ VERSION = "3.12"
 # pip reads markers for the system that it runs on, so it would leave out the first two.
 LIBRARIES = ["colorama", "tzdata", "cryptography", "jsonschema", "numpy", "pandas", "pydantic"]
 LIBRARIES += ["freezegun", "pytest-asyncio", "pytest-timeout", "pytest-xdist", "securesystemslib"]
+LIBRARIES += ["hatchling", "pip"]
 
 # A process starts ten times as slowly under Wine, so the tests of other areas would take hours.
 TESTS = ["systems", "unit", "project", "discovery", "replay/test_recording.py"]
