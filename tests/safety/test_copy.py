@@ -1,5 +1,6 @@
 """A correct project cannot tell that it runs in a copy."""
 
+import json
 import os
 import subprocess
 import sys
@@ -122,5 +123,6 @@ def test_a_result_names_the_users_own_paths(project):
     before = tree_of(project.root)
     project.run("record", "s.py:run", "--runs", 2, "--pin", "path", expect=0)
     (record,) = project.root.glob("replays/*.trace")
-    assert f'["{project.root / "s.py"}","{project.root}"]' in record.read_text()
+    paths = [str(project.root / "s.py"), str(project.root)]
+    assert json.dumps(paths, separators=(",", ":")) in record.read_text()
     assert tree_of(project.root)["s.py"] == before["s.py"]
