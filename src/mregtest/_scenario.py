@@ -76,7 +76,7 @@ def checked_options(**given: Any) -> ScenarioOptions:
     known = ScenarioOptions.__dataclass_fields__
     for name in given.keys() - known.keys():
         # Imported only on this error, to keep `import mregtest` fast.
-        from mregtest.model.errors import nearest
+        from mregtest._errors import nearest
 
         raise TypeError(f"a scenario has no option {name!r}.{nearest(name, known)}")
     for name in ("ignore", "pin", "watch"):

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 
 from mregtest._operator import Operator
-from mregtest.discovery.catalogue import Catalogue, operators_of
-from mregtest.discovery.examples import problems_with_examples
+from mregtest.mutants.discovery.catalogue import Catalogue, operators_of
+from mregtest.mutants.discovery.operator_examples import problems_with_examples
 from mregtest.project.plugins import Plugins
 
 __all__ = ["check_examples"]

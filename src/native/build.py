@@ -13,7 +13,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = sorted(map(str, Path(__file__).parent.glob("*.c")))
-IN_WHEEL = "mregtest/runtime/libworld.so"
+IN_WHEEL = "mregtest/worlds/libworld.so"
 
 
 def link_options(*, is_glibc: bool) -> list[str]:

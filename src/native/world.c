@@ -39,7 +39,7 @@
 enum { CLOCK = 1, ENTROPY = 2, DIR_ORDER = 4, HOST = 8 };
 enum { SORTED, REVERSED, SHUFFLED };
 
-/* The shared file. `runtime/native.py` lists the same fields, and says what each holds. */
+/* The shared file. `worlds/native.py` lists the same fields, and says what each holds. */
 static struct {
     _Atomic int64_t axes, wall, file_age, copy_began, copy_ended;
     _Atomic int64_t entropy_key, order, order_key, proxy_port, python_reads_device;
@@ -294,7 +294,7 @@ int timerfd_settime(int file, int flags, const struct itimerspec *timer, struct 
     return NEXT(timerfd_settime)(file, flags, &(struct itimerspec){timer->it_interval, *deadline.time}, old);
 }
 
-/* The times of files. `runtime/axes/clock/file_times.py` makes the project's older in the same way. */
+/* The times of files. `worlds/axes/clock/file_times.py` makes the project's older in the same way. */
 
 #define EARLIEST_AGED_SECOND 1000000000
 

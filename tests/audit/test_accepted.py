@@ -1,8 +1,8 @@
 import pytest
 
-from mregtest.model.errors import UsageError
-from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import AcceptedTest, read_accepted
+from mregtest._errors import UsageError
+from mregtest.mutate.accepted import AcceptedTest, read_accepted
+from mregtest.project.settings import Settings
 from support import REPOSITORY
 
 SAMPLE = (REPOSITORY / "tests/samples/evidence/accepted-1.json").read_text()

@@ -4,9 +4,9 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
-from mregtest.audit.claims import unmet_conditions
 from mregtest.audit.history import History
-from mregtest.project.store import Store
+from mregtest.audit.history_file import HistoryFile
+from mregtest.packets.claims import unmet_conditions
 from support import REPOSITORY, Project
 
 SAMPLES = REPOSITORY / "tests/samples/evidence"
@@ -121,8 +121,7 @@ def test_a_budget_takes_changed_code_first_and_the_history_keeps_no_secret(limit
 
     secret = "s3cr3t-Zq81xLm40PwK"
     first = night("--html", f"../{secret}.html", env={"SERVICE_TOKEN": secret})
-    with Store(limits.root / ".mregtest", print) as store:
-        stored = History(store).report(1)
+    stored = History(limits.root / ".mregtest").report(1)
     assert "--html" in stored["argv"]
     assert secret not in json.dumps(stored)
 
@@ -143,11 +142,9 @@ def test_the_sample_history_opens_and_a_newer_one_says_so(project):
 
 
 def test_a_history_that_cannot_be_written_does_not_cost_the_report(limits):
-    with Store(limits.root / ".mregtest", print) as store:
-        History(store)
-        store.execute(
-            "CREATE TRIGGER no_room BEFORE INSERT ON audits BEGIN SELECT raise(FAIL, 'full'); END"
-        )
+    HistoryFile(limits.root / ".mregtest", print).execute(
+        "CREATE TRIGGER no_room BEFORE INSERT ON audits BEGIN SELECT raise(FAIL, 'full'); END"
+    )
     result = limits.run("audit", "--packet", "p.zip", expect=2)
     assert "not kept in the history" in result.output
     assert result.report["summary"]["caught"] == 3

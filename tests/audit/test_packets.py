@@ -13,13 +13,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
-from mregtest.audit.archive import MANIFEST, SEAL, Rejected, digests_of, manifest_of
-from mregtest.audit.claims import claims_of
-from mregtest.audit.envelope import seal
-from mregtest.audit.keys import read_private_key, read_public_key
-from mregtest.audit.verification import verify
-from mregtest.model.errors import UsageError
-from mregtest.model.report import summarise
+from mregtest._errors import UsageError
+from mregtest.packets.archive import MANIFEST, SEAL, Rejected, digests_of, manifest_of
+from mregtest.packets.claims import claims_of
+from mregtest.packets.envelope import seal
+from mregtest.packets.keys import read_private_key, read_public_key
+from mregtest.packets.verification import verify
+from mregtest.reports.schema import summarise
 from support import REPOSITORY, Project
 
 SAMPLES = REPOSITORY / "tests/samples/evidence"
@@ -220,7 +220,7 @@ def test_the_sample_verifies_and_a_newer_packet_says_so(link, tmp_path, monkeypa
     sample = verify(SAMPLES / "packet-1.zip", read_public_key(SAMPLES / "packet-1.pub"))
     assert [claim["scenario"] for claim in sample.claims["stable"]] == ["scenarios.py:acks"]
     with monkeypatch.context() as patch:
-        patch.setattr("mregtest.audit.envelope.PACKET_FORMAT", 2)
+        patch.setattr("mregtest.packets.envelope.PACKET_FORMAT", 2)
         newer = seal({}, {}, read_private_key(link.root / "team.key"))
     with pytest.raises(UsageError, match="newer mregtest"):
         verify(packed(tmp_path / "p.zip", [(SEAL, newer)]), link.key)

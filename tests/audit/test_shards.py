@@ -4,13 +4,13 @@ import zipfile
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from mregtest.audit.archive import MANIFEST, digests_of, manifest_of
+from mregtest._errors import UsageError
 from mregtest.audit.history import stored_points
-from mregtest.audit.keys import generate_keys
 from mregtest.audit.merge import merge
-from mregtest.audit.packet import PacketRequest
-from mregtest.model.errors import UsageError
-from mregtest.model.settings import Settings
+from mregtest.packets.archive import MANIFEST, digests_of, manifest_of
+from mregtest.packets.keys import generate_keys
+from mregtest.packets.writing import PacketRequest
+from mregtest.project.settings import Settings
 from support import Project
 
 

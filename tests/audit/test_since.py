@@ -1,6 +1,6 @@
 import pytest
 
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
 from mregtest.project.git import checkout_of
 from mregtest.project.since import WHOLE_FILE, changed_lines
 from support import Project

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime.axes.environment import scratch_name, world_variables
+from mregtest.worlds.environment import scratch_name, world_variables
 from support import environment
 
 PROJECTS = Path(__file__).parent / "projects"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.model.world import World
+from mregtest.worlds.world import World
 
 DAY = 86_400
 # Plain, reversed, and shuffled.

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.model.world import BUILT_IN_AXES, World
-from mregtest.runtime.axes.environment import missing_axes
+from mregtest.worlds.environment import missing_axes
+from mregtest.worlds.world import BUILT_IN_AXES, World
 
 SOURCE = (Path(__file__).parent / "projects" / "planted.py").read_text(encoding="utf-8")
 NAMES = re.findall(r"@scenario\n(?:async )?def (\w+)", SOURCE)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from mregtest.model.world import BUILT_IN_AXES
+from mregtest.worlds.world import BUILT_IN_AXES
 
 FILES = {
     "axis.py": """

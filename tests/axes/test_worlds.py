@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mregtest.model.world import BUILT_IN_AXES, World
-from mregtest.runtime.axes.address import fix_addresses
+from mregtest.worlds.axes.address import fix_addresses
+from mregtest.worlds.world import BUILT_IN_AXES, World
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, TZ or locales")
 

@@ -20,7 +20,7 @@ from statistics import geometric_mean
 from measuring import JOBS, against, measure, print_table
 from subjects import FIRST_RUN_SUBJECTS, FOLDER, QUICK_SUBJECTS, environment_in
 
-from mregtest.model.report import CAUGHT, MISSED
+from mregtest.reports.schema import CAUGHT, MISSED
 
 MOST_SECONDS = "1800"
 SAMPLE = 4

@@ -21,7 +21,7 @@ from first_runs import PYTEST, with_environment
 from measuring import JOBS, against, measure, print_table
 from subjects import FOLDER, SUGGESTION_SUBJECTS, environment_in
 
-from mregtest.model.report import CAUGHT
+from mregtest.reports.schema import CAUGHT
 
 TUNED_ON = ("cacheout", "flit_core", "tabulate", "toolz")
 # These were drawn by lot from nine packages on which `suggest` had never run.

@@ -5,8 +5,8 @@ from threading import Event
 
 import pytest
 
-from mregtest.audit.cluster import connection
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
+from mregtest.cluster import connection
 from mregtest.replay.runs import Order
 
 

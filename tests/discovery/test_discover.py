@@ -9,12 +9,12 @@ import time
 import psutil
 import pytest
 
-from mregtest.discovery import discover
-from mregtest.judge.changes import ChangeCompiler
+from mregtest._errors import UsageError
+from mregtest.judge.change_compiler import ChangeCompiler
 from mregtest.judge.located import locate
-from mregtest.model.errors import UsageError
-from mregtest.model.mutant import splice
-from mregtest.model.mutation.source_map import SourceMap
+from mregtest.mutants.discovery import discover
+from mregtest.mutants.mutant import splice
+from mregtest.mutants.source_map import SourceMap
 from mregtest.project.plugins import Plugins
 
 PROGRAM = '''"""Docs."""
@@ -273,7 +273,7 @@ def test_no_process_outlives_the_controller(project, tmp_path, name):
     project.write({"spy.py": SPY.format(log=str(log)), "a.py": "x = 99"})
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from pathlib import Path; from mregtest.discovery import discover, Plugins;"
+        "from pathlib import Path; from mregtest.mutants.discovery import discover, Plugins;"
         "discover([Path('a.py')], root=Path.cwd(), operators=[], jobs=1,"
         " plugins=Plugins(Path.cwd(), ['spy.py']))"
     )
@@ -319,7 +319,7 @@ def test_a_wrong_name_gets_the_nearest(project):
 
 
 def test_the_controller_does_without_libcst():
-    script = "import sys, mregtest.discovery; sys.exit('libcst' in sys.modules)"
+    script = "import sys, mregtest.mutants.discovery; sys.exit('libcst' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

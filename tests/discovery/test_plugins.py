@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from mregtest.discovery import discover
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
+from mregtest.mutants.discovery import discover
 from mregtest.project.plugins import Plugins
 from mregtest.testing import check_examples
 from support import REPOSITORY, Project

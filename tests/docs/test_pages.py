@@ -10,8 +10,9 @@ import mregtest
 import mregtest.hookspecs
 import mregtest.testing
 from mregtest.cli.main import _mregtest
-from mregtest.model.settings import Settings
-from mregtest.project.config import _FIELDS, REPORT_FLAGS, load_settings
+from mregtest.project.config import _FIELDS, load_settings
+from mregtest.project.report_formats import REPORT_FORMATS
+from mregtest.project.settings import Settings
 from support import REPOSITORY
 
 FLAG = re.compile(r"`(--[a-z][a-z-]*)")
@@ -104,7 +105,11 @@ def test_the_cli_page_explains_each_flag(read):
 
 def test_the_config_page_lists_each_key(read):
     cells = [row[0] for row in rows(section(read("docs/config.md"), "Keys"))]
-    assert set(re.findall(r"`([\w-]+)`", " ".join(cells))) == {*_FIELDS, *REPORT_FLAGS, "commands"}
+    assert set(re.findall(r"`([\w-]+)`", " ".join(cells))) == {
+        *_FIELDS,
+        *REPORT_FORMATS,
+        "commands",
+    }
 
 
 def test_the_examples_of_the_config_page_load(project, read):

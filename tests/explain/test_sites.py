@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime.axes.environment import missing_axes
+from mregtest.worlds.environment import missing_axes
 from support import Project
 
 pytestmark = pytest.mark.thorough

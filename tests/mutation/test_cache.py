@@ -1,14 +1,10 @@
 import json
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
-from mregtest.mutation.fingerprints import installation_digest
+from mregtest.judge.fingerprints import installation_digest
 from support import Project
-
-STORE = ".mregtest/mregtest.sqlite"
 
 
 @pytest.fixture
@@ -91,25 +87,9 @@ def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_
     assert shop.run("mutate", "--plugin", "editor.py").verdicts["cheapest"] == "survived"
 
 
-@pytest.mark.thorough
-def test_a_damaged_cache_is_rebuilt_with_a_notice_and_kept(shop):
-    shop.write({STORE: b"not a database" * 100})
-    result = shop.run("mutate", expect=1)
-    assert "was damaged" in result.output
-    assert (shop.root / ".mregtest" / "damaged-1.sqlite").exists()
-    assert shop.run("mutate").report["work"]["run"] == 0
-
-
 def test_a_cache_that_cannot_be_written_costs_only_a_notice(shop):
     shop.write({".mregtest": "a file where the folder should be"})
     assert "without the cache" in shop.run("mutate", expect=1).output
-
-
-def test_a_store_from_a_newer_release_says_so(shop):
-    (shop.root / ".mregtest").mkdir()
-    with closing(sqlite3.connect(shop.root / STORE)) as connection:
-        connection.execute("PRAGMA user_version = 99")
-    assert "newer mregtest" in shop.run("mutate", expect=2).output
 
 
 def test_code_outside_the_project_counts_as_part_of_the_installation(tmp_path, monkeypatch):

@@ -2,8 +2,10 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -75,10 +77,8 @@ def assert_cleans_up(project):
 
 
 def stored_catches(project):
-    from mregtest.project.store import Store
-
-    with Store(project.root / ".mregtest", print) as store:
-        return store.execute("SELECT count(*) FROM cache WHERE key LIKE 'catch:%'")[0][0]
+    with closing(sqlite3.connect(project.root / ".mregtest/cache.sqlite")) as cache:
+        return cache.execute("SELECT count(*) FROM cache_1 WHERE key LIKE 'catch:%'").fetchone()[0]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from mregtest.engine.worker_spec import native_state_for
-from mregtest.model.world import World
-from mregtest.runtime import native
+from mregtest.worlds import native
+from mregtest.worlds.world import World
 from support import REPOSITORY
 
 pytestmark = pytest.mark.skipif(not native.IS_BUILT, reason="the library was not compiled")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime import native
+from mregtest.worlds import native
 from support import Project
 
 pytestmark = pytest.mark.skipif(not native.IS_BUILT, reason="the library was not compiled")

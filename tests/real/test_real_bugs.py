@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime.axes.locale import has_foreign_locale
+from mregtest.worlds.axes.locale import has_foreign_locale
 
 BUGS = Path(__file__).parent / "bugs"
 CASES = sorted(path.parent.name for path in BUGS.glob("*/case.json"))

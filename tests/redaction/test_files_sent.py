@@ -2,9 +2,9 @@
 
 import pytest
 
-from mregtest.audit.cluster.project_archive import files_to_send
-from mregtest.audit.keys import generate_keys
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
+from mregtest.cluster.project_archive import files_to_send
+from mregtest.packets.keys import generate_keys
 from mregtest.project.config import load_settings
 
 FILES = dict.fromkeys(["lib.py", ".env", "build/fast.so", "build/sub/table.bin", "notes.txt"], "")

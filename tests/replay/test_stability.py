@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime import native
+from mregtest.worlds import native
 
 QUICK = ("--runs", 2)
 

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 
-from mregtest.model.report import summarise
+from mregtest.reports.schema import summarise
 
 SOURCE = '''\
 def admit(load):

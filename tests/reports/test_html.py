@@ -2,14 +2,18 @@
 
 import os
 import shutil
+from dataclasses import asdict
 
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
-from mregtest.model.report import MISSED, MUTANT_VERDICTS
 from mregtest.reports import html
+from mregtest.reports.schema import MISSED, MUTANT_VERDICTS
+from mregtest.trace.comparison.divergence import event_divergence
+from mregtest.trace.lines import event_line
 from reports.builders import (
     HOSTILE,
     audit,
@@ -152,6 +156,7 @@ def test_a_link_to_an_unknown_mutant_says_so(visit):
 
 def test_no_filter_hides_a_match_in_silence(visit):
     page = visit(every_verdict())
+    page.find(".chip[data-verdict=inert]").click()
     page.press("/", "list")
     assert page.find("#hidden span").text == "The filters hide 1 that the search finds."
     page.find("#hidden button").click()
@@ -166,27 +171,107 @@ def test_a_mutant_of_each_verdict_is_found_by_its_id(visit, verdict):
     assert bool(page.texts("#accept")) == (verdict in MISSED)
 
 
-def test_on_a_phone_the_opened_mutant_and_its_command_are_in_view(visit, browser):
+@pytest.fixture
+def phone(browser):
     size = {"width": 390, "height": 760, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-    try:
-        page = visit(every_verdict())
-        page.find("#row-0").click()
-        assert page.is_in_view("#detail .title") and page.is_in_view("#accept button")
-        page.find("#accept button").click()
-        copied = browser.execute_script("return getSelection().toString()")
-        assert copied == f'mregtest accept {page.chosen} --reason "..."'
-    finally:
-        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    yield
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
-def test_tests_that_only_vary_are_one_item_with_advice(visit):
+def test_on_a_phone_the_opened_mutant_and_its_command_are_in_view(visit, phone):
+    page = visit(every_verdict())
+    page.find("#row-0").click()
+    assert page.is_in_view("#detail .title") and page.is_in_view("#accept button")
+    page.find("#accept button").click()
+    copied = page.browser.execute_script("return getSelection().toString()")
+    assert copied == f'mregtest accept {page.chosen} --reason "..."'
+
+
+def test_on_a_phone_a_search_result_and_a_notice_are_in_view(visit, phone):
+    page = visit(every_verdict(), "#mutant-0123abc")
+    assert page.is_in_view("#source .empty")
+    page.browser.execute_script("scrollTo(0, 0)")
+    page.press("/", mutant("inert")["id"])
+    assert page.is_in_view("#search") and page.is_in_view("#row-0")
+    page.press(Keys.ENTER)
+    assert page.is_in_view("#detail .title")
+
+
+def test_tests_that_only_vary_are_one_item_with_advice_for_all(visit):
     tests = [unstable(f"tests/test_a.py::test_{n}", accepted=None) for n in range(9)]
     page = visit(report([mutant("survived")], tests, command="audit", audit=audit()))
     assert page.texts("#failing summary code") == ["tests/test_a.py::test_0 and 8 more"]
     assert not page.find("#failing pre").is_displayed()
-    assert "Its assertions hold" in page.find("#failing .advice").text
+    names = " ".join(test["name"] for test in tests)
+    assert page.texts("#failing .advice code")[-1] == f"mregtest accept {names} --reason TEXT"
     assert page.is_in_view("#row-0")
+
+
+def test_what_is_accepted_says_so_and_is_found_by_its_reason(visit):
+    why = "the caller has sorted it"
+    tests = [
+        unstable("tests/test_a.py::test_id", accepted="a new id on purpose"),
+        scenario("tests/test_a.py::test_now", accepted="shows the time", pin=["clock"]),
+    ]
+    mutants = [mutant("survived"), mutant("ignored", reason=f"accepted: {why}", accepted=why)]
+    page = visit(report(mutants, tests, command="audit", audit=audit(), exit_code=0))
+    assert page.texts("#grid .pill") == ["accepted"] * 2
+    assert page.texts("#grid small") == ["hash-order; a new id on purpose", "clock; shows the time"]
+    assert page.texts("#grid .cell[data-verdict=accepted]") == [*"AABCAAAA"]
+    assert page.texts("#accepted")[0].startswith("2 accepted tests")
+    page.press("/", "accepted caller")
+    assert page.texts("#detail .reason") == [f"accepted: {why}"]
+
+
+def test_the_trend_shows_a_rise_from_accepting_and_needs_no_mouse(visit):
+    history = audit(scores=[50.0, 100.0])
+    history["trend"][0]["accepted"], history["trend"][1]["accepted"] = 1, 4
+    page = visit(report([mutant("flagged")], command="audit", audit=history))
+    assert page.texts("#trend .accepting") == ["+3 accepted"]
+    page.find("#audits summary").send_keys(Keys.ENTER)
+    assert page.find("#audits li").text.startswith("Audit 2 passed: 100%, 1 missed, 4 accepted")
+
+
+def test_back_stays_in_the_report_after_moving_by_keys(visit):
+    page = visit(every_verdict())
+    first, address = page.chosen, page.browser.current_url
+    page.press("k", "j", "j")
+    assert page.chosen != first
+    page.browser.back()
+    page.wait_for(lambda: page.chosen == first)
+    assert page.browser.current_url == address
+
+
+def test_a_link_in_the_header_keeps_the_mutant_and_the_filters(visit):
+    fragment = f"#mutant-{mutant('inert')['id']}&verdicts=inert"
+    page = visit(every_verdict(), fragment)
+    page.find("nav a[href='#run']").click()
+    assert page.is_in_view("#run h2") and page.browser.current_url.endswith(fragment)
+
+
+def test_a_link_may_hold_the_start_of_an_id(visit):
+    wanted = mutant("flagged")["id"]
+    assert visit(every_verdict(), f"#mutant-{wanted[:5]}").chosen == wanted
+
+
+def test_choosing_a_file_or_an_operator_lists_its_mutants(visit):
+    caught = mutant("flagged", path="pkg/other.py", operator="drop-sort")
+    page = visit(report([mutant("survived"), caught]))
+    Select(page.find("#operator")).select_by_value("drop-sort")
+    assert page.chosen == caught["id"]
+    Select(page.find("#path")).select_by_value("pkg/link.py")
+    assert page.chosen == mutant("survived")["id"]
+
+
+def test_a_long_first_difference_shows_the_part_that_differs(visit):
+    def line(*keys):
+        return event_line("result", {"$dict": [[["x" * 50] * 9 + [key], 0] for key in keys]})
+
+    found = event_divergence(line("one", "two"), line("two", "one"), run=0, event=0)
+    page = visit(report([mutant("flagged", divergence=asdict(found))]))
+    expected, actual = page.texts("#detail dd")[1:3]
+    assert "'one'" in expected and "'two'" in actual
 
 
 def test_a_passing_audit_shows_nothing_to_mend(visit):

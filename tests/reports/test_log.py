@@ -2,7 +2,7 @@ import logging
 import subprocess
 
 from mregtest.reports.log import start_logging
-from mregtest.reports.progress import progress
+from mregtest.reports.progress_bar import progress
 from support import MREGTEST, environment
 
 

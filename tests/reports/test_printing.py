@@ -12,7 +12,7 @@ from reports.builders import (
 def test_printing_stays_light_and_outlives_its_reader():
     script = (
         "import json, sys\n"
-        "from mregtest.reports.progress import progress\n"
+        "from mregtest.reports.progress_bar import progress\n"
         "from mregtest.cli.printing import print_report\n"
         "with progress() as shown: shown.stage('Mutants', 2)\n"
         "print_report(json.load(sys.stdin))\n"

@@ -22,7 +22,7 @@ def reports(run):
 
 @mregtest.scenario
 def worlds(run):
-    from mregtest.model.world import World
+    from mregtest.worlds.world import World
 
     world = World(1, 3).pinning(["path", "clock", "locale"]).borrowing({"host": 1, "entropy": 2})
     numbers = {axis: world.draw(axis).number() for axis in ("entropy", "hash-order", "path")}
@@ -38,8 +38,8 @@ class Parcel:
 
 @mregtest.scenario
 def hashes(run):
-    from mregtest.model.trace import trace_hash
-    from mregtest.runtime.encoding import Encoder
+    from mregtest.trace.encoding import Encoder
+    from mregtest.trace.lines import trace_hash
 
     error = OSError(2, "missing", "from.txt", None, "to.txt")
     for value in (Parcel(3, {"fragile", "cold", "urgent"}, "depot"), error):

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from mregtest.runtime.axes import locale
-from mregtest.runtime.axes.host import vector_instructions
+from mregtest.worlds.axes import locale
+from mregtest.worlds.axes.host import vector_instructions
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs the preloaded library")
 

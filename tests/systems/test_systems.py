@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime import native
+from mregtest.worlds import native
 from support import ISOLATION, MREGTEST, REPOSITORY, environment
 
 ROSTER = "tests/systems/projects/roster"

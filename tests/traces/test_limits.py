@@ -5,7 +5,7 @@ import re
 # Since this plugin has a hook for encoding, each worker loads it before the tests.
 LOW_LIMIT = """
     import mregtest
-    from mregtest.runtime.tracing import test_trace
+    from mregtest.trace.recording import test_trace
 
     test_trace.MOST_EVENTS = 100
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mregtest.runtime import native
+from mregtest.worlds import native
 from support import REPOSITORY, Project
 
 OUTLETS = re.findall(

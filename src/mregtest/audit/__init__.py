@@ -1,1 +1,1 @@
-"""Audits and what builds on them: the history, shards, Dask clusters and evidence packets."""
+"""The commands `audit` and `merge`, with the history and the budget."""

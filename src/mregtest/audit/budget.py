@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 
+from mregtest._errors import UsageError
 from mregtest.audit.history import History
-from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.decisions import Decisions
-from mregtest.model.report import Report
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.report import build_report
-from mregtest.mutation.selection import Selection, in_changed_lines
+from mregtest.judge.config import MutationConfig
+from mregtest.judge.decisions import Decisions
+from mregtest.mutants.mutant import Mutant
+from mregtest.mutate.report import build_report
+from mregtest.mutate.selection import Selection, in_changed_lines
 from mregtest.project.files import shown_path
 from mregtest.project.since import changed_lines
+from mregtest.reports.schema import Report
 
 STALLED_WARNING = (
     "The budget is too small to make progress: it was used up before, or with, the first mutants. "

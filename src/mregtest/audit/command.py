@@ -1,28 +1,22 @@
 """The `audit` command: the stability check and the mutants, compared with earlier audits."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from time import monotonic
+from typing import Protocol
 
-from mregtest.audit.archive import Rejected
+from mregtest._errors import UsageError
 from mregtest.audit.budget import (
     STALLED_WARNING,
     has_no_new_verdict,
     judge_until,
     most_urgent_first,
 )
-from mregtest.audit.gate import add_gate_failures, add_weakened_tests
+from mregtest.audit.gate_findings import add_gate_failures, add_weakened_tests
 from mregtest.audit.history import History, unchecked_warning
-from mregtest.audit.packet import (
-    PacketRequest,
-    WrittenPacket,
-    sealing_obstacles,
-    warn_if_unsealed,
-    write_packet,
-)
-from mregtest.audit.provenance import Recipe, provenance_of
-from mregtest.audit.stability import (
+from mregtest.audit.stability_check import (
     add_causes,
     add_stability,
     check_stability,
@@ -30,41 +24,55 @@ from mregtest.audit.stability import (
 )
 from mregtest.audit.tests_to_replay import replay_changed_tests, replay_share
 from mregtest.gate.check import check_gate
-from mregtest.model.errors import UsageError
-from mregtest.model.mutation.decisions import Decisions
-from mregtest.model.report import Report
-from mregtest.model.scoring import score, score_audit
-from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import read_accepted
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judging, RunnerFor, open_judging, same_runner
-from mregtest.mutation.lookup import remember_mutants
-from mregtest.mutation.report import build_report, mark_as_interrupted
-from mregtest.mutation.search import search_misses
-from mregtest.mutation.selection import Selection, find_mutants
-from mregtest.project.gate_lock import read_lock
+from mregtest.gate.coverage import add_gate_summary
+from mregtest.gate.lock_file import read_lock
+from mregtest.judge.config import MutationConfig
+from mregtest.judge.decisions import Decisions
+from mregtest.judge.judging import Judging, RunnerFor, open_judging, same_runner
+from mregtest.mutate.accepted import read_accepted
+from mregtest.mutate.lookup import remember_mutants
+from mregtest.mutate.report import build_report, mark_as_interrupted
+from mregtest.mutate.search import search_misses
+from mregtest.mutate.selection import Selection, find_mutants
 from mregtest.project.git import checkout_of
+from mregtest.project.settings import Settings
+from mregtest.reports.schema import Report
+from mregtest.reports.scoring import score, score_audit
+
+Traces = Callable[[str], Path]  # Returns the file of the trace that has this hash.
+
+
+class Evidence(Protocol):
+    """Keeps an audit's report with the traces that it rests on."""
+
+    @property
+    def files(self) -> Sequence[str]:
+        """The files that it writes or needs, which make no checkout dirty."""
+
+    def check(self, report: Report, traces: Traces, unchecked: Sequence[str]) -> None:
+        """Fail a scored report that falls short. `unchecked` are misses of earlier audits."""
+
+    def write(self, report: Report, traces: Traces, config: MutationConfig) -> None: ...
 
 
 @dataclass
 class AuditResult:
-    """The report of an audit or a merge, and what became of its packet."""
+    """The report of an audit or a merge."""
 
     report: Report
-    packet: WrittenPacket | None = None
     failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
 
 
 def audit(
     config: MutationConfig,
     argv: Sequence[str],
-    recipe: Recipe,
-    packet: PacketRequest | None,
+    packet: Evidence | None,
     runner_for: RunnerFor = same_runner,
 ) -> AuditResult:
     """Run an audit, add it to the history, and write its packet if one was asked for."""
     started, fresh_seed = monotonic(), _fresh_world_seed(config.settings)
-    accepted, history = read_accepted(config.settings), History(config.store)
+    accepted = read_accepted(config.settings)
+    history = History(config.settings.state_folder, config.progress.note)
     settings = replace(accepted.held_in(config.settings), fresh_world_seed=fresh_seed)
     config = replace(config, settings=settings, keeps_traces=packet is not None)
     own_files = [*settings.outputs.values(), *(packet.files if packet else ())]
@@ -93,6 +101,7 @@ def audit(
             unrun = len(selection.mutants) - len(decisions.verdicts)
 
         report = build_report("audit", config, selection, baseline, decisions)
+        add_gate_summary(report, settings)
         add_stability(report, checked_scenarios, config, baseline)
         add_causes(config, baseline, report, accepted)
         selection.apply_accepted(report, accepted, settings.root, baseline)
@@ -109,13 +118,13 @@ def audit(
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
         traces = judging.pool.workspace.trace_path
-        obstacles = sealing_obstacles(report, traces, unchecked) if packet else []
-        warn_if_unsealed(report, packet, obstacles)
+        if packet:
+            packet.check(report, traces, unchecked)
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
 
         # A disk that filled up during the night must not cost the user the report as well.
-        remember_mutants(config.store, report, config, judged=True)
+        remember_mutants(config.cache, report, config, judged=True)
         result = AuditResult(report)
         try:
             _add_to_history(config, history, report)
@@ -123,9 +132,8 @@ def audit(
             result.failures.append(f"this audit was not kept in the history: {error}")
         try:
             if packet:
-                provenance = provenance_of(report, config, recipe)
-                result.packet = write_packet(packet, report, provenance, traces, obstacles)
-        except (UsageError, Rejected) as error:
+                packet.write(report, traces, config)
+        except UsageError as error:
             result.failures.append(f"the packet was not written: {error}")
         return result
 
@@ -159,9 +167,10 @@ def _interrupted_report(judging: Judging, selection: Selection) -> Report:
     config, decisions = judging.config, judging.decisions_so_far(selection.mutants)
     report = build_report("mutate", config, selection, judging.baseline, decisions)
     selection.apply_accepted(report, read_accepted(config.settings), config.settings.root, None)
+    add_gate_summary(report, config.settings)
     score(report)
     mark_as_interrupted(report)
-    remember_mutants(config.store, report, config, judged=True)
+    remember_mutants(config.cache, report, config, judged=True)
     return report
 
 

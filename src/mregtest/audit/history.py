@@ -2,32 +2,29 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from mregtest.audit.stored import parse_report
-from mregtest.model.errors import UsageError
-from mregtest.model.mutation.source_map import SourceMap
-from mregtest.model.report import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
-from mregtest.model.scoring import blocks_audit
-from mregtest.model.settings import Settings
-from mregtest.mutation.accepted import is_accepted
-from mregtest.mutation.fingerprints import digest
-from mregtest.mutation.lookup import open_store
+from mregtest._errors import UsageError
+from mregtest.audit.history_file import HistoryFile
+from mregtest.judge.fingerprints import digest
+from mregtest.mutants.source_map import SourceMap
+from mregtest.mutate.lookup import print_notice
+from mregtest.project.database import HISTORY_NAME
 from mregtest.project.files import check_format
 from mregtest.project.git import Checkout
-from mregtest.project.store import Store
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.project.settings import Settings
+from mregtest.reports.reading import parse_report
+from mregtest.reports.schema import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
+from mregtest.reports.scoring import blocks_audit
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 HISTORY_FORMAT = 1
 _TREND_LENGTH = 60
 _MOST_MISSES_SHOWN = 10
-# The ledger is a column of the audit's row, so that one statement stores both or neither.
-_TABLE = """CREATE TABLE IF NOT EXISTS audits (
-    id INTEGER PRIMARY KEY, format INTEGER, point TEXT, report BLOB, ledger BLOB
-)"""
 
 
 class MutantHistory(NamedTuple):
@@ -40,27 +37,26 @@ class MutantHistory(NamedTuple):
 
 
 class History:
-    """The audits of one project, kept in its store."""
+    """The audits of one project. `notify` gets the notice about a damaged file."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        store.execute(_TABLE)
-        (newest,) = store.execute("SELECT max(format) FROM audits")[0]
-        check_format(newest or HISTORY_FORMAT, HISTORY_FORMAT, f"the history in {store.path}")
+    def __init__(self, folder: Path, notify: Callable[[str], None] = print_notice) -> None:
+        self._file = HistoryFile(folder, notify)
+        (newest,) = self._file.execute("SELECT max(format) FROM audits")[0]
+        check_format(newest or HISTORY_FORMAT, HISTORY_FORMAT, f"the history in {self._file.path}")
 
     def points(self) -> list[TrendEntry]:
         """Return the summary of each stored audit, oldest first."""
-        rows = self._store.execute("SELECT point FROM audits ORDER BY id")
+        rows = self._file.execute("SELECT point FROM audits ORDER BY id")
         return [json.loads(point) for (point,) in rows]
 
     def report(self, number: int) -> Report:
         """Return the report of the audit that has this number."""
-        ((packed,),) = self._store.execute("SELECT report FROM audits WHERE id = ?", [number])
-        return parse_report(self._unpacked(packed), f"audit {number} in {self._store.path}")
+        ((packed,),) = self._file.execute("SELECT report FROM audits WHERE id = ?", [number])
+        return parse_report(self._unpacked(packed), f"audit {number} in {self._file.path}")
 
     def ledger(self, report: Report) -> dict[str, MutantHistory]:
         """Return the ledger by mutant id, marking the mutants whose code differs in `report`."""
-        rows = self._store.execute("SELECT ledger FROM audits ORDER BY id DESC LIMIT 1")
+        rows = self._file.execute("SELECT ledger FROM audits ORDER BY id DESC LIMIT 1")
         stored: dict[str, Any] = json.loads(self._unpacked(rows[0][0])) if rows else {}
         ledger = {name: MutantHistory(*fields) for name, fields in stored.items()}
         for mutant, code in zip(report["mutants"], _code_digests(report), strict=True):
@@ -114,6 +110,7 @@ class History:
             "caught": summary["caught"],
             "missed": summary["missed"],
             "passed": report["exit_code"] == 0,
+            "accepted": sum("accepted" in mutant for mutant in report["mutants"]),
             "judged": len(report["mutants"]) - unrun,
             "mutants": len(report["mutants"]),
         }
@@ -156,30 +153,30 @@ class History:
         while True:
             stored = _packed(ENVIRONMENT.scrub_document(report))
             row = [audit["id"], HISTORY_FORMAT, json.dumps(point), stored, _packed(ledger)]
-            self._store.execute("INSERT OR IGNORE INTO audits VALUES (?, ?, ?, ?, ?)", row)
-            if self._store.execute("SELECT changes()")[0][0]:
+            self._file.execute("INSERT OR IGNORE INTO audits VALUES (?, ?, ?, ?, ?)", row)
+            if self._file.execute("SELECT report FROM audits WHERE id = ?", row[:1]) == [(stored,)]:
                 break
             # An audit that ran at the same time has taken this number.
             audit["id"] += 1
             point["id"] = audit["id"]
         # Only the newest ledger is ever read.
         older = "UPDATE audits SET ledger = NULL WHERE id < ? AND ledger IS NOT NULL"
-        self._store.execute(older, [audit["id"]])
+        self._file.execute(older, [audit["id"]])
 
     def _unpacked(self, packed: bytes) -> bytes:
         try:
             return zlib.decompress(packed)
         except (zlib.error, TypeError) as error:
             raise UsageError(
-                f"the history in {self._store.path} is damaged. Restore that file, or move it "
+                f"the history in {self._file.path} is damaged. Restore that file, or move it "
                 "away to start a new history."
             ) from error
 
 
 def stored_points(settings: Settings) -> list[TrendEntry]:
     """Return the summary of each audit of the project. It is an error if there are none."""
-    with open_store(settings) as store:
-        points = History(store).points() if store.path.exists() else []
+    folder = settings.state_folder
+    points = History(folder).points() if (folder / HISTORY_NAME).exists() else []
     if not points:
         raise UsageError(
             f"{settings.root} has no audits yet. Run `mregtest audit`, or name a JSON report."
@@ -192,8 +189,7 @@ def stored_report(settings: Settings, number: str | None) -> Report:
     numbers = [str(point["id"]) for point in stored_points(settings)]
     if number is not None and number not in numbers:
         raise UsageError(f"there is no audit {number}. `mregtest report --list` shows them.")
-    with open_store(settings) as store:
-        return History(store).report(int(number or numbers[-1]))
+    return History(settings.state_folder).report(int(number or numbers[-1]))
 
 
 def unchecked_warning(misses: Sequence[str]) -> list[str]:
@@ -214,7 +210,7 @@ def _outcome(mutant: MutantEntry) -> str | None:
     """Return the ledger's word for a mutant's verdict, or None if it was not checked."""
     verdict = mutant["verdict"]
     if verdict == "ignored":
-        return "accepted" if is_accepted(mutant) else "ignored"
+        return "accepted" if "accepted" in mutant else "ignored"
     if verdict in CAUGHT:
         return "caught"
     if verdict in MISSED:

@@ -1,85 +1,64 @@
 """The `merge` command, which joins the reports of all shards into the report of one run."""
 
-import tempfile
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from mregtest.audit.archive import Rejected
-from mregtest.audit.command import AuditResult
+from mregtest._errors import UsageError
 from mregtest.audit.history import History, unchecked_warning
-from mregtest.audit.packet import PacketRequest, sealing_obstacles, warn_if_unsealed, write_packet
-from mregtest.audit.shards import Shard, merged_provenance, read_shard, unpack_traces
-from mregtest.audit.stored import Malformed
-from mregtest.model.errors import UsageError
-from mregtest.model.report import MutantEntry, Report, ScenarioEntry, is_failing
-from mregtest.model.scoring import blocks_audit, score, score_audit
-from mregtest.model.settings import Settings
-from mregtest.mutation.lookup import open_store, remember_mutants
+from mregtest.mutate.lookup import open_cache, remember_mutants
 from mregtest.project.git import Checkout
+from mregtest.project.settings import Settings
+from mregtest.reports.reading import Malformed
+from mregtest.reports.schema import MutantEntry, Report, ScenarioEntry, is_failing
+from mregtest.reports.scoring import blocks_audit, score, score_audit
 
 _MOST_NAMED = 10
 # Two reports that agree in these fields come from the same run of the shards.
 _SAME_AUDIT = ("command", "settings", "scenarios", "mutants", "timings")
 
 
+@dataclass(frozen=True)
+class Shard:
+    """What one shard wrote."""
+
+    file: Path
+    report: Report
+
+
 def merge(
-    settings: Settings,
-    files: Sequence[Path],
-    argv: Sequence[str],
-    request: PacketRequest | None = None,
-) -> AuditResult:
-    """Join the shards in `files`. An audit is also added to the history."""
-    shards = _complete_set(files, settings.fail_under)
-    plain = [shard.file for shard in shards if shard.provenance is None]
-    if request and plain:
-        raise UsageError(
-            f"--packet needs traces, and the report {plain[0]} holds none. Run each shard with "
-            "`mregtest audit --shard K/N --packet FILE`, and merge those packets."
-        )
+    settings: Settings, given: Sequence[Shard], argv: Sequence[str]
+) -> tuple[Report, list[str]]:
+    """Return the report of the whole run, and the misses of earlier audits that it did not check.
+
+    An audit is also added to the history.
+    """
+    shards = _complete_set(given, settings.fail_under)
     reports = [shard.report for shard in shards]
     report = _combined(reports)
     report["argv"] = list(argv)
     if settings.fail_under is not None:
         report["settings"]["fail_under"] = settings.fail_under
     unchecked: list[str] = []
-    with open_store(settings) as store:
+    with open_cache(settings) as cache:
         if "audit" in reports[0]:
             stalled = any(one["audit"].get("stalled", False) for one in reports)
             score_audit(report, stalled=stalled)
-            history = History(store)
+            history = History(settings.state_folder)
             unchecked = _describe(history, report, reports, stalled=stalled)
             _add_if_new(history, report)
         else:
             score(report)
-        remember_mutants(store, report, judged=True)
-    return _with_packet(request, report, shards, unchecked) if request else AuditResult(report)
+        remember_mutants(cache, report, judged=True)
+    return report, unchecked
 
 
-def _with_packet(
-    request: PacketRequest, report: Report, shards: Sequence[Shard], unchecked: Sequence[str]
-) -> AuditResult:
-    """Write the packet of a merged audit. If that fails, the report is still returned."""
-    provenances = [shard.provenance for shard in shards if shard.provenance]
-    split = _split_scenarios([shard.report for shard in shards])
-    try:
-        with tempfile.TemporaryDirectory(prefix="mregtest-") as folder:
-            traces = unpack_traces(shards, Path(folder)).__getitem__
-            obstacles = [f"{name} has another hash in another shard" for name in split]
-            obstacles += sealing_obstacles(report, traces, unchecked)
-            warn_if_unsealed(report, request, obstacles)
-            provenance = merged_provenance(report, provenances)
-            return AuditResult(report, write_packet(request, report, provenance, traces, obstacles))
-    except (UsageError, Rejected) as error:
-        return AuditResult(report, failures=[f"the packet was not written: {error}"])
-
-
-def _complete_set(files: Sequence[Path], fail_under: float | None) -> list[Shard]:
-    """Read the shards, check that they are all those of one run, and return them in order."""
+def _complete_set(given: Sequence[Shard], fail_under: float | None) -> list[Shard]:
+    """Check that the shards are all those of one run, and return them in order."""
     shards: dict[int, Shard] = {}
-    for file in files:
-        shard = read_shard(file)
-        report = shard.report
+    for shard in given:
+        file, report = shard.file, shard.report
         if "shard" not in report:
             raise UsageError(f"{file} is not the report of a shard. Write it with --shard K/N.")
         index, count = report["shard"]["index"], report["shard"]["count"]
@@ -230,7 +209,7 @@ def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
         report["scenarios"].append(worst)
     report["warnings"] += [
         f"{name} has another hash in another shard, so it depends on the machine or the path."
-        for name in _split_scenarios(shards)
+        for name in split_scenarios(shards)
     ]
 
 
@@ -255,7 +234,7 @@ def _contradicts(entry: ScenarioEntry, worst: ScenarioEntry) -> bool:
     return is_stable and not is_apart and entry["hashes"][:1] != worst["hashes"][:1]
 
 
-def _split_scenarios(shards: Sequence[Report]) -> list[str]:
+def split_scenarios(shards: Sequence[Report]) -> list[str]:
     """Return the names of the stable scenarios whose hash is not the same in every shard."""
     return sorted(
         name

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from mregtest.audit.changed_code import probes_of_changed_lines
 from mregtest.judge.baseline import Baseline
+from mregtest.judge.config import MutationConfig
 from mregtest.judge.suite import Suite
-from mregtest.model.mutation.changed_code import probes_of_changed_lines
-from mregtest.model.source import file_of
-from mregtest.mutation.config import MutationConfig
 from mregtest.project.listing import project_files
 from mregtest.project.since import changed_lines
 from mregtest.replay.command_lines import target_of_test
 from mregtest.replay.records import RecordStore
+from mregtest.worker.protocol.source import file_of
 
 
 def replay_share(config: MutationConfig, baseline: Baseline) -> None:

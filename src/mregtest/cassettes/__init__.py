@@ -1,1 +1,1 @@
-"""The `cassettes` commands: record, check and drift."""
+"""Cassettes, which answer HTTP requests from a file, and the commands that keep them."""

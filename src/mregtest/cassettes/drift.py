@@ -4,15 +4,15 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from mregtest.cassettes.entries import CassetteEntry, CassetteReport
+from mregtest.cassettes.differences import body_lines, difference
+from mregtest.cassettes.exchanges import Exchange, HttpResponse
 from mregtest.cassettes.live import LiveRun, run_live
+from mregtest.cassettes.outcomes import CassetteEntry, CassetteReport
+from mregtest.cassettes.playback import Playback
+from mregtest.cassettes.store import CassetteStore, exchanges_for, parse_cassette
 from mregtest.cassettes.users import CassetteUser, CassetteUsers
-from mregtest.model.progress import Progress
 from mregtest.replay.runs import Runner
-from mregtest.runtime.cassettes.differences import body_lines, difference
-from mregtest.runtime.cassettes.exchanges import Exchange, HttpResponse
-from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.store import CassetteStore, exchanges_for, parse_cassette
+from mregtest.reports.progress import Progress
 
 # Most other headers, such as dates and request ids, differ every time.
 _COMPARED_HEADERS = ("content-type", "location")

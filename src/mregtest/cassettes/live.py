@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from mregtest._errors import UsageError
+from mregtest.cassettes.errors import NEEDS_EXTRA
+from mregtest.cassettes.exchanges import Exchange
+from mregtest.cassettes.http_redaction import scrubbed
 from mregtest.cassettes.users import CassetteUser, failure_in, job_for
-from mregtest.model.errors import UsageError
-from mregtest.model.progress import Progress
 from mregtest.replay.runs import Runner
-from mregtest.runtime.cassettes.errors import NEEDS_EXTRA
-from mregtest.runtime.cassettes.exchanges import Exchange
-from mregtest.runtime.cassettes.redaction import scrubbed
-from mregtest.runtime.secrets.known import Secrets
+from mregtest.reports.progress import Progress
+from mregtest.trace.secrets.known import Secrets
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.cassettes.entries import CassetteEntry, CassetteReport
+from mregtest._errors import UsageError
+from mregtest.cassettes.exchanges import Exchange
 from mregtest.cassettes.live import LiveRun, run_live
-from mregtest.cassettes.users import CassetteUser, CassetteUsers, failure_in, job_for
-from mregtest.engine.pool import start_pool
-from mregtest.model.errors import UsageError
-from mregtest.model.progress import Progress
-from mregtest.project.files import write_file
-from mregtest.replay.runs import Runner
-from mregtest.runtime.cassettes.exchanges import Exchange
-from mregtest.runtime.cassettes.store import (
+from mregtest.cassettes.outcomes import CassetteEntry, CassetteReport
+from mregtest.cassettes.store import (
     CassetteStore,
     ExchangesByScenario,
     cassette_content,
@@ -22,6 +17,11 @@ from mregtest.runtime.cassettes.store import (
     lock_content,
     parse_cassette,
 )
+from mregtest.cassettes.users import CassetteUser, CassetteUsers, failure_in, job_for
+from mregtest.engine.pool import start_pool
+from mregtest.project.files import write_file
+from mregtest.replay.runs import Runner
+from mregtest.reports.progress import Progress
 
 logger = logging.getLogger(__name__)
 

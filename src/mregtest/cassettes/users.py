@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from mregtest._errors import UsageError
+from mregtest.cassettes.store import check_name
 from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.model.errors import UsageError
-from mregtest.model.requests import RecordCassetteRequest, ReplayRequest, ScenarioInputs
-from mregtest.model.results import Description
-from mregtest.model.runs import WorldRun
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
-from mregtest.model.world import World
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
+from mregtest.project.settings import Settings
+from mregtest.replay.groups import WorldRun
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner
-from mregtest.runtime.cassettes.store import check_name
+from mregtest.worker.protocol.requests import RecordCassetteRequest, ReplayRequest, ScenarioInputs
+from mregtest.worker.protocol.results import Description
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.world import World
 
 # A real service needs true time-outs and dates, fresh nonces, and the credentials under HOME.
 _REAL_WHILE_LIVE = ("clock", "entropy", "path")

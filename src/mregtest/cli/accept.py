@@ -5,17 +5,16 @@ from functools import partial
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.options import prepare
-from mregtest.model.errors import UsageError
-from mregtest.model.settings import Settings
-from mregtest.mutation import accept_command
-from mregtest.mutation.accepted import accepted_file
-from mregtest.mutation.accepted_causes import find_causes
-from mregtest.mutation.lookup import LastRun
+from mregtest.mutate import accept_command
+from mregtest.mutate.accepted_causes import find_causes
+from mregtest.mutate.lookup import LastRun
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
+from mregtest.project.settings import Settings
 from mregtest.reports.findings import counted
-from mregtest.reports.progress import progress
+from mregtest.reports.progress_bar import progress
 from mregtest.reports.text import printable
 
 
@@ -38,8 +37,9 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
     if [bool(ids), everything, prune].count(True) != 1:
         raise UsageError("give either the ids of misses and tests, or --all, or --prune.")
     reason = reason.strip()
-    if not prune and not reason:
-        raise UsageError("what is accepted needs a reason. Add --reason TEXT.")
+    # Reports print the command with one of these two in place of the reason.
+    if not prune and (reason == "TEXT" or not any(map(str.isalnum, reason))):
+        raise UsageError("what is accepted needs a reason. Say why it can stay, after --reason.")
     settings, plugins = prepare({"python": None})
     causes_for = partial(_causes, settings, plugins)
     if prune:
@@ -57,7 +57,7 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
         click.echo(printable(f"{name}  {', '.join(test.causes or ())}".rstrip()))
     counts = [counted(len(entries.misses), "miss", "misses")] * bool(entries.misses)
     counts += [counted(len(entries.tests), "test")] * bool(entries.tests)
-    what, file = " and ".join(counts), shown_path(accepted_file(settings), settings.root)
+    what, file = " and ".join(counts), shown_path(settings.accepted_file, settings.root)
     done = f"Removed {what} from {file}." if prune else f"Accepted {what} in {file}."
     click.echo(printable(f"{done} Commit that file."))
     return 0

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.audit.command import AuditResult, audit
-from mregtest.audit.provenance import recipe_of
 from mregtest.cli.mutate import config_from, runner_for
 from mregtest.cli.options import TakesCommand, mutation_options
 from mregtest.cli.packets import deliver_audit, packet_options, requested_packet
-from mregtest.model.errors import UsageError
-from mregtest.mutation.command import list_mutants
+from mregtest.mutate.command import list_mutants
+from mregtest.packets.provenance import recipe_of
 
 
 @click.command("audit", cls=TakesCommand)
@@ -32,6 +32,7 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
         if list_only:
             done = AuditResult(list_mutants(config))
         else:
-            recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
-            done = audit(config, sys.argv[1:], recipe, request, runner_for(config))
-    return deliver_audit(done, packet, config.settings, config.plugins)
+            if request:
+                request.recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
+            done = audit(config, sys.argv[1:], request, runner_for(config))
+    return deliver_audit(done, request, config.settings, config.plugins)

@@ -7,23 +7,23 @@ from typing import Any
 
 import click
 
-from mregtest.cassettes.checking import check
+from mregtest.cassettes.check import check
 from mregtest.cassettes.drift import drift
-from mregtest.cassettes.entries import CassetteReport
+from mregtest.cassettes.outcomes import CassetteReport
+from mregtest.cassettes.output import as_json, as_text
 from mregtest.cassettes.recording import record
+from mregtest.cassettes.store import CassetteStore
 from mregtest.cassettes.users import CassetteUsers, find_users, single_runner
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option
 from mregtest.cli.printing import wants_colour
-from mregtest.model.progress import Progress
 from mregtest.project.files import write_file
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import check_axes
 from mregtest.replay.targets import resolve
-from mregtest.reports.cassettes import as_json, as_text
-from mregtest.reports.progress import progress
-from mregtest.runtime.cassettes.store import CassetteStore
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.reports.progress import Progress
+from mregtest.reports.progress_bar import progress
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 _Callback = Callable[..., int]
 

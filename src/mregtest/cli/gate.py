@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, process_options
 from mregtest.cli.outputs import json_option, report_options
 from mregtest.gate.check import accept_gate, check_gate, required_lock
-from mregtest.model.errors import UsageError
 
 
 @click.group("gate")
@@ -22,7 +22,7 @@ def _update(list_only: bool, **options: Any) -> int:
     # `gate check` must start quickly, and needs none of these.
     from mregtest.cli.mutate import config_from, runner_for
     from mregtest.gate.update import update_gate
-    from mregtest.mutation.command import list_mutants
+    from mregtest.mutate.command import list_mutants
 
     if options["oracle"] == "assertions":
         raise UsageError("a gate compares traces. Leave out --oracle.")

@@ -9,7 +9,7 @@ from mregtest.reports.text import printable
 @click.argument("prefix")
 def command(prefix: str) -> int:
     """Write PREFIX.key, which seals packets, and PREFIX.pub, which verifies them."""
-    from mregtest.audit.keys import generate_keys  # It needs an extra, and `--help` must not.
+    from mregtest.packets.keys import generate_keys  # It needs an extra, and `--help` must not.
 
     private, public = generate_keys(prefix)
     click.echo(printable(f"Wrote {private}. Keep it secret, and out of version control."))

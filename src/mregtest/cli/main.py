@@ -13,12 +13,12 @@ from typing import Any, NoReturn, TextIO
 
 import click
 
+from mregtest._errors import INTERRUPTED, MregtestError, nearest
 from mregtest._version import __version__
 from mregtest.cli.verbosity import VERBOSE_OPTION, add_verbose_option
-from mregtest.model.errors import INTERRUPTED, MregtestError, nearest
 from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.reports.text import printable
-from mregtest.runtime.secrets.environment import ENVIRONMENT, learn_variables
+from mregtest.trace.secrets.variables import ENVIRONMENT, learn_variables
 
 # Each is the attribute `command` of the module of its name in this package.
 _COMMANDS = (

@@ -4,17 +4,17 @@ import warnings
 
 import pytest
 
+from mregtest._errors import MregtestError
 from mregtest._scenario import Run, checked_options
-from mregtest.model.errors import MregtestError
-from mregtest.model.progress import Silent
-from mregtest.model.report import is_failing
-from mregtest.model.source import Source
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
 from mregtest.replay.command import replay
 from mregtest.reports.diagnosis import scenario_diagnosis
-from mregtest.runtime.axes.clock.run_clock import LiveClock
-from mregtest.runtime.drivers.strategies import simplest
+from mregtest.reports.progress import Silent
+from mregtest.reports.schema import is_failing
+from mregtest.worker.drivers.strategies import simplest
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.axes.clock.run_clock import LiveClock
 
 
 def replay_marked(item: pytest.Item) -> None:

@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
+from mregtest.audit.command import AuditResult
 from mregtest.audit.merge import merge
 from mregtest.cli.options import plugin_option, prepare
 from mregtest.cli.outputs import json_option, report_options
 from mregtest.cli.packets import deliver_audit, packet_options, requested_packet
-from mregtest.model.errors import UsageError
+from mregtest.packets.shards import merge_into, read_shard
 
 
 @click.command("merge")
@@ -29,5 +31,9 @@ def command(files: tuple[str, ...], packet: str | None, key: str | None, **optio
     for name, file in {**settings.outputs, "packet": packet}.items():
         if file is not None and os.path.realpath(file) in inputs:
             raise UsageError(f"--{name} would overwrite the shard {file}. Choose another file.")
-    done = merge(settings, [Path(file) for file in files], sys.argv[1:], request)
-    return deliver_audit(done, packet, settings, plugins)
+    shards, argv = [read_shard(Path(file)) for file in files], sys.argv[1:]
+    if request:
+        done = merge_into(request, settings, shards, argv)
+    else:
+        done = AuditResult(merge(settings, shards, argv)[0])
+    return deliver_audit(done, request, settings, plugins)

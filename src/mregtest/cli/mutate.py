@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mregtest.cli.options import TakesCommand, deliver, mutation_options, prepare, typed_command
-from mregtest.reports.progress import progress
+from mregtest.reports.progress_bar import progress
 
 # The judge is imported late, since `prepare` may start the command again in another Python.
 if TYPE_CHECKING:
-    from mregtest.mutation.config import MutationConfig
-    from mregtest.mutation.judging import RunnerFor
+    from mregtest.judge.config import MutationConfig
+    from mregtest.judge.judging import RunnerFor
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
     paths, targets = options.pop("paths"), options.pop("targets")
     typed = typed_command(options.pop("argv"), options.pop("output"))
     settings, plugins = prepare(options)
-    from mregtest.mutation.config import open_config
+    from mregtest.judge.config import open_config
     from mregtest.replay.targets import resolve
 
     sources = resolve(settings, Path.cwd(), targets, typed)
@@ -37,11 +37,11 @@ def config_from(options: dict[str, Any]) -> Iterator[MutationConfig]:
 
 def runner_for(config: MutationConfig) -> RunnerFor:
     """Return what gives the runner of the mutants: one here, or on the cluster that was named."""
-    from mregtest.mutation.judging import same_runner
+    from mregtest.judge.judging import same_runner
 
     if config.settings.scheduler is None:
         return same_runner
-    from mregtest.audit.cluster.client import runner_on_cluster  # Few commands need it.
+    from mregtest.cluster.client import runner_on_cluster  # Few commands need it.
 
     return runner_on_cluster
 
@@ -51,7 +51,9 @@ def runner_for(config: MutationConfig) -> RunnerFor:
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
     with config_from(options) as config:
-        from mregtest.mutation.command import list_mutants, mutate
+        from mregtest.gate.coverage import add_gate_summary
+        from mregtest.mutate.command import list_mutants, mutate
 
         report = list_mutants(config) if list_only else mutate(config, runner_for(config))
+        add_gate_summary(report, config.settings)
     return deliver(report, config.settings, config.plugins)

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.options import plugin_option, prepare
-from mregtest.discovery import describe_operators
-from mregtest.discovery.catalogue import Catalogue
-from mregtest.discovery.examples import problems_with_examples
-from mregtest.model.errors import UsageError
+from mregtest.mutants.discovery import describe_operators
+from mregtest.mutants.discovery.catalogue import Catalogue
+from mregtest.mutants.discovery.operator_examples import problems_with_examples
 from mregtest.project.files import write_file
 from mregtest.project.plugins import Plugins
 from mregtest.reports import catalogue

@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.outputs import check_outputs, json_option, report_options, write_outputs
 from mregtest.cli.printing import print_report
-from mregtest.model.errors import UsageError
-from mregtest.model.report import Report
-from mregtest.model.settings import Command, Settings
 from mregtest.project.config import load_settings
-from mregtest.project.interpreter import enter_project_python
 from mregtest.project.plugins import Plugins
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.project.python import enter_project_python
+from mregtest.project.settings import Command, Settings
+from mregtest.reports.schema import Report
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _STARTED = monotonic()

@@ -12,36 +12,27 @@ from typing import Any, TypeVar
 
 import click
 
-from mregtest.model.errors import UsageError
-from mregtest.model.report import Report
+from mregtest._errors import UsageError
+from mregtest.project.database import HISTORY_NAME
 from mregtest.project.files import write_file
-from mregtest.project.store import STORE_NAME
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.project.report_formats import REPORT_FORMATS
+from mregtest.reports.schema import Report
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-# The help of each format's option. Each name is a module in mregtest.reports with a function
-# `render`.
-_FORMAT_HELP = {
-    "html": "Write a report for a browser, as one offline file.",
-    "sarif": "Write the findings as SARIF, for code scanning.",
-    "junit": "Write JUnit XML, for a CI test view.",
-    "markdown": "Write a Markdown summary, for a CI job page.",
-    "stryker": "Write mutation-testing-report-schema JSON.",
-}
-FORMATS = ("json", *_FORMAT_HELP)
-_INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", "gate.lock", STORE_NAME)
+_INPUT_NAMES = ("pyproject.toml", "accepted.json", "cassettes.lock", "gate.lock", HISTORY_NAME)
 _INPUT_SUFFIXES = (".trace", ".key", ".pub")
 
 
 def json_option(command: _Command) -> _Command:
     """Add `--json` to a command."""
-    return click.option("--json", metavar="FILE", help="Write the full report as JSON.")(command)
+    return click.option("--json", metavar="FILE", help=REPORT_FORMATS["json"])(command)
 
 
 def report_options(command: _Command) -> _Command:
     """Add an option for each format other than JSON."""
-    for name, text in reversed(_FORMAT_HELP.items()):
+    for name, text in reversed([*REPORT_FORMATS.items()][1:]):
         command = click.option(f"--{name}", metavar="FILE", help=text)(command)
     return command
 
@@ -75,7 +66,7 @@ def write_outputs(report: Report, outputs: Mapping[str, str | None]) -> None:
 
 def _wanted(outputs: Mapping[str, str | None]) -> dict[str, str]:
     """Return the file of each format that is asked for."""
-    return {name: file for name in FORMATS if (file := outputs.get(name)) is not None}
+    return {name: file for name in REPORT_FORMATS if (file := outputs.get(name)) is not None}
 
 
 def _is_device(file: str) -> bool:

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.audit.command import AuditResult
-from mregtest.audit.packet import PacketRequest
 from mregtest.cli.options import deliver
 from mregtest.cli.outputs import check_outputs
-from mregtest.model.errors import UsageError
-from mregtest.model.settings import Settings
+from mregtest.packets.writing import Packet
 from mregtest.project.plugins import Plugins
+from mregtest.project.settings import Settings
 from mregtest.reports.text import printable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -28,9 +28,7 @@ def packet_options(command: _Command) -> _Command:
     return packet(key(command))
 
 
-def requested_packet(
-    packet: str | None, key: str | None, settings: Settings
-) -> PacketRequest | None:
+def requested_packet(packet: str | None, key: str | None, settings: Settings) -> Packet | None:
     """Check `--packet` and `--key` before any work starts, and read the key."""
     if packet is None:
         if key is not None:
@@ -42,26 +40,26 @@ def requested_packet(
     if os.path.exists(packet) and not os.path.isfile(packet):
         raise UsageError(f"--packet needs a plain file, and {packet} is none. Choose another.")
     if key is None:
-        return PacketRequest(Path(packet), None, (*packet_files.values(),))
+        return Packet(Path(packet), None, (*packet_files.values(),))
     # cryptography is an extra, which only a seal needs.
-    from mregtest.audit.keys import read_private_key
+    from mregtest.packets.keys import read_private_key
 
     private = read_private_key(Path(key))
     for name, file in outputs.items():
         if os.path.realpath(file) == os.path.realpath(key):
             raise UsageError(f"--{name} would overwrite the key {key}. Choose another file.")
     keys = key, str(Path(key).with_suffix(".pub"))
-    return PacketRequest(Path(packet), private, (*packet_files.values(), *keys))
+    return Packet(Path(packet), private, (*packet_files.values(), *keys))
 
 
 def deliver_audit(
-    done: AuditResult, packet: str | None, settings: Settings, plugins: Plugins
+    done: AuditResult, packet: Packet | None, settings: Settings, plugins: Plugins
 ) -> int:
     """Print and write the report, say what became of the packet, and return the exit code."""
     exit_code = deliver(done.report, settings, plugins)
-    if done.packet:
-        state = "sealed" if done.packet.sealed else "not sealed"
-        click.echo(printable(f"Packet {packet}, {state}. SHA-256: {done.packet.sha256}"))
+    if packet and packet.sha256:
+        state = "sealed" if packet.is_sealed else "not sealed"
+        click.echo(printable(f"Packet {packet.path}, {state}. SHA-256: {packet.sha256}"))
     if done.failures:
         raise UsageError("\n".join(done.failures))
     return exit_code

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from mregtest.model.report import MutantEntry, Report
+from mregtest.reports.schema import MutantEntry, Report
 from mregtest.reports.terminal import render_mutant, render_report
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from mregtest.cli.options import deliver, prepare, typed_command
-from mregtest.model.progress import Progress
-from mregtest.model.report import Report
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
 from mregtest.project.plugins import Plugins
+from mregtest.project.settings import Settings
 from mregtest.replay.targets import resolve
-from mregtest.reports.progress import progress
+from mregtest.reports.progress import Progress
+from mregtest.reports.progress_bar import progress
+from mregtest.reports.schema import Report
+from mregtest.worker.protocol.source import Source
 
 ReplayCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.audit.history import stored_points, stored_report
-from mregtest.audit.stored import read_report
 from mregtest.cli.options import deliver, plugin_option, prepare
-from mregtest.cli.outputs import FORMATS, json_option, report_options
-from mregtest.model.errors import UsageError
-from mregtest.model.report import TrendEntry
+from mregtest.cli.outputs import json_option, report_options
+from mregtest.project.report_formats import REPORT_FORMATS
 from mregtest.reports.findings import judged_share, percent
+from mregtest.reports.reading import read_report
+from mregtest.reports.schema import TrendEntry
 from mregtest.reports.text import printable
 
 
@@ -24,7 +25,7 @@ from mregtest.reports.text import printable
 @report_options
 def command(source: str | None, list_only: bool, **options: Any) -> int:
     """Show a stored audit (by default the last) or a JSON report again, in any format."""
-    if list_only and (source or any(options[name] for name in FORMATS)):
+    if list_only and (source or any(options[name] for name in REPORT_FORMATS)):
         raise UsageError("--list only prints the stored audits. Leave it out to render one.")
     settings, plugins = prepare(options)
     if list_only:

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.options import plugin_option, prepare
-from mregtest.discovery.scan import scan
-from mregtest.model.errors import UsageError
+from mregtest.mutants.discovery.scan import scan
 from mregtest.project.files import write_file
 from mregtest.reports.hazards import render_json, render_text
 

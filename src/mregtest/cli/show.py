@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from mregtest.cli.printing import print_mutant
-from mregtest.mutation.lookup import find_mutant
+from mregtest.mutate.lookup import find_mutant
 from mregtest.project.config import load_settings
 
 

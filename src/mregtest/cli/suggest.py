@@ -5,14 +5,13 @@ from typing import Any
 
 import click
 
+from mregtest._errors import UsageError
 from mregtest.cli.options import prepare, process_options
-from mregtest.model.errors import UsageError
-from mregtest.model.report import MutantEntry
-from mregtest.model.settings import Settings
-from mregtest.model.source import PYTEST_SUITE
-from mregtest.mutation.lookup import LastRun, find_mutant, last_run, remember_added_tests
+from mregtest.mutate.lookup import LastRun, find_mutant, last_run, remember_added_tests
 from mregtest.project.config import load_settings
-from mregtest.reports.progress import progress
+from mregtest.project.settings import PYTEST_SUITE, Settings
+from mregtest.reports.progress_bar import progress
+from mregtest.reports.schema import MutantEntry
 from mregtest.reports.text import printable
 
 _REACHED = ("survived", "inert")
@@ -35,11 +34,11 @@ def command(ids: tuple[str, ...], apply: bool, **options: Any) -> int:
     # These are imported late, since `prepare` may start the command again in another Python.
     from dataclasses import replace
 
-    from mregtest.mutation.accepted import read_accepted
-    from mregtest.mutation.config import open_config
+    from mregtest.judge.config import open_config
+    from mregtest.mutate.accepted import read_accepted
     from mregtest.replay.targets import resolve
-    from mregtest.reports.suggestions import suggestion_lines
     from mregtest.suggest.command import suggest
+    from mregtest.suggest.output import suggestion_lines
 
     root, settings = settings.root, read_accepted(settings).held_in(settings)
     tests = [one for one in resolve(settings, root, run.tests) if one.kind == "test"]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from mregtest.audit.archive import Rejected
-from mregtest.audit.verification import Verified, verify
+from mregtest.packets.archive import Rejected
+from mregtest.packets.verification import Verified, verify
 from mregtest.reports.findings import counted
-from mregtest.reports.progress import progress
+from mregtest.reports.progress_bar import progress
 from mregtest.reports.text import printable
 
 _MOST_SHOWN = 20
@@ -19,13 +19,13 @@ _MOST_SHOWN = 20
 @click.option("--rerun", "again", is_flag=True, help="Also execute the claims in this checkout.")
 def command(packet: str, key: str, again: bool) -> int:
     """Check a packet's seal, its members, and that its claims follow from its evidence."""
-    from mregtest.audit.keys import read_public_key  # It needs an extra, and `--help` must not.
+    from mregtest.packets.keys import read_public_key  # It needs an extra, and `--help` must not.
 
     verified = verify(Path(packet), read_public_key(Path(key)))
     click.echo(printable("\n".join(_summary(verified))))
     if again:
         # The mutation stages are slow to import, and only a rerun needs them.
-        from mregtest.audit.rerun import rerun
+        from mregtest.packets.rerun import rerun
 
         with progress() as shown:
             failures = rerun(verified, Path.cwd(), shown)

@@ -4,19 +4,19 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from mregtest._errors import UsageError
+from mregtest.conformance.faults import CHECKS, CheckFault, SequenceResult
 from mregtest.conformance.shortest_sequence import Actions, shortest
-from mregtest.engine.pool import Workers
-from mregtest.model.comparison.divergence import event_divergence
-from mregtest.model.errors import UsageError
-from mregtest.model.examples import CHECKS, ActionSequences, CheckFault, SequenceResult
-from mregtest.model.progress import Progress
-from mregtest.model.report import CheckEntry
-from mregtest.model.requests import ReplayRequest, ScenarioInputs
-from mregtest.model.verdicts import StateLeak, Unstable
-from mregtest.model.world import World
-from mregtest.replay.examples import ExampleRunner
+from mregtest.replay.example_runner import ExampleRunner
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
+from mregtest.replay.verdicts import StateLeak, Unstable
+from mregtest.reports.progress import Progress
+from mregtest.reports.schema import CheckEntry
+from mregtest.trace.comparison.divergence import event_divergence
+from mregtest.worker.protocol.examples import ActionSequences
+from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
+from mregtest.worlds.world import World
 
 _SEQUENCES_IN_OTHER_WORLDS = 48
 # The size of the first batch of candidates, by whether a batch costs a fork or a new interpreter.
@@ -58,7 +58,7 @@ class ConformanceRun:
     def checks(self, progress: Progress) -> list[CheckEntry]:
         """Run the sequences in every world, and return the entry of each check."""
 
-        def play(_: Workers, world: World) -> list[SequenceResult]:
+        def play(world: World) -> list[SequenceResult]:
             if world == self._plain:
                 played = self._play(world, self._sequences)
             else:

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
+from mregtest._errors import UsageError
 from mregtest.conformance.checks import ConformanceRun
 from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.model.errors import UsageError
-from mregtest.model.progress import Progress
-from mregtest.model.report import Report
-from mregtest.model.requests import ReplayRequest, ScenarioInputs
-from mregtest.model.results import Description
-from mregtest.model.runs import ScenarioGroup, WorldRun
-from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.source import Source
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
-from mregtest.replay.entries import FEW_RUNS_WARNING, new_report
-from mregtest.replay.examples import ExampleRunner
+from mregtest.project.settings import ENOUGH_RUNS, Settings
+from mregtest.replay.example_runner import ExampleRunner
+from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Runner
+from mregtest.replay.scenario_entries import FEW_RUNS_WARNING, new_report
 from mregtest.replay.survey import check_axes, worlds_for
+from mregtest.reports.progress import Progress
+from mregtest.reports.schema import Report
+from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
+from mregtest.worker.protocol.results import Description
+from mregtest.worker.protocol.source import Source
 
 _SEQUENCES = 160
 

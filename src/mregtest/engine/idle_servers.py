@@ -2,7 +2,7 @@
 
 import threading
 
-from mregtest.engine.worker import Worker
+from mregtest.engine.worker_process import Worker
 from mregtest.engine.worker_spec import WorkerSpec
 
 _MOST_BEYOND_JOBS = 28  # Enough for two in each world of an audit.

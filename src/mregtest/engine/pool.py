@@ -11,12 +11,12 @@ from typing import Self, TypeVar
 
 from mregtest.engine.idle_servers import IdleServers
 from mregtest.engine.protection.refusals import LOADING
-from mregtest.engine.worker import Answer, Listener, Worker
+from mregtest.engine.worker_process import Answer, Listener, Worker
 from mregtest.engine.worker_spec import PoolConfig, WorkerSpec
 from mregtest.engine.workspace import Workspace
-from mregtest.model.requests import Request
-from mregtest.model.results import RunResult
-from mregtest.runtime.cpython import require_supported
+from mregtest.interpreter.cpython_names import require_supported
+from mregtest.worker.protocol.requests import Request
+from mregtest.worker.protocol.results import RunResult
 
 logger = logging.getLogger(__name__)
 
@@ -134,7 +134,7 @@ class WorkerPool:
         self.workers.close()
 
     def map(
-        self, work: Callable[[Workers, _Item], _Result], items: Iterable[_Item], jobs: int = 0
+        self, work: Callable[[_Item], _Result], items: Iterable[_Item], jobs: int = 0
     ) -> list[_Result]:
         """Call `work` for each item on one of `jobs` threads, and return the results in order.
 
@@ -151,7 +151,7 @@ class WorkerPool:
         def serve() -> None:
             try:
                 for index, item in iter(next_item, None):
-                    results[index] = work(self.workers, item)
+                    results[index] = work(item)
             finally:
                 with lock:
                     pending.clear()

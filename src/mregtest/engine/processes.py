@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from mregtest.runtime.subprocesses import WORKER_DIR_VARIABLE
+from mregtest.worker.subprocesses import WORKER_DIR_VARIABLE
 
 # A process may start another while it is being killed, so the search is repeated.
 _MOST_SEARCHES = 20

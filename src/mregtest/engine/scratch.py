@@ -10,8 +10,8 @@ from blake3 import blake3
 from mregtest.engine.folders import SavedFolder, copy_tree, remove
 from mregtest.engine.locked_folder import locked_folder
 from mregtest.engine.workspace import Workspace
-from mregtest.model.world import World
-from mregtest.runtime.axes.environment import scratch_name
+from mregtest.worlds.environment import scratch_name
+from mregtest.worlds.world import World
 
 
 class ScratchFolder:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from mregtest.engine.folders import remove
-from mregtest.runtime import native
-from mregtest.runtime.protocol import REQUEST_FILE
+from mregtest.worker.protocol.boot import REQUEST_FILE
+from mregtest.worlds import native
 
 _LOG_TAIL_BYTES = 100_000
 _LOG_TAIL_CHARACTERS = 3000

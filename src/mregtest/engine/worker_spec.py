@@ -6,19 +6,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os.path import join
 
-from mregtest.model.copy_paths import CopyPaths
-from mregtest.model.experiments import LineReach
-from mregtest.model.requests import ExperimentRequest, ForkPoint, ProbeLevel, Request, TrialRequest
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
-from mregtest.model.world import World
+from mregtest.interpreter import real
 from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.project.layout import Package
-from mregtest.runtime import real
-from mregtest.runtime.axes.environment import native_values, world_variables
-from mregtest.runtime.native import Field, packed, preload_variables
-from mregtest.runtime.protocol import Boot
-from mregtest.runtime.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
+from mregtest.project.settings import Settings
+from mregtest.worker.protocol.boot import Boot
+from mregtest.worker.protocol.copy_paths import CopyPaths
+from mregtest.worker.protocol.experiments import LineReach
+from mregtest.worker.protocol.requests import (
+    ExperimentRequest,
+    ForkPoint,
+    ProbeLevel,
+    Request,
+    TrialRequest,
+)
+from mregtest.worker.protocol.source import Source
+from mregtest.worker.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
+from mregtest.worlds.environment import native_values, world_variables
+from mregtest.worlds.native import Field, packed, preload_variables
+from mregtest.worlds.world import World
 
 # What a surrounding test run, coverage run or mregtest run has left in the environment.
 _NOT_INHERITED = (

@@ -15,6 +15,7 @@ from typing import Self
 
 from blake3 import blake3
 
+from mregtest._errors import MregtestError, UsageError
 from mregtest.engine.cleanup import WORKERS_FOLDER, CleanupProcess
 from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.engine.locked_folder import locked_folder
@@ -22,16 +23,15 @@ from mregtest.engine.protection import landlock
 from mregtest.engine.protection.guard_server import GuardServer
 from mregtest.engine.protection.turns import Turns
 from mregtest.engine.watchdog import Watchdog
-from mregtest.model.comparison.folding import Contents
-from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
-from mregtest.model.trace import trace_hash
 from mregtest.project.files import shown_path
 from mregtest.project.layout import Package
-from mregtest.runtime import native
-from mregtest.runtime.axes.address import fix_addresses
-from mregtest.runtime.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
+from mregtest.project.settings import Settings
+from mregtest.trace.comparison.folding import Contents
+from mregtest.trace.lines import trace_hash
+from mregtest.worker.protocol.source import Source
+from mregtest.worker.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
+from mregtest.worlds import native
+from mregtest.worlds.axes.address import fix_addresses
 
 _LOCK_POLL_SECONDS = 0.002
 _LONGEST_PARENT_OF_SCRATCH_FOLDERS = len("/private/tmp")

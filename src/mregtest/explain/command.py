@@ -7,23 +7,23 @@ from pathlib import Path
 
 from mregtest.engine.pool import WorkerPool
 from mregtest.explain.advice import advice, general_advice
-from mregtest.explain.experiments import UnstableScenario
+from mregtest.explain.experiment_runs import UnstableScenario
 from mregtest.explain.ownership import is_project_file
 from mregtest.explain.patch_tester import PatchTester
 from mregtest.explain.patches import Patch, SourceFile
 from mregtest.explain.repairs import repair
 from mregtest.explain.site_finder import locate
 from mregtest.explain.sites import SiteFinding, SourceLine, Stack, distinct
-from mregtest.model.progress import Progress
-from mregtest.model.report import FrameEntry, Report, ScenarioEntry, is_failing
-from mregtest.model.runs import ScenarioRuns
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
-from mregtest.replay.changes import against_records
+from mregtest.project.settings import Settings
 from mregtest.replay.command import replay_report, replayed
+from mregtest.replay.groups import ScenarioRuns
 from mregtest.replay.loading import uncollected_files
+from mregtest.replay.record_changes import against_records
+from mregtest.reports.progress import Progress
+from mregtest.reports.schema import FrameEntry, Report, ScenarioEntry, is_failing
+from mregtest.worker.protocol.source import Source
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from mregtest.explain.experiments import UnstableScenario
-from mregtest.model.bisection import smallest
-from mregtest.model.experiments import Ordering
-from mregtest.model.world import World
+from mregtest._bisection import smallest
+from mregtest.explain.experiment_runs import UnstableScenario
+from mregtest.worker.protocol.experiments import Ordering
+from mregtest.worlds.world import World
 
 _WORLDS_CHECKED = 4
 _HEAPS_CHECKED = 3

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from mregtest.explain.patches import Patch
 from mregtest.explain.project_tests import ProjectTests
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
-from mregtest.model.verdicts import Stable
 from mregtest.replay.across_inputs import judge_across_inputs
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, ScenarioRuns
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.survey import observed
+from mregtest.replay.verdicts import Stable
 
 
 class PatchTester:

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from mregtest.discovery.source import SourceText
-from mregtest.model.errors import UsageError
-from mregtest.model.mutant import LineEdit
+from mregtest._errors import UsageError
+from mregtest.mutants.discovery.source_text import SourceText
+from mregtest.mutants.mutant import LineEdit
 from mregtest.project.files import shown_path, write_file
 
 

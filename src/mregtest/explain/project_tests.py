@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from mregtest.explain.experiments import run_experiments, time_limit
+from mregtest.explain.experiment_runs import run_experiments, time_limit
 from mregtest.explain.patches import Patch
-from mregtest.model.experiments import Experiment, LineReach
-from mregtest.model.requests import ReplayRequest, ScenarioInputs
-from mregtest.model.runs import WorldRun
-from mregtest.model.source import Source
-from mregtest.model.world import World
+from mregtest.replay.groups import WorldRun
 from mregtest.replay.runs import Job, Runner
+from mregtest.worker.protocol.experiments import Experiment, LineReach
+from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.world import World
 
 
 @dataclass(frozen=True)

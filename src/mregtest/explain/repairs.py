@@ -9,7 +9,7 @@ from typing import Any
 
 from mregtest.explain.patches import Edit, Patch, SourceFile
 from mregtest.explain.sites import FaultySite
-from mregtest.model.probes import called_name
+from mregtest.interpreter.rewriter import called_name
 
 _LISTINGS = frozenset({"glob", "iglob", "iterdir", "listdir", "rglob", "scandir"})
 _WALKS = frozenset({"walk", "fwalk"})

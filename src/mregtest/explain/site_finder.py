@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-from mregtest.explain.experiments import ExperimentResult, OutOfTime, UnstableScenario
+from mregtest.explain.experiment_runs import ExperimentResult, OutOfTime, UnstableScenario
 from mregtest.explain.flow import stacks_of_difference
 from mregtest.explain.hidden_causes import HiddenCauses, hidden_causes
-from mregtest.explain.races import by_shrinking
+from mregtest.explain.race_lines import by_shrinking
 from mregtest.explain.site_search import SiteSearch
 from mregtest.explain.sites import (
     FaultySite,
@@ -23,8 +23,13 @@ from mregtest.explain.sites import (
     ranked,
     stack_in,
 )
-from mregtest.model.experiments import Interception, Ordering, StateRestoring, ValueFollowing
-from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
+from mregtest.worker.protocol.experiments import (
+    Interception,
+    Ordering,
+    StateRestoring,
+    ValueFollowing,
+)
+from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 _INTERCEPTED = (
     "clock",

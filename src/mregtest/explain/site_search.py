@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from mregtest.explain.experiments import OutOfTime, UnstableScenario
+from mregtest._bisection import smallest
+from mregtest.explain.experiment_runs import OutOfTime, UnstableScenario
 from mregtest.explain.sites import Note
-from mregtest.model.bisection import smallest
-from mregtest.model.experiments import Method
-from mregtest.model.world import World
+from mregtest.worker.protocol.experiments import Method
+from mregtest.worlds.world import World
 
 _MOST_FOR_SUBSET_SEARCH = 6
 

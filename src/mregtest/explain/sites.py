@@ -8,8 +8,8 @@ from os.path import realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mregtest.model.probes import Function
-from mregtest.runtime.diagnostics.frames import package_of
+from mregtest.explain.in_worker.frames import package_of
+from mregtest.interpreter.rewriter import Function
 
 _CALLERS = 4
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mregtest.engine.pool import WorkerPool
+from mregtest.gate.lock import GateEntry
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.nearest import cost, nearest_tests
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch
-from mregtest.model.gate.lock import GateEntry
-from mregtest.model.trace import TEST_TRACE_FORMAT
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.trace.lines import TEST_TRACE_FORMAT
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 _SHARED_WITNESSES = 3
 _NEAREST = 2

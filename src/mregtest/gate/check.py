@@ -5,30 +5,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from mregtest._errors import UsageError, nearest
 from mregtest.engine.pool import WorkerPool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.gate.entries import proved_entry
+from mregtest.gate.completion import proved_entry
+from mregtest.gate.entry_runs import EntryRuns
+from mregtest.gate.fields import salt_for
+from mregtest.gate.holding import GateFailure
+from mregtest.gate.lock import GateEntry, GateLock, GuardedMutant
+from mregtest.gate.lock_file import lock_path, read_lock, write_lock
+from mregtest.gate.pins import holds, present
 from mregtest.gate.proof import Proof, Prover
-from mregtest.gate.runs import EntryRuns
 from mregtest.gate.sources import GateSources
-from mregtest.model.entries import divergence_entry
-from mregtest.model.errors import UsageError, nearest
-from mregtest.model.gate.checking import GateFailure
-from mregtest.model.gate.fields import salt_for
-from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant
-from mregtest.model.gate.pins import holds, present
-from mregtest.model.progress import Silent
-from mregtest.model.report import Report, ScenarioEntry, is_failing
-from mregtest.model.settings import Settings
-from mregtest.model.trace import TEST_TRACE_FORMAT
-from mregtest.model.verdicts import Changed, Errored
-from mregtest.mutation.config import MutationConfig, open_config_for
+from mregtest.judge.config import MutationConfig, open_config_for
 from mregtest.project.config import load_settings
-from mregtest.project.gate_lock import lock_path, read_lock, write_lock
 from mregtest.project.layout import find_packages
 from mregtest.project.plugins import Plugins
-from mregtest.replay.entries import blank_entry, new_report
+from mregtest.project.settings import Settings
+from mregtest.replay.mutant_entries import divergence_entry
+from mregtest.replay.scenario_entries import blank_entry, new_report
 from mregtest.replay.survey import check_axes
+from mregtest.replay.verdicts import Changed, Errored
+from mregtest.reports.progress import Silent
+from mregtest.reports.schema import Report, ScenarioEntry, is_failing
+from mregtest.trace.lines import TEST_TRACE_FORMAT
 
 _EARLIER_FORMAT = (
     "The lock has entries of an earlier format, which hold whole traces and are not proved again "

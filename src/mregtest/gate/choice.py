@@ -13,15 +13,15 @@ from functools import cache
 from itertools import islice
 from math import ceil, log10
 
+from mregtest._bisection import smallest
 from mregtest.gate.candidates import Lead
-from mregtest.gate.runs import EntryRuns
-from mregtest.model.bisection import smallest
-from mregtest.model.gate.checking import Observation
-from mregtest.model.gate.cover import Catch, choose
-from mregtest.model.gate.fields import salt_for
-from mregtest.model.gate.lock import GuardedMutant, Pin, named
-from mregtest.model.gate.pins import Change, PinRules
-from mregtest.model.world import World
+from mregtest.gate.cover import Catch, choose
+from mregtest.gate.entry_runs import EntryRuns
+from mregtest.gate.fields import salt_for
+from mregtest.gate.holding import Observation
+from mregtest.gate.lock import GuardedMutant, Pin, named
+from mregtest.gate.pins import Change, PinRules
+from mregtest.worlds.world import World
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
-from mregtest.model.mutation.source_map import end_of, start_of
-from mregtest.model.probes import Function
+from mregtest.interpreter.rewriter import Function
+from mregtest.mutants.source_map import end_of, start_of
 
 _WORD = re.compile(r"\w+")
 # pytest and unittest use these though no test names them.

@@ -7,12 +7,12 @@ be left to it, and a stable test must fail under that mutant on the real machine
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mregtest.judge.judging import Judging
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.nearest import nearest_tests, spread
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.world import BUILT_IN_AXES, World
-from mregtest.mutation.judging import Judging
+from mregtest.worlds.world import BUILT_IN_AXES, World
 
 _MOST_TESTS = 200
 

@@ -7,23 +7,23 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mregtest.discovery import discover
 from mregtest.gate.candidates import Candidates, Lead, machine_paths
 from mregtest.gate.choice import Choice
-from mregtest.gate.entries import proved_entry
-from mregtest.gate.runs import EntryRuns, tests_of
+from mregtest.gate.completion import proved_entry
+from mregtest.gate.entry_runs import EntryRuns, tests_of
+from mregtest.gate.holding import GateFailure
+from mregtest.gate.lock import GateEntry, GuardedMutant, named
 from mregtest.gate.sources import GateSources
 from mregtest.judge.baseline import Baseline
+from mregtest.judge.config import MutationConfig
 from mregtest.judge.located import LocatedMutant, locate
-from mregtest.model.gate.checking import GateFailure
-from mregtest.model.gate.lock import GateEntry, GuardedMutant, named
-from mregtest.model.mutant import Mutant
-from mregtest.model.progress import Silent
-from mregtest.model.verdicts import Changed, Errored
-from mregtest.mutation.config import MutationConfig
+from mregtest.mutants.discovery import discover
+from mregtest.mutants.mutant import Mutant
 from mregtest.replay.runs import Runner
 from mregtest.replay.survey import survey
-from mregtest.runtime.axes.environment import missing_axes
+from mregtest.replay.verdicts import Changed, Errored
+from mregtest.reports.progress import Silent
+from mregtest.worlds.environment import missing_axes
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Prover:
             operators=sorted({guard.operator for guard in guards}),
             plugins=config.plugins,
             jobs=config.settings.jobs,
-            memo=config.store,
+            memo=config.cache,
         ).mutants
 
     def _mutants_of(self, guard: GuardedMutant) -> tuple[LocatedMutant, ...]:

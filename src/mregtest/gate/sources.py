@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import cache
 
 from mregtest.gate.code_of_tests import code_of_test
-from mregtest.model.gate.lock import GateEntry, GuardedMutant, named, path_in_lock
-from mregtest.model.gate.mutated_lines import has_lines, mutated_lines
-from mregtest.model.gate.pins import PinRules
-from mregtest.model.mutant import Mutant, splice
-from mregtest.model.mutation.source_map import SourceMap
-from mregtest.model.runs import WorldRun
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.fingerprints import digest
+from mregtest.gate.lock import GateEntry, GuardedMutant, named, path_in_lock
+from mregtest.gate.mutated_lines import has_lines, mutated_lines
+from mregtest.gate.pins import PinRules
+from mregtest.judge.config import MutationConfig
+from mregtest.judge.fingerprints import digest
+from mregtest.mutants.mutant import Mutant, splice
+from mregtest.mutants.source_map import SourceMap
+from mregtest.replay.groups import WorldRun
 
 _DIGEST_LENGTH = 12
 _CLASS = re.compile(rb"\bclass (\w+)")

@@ -6,32 +6,32 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.machinery import all_suffixes
 
+from mregtest._errors import UsageError
 from mregtest.engine.pool import WorkerPool
 from mregtest.engine.workspace import Workspace
 from mregtest.gate.candidates import Candidates, machine_paths
 from mregtest.gate.check import check_gate
 from mregtest.gate.choice import Choice
-from mregtest.gate.entries import proved_entry
+from mregtest.gate.completion import proved_entry
+from mregtest.gate.coverage import gate_summary
+from mregtest.gate.entry_runs import EntryRuns
+from mregtest.gate.lock import GateEntry, GateLock, GuardedMutant, named
+from mregtest.gate.lock_file import read_lock, write_lock
 from mregtest.gate.plain_pytest import caught_by_plain_pytest
-from mregtest.gate.runs import EntryRuns
 from mregtest.gate.sources import GateSources
+from mregtest.judge.config import MutationConfig
+from mregtest.judge.decisions import Decisions
+from mregtest.judge.judging import Judging, RunnerFor
 from mregtest.judge.located import LocatedMutant
-from mregtest.model.errors import UsageError
-from mregtest.model.gate.coverage import gate_summary
-from mregtest.model.gate.lock import GateEntry, GateLock, GuardedMutant, named
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.decisions import Decisions
-from mregtest.model.report import CAUGHT, Guard, Report, is_failing
-from mregtest.model.settings import Settings
-from mregtest.mutation.command import mutate
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judging, RunnerFor
-from mregtest.mutation.selection import Selection
+from mregtest.mutants.mutant import Mutant
+from mregtest.mutate.command import mutate
+from mregtest.mutate.selection import Selection
 from mregtest.project import git
 from mregtest.project.config import load_settings
 from mregtest.project.files import shown_path
-from mregtest.project.gate_lock import read_lock, write_lock
 from mregtest.project.listing import belongs_to_a_tool
+from mregtest.project.settings import Settings
+from mregtest.reports.schema import CAUGHT, Guard, Report, is_failing
 
 _SEARCHED = "only an input that `--search` found shows it. Add that input to a test."
 
@@ -60,7 +60,6 @@ def update_gate(config: MutationConfig, runner_for: RunnerFor, *, is_partial: bo
         mutant["guard"] = guards.get(mutant["id"])
     if report["exit_code"] not in (0, 1):
         report["warnings"].append("The lock was not written, since not every mutant was judged.")
-        report.pop("gate", None)
         return report
     if old is not None:
         lock = _joined(old, lock, report, settings)

@@ -10,24 +10,25 @@ from typing import TypeVar
 
 from mregtest.judge.observer import Observer
 from mregtest.judge.suite import Suite
-from mregtest.model.mutation.trust import TrustLevel
-from mregtest.model.progress import Progress
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
-from mregtest.model.schedules import FIRST_SCHEDULES
-from mregtest.model.source import file_of
-from mregtest.model.stability import unused_patterns
-from mregtest.model.verdicts import Skipped, Stable
 from mregtest.replay.command_lines import explain_command
+from mregtest.replay.further_schedules import ordered_hash, with_further_schedules
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.replay.loading import nothing_to_run
-from mregtest.replay.open_orders import leave_out, without_open_orders
+from mregtest.replay.open_order_search import leave_out, without_open_orders
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.replay.schedules import ordered_hash, with_further_schedules
+from mregtest.replay.schedule_counts import FIRST_SCHEDULES
 from mregtest.replay.stability import judge_stability
+from mregtest.replay.stability_rules import unused_patterns
 from mregtest.replay.survey import all_worlds, by_live_axes, observed, only, with_runs
 from mregtest.replay.trust import trust_in_group
+from mregtest.replay.trust_rules import TrustLevel
+from mregtest.replay.verdicts import Skipped, Stable
+from mregtest.reports.progress import Progress
+from mregtest.worker.protocol.source import file_of
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class Baseline:
@@ -82,7 +83,7 @@ class Baseline:
             if call["outcome"] == "passed" and _agree(test, suite.group.runs)
         }
 
-    def map(self, work: Callable[[_Item], object], items: Iterable[_Item]) -> object:
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         return self.runner.map(work, items)
 
     def complete(self) -> None:

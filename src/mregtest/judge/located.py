@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from mregtest.model.mutant import Mutant
-from mregtest.model.mutation.infection import InfectionSite, infection_site_of
-from mregtest.model.mutation.source_map import MutantLocation, SourceMap
+from mregtest.mutants.infection_sites import InfectionSite, infection_site_of
+from mregtest.mutants.mutant import Mutant
+from mregtest.mutants.source_map import MutantLocation, SourceMap
 
 
 @dataclass(frozen=True, eq=False)

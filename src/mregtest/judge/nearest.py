@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite, Tests
-from mregtest.model.source import file_of
+from mregtest.worker.protocol.source import file_of
 
 _NEAREST = 24
 _IN_OTHER_WORLDS = 4

@@ -9,19 +9,20 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from mregtest.engine.worker import WorkerFault
+from mregtest.engine.worker_process import WorkerFault
 from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.judge.changes import ChangeCompiler, control_for
+from mregtest.judge.change_compiler import ChangeCompiler, control_for
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.requests import Change, ForkPoint, Step, TrialRequest
-from mregtest.model.results import Loaded
-from mregtest.model.runs import WorldRun
-from mregtest.model.source import file_of
-from mregtest.model.trace import event_line
-from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
+from mregtest.mutants.change import Change
+from mregtest.replay.groups import WorldRun
 from mregtest.replay.runs import Job, Order, Runner, Unswappable
+from mregtest.trace.lines import event_line
+from mregtest.worker.protocol.requests import ForkPoint, Step, TrialRequest
+from mregtest.worker.protocol.results import Loaded
+from mregtest.worker.protocol.source import file_of
+from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from mregtest.judge.located import LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, nearest_tests, spread, tests_for_other_worlds
 from mregtest.judge.suite import Suite, Tests
 from mregtest.judge.trials import Catch, Trial, Trials
-from mregtest.model.progress import Progress
-from mregtest.model.runs import WorldRun
-from mregtest.model.world import World
+from mregtest.replay.groups import WorldRun
+from mregtest.reports.progress import Progress
+from mregtest.worlds.world import World
 
 _Item = TypeVar("_Item")
 _Mutants = Sequence[LocatedMutant]

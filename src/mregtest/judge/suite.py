@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.model.comparison.varying_fields import Path, steady_part
-from mregtest.model.mutation.trust import TrustLevel, trust_in_unsteady
-from mregtest.model.results import StepResult
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
-from mregtest.model.trace import TraceLines, trace_hash
-from mregtest.model.world import World
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
+from mregtest.replay.trust_rules import TrustLevel, trust_in_unsteady
+from mregtest.trace.comparison.varying_fields import Path, steady_part
+from mregtest.trace.lines import TraceLines, trace_hash
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worlds.world import World
 
 Tests = tuple[str, ...]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import filterfalse
 from typing import NamedTuple, Self
 
+from mregtest._bisection import smallest
 from mregtest.judge.located import Clash, LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, spread, weight
 from mregtest.judge.suite import Suite, Tests
-from mregtest.model.bisection import smallest
-from mregtest.model.results import StepResult
-from mregtest.model.runs import WorldRun
-from mregtest.model.source import file_of
-from mregtest.model.world import FIRST_FURTHER_SCHEDULE, World
+from mregtest.replay.groups import WorldRun
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.source import file_of
+from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 _CONTROLS_WHEN_UNSURE = 4
 # A witness is replayed in every world, and repeated if it varies. With this many, one control does.

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-from mregtest.model.errors import UsageError, nearest
-from mregtest.model.settings import Command, Settings
+from mregtest._errors import UsageError, nearest
+from mregtest.interpreter.plugin_imports import is_file_plugin
 from mregtest.project import values
 from mregtest.project.pyproject import find_root, lookup, read_pyproject
-from mregtest.runtime.plugin_imports import is_file_plugin
+from mregtest.project.report_formats import REPORT_FORMATS
+from mregtest.project.settings import Command, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,6 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "memory_limit": values.whole(1),
     "timeout": values.duration,
 }
-REPORT_FLAGS = ("json", "html", "sarif", "junit", "markdown", "stryker")
 _ALIASES = {
     "package": "packages",
     "paths": "packages",
@@ -151,7 +151,7 @@ def _from_command_line(cwd: Path, overrides: Mapping[str, object]) -> dict[str, 
     given: dict[str, Any] = {"outputs": {}}
     for name, value in raw.items():
         flag = "--" + (name[:-1] if name in ("plugins", "scenarios") else name.replace("_", "-"))
-        if name in REPORT_FLAGS:
+        if name in REPORT_FORMATS:
             given["outputs"][name] = str(cwd / _checked(flag, values.text, value))
         else:
             given[name] = _checked(flag, _CHECKS[name], value)
@@ -172,7 +172,7 @@ def _from_config(root: Path) -> dict[str, Any]:
         if key == "commands":
             commands = _table(name, value).items()
             configured[key] = {title: _command(title, entry, path) for title, entry in commands}
-        elif key in REPORT_FLAGS:
+        elif key in REPORT_FORMATS:
             configured["outputs"][key] = str(root / _checked(name, values.text, value))
         elif field := _FIELDS.get(key):
             checked = _checked(name, _CHECKS[field], value)
@@ -181,7 +181,7 @@ def _from_config(root: Path) -> dict[str, Any]:
         elif key in _FLAGS_ONLY:
             raise UsageError(f"{name} cannot be configured. Give --{key} on the command line.")
         else:
-            known = [*_FIELDS, *REPORT_FLAGS, "commands"]
+            known = [*_FIELDS, *REPORT_FORMATS, "commands"]
             hint = nearest(key.lower(), known) or " docs/config.md lists the keys."
             raise UsageError(f"{where} has the unknown key {key!r}.{hint}")
     return configured

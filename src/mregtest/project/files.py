@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
 
 
 def shown_path(path: Path | str, root: Path) -> str:

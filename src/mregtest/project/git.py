@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
 
 logger = logging.getLogger(__name__)
 

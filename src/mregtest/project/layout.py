@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from mregtest.model.errors import UsageError, nearest
-from mregtest.model.layout import is_test_file
+from mregtest._errors import UsageError, nearest
+from mregtest.interpreter import lending
+from mregtest.interpreter.test_files import is_test_file
 from mregtest.project.files import shown_path
 from mregtest.project.packaging import declared_layout
-from mregtest.runtime import lending
 
 # Names that sit beside a project's code without being part of it, unless it says that they are.
 _NOT_CODE = re.compile(

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 
 import mregtest
 from mregtest._axis import Axis
-from mregtest.model.errors import UsageError
-from mregtest.model.world import BUILT_IN_AXES
-from mregtest.runtime.plugin_imports import import_plugin, is_file_plugin
+from mregtest._errors import UsageError
+from mregtest.interpreter.plugin_imports import import_plugin, is_file_plugin
+from mregtest.worlds.world import BUILT_IN_AXES
 
 if TYPE_CHECKING:
     import pluggy

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
 from mregtest.project.files import read_text
 
 _PYTEST_CONFIGS = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")

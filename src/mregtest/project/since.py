@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from mregtest.model.errors import UsageError
+from mregtest._errors import UsageError
 from mregtest.project import git
 
 WHOLE_FILE = range(1, 2**31)

@@ -4,11 +4,11 @@ import json
 import tomllib
 from pathlib import Path
 
-from mregtest.model.errors import UsageError
-from mregtest.model.source import PYTEST_SUITE
+from mregtest._errors import UsageError
 from mregtest.project.files import read_text, shown_path, write_file
 from mregtest.project.layout import Package, find_packages
 from mregtest.project.pyproject import find_root, lookup, read_pyproject
+from mregtest.project.settings import PYTEST_SUITE
 
 _SCENARIO = '''\
 """Scenarios for mregtest. Each must leave the same trace in every world."""

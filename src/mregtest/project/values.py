@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from mregtest.model.errors import nearest
+from mregtest._errors import nearest
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _SHELL_SYNTAX = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
@@ -51,7 +51,7 @@ def names(value: object) -> tuple[str, ...]:
 def patterns(value: object) -> tuple[str, ...]:
     """Check `ignore` patterns."""
     # Imported late, so that a command without patterns starts sooner.
-    from mregtest.model.comparison.field_paths import parse_pattern
+    from mregtest.trace.field_paths import parse_pattern
 
     found = texts(value)
     for pattern in found:

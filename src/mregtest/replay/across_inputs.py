@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mregtest.engine.pool import Workers
-from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.errors import UsageError
-from mregtest.model.examples import Example
-from mregtest.model.results import StepResult
-from mregtest.model.runs import ReplayVerdict, ScenarioRuns
-from mregtest.model.trace import Divergence
-from mregtest.model.verdicts import Errored, Stable, StateLeak, Unstable
-from mregtest.model.world import World
-from mregtest.replay.examples import ExampleRunner, distinct, key_of
+from mregtest._errors import UsageError
+from mregtest.replay.example_runner import ExampleRunner, distinct, key_of
+from mregtest.replay.groups import ReplayVerdict, ScenarioRuns
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
-from mregtest.runtime.cassettes.errors import NO_ANSWER
+from mregtest.replay.verdicts import Errored, Stable, StateLeak, Unstable
+from mregtest.trace.comparison.divergence import first_divergence
+from mregtest.trace.lines import Divergence
+from mregtest.worker.protocol.examples import Example
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worlds.world import World
 
 _INPUTS = 50
 _WORLDS = 10
@@ -52,7 +50,7 @@ def _is_unanswered(result: StepResult) -> bool:
 
     A cassette holds the requests of the simplest input, and may lack those of another.
     """
-    return result["detail"].startswith(NO_ANSWER)
+    return result.get("unanswered", False)
 
 
 def _with_the_input(example: Example) -> str:
@@ -78,7 +76,7 @@ class _InputCheck:
         """Return the verdict on these inputs. `ordinary` is the verdict on the simplest one."""
         examples = distinct(drawn)
 
-        def run_in(_: Workers, world: World) -> list[StepResult]:
+        def run_in(world: World) -> list[StepResult]:
             results = self._examples.results(world, examples)
             if world != self._plain:
                 self._examples.leave(world)

@@ -1,17 +1,16 @@
-"""Runs the experiments that the rules in `model/causes.py` ask for."""
+"""Runs the experiments that the rules in `replay/cause_rules.py` ask for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.engine.pool import Workers
 from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.model.causes import Diagnosis, diagnose, instability_of
-from mregtest.model.requests import ForkPoint, Step
-from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
-from mregtest.model.schedules import is_exact
-from mregtest.model.world import World
+from mregtest.replay.cause_rules import Diagnosis, diagnose, instability_of
+from mregtest.replay.groups import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.replay.runs import Job, Runner
-from mregtest.runtime.axes.address import fix_addresses
+from mregtest.replay.schedule_counts import is_exact
+from mregtest.worker.protocol.requests import ForkPoint, Step
+from mregtest.worlds.axes.address import fix_addresses
+from mregtest.worlds.world import World
 
 
 def diagnose_group(
@@ -91,11 +90,7 @@ class _ScenarioExperiments:
         group = self.runs.group
         spec = WorkerSpec(group.source, world, point)
         request = replace(group.request, steps=(Step(self.name),))
-
-        def run_forks(workers: Workers, _: None) -> list[str]:
-            forks = [workers.run(spec, replace(request, shake=shake)) for shake in shakes]
-            workers.close()
-            return [result["hash"] for fork in forks for result in fork.results]
-
-        (hashes,) = self.runs.runner.pool.map(run_forks, [None])
-        return hashes
+        workers = self.runs.runner.pool.workers
+        forks = [workers.run(spec, replace(request, shake=shake)) for shake in shakes]
+        workers.close()
+        return [result["hash"] for fork in forks for result in fork.results]

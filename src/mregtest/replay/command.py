@@ -4,25 +4,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from mregtest._errors import UsageError
 from mregtest.engine.pool import start_pool
 from mregtest.engine.worker_spec import PoolConfig
-from mregtest.model.errors import UsageError
-from mregtest.model.progress import Progress
-from mregtest.model.report import Report, is_failing
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
 from mregtest.project.layout import audited_files, find_packages
 from mregtest.project.plugins import Plugins
+from mregtest.project.settings import Settings
 from mregtest.replay.across_inputs import judge_across_inputs
-from mregtest.replay.changes import EarlierFormatRuns, against_records
-from mregtest.replay.entries import FEW_RUNS_WARNING, new_report, scenario_entry
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup
 from mregtest.replay.loading import nothing_to_run, uncollected_files
 from mregtest.replay.polluters import with_polluters
+from mregtest.replay.record_changes import EarlierFormatRuns, against_records
 from mregtest.replay.recording import record_if_stable
 from mregtest.replay.runs import Runner
+from mregtest.replay.scenario_entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import has_few_runs, survey
+from mregtest.reports.progress import Progress
+from mregtest.reports.schema import Report, is_failing
+from mregtest.worker.protocol.source import Source
 
 _NO_PACKAGE_WARNING = (
     "No package was found, so the traces of tests hold only their output and outcome. "

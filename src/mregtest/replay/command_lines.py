@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from mregtest.model.runs import ReplayVerdict, ScenarioRuns
-from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.source import PYTEST_SUITE, Source, file_of
-from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
 from mregtest.project.files import shown_path
+from mregtest.project.settings import ENOUGH_RUNS, PYTEST_SUITE, Settings
+from mregtest.replay.groups import ReplayVerdict, ScenarioRuns
+from mregtest.replay.verdicts import Changed, Errored, StateLeak, Unstable
+from mregtest.worker.protocol.source import Source, file_of
 
 # A test's name has its addresses masked and its duplicates numbered. pytest knows no such name.
 _ALTERED_PARAMETERS = re.compile(r"\[.*0x.*\](#\d+)?$|#\d+$")

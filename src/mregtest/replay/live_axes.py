@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.model.requests import Step
-from mregtest.model.results import StepResult
-from mregtest.model.runs import ScenarioGroup, WorldRun
-from mregtest.model.source import Source
+from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Order, Runner
+from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.source import Source
 
 Axes = tuple[str, ...]
 

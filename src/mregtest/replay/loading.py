@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mregtest.model.layout import is_test_file
-from mregtest.model.runs import ScenarioGroup, WorldRun
-from mregtest.model.source import file_of
+from mregtest.interpreter.test_files import is_test_file
 from mregtest.project.django_setup import steps_to_pytest
+from mregtest.replay.groups import ScenarioGroup, WorldRun
+from mregtest.worker.protocol.source import file_of
 
 _LOG_LINES = 12
 _OTHER_PYTHON = f"This ran in {sys.executable}. If the tests pass in another Python, add --python."

@@ -7,14 +7,14 @@ is one that was seen to reproduce the failure.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from mregtest.model.bisection import smallest
-from mregtest.model.results import StepResult
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup, WorldRun
-from mregtest.model.source import Source, file_of
-from mregtest.model.verdicts import Changed, Errored, StateLeak, Unstable
+from mregtest._bisection import smallest
 from mregtest.replay.command_lines import may_agree_by_chance, selection, target_of_test
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner
+from mregtest.replay.verdicts import Changed, Errored, StateLeak, Unstable
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.source import Source, file_of
 
 # Enough to find two polluters among thousands of tests. A test that fails by chance misleads the
 # bisection, which could then take one experiment for every test.

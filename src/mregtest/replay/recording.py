@@ -2,16 +2,16 @@
 
 import platform
 
-from mregtest.model.comparison.constants import constants_in
-from mregtest.model.comparison.redaction import redacted_event
-from mregtest.model.progress import Progress
-from mregtest.model.runs import ReplayVerdict
-from mregtest.model.trace import trace_hash
-from mregtest.model.verdicts import Changed, Stable
-from mregtest.replay.changes import EarlierFormatRuns, judge_against_record, trace_format_of
-from mregtest.replay.entries import scenario_entry
+from mregtest.replay.groups import ReplayVerdict
+from mregtest.replay.record_changes import EarlierFormatRuns, judge_against_record, trace_format_of
 from mregtest.replay.records import DamagedRecord, Record, RecordStore
 from mregtest.replay.runs import Runner
+from mregtest.replay.scenario_entries import scenario_entry
+from mregtest.replay.verdicts import Changed, Stable
+from mregtest.reports.progress import Progress
+from mregtest.trace.comparison.constants import constants_in
+from mregtest.trace.lines import trace_hash
+from mregtest.trace.secrets.redaction import redacted_event
 
 
 def record_if_stable(

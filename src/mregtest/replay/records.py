@@ -11,9 +11,9 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
 
-from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.trace import TEST_TRACE_FORMAT, TraceHasher
+from mregtest._errors import MregtestError, UsageError
 from mregtest.project.files import check_format, replacing
+from mregtest.trace.lines import TEST_TRACE_FORMAT, TraceHasher
 
 # The record of a function or a command has format 1. That of a test has its trace's format.
 RECORD_FORMAT = TEST_TRACE_FORMAT

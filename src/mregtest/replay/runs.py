@@ -7,23 +7,17 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Self, TypeVar
 
-from mregtest.engine.pool import WorkerPool, Workers
-from mregtest.engine.worker import Listener
+from mregtest._errors import UsageError
+from mregtest.engine.pool import WorkerPool
+from mregtest.engine.worker_process import Listener
 from mregtest.engine.worker_spec import WorkerSpec
-from mregtest.model.errors import UsageError
-from mregtest.model.requests import (
-    DescribeRequest,
-    ForkPoint,
-    ProbeLevel,
-    Request,
-    Step,
-)
-from mregtest.model.results import RunResult, StepResult
-from mregtest.model.runs import WorldRun
-from mregtest.model.settings import Settings
-from mregtest.model.source import Source
-from mregtest.model.trace import REFUSED_WRITE, event_line
-from mregtest.model.world import World
+from mregtest.project.settings import Settings
+from mregtest.replay.groups import WorldRun
+from mregtest.trace.lines import REFUSED_WRITE, event_line
+from mregtest.worker.protocol.requests import DescribeRequest, ForkPoint, ProbeLevel, Request, Step
+from mregtest.worker.protocol.results import RunResult, StepResult
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.world import World
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -92,13 +86,13 @@ class Runner:
 
     def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """Call `work` for each item, as many at a time as there can be runs."""
-        return self.pool.map(lambda _, item: work(item), items)
+        return self.pool.map(work, items)
 
     def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
         """Load each source and list its scenarios, without calling any."""
 
-        def load(workers: Workers, source: Source) -> RunResult:
-            run_result = workers.run(WorkerSpec(source, world), DescribeRequest())
+        def load(source: Source) -> RunResult:
+            run_result = self.pool.workers.run(WorkerSpec(source, world), DescribeRequest())
             if run_result.loaded and run_result.loaded["usage"]:
                 raise UsageError(run_result.loaded["usage"])
             return run_result

@@ -4,22 +4,17 @@ from collections.abc import Sequence
 from itertools import chain
 
 from mregtest.engine.workspace import Workspace
-from mregtest.model.causes import Diagnosis
-from mregtest.model.comparison.constants import drifted_constants
-from mregtest.model.comparison.divergence import first_divergence
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup, ScenarioRuns
-from mregtest.model.stability import (
-    SOME_WORLDS_ONLY,
-    state_leaks,
-    unused_patterns,
-    verdict_if_runs_agree,
-)
-from mregtest.model.verdicts import ScenarioVerdict, StateLeak, Unstable
+from mregtest.replay.cause_rules import Diagnosis
 from mregtest.replay.causes import diagnose_group
+from mregtest.replay.further_schedules import with_further_schedules
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, ScenarioRuns
 from mregtest.replay.runs import Runner
-from mregtest.replay.schedules import with_further_schedules
+from mregtest.replay.stability_rules import state_leaks, unused_patterns, verdict_if_runs_agree
 from mregtest.replay.survey import observed
 from mregtest.replay.unfolding import with_unfolded_differences
+from mregtest.replay.verdicts import ScenarioVerdict, StateLeak, Unstable
+from mregtest.trace.comparison.constants import drifted_constants
+from mregtest.trace.comparison.divergence import first_divergence
 
 
 def judge_stability(
@@ -81,7 +76,7 @@ def _verdict_on_difference(
     if failure := next(
         (call["detail"] for call in (first, result) if call["outcome"] != "passed"), ""
     ):
-        notes.append(f"{SOME_WORLDS_ONLY}: {failure.removesuffix('.')}.")
+        notes.append(f"In some worlds only: {failure.removesuffix('.')}.")
     if diagnosis is not None and diagnosis.causes == ("state",):
         leaks = state_leaks(scenario)
         article = "A" if notes else "a"

@@ -5,19 +5,19 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from mregtest.model.errors import UsageError, nearest
-from mregtest.model.progress import Progress
-from mregtest.model.requests import ReplayRequest, ScenarioInputs
-from mregtest.model.results import Description
-from mregtest.model.runs import ScenarioGroup, ScenarioRuns, WorldRun
-from mregtest.model.settings import ENOUGH_RUNS, Settings
-from mregtest.model.source import Source, covering_id
-from mregtest.model.world import World
+from mregtest._errors import UsageError, nearest
+from mregtest.project.settings import ENOUGH_RUNS, Settings
+from mregtest.replay.groups import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.replay.live_axes import needed_live_axes, source_for
-from mregtest.replay.open_orders import without_open_orders
+from mregtest.replay.open_order_search import without_open_orders
 from mregtest.replay.records import DamagedRecord, RecordStore
 from mregtest.replay.runs import Job, Runner
-from mregtest.runtime.descriptions import describe
+from mregtest.reports.progress import Progress
+from mregtest.worker.protocol.descriptions import describe
+from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
+from mregtest.worker.protocol.results import Description
+from mregtest.worker.protocol.source import Source, covering_id
+from mregtest.worlds.world import World
 
 _FRESH_WORLDS = 4
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mregtest.model.errors import UsageError, nearest
-from mregtest.model.layout import is_test_file
-from mregtest.model.settings import Command, Settings
-from mregtest.model.source import PYTEST_SUITE, Source
+from mregtest._errors import UsageError, nearest
+from mregtest.interpreter.test_files import is_test_file
 from mregtest.project.files import shown_path
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.project.settings import PYTEST_SUITE, Command, Settings
+from mregtest.trace.secrets.variables import ENVIRONMENT
+from mregtest.worker.protocol.source import Source
 
 _NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
 # This matches the `scenario` decorator, or a line that gives it another name.

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mregtest.model.mutation.trust import TrustLevel, trust_across_worlds, trust_after_repeats
-from mregtest.model.progress import Progress
-from mregtest.model.runs import ReplayVerdict, ScenarioGroup
-from mregtest.replay.entries import with_pollution
+from mregtest.replay.groups import ReplayVerdict, ScenarioGroup
 from mregtest.replay.runs import Job, Runner
+from mregtest.replay.scenario_entries import with_pollution
+from mregtest.replay.trust_rules import TrustLevel, trust_across_worlds, trust_after_repeats
+from mregtest.reports.progress import Progress
 
 logger = logging.getLogger(__name__)
 

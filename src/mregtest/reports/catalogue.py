@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from mregtest.model.catalogue import OperatorPage
+from mregtest.mutants.listings import OperatorPage
 from mregtest.reports.text import printable
 
 _INTRODUCTION = """\

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Mapping
 
-from mregtest.model.report import DivergenceEntry, FrameEntry, MutantEntry, ScenarioEntry
 from mregtest.reports.findings import (
     NOT_REPLAYED,
     counted,
@@ -12,6 +11,7 @@ from mregtest.reports.findings import (
     verdict_sentence,
 )
 from mregtest.reports.misses import next_step, suggestion
+from mregtest.reports.schema import DivergenceEntry, FrameEntry, MutantEntry, ScenarioEntry
 from mregtest.reports.screen import Screen, verdict_style
 
 _SHORT_HASH = 16

@@ -4,11 +4,11 @@ import math
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal
 
-from mregtest.model.report import (
+from mregtest.reports.schema import (
     FrameEntry,
     MutantEntry,
     Report,
@@ -18,9 +18,7 @@ from mregtest.model.report import (
     is_failing,
     summarise,
 )
-from mregtest.model.scoring import blocks_audit
-from mregtest.model.settings import ENOUGH_RUNS
-from mregtest.model.stability import SOME_WORLDS_ONLY
+from mregtest.reports.scoring import blocks_audit
 
 MEANINGS = {
     "flagged": "a hash moved",
@@ -160,19 +158,22 @@ def _cause_of(entry: ScenarioEntry) -> object:
     return entry["verdict"], tuple(entry["causes"]), where
 
 
-def advice_for_failing(entry: ScenarioEntry) -> str:
-    """Return whether a failing scenario matters, and what to do about it."""
-    name = shlex.quote(entry["name"])
+def advice_for_failing(group: Sequence[ScenarioEntry]) -> str:
+    """Return whether scenarios that fail for one cause matter, and what to do about them all."""
+    entry = group[0]
+    explain = f"`mregtest explain {shlex.quote(entry['name'])}` finds the line."
     if entry["verdict"] not in ("unstable", "state-leak"):
         return "It does not do what it did or should. Open it for the details and the command."
     if entry["kind"] != "test":
-        return f"Its output differs between worlds. `mregtest explain {name}` finds the line."
-    if SOME_WORLDS_ONLY in (entry["reason"] or ""):
-        return f"It fails in some worlds, so it is flaky. `mregtest explain {name}` finds the line."
+        return f"Its output differs between worlds. {explain}"
+    each = "It" if len(group) == 1 else f"Each of these {len(group):,}"
+    if any(one.get("flaky") for one in group):
+        return f"{each} differs between worlds, and a failure in some makes a test flaky. {explain}"
+    names = shlex.join(one["name"] for one in group)
     return (
-        "Its assertions hold, but a value that the code gave it differs between worlds. That "
-        f"matters if the value reaches your output: `mregtest explain {name}` finds the line. "
-        f"If it is meant to vary, run `mregtest accept {name} --reason TEXT`."
+        f"{each} passes, but a value that the code gave it differs between worlds. That matters "
+        f"if the value reaches your output: {explain} If it is meant to vary, run "
+        f"`mregtest accept {names} --reason TEXT`."
     )
 
 
@@ -291,14 +292,9 @@ def named(scenarios: list[str]) -> str:
 
 
 def notices(report: Report) -> list[str]:
-    """Return the report's warnings, adding those for few runs and stale accepted misses."""
-    found = list(report["warnings"])
-    if report["few_runs"] and not any(f"{ENOUGH_RUNS} runs" in text for text in found):
-        found.append(f"fewer than {ENOUGH_RUNS} runs: rare differences can go unseen")
-    stale = report["stale_accepted"]
-    if stale and not any(stale[0] in text for text in found):
-        found.append(f"accepted, but now gone or caught: {', '.join(stale)}")
-    return found
+    """Return the report's warnings, and one for its stale accepted misses."""
+    stale = ", ".join(report["stale_accepted"])
+    return report["warnings"] + [f"accepted, but now gone or caught: {stale}"] * bool(stale)
 
 
 def audit_sentence(report: Report) -> str | None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from mregtest.model.catalogue import Scan
+from mregtest.mutants.listings import Scan
 from mregtest.reports.findings import counted
 from mregtest.reports.text import printable
 

@@ -9,15 +9,16 @@ import json
 import math
 import shlex
 from importlib import resources
+from itertools import pairwise
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mregtest.model.report import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.misses import misses, next_step, suggestion
+from mregtest.reports.schema import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
 from mregtest.reports.text import printable
 
 _STYLES = ("page.css", "mutants.css")
@@ -76,6 +77,10 @@ def _data(report: Report) -> dict[str, Any]:
     """Return the data that the page's scripts draw."""
     new = {miss["id"] for miss in report["audit"]["new"]} if "audit" in report else set()
     failing = {entry["name"] for entry in findings.failing_scenarios(report)}
+
+    def is_excused(entry: ScenarioEntry) -> bool:
+        return bool(entry.get("accepted")) and entry["name"] not in failing
+
     ranks = {mutant["id"]: rank for rank, mutant in enumerate(misses(report))}
     mutants = [
         {
@@ -93,10 +98,13 @@ def _data(report: Report) -> dict[str, Any]:
     scenarios = [
         {
             "name": entry["name"],
-            "verdict": entry["verdict"] or findings.NOT_REPLAYED,
+            "verdict": "accepted"
+            if is_excused(entry)
+            else entry["verdict"] or findings.NOT_REPLAYED,
+            "accepted": entry.get("accepted"),
             "worlds": entry["worlds"],
             "hashes": [digest[:16] for digest in entry["hashes"]],
-            "causes": entry["causes"],
+            "causes": entry["causes"] or (entry["pin"] if is_excused(entry) else []),
             "trust": findings.REDUCED_TRUST.get(entry["trust"] or ""),
             "fails": entry["name"] in failing,
             "diagnosis": None if _has_nothing_to_show(entry) else scenario_diagnosis(entry),
@@ -134,6 +142,11 @@ def _trend(audits: list[TrendEntry]) -> dict[str, Any] | None:
         "left": _LEFT,
         "right": _RIGHT,
         "ticks": [(score, height(score)) for score in (floor, (floor + 100) // 2, 100)],
+        "accepting": {
+            now["id"]: more
+            for (before, _), (now, _) in pairwise(scored)
+            if "accepted" in before and (more := now.get("accepted", 0) - before["accepted"]) > 0
+        },
         "points": [
             (across(index), height(score), audit) for index, (audit, score) in enumerate(scored)
         ],

@@ -2,7 +2,7 @@
 
 import json
 
-from mregtest.model.report import Report
+from mregtest.reports.schema import Report
 
 
 def render(report: Report) -> str:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mregtest.model.report import CAUGHT, MISSED, CheckEntry, MutantEntry, Report, ScenarioEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import mutant_diagnosis, scenario_diagnosis
+from mregtest.reports.schema import CAUGHT, MISSED, CheckEntry, MutantEntry, Report, ScenarioEntry
 from mregtest.reports.text import printable
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}

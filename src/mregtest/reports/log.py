@@ -2,8 +2,8 @@
 
 import logging
 
-from mregtest.reports.progress import print_note
-from mregtest.runtime.secrets.environment import ENVIRONMENT
+from mregtest.reports.progress_bar import print_note
+from mregtest.trace.secrets.variables import ENVIRONMENT
 
 
 class _StderrHandler(logging.Handler):

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from mregtest.model.report import CheckEntry, MissEntry, MutantEntry, Report, ScenarioEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.findings import CHECK_RESULTS, counted, percent, place
 from mregtest.reports.misses import locks_phrase, misses, suggestion, unshared_locks
+from mregtest.reports.schema import CheckEntry, MissEntry, MutantEntry, Report, ScenarioEntry
 from mregtest.reports.text import printable
 
 _T = TypeVar("_T")

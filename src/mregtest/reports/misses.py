@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 
-from mregtest.model.mutation.survivor_advice import LOCK_OPERATORS, NOT_SHARED
-from mregtest.model.report import MISSED, MutantEntry, Report
+from mregtest.mutants.mutant import LOCK_OPERATORS
 from mregtest.reports.findings import counted
+from mregtest.reports.schema import MISSED, MutantEntry, Report
 
 _TEST_ID = re.compile(r".+\.py::")
 
@@ -39,9 +39,7 @@ def unshared_locks(report: Report) -> list[list[MutantEntry]]:
     for mutant in misses(report):
         if mutant["operator"] in LOCK_OPERATORS:
             classes[mutant["path"], _class_of(mutant)].append(mutant)
-    return [
-        locks for locks in classes.values() if any(lock["reason"] == NOT_SHARED for lock in locks)
-    ]
+    return [locks for locks in classes.values() if any(lock.get("needs_threads") for lock in locks)]
 
 
 def _class_of(mutant: MutantEntry) -> str:

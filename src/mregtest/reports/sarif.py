@@ -6,10 +6,10 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
-from mregtest.model.report import MutantEntry, Report, ScenarioEntry
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.misses import misses, suggestion
+from mregtest.reports.schema import MutantEntry, Report, ScenarioEntry
 from mregtest.reports.text import printable
 
 _Json = dict[str, Any]

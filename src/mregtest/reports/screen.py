@@ -6,7 +6,7 @@ markup. Plain escape codes print thousands of lines in the time that rich takes 
 
 from collections.abc import Sequence
 
-from mregtest.model.report import CAUGHT, FAILING_SCENARIO_VERDICTS
+from mregtest.reports.schema import CAUGHT, FAILING_SCENARIO_VERDICTS
 from mregtest.reports.text import printable
 
 Part = str | tuple[str, str]  # Text, or text and the names of its styles.

@@ -5,8 +5,8 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from mregtest.model.report import MutantEntry, Report
 from mregtest.reports.findings import scenario_file, verdict_sentence
+from mregtest.reports.schema import MutantEntry, Report
 
 _STATUSES = {
     "flagged": "Killed",

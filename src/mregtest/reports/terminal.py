@@ -2,14 +2,6 @@
 
 from collections import defaultdict
 
-from mregtest.model.report import (
-    MISSED,
-    MUTANT_VERDICTS,
-    MutantEntry,
-    Report,
-    ScenarioEntry,
-    Summary,
-)
 from mregtest.reports import findings
 from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
@@ -19,6 +11,14 @@ from mregtest.reports.misses import (
     miss_groups,
     misses,
     unshared_locks,
+)
+from mregtest.reports.schema import (
+    MISSED,
+    MUTANT_VERDICTS,
+    MutantEntry,
+    Report,
+    ScenarioEntry,
+    Summary,
 )
 from mregtest.reports.screen import Screen, verdict_style
 

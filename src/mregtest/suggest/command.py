@@ -7,32 +7,32 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from mregtest._bisection import smallest
+from mregtest._errors import UsageError
 from mregtest.engine.pool import WorkerPool
 from mregtest.explain.patches import Patch
 from mregtest.gate.candidates import machine_paths
 from mregtest.gate.plain_pytest import on_real_machine
+from mregtest.judge.config import MutationConfig
+from mregtest.judge.judging import Judging, open_judging
 from mregtest.judge.located import LocatedMutant
+from mregtest.judge.scenario_proof import Proof
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch, Trial
-from mregtest.model.bisection import smallest
-from mregtest.model.comparison.redaction import redacted_text
-from mregtest.model.errors import UsageError
-from mregtest.model.mutant import Mutant
-from mregtest.model.progress import Silent
-from mregtest.model.source import Source
-from mregtest.model.verdicts import Unstable
-from mregtest.mutation.config import MutationConfig
-from mregtest.mutation.judging import Judging, open_judging
-from mregtest.mutation.proof import Proof
-from mregtest.mutation.selection import find_mutants
+from mregtest.mutants.mutant import Mutant
+from mregtest.mutate.selection import find_mutants
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.survey import survey
+from mregtest.replay.verdicts import Unstable
+from mregtest.reports.progress import Silent
 from mregtest.suggest.draft_runs import DraftRuns, Values
 from mregtest.suggest.drafts import Draft
 from mregtest.suggest.leads import Lead, LeadSearch
-from mregtest.suggest.origins import Origins
 from mregtest.suggest.shrinking import shrunk
+from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.writing import adding, name_of, test_text
+from mregtest.trace.secrets.redaction import redacted_text
+from mregtest.worker.protocol.source import Source
 
 _NO_DRAFT = "no test that reaches it can be varied through the public interface."
 _NO_VARIANT = "no variant of its nearest tests shows it."

@@ -7,19 +7,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from mregtest.engine.worker_spec import WorkerSpec
+from mregtest.interpreter.builtin_namespace import helper_name
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.observer import Observer
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.requests import DescribeRequest, ForkPoint, Step, TrialRequest
-from mregtest.model.results import StepResult
-from mregtest.model.runs import ScenarioGroup, WorldRun
-from mregtest.model.world import World
+from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.runtime.tracing.builtin_namespace import helper_name
+from mregtest.suggest.draft_steps import parsed, target_of
 from mregtest.suggest.drafts import Draft
-from mregtest.suggest.statements import parsed, target_of
 from mregtest.suggest.writing import adding, function_text
+from mregtest.worker.protocol.requests import DescribeRequest, ForkPoint, Step, TrialRequest
+from mregtest.worker.protocol.results import StepResult
+from mregtest.worlds.world import World
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from mregtest.model.probes import Function
-from mregtest.suggest.origins import Origin
-from mregtest.suggest.statements import bound_in, calls_in, names_in, parsed, target_of
+from mregtest.interpreter.rewriter import Function
+from mregtest.suggest.draft_steps import bound_in, calls_in, names_in, parsed, target_of
+from mregtest.suggest.source_tests import Origin
 
 RESULTS = "results = [future.result() for future in futures]"  # The step that follows two threads.
 

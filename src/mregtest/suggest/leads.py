@@ -11,15 +11,15 @@ from itertools import chain, islice
 from mregtest.judge.located import LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, nearest_tests, ranked
 from mregtest.judge.suite import Suite
-from mregtest.model.progress import Progress
-from mregtest.model.world import World
 from mregtest.replay.runs import Runner
+from mregtest.reports.progress import Progress
 from mregtest.suggest.draft_runs import DraftRuns, Values
+from mregtest.suggest.draft_steps import parsed
 from mregtest.suggest.drafts import Draft, drafts_of
-from mregtest.suggest.origins import Origins
 from mregtest.suggest.races import calls_in_thread, distance_from_a_write, is_race, race_variants
-from mregtest.suggest.statements import parsed
+from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.variants import in_turn, variants_of, with_method
+from mregtest.worlds.world import World
 
 _NEAREST_TESTS = 16
 _MOST_TO_REACH = 40

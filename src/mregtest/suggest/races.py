@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mregtest.judge.located import LocatedMutant
-from mregtest.model.mutation.survivor_advice import LOCK_OPERATORS
-from mregtest.suggest.drafts import RESULTS, Draft, subject_of
-from mregtest.suggest.statements import (
+from mregtest.mutants.mutant import LOCK_OPERATORS
+from mregtest.suggest.draft_steps import (
     calls_in,
     expression_of,
     names_in,
@@ -16,6 +15,7 @@ from mregtest.suggest.statements import (
     receiver_of,
     value_of,
 )
+from mregtest.suggest.drafts import RESULTS, Draft, subject_of
 from mregtest.suggest.variants import calling_steps, in_turn, variant_with
 
 _WRITES = re.compile("set|add|put|append|insert|update|del|remove|pop|clear|reset|inc|register")

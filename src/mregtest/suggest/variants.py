@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.suggest import literals
-from mregtest.suggest.drafts import Draft, subject_of, with_setup
-from mregtest.suggest.statements import (
+from mregtest.suggest.draft_steps import (
     bound_in,
     calls_in,
     expression_of,
@@ -25,6 +24,7 @@ from mregtest.suggest.statements import (
     value_of,
     with_node,
 )
+from mregtest.suggest.drafts import Draft, subject_of, with_setup
 
 _T = TypeVar("_T")
 Variation = Callable[[Draft], Iterator[Draft]]

@@ -8,10 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from mregtest.explain.patches import Edit, Patch
+from mregtest.suggest.draft_steps import (
+    bound_in,
+    names_in,
+    opens_block,
+    parsed,
+    target_of,
+    value_of,
+)
 from mregtest.suggest.drafts import RESULTS, Draft
-from mregtest.suggest.layout import laid_out
-from mregtest.suggest.origins import Origin, TestModule
-from mregtest.suggest.statements import bound_in, names_in, opens_block, parsed, target_of, value_of
+from mregtest.suggest.formatting import laid_out
+from mregtest.suggest.source_tests import Origin, TestModule
 
 _INDENT = "    "
 _WAITING = "for future in futures:\n    future.result()"

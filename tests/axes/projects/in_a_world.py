@@ -5,8 +5,8 @@ import json
 import sys
 import traceback
 
-from mregtest.model.world import World
-from mregtest.runtime.axes.installed_world import install
+from mregtest.worlds.installed_world import install
+from mregtest.worlds.world import World
 
 world, role, lineage, module_name, names = json.loads(sys.argv[1])
 installed = install(World(**world), role=role, lineage=lineage)

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from mregtest.runtime import real
+from mregtest.interpreter import real
 
 random.seed(7)
 

@@ -16,7 +16,7 @@ from concurrent import futures
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 
-from mregtest.runtime import real
+from mregtest.interpreter import real
 
 _DAY = 86_400
 

@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from mregtest.audit.budget import judge_until
-from mregtest.model.mutation.decisions import Decisions
+from mregtest.judge.decisions import Decisions
 
 
 def test_a_budget_is_used_up_and_overrun_by_one_mutant_at_most():

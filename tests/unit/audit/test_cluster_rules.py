@@ -1,6 +1,6 @@
 """Which workers are refused."""
 
-from mregtest.audit.cluster.worker_checks import Installation, installation_difference
+from mregtest.cluster.worker_checks import Installation, installation_difference
 
 
 def test_what_counts_as_another_installation():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mregtest.audit.rerun import left_out
+from mregtest.packets.rerun import left_out
 
 
 def report(version, *mutants, since=None):

@@ -3,7 +3,7 @@ from typing import NotRequired, TypedDict
 
 import pytest
 
-from mregtest.audit.stored import Malformed, parse
+from mregtest.reports.reading import Malformed, parse
 
 
 class Sample(TypedDict):

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from mregtest.model.errors import UsageError
-from mregtest.runtime.cassettes.differences import body_lines, difference
-from mregtest.runtime.cassettes.exchanges import HttpRequest, HttpResponse
-from mregtest.runtime.cassettes.wire import request_from_vcr, response_for_vcr, response_from_vcr
+from mregtest._errors import UsageError
+from mregtest.cassettes.differences import body_lines, difference
+from mregtest.cassettes.exchanges import HttpRequest, HttpResponse
+from mregtest.cassettes.wire import request_from_vcr, response_for_vcr, response_from_vcr
 
 
 def encoded_response(coding, body):

@@ -4,15 +4,10 @@ import shutil
 
 import pytest
 
-from mregtest.model.errors import UsageError
-from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
-from mregtest.runtime.cassettes.playback import Playback
-from mregtest.runtime.cassettes.store import (
-    CassetteStore,
-    cassette_content,
-    check_name,
-    parse_cassette,
-)
+from mregtest._errors import UsageError
+from mregtest.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
+from mregtest.cassettes.playback import Playback
+from mregtest.cassettes.store import CassetteStore, cassette_content, check_name, parse_cassette
 from support import REPOSITORY
 
 SAMPLES = REPOSITORY / "tests/samples/cassettes"

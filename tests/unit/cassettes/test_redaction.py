@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from mregtest.runtime.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
-from mregtest.runtime.cassettes.redaction import Redactor, scrubbed
-from mregtest.runtime.secrets.known import Secrets
+from mregtest.cassettes.exchanges import Exchange, HttpRequest, HttpResponse
+from mregtest.cassettes.http_redaction import Redactor, scrubbed
+from mregtest.trace.secrets.known import Secrets
 
 
 def redacted(body):

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from mregtest._errors import UsageError
+from mregtest.conformance.adapters import draw_sequences
 from mregtest.conformance.command import conform
-from mregtest.model.errors import UsageError
-from mregtest.model.progress import Silent
-from mregtest.model.source import Source
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
-from mregtest.runtime.drivers.adapters import draw_sequences
+from mregtest.reports.progress import Silent
+from mregtest.worker.protocol.source import Source
 
 
 def test_a_list_of_actions_is_told_which_strategy_to_use():

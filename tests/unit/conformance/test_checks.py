@@ -8,10 +8,10 @@ from typing import Annotated, Literal, NewType
 
 import pytest
 
+from mregtest.conformance.action_sequences import CheckedSequenceRun
 from mregtest.conformance.shortest_sequence import shortest
-from mregtest.runtime.drivers.action_sequences import CheckedSequenceRun
-from mregtest.runtime.drivers.inputs import example_of
-from mregtest.runtime.encoding import Encoder
+from mregtest.trace.encoding import Encoder
+from mregtest.worker.drivers.inputs import example_of
 
 
 class Store:

@@ -5,7 +5,7 @@ import pytest
 
 from mregtest.engine.copy import contents
 from mregtest.engine.folders import SavedFolder, copy_tree
-from mregtest.model.copy_paths import CopyPaths
+from mregtest.worker.protocol.copy_paths import CopyPaths
 
 PATHS = CopyPaths("/tmp/c", ("/home/app",), ("/home/app/.venv",))
 MEBIBYTE = 1 << 20

@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
-from mregtest.explain import experiments
-from mregtest.explain.experiments import UnstableScenario
+from mregtest.explain import experiment_runs
+from mregtest.explain.experiment_runs import UnstableScenario
 from mregtest.explain.site_finder import locate
-from mregtest.model.requests import ReplayRequest
-from mregtest.model.world import BUILT_IN_AXES, World
+from mregtest.worker.protocol.requests import ReplayRequest
+from mregtest.worlds.world import BUILT_IN_AXES, World
 
 
 def test_experiments_that_hang_end_with_the_budget_of_each_cause(monkeypatch):
@@ -16,8 +16,8 @@ def test_experiments_that_hang_end_with_the_budget_of_each_cause(monkeypatch):
         limits.append(max(experiment.seconds for _, experiment in batch))
         return [(SimpleNamespace(calls={"s": [{"hash": "killed"}]}), []) for _ in batch]
 
-    monkeypatch.setattr(experiments, "run_experiments", hanging)
-    monkeypatch.setattr(experiments, "monotonic", lambda: sum(limits))
+    monkeypatch.setattr(experiment_runs, "run_experiments", hanging)
+    monkeypatch.setattr(experiment_runs, "monotonic", lambda: sum(limits))
     run = SimpleNamespace(load_seconds=0.5, sequence=[{"seconds": 0.5}])
     scenario = SimpleNamespace(
         group=SimpleNamespace(runs=[run], request=ReplayRequest(), source=None, whole=False),

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from mregtest._errors import UsageError
 from mregtest.explain.repairs import repair
 from mregtest.explain.sites import FaultySite, SourceLine
-from mregtest.model.errors import UsageError
 
 BY_NAME = "key=lambda entry: entry.name"
 

@@ -9,10 +9,10 @@ from os.path import realpath
 import pytest
 
 from mregtest.explain.flow import stacks_of_difference
+from mregtest.explain.in_worker.received_values import received_in
+from mregtest.explain.in_worker.sort_keys import sort_keys
 from mregtest.explain.ownership import is_project_file
 from mregtest.explain.sites import SourceLine
-from mregtest.runtime.diagnostics.received_values import received_in
-from mregtest.runtime.diagnostics.sort_keys import sort_keys
 
 Colour = Enum("Colour", "RED BLUE")
 Pair = namedtuple("Pair", "left right")

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from mregtest.model.gate.checking import Observation, failures_of
-from mregtest.model.gate.fields import TraceFields, salt_for
-from mregtest.model.gate.lock import GateEntry, GuardedMutant
-from mregtest.model.gate.mutated_lines import has_lines, mutated_lines
-from mregtest.model.gate.pins import PinRules
-from mregtest.model.world import World
-from mregtest.runtime.encoding import LenientEncoder
+from mregtest.gate.fields import TraceFields, salt_for
+from mregtest.gate.holding import Observation, failures_of
+from mregtest.gate.lock import GateEntry, GuardedMutant
+from mregtest.gate.mutated_lines import has_lines, mutated_lines
+from mregtest.gate.pins import PinRules
+from mregtest.trace.encoding import LenientEncoder
+from mregtest.worlds.world import World
 
 DIGEST_ONLY = "<another value, of which the lock holds only a digest>"
 RULES = PinRules(machine_paths=["/home/ann"], versions=["4.1"])

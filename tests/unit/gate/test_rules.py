@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mregtest.model.errors import UsageError
-from mregtest.model.gate.cover import Catch, choose
-from mregtest.model.gate.lock import GateEntry, GateLock, StoredTrace
-from mregtest.model.settings import Settings
-from mregtest.model.world import World
-from mregtest.project.gate_lock import lock_path, read_lock, write_lock
+from mregtest._errors import UsageError
+from mregtest.gate.cover import Catch, choose
+from mregtest.gate.lock import GateEntry, GateLock, StoredTrace
+from mregtest.gate.lock_file import lock_path, read_lock, write_lock
+from mregtest.project.settings import Settings
+from mregtest.worlds.world import World
 from support import REPOSITORY
 
 FORMAT_ONE, FORMAT_TWO, FORMAT_THREE, SAMPLE = (

@@ -5,10 +5,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from mregtest.judge.changes import ChangeCompiler
+from mregtest.judge.change_compiler import ChangeCompiler
 from mregtest.judge.located import locate
-from mregtest.model.mutant import Mutant, Span
-from mregtest.model.mutation.source_map import SourceMap
+from mregtest.mutants.mutant import Mutant, Span
+from mregtest.mutants.source_map import SourceMap
 
 SOURCE = "def f(x):\n    x = sorted(x)\n" + "    x = [[g(x) + 1], (x, 2)]\n" * 20
 MUTANT = Mutant(

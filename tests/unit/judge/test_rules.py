@@ -12,15 +12,15 @@ from mregtest.judge.located import in_groups, locate
 from mregtest.judge.rules import Judge
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
-from mregtest.model.mutant import LineEdit, Mutant, Span
-from mregtest.model.mutation.source_map import SourceMap
-from mregtest.model.mutation.trust import TrustLevel
-from mregtest.model.progress import Silent
-from mregtest.model.requests import ScenarioInputs
-from mregtest.model.runs import ScenarioGroup, WorldRun
-from mregtest.model.source import Source
-from mregtest.model.trace import event_line
-from mregtest.model.world import World
+from mregtest.mutants.mutant import LineEdit, Mutant, Span
+from mregtest.mutants.source_map import SourceMap
+from mregtest.replay.groups import ScenarioGroup, WorldRun
+from mregtest.replay.trust_rules import TrustLevel
+from mregtest.reports.progress import Silent
+from mregtest.trace.lines import event_line
+from mregtest.worker.protocol.requests import ScenarioInputs
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.world import World
 
 WORLDS = [World(1, index) for index in range(5)]
 LINES = 6

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from mregtest.model.errors import UsageError
-from mregtest.model.settings import Command
+from mregtest._errors import UsageError
 from mregtest.project.config import load_settings
+from mregtest.project.settings import Command
 from support import REPOSITORY
 
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from mregtest.model.errors import UsageError
-from mregtest.model.layout import is_test_file
+from mregtest._errors import UsageError
+from mregtest.interpreter.test_files import is_test_file
 from mregtest.project.layout import find_packages, select_sources
 
 CLUTTER = {

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import strategies as st
 
-from mregtest.model.errors import UsageError
-from mregtest.runtime.drivers.inputs import example_of
-from mregtest.runtime.drivers.strategies import simplest
+from mregtest._errors import UsageError
+from mregtest.worker.drivers.inputs import example_of
+from mregtest.worker.drivers.strategies import simplest
 
 
 def test_the_ordinary_input_is_the_simplest():

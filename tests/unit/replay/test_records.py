@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from mregtest.model.errors import MregtestError, UsageError
-from mregtest.model.trace import trace_hash
+from mregtest._errors import MregtestError, UsageError
 from mregtest.replay.records import Record, RecordStore
+from mregtest.trace.lines import trace_hash
 from support import REPOSITORY
 
 SAMPLES = REPOSITORY / "tests/samples/records"

@@ -2,7 +2,6 @@
 
 import pytest
 
-from mregtest.model.mutation.survivor_advice import NOT_SHARED
 from mregtest.reports import html, junit, markdown, sarif
 from mregtest.reports.misses import miss_groups, next_step
 from mregtest.reports.terminal import render_mutant, render_report
@@ -49,7 +48,7 @@ def test_the_terminal_shows_a_few_diffs_and_names_every_miss():
 
 @pytest.mark.parametrize("render", [terminal, markdown.render])
 def test_the_locks_of_a_class_that_no_test_shares_get_one_line(render):
-    alone = {"operator": "drop-lock", "reason": NOT_SHARED}
+    alone = {"operator": "drop-lock", "reason": "share it.", "needs_threads": True}
     whole = report(
         [
             miss("id-get", "survived", "Cache.get", **alone),

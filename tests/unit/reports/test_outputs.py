@@ -4,11 +4,12 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from mregtest.audit.stored import read_report
-from mregtest.cassettes.entries import CassetteReport
-from mregtest.cli.outputs import FORMATS, check_outputs, json_option, report_options, write_outputs
-from mregtest.model.errors import UsageError
-from mregtest.reports.cassettes import as_json
+from mregtest._errors import UsageError
+from mregtest.cassettes.outcomes import CassetteReport
+from mregtest.cassettes.output import as_json
+from mregtest.cli.outputs import check_outputs, json_option, report_options, write_outputs
+from mregtest.project.report_formats import REPORT_FORMATS
+from mregtest.reports.reading import read_report
 from reports.builders import every_verdict, hostile, mutant, report
 
 
@@ -30,10 +31,10 @@ def test_each_option_writes_its_file(written, tmp_path):
         check_outputs(outputs)
         write_outputs(written, outputs)
 
-    arguments = [f"--{name}=new/folder/{name}" for name in FORMATS]
+    arguments = [f"--{name}=new/folder/{name}" for name in REPORT_FORMATS]
     assert CliRunner().invoke(command, arguments, catch_exceptions=False).exit_code == 0
     files = {path.name: path.read_text("utf-8") for path in (tmp_path / "new/folder").iterdir()}
-    assert sorted(files) == sorted(FORMATS)
+    assert sorted(files) == sorted(REPORT_FORMATS)
     assert all("mregtest" in text for name, text in files.items() if name != "json")
     assert json.loads(files["json"]) == written
 

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from mregtest.reports.progress import ProgressDisplay, progress
+from mregtest.reports.progress_bar import ProgressDisplay, progress
 
 
 def test_redirected_progress_is_plain_lines_that_never_repeat(capsys):

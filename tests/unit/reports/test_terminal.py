@@ -146,11 +146,10 @@ def test_a_list_keeps_the_change_in_view_in_long_code(printed):
     assert "...ft, left, 1)  ->  ...ft, left, 2)" in printed(report([entry], [], work=None))
 
 
-def test_warnings_include_few_runs_and_stale_acceptances(printed):
-    text = printed(report(warnings=["no fork"], few_runs=True, stale_accepted=["abc123"]))
-    no_fork, few, stale = [line for line in text.splitlines() if line.startswith("warning: ")]
+def test_warnings_include_stale_acceptances(printed):
+    text = printed(report(warnings=["no fork"], stale_accepted=["abc123"]))
+    no_fork, stale = [line for line in text.splitlines() if line.startswith("warning: ")]
     assert "no fork" in no_fork
-    assert "fewer than 10 runs" in few
     assert "abc123" in stale
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mregtest.runtime.observed_values import literal
 from mregtest.suggest import literals, writing
 from mregtest.suggest.drafts import drafts_of, with_setup
-from mregtest.suggest.layout import laid_out
-from mregtest.suggest.origins import Origins
+from mregtest.suggest.formatting import laid_out
+from mregtest.suggest.in_worker import literal
+from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.variants import edits_of
 
 

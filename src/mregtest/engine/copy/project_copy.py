@@ -9,17 +9,17 @@ from dataclasses import replace
 from os.path import join
 from pathlib import Path
 
+from mregtest._errors import MregtestError
 from mregtest.engine.copy.contents import Contents, contents_of, is_of_git
 from mregtest.engine.copy.snapshot import write_snapshot
 from mregtest.engine.copy.working_copy import WorkingCopy
-from mregtest.model.copy_paths import CopyPaths
-from mregtest.model.errors import MregtestError
-from mregtest.model.settings import Settings
-from mregtest.model.world import World
+from mregtest.interpreter import real
+from mregtest.interpreter.library_files import is_library
 from mregtest.project import git
 from mregtest.project.layout import Package
-from mregtest.runtime import real
-from mregtest.runtime.library_files import is_library
+from mregtest.project.settings import Settings
+from mregtest.worker.protocol.copy_paths import CopyPaths
+from mregtest.worlds.world import World
 
 Version = tuple[int, int]  # A file's size, and its modification time in nanoseconds.
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from mregtest.engine.copy.contents import Contents, is_of_git
 from mregtest.engine.folders import remove
-from mregtest.model.copy_paths import CopyPaths, is_under
 from mregtest.project import git
+from mregtest.worker.protocol.copy_paths import CopyPaths, is_under
 
 _MOST_LINKS_IN_A_FOLDER = 5000
 _LARGEST_NOTE = 1 << 16  # Of a file that is copied from the top of a linked folder.

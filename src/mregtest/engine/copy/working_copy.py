@@ -4,7 +4,7 @@ import threading
 
 from mregtest.engine.copy.watch import Watch
 from mregtest.engine.folders import SavedFolder, copy_tree
-from mregtest.model.copy_paths import CopyPaths
+from mregtest.worker.protocol.copy_paths import CopyPaths
 
 
 class WorkingCopy:

@@ -8,8 +8,8 @@ from os.path import dirname, lexists, realpath
 
 from mregtest.engine.protection import landlock
 from mregtest.engine.protection.places import Places, changed_by
-from mregtest.model.access import Access
-from mregtest.model.copy_paths import is_under
+from mregtest.worker.protocol.access import Access
+from mregtest.worker.protocol.copy_paths import is_under
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import cast
 
-from mregtest.model.access import Access, Action
+from mregtest.worker.protocol.access import Access, Action
 
 _FIELDS = 4
 _LONGEST_QUESTION = 1 << 17

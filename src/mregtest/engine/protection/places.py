@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from os.path import dirname, isdir, islink, join, lexists, realpath, split
 from typing import Literal
 
-from mregtest.model.access import Access
-from mregtest.model.copy_paths import CopyPaths, is_under
+from mregtest.worker.protocol.access import Access
+from mregtest.worker.protocol.copy_paths import CopyPaths, is_under
 
 # Where a path lies. "shared" is the copy or a `writable` path, which other runs use too.
 Place = Literal["own", "shared", "temporary", "user's"]

@@ -2,8 +2,8 @@
 
 import json
 
-from mregtest.model.requests import Request
-from mregtest.model.results import RunResult
+from mregtest.worker.protocol.requests import Request
+from mregtest.worker.protocol.results import RunResult
 
 LOADING = "<import>"  # It stands in for the name of a step.
 

@@ -8,7 +8,7 @@ function readAddress() {
   return Object.fromEntries(new URLSearchParams(`id=${location.hash.slice(MUTANT_PREFIX.length)}`));
 }
 
-// A step gets an entry in the browser's history. Typing and moving by keys do not.
+// A step gets an entry in the browser's history.
 function writeAddress({ id, ...filters }, isStep) {
   const given = Object.entries(filters).filter(([, value]) => value);
   const hash = MUTANT_PREFIX + new URLSearchParams([["id", id], ...given]).toString().slice("id=".length);

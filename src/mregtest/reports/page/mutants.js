@@ -4,6 +4,7 @@ const ROW_HEIGHT = 50;
 const SPARE_ROWS = 10;
 const FIELDS = ["search", "path", "operator"];
 const SHORTEST_ID = 6;
+const isNarrow = () => matchMedia("(max-width: 800px)").matches;
 
 class MutantList {
   #box = byId("list");
@@ -11,22 +12,29 @@ class MutantList {
   #usualVerdicts = this.#verdicts;
   #source = new SourceView((id) => this.#change(() => this.#open(id)));
   #all = report.mutants;
+  #found = [];
   #listed = [];
   #index = -1;
+  #lastInput = null;
 
   constructor() {
     for (const mutant of this.#all) {
       const { id, operator, path, line, original, replacement, by } = mutant;
       const words = [id, operator, `${path}:${line}`, mutant.function, original, replacement, by];
+      if (mutant.verdict === "ignored") words.push(mutant.reason);
       mutant.text = words.join("\n").toLowerCase();
     }
     for (const key of ["path", "operator"]) {
       const names = [...new Set(this.#all.map((mutant) => mutant[key]))].sort();
       byId(key).append(...names.map((name) => element("option", { value: name }, name)));
-      byId(key).addEventListener("change", () => this.#change(() => this.#filter()));
+      byId(key).addEventListener("change", () => this.narrow(key, byId(key).value));
     }
-    byId("search").addEventListener("input", () => this.#change(() => this.#filter(), false));
-    byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && this.#box.focus());
+    byId("search").addEventListener("input", () => {
+      this.#change(() => this.#filter(), "typing");
+      // On a narrow screen the results lie under the filters.
+      if (isNarrow()) byId("mutants").scrollIntoView();
+    });
+    byId("search").addEventListener("keydown", ({ key }) => key === "Enter" && this.focus());
     for (const chip of this.#chips) {
       chip.addEventListener("click", () => {
         chip.ariaPressed = chip.ariaPressed !== "true";
@@ -48,17 +56,21 @@ class MutantList {
 
   // Shows what an address holds.
   restore({ id, verdicts = this.#usualVerdicts, ...fields }) {
+    this.#lastInput = null;
     for (const name of FIELDS) byId(name).value = fields[name] ?? "";
     for (const chip of this.#chips) chip.ariaPressed = verdicts.split(",").includes(chip.dataset.verdict);
     this.#filter(this.#all.find((mutant) => mutant.new) ?? null);
     if (id) this.#open(id);
   }
 
-  // Shows the mutants of one file or operator that pass the verdict filters, or all if none does.
+  // Shows the mutants of one file or operator. Other filters give way until some are listed.
   narrow(key, name) {
     this.#change(() => {
-      this.#clearFields();
       byId(key).value = name;
+      this.#filter();
+      if (!name || this.#listed.length) return;
+      const others = FIELDS.filter((field) => field !== key);
+      if (!this.#found.length) for (const field of others) byId(field).value = "";
       this.#filter();
       if (!this.#listed.length) this.#pressEveryChip();
     });
@@ -66,7 +78,7 @@ class MutantList {
 
   step(rows) {
     const index = Math.max(0, Math.min(this.#listed.length - 1, this.#index + rows));
-    this.#change(() => this.#choose(index), false);
+    this.#change(() => this.#choose(index), "keys");
   }
 
   focus() {
@@ -80,8 +92,11 @@ class MutantList {
     return pressed.map((chip) => chip.dataset.verdict).join() || "none";
   }
 
-  // Does what the user asked for, and puts the result in the address.
-  #change(action, isStep = true) {
+  // Does what the user asked for, and puts the result in the address. A run of one kind of `input`,
+  // such as typing, is one step in the browser's history.
+  #change(action, input = null) {
+    const isStep = !input || input !== this.#lastInput;
+    this.#lastInput = input;
     action();
     const fields = Object.fromEntries(FIELDS.map((name) => [name, byId(name).value]));
     const verdicts = this.#verdicts === this.#usualVerdicts ? "" : this.#verdicts;
@@ -90,8 +105,10 @@ class MutantList {
 
   // Shows one mutant, and clears the filters if they hide it.
   #open(id) {
-    const mutant = this.#all.find((one) => one.id === id);
+    const named = this.#all.filter((one) => one.id.startsWith(id));
+    const mutant = named.find((one) => one.id === id) ?? named[0];
     if (!mutant) this.#choose(-1, `This report has no mutant ${id}. Its code may have changed since.`);
+    else if (named.length > 1 && mutant.id !== id) this.#choose(-1, `${number(named.length)} mutants have an id that starts ${id}.`);
     else if (this.#listed.includes(mutant)) this.#choose(this.#listed.indexOf(mutant));
     else {
       this.#clearFields();
@@ -102,7 +119,7 @@ class MutantList {
 
   // On a narrow screen the source lies under the list.
   #revealDetail() {
-    if (matchMedia("(max-width: 800px)").matches) byId("detail")?.scrollIntoView({ block: "nearest" });
+    if (isNarrow()) document.querySelector("#detail, #source .empty")?.scrollIntoView({ block: "nearest" });
   }
 
   #showHidden() {
@@ -134,6 +151,7 @@ class MutantList {
     const found = matching.filter(
       (mutant) => (!path || mutant.path === path) && (!operator || mutant.operator === operator),
     );
+    this.#found = found;
     const byVerdict = Map.groupBy(found, (mutant) => mutant.verdict);
     const wanted = new Set();
     for (const chip of this.#chips) {
@@ -142,7 +160,10 @@ class MutantList {
     }
     // No filter hides a mutant that is asked for by its id.
     const named = query.length < SHORTEST_ID ? [] : matching.filter(({ id }) => id.startsWith(query));
-    this.#listed = named.length ? named : found.filter((mutant) => wanted.has(mutant.verdict));
+    const passing = found.filter((mutant) => wanted.has(mutant.verdict));
+    // Nor do the verdicts that were chosen for the user hide all that a search finds.
+    const isAllHidden = query && !passing.length && this.#verdicts === this.#usualVerdicts;
+    this.#listed = named.length ? named : isAllHidden ? found : passing;
     const hidden = query && !named.length ? matching.length - this.#listed.length : 0;
     byId("hidden").hidden = !hidden;
     byId("hidden").firstChild.textContent = `The filters hide ${number(hidden)} that the search finds.`;

@@ -22,6 +22,18 @@ function sortBy(heading) {
   body.append(...[...body.rows].sort((one, other) => sign * compare(one.cells[column], other.cells[column])));
 }
 
+// A link to a section only scrolls, so that the address keeps the mutant and the filters.
+function setUpSectionLinks() {
+  document.addEventListener("click", (event) => {
+    const section = event.target.matches("a[href^='#']") && byId(event.target.hash.slice(1));
+    if (!section) return;
+    event.preventDefault();
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+    section.scrollIntoView();
+  });
+}
+
 function setUpMutants() {
   const list = new MutantList();
   const follow = () => {
@@ -52,5 +64,6 @@ function setUpMutants() {
 }
 
 setUpTheme();
+setUpSectionLinks();
 if (report.mutants.length) setUpMutants();
 if (report.scenarios.length) setUpGrid();

@@ -25,13 +25,15 @@ function scenarioRow(scenario, columns) {
   const distinct = [...new Set(scenario.hashes)];
   // Runs that agree are good news only if the verdict does not come from somewhere else.
   const usual = verdict === "stable" || distinct.length > 1 ? "stable" : scenario.fails ? "changed" : "skipped";
+  const tone = (index) => (verdict === "accepted" ? verdict : index ? "unstable" : usual);
   const cells = columns.map((column) => {
     if (!hashes.has(column)) return element("td", {});
     const index = distinct.indexOf(hashes.get(column));
-    const look = { class: "cell", "data-verdict": index ? "unstable" : usual, title: `${column}  ${distinct[index]}` };
+    const look = { class: "cell", "data-verdict": tone(index), title: `${column}  ${distinct[index]}` };
     return element("td", {}, element("span", look, letters(index)));
   });
-  const remark = [scenario.causes.join(", "), verdict !== "skipped" && scenario.trust].filter(Boolean).join("; ");
+  const remarks = [scenario.causes.join(", "), verdict === "accepted" ? scenario.accepted : verdict !== "skipped" && scenario.trust];
+  const remark = remarks.filter(Boolean).join("; ");
   const label = [name, remark && element("small", {}, remark)];
   const heading = diagnosis
     ? element("details", {}, element("summary", {}, label), element("pre", {}, diagnosis))
@@ -40,13 +42,15 @@ function scenarioRow(scenario, columns) {
 }
 
 function setUpGrid() {
-  const rank = ({ fails, verdict }) => (fails ? 0 : { stable: 2, skipped: 3, "not replayed": 3 }[verdict] ?? 1);
+  const rank = ({ fails, verdict }) => (fails ? 0 : { accepted: 1.5, stable: 2, skipped: 3, "not replayed": 3 }[verdict] ?? 1);
   const scenarios = report.scenarios.toSorted((one, other) => rank(one) - rank(other));
   let limit = FIRST_SCENARIOS;
 
   function draw() {
     const matches = matcher(byId("scenario-search").value);
-    const found = scenarios.filter(({ name, verdict, causes }) => matches(`${name} ${verdict} ${causes}`.toLowerCase()));
+    const found = scenarios.filter(({ name, verdict, causes, accepted }) =>
+      matches([name, verdict, causes, accepted].join(" ").toLowerCase()),
+    );
     const shown = found.slice(0, limit);
     const columns = [...new Set(shown.flatMap((scenario) => [...hashesByColumn(scenario).keys()]))];
     const titles = ["Scenario", "Verdict", ...columns].map((title) => element("th", { scope: "col" }, title));

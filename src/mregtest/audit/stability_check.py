@@ -1,0 +1,148 @@
+"""The stability check of an audit. It builds on the baseline, which the mutants need anyway."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mregtest.engine.pool import WorkerPool
+from mregtest.judge.baseline import Baseline
+from mregtest.judge.config import MutationConfig
+from mregtest.mutate.accepted import AcceptedFile
+from mregtest.project.files import shown_path
+from mregtest.project.settings import ENOUGH_RUNS
+from mregtest.replay.across_inputs import judge_across_inputs
+from mregtest.replay.command import replayed
+from mregtest.replay.groups import ReplayVerdict
+from mregtest.replay.loading import uncollected_files
+from mregtest.replay.record_changes import against_records
+from mregtest.replay.records import RecordStore
+from mregtest.replay.scenario_entries import FEW_RUNS_WARNING, blank_entry, scenario_entry
+from mregtest.replay.stability import judge_stability
+from mregtest.replay.survey import only
+from mregtest.replay.verdicts import Unstable
+from mregtest.reports.schema import Report, ScenarioEntry, is_failing
+
+
+def check_stability(config: MutationConfig, baseline: Baseline) -> dict[str, ScenarioEntry]:
+    """Return, by name, the report entry of each scenario that is meant to be deterministic.
+
+    Those are the declared scenarios, the marked tests, and the tests that have a record.
+    """
+    settings, runner = config.settings, baseline.runner
+    records = RecordStore(settings.replays_folder)
+
+    def must_be_stable(verdict: ReplayVerdict) -> bool:
+        scenario = verdict.scenario
+        is_declared = not _is_test(verdict) or scenario.description["marked"]
+        return verdict.is_replayed and (is_declared or records.path(scenario.name).exists())
+
+    verdicts = list(filter(must_be_stable, baseline.verdicts))
+    if any(_needs_own_replay(verdict, settings.oracle) for verdict in verdicts):
+        traced = replace(settings, oracle="trace")
+        with replayed(traced, config.sources, config.plugins, config.progress) as replay:
+            verdicts = against_records(replay.runner, list(filter(must_be_stable, replay.judged)))
+            _copy_traces(verdicts, replay.runner.pool, runner.pool)
+    else:
+        verdicts = judge_across_inputs(runner, verdicts, config.plugins.axes)
+        verdicts = against_records(runner, verdicts)
+    return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
+
+
+def add_causes(
+    config: MutationConfig, baseline: Baseline, report: Report, accepted: AcceptedFile
+) -> None:
+    """Find the cause of each unstable test. The baseline does not seek it."""
+    entries = {
+        entry["name"]: entry
+        for entry in report["scenarios"]
+        if entry["verdict"] == "unstable" and not entry["causes"]
+        if not accepted.excuses_all_of(entry["name"])
+    }
+    tests = [one.scenario for one in baseline.verdicts if _is_test(one)]
+    replays = {id(one.group): one.group for one in tests if one.name in entries}
+    groups = [only(group, entries) for group in replays.values()]
+    for verdict in judge_stability(baseline.runner, groups, config.plugins.axes):
+        found = scenario_entry(config.settings, verdict)
+        entry = entries[found["name"]]
+        entry["causes"], entry["divergence"] = found["causes"], found["divergence"]
+        entry["reproduce"] = found["reproduce"]
+
+
+def require_acceptance(report: Report) -> None:
+    """Make each failing test that is not accepted fail the audit."""
+    for entry in report["scenarios"]:
+        if entry["kind"] == "test" and is_failing(entry):
+            entry.setdefault("accepted", None)
+
+
+def _is_test(verdict: ReplayVerdict) -> bool:
+    return verdict.scenario.group.source.kind == "test"
+
+
+def _needs_own_replay(verdict: ReplayVerdict, oracle: str) -> bool:
+    """Return True if the baseline's runs are not enough to judge this scenario's stability.
+
+    Under the `assertions` oracle a baseline hashes no values. It also runs all tests in the same
+    worlds, and does not look for the cause when one of them differs.
+    """
+    options = verdict.scenario.description
+    needs_more = options["pin"] or options["runs"] or isinstance(verdict.verdict, Unstable)
+    return oracle != "trace" or (_is_test(verdict) and bool(needs_more))
+
+
+def _copy_traces(verdicts: Sequence[ReplayVerdict], source: WorkerPool, target: WorkerPool) -> None:
+    """Copy the traces behind the verdicts to the pool from which a packet takes them."""
+    for digest in {result["hash"] for verdict in verdicts for result in verdict.scenario.results}:
+        target.workspace.store_trace(source.workspace.trace_path(digest).read_bytes())
+
+
+def add_stability(
+    report: Report, checked: dict[str, ScenarioEntry], config: MutationConfig, baseline: Baseline
+) -> None:
+    """Put into an audit's report what `check_stability` found, and what it could not check."""
+    _replace_entries(report, checked)
+    _warn_of_few_runs(report)
+    _add_uncollected_files(report, config, baseline)
+
+
+def _replace_entries(report: Report, checked: dict[str, ScenarioEntry]) -> None:
+    """Replace the baseline's entry of each scenario that was checked."""
+    for position, entry in enumerate(report["scenarios"]):
+        if final := checked.get(entry["name"]):
+            # No lower level of trust excuses a test that is meant to be deterministic.
+            is_unexcused = final["kind"] == "test" and is_failing(final)
+            final["trust"] = None if is_unexcused else entry["trust"]
+            final["reason"] = final["reason"] or entry["reason"]
+            report["scenarios"][position] = final
+
+
+def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+    """List each file whose tests were not collected as a scenario that cannot run.
+
+    It may hold a test that must be stable, so it fails the audit. A refused baseline has
+    failed it already, with an exit code of its own.
+    """
+    root = config.settings.root
+    if baseline.refusal() is None:
+        files = uncollected_files(baseline.groups)
+        report["scenarios"] += [
+            {**blank_entry(shown_path(file, root), "test", "error"), "reason": reason}
+            for file, reason in files.items()
+        ]
+        report["warnings"] = [text for text in report["warnings"] if text not in files.values()]
+
+
+def _warn_of_few_runs(report: Report) -> None:
+    replayed = [scenario for scenario in report["scenarios"] if scenario["verdict"]]
+    few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in replayed)
+    if few and not report["few_runs"]:
+        report["few_runs"] = True
+        report["warnings"].append(FEW_RUNS_WARNING)
+
+
+def fixed_runs(report: Report, scenario: ScenarioEntry) -> int:
+    """Return the number of fixed worlds in which a scenario ran.
+
+    Fresh worlds differ from one audit to the next, so they do not make up for too few runs.
+    """
+    prefix = f"{report['settings']['world_seed']}:"
+    return len({world for world in scenario["worlds"] if world.startswith(prefix)})

@@ -1,0 +1,34 @@
+"""What a report's score rests on: the gate, or nothing that CI runs."""
+
+from collections.abc import Sequence
+
+from mregtest._errors import BaselineError, UsageError
+from mregtest.gate.lock import GateLock
+from mregtest.gate.lock_file import read_lock
+from mregtest.project.settings import Settings
+from mregtest.reports.schema import CAUGHT, GateSummary, MutantEntry, Report
+
+
+def gate_summary(lock: GateLock | None, mutants: Sequence[MutantEntry]) -> GateSummary:
+    """Return the size of the gate, and the caught mutants that it is not known to guard."""
+    known = lock.mutant_ids if lock else set()
+    left = [one["id"] for one in mutants if one["verdict"] in CAUGHT and one["id"] not in known]
+    return {
+        "entries": len(lock.entries) if lock else None,
+        "unguarded": left,
+        "reasons": {
+            one.id: one.reason for one in (lock.unguarded if lock else ()) if one.id in left
+        },
+    }
+
+
+def add_gate_summary(report: Report, settings: Settings) -> None:
+    """Say what the score rests on, in a report of a run that got as far as its baseline."""
+    if not (report["scenarios"] or report["exit_code"] == BaselineError.exit_code):
+        return
+    try:
+        lock = read_lock(settings)
+    except UsageError as error:  # The verdicts do not rest on the lock, and must not be lost.
+        report["warnings"].append(str(error))
+        lock = None
+    report["gate"] = gate_summary(lock, report["mutants"])

@@ -1,1 +1,0 @@
-"""The data of the gate, and the rules that choose and check it."""

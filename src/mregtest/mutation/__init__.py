@@ -1,1 +1,0 @@
-"""Discovery, selection and judging of mutants."""

@@ -1,0 +1,1 @@
+"""Packets: an audit's report and evidence in one file, which can be sealed and verified."""

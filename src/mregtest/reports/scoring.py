@@ -1,0 +1,42 @@
+"""The rules that turn verdicts into a score and an exit code."""
+
+from mregtest._errors import BaselineError, MregtestError
+from mregtest.reports.schema import Report, ScenarioEntry, is_failing, summarise
+
+
+def score(report: Report) -> None:
+    """Fill in the summary and the exit code from the mutants. A refused baseline stays refused."""
+    summary = report["summary"] = summarise(report["mutants"])
+    threshold = report["settings"]["fail_under"]
+    if report["exit_code"] == BaselineError.exit_code:
+        return
+    if summary["verdicts"]["error"]:
+        report["exit_code"] = MregtestError.exit_code
+    elif threshold is None:
+        report["exit_code"] = int(summary["missed"] > 0)
+    else:
+        report["exit_code"] = int(summary["score"] is not None and summary["score"] < threshold)
+
+
+def blocks_audit(scenario: ScenarioEntry) -> bool:
+    """Return True if this scenario's verdict fails an audit.
+
+    A test that has left its record is never excused. Where no audit has asked whether a test is
+    accepted, as in a report of `mutate`, one that is trusted less is only listed.
+    """
+    excused = scenario["kind"] == "test" and scenario["trust"] not in (None, "trace")
+    if "accepted" in scenario:
+        excused = scenario["accepted"] is not None
+    return is_failing(scenario) and (scenario["verdict"] == "changed" or not excused)
+
+
+def score_audit(report: Report, *, stalled: bool = False) -> None:
+    """Score an audit. A scenario that blocks it gives exit code 1, even if no baseline was left.
+
+    So does a budget that was too small to make progress, which `stalled` says.
+    """
+    blocked = stalled or any(map(blocks_audit, report["scenarios"]))
+    if blocked:
+        report["exit_code"] = 1
+    score(report)
+    report["exit_code"] = report["exit_code"] or int(blocked)

@@ -1,1 +1,0 @@
-"""What runs inside the user's process. Never imports libcst, rich or click."""

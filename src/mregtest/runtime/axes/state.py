@@ -1,8 +1,0 @@
-"""The `state` axis: whether a scenario has been called before in its process.
-
-There is nothing to install. The drivers call a scenario as often as `World.calls` says.
-"""
-
-from mregtest.runtime.axes.interface import AxisDefinition
-
-AXIS = AxisDefinition(name="state")

@@ -1,1 +1,0 @@
-"""Answers HTTP requests from a file, with the network closed and secrets kept out."""

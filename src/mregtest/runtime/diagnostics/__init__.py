@@ -1,1 +1,0 @@
-"""The experiments that `explain` runs in the user's process to find where a difference enters."""

@@ -1,1 +1,0 @@
-"""Loads the code under audit, with a mutant if there is one, and records what it does."""

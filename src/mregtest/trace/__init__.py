@@ -1,0 +1,1 @@
+"""Traces: how values are encoded, recorded, redacted and compared."""

@@ -1,0 +1,1 @@
+"""Records what the code under audit puts out during a test."""

@@ -1,0 +1,1 @@
+"""What a worker does to keep the user's code to the copy and within its limits."""

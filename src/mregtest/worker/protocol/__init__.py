@@ -1,0 +1,1 @@
+"""What the controller and a worker say to each other."""
