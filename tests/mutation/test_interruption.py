@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -77,8 +77,12 @@ def assert_cleans_up(project):
 
 
 def stored_catches(project):
-    with closing(sqlite3.connect(project.root / ".mregtest/cache.sqlite")) as cache:
-        return cache.execute("SELECT count(*) FROM cache_1 WHERE key LIKE 'catch:%'").fetchone()[0]
+    file = project.root / ".mregtest/cache.sqlite"
+    count = "SELECT count(*) FROM cache_1 WHERE key LIKE 'catch:%'"
+    # The run has made neither the file nor its table at first.
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(file)) as cache:
+        return cache.execute(count).fetchone()[0]
+    return 0
 
 
 @pytest.mark.parametrize(

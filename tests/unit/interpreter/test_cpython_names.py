@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from mregtest import worlds
 from mregtest._errors import UsageError
 from mregtest.interpreter import cpython_names
-from mregtest.worlds import axes
 
 # These are documented, or belong to NumPy, psycopg, pytest, setuptools, time-machine or mregtest.
 NOT_IN_THE_TABLE = {
@@ -25,7 +25,7 @@ def test_this_python_has_every_name():
 
 def test_every_private_name_that_an_axis_uses_is_in_the_table():
     used, own = set(), set()
-    for path in Path(axes.__file__).parent.rglob("*.py"):
+    for path in Path(worlds.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
                 case ast.Attribute(value=ast.Name("self"), ctx=ast.Store(), attr=name):

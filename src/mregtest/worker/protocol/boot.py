@@ -13,6 +13,7 @@ from os.path import join
 from typing import Any
 
 from mregtest.interpreter import real
+from mregtest.mutants.change import CompiledFunction
 from mregtest.worker.protocol import experiments, requests
 from mregtest.worker.protocol.copy_paths import CopyPaths
 from mregtest.worker.protocol.requests import ForkPoint, ProbeLevel, Request
@@ -61,7 +62,7 @@ class Boot:
 
 
 _CLASSES = vars(requests) | vars(experiments)
-_CLASSES |= {kind.__name__: kind for kind in (Boot, CopyPaths, World)}
+_CLASSES |= {kind.__name__: kind for kind in (Boot, CompiledFunction, CopyPaths, World)}
 
 
 class _Unpickler(pickle.Unpickler):
