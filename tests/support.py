@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -39,6 +40,11 @@ class Result:
     @property
     def mutants(self):
         return self.report["mutants"]
+
+    @property
+    def workers(self):
+        """How many workers a command with `-vv` started."""
+        return len(re.findall(r"started in .* with fork point", self.output))
 
     @property
     def verdicts(self):

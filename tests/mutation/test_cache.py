@@ -63,7 +63,6 @@ def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_
     assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
 
 
-@pytest.mark.thorough
 def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_path):
     """Each run is about the file as it was at its own start."""
     gate = tmp_path / "gate"

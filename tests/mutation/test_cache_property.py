@@ -96,7 +96,6 @@ def mutate(project, orders, *arguments):
     return project.run("mutate", *arguments, env={"ITEMS": orders["variable"]})
 
 
-@pytest.mark.thorough
 def test_the_cache_changes_no_entry_when_misses_become_catches(project):
     """Each input bears on one mutant and is edited once, so one uncached run checks every edit."""
     generator = random.Random(0)
@@ -114,15 +113,17 @@ def test_the_cache_changes_no_entry_when_misses_become_catches(project):
     assert cached == {entry["id"]: entry for entry in uncached.mutants}
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("seed", range(4))
-def test_the_cache_changes_no_report_after_any_edits(project, seed):
+@pytest.mark.parametrize(
+    ("seed", "edits"),
+    [(0, 3), *(pytest.param(seed, 10, marks=pytest.mark.thorough) for seed in range(1, 5))],
+)
+def test_the_cache_changes_no_report_after_any_edits(project, seed, edits):
     generator = random.Random(seed)
     orders = {name: generator.choice(ORDERS) for name in INPUTS}
     write(project, orders)
     project.commit()
     mutate(project, orders, "--runs", 2)
-    for name in generator.choices(INPUTS, k=10):
+    for name in generator.choices(INPUTS, k=edits):
         orders[name] = draw_order(generator, name, orders)
         cached = mutate(project, orders, "--runs", 2)
         uncached = mutate(project, orders, "--runs", 2, "--no-cache")

@@ -41,7 +41,7 @@ def processes_naming(root):
 @pytest.mark.parametrize("name", MARKED)
 def test_verdicts_are_as_marked_and_the_tree_is_left_alone(project, name):
     before = files_of(project.copy(f"tests/projects/{name}").root)
-    result = project.run("mutate")
+    result = project.run("mutate", "--runs", 3)
     assert found(result) == expected(project.root), result.output
     assert files_of(project.root) == before
     assert not processes_naming(project.root)
@@ -50,16 +50,14 @@ def test_verdicts_are_as_marked_and_the_tree_is_left_alone(project, name):
 @pytest.mark.parametrize(
     "name", ["single_module", pytest.param("test_styles", marks=pytest.mark.thorough)]
 )
-@pytest.mark.thorough
 def test_fork_spawn_and_any_number_of_jobs_agree(project, name):
     project.copy(f"tests/projects/{name}")
-    forked = project.run("mutate", "--no-cache", "--jobs", 3)
-    spawned = project.run("mutate", "--no-cache", "--jobs", 1, "--isolation", "spawn")
+    forked = project.run("mutate", "--no-cache", "--runs", 3, "--jobs", 3)
+    spawned = project.run("mutate", "--no-cache", "--runs", 3, "--jobs", 1, "--isolation", "spawn")
     assert forked.mutants == spawned.mutants
     assert forked.report["scenarios"] == spawned.report["scenarios"]
 
 
-@pytest.mark.thorough
 def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     project.copy("tests/projects/flat_layout")
     result = project.run("mutate", "--reference", "--runs", 1)
@@ -70,7 +68,6 @@ def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     assert result.report["work"]["pruned"] == 0
 
 
-@pytest.mark.thorough
 def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tmp_path):
     project.copy("tests/projects/test_styles")
     (project.root / "tests" / "test_broken.py").unlink()
@@ -87,9 +84,10 @@ def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tm
 
 def test_no_plugin_makes_the_runs_take_turns(project):
     project.copy("tests/projects/pytest_plugins")
-    result = project.run("replay", "tests/test_podium.py::test_benchmark", "--runs", 1, "-v")
-    assert result.scenario["verdict"] == "stable"
-    assert "runs alone" not in result.output
+    result = project.run(
+        "replay", "tests/test_podium.py::test_benchmark", "--runs", 2, "--jobs", 2, "-vv"
+    )
+    assert (result.scenario["verdict"], result.workers) == ("stable", 2)
 
 
 def test_a_long_line_does_not_hide_the_error_with_which_pytest_stops(project):

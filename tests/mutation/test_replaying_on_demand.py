@@ -116,9 +116,10 @@ def test_the_shards_of_an_audit_divide_the_stability_check(project):
 
 
 def test_a_shard_with_no_mutant_runs_nothing(lib):
-    result = lib.run("mutate", *OPTIONS, "--shard", "9/9", "-vv", expect=0)
+    lib.write({"conftest.py": "raise SystemExit('no baseline is left if this runs')"})
+    lib.run("mutate", *OPTIONS, "--shard", "1/9", expect=3)
+    result = lib.run("mutate", *OPTIONS, "--shard", "9/9", expect=0)
     assert (result.mutants, result.scenarios) == ([], {})
-    assert "worker" not in result.output
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_a_test_that_moves_with_the_heap_is_found_once_for_all_mutants(project):
     result = project.run("mutate", "--operators", "drop-sort", "--runs", 2, "-v", expect=1)
     assert result.verdicts == {"note": "survived"}
     assert result.scenarios["test_address"]["trust"] == "outcome"
-    assert "fork point never" not in result.output
+    assert set(re.findall(r"fork point (\w+)", result.output)) == {"warm"}
 
 
 LEAVES_GLOBALS = {

@@ -19,8 +19,8 @@ def test_each_v_logs_more_to_stderr_and_never_a_secret(project):
     assert quiet.stdout == info.stdout == debug.stdout == "0 hazards in 1 file.\n"
     assert quiet.stderr == ""
     assert "INFO  project.plugins: plugins: " in info.stderr
-    assert "DEBUG" not in info.stderr
-    assert "DEBUG discovery.pool: " in debug.stderr
+    assert {line.split()[1] for line in info.stderr.splitlines()} == {"INFO"}
+    assert "DEBUG mutants.discovery.parser_pool: " in debug.stderr
     assert secret not in debug.stderr
 
 

@@ -437,9 +437,9 @@ def test_a_long_temporary_folder_leaves_room_for_a_sockets_name(project):
 @pytest.mark.skipif(sys.platform == "win32", reason="its lock cannot be changed while it is held")
 def test_the_only_run_is_not_started_again_to_change_a_file(project):
     code = "def run():\n    open('made.txt', 'w').close()"
-    result = project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, "-v", expect=0)
+    result = project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, "-vv", expect=0)
     assert not (project.root / "made.txt").exists()
-    assert "runs alone" not in result.output
+    assert result.workers == 1
 
 
 def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
@@ -450,7 +450,7 @@ def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
             return subprocess.run(command, env={}).returncode
         """
     result = project.write({"s.py": code, "helper.py": ""}).run(
-        "replay", "s.py:run", "--runs", 2, "-v", expect=0
+        "replay", "s.py:run", "--runs", 2, "--jobs", 2, "-vv", expect=0
     )
     assert not (project.root / "__pycache__").exists()
-    assert "runs alone" not in result.output
+    assert result.workers == 2

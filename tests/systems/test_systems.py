@@ -29,6 +29,7 @@ def test_a_lock_holds_wherever_it_was_written(project, system):
     assert project.run("gate", "check", expect=1).scenarios["test_save"]["verdict"] == "changed"
 
 
+@pytest.mark.skipif(sys.platform == "linux", reason="there each command has tests of its own")
 def test_from_a_miss_to_a_gate_and_an_audit(project):
     project.copy(ROSTER)
     operators = ("--operators", "drop-clamp,drop-seed")

@@ -1,0 +1,134 @@
+"""Suites as tables, which drive the judge with no process."""
+
+import zlib
+from dataclasses import dataclass, field
+
+from mregtest.judge.estimate import Estimate
+from mregtest.judge.located import locate
+from mregtest.judge.rules import Judge
+from mregtest.judge.suite import Suite
+from mregtest.judge.trials import Trial
+from mregtest.mutants.mutant import Mutant, Span
+from mregtest.mutants.source_map import SourceMap
+from mregtest.replay.groups import ScenarioGroup, WorldRun
+from mregtest.replay.trust_rules import TrustLevel
+from mregtest.reports.progress import Silent
+from mregtest.trace.lines import event_line
+from mregtest.worker.protocol.requests import ScenarioInputs
+from mregtest.worker.protocol.source import Source
+from mregtest.worlds.world import World
+
+WORLDS = [World(1, index) for index in range(5)]
+LINES = 6
+SOURCE = SourceMap("a.py", "".join(f"def f{n}(x):\n    return x\n" for n in range(LINES)))
+
+
+def mutant_at(number, function):
+    span = Span(2 * function + 2, 11, 2 * function + 2, 12)
+    names = {"id": f"m{number}", "operator": "o", "path": "a.py", "function": f"f{function}"}
+    return locate(Mutant(**names, span=span, original="x", replacement="0"), SOURCE)
+
+
+def suite_of(run):
+    source = Source(kind="test", label="pytest", cwd="")
+    suite = Suite(
+        ScenarioGroup(source, {}, [run], ScenarioInputs(), whole=True),
+        WORLDS,
+        lambda digest: [event_line("return", digest)],
+    )
+    suite.trust = dict.fromkeys(run.calls, TrustLevel("trace"))
+    return suite
+
+
+@dataclass
+class Effect:
+    """A test that notices a mutant, if another has run the mutant before it, and in one world."""
+
+    test: str
+    after: str | None = None
+    world: int | None = None
+    kills: bool = False
+
+
+@dataclass
+class Table:
+    """A suite as a table. It stands in for the machine."""
+
+    tests: list[str]
+    reach: dict[int, set[str]]  # By function.
+    effects: dict[str, list[Effect]]  # By mutant.
+    flaky: set[str] = field(default_factory=set)
+    depends_on: dict[str, str] = field(default_factory=dict)  # Its trace shows if that one ran.
+    hides: set[tuple[str, str]] = field(default_factory=set)
+    clash: frozenset[str] = frozenset()  # Together, these change every test.
+    has_forks: bool = True
+    trials: set[Trial] = field(default_factory=set)
+
+    def run(self, world, tests, mutants=(), chance=""):
+        ids = {one.id for one in mutants}
+        running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
+        calls = []
+        for position, test in enumerate(tests):
+            shown = [
+                (one.id, effect.kills)
+                for one in running
+                for effect in self.effects[one.id]
+                if effect.test == test
+                and effect.after in (None, *tests[:position])
+                and effect.world in (None, world.index)
+            ]
+            shown += [("clash", False)] * bool(self.clash and self.clash <= ids)
+            coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
+            hits = [one.id for one in running if test in self.reach[one.mutant.span.line // 2 - 1]]
+            for function in (n for n, reaching in self.reach.items() if test in reaching):
+                hits += [f"a.py::f{function}", f"a.py:{2 * function + 2}:4"]
+            dies = test not in self.flaky and any(kills for _, kills in shown)
+            calls.append(
+                {
+                    "name": test,
+                    "hash": repr((shown, coin, self.depends_on.get(test) in tests[:position])),
+                    "outcome": "died" if dies else "passed",
+                    "hits": tuple(hits),
+                    "steps": 1,
+                    "seconds": 0.0,
+                    "touched": [],
+                    "python": False,
+                }
+            )
+            if dies:
+                return WorldRun(world, calls, None, None, interrupted=True)
+        return WorldRun(world, calls, None, None)
+
+    def observe(self, trial):
+        self.trials.add(trial)
+        chance = repr((trial.tests, [one.id for one in trial.mutants], trial[4:], trial.world))
+        return self.run(trial.world, trial.tests, () if trial.is_control else trial.mutants, chance)
+
+    def map(self, work, items):
+        return list(map(work, items))
+
+    def replay(self, suite, needed, wanted, *, imports):
+        suite.trust |= dict.fromkeys(self.flaky & {*needed, *wanted}, TrustLevel("outcome"))
+
+    def schedules(self, suite, tests):
+        return {}
+
+    def judged(self, mutants, *, is_thorough=False):
+        suite = suite_of(self.run(WORLDS[0], self.tests))
+        judge = Judge([suite], self, Silent(), Estimate(1, 5, len(mutants), is_thorough))
+        judge.judge(mutants)
+        return judge.trials.catches
+
+    def by_brute_force(self, mutants, worlds):
+        """The mutants that some steady test notices, when each faces the whole suite alone."""
+        return {
+            one.id
+            for one in mutants
+            for world in worlds
+            for was, now in zip(
+                self.run(world, self.tests).sequence,
+                self.run(world, self.tests, [one]).sequence,
+                strict=False,
+            )
+            if was["hash"] != now["hash"] and was["name"] not in self.flaky
+        }
