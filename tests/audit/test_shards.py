@@ -9,9 +9,14 @@ from mregtest.audit.history import stored_points
 from mregtest.audit.merge import merge
 from mregtest.packets.archive import MANIFEST, digests_of, manifest_of
 from mregtest.packets.keys import generate_keys
-from mregtest.packets.writing import PacketRequest
+from mregtest.packets.shards import merge_into, read_shard
+from mregtest.packets.writing import Packet
 from mregtest.project.settings import Settings
 from support import Project
+
+
+def merge_files(settings, files):
+    return merge(settings, [*map(read_shard, files)], [])[0]
 
 
 def run_shards(folder, files, command, count, *options):
@@ -41,13 +46,13 @@ def test_merged_shards_equal_one_run(project, weak_files, shards):
     for part in ("mutants", "scenarios", "summary", "sources", "warnings"):
         assert merged[part] == whole[part]
     assert [len(json.loads(shard.read_text())["mutants"]) for shard in shards] == [1, 1, 1, 0]
-    assert merge(Settings(root=project.root, fail_under=60), shards, []).report["exit_code"] == 0
+    assert merge_files(Settings(root=project.root, fail_under=60), shards)["exit_code"] == 0
 
 
 def test_missing_and_repeated_shards_are_refused(project, shards):
     assert "missing: 4/4" in project.run("merge", *shards[:3], expect=2).output
     with pytest.raises(UsageError, match="shard 2/4 is repeated"):
-        merge(Settings(root=project.root), [*shards, shards[1]], [])
+        merge_files(Settings(root=project.root), [*shards, shards[1]])
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,7 @@ def test_a_shard_of_another_run_is_refused(project, weak_files, shards, file, ol
     project.write(weak_files).edit(file, old, new)
     project.run("mutate", "--shard", "4/4", "--json", "other.json", expect=0)
     with pytest.raises(UsageError, match="differ in their code, scenarios"):
-        merge(Settings(root=project.root), [*shards[:3], project.root / "other.json"], [])
+        merge_files(Settings(root=project.root), [*shards[:3], project.root / "other.json"])
 
 
 @pytest.mark.parametrize(
@@ -83,7 +88,7 @@ def test_a_damaged_shard_is_refused(project, shards, change, message):
     change(report := json.loads(shards[0].read_text()))
     project.write({"damaged.json": json.dumps(report)})
     with pytest.raises(UsageError, match=message):
-        merge(Settings(root=project.root), [project.root / "damaged.json", *shards[1:]], [])
+        merge_files(Settings(root=project.root), [project.root / "damaged.json", *shards[1:]])
 
 
 def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
@@ -92,7 +97,7 @@ def test_a_package_may_be_installed_elsewhere_on_each_machine(project, shards):
         installed = f"/env{index}/site-packages/limits/__init__.py"
         moved[f"{index}.json"] = shard.read_text().replace("limits/__init__.py", installed)
     project.write(moved)
-    merged = merge(Settings(root=project.root), [project.root / name for name in moved], []).report
+    merged = merge_files(Settings(root=project.root), [project.root / name for name in moved])
     paths = {mutant["path"] for mutant in merged["mutants"]}
     assert paths == set(merged["sources"]) == {"/env0/site-packages/limits/__init__.py"}
 
@@ -103,11 +108,11 @@ def test_sharded_audits_keep_one_history(project, tmp_path, weak_files, packets)
     weak = run_shards(tmp_path, weak_files, "audit", 1)
     with pytest.raises(UsageError, match="no audits yet"):
         stored_points(Settings(root=weak[0].with_name("checkout")))
-    monday = merge(settings, weak, []).report
+    monday = merge_files(settings, weak)
     assert monday["exit_code"] == 1
-    assert merge(settings, weak, []).report["audit"] == monday["audit"]
+    assert merge_files(settings, weak)["audit"] == monday["audit"]
 
-    tuesday = merge(settings, [packet.with_name("report.json") for packet in packets], []).report
+    tuesday = merge_files(settings, [packet.with_name("report.json") for packet in packets])
     assert tuesday["exit_code"] == 0
     assert tuesday["audit"]["fixed"] == monday["audit"]["new"] != []
     assert [point["caught"] for point in tuesday["audit"]["trend"]] == [2, 3]
@@ -174,18 +179,20 @@ def test_shards_that_disagree_on_a_hash_are_not_sealed(project, packets):
         scenario["hashes"] = [report["mutants"][0]["hash"]] * len(scenario["hashes"])
 
     other = repacked(packets[1], project.root / "other.zip", another_hash, manifest=True)
-    request = PacketRequest(project.root / "p.zip", Ed25519PrivateKey.generate(), ())
-    done = merge(Settings(root=project.root), [packets[0], other], [], request)
-    assert (done.packet.sealed, done.report["exit_code"]) == (False, 1)
+    request = Packet(project.root / "p.zip", Ed25519PrivateKey.generate(), ())
+    done = merge_into(
+        request, Settings(root=project.root), [*map(read_shard, [packets[0], other])], []
+    )
+    assert (request.is_sealed, done.report["exit_code"]) == (False, 1)
     assert "not sealed: scenarios.py:loads has another hash" in done.report["warnings"][-1]
 
 
 def test_a_packet_needs_whole_packets(project, shards, packets):
-    settings, request = Settings(root=project.root), PacketRequest(project.root / "p.zip", None, ())
+    settings, request = Settings(root=project.root), Packet(project.root / "p.zip", None, ())
     with pytest.raises(UsageError, match="needs traces"):
-        merge(settings, shards, [], request)
+        merge_into(request, settings, [*map(read_shard, shards)], [])
     changed = repacked(packets[1], project.root / "changed.zip", dict.clear, manifest=False)
     project.write({"short.zip": packets[1].read_bytes()[:-100]})
     for damaged in (changed, project.root / "short.zip"):
         with pytest.raises(UsageError, match="not a whole packet"):
-            merge(settings, [packets[0], damaged], [], request)
+            read_shard(damaged)

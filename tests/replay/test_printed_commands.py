@@ -131,5 +131,7 @@ def test_the_advice_on_mutants_leads_from_no_run_to_an_accepted_miss(project):
     (miss,) = first.mutants
     assert "sorted(items)" in project.run("show", miss["id"], expect=0).output
     page = (REPOSITORY / "src/mregtest/reports/page/source.js").read_text(encoding="utf-8")
-    run_printed(project, advice(page).replace("${id}", miss["id"]), expect=0)
+    accept = advice(page).replace("${id}", miss["id"])
+    assert "needs a reason" in run_printed(project, accept, expect=2).output
+    run_printed(project, accept.replace("...", "nothing calls it"), expect=0)
     assert project.run("mutate", expect=0).verdicts == {"unused": "ignored"}

@@ -27,7 +27,14 @@ from mregtest.replay.schedule_counts import FIRST_SCHEDULES, schedules_for
 from mregtest.replay.survey import survey
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import Silent
-from mregtest.worker.protocol.requests import ForkPoint, ReplayRequest, ScenarioInputs, Step
+from mregtest.worker.protocol.requests import (
+    STEP_FACTOR,
+    TIME_FACTOR,
+    ForkPoint,
+    ReplayRequest,
+    ScenarioInputs,
+    Step,
+)
 from mregtest.worker.protocol.results import StepResult
 from mregtest.worker.protocol.source import Source, file_of
 from mregtest.worlds.world import World
@@ -35,8 +42,6 @@ from mregtest.worlds.world import World
 _T = TypeVar("_T")
 
 # An entry may take this many times its usual steps and seconds, and some more.
-_STEP_FACTOR = 20
-_TIME_FACTOR = 10
 _SPARE_SECONDS = 20
 _TRACES_IN_MEMORY = 64
 
@@ -146,8 +151,8 @@ class EntryRuns:
         tests, limits = (*entry.after, scenario.step), None
         # Where there is no fork, an entry also pays for its slow fixtures.
         if entry.guards and not entry.fixtures:
-            steps = settings.step_limit + _STEP_FACTOR * entry.steps
-            seconds = _SPARE_SECONDS + _TIME_FACTOR * entry.seconds
+            steps = settings.step_limit + STEP_FACTOR * entry.steps
+            seconds = _SPARE_SECONDS + TIME_FACTOR * entry.seconds
             limits = {test: Step(test, steps, seconds) for test in tests}
         order = Order(spec, Job(scenario.source, world, tests, request), limits, goes_on=False)
         return self._once(name, (world, calls), lambda: self._runner.run_on(order))

@@ -1,4 +1,4 @@
-"""The runtime's one audit hook, which passes Python's audit events on to listeners.
+"""A process's one audit hook, which passes Python's audit events on to listeners.
 
 There is only one because a hook cannot be removed, and each hook slows every event.
 """

@@ -19,7 +19,13 @@ from mregtest.mutants.change import Change
 from mregtest.replay.groups import WorldRun
 from mregtest.replay.runs import Job, Order, Runner, Unswappable
 from mregtest.trace.lines import event_line
-from mregtest.worker.protocol.requests import ForkPoint, Step, TrialRequest
+from mregtest.worker.protocol.requests import (
+    STEP_FACTOR,
+    TIME_FACTOR,
+    ForkPoint,
+    Step,
+    TrialRequest,
+)
 from mregtest.worker.protocol.results import Loaded
 from mregtest.worker.protocol.source import file_of
 from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
@@ -27,8 +33,6 @@ from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 logger = logging.getLogger(__name__)
 
 # A mutant may take this many times the steps and the seconds of the unmutated code.
-_STEP_FACTOR = 20
-_TIME_FACTOR = 10
 # A file with this many mutants at import gets a fork server that has done the imports before it.
 _IMPORTS_WORTH_A_WORKER = 12
 _EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
@@ -138,7 +142,7 @@ class Observer:
             shake=trial.repeat if trial.is_control and may_shake else 0,
             contents_folder=contents_folder,
             memory_limit=settings.memory_limit,
-            load_steps=settings.step_limit + _STEP_FACTOR * (plain.loaded or _NO_LOAD)["steps"],
+            load_steps=settings.step_limit + STEP_FACTOR * (plain.loaded or _NO_LOAD)["steps"],
             watches_state=watches and world.varies("state"),
             collects_all=is_whole or is_start or has_collected or settings.reference,
             known_tests=(*suite.guess(world).calls,) if is_whole else (),
@@ -166,7 +170,7 @@ class Observer:
             Job(spec.source, trial.world, trial.tests, request),
             limits={test: limits.get(test) or others._replace(name=test) for test in trial.tests},
             load_seconds=self._settings.time_limit
-            + _TIME_FACTOR * max(1.0, trial.suite.plain.load_seconds),
+            + TIME_FACTOR * max(1.0, trial.suite.plain.load_seconds),
             goes_on=False,
         )
         run = self._runner.run_on(order)
@@ -188,7 +192,7 @@ class Observer:
         seconds = self._settings.time_limit + 2 * max((one["seconds"] for one in calls), default=0)
         return {
             name: Step(
-                name, steps + _STEP_FACTOR * one["steps"], seconds + _TIME_FACTOR * one["seconds"]
+                name, steps + STEP_FACTOR * one["steps"], seconds + TIME_FACTOR * one["seconds"]
             )
             for name, one in suite.results.items()
         }, Step("", steps, seconds)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import TIME_FACTOR, Step
 from mregtest.worker.protocol.results import StepResult
 from mregtest.worker.protocol.source import Source
 
@@ -22,7 +22,6 @@ Axes = tuple[str, ...]
 _MADE_UP_AXES = ("schedule", "host", "clock")
 # Under a live clock, sleeps take their time.
 _SPARE_SECONDS = 30
-_TIME_FACTOR = 10
 
 
 def needed_live_axes(runner: Runner, group: ScenarioGroup) -> dict[Axes, list[str]]:
@@ -57,7 +56,7 @@ def _fewest_axes(
             return []
         source, world = source_for(group, names), failed.world.leaving_live(live)
         limits = {
-            name: Step(name, None, _SPARE_SECONDS + _TIME_FACTOR * failed.calls[name][0]["seconds"])
+            name: Step(name, None, _SPARE_SECONDS + TIME_FACTOR * failed.calls[name][0]["seconds"])
             for name in names
         }
         job = Job(source, world, (*names,), replace(group.request, calls=1))

@@ -17,7 +17,13 @@ from mregtest.replay.runs import Job, Order, Runner
 from mregtest.suggest.draft_steps import parsed, target_of
 from mregtest.suggest.drafts import Draft
 from mregtest.suggest.writing import adding, function_text
-from mregtest.worker.protocol.requests import DescribeRequest, ForkPoint, Step, TrialRequest
+from mregtest.worker.protocol.requests import (
+    TIME_FACTOR,
+    DescribeRequest,
+    ForkPoint,
+    Step,
+    TrialRequest,
+)
 from mregtest.worker.protocol.results import StepResult
 from mregtest.worlds.world import World
 
@@ -31,8 +37,7 @@ _OBSERVE, _WATCH = helper_name("observe"), helper_name("watch")
 _SLOWDOWN_OF_WATCHING = 4
 _BATCH = 50
 _MOST_STEPS = 200_000
-# A draft may take this many times the seconds of the test that it comes from, and some more.
-_TIME_FACTOR, _SPARE_SECONDS = 10, 0.7
+_SPARE_SECONDS = 0.7  # What a draft may take beyond a multiple of the test that it comes from.
 
 
 class DraftRuns:
@@ -135,7 +140,7 @@ class DraftRuns:
 
     def _seconds(self, test: str) -> float:
         usual = self._usual.get(test.partition("[")[0].rpartition("__")[0], 0)
-        return self._slowdown * (_SPARE_SECONDS + _TIME_FACTOR * usual)
+        return self._slowdown * (_SPARE_SECONDS + TIME_FACTOR * usual)
 
     def _spec(self, world: World) -> WorkerSpec:
         point: ForkPoint = "warm" if self._runner.settings.isolation == "fork" else "never"

@@ -14,6 +14,7 @@ from mregtest.interpreter import cpython_names
 NOT_IN_THE_TABLE = {
     *("_getframe", "_current_frames", "_rand", "_pytest", "_distutils_hack", "_time_machine"),
     *("_mregtest_delay", "_getters", "_ns", "_sqlite3", "_FuncPtr", "_name", "_pipeline"),
+    "_T",
 }
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 

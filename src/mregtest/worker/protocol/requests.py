@@ -17,6 +17,9 @@ ForkPoint = Literal["never", "cold", "warm"]
 # a mutant.
 ProbeLevel = Literal["none", "functions", "statements"]
 
+# A call may take this many times its usual steps and seconds, beside a fixed allowance.
+STEP_FACTOR, TIME_FACTOR = 20, 10
+
 
 class Step(NamedTuple):
     """One call of one scenario, with its limits."""
