@@ -439,7 +439,7 @@ def test_the_only_run_is_not_started_again_to_change_a_file(project):
     code = "def run():\n    open('made.txt', 'w').close()"
     result = project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, "-vv", expect=0)
     assert not (project.root / "made.txt").exists()
-    assert result.workers == 1
+    assert result.workers == 2  # One lists the scenarios, and one makes the run.
 
 
 def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
@@ -453,4 +453,4 @@ def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
         "replay", "s.py:run", "--runs", 2, "--jobs", 2, "-vv", expect=0
     )
     assert not (project.root / "__pycache__").exists()
-    assert result.workers == 2
+    assert result.workers == 3  # One lists the scenarios, and one makes each run.
