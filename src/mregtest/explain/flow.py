@@ -17,7 +17,7 @@ _CALLERS_FIRST = 2
 
 
 class _ValuePair(NamedTuple):
-    """One variable in the plain run and the other, as `diagnostics/value_flow.py` notes it."""
+    """One variable in the plain run and the other, as `in_worker/value_flow.py` notes it."""
 
     plain: str
     other: str

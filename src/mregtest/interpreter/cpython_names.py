@@ -91,7 +91,7 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     "dataclasses:_FIELD.name": _ALL,
     "fractions:Fraction._denominator": _ALL,
     "fractions:Fraction._numerator": _ALL,
-    # Diagnostics.
+    # The experiments of `explain`, and the state that outlives a call.
     "mimetypes:_db": _ALL,
     "xml.etree.ElementTree:_namespace_map": _ALL,
 }

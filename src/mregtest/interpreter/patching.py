@@ -1,4 +1,4 @@
-"""The one way in which the runtime changes other people's modules, classes and objects.
+"""The one way in which mregtest changes other people's modules, classes and objects.
 
 `assign` sets any attribute, `replace` sets a module's function, and `wrap` builds a function or
 method around the one that is there. Each takes effect at once and returns an `AttributePatch`. The

@@ -3,7 +3,7 @@
 The driver uses them, through `private_path.py`, only if `are_usable` says so. Otherwise it takes
 `public_path.py`, which does the same things through the documented interface, and is slower.
 
-This module does not import pytest, so any part of the runtime may import its constants.
+This module does not import pytest, so any part of a worker may import its constants.
 """
 
 from typing import Any

@@ -1,7 +1,7 @@
 """The definitions of the built-in axes, and the function that installs any axes in a process.
 
-The list of names is `BUILT_IN_AXES`, in the model, which needs it too. Each name there is a module
-of this package. Axes are installed in that order, so one can build on those before it.
+The list of names is `BUILT_IN_AXES`, in `world.py`, which needs it too. Each name there is a module
+in `axes/`. Axes are installed in that order, so one can build on those before it.
 """
 
 from collections.abc import Iterable

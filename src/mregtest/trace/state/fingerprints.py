@@ -3,12 +3,14 @@
 import itertools
 import random
 from collections import deque
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from contextvars import ContextVar
+from threading import local
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from mregtest.interpreter import cpython_names
-from mregtest.trace.encoding.raw import SCALARS, namespace
-from mregtest.trace.state.parts import parts_of
+from mregtest.trace.encoding.raw import SCALARS, namespace, own_dictionary
+from mregtest.trace.state.parts import items_of
 
 _CACHE_WRAPPER = cpython_names.lookup("functools:_lru_cache_wrapper")
 _CONTAINERS = (dict, list, tuple, deque, set, frozenset)
@@ -43,19 +45,22 @@ def module_state(names: dict[str, Any], *, depth: int, width: int) -> dict[str, 
 def _fingerprint(value: Any, depth: int, width: int) -> object:
     """Return a value that compares unequal to an earlier one if this value has changed."""
     kind = type(value)
-    if kind in (float, complex, itertools.count):
+    if kind is float or kind is complex or kind is itertools.count:
         return repr(value)
     if kind in SCALARS:
         return value
     if kind is _CACHE_WRAPPER:
         return value.cache_info().currsize
-    if depth < 0 or kind in _CODE or issubclass(kind, type):
+    if kind is CellType:
+        depth += 1  # A variable of a closure lies no deeper than its function's other parts.
+    if depth < 0 or kind in _CODE or issubclass(kind, type | local | ContextVar):
         return kind
     if issubclass(kind, random.Random):
         return hash(random.Random.getstate(value))
-    if kind is bytearray:
-        return bytes(value)
+    if issubclass(kind, bytearray):
+        return bytearray.copy(value)
+    parts = [part for _, part in items_of(value, width)]
     base: Any = next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
-    parts = itertools.islice(parts_of(value), width)
-    size = base and base.__len__(value)
-    return [kind, size, *(_fingerprint(part, depth - 1, width) for _, part in parts)]
+    # Slots are left out, since a class such as `Path` fills them when it is only read.
+    parts += [base.__len__(value)] if base else (own_dictionary(value) or {}).values()
+    return [_fingerprint(part, depth - 1, width) for part in parts]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from itertools import islice
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
@@ -13,12 +14,20 @@ from mregtest.trace.encoding.raw import attributes_of
 
 def parts_of(value: Any) -> Iterator[tuple[str, object]]:
     """Yield each item and attribute of a value, with what it adds to the value's name."""
+    yield from items_of(value)
+    for name, part in attributes_of(value).items():
+        if type(name) is str and name not in ("__builtins__", "__annotations__"):
+            yield f".{name}", part
+
+
+def items_of(value: Any, most: int | None = None) -> Iterator[tuple[str, object]]:
+    """Yield the parts that are no attributes. Of a container, yield the first `most`."""
     kind = type(value)
     if issubclass(kind, dict):
-        for index, (name, part) in enumerate([*dict.items(value)]):
+        for index, (name, part) in enumerate([*islice(dict.items(value), most)]):
             yield f"[{name!r}]" if type(name) is str else f"[item {index}]", part
     elif base := next((cls for cls in (list, tuple, deque) if issubclass(kind, cls)), None):
-        items: list[object] = [*base.__iter__(value)]
+        items: list[object] = [*islice(base.__iter__(value), most)]
         yield from ((f"[{index}]", part) for index, part in enumerate(items))
     elif kind is FunctionType:
         yield ".__defaults__", value.__defaults__
@@ -29,16 +38,13 @@ def parts_of(value: Any) -> Iterator[tuple[str, object]]:
         yield from ((".cell_contents", part) for part in in_cell(value))
     elif kind is ContextVar:
         yield from ((".get()", part) for part in in_context(value))
-    elif kind in (MethodType, classmethod, staticmethod):
+    elif kind is MethodType or kind is classmethod or kind is staticmethod:
         yield ".__func__", value.__func__
         yield ".__self__", getattr(value, "__self__", None)
     elif kind is property:
         yield ".fget", value.fget
     elif kind is partial:
         yield from ((f".{name}", getattr(value, name)) for name in ("func", "args", "keywords"))
-    for name, part in attributes_of(value).items():
-        if name not in ("__builtins__", "__annotations__"):
-            yield f".{name}", part
 
 
 def in_cell(cell: CellType) -> list[Any]:

@@ -15,7 +15,8 @@ from mregtest.trace.recording.events import Events
 from mregtest.trace.state.fingerprints import module_state
 from mregtest.worker.drivers.pytest.public_path import PublicPath
 
-_CONTAINERS = (list, dict, set)
+# By their ids, since comparing or hashing a class can run the user's metaclass.
+_CONTAINERS = frozenset(map(id, (list, dict, set)))
 
 
 class Rerunner:
@@ -87,7 +88,7 @@ def _contents(item: pytest.Item) -> list[tuple[Any, Any]]:
     if example := getattr(item, "dtest", None):
         return [(example.globs, example.globs.copy())]
     values = _parameter_values(item)
-    return [(value, value.copy()) for value in values if type(value) in _CONTAINERS]
+    return [(value, value.copy()) for value in values if id(type(value)) in _CONTAINERS]
 
 
 def _parameters(item: pytest.Item) -> dict[str, Any]:
@@ -103,7 +104,7 @@ def _parameter_values(item: pytest.Item) -> Iterator[Any]:
         if id(value) not in seen:
             seen.add(id(value))
             yield value
-            if type(value) in (tuple, *_CONTAINERS):
+            if type(value) is tuple or id(type(value)) in _CONTAINERS:
                 pending += value.values() if type(value) is dict else value
 
 
