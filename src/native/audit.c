@@ -1,4 +1,4 @@
-/* Keeps the most frequent of Python's audit events from the runtime's hook.
+/* Keeps the most frequent of Python's audit events from mregtest's hook.
  *
  * A hook that is added from Python makes each `id()` and `sys._getframe()` several times slower,
  * and the tracer calls both for every result. A hook in C can pass over them at little cost.

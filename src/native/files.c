@@ -1,7 +1,7 @@
 /* Asks the controller before a process changes a file outside the run's own folders, or uses a
- * server. The rules are in `engine/protection/guard.py`.
+ * server. The rules are in `engine/protection/access_policy.py`.
  *
- * The kernel refuses writes by itself, but does not say which, and does not guard a file's mode,
+ * The kernel refuses writes by itself, but does not say which, and does not protect a file's mode,
  * owner and times.
  */
 #include "shared.h"
@@ -23,17 +23,17 @@
 #include <unistd.h>
 #include <utime.h>
 
-/* The worker's file `guard`: the controller's port, the worker's key, and the run's own folders. */
-static char guard[8 * PATH_MAX];
+/* The worker's file `access`: the controller's port, the worker's key, and the run's own folders. */
+static char contact[8 * PATH_MAX];
 #define AFTER(field) ((field) + strlen(field) + 1)
 
 __attribute__((constructor)) static void read_guard(void) {
     const char *folder = getenv("MREGTEST_WORKER_DIR");
     char path[PATH_MAX];
     int before = errno;
-    bool is_named = HAS_OWN_LIBC && folder && snprintf(path, sizeof path, "%s/guard", folder) < PATH_MAX;
+    bool is_named = HAS_OWN_LIBC && folder && snprintf(path, sizeof path, "%s/access", folder) < PATH_MAX;
     int file = is_named ? NEXT(open)(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file >= 0 && NEXT(read)(file, guard, sizeof guard - 2) < 0) *guard = 0;
+    if (file >= 0 && NEXT(read)(file, contact, sizeof contact - 2) < 0) *contact = 0;
     if (file >= 0) close(file);
     errno = before;
 }
@@ -53,14 +53,14 @@ static bool send_field(int server, const char *field) {
 static bool ask(const char *action, const char *path, const char *source) {
     int port = 0;
     /* Newer headers turn `atoi` into a function that older C libraries lack. */
-    for (const char *digit = guard; *digit; digit++) port = 10 * port + *digit - '0';
+    for (const char *digit = contact; *digit; digit++) port = 10 * port + *digit - '0';
     struct sockaddr_in to = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
     int before = errno, server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     char answer = 'n';
     if (server < 0) return false;
     if (NEXT(connect)(server, (struct sockaddr *)&to, sizeof to) && errno == EINTR)
         while (NEXT(poll)(&(struct pollfd){server, POLLOUT, 0}, 1, -1) < 0 && errno == EINTR) {}
-    if (send_field(server, AFTER(guard)) && send_field(server, action) && send_field(server, path)
+    if (send_field(server, AFTER(contact)) && send_field(server, action) && send_field(server, path)
         && send_field(server, source))
         while (recv(server, &answer, 1, MSG_DONTWAIT) < 0 && (errno == EAGAIN || errno == EINTR)) sched_yield();
     close(server);
@@ -89,7 +89,7 @@ static bool locate(int at, const char *name, char *path) {
 
 static bool is_own(const char *path) {
     char target;
-    for (const char *folder = AFTER(AFTER(guard)); *folder; folder = AFTER(folder))
+    for (const char *folder = AFTER(AFTER(contact)); *folder; folder = AFTER(folder))
         if (!strncmp(path, folder, strlen(folder))) return readlink(path, &target, 1) < 0;
     return !strcmp(path, "/dev/null");
 }
@@ -99,7 +99,7 @@ static bool allows_two(const char *action, int at, const char *name, int source_
     char path[PATH_MAX], other[PATH_MAX];
     int before = errno;
     *other = 0;
-    bool must_ask = action && *guard && locate(at, name, path) && (!source || locate(source_at, source, other))
+    bool must_ask = action && *contact && locate(at, name, path) && (!source || locate(source_at, source, other))
         && !(is_own(path) && (!source || is_own(other)));
     errno = before;
     return !must_ask || ask(action, path, other);
@@ -108,7 +108,7 @@ static bool allows_two(const char *action, int at, const char *name, int source_
 #define ALLOWS(action, at, name) allows_two(action, at, name, 0, NULL)
 #define HERE AT_FDCWD
 #define NAME const char *name
-#define GUARDS(function, is_allowed, parameters, arguments) int function parameters; \
+#define CHECKS(function, is_allowed, parameters, arguments) int function parameters; \
     int function parameters { return (is_allowed) ? NEXT(function) arguments : -1; }
 
 /* Opening */
@@ -139,10 +139,10 @@ static bool may_open(int at, NAME, int flags) {
 #define FOR_OFFSET(bits, offset) \
     OPENS(open##bits, HERE, (NAME, int flags, ...), (name, flags, mode)) \
     OPENS(openat##bits, at, (int at, NAME, int flags, ...), (at, name, flags, mode)) \
-    GUARDS(__open##bits##_2, may_open(HERE, name, flags), (NAME, int flags), (name, flags)) \
-    GUARDS(__openat##bits##_2, may_open(at, name, flags), (int at, NAME, int flags), (at, name, flags)) \
-    GUARDS(creat##bits, ALLOWS("write", HERE, name), (NAME, mode_t mode), (name, mode)) \
-    GUARDS(truncate##bits, ALLOWS("modify", HERE, name), (NAME, offset size), (name, size)) \
+    CHECKS(__open##bits##_2, may_open(HERE, name, flags), (NAME, int flags), (name, flags)) \
+    CHECKS(__openat##bits##_2, may_open(at, name, flags), (int at, NAME, int flags), (at, name, flags)) \
+    CHECKS(creat##bits, ALLOWS("write", HERE, name), (NAME, mode_t mode), (name, mode)) \
+    CHECKS(truncate##bits, ALLOWS("modify", HERE, name), (NAME, offset size), (name, size)) \
     OPENS_STREAM(fopen##bits, (NAME, const char *mode), (name, mode)) \
     OPENS_STREAM(freopen##bits, (NAME, const char *mode, FILE *stream), (name, mode, stream)) \
     MAKES_TEMPORARY(int, mkstemp##bits, -1, (char *name), (name)) \
@@ -159,31 +159,31 @@ MAKES_TEMPORARY(char *, mkdtemp, NULL, (char *name), (name))
 /* Making, moving and removing */
 
 #define SOURCE const char *source
-GUARDS(mkdir, ALLOWS("create", HERE, name), (NAME, mode_t mode), (name, mode))
-GUARDS(mkdirat, ALLOWS("create", at, name), (int at, NAME, mode_t mode), (at, name, mode))
-GUARDS(mkfifo, ALLOWS("create", HERE, name), (NAME, mode_t mode), (name, mode))
-GUARDS(symlink, ALLOWS("create", HERE, name), (SOURCE, NAME), (source, name))
-GUARDS(symlinkat, ALLOWS("create", at, name), (SOURCE, int at, NAME), (source, at, name))
-GUARDS(link, allows_two("link", HERE, name, HERE, source), (SOURCE, NAME), (source, name))
-GUARDS(linkat, allows_two("link", at, name, from, source), (int from, SOURCE, int at, NAME, int flags),
+CHECKS(mkdir, ALLOWS("create", HERE, name), (NAME, mode_t mode), (name, mode))
+CHECKS(mkdirat, ALLOWS("create", at, name), (int at, NAME, mode_t mode), (at, name, mode))
+CHECKS(mkfifo, ALLOWS("create", HERE, name), (NAME, mode_t mode), (name, mode))
+CHECKS(symlink, ALLOWS("create", HERE, name), (SOURCE, NAME), (source, name))
+CHECKS(symlinkat, ALLOWS("create", at, name), (SOURCE, int at, NAME), (source, at, name))
+CHECKS(link, allows_two("link", HERE, name, HERE, source), (SOURCE, NAME), (source, name))
+CHECKS(linkat, allows_two("link", at, name, from, source), (int from, SOURCE, int at, NAME, int flags),
        (from, source, at, name, flags))
-GUARDS(rename, allows_two("move", HERE, name, HERE, source), (SOURCE, NAME), (source, name))
-GUARDS(renameat, allows_two("move", at, name, from, source), (int from, SOURCE, int at, NAME), (from, source, at, name))
-GUARDS(renameat2, allows_two("move", at, name, from, source), (int from, SOURCE, int at, NAME, unsigned flags),
+CHECKS(rename, allows_two("move", HERE, name, HERE, source), (SOURCE, NAME), (source, name))
+CHECKS(renameat, allows_two("move", at, name, from, source), (int from, SOURCE, int at, NAME), (from, source, at, name))
+CHECKS(renameat2, allows_two("move", at, name, from, source), (int from, SOURCE, int at, NAME, unsigned flags),
        (from, source, at, name, flags))
-GUARDS(unlink, ALLOWS("remove", HERE, name), (NAME), (name))
-GUARDS(unlinkat, ALLOWS("remove", at, name), (int at, NAME, int flags), (at, name, flags))
-GUARDS(rmdir, ALLOWS("remove", HERE, name), (NAME), (name))
-GUARDS(remove, ALLOWS("remove", HERE, name), (NAME), (name))
+CHECKS(unlink, ALLOWS("remove", HERE, name), (NAME), (name))
+CHECKS(unlinkat, ALLOWS("remove", at, name), (int at, NAME, int flags), (at, name, flags))
+CHECKS(rmdir, ALLOWS("remove", HERE, name), (NAME), (name))
+CHECKS(remove, ALLOWS("remove", HERE, name), (NAME), (name))
 
 /* Modes, owners, times and extended attributes: by name, of a link itself, and by descriptor */
 
 #define MODIFIES(function, parameters, arguments) \
-    GUARDS(function, ALLOWS("modify", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \
-    GUARDS(l##function, ALLOWS("modify-link", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \
-    GUARDS(f##function, ALLOWS("modify-link", at, NULL), (int at, LIST parameters), (at, LIST arguments))
+    CHECKS(function, ALLOWS("modify", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \
+    CHECKS(l##function, ALLOWS("modify-link", HERE, name), (NAME, LIST parameters), (name, LIST arguments)) \
+    CHECKS(f##function, ALLOWS("modify-link", at, NULL), (int at, LIST parameters), (at, LIST arguments))
 #define MODIFIES_AT(function, parameters, arguments) \
-    GUARDS(function, ALLOWS(flags & AT_SYMLINK_NOFOLLOW ? "modify-link" : "modify", at, name), \
+    CHECKS(function, ALLOWS(flags & AT_SYMLINK_NOFOLLOW ? "modify-link" : "modify", at, name), \
            (int at, NAME, LIST parameters, int flags), (at, name, LIST arguments, flags))
 MODIFIES(chmod, (mode_t mode), (mode))
 MODIFIES(chown, (uid_t user, gid_t group), (user, group))
@@ -193,9 +193,9 @@ MODIFIES(removexattr, (const char *key), (key))
 MODIFIES_AT(fchmodat, (mode_t mode), (mode))
 MODIFIES_AT(fchownat, (uid_t user, gid_t group), (user, group))
 MODIFIES_AT(utimensat, (const struct timespec times[2]), (times))
-GUARDS(utime, ALLOWS("modify", HERE, name), (NAME, const struct utimbuf *times), (name, times))
-GUARDS(futimens, ALLOWS("modify-link", at, NULL), (int at, const struct timespec times[2]), (at, times))
-GUARDS(futimesat, ALLOWS("modify", at, name), (int at, NAME, const struct timeval times[2]), (at, name, times))
+CHECKS(utime, ALLOWS("modify", HERE, name), (NAME, const struct utimbuf *times), (name, times))
+CHECKS(futimens, ALLOWS("modify-link", at, NULL), (int at, const struct timespec times[2]), (at, times))
+CHECKS(futimesat, ALLOWS("modify", at, name), (int at, NAME, const struct timeval times[2]), (at, name, times))
 
 /* Servers */
 
@@ -210,7 +210,7 @@ static int port_of(const struct sockaddr *address, socklen_t size) {
 static bool ask_about_port(const char *action, int port) {
     char text[16];
     sprintf(text, "%d", port);
-    return !*guard || ask(action, text, "");
+    return !*contact || ask(action, text, "");
 }
 
 /* Copies the path of a Unix socket, and returns false if the address has none. */
@@ -224,7 +224,7 @@ bool may_connect(const struct sockaddr *address, socklen_t size, bool is_remote)
     char name[sizeof(struct sockaddr_un)], path[PATH_MAX];
     int port = port_of(address, size);
     if (port > 0) return ask_about_port("port", is_remote ? 0 : port);
-    bool is_foreign = *guard && path_of(address, size, name) && locate(HERE, name, path) && !is_own(path);
+    bool is_foreign = *contact && path_of(address, size, name) && locate(HERE, name, path) && !is_own(path);
     return !is_foreign || access(path, F_OK) || ask_about_port("port", 0);
 }
 

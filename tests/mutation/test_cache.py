@@ -39,7 +39,7 @@ def shop(project):
     )
 
 
-def test_a_rerun_skips_misses_and_an_edit_reopens_them(shop):
+def test_a_rerun_uses_the_cache_and_an_edit_reopens_every_mutant(shop):
     first = shop.run("mutate", "--json", "report.json", expect=1)
     first_report = json.loads((shop.root / "report.json").read_text())
     again = shop.run("mutate", "--json", "report.json", expect=1, env={"OLDPWD": "/elsewhere"})
@@ -54,13 +54,15 @@ def test_a_rerun_skips_misses_and_an_edit_reopens_them(shop):
     assert edited.report["work"] == {"run": 2, "cached": 0, "pruned": 0}
 
 
-def test_a_catch_is_run_again_although_no_input_seems_to_have_changed(shop, tmp_path):
+def test_no_verdict_is_believed_although_no_input_seems_to_have_changed(shop, tmp_path):
     prices = tmp_path / "prices.json"
     shop.edit("test_shop.py", "[1, 3, 2]", f"eval(open({str(prices)!r}).read())")
     prices.write_text("[2, 1, 3]")
     assert shop.run("mutate").verdicts["cheapest"] == "flagged"
     prices.write_text("[1, 3, 2]")
     assert shop.run("mutate", expect=1).verdicts["cheapest"] == "survived"
+    prices.write_text("[3, 1, 2]")
+    assert shop.run("mutate").verdicts["cheapest"] == "flagged"
 
 
 def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_path):

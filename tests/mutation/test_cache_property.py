@@ -84,13 +84,6 @@ def write(project, orders):
             project.write({name: text.encode()})
 
 
-def draw_order(generator, name, orders):
-    """A file outside the project shows only through the baseline, so it must change a probe."""
-    if name == "outside" and orders[name] == SURVIVES:
-        return INERT
-    return generator.choice([order for order in ORDERS if order != orders[name]])
-
-
 def mutate(project, orders, *arguments):
     write(project, orders)
     return project.run("mutate", *arguments, env={"ITEMS": orders["variable"]})
@@ -99,7 +92,7 @@ def mutate(project, orders, *arguments):
 def test_the_cache_changes_no_entry_when_misses_become_catches(project):
     """Each input bears on one mutant and is edited once, so one uncached run checks every edit."""
     generator = random.Random(0)
-    orders = dict.fromkeys(INPUTS, SURVIVES) | {"outside": INERT}
+    orders = dict.fromkeys(INPUTS, SURVIVES)
     write(project, orders)
     project.commit()
     mutate(project, orders, "--runs", 1)
@@ -124,7 +117,7 @@ def test_the_cache_changes_no_report_after_any_edits(project, seed, edits):
     project.commit()
     mutate(project, orders, "--runs", 2)
     for name in generator.choices(INPUTS, k=edits):
-        orders[name] = draw_order(generator, name, orders)
+        orders[name] = generator.choice([order for order in ORDERS if order != orders[name]])
         cached = mutate(project, orders, "--runs", 2)
         uncached = mutate(project, orders, "--runs", 2, "--no-cache")
         assert cached.mutants == uncached.mutants, f"after {name} became {orders[name]}"

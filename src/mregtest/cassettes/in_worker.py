@@ -27,7 +27,7 @@ from mregtest.cassettes.wire import (
     response_from_vcr,
 )
 from mregtest.interpreter import real
-from mregtest.worker.confinement.closed_network import GUARD, Refusal
+from mregtest.worker.confinement.closed_network import NETWORK, Refusal
 from mregtest.worker.drivers.watched_modules import Memoised
 from mregtest.worker.protocol.requests import RecordCassetteRequest
 from mregtest.worker.session import Session
@@ -93,7 +93,7 @@ def refusing() -> AbstractContextManager[None]:
     pytest runs a test even if its cassette cannot be played, and that test must stay offline.
     """
     _REDACTOR.learn_environment()
-    return GUARD.network_closed([])
+    return NETWORK.network_closed([])
 
 
 def _record_command(session: Session) -> str:
@@ -133,7 +133,7 @@ class _CassettePlayer:
         if response is None:
             self._missed.append(request)
             if real.getpid() != self._process:
-                GUARD.report(str(scrubbed_request(request, SEEN)))
+                NETWORK.report(str(scrubbed_request(request, SEEN)))
             raise NotRecorded(f"the cassette {self._name!r} has no answer to this request")
         return response_for_vcr(response)
 
@@ -151,7 +151,7 @@ class _CassettePlayer:
     def running(self) -> Iterator[None]:
         """Close the network for one call, and raise afterwards if the cassette fell short."""
         try:
-            with GUARD.network_closed(self._refused):
+            with NETWORK.network_closed(self._refused):
                 yield
         except MemoryError:
             raise

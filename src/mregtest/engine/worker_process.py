@@ -18,7 +18,7 @@ from mregtest.engine.cleanup import WORKERS_FOLDER
 from mregtest.engine.folders import SavedFolder, remove
 from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
 from mregtest.engine.protection import landlock
-from mregtest.engine.protection.guard import Guard
+from mregtest.engine.protection.access_policy import AccessPolicy
 from mregtest.engine.protection.places import Places, changed_by
 from mregtest.engine.protection.refusals import explain_refusal, step_at
 from mregtest.engine.scratch import ScratchFolder
@@ -36,7 +36,7 @@ from mregtest.engine.workspace import Workspace
 from mregtest.interpreter import lending
 from mregtest.project.files import shown_path
 from mregtest.trace.secrets.variables import ENVIRONMENT
-from mregtest.worker.protocol.access import GUARD_FILE, Access
+from mregtest.worker.protocol.access import ACCESS_FILE, Access
 from mregtest.worker.protocol.boot import BOOT_FILE, Boot, encode
 from mregtest.worker.protocol.requests import Request, TrialRequest
 from mregtest.worker.protocol.results import RunResult
@@ -75,9 +75,9 @@ class Worker:
         self._copy = workspace.copy.in_world(spec.world)
         self._is_ready = False
         self._saved_scratch: SavedFolder | None = None  # That of a fork server.
-        self._guard: Guard | None = None
+        self._policy: AccessPolicy | None = None
         self._listener: Listener | None = None
-        self._has_had_guard = threading.Event()
+        self._has_had_policy = threading.Event()
         self._own_ports: set[str] = set()
         self._has_timed_out = False
         with ExitStack() as stack:
@@ -99,9 +99,9 @@ class Worker:
             temporary = tuple(map(os.path.realpath, (tempfile.gettempdir(), *_TEMPORARY_FOLDERS)))
             opened, writable = tuple(workspace.opened_folders), config.settings.writable
             self._places = Places(own, self._copy.paths, writable, temporary, opened)
-            key = stack.enter_context(workspace.guard_server.answering(self._allows))
-            fields = (str(workspace.guard_server.port), key, *(join(path, "") for path in own))
-            Path(self._folder.path, GUARD_FILE).write_bytes(os.fsencode("\0".join((*fields, ""))))
+            key = stack.enter_context(workspace.access_server.answering(self._allows))
+            fields = (str(workspace.access_server.port), key, *(join(path, "") for path in own))
+            Path(self._folder.path, ACCESS_FILE).write_bytes(os.fsencode("\0".join((*fields, ""))))
             boot = boot_for(
                 config,
                 spec,
@@ -139,28 +139,28 @@ class Worker:
         under way. `load_seconds` is the time limit of the imports.
         """
         workspace = self._workspace
-        guard = self._guard = self._new_guard(become_alone)
+        policy = self._policy = self._new_policy(become_alone)
         self._listener = listener
-        self._has_had_guard.set()
+        self._has_had_policy.set()
         try:
-            result = self._serve(request, guard, load_seconds, answer)
+            result = self._serve(request, policy, load_seconds, answer)
         except BaseException:
             self._kill()
             kill_descendants(self._folder.path)
             raise
         finally:
-            with workspace.guard_server.lock:
-                self._guard = None
-            for path in guard.made:
+            with workspace.access_server.lock:
+                self._policy = None
+            for path in policy.made:
                 remove(path)
                 workspace.cleanup.forget(path)
-        result.shared_positions = guard.shared_positions
-        result.must_run_alone = guard.must_run_alone
-        result.must_restart = self._folder.must_restart or guard.needed_folder is not None
+        result.shared_positions = policy.shared_positions
+        result.must_run_alone = policy.must_run_alone
+        result.must_restart = self._folder.must_restart or policy.needed_folder is not None
         workspace.is_online |= self._folder.must_restart
-        if guard.needed_folder is not None:
-            workspace.opened_folders.append(guard.needed_folder)
-        for position, path in guard.refused.items():
+        if policy.needed_folder is not None:
+            workspace.opened_folders.append(policy.needed_folder)
+        for position, path in policy.refused.items():
             name = step_at(position, request, result)
             if not isinstance(request, TrialRequest):
                 workspace.refused_steps.add(name)
@@ -202,8 +202,8 @@ class Worker:
             **OWN_GROUP,
         )
 
-    def _new_guard(self, become_alone: Callable[[], bool]) -> Guard:
-        return Guard(
+    def _new_policy(self, become_alone: Callable[[], bool]) -> AccessPolicy:
+        return AccessPolicy(
             places=self._places,
             own_ports=self._own_ports,
             become_alone=become_alone,
@@ -215,13 +215,17 @@ class Worker:
 
     def _allows(self, access: Access) -> bool:
         """Answer a process of this worker. Between runs, it has no turn for a shared file."""
-        self._has_had_guard.wait()
-        if self._guard is not None:
-            return self._guard.allows(access)
+        self._has_had_policy.wait()
+        if self._policy is not None:
+            return self._policy.allows(access)
         return access.action == "port" or self._places.are_own(changed_by(access))
 
     def _serve(
-        self, request: Request, guard: Guard, load_seconds: float | None, answer: Answer | None
+        self,
+        request: Request,
+        policy: AccessPolicy,
+        load_seconds: float | None,
+        answer: Answer | None,
     ) -> RunResult:
         """Send the request, gather the replies, and get the worker ready for the next."""
         self._has_timed_out = False
@@ -231,7 +235,7 @@ class Worker:
             self._workspace.raise_if_closing()
             if self._is_ready:
                 self._send(_START_REQUEST)
-            result = self._receive(guard, answer)
+            result = self._receive(policy, answer)
         self._workspace.raise_if_closing()
         result.position = self._folder.status().position
         if self._has_timed_out and result.died:
@@ -255,7 +259,7 @@ class Worker:
             self._input.write(line)
             self._input.flush()
 
-    def _receive(self, guard: Guard, answer: Answer | None) -> RunResult:
+    def _receive(self, policy: AccessPolicy, answer: Answer | None) -> RunResult:
         """Read messages until the request ends or the worker does."""
         result = RunResult()
         for line in self._output:
@@ -267,7 +271,7 @@ class Worker:
                 continue  # The line was cut short by a kill.
             match kind:
                 case "ready":
-                    self._become_ready(guard, is_fork_server=body)
+                    self._become_ready(policy, is_fork_server=body)
                 case "question" if answer is not None:
                     self._send(json.dumps(answer(body)).encode() + b"\n")
                 case "end":
@@ -286,12 +290,12 @@ class Worker:
         result.exit_code = self._process.returncode
         return result
 
-    def _become_ready(self, guard: Guard, *, is_fork_server: bool) -> None:
+    def _become_ready(self, policy: AccessPolicy, *, is_fork_server: bool) -> None:
         self._is_ready = True
         if is_fork_server:
             self._saved_scratch = self._scratch.save()
             # What its imports wrote is gone after this run, and the next run would need it.
-            has_written = self._copy.is_changed() or any(map(os.path.lexists, guard.made))
+            has_written = self._copy.is_changed() or any(map(os.path.lexists, policy.made))
             self.can_serve_again = not has_written
         self._send(_START_REQUEST)
 

@@ -20,7 +20,7 @@ from mregtest.engine.cleanup import WORKERS_FOLDER, CleanupProcess
 from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.engine.locked_folder import locked_folder
 from mregtest.engine.protection import landlock
-from mregtest.engine.protection.guard_server import GuardServer
+from mregtest.engine.protection.access_server import AccessServer
 from mregtest.engine.protection.turns import Turns
 from mregtest.engine.watchdog import Watchdog
 from mregtest.project.files import shown_path
@@ -95,8 +95,8 @@ class Workspace:
             folder = stack.enter_context(locked_folder(stem, self.cleanup))
             self.copy = ProjectCopy(folder, settings, packages, left_out)
             stack.callback(self.copy.close)
-            self.guard_server = GuardServer()
-            stack.callback(self.guard_server.close)
+            self.access_server = AccessServer()
+            stack.callback(self.access_server.close)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:

@@ -2,7 +2,7 @@
 
 Rewritten code calls helpers, such as `__mreg_hit__`. It finds them among the builtins, so that
 the user's modules get no new global. A helper is looked up at each call and can be replaced at
-any time. The few functions of Python's own that the runtime replaces also pass through here.
+any time. The few functions of Python's own that mregtest replaces also pass through here.
 """
 
 import builtins

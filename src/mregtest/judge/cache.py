@@ -1,6 +1,7 @@
 """Remembers how each mutant was judged, for as long as nothing that a test can read changes.
 
-A stored catch only says where to look, and is confirmed again. A stored miss is believed.
+Nothing in it is believed. A stored catch says which test to run first, and a stored miss that the
+mutant need not be tried alone.
 """
 
 import json
@@ -17,15 +18,12 @@ from mregtest.judge.fingerprints import (
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch, Trial
-from mregtest.worker.protocol.results import StepResult
 
 
 class VerdictCache:
     """Stores catches and misses as they come. Any thread may call it."""
 
-    def __init__(
-        self, config: MutationConfig, suites: Sequence[Suite], *, is_thorough: bool
-    ) -> None:
+    def __init__(self, config: MutationConfig, suites: Sequence[Suite]) -> None:
         settings = config.settings
         self._file = config.cache
         self._suites = list(suites)
@@ -39,25 +37,14 @@ class VerdictCache:
             config.code.digest(),
             [(suite.source, suite.group.inputs.default_seed, _outcomes(suite)) for suite in suites],
         )
-        self._is_thorough = is_thorough
 
     def _key(self, kind: str, one: LocatedMutant) -> str:
         mutant = one.mutant
         change = mutant.span, mutant.replacement, mutant.other_edits, mutant.imports, mutant.axes
         return f"{kind}:{digest(self._inputs, mutant.id, change)}"
 
-    def _faced(self, one: LocatedMutant) -> bytes:
-        """Return a digest of the worlds of a miss, and of what the tests that reach it do."""
-        traces = [
-            (suite.worlds, [_behaviour(suite.results[test]) for test in tests])
-            for suite in self._suites
-            for at_load in [suite.is_reached_at_load([one.location.probe])]
-            for tests in [suite.tests if at_load else suite.reaching([one.location.probe])]
-        ]
-        return digest(self._is_thorough, traces).encode()
-
-    def is_missed(self, one: LocatedMutant) -> bool:
-        return self._is_on and self._file.get(self._key("miss", one)) == self._faced(one)
+    def was_missed(self, one: LocatedMutant) -> bool:
+        return self._is_on and self._file.get(self._key("miss", one)) is not None
 
     def catch_of(self, one: LocatedMutant) -> tuple[Trial, str] | None:
         stored = self._is_on and self._file.get(self._key("catch", one))
@@ -71,7 +58,7 @@ class VerdictCache:
 
     def remember_miss(self, one: LocatedMutant) -> None:
         if self._is_on:
-            self._file.put(self._key("miss", one), self._faced(one))
+            self._file.put(self._key("miss", one), b"")
 
     def remember_catch(self, catch: Catch) -> None:
         trial, test = catch.trial, catch.test
@@ -79,10 +66,6 @@ class VerdictCache:
             where = self._suites.index(trial.suite), str(trial.world)
             stored = json.dumps([*where, trial.tests, test, trial.is_fresh])
             self._file.put(self._key("catch", trial.mutants[0]), stored.encode())
-
-
-def _behaviour(call: StepResult) -> str:
-    return digest(call["hash"], call["hits"])
 
 
 def _outcomes(suite: Suite) -> list[tuple[str, str]]:

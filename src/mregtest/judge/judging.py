@@ -58,24 +58,24 @@ class Judging:
         self.pool = baseline.runner.pool
         self.located = located  # By the mutant's id.
         self.estimate = estimate
-        is_thorough, is_reference = estimate.is_thorough, config.settings.reference
+        is_reference = config.settings.reference
         self._judge = Judge(
             baseline.suites, baseline, config.progress, estimate, is_reference=is_reference
         )
         self.catches = self._judge.trials.catches
-        self._cache = VerdictCache(config, baseline.suites, is_thorough=is_thorough)
+        self._cache = VerdictCache(config, baseline.suites)
         self._judge.trials.on_catch = self._cache.remember_catch
-        self._cached: set[str] = set()
+        self._recaught: set[str] = set()  # The test that the cache named has caught these.
         baseline.observer.prepare(baseline.suites, located.values())
 
     def judge(self, mutants: Sequence[Mutant]) -> Decisions:
         """Return the verdict of each mutant. The baseline must not have been refused."""
         located = [self.located[one.id] for one in mutants if one.ignored is None]
         with self.config.timed("mutants"):
-            missed = {one.id for one in located if self._cache.is_missed(one)}
-            self._judge.known_misses |= missed
+            missed = {one.id for one in located if self._cache.was_missed(one)}
+            self._judge.likely_misses |= missed
             others = [one for one in located if one.id not in missed]
-            self._cached |= missed | {*filter(None, self.baseline.map(self._caught_again, others))}
+            self._recaught |= {*filter(None, self.baseline.map(self._caught_again, others))}
             self._judge.judge(located)
             decisions = self.decisions_so_far(mutants)
             decisions.verdicts |= self.baseline.map(self._exact, decisions.verdicts.items())
@@ -106,7 +106,8 @@ class Judging:
                 decisions.faced[one.id] = {"tests": sum(most), "worlds": len(worlds)}
             else:
                 continue
-            work = "cached" if one.id in self._cached else "run"
+            foreseen = self._recaught if catch else self._judge.likely_misses
+            work = "cached" if one.id in foreseen else "run"
             decisions.work[work if catch or faced else "pruned"] += 1
         return decisions
 

@@ -54,7 +54,7 @@ class Judge:
     ) -> None:
         """A reference tries each mutant alone, on every test in every world."""
         self.trials = Trials(runs.observe)
-        self.known_misses: set[str] = set()  # These face their tests with nothing being run.
+        self.likely_misses: set[str] = set()  # These go straight to the whole suite, in groups.
         # For each mutant, how many tests of each suite it has faced in each world.
         self.faced: dict[str, dict[tuple[Suite, World], int]] = defaultdict(dict)
         self.past_plain_world: set[str] = set()
@@ -108,10 +108,9 @@ class Judge:
         """Return a trial for each group of these mutants, on the tests of all its members."""
         for one, own in tests.items():
             self.faced[one.id][suite, world] = sum(suite.trust_in(t).judges_mutants for t in own)
-        mutants = [one for one in tests if one.id not in self.known_misses]
         return [
             Trial(suite, world, suite.in_order(set().union(*{tests[one] for one in group})), group)
-            for group in self._groups(mutants)
+            for group in self._groups([*tests])
         ]
 
     def _groups(self, mutants: _Mutants) -> list[tuple[LocatedMutant, ...]]:
@@ -132,7 +131,7 @@ class Judge:
                 if one.id not in self.trials.catches:
                     self.trials.alone(Trial(suite, world, suite.in_order(some), (one,)))
 
-        alone = [one for one in mutants if one.id not in self.known_misses]
+        alone = [one for one in mutants if one.id not in self.likely_misses or not suite.is_tests]
         self._progress.expect(*self._estimate.alone(suite, alone, has_forks=self._runs.has_forks))
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
         trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
@@ -231,7 +230,6 @@ class Judge:
         tests = {
             one: suite.tests if suite.is_reached_at_load(own) else suite.reaching(own)
             for one, own in probes.items()
-            if one.id not in self.known_misses
         }
         passed = self._runs.schedules(suite, set().union(*tests.values()))
 

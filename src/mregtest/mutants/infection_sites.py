@@ -13,13 +13,13 @@ from itertools import chain
 from mregtest.interpreter.rewriter import called_name
 from mregtest.mutants.mutant import Mutant
 from mregtest.mutants.probes.names import (
-    GUARD_TAKEN,
+    CLAMP_TAKEN,
     IMPURE,
     RECEIVER_CHANGED,
     SEEN,
     has_infection_probe,
     infection_probe,
-    is_guard,
+    may_be_clamp,
 )
 from mregtest.mutants.source_map import MutantLocation, SourceMap, end_of, start_of
 
@@ -87,10 +87,10 @@ def _expression(text: str) -> ast.expr | None:
 
 def _site_of_statement(path: str, statement: ast.stmt) -> InfectionSite | None:
     """Return the site of a statement such as `if x > top: x = top` or `items.sort()`."""
-    if isinstance(statement, ast.If) and is_guard(statement):
+    if isinstance(statement, ast.If) and may_be_clamp(statement):
         probe = infection_probe(path, statement)
         droppable = _are_harmless([statement.test])
-        return InfectionSite(statement, 0, (probe,), (probe + GUARD_TAKEN,), droppable)
+        return InfectionSite(statement, 0, (probe,), (probe + CLAMP_TAKEN,), droppable)
     call = statement.value if isinstance(statement, ast.Expr) else None
     if isinstance(call, ast.Call) and called_name(call) == "sort" and has_infection_probe(call):
         probe = infection_probe(path, call)

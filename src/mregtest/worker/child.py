@@ -7,7 +7,7 @@ from pickle import UnpicklingError
 
 from mregtest.interpreter.garbage_collector import freeze
 from mregtest.worker import features
-from mregtest.worker.confinement.closed_network import GUARD
+from mregtest.worker.confinement.closed_network import NETWORK
 from mregtest.worker.journal import JournalWriter
 from mregtest.worker.plugin_axes import load_plugins
 from mregtest.worker.protocol.boot import Boot, read_boot, read_request
@@ -31,7 +31,7 @@ def join_world(isolated_path: list[str] | None = None) -> None:
     import path that it is to be left with as `isolated_path`.
     """
     worker_dir = os.environ[WORKER_DIR_VARIABLE]
-    GUARD.install(worker_dir)
+    NETWORK.install(worker_dir)
     try:
         boot = _with_local_paths(read_boot(worker_dir))
         settings = _with_local_sources(settings_for(read_request(worker_dir)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from mregtest.interpreter import lending
 from mregtest.interpreter.patching import Function, after_import, wrap
-from mregtest.worker.confinement.closed_network import GUARD, OFFLINE_VARIABLE
+from mregtest.worker.confinement.closed_network import NETWORK, OFFLINE_VARIABLE
 from mregtest.worker.isolated_command import joining_command
 from mregtest.worker.protocol.boot import Boot
 from mregtest.worlds.native import preload_variables
@@ -21,7 +21,7 @@ _ENV_POSITION = 10  # The index of `env` among the positional arguments of Popen
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 # Written to a folder that leads PYTHONPATH. A Python that lacks mregtest stays outside the world,
-# and loads only the guard that keeps it offline under a cassette.
+# and loads only the module that keeps it offline under a cassette.
 SITECUSTOMIZE = f"""\
 import os
 import sys
@@ -41,16 +41,16 @@ def _forget_mregtest():
             del sys.modules[name]
 
 
-def _guard_alone():
+def _close_network_alone():
     _forget_mregtest()
     sys.modules["mregtest"] = type(sys)("mregtest")
     sys.modules["mregtest"].__path__ = [{_PACKAGE_FOLDER!a}]
     usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    from mregtest.worker.confinement.closed_network import GUARD
+    from mregtest.worker.confinement.closed_network import NETWORK
 
     sys.dont_write_bytecode = usual
     _forget_mregtest()
-    GUARD.install(os.environ[{WORKER_DIR_VARIABLE!r}])
+    NETWORK.install(os.environ[{WORKER_DIR_VARIABLE!r}])
 
 
 if {WORKER_DIR_VARIABLE!r} in os.environ:
@@ -63,7 +63,7 @@ if {WORKER_DIR_VARIABLE!r} in os.environ:
         from mregtest.worker.child import join_world
     except Exception:
         if sys.version_info >= (3, 9):
-            _guard_alone()
+            _close_network_alone()
     else:
         join_world()
     gc.enable()
@@ -86,7 +86,7 @@ def pass_world_to_subprocesses(boot: Boot, next_lineage: Callable[[], str]) -> N
     apart.
     """
     workspace, worker_dir = boot.workspace, boot.worker_dir
-    GUARD.install(worker_dir)
+    NETWORK.install(worker_dir)
     os.environ[WORKER_DIR_VARIABLE] = worker_dir
     os.environ[LINEAGE_VARIABLE] = "child"
     os.environ["PYTHONPATH"] = with_startup_folder(os.environ.get("PYTHONPATH"), workspace)
@@ -99,7 +99,7 @@ def pass_world_to_subprocesses(boot: Boot, next_lineage: Callable[[], str]) -> N
         variables = {**world, **decoded}
         variables["PYTHONPATH"] = with_startup_folder(variables.get("PYTHONPATH"), workspace)
         variables |= preload_variables(variables, boot.preloaded_library)
-        if GUARD.is_offline():
+        if NETWORK.is_offline():
             variables[OFFLINE_VARIABLE] = "1"
         return {**variables, WORKER_DIR_VARIABLE: worker_dir, LINEAGE_VARIABLE: next_lineage()}
 

@@ -29,7 +29,7 @@ class Run:
             "handed": lambda *arguments: self.handed.append(arguments),
             "exhausted": lambda: None,
             "infection_call": lambda site: self._infection,
-            "infection_guard": lambda site: self._infection,
+            "infection_if": lambda site: self._infection,
         }
         own_builtins = vars(builtins) | {helper_name(name): helpers[name] for name in helpers}
         self.names = {"__name__": "shop", "__builtins__": own_builtins}

@@ -13,7 +13,7 @@ from typing import Any
 
 from mregtest.interpreter.builtin_namespace import hit, set_helpers
 from mregtest.mutants.probes.counters import Probes
-from mregtest.mutants.probes.names import GUARD_TAKEN, IMPURE, RECEIVER_CHANGED, SEEN
+from mregtest.mutants.probes.names import CLAMP_TAKEN, IMPURE, RECEIVER_CHANGED, SEEN
 
 _SCALARS = frozenset({int, float, str, bytes, bool, type(None)})
 _PURE = (min, max, round, abs)
@@ -59,7 +59,7 @@ class InfectionProbe:
         # For each site, the arguments that were the same number in every call.
         self.bounds: dict[str, list[str | None]] = {}
         set_helpers({"infection_call": partial(self._begin, self._call)})
-        set_helpers({"infection_guard": partial(self._begin, self._compare)})
+        set_helpers({"infection_if": partial(self._begin, self._compare)})
 
     @staticmethod
     def switch_off() -> None:
@@ -69,7 +69,7 @@ class InfectionProbe:
             return _COMPARISONS[comparison](left, right)
 
         set_helpers({"infection_call": defaultdict(lambda: operator.call).__getitem__})
-        set_helpers({"infection_guard": defaultdict(lambda: compare).__getitem__})
+        set_helpers({"infection_if": defaultdict(lambda: compare).__getitem__})
 
     def settle(self) -> None:
         """Report each site that began and never ended as impure, since it raised an exception."""
@@ -96,13 +96,13 @@ class InfectionProbe:
             before[:] = [old if old == new else None for old, new in zip(before, numbers)]  # noqa: B905
 
     def _compare(self, site: str, steps: int, comparison: str, left: Any, right: Any) -> Any:
-        """Evaluate the comparison of a guard, and report if the guard is taken."""
+        """Evaluate the comparison of an `if` that clamps, and report if it is taken."""
         result = _COMPARISONS[comparison](left, right)
         pure = _is_plain(left) and _is_plain(right)
         if not pure:
             result = bool(result)
         if result:
-            hit(site + GUARD_TAKEN)
+            hit(site + CLAMP_TAKEN)
         self._end(site, steps, (left, right), pure=pure)
         return result
 

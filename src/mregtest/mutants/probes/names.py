@@ -11,7 +11,7 @@ from mregtest.interpreter.rewriter import called_name
 # An infection probe reports its name with one of these suffixes. It also reports its name with
 # the index of each argument that the result ever differed from.
 RECEIVER_CHANGED = "#self"
-GUARD_TAKEN = "#taken"
+CLAMP_TAKEN = "#taken"
 SEEN = "#seen"
 IMPURE = "#impure"  # Evaluating it may have done more than give a value.
 
@@ -31,7 +31,7 @@ def function_probe(shown: str, name: str) -> str:
 
 
 def infection_probe(shown: str, node: ast.Call | ast.If) -> str:
-    """Return the name of the probe that notes whether a call or a guard changed a value."""
+    """Return the name of the probe that notes whether a call or an `if` changed a value."""
     return f"{shown}:{node.lineno}:{node.col_offset}-{node.end_lineno}:{node.end_col_offset}"
 
 
@@ -43,7 +43,7 @@ def has_infection_probe(call: ast.Call) -> bool:
     return not any(isinstance(argument, ast.Starred) for argument in call.args)
 
 
-def is_guard(statement: ast.If) -> bool:
+def may_be_clamp(statement: ast.If) -> bool:
     """Return True for an `if` that may be a clamp, such as `if x > hi: x = hi`."""
     test = statement.test
     return (

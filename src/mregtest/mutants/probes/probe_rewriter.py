@@ -10,7 +10,7 @@ It inserts calls of these helpers, which `Probes`, `Tracer` and `InfectionProbe`
     handed     A function got these arguments.
     exhausted  A generator ran off its end.
     sort_key   A sort is about to use this key.
-    infection_call, infection_guard
+    infection_call, infection_if
                A clamp, sort or rounding is about to run.
 """
 
@@ -31,7 +31,7 @@ from mregtest.mutants.probes.names import (
     function_probe,
     has_infection_probe,
     infection_probe,
-    is_guard,
+    may_be_clamp,
     statement_probe,
 )
 
@@ -242,14 +242,14 @@ class ProbeRewriter(Rewriter):
     leave_AsyncFor = leave_While = leave_For
 
     def visit_If(self, node: ast.If) -> ast.If:
-        """Turn the guard `a < b` into `infection_guard(probe)("Lt", a, b)`."""
-        is_probed = self._is_probed(node) and is_guard(node)
+        """Turn the test `a < b` into `infection_if(probe)("Lt", a, b)`."""
+        is_probed = self._is_probed(node) and may_be_clamp(node)
         self.visit_children(node)
         test = node.test
         if is_probed and isinstance(test, ast.Compare):
             position = start_of(test)
             operator = ast.Constant(type(test.ops[0]).__name__, **position)
-            compare = _call("infection_guard", test, infection_probe(self._shown, node))
+            compare = _call("infection_if", test, infection_probe(self._shown, node))
             operands = [test.left, test.comparators[0]]
             node.test = ast.Call(compare, [operator, *operands], [], **position)
         return node

@@ -38,7 +38,7 @@ class Refusal(NamedTuple):
     in_child: bool
 
 
-class _NetworkGuard:
+class _Network:
     """Refuses this process's connections and name look-ups, through Python's audit events."""
 
     def __init__(self) -> None:
@@ -151,4 +151,4 @@ def _needs_name_server(host: str | bytes | None) -> bool:
     return False
 
 
-GUARD = _NetworkGuard()
+NETWORK = _Network()

@@ -17,7 +17,7 @@ from weakref import WeakSet
 from mregtest.interpreter import audit_hook, real
 from mregtest.interpreter.open_modes import action_of_open
 from mregtest.interpreter.patching import Function, after_import, wrap
-from mregtest.worker.protocol.access import GUARD_FILE, Access, Action
+from mregtest.worker.protocol.access import ACCESS_FILE, Access, Action
 from mregtest.worker.protocol.boot import Boot
 
 _MACOS_GET_PATH = 50
@@ -78,7 +78,7 @@ class _PermissionRequests:
     """Turns audit events into questions to the controller, and raises if the answer is no."""
 
     def __init__(self, boot: Boot) -> None:
-        with real.open(fsencode(join(boot.worker_dir, GUARD_FILE)), "rb") as file:
+        with real.open(fsencode(join(boot.worker_dir, ACCESS_FILE)), "rb") as file:
             port, self._key, *own_folders, _ = map(fsdecode, file.read().split(b"\0"))
         self._address, self._own_folders = ("127.0.0.1", int(port)), tuple(own_folders)
         self._own_servers: WeakSet[Any] = WeakSet()

@@ -5,7 +5,7 @@ from typing import Literal
 
 # A file in each worker's folder, whose fields end with a zero byte: the controller's port, the
 # worker's key, and the run's own folders. `src/native/files.c` reads it too.
-GUARD_FILE = "guard"
+ACCESS_FILE = "access"
 
 Action = Literal[
     "write",  # Open a file for writing, and create it if it is missing.

@@ -18,7 +18,7 @@ _FIELDS = 4
 _LONGEST_QUESTION = 1 << 17
 
 
-class GuardServer:
+class AccessServer:
     """The one server of a command. It runs until `close` is called."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class GuardServer:
         self.port: int = self._socket.getsockname()[1]
         self._workers: dict[str, Callable[[Access], bool]] = {}
         self.lock = threading.Lock()  # Held while a question is answered.
-        threading.Thread(target=self._accept, name="mregtest-guard", daemon=True).start()
+        threading.Thread(target=self._accept, name="mregtest-access", daemon=True).start()
 
     @contextmanager
     def answering(self, allows: Callable[[Access], bool]) -> Iterator[str]:

@@ -18,7 +18,7 @@ _BYTECODE = re.compile(r"[/\\]__pycache__([/\\][^/\\]+\.pyc\.\d+)?$")
 
 
 @dataclass
-class Guard:
+class AccessPolicy:
     """The rules for one run, and what the run did under them.
 
     A run may do anything in its own folders. To change the copy or a `writable` path, to make a
