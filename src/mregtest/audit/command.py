@@ -72,7 +72,7 @@ def audit(
     """Run an audit, add it to the history, and write its packet if one was asked for."""
     started, fresh_seed = monotonic(), _fresh_world_seed(config.settings)
     accepted = read_accepted(config.settings)
-    history = History(config.settings.state_folder, config.progress.note)
+    history = History(config.settings.state_folder)
     settings = replace(accepted.held_in(config.settings), fresh_world_seed=fresh_seed)
     config = replace(config, settings=settings, keeps_traces=packet is not None)
     own_files = [*settings.outputs.values(), *(packet.files if packet else ())]

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -12,11 +12,11 @@ from mregtest._errors import UsageError
 from mregtest.audit.history_file import HistoryFile
 from mregtest.judge.fingerprints import digest
 from mregtest.mutants.source_map import SourceMap
-from mregtest.mutate.lookup import print_notice
 from mregtest.project.database import HISTORY_NAME
 from mregtest.project.files import check_format
 from mregtest.project.git import Checkout
 from mregtest.project.settings import Settings
+from mregtest.reports.progress_bar import print_note
 from mregtest.reports.reading import parse_report
 from mregtest.reports.schema import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
 from mregtest.reports.scoring import blocks_audit
@@ -37,10 +37,10 @@ class MutantHistory(NamedTuple):
 
 
 class History:
-    """The audits of one project. `notify` gets the notice about a damaged file."""
+    """The audits of one project."""
 
-    def __init__(self, folder: Path, notify: Callable[[str], None] = print_notice) -> None:
-        self._file = HistoryFile(folder, notify)
+    def __init__(self, folder: Path) -> None:
+        self._file = HistoryFile(folder, print_note)
         (newest,) = self._file.execute("SELECT max(format) FROM audits")[0]
         check_format(newest or HISTORY_FORMAT, HISTORY_FORMAT, f"the history in {self._file.path}")
 

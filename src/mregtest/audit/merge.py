@@ -41,15 +41,15 @@ def merge(
     if settings.fail_under is not None:
         report["settings"]["fail_under"] = settings.fail_under
     unchecked: list[str] = []
+    if "audit" in reports[0]:
+        stalled = any(one["audit"].get("stalled", False) for one in reports)
+        score_audit(report, stalled=stalled)
+        history = History(settings.state_folder)
+        unchecked = _describe(history, report, reports, stalled=stalled)
+        _add_if_new(history, report)
+    else:
+        score(report)
     with open_cache(settings) as cache:
-        if "audit" in reports[0]:
-            stalled = any(one["audit"].get("stalled", False) for one in reports)
-            score_audit(report, stalled=stalled)
-            history = History(settings.state_folder)
-            unchecked = _describe(history, report, reports, stalled=stalled)
-            _add_if_new(history, report)
-        else:
-            score(report)
         remember_mutants(cache, report, judged=True)
     return report, unchecked
 

@@ -61,10 +61,11 @@ def lacks_threads(
     mutant: Mutant, location: MutantLocation, calls: Mapping[str, StepResult]
 ) -> bool:
     """Return True if a mutant may add a race, and none of these calls could run into one."""
+    if mutant.axes != ("schedule",):
+        return False
     # The lock of a plain `with` holds off threads, so a test that only has tasks is no use.
     needs_threads = mutant.operator in LOCK_OPERATORS and type(location.statement) is ast.With
-    is_shared = any(_is_concurrent(call, needs_threads) for call in calls.values())
-    return mutant.axes == ("schedule",) and not is_shared
+    return not any(_is_concurrent(call, needs_threads) for call in calls.values())
 
 
 def advice_for_survivor(

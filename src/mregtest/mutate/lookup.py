@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +10,7 @@ from mregtest._errors import UsageError, nearest
 from mregtest.project.cache_file import CacheFile
 from mregtest.project.files import shown_path
 from mregtest.project.settings import Settings
+from mregtest.reports.progress_bar import print_note
 from mregtest.reports.schema import MutantEntry, Report, is_failing
 
 if TYPE_CHECKING:  # `show` must start quickly.
@@ -36,13 +36,8 @@ class LastRun(NamedTuple):
     with_tests: Sequence[str] = ()  # The ids of the misses for which it has added tests since.
 
 
-def print_notice(notice: str) -> None:
-    """Give a notice in a command that shows no progress."""
-    print(notice, file=sys.stderr)
-
-
 def open_cache(settings: Settings) -> CacheFile:
-    return CacheFile(settings.state_folder, print_notice)
+    return CacheFile(settings.state_folder, print_note)
 
 
 def remember_mutants(

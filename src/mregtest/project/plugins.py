@@ -13,9 +13,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import mregtest
 from mregtest._axis import Axis
 from mregtest._errors import UsageError
+from mregtest.interpreter.library_files import OWN_FOLDER
 from mregtest.interpreter.plugin_imports import import_plugin, is_file_plugin
 from mregtest.worlds.world import BUILT_IN_AXES
 
@@ -30,11 +30,10 @@ ADVICE = "Mend the plugin or stop loading it. `-v` shows the traceback."
 
 def described(error: BaseException) -> str:
     """Return an error's type and text, and the last line of the plugin that it passed through."""
-    own = str(Path(mregtest.__file__).parent) + os.sep
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((own, "<"))
+        if not frame.filename.startswith((OWN_FOLDER, "<"))
         and os.sep + "importlib" + os.sep not in frame.filename
     ]
     text = f"{type(error).__name__}: {error}"

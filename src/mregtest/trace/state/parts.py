@@ -9,19 +9,12 @@ from itertools import islice
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
-from mregtest.trace.encoding.raw import attributes_of
-
-
-def parts_of(value: Any) -> Iterator[tuple[str, object]]:
-    """Yield each item and attribute of a value, with what it adds to the value's name."""
-    yield from items_of(value)
-    for name, part in attributes_of(value).items():
-        if type(name) is str and name not in ("__builtins__", "__annotations__"):
-            yield f".{name}", part
-
 
 def items_of(value: Any, most: int | None = None) -> Iterator[tuple[str, object]]:
-    """Yield the parts that are no attributes. Of a container, yield the first `most`."""
+    """Yield what a value refers to apart from its attributes, with what that adds to its name.
+
+    Of a container, only the first `most` items are given.
+    """
     kind = type(value)
     if issubclass(kind, dict):
         for index, (name, part) in enumerate([*islice(dict.items(value), most)]):

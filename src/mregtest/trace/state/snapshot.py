@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from mregtest.interpreter import cpython_names
 from mregtest.interpreter.library_files import is_suspect
 from mregtest.trace.encoding.raw import SCALARS, attributes_of, class_attribute, own_dictionary
-from mregtest.trace.state.parts import in_cell, in_context, parts_of
+from mregtest.trace.state.parts import in_cell, in_context, items_of
 
 _CACHE_WRAPPER = cpython_names.lookup("functools:_lru_cache_wrapper")
 _MOST_OBJECTS = 500_000
@@ -195,7 +195,10 @@ class Snapshot:
         names = attributes_of(value)
         if names or own_dictionary(value) is not None:
             self._namespaces[key] = (value, names)
-        yield from parts_of(value)
+        yield from items_of(value)
+        for name, part in names.items():
+            if type(name) is str and name not in ("__builtins__", "__annotations__"):
+                yield f".{name}", part
 
     def _remember_contents(self, key: str, value: Any) -> None:
         """Save the contents of a container, a cell, a cache or a random generator."""
