@@ -1,6 +1,6 @@
 """Runs tests on Windows CPython under Wine.
 
-python tests/systems/wine.py FOLDER [ARGUMENTS OF PYTEST]
+python tests/systems/wine.py FOLDER [TESTS...]
 
 It needs Wine 8 or later, micromamba and GNU ld. The Python and Wine's own files are kept in FOLDER.
 """
@@ -10,19 +10,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
+from xml.etree import ElementTree
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 VERSION = "3.12"
-# pip reads markers for the system that it runs on, so it would leave out the first two.
-LIBRARIES = ["colorama", "tzdata", "cryptography", "jsonschema", "numpy", "pandas", "pydantic"]
-LIBRARIES += ["freezegun", "pytest-asyncio", "pytest-timeout", "pytest-xdist", "securesystemslib"]
-LIBRARIES += ["hatchling", "pip"]
-
-# A process starts ten times as slowly under Wine, so the tests of other areas would take hours.
-TESTS = ["systems", "unit", "project", "discovery", "replay/test_recording.py"]
-TESTS += ["safety/test_copy.py", "audit/test_packets.py"]
-DEFAULT_ARGUMENTS = ["-n", "auto", "--dist", "loadfile", *(f"tests/{path}" for path in TESTS)]
+NO_TESTS = 5  # The exit code of pytest if a whole file is skipped.
 
 # Rust's wheels ask this library for random bytes, and Wine 8 lacks it.
 FORWARDING = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
@@ -68,28 +66,68 @@ def install_python(python):
 
 def install_mregtest(python):
     """Install the pure wheel, as a user of Windows gets it."""
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    target = ["--target", python / "Lib/site-packages", "--upgrade", "--no-compile"]
-    system = ["--platform", "win_amd64", "--python-version", VERSION, "--only-binary", ":all:"]
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    target = ["--target", python / "Lib/site-packages", "--reinstall-package", "mregtest"]
+    system = ["--python-platform", "windows", "--python-version", VERSION]
     with tempfile.TemporaryDirectory() as folder:
-        run(*pip, "wheel", "--no-deps", "-w", folder, REPOSITORY, env=os.environ | {"CC": ""})
-        run(*pip, "install", *target, *system, *Path(folder).glob("*.whl"), *LIBRARIES)
+        run(*uv, "build", "--wheel", "-o", folder, REPOSITORY, env=os.environ | {"CC": ""})
+        (wheel,) = Path(folder).glob("*.whl")
+        wanted = [f"{wheel}[http,signing]", "--group", f"{REPOSITORY}/pyproject.toml:test"]
+        run(*uv, "pip", "install", *target, *system, *wanted)
 
 
-def run_module(python, *arguments):
-    """Return the exit code. Windows Python cannot write to the files and terminals of Linux."""
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    command = ["wine", python / "python.exe", "-m", *arguments]
-    with subprocess.Popen(command, cwd=REPOSITORY, **streams) as process:
-        while chunk := process.stdout.read1():
-            os.write(1, chunk)
-    return process.returncode
+def on_core(core, folder, *command):
+    """Run a Windows program with a Wine of its own on one core. Return its exit code and output.
+
+    Each call on a file waits for Wine's server, which takes twice as long from another core.
+    """
+    done = subprocess.run(
+        ["taskset", "--cpu-list", str(core), "wine", *command],
+        cwd=REPOSITORY,
+        env=os.environ | {"WINEPREFIX": str(folder / f"wine-{core}")},
+        # Windows Python cannot use the files and terminals of Linux.
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    return done.returncode, done.stdout.decode(errors="replace")
+
+
+def all_tests():
+    """The files that `pytest` collects, the largest first. Unit tests are quick, and go as one."""
+    options = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["pytest"]
+    left_out = {"unit", *options["ini_options"]["norecursedirs"]}
+    files = [
+        path for path in REPOSITORY.glob("tests/*/test_*.py") if path.parent.name not in left_out
+    ]
+    files.sort(key=lambda path: -path.stat().st_size)
+    return [*(str(path.relative_to(REPOSITORY)) for path in files), "tests/unit"]
+
+
+def run_tests(folder, free_cores, tests):
+    """Count the tests by outcome, and the skipped ones by reason."""
+    core = free_cores.get()
+    results = folder / f"results-{core}.xml"
+    results.unlink(missing_ok=True)
+    pytest = [folder / "python/python.exe", "-m", "pytest", "-q", f"--junit-xml={results}"]
+    code, output = on_core(core, folder, *pytest, "-pno:cacheprovider", tests)
+    print(f"{tests}\n{output}", flush=True)
+    counts = Counter()
+    for case in ElementTree.parse(results).iter("testcase") if results.exists() else ():
+        if (skipped := case.find("skipped")) is not None:
+            counts[f"skipped: {skipped.get('message')}"] += 1
+        elif case.find("failure") is None and case.find("error") is None:
+            counts["passed"] += 1
+    if code not in (0, NO_TESTS):
+        counts[f"failed: {tests}"] += 1
+    free_cores.put(core)
+    return counts
 
 
 def main():
-    folder, arguments = Path(sys.argv[1]).resolve(), sys.argv[2:] or DEFAULT_ARGUMENTS
+    folder, tests = Path(sys.argv[1]).resolve(), sys.argv[2:] or all_tests()
     python = folder / "python"
-    os.environ["WINEPREFIX"], os.environ["WINEDEBUG"] = str(folder / "wine"), "-all"
+    os.environ["WINEDEBUG"] = "-all"
     os.environ["WINEPATH"] = f"Z:{python};Z:{python}/Library/bin".replace("/", "\\")
     # NumPy needs more than Wine's own ucrtbase has, the mount manager slows each `stat`, and the
     # debugger would keep a crashed process waiting.
@@ -97,11 +135,17 @@ def main():
     os.environ.pop("VIRTUAL_ENV", None)
     if not python.exists():
         install_python(python)
-    if not (folder / "wine").exists():
-        run("wine", "winecfg", "-v", "win10")
     install_mregtest(python)
-    run_module(python, "compileall", "-q", "-x", r"\btests?\b|lib2to3", python / "Lib")
-    sys.exit(run_module(python, "pytest", *arguments))
+    cores, free_cores = os.sched_getaffinity(0), SimpleQueue()
+    for core in cores:
+        on_core(core, folder, "winecfg", "-v", "win10")
+        free_cores.put(core)
+    compile_all = ["-m", "compileall", "-q", "-x", r"\btests?\b|lib2to3", python / "Lib"]
+    on_core(min(cores), folder, python / "python.exe", *compile_all)
+    with ThreadPoolExecutor(len(cores)) as threads:
+        counts = sum(threads.map(partial(run_tests, folder, free_cores), tests), Counter())
+    print(*(f"{count:5} {outcome}" for outcome, count in counts.most_common()), sep="\n")
+    sys.exit(any(outcome.startswith("failed") for outcome in counts))
 
 
 if __name__ == "__main__":
