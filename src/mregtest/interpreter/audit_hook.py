@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mregtest.interpreter.patching import after_import, wrap
+
 Listener = Callable[[tuple[Any, ...]], None]
 
 _listeners: dict[str, list[Listener]] = {}
@@ -22,6 +24,9 @@ def listen(event: str, listener: Listener) -> None:
     """
     if not _listeners and not _add_native_hook():
         sys.addaudithook(_dispatch)
+        if sys.platform == "win32":
+            # There a pair of sockets is a connection on loopback, though it stays in the process.
+            after_import("socket", lambda socket: wrap(socket, "socketpair", muted()))
     _listeners.setdefault(event, []).append(listener)
 
 

@@ -22,8 +22,6 @@ from mregtest.interpreter import audit_hook, real
 # Marks a process that was started under a cassette. It stays offline if it outlives the call.
 OFFLINE_VARIABLE = "MREGTEST_OFFLINE"
 
-# The callers, as module:function, that connect a process to itself or to its own children.
-_LOCAL_CALLERS = ("multiprocessing.", "socket:socketpair", "socket:_fallback_socketpair")
 _REFUSAL = "mregtest refuses connections while a cassette plays"
 
 
@@ -133,11 +131,11 @@ def _is_running(worker: int) -> bool:
 
 
 def _has_local_caller() -> bool:
-    """Return True if the caller is standard library code that connects local processes."""
+    """Return True if the caller is `multiprocessing`, which connects a process to its children."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("mregtest."):
         frame = frame.f_back
-    return f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}".startswith(_LOCAL_CALLERS)
+    return str(frame.f_globals.get("__name__")).startswith("multiprocessing.")
 
 
 def _needs_name_server(host: str | bytes | None) -> bool:

@@ -16,7 +16,6 @@ from weakref import WeakSet
 
 from mregtest.interpreter import audit_hook, real
 from mregtest.interpreter.open_modes import action_of_open
-from mregtest.interpreter.patching import Function, after_import, wrap
 from mregtest.worker.protocol.access import ACCESS_FILE, Access, Action
 from mregtest.worker.protocol.boot import Boot
 
@@ -51,8 +50,6 @@ class Effects:
         self.needs_cleanup = False  # The user's teardown must run before the process ends.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
             audit_hook.listen(event, self._note_outside_effect)
-        if sys.platform == "win32":
-            after_import("socket", lambda module: wrap(module, "socketpair", _unannounced))
         if asks:
             _PermissionRequests(boot).install()
 
@@ -62,16 +59,6 @@ class Effects:
 
     def _note_outside_effect(self, arguments: tuple[Any, ...]) -> None:
         self.needs_cleanup = True  # A fixture may have to undo what another process did for it.
-
-
-def _unannounced(make_pair: Function) -> Function:
-    """Windows joins two sockets by a connection on loopback, which never leaves the process."""
-
-    def socketpair(*arguments: Any, **options: Any) -> Any:
-        with audit_hook.muted():
-            return make_pair(*arguments, **options)
-
-    return socketpair
 
 
 class _PermissionRequests:

@@ -1,15 +1,17 @@
-"""Puts the timeouts of `select`, `selectors` and asyncio's proactor on the timeline."""
+"""Puts the timeouts of `select` and `selectors`, and their like on Windows, on the timeline."""
 
+import sys
+from _thread import get_ident
 from collections.abc import Callable
 from typing import Any
 
-from mregtest.interpreter import real
 from mregtest.interpreter.patching import Function, after_import, assign, replace, wrap
-from mregtest.worlds.axes.clock.timeline import Timeline, Wakeup, microseconds
+from mregtest.worlds.axes.clock.timeline import Timeline, Wakeup
 
 _SELECTORS = ("SelectSelector", "_PollLikeSelector", "EpollSelector", "KqueueSelector")
 # These are `selectors.EVENT_READ` and `EVENT_WRITE`. That module may never be imported.
 _READ, _WRITE = 1, 2
+_INFINITE = 0xFFFFFFFF  # The timeout, in milliseconds, with which Windows waits for ever.
 
 
 class DescriptorWaits:
@@ -24,22 +26,34 @@ class DescriptorWaits:
     def install(self) -> None:
         after_import("select", self._patch_select)
         after_import("selectors", self._patch_selectors)
-        after_import("asyncio.windows_events", self._patch_proactor)
+        if sys.platform == "win32":
+            after_import("asyncio.windows_events", self._patch_proactor)
+            after_import("multiprocessing.connection", self._patch_handles)
 
-    def _wait_for_event(
+    def _wait_for_files(
         self, timeout: float | None, files: Callable[[], Any], block: Function
     ) -> None:
-        """Wait on the timeline for an event on the three lists that `files()` returns.
+        """Wait on the timeline for an event on the three lists that `files()` returns."""
+
+        def has_event() -> bool:
+            watched = files()
+            return any(watched) and any(self._native["select"](*watched, 0))
+
+        self._wait_for_event(timeout, has_event, block)
+
+    def _wait_for_event(
+        self, timeout: float | None, has_event: Callable[[], object], block: Function
+    ) -> None:
+        """Wait on the timeline until `has_event()`, which any thread may call.
 
         `block(seconds)` must wait for the same in real time, and consume no event.
         """
-        # Events that `select` cannot see, as on descriptors above its limit, end the wait too.
+        # Events that only `block` can see, as on descriptors too high for `select`, end it too.
         seen: list[object] = []
 
         def ready() -> bool:
             try:
-                watched = files()
-                return bool(seen) or (any(watched) and any(self._native["select"](*watched, 0)))
+                return bool(seen or has_event())
             except (OSError, ValueError, TypeError, RuntimeError, KeyError):
                 return bool(seen)
 
@@ -58,7 +72,7 @@ class DescriptorWaits:
             if not self._is_virtual(timeout):
                 return original(readers, writers, errors, timeout)
             files = (list(readers), list(writers), list(errors))
-            self._wait_for_event(timeout, lambda: files, lambda left: any(original(*files, left)))
+            self._wait_for_files(timeout, lambda: files, lambda left: any(original(*files, left)))
             return original(*files, 0)
 
         replace(module, "select", select)
@@ -92,7 +106,7 @@ class DescriptorWaits:
                 # Its events may be given only once, so the wait is on its own descriptor.
                 watcher = waits._native["poll"]()
                 watcher.register(self._epoll)
-                waits._wait_for_event(
+                waits._wait_for_files(
                     seconds,
                     lambda: ([self._epoll], [], []),
                     lambda left: watcher.poll(left and left * 1000),
@@ -112,7 +126,7 @@ class DescriptorWaits:
                     readers = [key.fd for key in keys if key.events & _READ]
                     return readers, [key.fd for key in keys if key.events & _WRITE], []
 
-                self._wait_for_event(timeout, files, lambda left: original(selector, left))
+                self._wait_for_files(timeout, files, lambda left: original(selector, left))
                 return original(selector, 0)
 
             return select
@@ -126,18 +140,39 @@ class DescriptorWaits:
 
     def _patch_proactor(self, windows_events: Any) -> None:
         def wrap_select(original: Function) -> Function:
-            # A completion port cannot be probed, so the loop counts as busy while it waits.
             def select(proactor: Any, timeout: float | None = None) -> Any:
-                if not self._is_virtual(timeout) or timeout is None:
+                if not self._is_virtual(timeout):
                     return original(proactor, timeout)
-                start = real.monotonic()
-                events = original(proactor, 0 if self._timeline.is_quiet() else timeout)
-                if events:
-                    self._timeline.drift(microseconds(min(real.monotonic() - start, timeout)))
-                else:
-                    self._timeline.advance(max(microseconds(timeout), 1))
-                return events
+                own_thread = get_ident()
+
+                def block(seconds: float | None) -> bool:
+                    proactor._results = original(proactor, seconds)
+                    return bool(proactor._results or proactor._loop._ready)
+
+                def has_event() -> object:
+                    # To ask a completion port runs callbacks, which only the loop's thread may do.
+                    return proactor._loop._ready or (get_ident() == own_thread and block(0))
+
+                self._wait_for_event(timeout, has_event, block)
+                return original(proactor, 0)
 
             return select
 
         wrap(windows_events.IocpProactor, "select", wrap_select)
+
+    def _patch_handles(self, connection: Any) -> None:
+        def wrap_wait(original: Function) -> Function:
+            def wait(handles: Any, milliseconds: int) -> Any:
+                timeout = None if milliseconds == _INFINITE else milliseconds / 1000
+                if not self._is_virtual(timeout):
+                    return original(handles, milliseconds)
+
+                def block(seconds: float | None) -> Any:
+                    return original(handles, _INFINITE if seconds is None else int(seconds * 1000))
+
+                self._wait_for_event(timeout, lambda: block(0), block)
+                return block(0)
+
+            return wait
+
+        wrap(connection, "_exhaustive_wait", wrap_wait)
