@@ -58,6 +58,8 @@ def environment(**extra):
     """Test-only pytest plugins are installed here; a project loads one by asking for it."""
     inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     inherited.pop("VIRTUAL_ENV", None)
+    if os.name == "nt":  # Python writes to a pipe in the system's code page there.
+        inherited["PYTHONIOENCODING"] = "utf-8"
     return {**inherited, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "200", **extra}
 
 

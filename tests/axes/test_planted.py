@@ -26,6 +26,8 @@ def axis_of(name):
 
 AXES = [axis for axis in BUILT_IN_AXES if axis not in missing_axes(python=True)]
 BUGS = [name for name in NAMES if not name.endswith("_clean") and axis_of(name) in AXES]
+if os.name == "nt":  # Its files have no modes.
+    BUGS.remove("host__file_mode")
 FIRST = {axis: next(name for name in BUGS if axis_of(name) == axis) for axis in AXES}
 
 

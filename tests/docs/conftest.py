@@ -19,6 +19,7 @@ from support import MREGTEST, REPOSITORY, environment
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PROGRAMS = {"mregtest": MREGTEST, "pytest": [sys.executable, "-m", "pytest", "-p", "mregtest"]}
 LISTING = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+ABOUT_THE_SYSTEM = re.compile(r"^(  not varied|warning: (This system|Address random)).*\n", re.M)
 
 
 @dataclass
@@ -64,6 +65,8 @@ def _check(command, shown, folder):
         timeout=300,
     )
     printed = done.stdout.replace(shlex.quote(sys.executable), "python")
+    if sys.platform != "linux":
+        printed = ABOUT_THE_SYSTEM.sub("", printed)
     account = f"$ {command}\n{printed}{done.stderr}"
     code = re.search(r"# exits with (\d+)$", command)
     assert done.returncode == (int(code[1]) if code else 0), account

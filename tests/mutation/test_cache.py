@@ -1,10 +1,6 @@
 import json
-from types import SimpleNamespace
 
 import pytest
-
-from mregtest.judge.fingerprints import installation_digest
-from support import Project
 
 
 @pytest.fixture
@@ -42,7 +38,7 @@ def shop(project):
 def test_a_rerun_uses_the_cache_and_an_edit_reopens_every_mutant(shop):
     first = shop.run("mutate", "--json", "report.json", expect=1)
     first_report = json.loads((shop.root / "report.json").read_text())
-    again = shop.run("mutate", "--json", "report.json", expect=1, env={"OLDPWD": "/elsewhere"})
+    again = shop.run("mutate", "--json", "report.json", expect=1)
     report = json.loads((shop.root / "report.json").read_text())
     assert report["work"] == {"run": 0, "cached": 2, "pruned": 0}, first.output + again.output
     assert report["mutants"] == first_report["mutants"]
@@ -91,21 +87,3 @@ def test_a_file_saved_during_the_run_is_named_and_spoils_no_later_run(shop, tmp_
 def test_a_cache_that_cannot_be_written_costs_only_a_notice(shop):
     shop.write({".mregtest": "a file where the folder should be"})
     assert "without the cache" in shop.run("mutate", expect=1).output
-
-
-def test_code_outside_the_project_counts_as_part_of_the_installation(tmp_path, monkeypatch):
-    outside = Project(tmp_path).write({"project/own.py": "", "lib/a/b.py": "", "plugin.py": ""})
-    monkeypatch.syspath_prepend(tmp_path / "lib")
-    monkeypatch.syspath_prepend(tmp_path / "project")
-    plugin = SimpleNamespace(__file__=str(tmp_path / "project/../plugin.py"))
-
-    def changes_the_digest(files):
-        before = installation_digest(tmp_path / "project", [plugin])
-        outside.write(files)
-        return installation_digest(tmp_path / "project", [plugin]) != before
-
-    assert not changes_the_digest({"project/own.py": "x = 1"})
-    assert changes_the_digest({"lib/a/b.py": "x = 1"})
-    assert changes_the_digest({"plugin.py": "x = 1"})
-    assert changes_the_digest({"lib/a-1.dist-info/RECORD": "a/b.py,sha256=1,5"})
-    assert changes_the_digest({"lib/a-1.dist-info/RECORD": "a/b.py,sha256=2,5"})

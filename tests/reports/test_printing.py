@@ -19,7 +19,7 @@ def test_printing_stays_light_and_outlives_its_reader():
         "print({'rich', 'jinja2', 'pygments'} & set(sys.modules), file=sys.stderr)\n"
     )
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as child:
+    with subprocess.Popen([sys.executable, "-Xutf8", "-c", script], text=True, **pipes) as child:
         child.stdout.close()
         child.stdin.write(json.dumps(every_verdict()))
         child.stdin.close()

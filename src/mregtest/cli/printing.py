@@ -1,5 +1,6 @@
 """Prints reports on stdout, in colour where it is wanted."""
 
+import errno
 import os
 import sys
 
@@ -29,6 +30,8 @@ def wants_colour() -> bool:
 def _print(text: str) -> None:
     try:
         click.echo(text, color=True)
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second.
+            raise
         # The reader, such as `head`, has seen enough. The files and the exit code still count.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from mregtest.engine.folders import remove
-from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
+from mregtest.engine.processes import OWN_GROUP, Descendants, kill_group
 from mregtest.engine.worker_folder import running_pid
 
 WORKERS_FOLDER = "workers"  # In the workspace.
@@ -71,7 +71,7 @@ def _clean_up_at_end_of_input(workspace: str) -> None:
         if kind == "worker":
             for leader in filter(None, (running_pid(path), pid)):
                 kill_group(leader)
-    kill_descendants(os.path.join(workspace, WORKERS_FOLDER))
+    Descendants().kill(os.path.join(workspace, WORKERS_FOLDER))
     for path, (kind, _) in pending.items():
         if kind == "folder":
             remove(path)

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from mregtest.worker.subprocesses import WORKER_DIR_VARIABLE
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 
 # A process may start another while it is being killed, so the search is repeated.
 _MOST_SEARCHES = 20
@@ -36,19 +36,30 @@ def kill_group(pid: int) -> None:
                 process.kill()
 
 
-def kill_descendants(folder: str, spare: Container[int] = ()) -> None:
-    """Kill each process that descends from a worker whose own folder is, or is under, `folder`.
+class Descendants:
+    """Finds the processes that descend from workers, by a variable that they inherited.
 
-    This finds those that left their group, such as a daemon, by a variable that they inherited.
+    So it also finds those that left their group, such as a daemon. Any thread may call it.
+    One that takes the id of an unrelated process between two calls is left to the cleanup process.
     """
-    for _ in range(_MOST_SEARCHES):
-        is_any_left = False
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                worker_dir = process.environ().get(WORKER_DIR_VARIABLE, "")
-                if pid not in spare and worker_dir.startswith(folder):
-                    process.kill()
-                    is_any_left = True
-        if not is_any_left:
-            return
+
+    def __init__(self) -> None:
+        # To read every process's environment after each run would cost as much as a small test.
+        self._unrelated: frozenset[int] = frozenset()
+
+    def kill(self, folder: str, spare: Container[int] = ()) -> None:
+        """Kill those of each worker whose own folder is, or is under, `folder`."""
+        for _ in range(_MOST_SEARCHES):
+            is_any_left, pids = False, frozenset(psutil.pids())
+            unrelated = set(pids)
+            for pid in pids - self._unrelated:
+                with suppress(psutil.Error, OSError):
+                    process = psutil.Process(pid)
+                    if worker_dir := process.environ().get(WORKER_DIR_VARIABLE):
+                        unrelated.discard(pid)
+                        if pid not in spare and worker_dir.startswith(folder):
+                            process.kill()
+                            is_any_left = True
+            self._unrelated = frozenset(unrelated)
+            if not is_any_left:
+                return

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from mregtest.engine.folders import remove
-from mregtest.worker.protocol.boot import REQUEST_FILE
+from mregtest.worker.protocol import REQUEST_FILE, STATUS_FILE
 from mregtest.worlds import native
 
 _LOG_TAIL_BYTES = 100_000
@@ -35,7 +35,7 @@ class WorkerStatus(NamedTuple):
 def running_pid(worker_dir: str) -> int | None:
     """Return the process that is serving a worker's request, if there is one."""
     with suppress(OSError):
-        return WorkerStatus.parse(Path(worker_dir, "status").read_bytes()).pid
+        return WorkerStatus.parse(Path(worker_dir, STATUS_FILE).read_bytes()).pid
     return None
 
 
@@ -56,7 +56,7 @@ class WorkerFolder:
             os.makedirs(unicode_tables, exist_ok=True)
             with suppress(OSError):
                 os.symlink(unicode_tables, join(path, "hypothesis", "unicode_data"))
-            modes = {"status": "w+b", "log": "a+b", "journal": "a+b"}
+            modes = {STATUS_FILE: "w+b", "log": "a+b", "journal": "a+b"}
             modes |= dict.fromkeys((REQUEST_FILE, native.STATE_FILE), "w+b")
             self._status, self.log, self._journal, self._request, self._native = (
                 stack.enter_context(open(join(path, name), mode, buffering=0))

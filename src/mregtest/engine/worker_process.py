@@ -16,7 +16,7 @@ from typing import Any
 from mregtest._errors import MregtestError, UsageError
 from mregtest.engine.cleanup import WORKERS_FOLDER
 from mregtest.engine.folders import SavedFolder, remove
-from mregtest.engine.processes import OWN_GROUP, kill_descendants, kill_group
+from mregtest.engine.processes import OWN_GROUP, kill_group
 from mregtest.engine.protection import landlock
 from mregtest.engine.protection.access_policy import AccessPolicy
 from mregtest.engine.protection.places import Places, changed_by
@@ -36,8 +36,9 @@ from mregtest.engine.workspace import Workspace
 from mregtest.interpreter import lending
 from mregtest.project.files import shown_path
 from mregtest.trace.secrets.variables import ENVIRONMENT
+from mregtest.worker.protocol import BOOT_FILE
 from mregtest.worker.protocol.access import ACCESS_FILE, Access
-from mregtest.worker.protocol.boot import BOOT_FILE, Boot, encode
+from mregtest.worker.protocol.boot import Boot, encode
 from mregtest.worker.protocol.requests import Request, TrialRequest
 from mregtest.worker.protocol.results import RunResult
 from mregtest.worlds.axes.address import fix_addresses
@@ -146,7 +147,7 @@ class Worker:
             result = self._serve(request, policy, load_seconds, answer)
         except BaseException:
             self._kill()
-            kill_descendants(self._folder.path)
+            workspace.descendants.kill(self._folder.path)
             raise
         finally:
             with workspace.access_server.lock:
@@ -248,7 +249,7 @@ class Worker:
             self._shut_down()
         may_have_left_processes = result.finished is None or result.finished["reached_out"]
         if may_have_left_processes or self._folder.has_journal_entries:
-            kill_descendants(self._folder.path, spare=[self._process.pid])
+            self._workspace.descendants.kill(self._folder.path, spare=[self._process.pid])
         if self.is_alive and self._saved_scratch:
             self._saved_scratch.reset()
             self._folder.reset()

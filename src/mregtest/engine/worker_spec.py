@@ -10,6 +10,7 @@ from mregtest.interpreter import real
 from mregtest.project.dotenv_files import dotenv_variables
 from mregtest.project.layout import Package
 from mregtest.project.settings import Settings
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.boot import Boot
 from mregtest.worker.protocol.copy_paths import CopyPaths
 from mregtest.worker.protocol.experiments import LineReach
@@ -21,7 +22,7 @@ from mregtest.worker.protocol.requests import (
     TrialRequest,
 )
 from mregtest.worker.protocol.source import Source
-from mregtest.worker.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
+from mregtest.worker.subprocesses import LINEAGE_VARIABLE
 from mregtest.worlds.environment import native_values, world_variables
 from mregtest.worlds.native import Field, packed, preload_variables
 from mregtest.worlds.world import World

@@ -19,6 +19,7 @@ from mregtest._errors import MregtestError, UsageError
 from mregtest.engine.cleanup import WORKERS_FOLDER, CleanupProcess
 from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.engine.locked_folder import locked_folder
+from mregtest.engine.processes import Descendants
 from mregtest.engine.protection import landlock
 from mregtest.engine.protection.access_server import AccessServer
 from mregtest.engine.protection.turns import Turns
@@ -28,8 +29,9 @@ from mregtest.project.layout import Package
 from mregtest.project.settings import Settings
 from mregtest.trace.comparison.folding import Contents
 from mregtest.trace.lines import trace_hash
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.source import Source
-from mregtest.worker.subprocesses import SITECUSTOMIZE, WORKER_DIR_VARIABLE
+from mregtest.worker.subprocesses import SITECUSTOMIZE
 from mregtest.worlds import native
 from mregtest.worlds.axes.address import fix_addresses
 
@@ -70,6 +72,7 @@ class Workspace:
         self.parent_of_scratch_folders = _private_folder(_short_temporary_folder())
         self.closing = threading.Event()
         self.watchdog = Watchdog()
+        self.descendants = Descendants()
         self.turns = Turns(self.pause)
         self.refused_steps: set[str] = set()  # Those that were refused a write with no mutant.
         self.opened_folders: list[str] = []  # Where runs make temporary files outside TMPDIR.

@@ -1,4 +1,4 @@
-"""Remembers how each mutant was judged, for as long as nothing that a test can read changes.
+"""Remembers how each mutant was judged, for as long as the project does not change.
 
 Nothing in it is believed. A stored catch says which test to run first, and a stored miss that the
 mutant need not be tried alone.
@@ -7,14 +7,9 @@ mutant need not be tried alone.
 import json
 from collections.abc import Sequence
 
+from mregtest._version import __version__
 from mregtest.judge.config import MutationConfig
-from mregtest.judge.fingerprints import (
-    digest,
-    environment_digest,
-    files_digest,
-    installation_digest,
-    settings_digest,
-)
+from mregtest.judge.fingerprints import digest, files_digest, settings_digest
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Catch, Trial
@@ -30,8 +25,7 @@ class VerdictCache:
         # What depends on the real machine cannot be known to hold next time.
         self._is_on = not (settings.no_cache or settings.reference or settings.live)
         self._inputs = self._is_on and digest(
-            installation_digest(settings.root, config.plugins.loaded.values()),
-            environment_digest(),
+            __version__,
             settings_digest(settings),
             files_digest(config.workspace.copy, {str(settings.accepted_file)}),
             config.code.digest(),

@@ -74,7 +74,8 @@ class Trials:
             if self.keep(trial._replace(tests=(test,)), test):
                 return
         shown = self.noticing(trial)
-        if any(self.keep(trial._replace(tests=(test,)), test) for test in _cheapest(suite, shown)):
+        singles = (trial._replace(tests=(test,)) for test in _cheapest(suite, shown))
+        if any(self.noticing(one) and self.keep(one, *one.tests) for one in singles):
             return
         for test in shown:
             if self.keep(self._narrowed(trial, test), test) or self.keep(trial, test):
@@ -102,11 +103,14 @@ class Trials:
                 is_whole = trial.tests == suite.tests
                 self._blame(trial.up_to(failing[-1])._replace(is_fresh=is_whole))
             changed = []
-        if self._uncaught(trial) != trial and (changed or run.interrupted):
+        has_catches = self._uncaught(trial) != trial
+        if has_catches and run.interrupted:
             self.together(trial)
         elif run.interrupted:  # A test ended the process, and no one mutant is to blame.
             self._try_after(trial, run.sequence[-1]["name"])
         else:
+            if has_catches and changed:  # The tests after these have cleared the whole group.
+                self.together(trial.up_to(changed[-1]))
             self._try_hidden(trial, run)
 
     def confirmed(self, trial: Trial, test: str) -> Catch | None:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from mregtest.interpreter import real
 from mregtest.trace.secrets.variables import ENVIRONMENT
+from mregtest.worker.protocol import STATUS_FILE
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -49,7 +50,7 @@ class Channel:
 
             msvcrt.setmode(self._input, O_BINARY)
             msvcrt.setmode(self._output, O_BINARY)
-        self._status = open_descriptor(join(worker_dir, "status"), O_WRONLY)
+        self._status = open_descriptor(join(worker_dir, STATUS_FILE), O_WRONLY)
         self._owner = real.getpid()
         nothing = open_descriptor(devnull, O_RDONLY)
         dup2(nothing, 0)

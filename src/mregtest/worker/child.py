@@ -10,12 +10,13 @@ from mregtest.worker import features
 from mregtest.worker.confinement.closed_network import NETWORK
 from mregtest.worker.journal import JournalWriter
 from mregtest.worker.plugin_axes import load_plugins
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.boot import Boot, read_boot, read_request
 from mregtest.worker.protocol.copy_paths import CopyPaths
 from mregtest.worker.protocol.experiments import Ordering
 from mregtest.worker.request_settings import RequestSettings, settings_for
 from mregtest.worker.runtime import Runtime
-from mregtest.worker.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE
+from mregtest.worker.subprocesses import LINEAGE_VARIABLE
 
 _RUN_SCRIPT = (
     "import os, runpy, sys; del sys.argv[0]; "

@@ -1,5 +1,6 @@
 """Compiles each file once for all the workers of a command, and writes no `.pyc` anywhere."""
 
+import dataclasses
 import marshal
 import sys
 from collections.abc import Callable
@@ -8,11 +9,12 @@ from importlib.machinery import SourceFileLoader
 from os import replace
 from os.path import join
 from types import CodeType
+from typing import Any
 
 from blake3 import blake3
 
 from mregtest.interpreter import cpython_names, real
-from mregtest.interpreter.patching import assign
+from mregtest.interpreter.patching import AttributePatch, assign
 from mregtest.worker.protocol.boot import Boot
 
 _fix_co_filename = cpython_names.lookup("_imp:_fix_co_filename")
@@ -39,6 +41,17 @@ class CodeCache:
 
         sys.dont_write_bytecode = True
         assign(SourceFileLoader, "source_to_code", source_to_code)
+
+    def reusing_dataclasses(self) -> AttributePatch:
+        """Compile the methods of dataclasses through this cache, until the block ends.
+
+        They are a tenth of what it costs to import pytest and mregtest.
+        """
+
+        def run(text: str, *namespaces: Any) -> None:
+            exec(self.compiled(text, "<string>"), *namespaces)
+
+        return assign(dataclasses, "exec", run)
 
     def compiled(self, source: str | bytes, path: str) -> CodeType:
         """Return the code of a module as Python itself would compile it."""

@@ -27,7 +27,6 @@ def main() -> NoReturn:
     channel = Channel(worker_dir)
     boot = read_boot(worker_dir)
     learn_variables(ENVIRONMENT, boot.dotenv)
-    CodeCache(boot).install()
     _drive.__code__ = _drive.__code__.replace(co_stacksize=_STACK_SLOTS)
     try:
         _drive(boot, channel)
@@ -45,8 +44,11 @@ def main() -> NoReturn:
 
 
 def _drive(boot: Boot, channel: Channel) -> None:
+    cache = CodeCache(boot)
+    cache.install()
     # The driver is imported before the world is installed, so that pytest keeps the real clock.
-    driver = import_module(f"mregtest.worker.drivers.{_DRIVERS[boot.kind]}")
+    with cache.reusing_dataclasses():
+        driver = import_module(f"mregtest.worker.drivers.{_DRIVERS[boot.kind]}")
     freeze()
     gc.enable()
     # These lead the path as under `python -m pytest`. Added only now, they shadow nothing of ours.

@@ -10,10 +10,10 @@ from mregtest.interpreter import lending
 from mregtest.interpreter.patching import Function, after_import, wrap
 from mregtest.worker.confinement.closed_network import NETWORK, OFFLINE_VARIABLE
 from mregtest.worker.isolated_command import joining_command
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.boot import Boot
 from mregtest.worlds.native import preload_variables
 
-WORKER_DIR_VARIABLE = "MREGTEST_WORKER_DIR"
 LINEAGE_VARIABLE = "MREGTEST_LINEAGE"
 _WORLD_VARIABLES = ("PYTHONHASHSEED", "TZ")
 _ENV_POSITION = 10  # The index of `env` among the positional arguments of Popen.

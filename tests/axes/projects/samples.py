@@ -54,7 +54,7 @@ def encoding(world):
 
 
 def zone(world):
-    return datetime.datetime.fromtimestamp(0).astimezone().utcoffset().total_seconds()
+    return datetime.datetime.fromtimestamp(10**6).astimezone().utcoffset().total_seconds()
 
 
 def layout(world):

@@ -1,5 +1,7 @@
 """Encodes events as lines of a trace."""
 
+import gc
+from _thread import get_ident
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from json import loads
@@ -17,6 +19,7 @@ from mregtest.trace.tree import Tree, dumps, quote
 _T = TypeVar("_T")
 
 _FRAMES_PER_LEVEL = 16
+_MAIN_THREAD = get_ident()
 _SMALL = -BIG
 _ENDINGS = {None: b"null}]\n", True: b"true}]\n", False: b"false}]\n"}
 
@@ -141,6 +144,10 @@ class LenientEncoder(_Events):
 
 def _with_room(encode: Callable[[], _T]) -> _T:
     """Call `encode`, with more stack if need be. The caller's depth must not change an event."""
+    # A tree is many objects and no garbage. Other threads may be switching the collector too.
+    pauses = get_ident() == _MAIN_THREAD and gc.isenabled()
+    if pauses:
+        gc.disable()
     try:
         return encode()
     except RecursionError:
@@ -151,6 +158,9 @@ def _with_room(encode: Callable[[], _T]) -> _T:
             return encode()
         finally:
             setrecursionlimit(limit)
+    finally:
+        if pauses:
+            gc.enable()
 
 
 def written(name: str, tree: Tree) -> bytes:

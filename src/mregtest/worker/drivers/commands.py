@@ -20,10 +20,11 @@ from mregtest.worker.drivers.path_masks import canonical_paths
 from mregtest.worker.isolated_command import joining_command
 from mregtest.worker.journal import JournalReader
 from mregtest.worker.plugin_axes import load_plugins
+from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.boot import Boot, read_request
 from mregtest.worker.protocol.requests import TrialRequest
 from mregtest.worker.protocol.results import Finished, StepResult
-from mregtest.worker.subprocesses import LINEAGE_VARIABLE, WORKER_DIR_VARIABLE, with_startup_folder
+from mregtest.worker.subprocesses import LINEAGE_VARIABLE, with_startup_folder
 from mregtest.worlds.native import Field, NativeState
 from mregtest.worlds.world import AXES_OF_OTHER_PROGRAMS
 

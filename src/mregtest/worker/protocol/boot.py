@@ -14,13 +14,11 @@ from typing import Any
 
 from mregtest.interpreter import real
 from mregtest.mutants.change import CompiledFunction
-from mregtest.worker.protocol import experiments, requests
+from mregtest.worker.protocol import BOOT_FILE, REQUEST_FILE, experiments, requests
 from mregtest.worker.protocol.copy_paths import CopyPaths
 from mregtest.worker.protocol.requests import ForkPoint, ProbeLevel, Request
 from mregtest.worker.protocol.source import Kind
 from mregtest.worlds.world import World
-
-BOOT_FILE, REQUEST_FILE = "boot", "request"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Virtual times for the project's files, and for those that are written during the run."""
 
 import os
+import sys
 from contextlib import suppress
 from os import fsdecode
 from os.path import join
@@ -54,6 +55,7 @@ class FileTimes:
             audit_hook.listen(event, lambda arguments: self._note_write(arguments[0]))
         audit_hook.listen("os.mkdir", self._on_mkdir)
         audit_hook.listen("os.rename", lambda _: self._stamp_pending())
+        audit_hook.listen("_winapi.CopyFile2", self._on_copy)
         for name in ("stat", "lstat", "fstat"):
             wrap(os, name, self._wrap_stat)
         wrap(os, "scandir", self._wrap_scandir)
@@ -123,6 +125,13 @@ class FileTimes:
             real.stat(arguments[0])
         except (OSError, ValueError):
             self._note_write(arguments[0])
+
+    def _on_copy(self, arguments: tuple[Any, ...]) -> None:
+        """Give a copy the moment of its source, as Windows gives it the real time."""
+        self._stamp_pending()
+        with suppress(OSError):
+            moment = self._stamp(real.stat(arguments[0]))
+            self._pending[join(real.getcwd(), arguments[1])] = moment
 
     def _note_write(self, path: Any) -> None:
         """Note that a path or descriptor is about to be written. The file may not exist yet."""
@@ -215,4 +224,6 @@ class _VirtualDirEntry:
         return repr(self._entry)
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        if sys.platform == "win32":  # There an entry's own status has no inode.
+            return self._times.virtual(real.stat(self.path, follow_symlinks=follow_symlinks))
         return self._times.virtual(self._entry.stat(follow_symlinks=follow_symlinks))
