@@ -14,6 +14,7 @@ import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 MREGTEST = [sys.executable, "-m", "mregtest"]
+MOST_SECONDS = 300 if sys.platform == "linux" else 1200  # For one command.
 
 # For the tests that choose none themselves.
 ISOLATION = ["--isolation", name] if (name := os.environ.get("MREGTEST_ISOLATION")) else []
@@ -122,7 +123,7 @@ class Project:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            timeout=300,
+            timeout=MOST_SECONDS,
         )
         assert "fault in mregtest" not in done.stdout, done.stdout
         assert expect is None or done.returncode == expect, done.stdout

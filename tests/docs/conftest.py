@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import MREGTEST, REPOSITORY, environment
+from support import MOST_SECONDS, MREGTEST, REPOSITORY, environment
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PROGRAMS = {"mregtest": MREGTEST, "pytest": [sys.executable, "-m", "pytest", "-p", "mregtest"]}
@@ -62,7 +62,7 @@ def _check(command, shown, folder):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
-        timeout=300,
+        timeout=MOST_SECONDS,
     )
     printed = done.stdout.replace(shlex.quote(sys.executable), "python")
     if sys.platform != "linux":

@@ -12,6 +12,9 @@ import pytest
 
 from support import ISOLATION, MREGTEST, environment, files_of
 
+if os.name == "nt":
+    pytest.skip("it sends signals", allow_module_level=True)
+
 FUNCTIONS = 8
 
 

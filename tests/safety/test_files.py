@@ -283,15 +283,16 @@ BUILD_THEN_WAIT = """
     """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_command_has_touched_nothing(project, outside, number):
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_stopped_command_has_touched_nothing(project, outside, name):
     config = "[tool.mregtest]\nwritable = ['../outside']"
     project.write({"pyproject.toml": config, "build.py": BUILD_THEN_WAIT, "public/page": "old"})
     before = tree_of(project.root)
     process = start(project, "replay", "--output=public", "--", sys.executable, "build.py")
     wait_until((outside / "built").exists)
     assert tree_of(project.root) == before
-    process.send_signal(number)
+    process.send_signal(signal.Signals[name])
     process.wait()
     assert tree_of(project.root) == before
 
