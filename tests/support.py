@@ -23,6 +23,10 @@ _RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit", 
 _WRITES_A_REPORT = {*_RUNS_SCENARIOS, "merge"}
 
 
+def not_on_windows(reason):
+    return pytest.mark.skipif(sys.platform == "win32", reason=reason)
+
+
 @dataclass
 class Result:
     code: int

@@ -16,6 +16,7 @@ from mregtest.mutants.discovery import discover
 from mregtest.mutants.mutant import splice
 from mregtest.mutants.source_map import SourceMap
 from mregtest.project.plugins import Plugins
+from support import not_on_windows
 
 PROGRAM = '''"""Docs."""
 from __future__ import annotations
@@ -265,7 +266,7 @@ def test_the_memo_keeps_each_version_of_a_file_for_the_built_in_operators(projec
     assert len(memo) == entries + 1
 
 
-@pytest.mark.skipif(os.name == "nt", reason="it sends signals")
+@not_on_windows("it sends signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_no_process_outlives_the_controller(project, tmp_path, name):
     ending = signal.Signals[name]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import Project, files_of
+from support import Project, files_of, not_on_windows
 
 BUILD = """\
 # coding: latin-1
@@ -99,7 +99,7 @@ def rejected(tmp_path_factory):
     return result.scenarios, files_of(project.root) == before
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the locale is not varied")
+@not_on_windows("the locale is not varied")
 def test_a_fix_that_does_not_work_is_neither_printed_nor_written(rejected):
     scenarios, is_unchanged = rejected
     assert (scenarios["menu"]["sites"][0]["line"], scenarios["menu"]["patch"]) == (5, None)

@@ -1,12 +1,11 @@
 """`mregtest explain` names the line at fault for causes that have no mechanical fix."""
 
-import sys
 from pathlib import Path
 
 import pytest
 
 from mregtest.worlds.environment import missing_axes
-from support import Project
+from support import Project, not_on_windows
 
 pytestmark = pytest.mark.thorough
 
@@ -60,7 +59,7 @@ def test_without_a_patch_the_reason_says_what_to_do(explained):
     assert "options.update(changes)" in explained.output
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@not_on_windows("needs sh")
 def test_a_command_without_python_gets_its_cause_and_no_site(project):
     result = project.run("explain", "--runs", 2, "--apply", "--", "sh", "-c", "echo $TZ", expect=1)
     assert (result.scenario["causes"], result.scenario["sites"]) == (["timezone"], [])

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import pytest
+from support import not_on_windows
 
 OPTIONS = ("--runs", 2, "--operators", "drop-sort")
 FILES = {
@@ -62,7 +62,7 @@ def test_an_error_of_collection_is_shown(project):
     assert "No module named 'not_installed'" in result.output and "--python" in result.output
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the other Python is a shell script")
+@not_on_windows("the other Python is a shell script")
 def test_another_version_or_no_python_is_a_clear_error(project):
     answer = '["/opt/py/bin/python", "/opt/py", "3.9", ".cpython-39.so", false]'
     project.write({"old": f"#!/bin/sh\necho '{answer}'", "notes.txt": ""})

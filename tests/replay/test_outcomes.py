@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import environment
+from support import environment, not_on_windows
 
 needs_subtests = pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 added subtests")
 
@@ -26,6 +26,7 @@ def outcomes_under_pytest(project, env):
     }
 
 
+@not_on_windows("its project forks")
 @needs_subtests
 @pytest.mark.parametrize(
     "env", [{"PYTHONOPTIMIZE": "1"}, pytest.param({}, marks=pytest.mark.thorough)]
@@ -41,6 +42,7 @@ def test_each_outcome_is_that_of_plain_pytest(project, env):
     assert found["test_assert"]["reason"].startswith("it fails in every world: AssertionError (")
 
 
+@not_on_windows("its project forks")
 @needs_subtests
 def test_mutants_are_caught_under_hooks_forks_subtests_and_markers(project):
     project.copy("tests/projects/like_pytest")

@@ -6,9 +6,7 @@ import subprocess
 import sys
 import sysconfig
 
-import pytest
-
-from support import Project, tree_of
+from support import Project, not_on_windows, tree_of
 
 FINDER = """
 import sys
@@ -70,7 +68,7 @@ TESTS = """
     """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it makes symbolic links")
+@not_on_windows("it makes symbolic links")
 def test_the_copy_is_invisible(project, tmp_path_factory):
     far = Project(tmp_path_factory.mktemp("far")).write({"file": "far"})
     far.commit()

@@ -11,13 +11,14 @@ import threading
 import time
 import uuid
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import support
 from mregtest.engine.protection import landlock
-from support import MREGTEST, environment, tree_of
+from support import MREGTEST, environment, not_on_windows, tree_of
 
 confined = pytest.mark.skipif(not landlock.is_available(), reason="it needs Linux's Landlock")
 
@@ -33,6 +34,8 @@ main()
 
 @pytest.fixture(params=["as on Linux", "as elsewhere"])
 def on_any_system(request, monkeypatch):
+    if request.param == "as on Linux" and sys.platform != "linux":
+        pytest.skip("it needs the preloaded library")
     if request.param == "as elsewhere":
         monkeypatch.setattr(support, "MREGTEST", [sys.executable, "-P", "-c", AS_ELSEWHERE])
     return request.param
@@ -56,13 +59,14 @@ def wait_until(condition):
 
 
 def start(project, *arguments):
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(
         [*MREGTEST, *map(str, arguments)],
         cwd=project.root,
         env=environment(),
         stdout=subprocess.DEVNULL,
         # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=None if sys.platform == "win32" else heed_ctrl_c,
     )
 
 
@@ -107,17 +111,20 @@ def test_a_mutant_is_stopped_outside_the_copy_and_no_run_sees_anothers_files(
                     pages.build(Path("content").resolve(), tmp_path)
 
                 def test_prune():
-                    pages.prune(["../outside/a", "../outside/0"])
+                    pages.prune([OUTSIDE + "a", OUTSIDE + "0"])
 
                 def test_ranked():
                     assert pages.ranked([2, 1]) == [1, 2]
                 """,
         }
     )
+    # Without symbolic links, as under Wine, no relative path leaves the copy.
+    folder = f"{outside.as_posix()}/" if sys.platform == "win32" else "../outside/"
+    project.edit("test_pages.py", "OUTSIDE", repr(folder))
     before = tree_of(project.root), tree_of(outside)
     result = project.run("mutate", "--runs", 2, "--jobs", 2, "--operators=drop-sort,absolute-path")
     assert result.verdicts == {"build": "flagged", "prune": "flagged", "ranked": "flagged"}
-    assert result.mutants[1]["divergence"]["actual"] == f"refused write '{outside / 'a'}'"
+    assert result.mutants[1]["divergence"]["actual"] == f"refused write {str(outside / 'a')!r}"
     assert (tree_of(project.root), tree_of(outside)) == before
     assert not (project.root.parent / "cache").exists()
     is_confined = on_any_system == "as on Linux" and landlock.is_available()
@@ -201,6 +208,7 @@ def test_a_test_that_changes_a_file_outside_fails_with_the_line_that_allows_it(p
     assert [entry["name"] for entry in failed if line not in (entry["reason"] or "")] == []
 
 
+@not_on_windows("Wine makes no symbolic links")
 def test_runs_take_turns_at_a_writable_path_and_it_is_not_undone(project, outside, on_any_system):
     project.write(
         {
@@ -228,6 +236,7 @@ def test_runs_take_turns_at_a_writable_path_and_it_is_not_undone(project, outsid
     assert (project.root / "kept" / "new").exists()
 
 
+@not_on_windows("it needs sh")
 def test_a_new_temporary_file_is_fine_and_no_later_run_sees_it(project, on_any_system):
     folder = Path(tempfile.gettempdir(), f"made-{uuid.uuid4().hex}")
     code = f"""
@@ -256,7 +265,7 @@ def test_what_a_program_writes_without_asking_is_gone_for_the_next_run(project):
     assert tree_of(project.root) == before
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no interval timer")
+@not_on_windows("it has no interval timer")
 def test_a_signal_does_not_interrupt_a_call_that_must_ask_first(project):
     code = """
         import os, signal
@@ -283,7 +292,7 @@ BUILD_THEN_WAIT = """
     """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@not_on_windows("it sends signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_stopped_command_has_touched_nothing(project, outside, name):
     config = "[tool.mregtest]\nwritable = ['../outside']"
@@ -415,6 +424,7 @@ def test_accept_commands_at_once_lose_nothing(project):
     assert {entry["id"] for entry in accepted} >= set(ids)
 
 
+@not_on_windows("it needs Unix sockets")
 def test_a_long_temporary_folder_leaves_room_for_a_sockets_name(project):
     temporary = project.root.parent / ("t" * 30)
     temporary.mkdir()
@@ -435,7 +445,7 @@ def test_a_long_temporary_folder_leaves_room_for_a_sockets_name(project):
     project.run("replay", "--runs", 1, env={"TMPDIR": str(temporary)}, expect=0)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="its lock cannot be changed while it is held")
+@not_on_windows("its lock cannot be changed while it is held")
 def test_the_only_run_is_not_started_again_to_change_a_file(project):
     code = "def run():\n    open('made.txt', 'w').close()"
     result = project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, "-vv", expect=0)

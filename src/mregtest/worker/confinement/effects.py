@@ -131,6 +131,9 @@ class _PermissionRequests:
     def _started(self, arguments: tuple[Any, ...]) -> None:
         """Ask before starting a program other than Python, which asks for itself."""
         program = arguments[0]
+        if program is None:  # Windows gives only the command line.
+            line = arguments[1]
+            program = line.split('"')[1] if line.startswith('"') else line.partition(" ")[0]
         if not isinstance(program, str | os.PathLike) or "python" not in basename(program):
             self._ask(Access("port"))  # Another program may write anywhere.
 
