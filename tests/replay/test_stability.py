@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from mregtest.worlds import native
+from mregtest.worlds.environment import missing_axes
+from support import not_on_windows
 
 QUICK = ("--runs", 2)
 
@@ -126,7 +128,7 @@ def test_a_scenario_that_never_succeeds_or_ignores_no_field_is_an_error(project)
 
 
 def test_a_scenario_that_hangs_is_an_error(project):
-    scenario(project, "import select; select.poll().poll()")
+    scenario(project, "from mregtest.interpreter import real; real.sleep(600)")
     entry = project.run("replay", "s.py", "--runs", 1, "--timeout", 2, expect=1).scenario
     assert entry["verdict"] == "error"
     assert "time limit" in entry["reason"]
@@ -181,6 +183,7 @@ def test_watched_modules_may_warm_a_cache_but_not_keep_changing(project):
         assert reason in found[name]["reason"]
 
 
+@not_on_windows("it needs `date` and time zones")
 def test_another_program_gets_the_axes_of_its_environment_or_cannot_start(project):
     config = """
         [tool.mregtest.commands]
@@ -218,14 +221,15 @@ def test_a_python_command_gets_every_axis_and_its_output_stays_in_the_copy(proje
     )
     command = ["--output", "out", "--", sys.executable, "build.py"]
     entry = project.run("replay", *QUICK, "--pin", "timezone", *command, expect=1).scenario
-    assert (entry["causes"], entry["missing_axes"]) == (["clock"], ["state"])
+    assert entry["causes"] == ["clock"]
+    assert entry["missing_axes"] == [*missing_axes(python=True), "state"]
     assert "index.txt" in json.dumps(entry["divergence"])
     assert [path.name for path in (project.root / "out").iterdir()] == ["keep.txt"]
 
 
 def test_runs_that_share_a_file_do_not_disturb_each_other(project):
-    body = "os.mkdir('build'); select.poll().poll(100); os.rmdir('build')"
-    scenario(project, body, prelude="import select")
+    body = "os.mkdir('build'); real.sleep(0.1); os.rmdir('build')"
+    scenario(project, body, prelude="from mregtest.interpreter import real")
     project.run("replay", "s.py", "--runs", 4, "--jobs", 4, expect=0)
 
 

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from os.path import join
 from pathlib import Path
 from typing import Self
@@ -201,7 +201,9 @@ class Workspace:
         if not self.trace_path(digest).exists():
             partial = Path(self.new_path())
             partial.write_bytes(trace)
-            partial.replace(self.trace_path(digest))
+            # Windows cannot replace an equal trace that another thread has just stored.
+            with suppress(FileExistsError):
+                partial.rename(self.trace_path(digest))
         return digest
 
 

@@ -35,7 +35,7 @@ Values = dict[tuple[int, str], str]
 
 _OBSERVE, _WATCH = helper_name("observe"), helper_name("watch")
 _SLOWDOWN_OF_WATCHING = 4
-_BATCH = 50
+_BATCH, _BATCH_THAT_MAY_SPOIL = 50, 6
 _MOST_STEPS = 200_000
 _SPARE_SECONDS = 0.7  # What a draft may take beyond a multiple of the test that it comes from.
 
@@ -131,9 +131,9 @@ class DraftRuns:
     def _batches(self, drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
         """Yield the drafts that share a process. One may spoil the package's state for others."""
         known = [draft for draft in dict.fromkeys(drafts) if draft in self._tests]
-        yield from ([draft] for draft in known if draft.empties_a_result)
-        others = [draft for draft in known if not draft.empties_a_result]
-        yield from (others[start : start + _BATCH] for start in range(0, len(others), _BATCH))
+        for may_spoil, size in ((True, _BATCH_THAT_MAY_SPOIL), (False, _BATCH)):
+            own = [draft for draft in known if draft.empties_a_result == may_spoil]
+            yield from (own[start : start + size] for start in range(0, len(own), size))
 
     def _names(self, drafts: Sequence[Draft]) -> tuple[str, ...]:
         return tuple(self._tests[draft] for draft in drafts)

@@ -16,7 +16,13 @@ from mregtest.reports.progress import Progress
 from mregtest.suggest.draft_runs import DraftRuns, Values
 from mregtest.suggest.draft_steps import parsed
 from mregtest.suggest.drafts import Draft, drafts_of
-from mregtest.suggest.races import calls_in_thread, distance_from_a_write, is_race, race_variants
+from mregtest.suggest.races import (
+    calls_in_thread,
+    calls_method,
+    distance_from_a_write,
+    is_race,
+    race_variants,
+)
 from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.variants import in_turn, variants_of, with_method
 from mregtest.worlds.world import World
@@ -26,11 +32,11 @@ _MOST_TO_REACH = 40
 _MOST_BASES = 6
 _FEWEST_VARIANTS, _MOST_VARIANTS = 30, 150
 _BASES_OF_A_RACE = _BASES_OF_A_METHOD = 3
-_MOST_RACES = 9
-_COST_OF_A_RACE = 40  # Its runs in all schedules, as a multiple of one run with no threads.
+_MOST_RACES = 6
+_COST_OF_A_RACE = 8  # Its runs in all schedules, as a multiple of one run with no threads.
 _NEIGHBOURS = 8
 _SECONDS_FOR_VARIANTS = 0.5  # Of one miss, going by what the drafts that they come from take.
-_SCHEDULES = 16
+_SCHEDULES = 12
 _LEADS_TO_CONFIRM = 6
 _MOST_SUSPECTS = 3
 _DIGEST = re.compile("[0-9a-f]{16}")
@@ -104,9 +110,10 @@ class LeadSearch:
             if is_race(one):
                 near[one].sort(key=partial(distance_from_a_write, one))
             else:
+                self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]
+            if not (is_race(one) and any(calls_method(draft, one) for draft in near[one])):
                 calling = (with_method(one, draft) for draft in near[one][:_BASES_OF_A_METHOD])
                 near[one][:0] = islice(in_turn(calling), _MOST_TO_REACH // 2)
-                self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]
         watched = {one.mutant.function for one in mutants if not is_race(one)}
         runs = DraftRuns(self._runner, self._suite, in_turn(near.values()), watched)
         direct = defaultdict(list)

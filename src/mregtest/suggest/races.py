@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.mutants.mutant import LOCK_OPERATORS
@@ -14,11 +16,14 @@ from mregtest.suggest.draft_steps import (
     parsed,
     receiver_of,
     value_of,
+    with_node,
 )
 from mregtest.suggest.drafts import RESULTS, Draft, subject_of
-from mregtest.suggest.variants import calling_steps, in_turn, variant_with
+from mregtest.suggest.variants import calling_steps, variant_with
 
-_WRITES = re.compile("set|add|put|append|insert|update|del|remove|pop|clear|reset|inc|register")
+_REMOVES = re.compile("del|remove|pop|clear|discard|reset")
+_ADDS = re.compile("set|add|put|append|insert|update|register")
+_WRITES = re.compile(f"inc|{_ADDS.pattern}|{_REMOVES.pattern}")
 _THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
@@ -29,44 +34,66 @@ def is_race(one: LocatedMutant) -> bool:
 def race_variants(
     drafts: Sequence[Draft], one: LocatedMutant, others: Sequence[Draft]
 ) -> Iterator[Draft]:
-    """Make a call that takes a lock from one thread, and from a second the same call or another.
+    """Make a call that takes a lock from one thread, and from a second a call that writes.
 
     The other calls come from the draft itself, and then from the `others`.
     """
-    name = _method_of(one)
-    known = {subject_of(step): step for draft in others for _, step in calling_steps(draft)}
-
-    def pairs(draft: Draft) -> Iterator[Draft]:
+    known = dict.fromkeys(step for draft in others for _, step in calling_steps(draft))
+    for draft in drafts:
         calls = [(at, step) for at, step in calling_steps(draft) if "await " not in step]
-        own = [pair for pair in calls if subject_of(pair[1]) == name] or calls
-        for at, step in own[:1]:
-            receiver = receiver_of(step)
+        own = [pair for pair in calls if subject_of(pair[1]) == _method_of(one)] or calls[:1]
+        for at, step in sorted(own, key=lambda pair: _since_a_write(draft, pair[0]))[:1]:
             bound = set().union(*(names_in(parsed(earlier)) for earlier in draft.steps[: at + 1]))
-            partners = [step, *(other for before, other in calls if before < at)]
-            partners += [other for other in known.values() if names_in(parsed(other)) <= bound]
-            usable = [other for other in partners if receiver_of(other) == receiver]
-            usable.sort(key=lambda other: not _WRITES.match(subject_of(other)))
-            for other in dict.fromkeys(map(expression_of, usable)):
-                submits = ", ".join(map(_submitted, (expression_of(step), other)))
-                threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"
-                new = variant_with(draft, at, "from_two_threads", threads, RESULTS)
-                steps = new.steps[: at + 2]
-                yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
+            found = [other for before, other in calls if before < at]
+            found += [other for other in known if names_in(parsed(other)) <= bound]
+            usable = [expression_of(x) for x in found if receiver_of(x) == receiver_of(step)]
+            yield from _pairs(draft, at, usable)
 
-    return in_turn(map(pairs, drafts))
+
+def _pairs(draft: Draft, at: int, calls: Sequence[str]) -> Iterator[Draft]:
+    """Race a step with itself, with a write of its key, and with a call that removes data.
+
+    The first may lose an update. The others may come between a check and the use of its result.
+    """
+    step = expression_of(draft.steps[at])
+    writes = [call for call in calls if _ADDS.match(subject_of(call))]
+    write = next(filter(None, chain(map(partial(_with_key_of, step), writes), writes)), "")
+    owner = step.partition(f"{subject_of(step)}(")[0]
+    removals = [call for call in calls if _REMOVES.match(subject_of(call))]
+    removals.sort(key=lambda call: (not call.startswith(owner), len(call)))
+    is_read = not _WRITES.match(subject_of(step))
+    # A read of a key that is not there returns early.
+    before = [write] * (is_read and bool(write) and write not in draft.steps[:at])
+    for other in dict.fromkeys(filter(None, ["" if is_read else step, write, *removals[:1]])):
+        submits = ", ".join(map(_submitted, (step, other)))
+        threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"
+        new = variant_with(draft, at, "from_two_threads", *before, threads, RESULTS)
+        steps = new.steps[: at + len(before) + 2]
+        yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
+
+
+def _with_key_of(step: str, write: str) -> str:
+    """Return a call such as `set("a", 1)` with the first argument of a step, if both have one."""
+    match value_of(step), value_of(write):
+        case ast.Call(args=[key, *_]), ast.Call(args=[old, _, *_]):
+            return with_node(write, old, ast.unparse(key))
+    return ""
+
+
+def _since_a_write(draft: Draft, at: int) -> int:
+    """Return how many steps lie between one step and the last call before it that adds data."""
+    writes = [n for n, step in enumerate(draft.steps[:at]) if _ADDS.match(subject_of(step))]
+    return at - writes[-1] if writes else len(draft.steps) + 99
 
 
 def distance_from_a_write(one: LocatedMutant, draft: Draft) -> int:
-    """Return how many calls lie between a write and the draft's call of the mutated method.
+    """Return how closely a call of the mutated method follows a write, whose data it then uses."""
+    own = (at for at, step in enumerate(draft.steps) if subject_of(step) == _method_of(one))
+    return min((_since_a_write(draft, at) for at in own), default=len(draft.steps) + 199)
 
-    That write is the likeliest call for the other thread, since both then use the same data.
-    """
-    name, called = _method_of(one), [*map(subject_of, draft.steps)]
-    writes = [at for at, subject in enumerate(called) if _WRITES.match(subject)]
-    own = [at for at, subject in enumerate(called) if subject == name][-1:]
-    return min(
-        (at - before for at in own for before in writes if before < at), default=len(called) + 99
-    )
+
+def calls_method(draft: Draft, one: LocatedMutant) -> bool:
+    return _method_of(one) in map(subject_of, draft.steps)
 
 
 def calls_in_thread(draft: Draft, one: LocatedMutant) -> bool:

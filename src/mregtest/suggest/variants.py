@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, TypeVar
 
 from mregtest.judge.located import LocatedMutant
@@ -30,6 +30,7 @@ _T = TypeVar("_T")
 Variation = Callable[[Draft], Iterator[Draft]]
 
 _VARIABLE = re.compile(r"""(?:environ|getenv)\b[^'"]{0,6}['"](\w+)['"]""")
+_PART = re.compile(r"\b[a-z]\w*\.[a-z]\w*(?=\.\w+\()")  # As `cache.stats` in `cache.stats.reset()`.
 _FILES = ("b.txt", "c.txt", "a.txt", "z/e.txt", "y/d.txt", "x/f.txt")
 _MOST_HINTS = 3
 _MOST_USES = 6
@@ -231,8 +232,8 @@ def _with_two_keywords(draft: Draft) -> Iterator[Draft]:
             if ast.unparse(call.func).partition(".")[0] == function.name
         ]
         for position, second in uses[:_MOST_USES]:
-            first = _with_keywords(uses[0][1], "first=1", "second=2")
-            calls = first, _with_keywords(second, "second=2", "first=1"), first
+            first = _with_keywords(uses[0][1], "first=1", "second='2'")
+            calls = first, _with_keywords(second, "second='2'", "first=1"), first
             steps = (*draft.steps[:at], ast.unparse(function), *draft.steps[at + 1 : position])
             purpose = "ignores_the_order_of_keywords"
             yield replace(draft, steps=(*steps, *calls), subject=subject, purpose=purpose)
@@ -276,6 +277,7 @@ def with_method(one: LocatedMutant, draft: Draft) -> Iterator[Draft]:
         return
     receivers = [*(receiver_of(step) for _, step in calling_steps(draft)), *draft.origin.fixtures]
     receivers += filter(None, map(target_of, draft.steps))
+    receivers += _PART.findall(" ".join(draft.steps))
     for receiver in dict.fromkeys(filter(None, receivers)):
         yield replace(draft, steps=(*draft.steps, f"{receiver}.{name}()"), subject=name)
 
@@ -285,10 +287,13 @@ def _changed_while_iterating(others: Sequence[Draft], draft: Draft) -> Iterator[
     for at, step in islice(calling_steps(draft), 2):
         iterated = re.sub(r"^(?:list|tuple|dict)\((.*)\)$", r"\1", expression_of(step))
         receiver = receiver_of(step) or iterated
-        known = (one for other in (draft, *others) for one in _actions(other.steps))
-        for action in dict.fromkeys(one for one in known if receiver_of(one) == receiver):
-            for change in (action, *islice(edits_of(action, literals.other_value), 1)):
-                steps = f"items = iter({iterated})", "next(items)", change, "list(items)"
+        known = {one: other for other in (*others, draft) for one in _actions(other.steps)}
+        for action in (one for one in known if receiver_of(one) == receiver):
+            needed = names_in(parsed(action)) - {receiver}
+            inputs = [one for one in known[action].steps if target_of(one) in needed]
+            changes = action, *islice(edits_of(action, literals.other_value), 1)
+            for change, source in product(changes, dict.fromkeys([iterated, receiver])):
+                steps = f"items = iter({source})", "next(items)", *inputs, change, "list(items)"
                 yield variant_with(draft, at, "is_unaffected_by_a_change_while_iterating", *steps)
 
 

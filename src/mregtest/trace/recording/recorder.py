@@ -1,6 +1,6 @@
 """Collects the events of one call into a stored trace."""
 
-from os import F_OK, remove, replace
+from os import F_OK, remove, rename
 from os.path import join
 from typing import BinaryIO
 
@@ -64,9 +64,8 @@ class Recording:
         partial_file = self._write()
         partial_file.close()
         digest = self._hasher.hexdigest()
-        if _exists(path := join(self._folder, digest)):
-            # Windows cannot replace a file that another worker is reading.
+        try:
+            rename(partial_file.name, join(self._folder, digest))
+        except FileExistsError:  # Windows keeps the equal trace, which may be open.
             remove(partial_file.name)
-        else:
-            replace(partial_file.name, path)
         return digest

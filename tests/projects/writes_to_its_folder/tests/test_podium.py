@@ -1,15 +1,16 @@
-import select
 from pathlib import Path
 
 import podium
 import pytest
+
+from mregtest.interpreter import real
 
 
 @pytest.fixture
 def claim():
     path = Path("claimed")
     path.touch(exist_ok=False)
-    select.poll().poll(50)  # A wait in real time.
+    real.sleep(0.05)
     yield
     path.unlink()
 
