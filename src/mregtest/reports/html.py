@@ -15,7 +15,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mregtest.reports import findings
+from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.misses import misses, next_step, suggestion
 from mregtest.reports.schema import MISSED, MUTANT_VERDICTS, Report, ScenarioEntry, TrendEntry
@@ -46,6 +46,7 @@ def render(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         findings=findings,
+        result_line=result_line,
         diagnosis=scenario_diagnosis,
         command=shlex.join(["mregtest", *report["argv"]]),
         verdicts=_verdict_counts(report),
@@ -77,10 +78,7 @@ def _data(report: Report) -> dict[str, Any]:
     """Return the data that the page's scripts draw."""
     new = {miss["id"] for miss in report["audit"]["new"]} if "audit" in report else set()
     failing = {entry["name"] for entry in findings.failing_scenarios(report)}
-
-    def is_excused(entry: ScenarioEntry) -> bool:
-        return bool(entry.get("accepted")) and entry["name"] not in failing
-
+    excused = findings.excused(report)
     ranks = {mutant["id"]: rank for rank, mutant in enumerate(misses(report))}
     mutants = [
         {
@@ -99,12 +97,12 @@ def _data(report: Report) -> dict[str, Any]:
         {
             "name": entry["name"],
             "verdict": "accepted"
-            if is_excused(entry)
+            if entry["name"] in excused
             else entry["verdict"] or findings.NOT_REPLAYED,
             "accepted": entry.get("accepted"),
             "worlds": entry["worlds"],
             "hashes": [digest[:16] for digest in entry["hashes"]],
-            "causes": entry["causes"] or (entry["pin"] if is_excused(entry) else []),
+            "causes": entry["causes"] or (entry["pin"] if entry["name"] in excused else []),
             "trust": findings.REDUCED_TRUST.get(entry["trust"] or ""),
             "fails": entry["name"] in failing,
             "diagnosis": None if _has_nothing_to_show(entry) else scenario_diagnosis(entry),

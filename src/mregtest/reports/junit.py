@@ -3,7 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mregtest.reports import findings
+from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import mutant_diagnosis, scenario_diagnosis
 from mregtest.reports.schema import CAUGHT, MISSED, CheckEntry, MutantEntry, Report, ScenarioEntry
 from mregtest.reports.text import printable
@@ -28,7 +28,7 @@ def render(report: Report) -> str:
             suite.append(case)
         _count(suite)
     _count(root)
-    if (sentence := findings.gate_sentence(report)) and (
+    if (sentence := result_line.gate_sentence(report)) and (
         first := root.find("testsuite")
     ) is not None:
         SubElement(first, "system-out").text = sentence

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from mregtest.reports import findings
+from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.findings import CHECK_RESULTS, counted, percent, place
 from mregtest.reports.misses import locks_phrase, misses, suggestion, unshared_locks
@@ -27,10 +27,10 @@ def render(report: Report) -> str:
 
 def _blocks(report: Report) -> Iterator[str]:
     """Yield the paragraphs of the summary."""
-    yield f"## mregtest {_text(findings.outcome(report))}"
-    yield f"**{_prose(findings.result_sentence(report))}**"
+    yield f"## mregtest {_text(result_line.outcome(report))}"
+    yield f"**{_prose(result_line.result_sentence(report))}**"
     new = set()
-    if sentence := findings.audit_sentence(report):
+    if sentence := result_line.audit_sentence(report):
         new = {miss["id"] for miss in report["audit"]["new"]}
         yield _text(sentence)
     groups = findings.by_cause(findings.failing_scenarios(report))

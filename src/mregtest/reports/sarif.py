@@ -6,7 +6,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
-from mregtest.reports import findings
+from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.misses import misses, suggestion
 from mregtest.reports.schema import MutantEntry, Report, ScenarioEntry
@@ -115,7 +115,7 @@ def _invocation(report: Report, folder: str) -> _Json:
     warnings = [
         {"level": "warning", "message": _message(text)} for text in findings.notices(report)
     ]
-    remarks = filter(None, [findings.gate_sentence(report), *findings.remarks_on_stable(report)])
+    remarks = filter(None, [result_line.gate_sentence(report), *findings.remarks_on_stable(report)])
     notes = [{"level": "note", "message": _message(text)} for text in remarks]
     return {
         "executionSuccessful": report["exit_code"] in (0, 1),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from mregtest.reports import findings
+from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
 from mregtest.reports.misses import (
@@ -51,7 +51,7 @@ def render_report(report: Report, *, colour: bool) -> str:
     for notice in findings.notices(report):
         screen.line(("warning: ", "bold yellow"), notice)
     screen.line(
-        (findings.result_sentence(report), "bold red" if report["exit_code"] else "bold green")
+        (result_line.result_sentence(report), "bold red" if report["exit_code"] else "bold green")
     )
     return str(screen)
 
@@ -82,7 +82,7 @@ def _draw_list(screen: Screen, mutants: list[MutantEntry]) -> None:
 
 def _draw_audit(screen: Screen, report: Report) -> None:
     """Add an audit's result, with its new and fixed misses."""
-    if sentence := findings.audit_sentence(report):
+    if sentence := result_line.audit_sentence(report):
         screen.heading(sentence)
         audit = report["audit"]
         for label, entries in (("new  ", audit["new"]), ("fixed", audit["fixed"])):
