@@ -8,6 +8,7 @@ import pytest
 
 from mregtest.worlds.axes import locale
 from mregtest.worlds.axes.host import vector_instructions
+from support import not_on_windows
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs the preloaded library")
 
@@ -70,7 +71,13 @@ def replay(project):
     return lambda name, world: project.run("replay", f"s.py:{name}", "--world", world).scenario
 
 
-@pytest.mark.parametrize(("name", "cause"), [("place", "path"), ("file_time", "clock")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("place", "path"),
+        pytest.param("file_time", "clock", marks=not_on_windows("Wine keeps no time of creation")),
+    ],
+)
 def test_the_projects_place_and_file_times_vary(replay, name, cause):
     assert replay(name, "1:2")["causes"] == [cause]
 
