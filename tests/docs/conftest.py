@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pytest
 
-from support import MOST_SECONDS, MREGTEST, REPOSITORY, environment
+from support import ABOUT_THE_SYSTEM, MOST_SECONDS, MREGTEST, REPOSITORY, environment
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PROGRAMS = {"mregtest": MREGTEST, "pytest": [sys.executable, "-m", "pytest", "-p", "mregtest"]}
 LISTING = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
-ABOUT_THE_SYSTEM = re.compile(r"^(  not varied|warning: (This system|Address random)).*\n", re.M)
+OFF_LINUX = re.compile(rf"^(  not varied|warning: ({ABOUT_THE_SYSTEM})).*\n", re.M)
 
 
 @dataclass
@@ -66,7 +66,7 @@ def _check(command, shown, folder):
     )
     printed = done.stdout.replace(shlex.quote(sys.executable), "python")
     if sys.platform != "linux":
-        printed = ABOUT_THE_SYSTEM.sub("", printed)
+        printed = OFF_LINUX.sub("", printed)
     account = f"$ {command}\n{printed}{done.stderr}"
     code = re.search(r"# exits with (\d+)$", command)
     assert done.returncode == (int(code[1]) if code else 0), account

@@ -84,8 +84,7 @@ TESTS = """
     """
 
 
-@pytest.mark.parametrize("isolation", ["fork", pytest.param("spawn", marks=pytest.mark.thorough)])
-def test_every_way_of_failing_counts(project, isolation):
+def test_every_way_of_failing_counts(project):
     project.write(
         {
             "pytest.ini": "[pytest]\nfilterwarnings =\n error\n ignore::FutureWarning\n",
@@ -94,7 +93,7 @@ def test_every_way_of_failing_counts(project, isolation):
         }
     )
     options = ["--operators", "drop-sort", "--oracle", "assertions", "--runs", 1]
-    verdicts = project.run("mutate", "shelf.py", *options, "--isolation", isolation).verdicts
+    verdicts = project.run("mutate", "shelf.py", *options).verdicts
     assert len(verdicts) == 11
     assert {name: verdict for name, verdict in verdicts.items() if verdict != "flagged"} == {
         "becomes_an_expected_failure": "survived",

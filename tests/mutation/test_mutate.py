@@ -1,6 +1,9 @@
+import re
 import sys
 
 import pytest
+
+from support import ABOUT_THE_SYSTEM, not_on_windows
 
 QUICK = ("--runs", 2)
 
@@ -95,6 +98,7 @@ def test_mutants_reach_a_command(project):
     assert not (project.root / "site").exists()
 
 
+@not_on_windows("it needs sh")
 def test_a_command_that_no_mutant_can_reach_is_named(meter):
     result = meter.run("mutate", "--runs", 1, "--", "sh", "-c", "echo same", expect=1)
     assert "so no mutant reaches it" in " ".join(result.report["warnings"])
@@ -210,4 +214,5 @@ def test_a_counter_in_the_traces_neither_flags_nor_hides_a_mutant(project):
     )
     result = project.run("mutate", "tickets.py", "--operators", "drop-sort", *QUICK)
     assert result.verdicts == {"harmless": "survived", "harmful": "flagged"}
-    assert len(result.report["warnings"]) == 1  # Only that two runs are few.
+    # The only warning about the project is that two runs are few.
+    assert sum(not re.match(ABOUT_THE_SYSTEM, text) for text in result.report["warnings"]) == 1

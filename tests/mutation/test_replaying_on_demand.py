@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from support import ISOLATION, Project
+from support import USUAL_ISOLATION, Project
 
-needs_fork = pytest.mark.skipif("spawn" in ISOLATION, reason="it is about fork servers")
+needs_fork = pytest.mark.skipif(USUAL_ISOLATION == "spawn", reason="it is about fork servers")
 
 OPTIONS = ("--operators", "drop-sort,drop-clamp", "--runs", 3)
 FILES = {

@@ -1,5 +1,7 @@
 """A test is unstable only if a caller could see the difference."""
 
+import sys
+
 PACKAGE = """
     import asyncio
     import os
@@ -97,6 +99,8 @@ PYTEST_INI = (
 
 def test_only_the_order_of_completion_shows(project):
     project.write({"lib.py": PACKAGE, "test_lib.py": TESTS, "pytest.ini": PYTEST_INI})
+    if sys.platform == "win32":  # It has no uvloop.
+        project.edit("test_lib.py", "import uvloop", "import asyncio as uvloop")
     project.write({"routes.py": "import lib\nTABLE = lib.unique([1])"})
     project.write({"pyproject.toml": '[tool.mregtest]\npackages = ["lib.py"]'})
     found = project.run("replay", "--runs", 3, expect=1).scenarios
