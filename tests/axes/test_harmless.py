@@ -28,6 +28,7 @@ ELAPSED = {
     "as_completed_gives_what_finished_before_its_timeout": 100,
     "async_as_completed_keeps_its_timeout_and_never_deadlocks": 10,
     "a_child_process_is_really_awaited": 0.05,
+    "a_child_that_has_ended_does_not_hold_time_back": 2 * DAY,
 }
 
 

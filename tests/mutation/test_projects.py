@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from support import REPOSITORY, files_of
+from support import REPOSITORY, files_of, not_on_windows
 
 MARK = re.compile(r"# => (\w+)$")
 PROJECTS = REPOSITORY / "tests" / "projects"
@@ -47,6 +47,7 @@ def test_verdicts_are_as_marked_and_the_tree_is_left_alone(project, name):
     assert not processes_naming(project.root)
 
 
+@not_on_windows("it is about fork servers")
 @pytest.mark.parametrize(
     "name", ["single_module", pytest.param("test_styles", marks=pytest.mark.thorough)]
 )
@@ -68,6 +69,7 @@ def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     assert result.report["work"]["pruned"] == 0
 
 
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tmp_path):
     project.copy("tests/projects/test_styles")
     (project.root / "tests" / "test_broken.py").unlink()

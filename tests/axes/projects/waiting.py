@@ -226,6 +226,13 @@ def a_child_process_is_really_awaited(world):
     return world.clock.monotonic()
 
 
+def a_child_that_has_ended_does_not_hold_time_back(world):
+    subprocess.run([sys.executable, "-S", "-c", ""], check=True)
+    time.sleep(_DAY)
+    assert not threading.Event().wait(_DAY)
+    return world.clock.monotonic()
+
+
 def a_socket_is_really_awaited(world):
     with socket.create_server(("127.0.0.1", 0)) as server:
         with world.without_world():

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from mregtest.interpreter import audit_hook, real
+from mregtest.interpreter.patching import Function, wrap
 
 _waitid = getattr(os, "waitid", None)
 
@@ -22,8 +23,10 @@ class ExternalEvents:
         audit_hook.listen("socket.bind", self._note_socket)
         for event in ("socket.connect", "socket.sendto"):
             audit_hook.listen(event, self._note_connection)
-        if _waitid is None:
-            for event in ("subprocess.Popen", "os.fork", "os.posix_spawn", "_winapi.CreateProcess"):
+        if sys.platform == "win32":
+            self._children = _WindowsChildren()
+        elif _waitid is None:
+            for event in ("subprocess.Popen", "os.fork", "os.posix_spawn"):
                 audit_hook.listen(event, self._note_process)
 
     def begin(self) -> None:
@@ -55,6 +58,8 @@ class ExternalEvents:
         return any(sock is not None and sock.fileno() != -1 for sock in sockets)
 
     def _has_child(self) -> bool:
+        if sys.platform == "win32":
+            return self._children.is_any_alive()
         if _waitid is None:
             return self._started_process
         try:
@@ -62,6 +67,29 @@ class ExternalEvents:
         except ChildProcessError:
             return False
         return not _only_idle_helpers()
+
+
+if sys.platform == "win32":
+    import _winapi
+
+    class _WindowsChildren:
+        """The processes that this one has started. Windows has no call that lists them."""
+
+        def __init__(self) -> None:
+            self._handles: list[int] = []
+            wrap(_winapi, "CreateProcess", self._wrap_create)
+
+        def _wrap_create(self, original: Function) -> Function:
+            def create(*arguments: Any) -> Any:
+                _, _, pid, _ = created = original(*arguments)
+                self._handles.append(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
+                return created
+
+            return create
+
+        def is_any_alive(self) -> bool:
+            waits = (_winapi.WaitForSingleObject(handle, 0) for handle in self._handles[::-1])
+            return _winapi.WAIT_TIMEOUT in waits
 
 
 def _only_idle_helpers() -> bool:
