@@ -103,6 +103,11 @@ class Project:
         command = ["git", *identity, *arguments]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)
 
+    def patch(self, diff, *options):
+        if not shutil.which("patch"):
+            pytest.skip("it needs patch")
+        subprocess.run(["patch", "-sp1", *options], cwd=self.root, input=diff.encode(), check=True)
+
     def commit(self):
         self.git("init", "-q")
         self.git("add", "-A")

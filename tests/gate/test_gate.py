@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import subprocess
 import tomllib
 
 import pytest
@@ -23,10 +22,6 @@ def gated(updated, project):
     """The project with its lock, in another folder."""
     shutil.copytree(updated[0].root, project.root, dirs_exist_ok=True)
     return project
-
-
-def apply(project, mutant):
-    subprocess.run(["patch", "-sp1"], cwd=project.root, input=mutant["diff"].encode(), check=True)
 
 
 def failing(result):
@@ -54,7 +49,7 @@ def test_the_lock_is_the_stored_sample(updated):
 
 def test_each_guarded_diff_fails_its_entry(updated, gated):
     for mutant in updated[1].mutants:
-        apply(gated, mutant)
+        gated.patch(mutant["diff"])
     found = failing(gated.run("gate", "check", expect=1))
     assert {name: entry["guards"] for name, entry in found.items()} == {
         "test_asserted": ["drop-sort in asserted"],
@@ -211,5 +206,5 @@ def test_declared_scenarios_make_a_gate_too(project, example):
     result = project.copy(f"examples/{example}").run("gate", "update", "--runs", 3, expect=0)
     assert {mutant["guard"] for mutant in result.mutants} <= {"worlds", "hash"}
     project.run("gate", "check", expect=0)
-    apply(project, result.mutants[0])
+    project.patch(result.mutants[0]["diff"])
     project.run("gate", "check", expect=1)

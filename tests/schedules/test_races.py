@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from schedules import races
+from support import not_on_windows
 
 SOURCE = Path(races.__file__).read_text(encoding="utf-8")
 SEEDS = range(1, 1 + int(os.environ.get("MREGTEST_WORLD_SEEDS", "1")))
@@ -118,6 +119,7 @@ def test_a_lock_that_a_test_needs_is_flagged_and_guarded(project):
     project.run("gate", "check", expect=0)
 
 
+@not_on_windows("there it is a small number, which is not masked")
 def test_the_identifier_of_a_thread_is_no_difference(project):
     owner = """
         import threading

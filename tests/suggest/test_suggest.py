@@ -89,10 +89,9 @@ def test_plain_pytest_passes_and_fails_with_each_diff_that_can_show(applied, pro
     assert plain_pytest(project).returncode == 0
     noticed = {}
     for miss in applied[2]:
-        patch, diff = ["patch", "-sp1"], miss["diff"].encode()
-        subprocess.run(patch, cwd=project.root, input=diff, check=True)
+        project.patch(miss["diff"])
         noticed[miss["function"]] = plain_pytest(project).returncode == 1
-        subprocess.run([*patch, "-R"], cwd=project.root, input=diff, check=True)
+        project.patch(miss["diff"], "--reverse")
     assert noticed == {
         "Basket.items": True,
         "hours": True,
