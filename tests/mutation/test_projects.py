@@ -84,6 +84,7 @@ def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tm
         assert (plain.returncode != 0) == (mutant["verdict"] == "flagged"), mutant["diff"]
 
 
+@not_on_windows("under Wine, `platform` starts a program")
 def test_no_plugin_makes_the_runs_take_turns(project):
     project.copy("tests/projects/pytest_plugins")
     result = project.run(
@@ -99,6 +100,7 @@ def test_a_long_line_does_not_hide_the_error_with_which_pytest_stops(project):
     assert "ValueError: the cause" in result.output
 
 
+@not_on_windows("it needs time zones")
 def test_each_test_is_used_as_far_as_it_can_be_trusted(project):
     result = project.copy("tests/projects/untrusted_tests").run("mutate", "--strict", expect=3)
     assert {name: entry["trust"] for name, entry in result.scenarios.items()} == {

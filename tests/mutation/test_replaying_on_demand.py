@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import USUAL_ISOLATION, Project
+from support import USUAL_ISOLATION, Project, not_on_windows
 
 needs_fork = pytest.mark.skipif(USUAL_ISOLATION == "spawn", reason="it is about fork servers")
 
@@ -221,6 +221,7 @@ def test_a_file_with_many_mutants_at_import_is_forked_after_the_imports_before_i
     assert f"with fork point cold at {project.root / 'pkg' / 'table.py'}" in result.output
 
 
+@not_on_windows("it needs time zones")
 @pytest.mark.parametrize("verdict", ["survived", "flagged"])
 def test_a_mutant_at_import_faces_other_worlds(project, verdict):
     library = """

@@ -124,7 +124,7 @@ def test_a_mutant_is_stopped_outside_the_copy_and_no_run_sees_anothers_files(
     before = tree_of(project.root), tree_of(outside)
     result = project.run("mutate", "--runs", 2, "--jobs", 2, "--operators=drop-sort,absolute-path")
     assert result.verdicts == {"build": "flagged", "prune": "flagged", "ranked": "flagged"}
-    assert result.mutants[1]["divergence"]["actual"] == f"refused write {str(outside / 'a')!r}"
+    assert result.mutants[1]["divergence"]["actual"] == f"refused write '{outside.as_posix()}/a'"
     assert (tree_of(project.root), tree_of(outside)) == before
     assert not (project.root.parent / "cache").exists()
     is_confined = on_any_system == "as on Linux" and landlock.is_available()
