@@ -40,26 +40,24 @@ class Descendants:
     """Finds the processes that descend from workers, by a variable that they inherited.
 
     So it also finds those that left their group, such as a daemon. Any thread may call it.
-    One that takes the id of an unrelated process between two calls is left to the cleanup process.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, skips_older: bool = False) -> None:
+        """If it `skips_older`, the processes that exist now are never looked at."""
         # To read every process's environment after each run would cost as much as a small test.
-        self._unrelated: frozenset[int] = frozenset()
+        self._older = frozenset(psutil.pids() if skips_older else ())
 
     def kill(self, folder: str, spare: Container[int] = ()) -> None:
         """Kill those of each worker whose own folder is, or is under, `folder`."""
         for _ in range(_MOST_SEARCHES):
             is_any_left, pids = False, frozenset(psutil.pids())
-            unrelated = set(pids)
-            for pid in pids - self._unrelated:
+            self._older &= pids  # The id of one that has ended may be given again.
+            for pid in pids - self._older:
                 with suppress(psutil.Error, OSError):
                     process = psutil.Process(pid)
-                    if worker_dir := process.environ().get(WORKER_DIR_VARIABLE):
-                        unrelated.discard(pid)
-                        if pid not in spare and worker_dir.startswith(folder):
-                            process.kill()
-                            is_any_left = True
-            self._unrelated = frozenset(unrelated)
+                    worker_dir = process.environ().get(WORKER_DIR_VARIABLE, "")
+                    if pid not in spare and worker_dir.startswith(folder):
+                        process.kill()
+                        is_any_left = True
             if not is_any_left:
                 return

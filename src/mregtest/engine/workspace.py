@@ -72,7 +72,7 @@ class Workspace:
         self.parent_of_scratch_folders = _private_folder(_short_temporary_folder())
         self.closing = threading.Event()
         self.watchdog = Watchdog()
-        self.descendants = Descendants()
+        self.descendants = Descendants(skips_older=True)
         self.turns = Turns(self.pause)
         self.refused_steps: set[str] = set()  # Those that were refused a write with no mutant.
         self.opened_folders: list[str] = []  # Where runs make temporary files outside TMPDIR.

@@ -24,6 +24,7 @@ from mregtest.suggest.variants import calling_steps, variant_with
 _REMOVES = re.compile("del|remove|pop|clear|discard|reset")
 _ADDS = re.compile("set|add|put|append|insert|update|register")
 _WRITES = re.compile(f"inc|{_ADDS.pattern}|{_REMOVES.pattern}")
+_FAR = 100  # More steps than any draft has.
 _THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
@@ -83,13 +84,13 @@ def _with_key_of(step: str, write: str) -> str:
 def _since_a_write(draft: Draft, at: int) -> int:
     """Return how many steps lie between one step and the last call before it that adds data."""
     writes = [n for n, step in enumerate(draft.steps[:at]) if _ADDS.match(subject_of(step))]
-    return at - writes[-1] if writes else len(draft.steps) + 99
+    return at - writes[-1] if writes else _FAR
 
 
 def distance_from_a_write(one: LocatedMutant, draft: Draft) -> int:
     """Return how closely a call of the mutated method follows a write, whose data it then uses."""
     own = (at for at, step in enumerate(draft.steps) if subject_of(step) == _method_of(one))
-    return min((_since_a_write(draft, at) for at in own), default=len(draft.steps) + 199)
+    return min((_since_a_write(draft, at) for at in own), default=2 * _FAR)
 
 
 def calls_method(draft: Draft, one: LocatedMutant) -> bool:

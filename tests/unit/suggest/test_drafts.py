@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from mregtest.suggest import literals, writing
 from mregtest.suggest.drafts import drafts_of, with_setup
 from mregtest.suggest.formatting import laid_out
 from mregtest.suggest.in_worker import literal
+from mregtest.suggest.races import race_variants
 from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.variants import edits_of
 
@@ -164,3 +166,23 @@ def test_only_the_part_of_setup_that_a_test_reads_is_copied(drafts):
         """
     (draft,) = drafts(source, "TestIt::test_a")
     assert with_setup(draft).steps[:-1] == ("self.rows = [1, 2]", "self.table = Table(self.rows)")
+
+
+@pytest.mark.parametrize(
+    ("method", "set_up", "partners"),
+    [
+        ("get", "cache.set('b', 1)", ["cache.set, 'b', 1", "cache.clear"]),
+        ("pop", "cache.set('a', 1)", ["cache.pop, 'b'", "cache.set, 'b', 1", "cache.clear"]),
+    ],
+)
+def test_a_call_races_with_itself_a_write_of_its_key_and_a_removal(
+    drafts, method, set_up, partners
+):
+    own = drafts(f"def test_a(cache):\n    cache.set('a', 1)\n    assert cache.{method}('b')")
+    others = [replace(own[0], steps=("cache.size()", "cache.delete(unknown)", "cache.clear()"))]
+    mutant = SimpleNamespace(mutant=SimpleNamespace(function=f"Cache.{method}"))
+    variants = list(race_variants(own, mutant, others))
+    assert {variant.steps[-3] for variant in variants} == {set_up}
+    assert [variant.steps[-2].partition("futures = ")[2] for variant in variants] == [
+        f"[pool.submit(cache.{method}, 'b'), pool.submit({partner})]" for partner in partners
+    ]
