@@ -14,6 +14,7 @@ from typing import Any
 # Minor versions of Python 3. The table has been checked against each one up to the newest.
 OLDEST, NEWEST = 11, 15
 _ALL = (OLDEST, NEWEST)
+_ON_WINDOWS = _ALL if sys.platform == "win32" else (0, 0)
 
 # "module:name" -> the first and the last minor version that have it.
 PRIVATE_NAMES: dict[str, tuple[int, int]] = {
@@ -22,12 +23,16 @@ PRIVATE_NAMES: dict[str, tuple[int, int]] = {
     # The clock axis.
     "_signal:signal": _ALL,
     "asyncio.base_events:BaseEventLoop._clock_resolution": _ALL,
+    "asyncio.base_events:BaseEventLoop._ready": _ALL,
+    "asyncio.windows_events:IocpProactor._loop": _ON_WINDOWS,
+    "asyncio.windows_events:IocpProactor._results": _ON_WINDOWS,
     "concurrent.futures._base:time": _ALL,
     "multiprocessing.forkserver:ForkServer._forkserver_pid": _ALL,
     "multiprocessing.forkserver:_forkserver": _ALL,
     "multiprocessing.process:_children": _ALL,
     "multiprocessing.resource_tracker:ResourceTracker._pid": _ALL,
     "multiprocessing.resource_tracker:_resource_tracker": _ALL,
+    "multiprocessing.connection:_exhaustive_wait": _ON_WINDOWS,
     "multiprocessing.connection:time": _ALL,
     "queue:time": _ALL,
     "selectors:_PollLikeSelector._selector_cls": _ALL,
