@@ -96,7 +96,7 @@ def to_database(path):
 
 
 def to_file_of_a_program(path):
-    subprocess.run(["sh", "-c", 'echo "$@" > "$0"', path, *sorted(TAGS)], check=True)
+    subprocess.run(f'echo {" ".join(sorted(TAGS))} > "{path}"', shell=True, check=True)
 
 
 def to_stream(stream):

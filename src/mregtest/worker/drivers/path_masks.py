@@ -65,6 +65,13 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
     return mask
 
 
+def masked_as_json(mask: Callable[[bytes], bytes], data: bytes) -> bytes:
+    """Apply a filter for trace lines to raw data, where no backslash of a path is doubled."""
+    if sep == "/":
+        return mask(data)
+    return mask(data.replace(b"\\", b"\\\\")).replace(b"\\\\", b"\\")
+
+
 class _Mask:
     """Replaces a folder in a trace. On Windows, what follows it is then spelled as on Linux."""
 

@@ -22,7 +22,7 @@ from mregtest.trace.secrets.known import Secrets
 from mregtest.trace.secrets.scrubbing import scrub_events
 from mregtest.trace.secrets.variables import ENVIRONMENT
 from mregtest.worker import features
-from mregtest.worker.drivers.path_masks import masked_paths
+from mregtest.worker.drivers.path_masks import masked_as_json, masked_paths
 from mregtest.worker.session import Session
 
 
@@ -84,7 +84,7 @@ class TraceFactory:
             known.append(features.cassettes().SEEN)
 
         def mask_data(data: bytes) -> bytes:
-            data = data_without_addresses(self._mask(data))
+            data = data_without_addresses(masked_as_json(self._mask, data))
             for secrets in known:
                 data = secrets.scrub_bytes(data)
             return data
