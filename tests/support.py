@@ -19,8 +19,6 @@ MOST_SECONDS = 300 if sys.platform == "linux" else 1200  # For one command.
 # For the tests that choose none themselves.
 ISOLATION = ["--isolation", name] if (name := os.environ.get("MREGTEST_ISOLATION")) else []
 USUAL_ISOLATION = name or ("fork" if sys.platform == "linux" else "spawn")
-# How the warnings begin that name what a system cannot do.
-ABOUT_THE_SYSTEM = "This system|Address randomisation"
 
 _RUNS_SCENARIOS = {"mutate", "replay", "record", "explain", "conform", "audit", "gate"}
 _WRITES_A_REPORT = {*_RUNS_SCENARIOS, "merge"}

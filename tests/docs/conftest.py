@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pytest
 
-from support import ABOUT_THE_SYSTEM, MOST_SECONDS, MREGTEST, REPOSITORY, environment
+from support import MOST_SECONDS, MREGTEST, REPOSITORY, environment
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PROGRAMS = {"mregtest": MREGTEST, "pytest": [sys.executable, "-m", "pytest", "-p", "mregtest"]}
 LISTING = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
-OFF_LINUX = re.compile(rf"^(  not varied|warning: ({ABOUT_THE_SYSTEM})).*\n", re.M)
+OFF_LINUX = re.compile(r"^(  not varied|warning: (This system|Address randomisation)).*\n", re.M)
 
 
 @dataclass

@@ -1,9 +1,8 @@
-import re
 import sys
 
 import pytest
 
-from support import ABOUT_THE_SYSTEM, not_on_windows
+from support import not_on_windows
 
 QUICK = ("--runs", 2)
 
@@ -214,5 +213,5 @@ def test_a_counter_in_the_traces_neither_flags_nor_hides_a_mutant(project):
     )
     result = project.run("mutate", "tickets.py", "--operators", "drop-sort", *QUICK)
     assert result.verdicts == {"harmless": "survived", "harmful": "flagged"}
-    # The only warning about the project is that two runs are few.
-    assert sum(not re.match(ABOUT_THE_SYSTEM, text) for text in result.report["warnings"]) == 1
+    # One says that two runs are few. Windows adds three on what it cannot vary or confine.
+    assert len(result.report["warnings"]) == (4 if sys.platform == "win32" else 1)

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from support import REPOSITORY, files_of, not_on_windows
+from support import REPOSITORY, Project, files_of, not_on_windows
 
 MARK = re.compile(r"# => (\w+)$")
 PROJECTS = REPOSITORY / "tests" / "projects"
@@ -69,7 +69,6 @@ def test_the_reference_agrees_but_may_call_an_inert_mutant_a_survivor(project):
     assert result.report["work"]["pruned"] == 0
 
 
-@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tmp_path):
     project.copy("tests/projects/test_styles")
     (project.root / "tests" / "test_broken.py").unlink()
@@ -78,7 +77,7 @@ def test_the_assertions_oracle_agrees_with_the_diff_and_plain_pytest(project, tm
     assert {mutant["verdict"] for mutant in result.mutants} == {"flagged", "survived", "unreached"}
     for mutant in result.mutants:
         copy = shutil.copytree(project.root, tmp_path / mutant["id"])
-        subprocess.run(["patch", "-p1"], input=mutant["diff"], text=True, cwd=copy, check=True)
+        Project(copy).patch(mutant["diff"])
         environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         plain = subprocess.run([sys.executable, "-m", "pytest"], cwd=copy, env=environment)
         assert (plain.returncode != 0) == (mutant["verdict"] == "flagged"), mutant["diff"]

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from mregtest.worlds import native
-from mregtest.worlds.environment import missing_axes
 from support import not_on_windows
 
 QUICK = ("--runs", 2)
@@ -221,8 +220,8 @@ def test_a_python_command_gets_every_axis_and_its_output_stays_in_the_copy(proje
     )
     command = ["--output", "out", "--", sys.executable, "build.py"]
     entry = project.run("replay", *QUICK, "--pin", "timezone", *command, expect=1).scenario
-    assert entry["causes"] == ["clock"]
-    assert entry["missing_axes"] == [*missing_axes(python=True), "state"]
+    missing = ["timezone", "locale", "state"] if sys.platform == "win32" else ["state"]
+    assert (entry["causes"], entry["missing_axes"]) == (["clock"], missing)
     assert "index.txt" in json.dumps(entry["divergence"])
     assert [path.name for path in (project.root / "out").iterdir()] == ["keep.txt"]
 
