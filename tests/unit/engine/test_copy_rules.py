@@ -1,10 +1,13 @@
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from mregtest.engine.copy import contents
+from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.engine.folders import SavedFolder, copy_tree
+from mregtest.project.settings import Settings
 from mregtest.worker.protocol.copy_paths import CopyPaths
 
 PATHS = CopyPaths("/tmp/c", ("/home/app",), ("/home/app/.venv",))
@@ -45,6 +48,22 @@ def test_a_folder_of_very_many_files_is_linked_unless_it_holds_code(tmp_path, mo
     found = contents.contents_of([str(tmp_path)], str(tmp_path), ())
     assert found.linked_folders == [str(tmp_path / "data")]
     assert len(found.entries) == 7
+
+
+def test_without_the_right_to_link_all_of_the_project_is_copied(project, tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "symlink", refuse)
+    monkeypatch.setattr(contents, "_MOST_ENTRIES_OF_DATA", 1)
+    monkeypatch.setattr(contents, "_MOST_COPIED_BYTES", 1)
+    files = {"data/a": "a", "data/b": "b", "large": "x" * 20_000, "kept/db": "rows"}
+    root = project.write(files).root
+    (folder := tmp_path / "scratch/copies").mkdir(parents=True)
+    settings = Settings(root=root, writable=(str(root / "kept"),))
+    with closing(ProjectCopy(str(folder), settings, ())) as copy:
+        assert {name: copy.at_start(root / name).read_text() for name in files} == files
+        assert all(copy.at_start(root / name).is_relative_to(folder) for name in files)
 
 
 def state_of(top):

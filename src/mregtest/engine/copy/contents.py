@@ -27,10 +27,18 @@ class Contents:
 
 
 def contents_of(
-    trees: Iterable[str], root: str, never_copied: Iterable[str], left_out: Iterable[str] = ()
+    trees: Iterable[str],
+    root: str,
+    never_copied: Iterable[str],
+    left_out: Iterable[str] = (),
+    *,
+    can_link: bool = True,
 ) -> Contents:
-    """Return the contents of the trees, one of which holds the project's `root`."""
-    walk = _Walk(root, frozenset(never_copied), frozenset(left_out))
+    """Return the contents of the trees, one of which holds the project's `root`.
+
+    Where no link can be made, nothing is too large to copy.
+    """
+    walk = _Walk(root, frozenset(never_copied), frozenset(left_out), can_link=can_link)
     for tree in trees:
         walk.add(tree, is_needed=True)
     sizes = {
@@ -38,7 +46,7 @@ def contents_of(
         for path, status in walk.contents.entries.items()
         if stat.S_ISREG(status.st_mode) and not path.endswith(".py") and not is_of_git(path)
     }
-    walk.contents.linked_files = too_large(sizes)
+    walk.contents.linked_files = too_large(sizes) if can_link else set()
     return walk.contents
 
 
@@ -58,7 +66,10 @@ def is_of_git(path: str) -> bool:
 
 
 class _Walk:
-    def __init__(self, root: str, never_copied: frozenset[str], left_out: frozenset[str]) -> None:
+    def __init__(
+        self, root: str, never_copied: frozenset[str], left_out: frozenset[str], *, can_link: bool
+    ) -> None:
+        self._can_link = can_link
         self._left_out = left_out
         self.contents = Contents()
         self._root = join(root, "")
@@ -103,7 +114,7 @@ class _Walk:
         for name in names:
             self.add(folder + os.sep + name)
             most = _MOST_ENTRIES_OF_CODE if self._modules > modules else _MOST_ENTRIES_OF_DATA
-            if len(entries) - before > most and not is_needed:
+            if len(entries) - before > most and self._can_link and not is_needed:
                 while len(entries) > before:
                     entries.popitem()
                 del contents.linked_folders[links:], contents.git_objects[objects:]

@@ -40,15 +40,17 @@ class ProjectCopy:
         self._left_out = left_out
         self._settings = settings
         self._snapshot = join(folder, "start")
-        self._never_copied = [os.path.dirname(folder), *settings.writable]
+        self._can_link = _can_link(folder)
+        shared = settings.writable if self._can_link else ()
+        self._never_copied = [os.path.dirname(folder), *shared]
         self._trees = _trees(settings.root, packages)
         contents = self._read_contents()
-        linked = (*contents.linked_folders, *settings.writable)
+        linked = (*contents.linked_folders, *shared)
         self.made_at = real.time_ns()
         self._folder = folder
         self._paths = CopyPaths(join(folder, "copy"), self._trees, linked)
         with self._explaining_errors():
-            write_snapshot(contents, self._paths, self._snapshot, settings.writable)
+            write_snapshot(contents, self._paths, self._snapshot, shared)
         self.versions = self._versions(contents)  # Of the user's files, at the start.
         self.linked_files = contents.linked_files
         self._copies: dict[str, WorkingCopy] = {}
@@ -87,9 +89,8 @@ class ProjectCopy:
         return sorted({path for path, _ in differences})
 
     def _read_contents(self) -> Contents:
-        return contents_of(
-            self._trees, str(self._settings.root), self._never_copied, self._left_out
-        )
+        root, never_copied = str(self._settings.root), self._never_copied
+        return contents_of(self._trees, root, never_copied, self._left_out, can_link=self._can_link)
 
     def _versions(self, contents: Contents) -> dict[str, Version]:
         """Return the version of each file, apart from git's and this command's own output."""
@@ -101,6 +102,16 @@ class ProjectCopy:
             if path not in self._never_copied
             if not any(os.path.samestat(status, file) for file in redirections)
         }
+
+
+def _can_link(folder: str) -> bool:
+    """Return True if a symbolic link can be made here. Windows lets only some users make one."""
+    link = join(folder, "link")
+    with suppress(OSError):
+        os.symlink("target", link)
+        os.unlink(link)
+        return True
+    return False
 
 
 def _trees(root: Path, packages: Iterable[Package]) -> tuple[str, ...]:

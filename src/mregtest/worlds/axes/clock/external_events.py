@@ -76,20 +76,23 @@ if sys.platform == "win32":
         """The processes that this one has started. Windows has no call that lists them."""
 
         def __init__(self) -> None:
-            self._handles: list[int] = []
+            self._handles: set[int] = set()
             wrap(_winapi, "CreateProcess", self._wrap_create)
 
         def _wrap_create(self, original: Function) -> Function:
             def create(*arguments: Any) -> Any:
                 _, _, pid, _ = created = original(*arguments)
-                self._handles.append(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
+                self._handles.add(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
                 return created
 
             return create
 
         def is_any_alive(self) -> bool:
-            waits = (_winapi.WaitForSingleObject(handle, 0) for handle in self._handles[::-1])
-            return _winapi.WAIT_TIMEOUT in waits
+            for handle in self._handles.copy():
+                if _winapi.WaitForSingleObject(handle, 0) != _winapi.WAIT_TIMEOUT:
+                    self._handles.remove(handle)
+                    _winapi.CloseHandle(handle)
+            return bool(self._handles)
 
 
 def _only_idle_helpers() -> bool:
