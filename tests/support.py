@@ -101,10 +101,16 @@ class Project:
         command = ["git", *identity, *arguments]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)
 
-    def patch(self, diff, *options):
-        if not shutil.which("patch"):
-            pytest.skip("it needs patch")
-        subprocess.run(["patch", "-sp1", *options], cwd=self.root, input=diff.encode(), check=True)
+    def patch(self, diff, *, reverse=False):
+        """Apply a diff. Windows has no `patch`, so there a library reads it."""
+        if sys.platform == "win32":
+            import patch_ng
+
+            parsed = patch_ng.fromstring(diff.encode())
+            assert (parsed.revert if reverse else parsed.apply)(root=self.root), diff
+        else:
+            command = ["patch", "-sp1", "--binary", "--fuzz=0", *["--reverse"] * reverse]
+            subprocess.run(command, cwd=self.root, input=diff.encode(), check=True)
 
     def commit(self):
         self.git("init", "-q")

@@ -1,7 +1,5 @@
 """A patch is printed only when the patched code is stable, and written only when asked."""
 
-import shutil
-import subprocess
 import sys
 
 import pytest
@@ -31,7 +29,7 @@ def as_saved(text):
 
 
 @pytest.mark.thorough
-def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(project, tmp_path):
+def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(project):
     project.write({"build.py": as_saved(BUILD), "data/a": "", "data/b": ""})
     (project.root / "build.py").chmod(0o755)
     mode = (project.root / "build.py").stat().st_mode
@@ -41,11 +39,8 @@ def test_three_causes_in_a_command_get_one_patch_that_keeps_the_files_form(proje
     assert {site["line"] for site in result.scenario["sites"]} == {6, 7, 9}
     assert (project.root / "build.py").read_bytes() == as_saved(REPAIRED)
     assert (project.root / "build.py").stat().st_mode == mode
-    if shutil.which("patch"):
-        (tmp_path / "build.py").write_bytes(as_saved(BUILD))
-        diff = result.scenario["patch"].encode()
-        subprocess.run(["patch", "--binary", "-p1"], input=diff, cwd=tmp_path, check=True)
-        assert (tmp_path / "build.py").read_bytes() == as_saved(REPAIRED)
+    project.patch(result.scenario["patch"], reverse=True)
+    assert (project.root / "build.py").read_bytes() == as_saved(BUILD)
 
 
 def test_a_passing_test_is_explained_and_its_files_are_left_alone(project):

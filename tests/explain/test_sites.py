@@ -59,7 +59,7 @@ def test_without_a_patch_the_reason_says_what_to_do(explained):
     assert "options.update(changes)" in explained.output
 
 
-@not_on_windows("needs sh")
+@not_on_windows("it needs time zones")
 def test_a_command_without_python_gets_its_cause_and_no_site(project):
     result = project.run("explain", "--runs", 2, "--apply", "--", "sh", "-c", "echo $TZ", expect=1)
     assert (result.scenario["causes"], result.scenario["sites"]) == (["timezone"], [])

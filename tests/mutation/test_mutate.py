@@ -2,8 +2,6 @@ import sys
 
 import pytest
 
-from support import not_on_windows
-
 QUICK = ("--runs", 2)
 
 
@@ -97,9 +95,9 @@ def test_mutants_reach_a_command(project):
     assert not (project.root / "site").exists()
 
 
-@not_on_windows("it needs sh")
 def test_a_command_that_no_mutant_can_reach_is_named(meter):
-    result = meter.run("mutate", "--runs", 1, "--", "sh", "-c", "echo same", expect=1)
+    shell = ["cmd", "/c"] if sys.platform == "win32" else ["sh", "-c"]
+    result = meter.run("mutate", "--runs", 1, "--", *shell, "echo same", expect=1)
     assert "so no mutant reaches it" in " ".join(result.report["warnings"])
 
 

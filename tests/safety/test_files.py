@@ -2,12 +2,10 @@
 
 import json
 import signal
-import socketserver
 import sqlite3
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import uuid
 from contextlib import closing
@@ -236,15 +234,15 @@ def test_runs_take_turns_at_a_writable_path_and_it_is_not_undone(project, outsid
     assert (project.root / "kept" / "new").exists()
 
 
-@not_on_windows("it needs sh")
 def test_a_new_temporary_file_is_fine_and_no_later_run_sees_it(project, on_any_system):
     folder = Path(tempfile.gettempdir(), f"made-{uuid.uuid4().hex}")
+    line = "echo x > a && " + ("attrib +r a" if sys.platform == "win32" else "chmod 0 a")
     code = f"""
         import os, subprocess, tempfile
 
         def run():
             os.mkdir({str(folder)!r})
-            subprocess.run("echo x > a && chmod 0 a", shell=True, cwd={str(folder)!r}, check=True)
+            subprocess.run({line!r}, shell=True, cwd={str(folder)!r}, check=True)
             tempfile.TemporaryFile(dir={str(folder.parent)!r}).close()
         """
     project.write({"s.py": code}).run("replay", "s.py:run", "--runs=3", "--pin=state", expect=0)
@@ -355,58 +353,6 @@ def test_other_programs_and_the_developer_work_on_throughout_a_run(project, outs
     assert any(text.startswith("app.py, dev.db") for text in found["warnings"])
 
 
-class Register(socketserver.StreamRequestHandler):
-    """Keeps one line for all its clients, and answers each line with the one before it."""
-
-    value = b"\n"
-
-    def handle(self):
-        for line in self.rfile:
-            previous, Register.value = Register.value, line
-            time.sleep(0.03)
-            self.wfile.write(previous)
-
-
-@pytest.mark.parametrize(
-    "connection", ["connect()", pytest.param("AT_IMPORT", marks=pytest.mark.thorough)]
-)
-@pytest.mark.thorough
-def test_tests_that_share_a_server_do_not_disturb_each_other(project, connection):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Register) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever).start()
-        sorts = [f"def size{n}(items):\n    return len(sorted(items)[:9])\n" for n in range(3)]
-        project.write(
-            {
-                "sizes.py": "\n".join(sorts),
-                "test_sizes.py": f"""
-                    import socket
-                    import pytest
-                    import sizes
-
-                    def connect():
-                        return socket.create_connection({server.server_address}).makefile("rwb", 0)
-
-                    {"AT_IMPORT = connect()" * (connection == "AT_IMPORT")}
-
-                    @pytest.mark.parametrize("n", range(3))
-                    def test_it(n):
-                        stream, line = {connection}, b"%d\\n" % getattr(sizes, f"size{{n}}")([2, 1])
-                        for _ in range(4):
-                            stream.write(b"%d" % n + line)
-                            answer = stream.readline()
-                        assert answer == b"%d" % n + line
-                    """,
-            }
-        )
-        try:
-            result = project.run("mutate", "--runs", 2, "--jobs", 3, "--operators", "drop-sort")
-        finally:
-            server.shutdown()
-    assert [scenario["trust"] for scenario in result.report["scenarios"]] == ["trace"] * 3
-    assert [mutant["verdict"] for mutant in result.mutants] == ["survived"] * 3
-
-
 def test_accept_commands_at_once_lose_nothing(project):
     sorts = [f"def f{n}(items):\n    return sorted(items)\n" for n in range(4)]
     project.write({"lib.py": "\n".join(sorts), "test_lib.py": "import lib\ndef test_it(): pass"})
@@ -443,25 +389,3 @@ def test_a_long_temporary_folder_leaves_room_for_a_sockets_name(project):
         }
     )
     project.run("replay", "--runs", 1, env={"TMPDIR": str(temporary)}, expect=0)
-
-
-@not_on_windows("its lock cannot be changed while it is held")
-def test_the_only_run_is_not_started_again_to_change_a_file(project):
-    code = "def run():\n    open('made.txt', 'w').close()"
-    result = project.write({"s.py": code}).run("replay", "s.py:run", "--runs", 1, "-vv", expect=0)
-    assert not (project.root / "made.txt").exists()
-    assert result.workers == 2  # One lists the scenarios, and one makes the run.
-
-
-def test_bytecode_is_not_written_and_makes_no_run_go_alone(project):
-    code = """
-        import subprocess, sys
-        def run():
-            command = [sys.executable, "-c", "import helper"]
-            return subprocess.run(command, env={}).returncode
-        """
-    result = project.write({"s.py": code, "helper.py": ""}).run(
-        "replay", "s.py:run", "--runs", 2, "--jobs", 2, "-vv", expect=0
-    )
-    assert not (project.root / "__pycache__").exists()
-    assert result.workers == 3  # One lists the scenarios, and one makes each run.

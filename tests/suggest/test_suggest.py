@@ -91,7 +91,7 @@ def test_plain_pytest_passes_and_fails_with_each_diff_that_can_show(applied, pro
     for miss in applied[2]:
         project.patch(miss["diff"])
         noticed[miss["function"]] = plain_pytest(project).returncode == 1
-        project.patch(miss["diff"], "--reverse")
+        project.patch(miss["diff"], reverse=True)
     assert noticed == {
         "Basket.items": True,
         "hours": True,
