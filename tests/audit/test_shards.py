@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from mregtest._errors import UsageError
 from mregtest.audit.history import stored_points
 from mregtest.audit.merge import merge
-from mregtest.packets.archive import MANIFEST, digests_of, manifest_of
+from mregtest.packets.archive import MANIFEST, SEAL, digests_of, manifest_of
 from mregtest.packets.keys import generate_keys
 from mregtest.packets.shards import merge_into, read_shard
 from mregtest.packets.writing import Packet
@@ -183,7 +183,9 @@ def test_shards_that_disagree_on_a_hash_are_not_sealed(project, packets):
     done = merge_into(
         request, Settings(root=project.root), [*map(read_shard, [packets[0], other])], []
     )
-    assert (request.is_sealed, done.report["exit_code"]) == (False, 1)
+    assert (", not sealed." in done.packet_line, done.report["exit_code"]) == (True, 1)
+    with zipfile.ZipFile(request.path) as written:
+        assert SEAL not in written.namelist()
     assert "not sealed: scenarios.py:loads has another hash" in done.report["warnings"][-1]
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
 from typing import Protocol
@@ -49,18 +49,22 @@ class Evidence(Protocol):
     def files(self) -> Sequence[str]:
         """The files that it writes or needs, which make no checkout dirty."""
 
-    def check(self, report: Report, traces: Traces, unchecked: Sequence[str]) -> None:
-        """Fail a scored report that falls short. `unchecked` are misses of earlier audits."""
+    def check(self, report: Report, traces: Traces, unchecked: Sequence[str]) -> list[str]:
+        """Fail a scored report that falls short, and return why. `unchecked` are earlier misses."""
 
-    def write(self, report: Report, traces: Traces, config: MutationConfig) -> None: ...
+    def write(
+        self, report: Report, traces: Traces, obstacles: list[str], config: MutationConfig
+    ) -> str:
+        """Store the evidence, and return a line that tells the user of it."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class AuditResult:
     """The report of an audit or a merge."""
 
     report: Report
-    failures: list[str] = field(default_factory=list)  # What could not be stored, and why.
+    failures: Sequence[str] = ()  # What could not be stored, and why.
+    packet_line: str = ""  # It tells of the packet, if one was written.
 
 
 def audit(
@@ -118,24 +122,22 @@ def audit(
         if not settings.shard:
             report["warnings"] += unchecked_warning(unchecked)
         traces = judging.pool.workspace.trace_path
-        if packet:
-            packet.check(report, traces, unchecked)
+        obstacles = packet.check(report, traces, unchecked) if packet else []
         report["argv"] = list(argv)
         report["timings"]["total"] = round(monotonic() - started, 3)
 
         # A disk that filled up during the night must not cost the user the report as well.
         remember_mutants(config.cache, report, config, judged=True)
-        result = AuditResult(report)
+        failures, line = [], ""
         try:
             _add_to_history(config, history, report)
         except UsageError as error:
-            result.failures.append(f"this audit was not kept in the history: {error}")
+            failures.append(f"this audit was not kept in the history: {error}")
         try:
-            if packet:
-                packet.write(report, traces, config)
+            line = packet.write(report, traces, obstacles, config) if packet else ""
         except UsageError as error:
-            result.failures.append(f"the packet was not written: {error}")
-        return result
+            failures.append(f"the packet was not written: {error}")
+        return AuditResult(report, failures, line)
 
 
 def _fresh_world_seed(settings: Settings) -> int:

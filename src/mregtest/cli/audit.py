@@ -1,6 +1,7 @@
 """The command line of `mregtest audit`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ def command(list_only: bool, packet: str | None, key: str | None, **options: Any
             done = AuditResult(list_mutants(config))
         else:
             if request:
-                request.recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
+                recipe = recipe_of(typed, config.settings.root, Path.cwd().resolve())
+                request = replace(request, recipe=recipe)
             done = audit(config, sys.argv[1:], request, runner_for(config))
-    return deliver_audit(done, request, config.settings, config.plugins)
+    return deliver_audit(done, config.settings, config.plugins)

@@ -36,4 +36,4 @@ def command(files: tuple[str, ...], packet: str | None, key: str | None, **optio
         done = merge_into(request, settings, shards, argv)
     else:
         done = AuditResult(merge(settings, shards, argv)[0])
-    return deliver_audit(done, request, settings, plugins)
+    return deliver_audit(done, settings, plugins)

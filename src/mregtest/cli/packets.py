@@ -52,14 +52,11 @@ def requested_packet(packet: str | None, key: str | None, settings: Settings) ->
     return Packet(Path(packet), private, (*packet_files.values(), *keys))
 
 
-def deliver_audit(
-    done: AuditResult, packet: Packet | None, settings: Settings, plugins: Plugins
-) -> int:
+def deliver_audit(done: AuditResult, settings: Settings, plugins: Plugins) -> int:
     """Print and write the report, say what became of the packet, and return the exit code."""
     exit_code = deliver(done.report, settings, plugins)
-    if packet and packet.sha256:
-        state = "sealed" if packet.is_sealed else "not sealed"
-        click.echo(printable(f"Packet {packet.path}, {state}. SHA-256: {packet.sha256}"))
+    if done.packet_line:
+        click.echo(printable(done.packet_line))
     if done.failures:
         raise UsageError("\n".join(done.failures))
     return exit_code

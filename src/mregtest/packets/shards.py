@@ -55,15 +55,16 @@ def merge_into(
         provenances.append(shard.provenance)
     report, unchecked = merge(settings, shards, argv)
     split = split_scenarios([shard.report for shard in shards])
-    packet.obstacles += [f"{name} has another hash in another shard" for name in split]
+    known = [f"{name} has another hash in another shard" for name in split]
     try:
         with tempfile.TemporaryDirectory(prefix="mregtest-") as folder:
             traces = _unpack_traces(shards, Path(folder)).__getitem__
-            packet.check(report, traces, unchecked)
-            packet.write_with(report, traces, _merged_provenance(report, provenances))
+            obstacles = packet.check(report, traces, unchecked, known)
+            provenance = _merged_provenance(report, provenances)
+            line = packet.write_with(report, traces, obstacles, provenance)
     except UsageError as error:
         return AuditResult(report, [f"the packet was not written: {error}"])
-    return AuditResult(report)
+    return AuditResult(report, packet_line=line)
 
 
 def _unpack_traces(shards: Sequence[Shard], folder: Path) -> dict[str, Path]:

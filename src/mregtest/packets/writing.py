@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 
-@dataclass
+@dataclass(frozen=True)
 class Packet:
     """The packet that the user asked for with --packet and --key."""
 
@@ -38,35 +38,36 @@ class Packet:
     key: "Ed25519PrivateKey | None"
     files: tuple[str, ...]  # The packet, its digest and the keys.
     recipe: Recipe | None = None  # That of an audit. A merge takes those of its shards.
-    obstacles: list[str] = field(default_factory=list)  # Why it may not be sealed.
-    sha256: str | None = None  # Known once it is written.
 
-    @property
-    def is_sealed(self) -> bool:
-        return self.key is not None and not self.obstacles
-
-    def check(self, report: Report, traces: Traces, unchecked: Sequence[str]) -> None:
-        """Find the obstacles to a seal, and fail the report with them if one was asked for."""
-        self.obstacles += unmet_conditions(report)
+    def check(
+        self, report: Report, traces: Traces, unchecked: Sequence[str], known: Sequence[str] = ()
+    ) -> list[str]:
+        """Return the obstacles to a seal, and fail the report with them if one was asked for."""
+        obstacles = [*known, *unmet_conditions(report)]
         if unchecked:
-            count = len(unchecked)
-            self.obstacles.append(f"misses of earlier audits were not checked again ({count})")
+            obstacles.append(f"misses of earlier audits were not checked again ({len(unchecked)})")
         try:
             check_evidence(report, lambda digest: traces(digest).read_bytes())
         except Rejected as rejection:
-            self.obstacles.append(str(rejection))
-        if self.key and self.obstacles:
-            report["warnings"].append(f"The packet is not sealed: {'; '.join(self.obstacles)}.")
+            obstacles.append(str(rejection))
+        if self.key and obstacles:
+            report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
             report["exit_code"] = report["exit_code"] or 1
+        return obstacles
 
-    def write(self, report: Report, traces: Traces, config: MutationConfig) -> None:
+    def write(
+        self, report: Report, traces: Traces, obstacles: list[str], config: MutationConfig
+    ) -> str:
         """Write the packet of an audit that has just run on this machine."""
         assert self.recipe is not None
-        self.write_with(report, traces, provenance_of(report, config, self.recipe))
+        provenance = provenance_of(report, config, self.recipe)
+        return self.write_with(report, traces, obstacles, provenance)
 
-    def write_with(self, report: Report, traces: Traces, provenance: Provenance) -> None:
-        """Write the packet and its `.sha256` file."""
-        unsealed = self.obstacles or ([] if self.key else ["no key was given"])
+    def write_with(
+        self, report: Report, traces: Traces, obstacles: list[str], provenance: Provenance
+    ) -> str:
+        """Write the packet and its `.sha256` file. Return a line that tells the user of it."""
+        unsealed = obstacles or ([] if self.key else ["no key was given"])
         report, provenance, unsealed = ENVIRONMENT.scrub_document((report, provenance, unsealed))
         try:
             with replacing(self.path) as stream, closing(Writer(stream)) as writer:
@@ -75,14 +76,14 @@ class Packet:
                     writer.add(name, [encoded(json.dumps(document, indent=2) + "\n")])
                 _add_evidence(writer, report, traces)
                 writer.add(archive.MANIFEST, [archive.manifest_of(writer.members)])
-                if self.key and self.is_sealed:
+                if self.key and not obstacles:
                     writer.add(archive.SEAL, [seal(writer.members, claims_of(report), self.key)])
                     archive.check_sizes(writer.zip.infolist())
         except Rejected as error:
             raise UsageError(str(error)) from error
         digest = sha256_of(self.path)
         write_file(Path(f"{self.path}.sha256"), f"{digest}  {self.path.name}\n")
-        self.sha256 = digest
+        return f"Packet {self.path}, {'not sealed' if unsealed else 'sealed'}. SHA-256: {digest}"
 
 
 def trace_hashes(report: Report) -> set[str]:
