@@ -15,7 +15,7 @@ from mregtest.replay.trust_rules import TrustLevel
 from mregtest.reports.progress import Silent
 from mregtest.trace.lines import event_line
 from mregtest.worker.protocol.requests import ScenarioInputs
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 WORLDS = [World(1, index) for index in range(5)]
@@ -30,7 +30,7 @@ def mutant_at(number, function):
 
 
 def suite_of(run):
-    source = Source(kind="test", label="pytest", cwd="")
+    source = ScenarioSource(kind="test", label="pytest", cwd="")
     suite = Suite(
         ScenarioGroup(source, {}, [run], ScenarioInputs(), whole=True),
         WORLDS,

@@ -102,7 +102,7 @@ def _record_command(session: Session) -> str:
     where = boot.target
     if where.endswith(".py") and where.startswith(boot.root + os.sep):
         where = Path(where).relative_to(boot.root).as_posix()
-    target = session.steps.name if boot.kind == "test" else f"{where}:{session.steps.name}"
+    target = session.meter.name if boot.kind == "test" else f"{where}:{session.meter.name}"
     return shlex.join(["mregtest", "cassettes", "record", target])
 
 
@@ -118,7 +118,7 @@ class _CassettePlayer:
         content = cassette_store.intact(name, self._command)
         self.digest = digest_of(content)
         self._playback = Playback(
-            exchanges_for(parse_cassette(content, cassette_store.path(name)), session.steps.name)
+            exchanges_for(parse_cassette(content, cassette_store.path(name)), session.meter.name)
         )
         self._missed: list[HttpRequest] = []
         self._refused: list[Refusal] = []
@@ -160,8 +160,8 @@ class _CassettePlayer:
             raise
         self._raise_if_missed()
         if len(self._playback.unplayed_requests) < len(self._playback.requests):
-            _made_requests.add(self._session.steps.name)
-        elif self._watched and self._session.steps.name in _made_requests:
+            _made_requests.add(self._session.meter.name)
+        elif self._watched and self._session.meter.name in _made_requests:
             raise Memoised(
                 "a later call handed back a memoised result without making any request. "
                 "Clear the cache at the start of the scenario, or build its objects anew."
@@ -175,7 +175,7 @@ class _CassettePlayer:
         if self._session.stopping:
             return
         if self._missed:
-            self._session.steps.is_unanswered = True
+            self._session.meter.is_unanswered = True
             request = scrubbed_request(self._missed[0], SEEN)
             lines = [
                 f"there is no answer in the cassette {self._name!r} to {request}",

@@ -16,7 +16,7 @@ from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner
 from mregtest.worker.protocol.requests import RecordCassetteRequest, ReplayRequest, ScenarioInputs
 from mregtest.worker.protocol.results import Description
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 # A real service needs true time-outs and dates, fresh nonces, and the credentials under HOME.
@@ -27,7 +27,7 @@ _REAL_WHILE_LIVE = ("clock", "entropy", "path")
 class CassetteUser:
     """A scenario that uses a cassette."""
 
-    source: Source
+    source: ScenarioSource
     description: Description
     cassette: str
 
@@ -71,7 +71,7 @@ def single_runner(settings: Settings, plugins: Plugins) -> Iterator[Runner]:
         yield Runner(pool, later_calls=False)
 
 
-def find_users(runner: Runner, sources: Sequence[Source]) -> CassetteUsers:
+def find_users(runner: Runner, sources: Sequence[ScenarioSource]) -> CassetteUsers:
     sources = [source for source in sources if source.kind in ("function", "test")]
     found: dict[str, list[CassetteUser]] = {}
     unloadable = []

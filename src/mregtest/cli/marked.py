@@ -13,7 +13,7 @@ from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.progress import Silent
 from mregtest.reports.schema import is_failing
 from mregtest.worker.drivers.strategies import simplest
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.axes.clock.run_clock import LiveClock
 
 
@@ -25,7 +25,7 @@ def replay_marked(item: pytest.Item) -> None:
         arguments.append(f"--config-file={config.inipath}")
     try:
         settings = load_settings(config.rootpath, {})
-        source = Source(
+        source = ScenarioSource(
             kind="test",
             label="pytest",
             cwd=str(config.invocation_params.dir),

@@ -11,9 +11,9 @@ from mregtest.replay.targets import resolve
 from mregtest.reports.progress import Progress
 from mregtest.reports.progress_bar import progress
 from mregtest.reports.schema import Report
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
-ReplayCommand = Callable[[Settings, Sequence[Source], Plugins, Progress], Report]
+ReplayCommand = Callable[[Settings, Sequence[ScenarioSource], Plugins, Progress], Report]
 
 
 def check_stability(work: ReplayCommand, options: dict[str, Any]) -> int:

@@ -21,7 +21,7 @@ from mregtest.project import git
 from mregtest.project.layout import Package
 from mregtest.project.listing import project_files
 from mregtest.project.settings import Settings
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 _MOST_BYTES = 512 << 20
 # A key file of `mregtest keygen` begins so. The base64 is the PKCS #8 header of an Ed25519 key.
@@ -48,7 +48,7 @@ class ProjectArchive:
 
     settings: Settings
     packages: list[Package]
-    sources: list[Source]
+    sources: list[ScenarioSource]
     plugins: list[str]
     tops: list[Path]  # The outermost files and folders that were packed.
     files: list[_PackedFile]
@@ -98,7 +98,7 @@ def _lies_in_any(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
-def _absolute_paths_in(source: Source) -> list[Path]:
+def _absolute_paths_in(source: ScenarioSource) -> list[Path]:
     """Return the files and folders that a source of scenarios names by an absolute path."""
     arguments = source.arguments if source.kind == "test" else [source.target]
     return [Path(argument.partition("::")[0]) for argument in arguments if os.path.isabs(argument)]
@@ -217,7 +217,7 @@ class UnpackedProject:
         for source in self._archive.sources:
             self.local_path(source.cwd).mkdir(parents=True, exist_ok=True)
 
-    def local_source(self, source: Source) -> Source:
+    def local_source(self, source: ScenarioSource) -> ScenarioSource:
         return replace(
             source,
             cwd=str(self.local_path(source.cwd)),

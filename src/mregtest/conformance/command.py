@@ -18,13 +18,13 @@ from mregtest.reports.progress import Progress
 from mregtest.reports.schema import Report
 from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
 from mregtest.worker.protocol.results import Description
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 _SEQUENCES = 160
 
 
 def conform(
-    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+    settings: Settings, sources: Sequence[ScenarioSource], plugins: Plugins, progress: Progress
 ) -> Report:
     """Draw action sequences for one adapter, make the checks, and return the report."""
     (source,) = sources
@@ -57,7 +57,7 @@ def conform(
     return report
 
 
-def _adapter_in(runner: Runner, source: Source, run: WorldRun) -> Description:
+def _adapter_in(runner: Runner, source: ScenarioSource, run: WorldRun) -> Description:
     """Return the adapter's description from the run that drew its actions, or raise UsageError."""
     if run.loaded and run.loaded["usage"]:
         raise UsageError(run.loaded["usage"])

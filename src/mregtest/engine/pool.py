@@ -23,8 +23,8 @@ logger = logging.getLogger(__name__)
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-# This stands in for a step's name among the steps that must run alone.
-_UNNAMED_STEP = "<a test of the whole suite>"
+# This stands in for a call's name among the calls that must run alone.
+_UNNAMED_CALL = "<a test of the whole suite>"
 
 
 class Workers:
@@ -54,7 +54,7 @@ class Workers:
             # A further schedule starts with the first call, so one fork server does for all.
             request = replace(request, schedule=schedule)
             spec = replace(spec, world=replace(spec.world, index=0))
-        sharing = self._workspace.sharing_steps[replace(spec.source, only_tests=())]
+        sharing = self._workspace.sharing_calls[replace(spec.source, only_tests=())]
         # A run that asks questions cannot be started again, since its answers have been used.
         alone = spec.source.kind == "command" or answer is not None or _shares(request, sharing)
         while True:
@@ -76,9 +76,9 @@ class Workers:
                 if alone or (result.shared_positions and not result.must_run_alone):
                     copy.reset()
                 elif copy.is_changed() and not result.must_run_alone:
-                    # Some program has written without asking. It is not known in which step.
+                    # Some program has written without asking. It is not known in which call.
                     result.must_run_alone, result.shared_positions = True, {-1}
-            sharing.update(_sharing_steps(request, result))
+            sharing.update(_sharing_calls(request, result))
             if result.must_restart:
                 logger.info("%s needs a worker that is set up otherwise", spec.source.label)
             elif result.must_run_alone:
@@ -186,20 +186,20 @@ def _wait_for(futures: list[Future[None]]) -> None:
 
 
 def _shares(request: Request, sharing: set[str]) -> bool:
-    """Return True if the request holds a step that is known to need a turn alone."""
-    if request.steps is None or LOADING in sharing:
+    """Return True if the request holds a call that is known to need a turn alone."""
+    if request.plan is None or LOADING in sharing:
         return bool(sharing)
-    return any(step.name in sharing for step in request.steps)
+    return any(call.name in sharing for call in request.plan)
 
 
-def _sharing_steps(request: Request, run: RunResult) -> Iterator[str]:
-    """Yield the name of each step that changed a shared file or used a server."""
+def _sharing_calls(request: Request, run: RunResult) -> Iterator[str]:
+    """Yield the name of each call that changed a shared file or used a server."""
     yield from (result["name"] for result in run.results if result["shared"])
-    steps = request.steps or ()
+    calls = request.plan or ()
     for position in run.shared_positions:
         if position < 0:
             yield LOADING
-        elif position < len(steps):
-            yield steps[position].name
+        elif position < len(calls):
+            yield calls[position].name
         elif run.must_run_alone:
-            yield _UNNAMED_STEP
+            yield _UNNAMED_CALL

@@ -13,20 +13,20 @@ _TICK_SECONDS = 0.1
 
 @dataclass(eq=False)
 class TimeLimit:
-    """The time limit of one run. It starts anew with each step."""
+    """The time limit of one run. It starts anew with each call."""
 
-    status: Callable[[], WorkerStatus]  # Its `seconds` are those that the running step may take.
+    status: Callable[[], WorkerStatus]  # Its `seconds` are those that the running call may take.
     expire: Callable[[], None]
-    _step: tuple[bool, int] | None = None
+    _call: tuple[bool, int] | None = None
     _seconds_spent: float = 0.0
     _seconds_queued_before: float = 0.0
 
     def tick(self) -> None:
-        """Charge the running step for one tick, and call `expire` if it is over its limit."""
+        """Charge the running call for one tick, and call `expire` if it is over its limit."""
         status = self.status()
-        step, queued = (status.pid is not None, status.position), _seconds_queued(status.pid)
-        if step != self._step:
-            self._step, self._seconds_spent, self._seconds_queued_before = step, 0.0, queued
+        call, queued = (status.pid is not None, status.position), _seconds_queued(status.pid)
+        if call != self._call:
+            self._call, self._seconds_spent, self._seconds_queued_before = call, 0.0, queued
             return
         self._seconds_spent += _TICK_SECONDS
         if self._seconds_spent - max(0.0, queued - self._seconds_queued_before) > status.seconds:

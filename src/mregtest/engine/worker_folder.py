@@ -20,8 +20,8 @@ class WorkerStatus(NamedTuple):
     """What a worker is doing, as it last wrote to its status file."""
 
     pid: int | None  # Of the process that serves the request. None before that has begun.
-    position: int  # Of the running step. -1 is loading.
-    seconds: float  # The time limit of that step. 0 if it has none of its own.
+    position: int  # Of the running call. -1 is loading.
+    seconds: float  # The time limit of that call. 0 if it has none of its own.
 
     @classmethod
     def parse(cls, line: bytes) -> "WorkerStatus":
@@ -97,7 +97,7 @@ class WorkerFolder:
         return shortened[-_LOG_TAIL_CHARACTERS:].strip()
 
     def note_sharing(self) -> None:
-        """Tell the worker that its step has changed a shared file or used a server."""
+        """Tell the worker that its call has changed a shared file or used a server."""
         self._journal.write(b"shared \n")
 
     @property

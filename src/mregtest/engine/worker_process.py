@@ -20,7 +20,7 @@ from mregtest.engine.processes import OWN_GROUP, kill_group
 from mregtest.engine.protection import landlock
 from mregtest.engine.protection.access_policy import AccessPolicy
 from mregtest.engine.protection.places import Places, changed_by
-from mregtest.engine.protection.refusals import explain_refusal, step_at
+from mregtest.engine.protection.refusals import explain_refusal, name_at
 from mregtest.engine.scratch import ScratchFolder
 from mregtest.engine.watchdog import TimeLimit
 from mregtest.engine.worker_folder import WorkerFolder, WorkerStatus
@@ -162,11 +162,11 @@ class Worker:
         if policy.needed_folder is not None:
             workspace.opened_folders.append(policy.needed_folder)
         for position, path in policy.refused.items():
-            name = step_at(position, request, result)
+            name = name_at(position, request, result)
             if not isinstance(request, TrialRequest):
-                workspace.refused_steps.add(name)
+                workspace.refused_calls.add(name)
                 explain_refusal(result, name, shown_path(path, self._settings.root))
-            elif name not in workspace.refused_steps:
+            elif name not in workspace.refused_calls:
                 result.refused[position] = shown_path(path, self._settings.root)
         self._log("%s: %s", type(request).__name__, result.summary)
         return result

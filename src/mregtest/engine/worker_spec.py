@@ -21,7 +21,7 @@ from mregtest.worker.protocol.requests import (
     Request,
     TrialRequest,
 )
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worker.subprocesses import LINEAGE_VARIABLE
 from mregtest.worlds.environment import native_values, world_variables
 from mregtest.worlds.native import Field, packed, preload_variables
@@ -54,7 +54,7 @@ class PoolConfig:
 class WorkerSpec:
     """Which worker a request needs."""
 
-    source: Source
+    source: ScenarioSource
     world: World
     fork_point: ForkPoint = "never"
     probes: ProbeLevel = "none"

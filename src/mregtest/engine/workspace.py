@@ -30,7 +30,7 @@ from mregtest.project.settings import Settings
 from mregtest.trace.comparison.folding import Contents
 from mregtest.trace.lines import trace_hash
 from mregtest.worker.protocol import WORKER_DIR_VARIABLE
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worker.subprocesses import SITECUSTOMIZE
 from mregtest.worlds import native
 from mregtest.worlds.axes.address import fix_addresses
@@ -74,10 +74,10 @@ class Workspace:
         self.watchdog = Watchdog()
         self.descendants = Descendants(skips_older=True)
         self.turns = Turns(self.pause)
-        self.refused_steps: set[str] = set()  # Those that were refused a write with no mutant.
+        self.refused_calls: set[str] = set()  # Those that were refused a write with no mutant.
         self.opened_folders: list[str] = []  # Where runs make temporary files outside TMPDIR.
         # For each source, the scenarios that have changed a shared file or used a server.
-        self.sharing_steps: dict[Source, set[str]] = defaultdict(set)
+        self.sharing_calls: dict[ScenarioSource, set[str]] = defaultdict(set)
         # Where a worker could not fork, or had changed the copy, which the next run would lack.
         self.unusable_fork_points: set[Hashable] = set()
         # A connection has left the machine, so native code must get real entropy and real time.

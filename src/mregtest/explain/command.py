@@ -23,7 +23,7 @@ from mregtest.replay.loading import uncollected_files
 from mregtest.replay.record_changes import against_records
 from mregtest.reports.progress import Progress
 from mregtest.reports.schema import FrameEntry, Report, ScenarioEntry, is_failing
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Explanation:
 
 def explain(
     settings: Settings,
-    sources: Sequence[Source],
+    sources: Sequence[ScenarioSource],
     plugins: Plugins,
     progress: Progress,
     *,

@@ -9,7 +9,7 @@ from mregtest.replay.groups import WorldRun
 from mregtest.replay.runs import Job, Runner
 from mregtest.worker.protocol.experiments import Experiment, LineReach
 from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 
@@ -38,7 +38,7 @@ class ProjectTests:
     def __init__(self, runner: Runner) -> None:
         settings = runner.settings
         self._runner = runner
-        self._source = Source(kind="test", label="pytest", cwd=str(settings.root))
+        self._source = ScenarioSource(kind="test", label="pytest", cwd=str(settings.root))
         self._world = World(settings.world_seed, 0, live=tuple(sorted(settings.live)))
         self._inputs = ScenarioInputs(default_seed=settings.default_seed)
         self._runs: dict[Patch, WorldRun] = {}

@@ -31,12 +31,12 @@ from mregtest.worker.protocol.requests import (
     STEP_FACTOR,
     TIME_FACTOR,
     ForkPoint,
+    PlannedCall,
     ReplayRequest,
     ScenarioInputs,
-    Step,
 )
-from mregtest.worker.protocol.results import StepResult
-from mregtest.worker.protocol.source import Source, file_of
+from mregtest.worker.protocol.results import CallResult
+from mregtest.worker.protocol.source import ScenarioSource, file_of
 from mregtest.worlds.world import World
 
 _T = TypeVar("_T")
@@ -49,16 +49,18 @@ _TRACES_IN_MEMORY = 64
 class _Scenario(NamedTuple):
     """What a worker needs in order to call the scenario of an entry."""
 
-    source: Source
-    step: str
+    source: ScenarioSource
+    called: str
     inputs: ScenarioInputs
 
 
-def tests_of(lock: GateLock, pool: WorkerPool) -> Source:
+def tests_of(lock: GateLock, pool: WorkerPool) -> ScenarioSource:
     """Return the selection of tests from which the lock was chosen."""
     root = pool.config.settings.root
     arguments = (str(root / one) for one in lock.pytest_arguments if (root / file_of(one)).exists())
-    return Source(kind="test", label=PYTEST_SUITE, cwd=str(root), arguments=tuple(arguments))
+    return ScenarioSource(
+        kind="test", label=PYTEST_SUITE, cwd=str(root), arguments=tuple(arguments)
+    )
 
 
 class EntryRuns:
@@ -148,12 +150,12 @@ class EntryRuns:
         point = "never" if entry.kind == "command" else point
         fixtures = entry.fixtures if point == "warm" else ()
         spec = WorkerSpec(scenario.source, world, point, "statements", fixtures=fixtures)
-        tests, limits = (*entry.after, scenario.step), None
+        tests, limits = (*entry.after, scenario.called), None
         # Where there is no fork, an entry also pays for its slow fixtures.
         if entry.guards and not entry.fixtures:
             steps = settings.step_limit + STEP_FACTOR * entry.steps
             seconds = _SPARE_SECONDS + TIME_FACTOR * entry.seconds
-            limits = {test: Step(test, steps, seconds) for test in tests}
+            limits = {test: PlannedCall(test, steps, seconds) for test in tests}
         order = Order(spec, Job(scenario.source, world, tests, request), limits, goes_on=False)
         return self._once(name, (world, calls), lambda: self._runner.run_on(order))
 
@@ -205,7 +207,7 @@ class EntryRuns:
         """Return the further schedules of an entry that passes, if its threads share data."""
         plain = self.world(name)
 
-        def last_calls(worlds: Iterable[World]) -> list[StepResult]:
+        def last_calls(worlds: Iterable[World]) -> list[CallResult]:
             runs = (self.run(name, world) for world in worlds)
             return [call for run in runs if run for call in run.sequence[-1:]]
 
@@ -239,7 +241,7 @@ class EntryRuns:
             return Observation(world)  # Its diff would be allowed to write, so this shows nothing.
         if run.interrupted:
             return Observation(world, problem=run.sequence[-1]["detail"])
-        calls = run.calls.get(scenario.step, [])
+        calls = run.calls.get(scenario.called, [])
         if not calls:
             problems = run.loaded["problems"] if run.loaded else {}
             why = problems.get(file_of(name)) or next(iter(problems.values()), None)
@@ -253,7 +255,7 @@ class EntryRuns:
         return Observation(world, hashes, problem, calls[0]["outcome"] == "skipped")
 
 
-def _test(source: Source, name: str, entry: GateEntry) -> _Scenario:
+def _test(source: ScenarioSource, name: str, entry: GateEntry) -> _Scenario:
     inputs = ScenarioInputs(
         default_seed=entry.seed,
         samples_large_values=entry.samples,
@@ -263,7 +265,7 @@ def _test(source: Source, name: str, entry: GateEntry) -> _Scenario:
     return _Scenario(replace(source, trace_format=entry.trace_format), name, inputs)
 
 
-def _problem(call: StepResult, entry: GateEntry) -> str | None:
+def _problem(call: CallResult, entry: GateEntry) -> str | None:
     if call["outcome"] == "skipped":
         return "it is skipped, or expected to fail."
     if call["outcome"] != "passed" and not (entry.may_fail and call["outcome"] == "failed"):

@@ -14,7 +14,7 @@ from mregtest.gate.lock import StoredValue
 from mregtest.trace.comparison.contents import archive_members, as_text
 from mregtest.trace.comparison.divergence import parse_event
 from mregtest.trace.display import show
-from mregtest.trace.field_paths import Step, format_path, key_step
+from mregtest.trace.field_paths import Segment, format_path, key_segment
 from mregtest.trace.lines import THREAD_PREFIX
 from mregtest.trace.private_names import marked_if_private, readable
 from mregtest.trace.secrets.redaction import redacted, redacted_text
@@ -33,7 +33,7 @@ _OWN_EVENTS = frozenset(
 )
 # An attribute can be set from data too, so only a name made of plain words is written out.
 _NAME_IN_CODE = re.compile(r"(?:(?:[A-Z][a-z]+)+\.)?[a-z_]{1,40}")
-_STEP = re.compile(rf"^(?:thread\.)?[a-z]+|\._\d+|\.{_NAME_IN_CODE.pattern}|\[#?\w+\]|:[a-z]+")
+_SEGMENT = re.compile(rf"^(?:thread\.)?[a-z]+|\._\d+|\.{_NAME_IN_CODE.pattern}|\[#?\w+\]|:[a-z]+")
 _TEXT = rb'("(?:[^"\\]|\\.)*")'
 _OPENING = re.compile(rb"\[%s,(?:\{%s:)?" % (_TEXT, _TEXT))
 
@@ -57,7 +57,7 @@ def salt_for(scenario: str, world: str = "") -> str:
 
 
 class Part(NamedTuple):
-    """One step of a path."""
+    """One segment of a path."""
 
     text: str  # As the lock spells it. It is empty if the lock may hold only a digest of `key`.
     key: Tree
@@ -71,10 +71,10 @@ class Part(NamedTuple):
     def spelled(self, salt: str) -> str:
         return self.text or f"[{digest_of(dumps(self.key), salt, 4)}]"
 
-    def is_spelled(self, step: str, salt: str) -> bool:
-        if step.startswith("[#"):
-            return self._replace(text="").spelled(salt) == step
-        return step == self.text or (self.is_private and step == f"._{self.position}")
+    def is_spelled(self, segment: str, salt: str) -> bool:
+        if segment.startswith("[#"):
+            return self._replace(text="").spelled(salt) == segment
+        return segment == self.text or (self.is_private and segment == f"._{self.position}")
 
 
 @dataclass(frozen=True)
@@ -88,17 +88,17 @@ class Field:
     has_names: bool = False  # The value is a dict whose keys come from code.
 
     @property
-    def steps(self) -> list[Step]:
-        return [key_step(part.key) for part in self.path]
+    def segments(self) -> list[Segment]:
+        return [key_segment(part.key) for part in self.path]
 
     @property
     def shown_path(self) -> str:
-        name, *steps = self.steps
-        return redacted_text(format_path(str(name), steps)).replace(".:", ":")
+        name, *segments = self.segments
+        return redacted_text(format_path(str(name), segments)).replace(".:", ":")
 
     @property
     def shown_value(self) -> str:
-        return show(redacted(self.value, self.steps))
+        return show(redacted(self.value, self.segments))
 
     def stored_path(self, salt: str) -> str:
         return "".join(part.spelled(salt) for part in self.path)
@@ -107,7 +107,7 @@ class Field:
         # A number may be a PIN or a part of a key, and TOML has only 64 bits for one.
         is_number = isinstance(self.value, int | float) and abs(self.value) < 2**63
         is_key = any(part.text == ":keys" for part in self.path)
-        if is_number and not is_key and self.value == redacted(self.value, self.steps):
+        if is_number and not is_key and self.value == redacted(self.value, self.segments):
             number: StoredValue = self.value
             return number
         return digest_of(dumps(self.value), salt and salt + path)
@@ -115,7 +115,7 @@ class Field:
     @cached_property
     def parts(self) -> list["Field"]:
         """The fields inside this one. Those of a container end with its type and its keys."""
-        value = _opened(self.value, self.steps)
+        value = _opened(self.value, self.segments)
         found = list(_parts(value, has_names=self.has_names))
         if found and value is self.value and not self.has_names and self.path[-1].text != ":keys":
             tag, entries = tag_of(value), entries_of(value)
@@ -140,7 +140,7 @@ def _parts(tree: Tree, *, has_names: bool = False) -> Iterator[tuple[Part, Tree]
         yield from ((Part("", key), value) for key, value in entries_of(tree) or ())
 
 
-def _opened(tree: Tree, steps: Sequence[Step]) -> Tree:
+def _opened(tree: Tree, segments: Sequence[Segment]) -> Tree:
     """Return an archive as its members, and a text of several lines as those."""
     text = tree["$bytes"] if tag_of(tree) == "$bytes" else tree
     if tag_of(tree) == "$base64" and (members := archive_members(bytes_of(tree) or b"")):
@@ -150,7 +150,7 @@ def _opened(tree: Tree, steps: Sequence[Step]) -> Tree:
         ]
         return {"$object": "archive", "members": {"$dict": entries}}
     # One line of a secret would not be known for one.
-    is_text = type(text) is str and "\n" in text.strip() and redacted(text, steps) == text
+    is_text = type(text) is str and "\n" in text.strip() and redacted(text, segments) == text
     return text.split("\n") if is_text else tree
 
 
@@ -199,35 +199,37 @@ class TraceFields:
 
     def find(self, path: str, number: int, salt: str, *, renamed: bool = False) -> Iterator[Field]:
         """Yield the field at a stored path. With `renamed`, any name stands for a missing one."""
-        steps = _STEP.findall(path)
-        named = [one for one in self.groups if one[0].is_spelled(steps[0], salt)]
+        segments = _SEGMENT.findall(path)
+        named = [one for one in self.groups if one[0].is_spelled(segments[0], salt)]
         own = [
-            one for one in named if not (one[1:] and steps[1:]) or one[1].is_spelled(steps[1], salt)
+            one
+            for one in named
+            if not (one[1:] and segments[1:]) or one[1].is_spelled(segments[1], salt)
         ]
         for opening in own or (named if renamed else ()):
             for index in self.groups[opening][number : number + 1]:
-                yield from descend(self.event(index), steps[1:], salt, renamed=renamed)
+                yield from descend(self.event(index), segments[1:], salt, renamed=renamed)
 
 
-def steps_of(path: str) -> list[str]:
-    """Return the steps of a stored path, or none if it is malformed."""
-    steps = _STEP.findall(path)
-    return steps if "".join(steps) == path else []
+def segments_of(path: str) -> list[str]:
+    """Return the segments of a stored path, or none if it is malformed."""
+    segments = _SEGMENT.findall(path)
+    return segments if "".join(segments) == path else []
 
 
 def descend(
-    field: Field, steps: Sequence[str], salt: str, *, renamed: bool = False
+    field: Field, segments: Sequence[str], salt: str, *, renamed: bool = False
 ) -> Iterator[Field]:
-    """Yield what lies at some stored steps inside a field."""
-    if not steps:
+    """Yield what lies at some stored segments inside a field."""
+    if not segments:
         yield field
     elif found := next(
-        (one for one in field.parts if one.path[-1].is_spelled(steps[0], salt)), None
+        (one for one in field.parts if one.path[-1].is_spelled(segments[0], salt)), None
     ):
-        yield from descend(found, steps[1:], salt, renamed=renamed)
+        yield from descend(found, segments[1:], salt, renamed=renamed)
     elif renamed:
         for part in (one for one in field.parts if one.path[-1].is_name):
-            yield from descend(part, steps[1:], salt, renamed=renamed)
+            yield from descend(part, segments[1:], salt, renamed=renamed)
 
 
 def leaves(field: Field) -> Iterator[Field]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mregtest.gate.fields import Field, TraceFields, descend, digest_of, leaves, steps_of
+from mregtest.gate.fields import Field, TraceFields, descend, digest_of, leaves, segments_of
 from mregtest.gate.lock import GateEntry, GuardedMutant, StoredTrace, StoredValue
 from mregtest.gate.pins import holds, present
 from mregtest.replay.verdicts import Changed, Errored, Unstable
@@ -123,15 +123,15 @@ def _from_stored(stored: StoredTrace, trace: TraceFields, run: int) -> Divergenc
     known = set()
     for key, value in stored.fields.items():
         index, _, path = key.partition(" ")
-        event, *steps = steps_of(path)
+        event, *segments = segments_of(path)
         start = trace.event(int(index)) if int(index) < len(trace.lines) else None
         is_there = start and start.path[0].is_spelled(event, stored.salt)
-        field = next(descend(start, steps, stored.salt), None) if start and is_there else None
+        field = next(descend(start, segments, stored.salt), None) if start and is_there else None
         if field is None or repr(field.stored_value(stored.salt, key)) != repr(value):
             return _divergence(field, path, value, run)
-        known.add((field.event, dumps(field.steps)))
+        known.add((field.event, dumps(field.segments)))
     events = map(trace.event, range(len(trace.lines) * stored.has_all_fields))
     for field in (field for event in events for field in leaves(event)):
-        if (field.event, dumps(field.steps)) not in known:
+        if (field.event, dumps(field.segments)) not in known:
             return _divergence(field, "", None, run)
     return None

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from mregtest._errors import UsageError
-from mregtest.gate.fields import TraceFields, digest_of, leaves, salt_for, steps_of
+from mregtest.gate.fields import TraceFields, digest_of, leaves, salt_for, segments_of
 from mregtest.gate.lock import GateEntry, GateLock, GuardedMutant, StoredTrace
 from mregtest.project.files import check_format, read_text, write_file
 from mregtest.project.settings import Settings
@@ -68,7 +68,7 @@ def _fault_in(entry: GateEntry) -> str | None:
         return "no valid worlds"
     keys = [key for stored in entry.stored.values() for key in stored.fields]
     paths = [key.partition(" ")[2] * bool(_EVENT.match(key)) for key in keys]
-    if not all(map(steps_of, [*paths, *(one.pin.field for one in entry.guards if one.pin)])):
+    if not all(map(segments_of, [*paths, *(one.pin.field for one in entry.guards if one.pin)])):
         return "a field with no valid path"
     is_valid = all(_LINES.fullmatch(guard.lines) for guard in entry.guards)
     return None if is_valid else "a mutant with no valid `lines`"

@@ -60,7 +60,7 @@ class PinRules:
         found = []
         for old, new in islice(_changed_events(was, now), _MOST_EVENTS):
             for change in islice(self._changed_fields(old, new), _MOST_IN_AN_EVENT):
-                text = dumps([change.field.steps, change.was and change.was.value])
+                text = dumps([change.field.segments, change.was and change.was.value])
                 if not any(part in text for part in (REDACTED, *self.machine_paths)):
                     is_internal = change.is_internal or self._is_internal(change, text)
                     found.append(Change(change.was, change.now, is_internal))

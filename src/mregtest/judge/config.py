@@ -15,7 +15,7 @@ from mregtest.project.layout import Package, audited_files, select_sources
 from mregtest.project.plugins import Plugins
 from mregtest.project.settings import Settings
 from mregtest.reports.progress import Progress
-from mregtest.worker.protocol.source import Source, file_of
+from mregtest.worker.protocol.source import ScenarioSource, file_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class MutationConfig:
     settings: Settings
     packages: list[Package]  # The code under audit.
     files: list[Path]  # The part of it to mutate.
-    sources: Sequence[Source]  # The scenarios that judge the mutants.
+    sources: Sequence[ScenarioSource]  # The scenarios that judge the mutants.
     plugins: Plugins
     cache: CacheFile
     progress: Progress
@@ -57,7 +57,7 @@ def open_config(
     settings: Settings,
     cwd: Path,
     paths: Sequence[str],
-    sources: Sequence[Source],
+    sources: Sequence[ScenarioSource],
     plugins: Plugins,
     progress: Progress,
 ) -> Iterator[MutationConfig]:
@@ -77,7 +77,7 @@ def open_config_for(
     settings: Settings,
     packages: list[Package],
     files: list[Path],
-    sources: Sequence[Source],
+    sources: Sequence[ScenarioSource],
     plugins: Plugins,
     progress: Progress,
 ) -> Iterator[MutationConfig]:

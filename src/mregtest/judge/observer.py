@@ -23,7 +23,7 @@ from mregtest.worker.protocol.requests import (
     STEP_FACTOR,
     TIME_FACTOR,
     ForkPoint,
-    Step,
+    PlannedCall,
     TrialRequest,
 )
 from mregtest.worker.protocol.results import Loaded
@@ -184,18 +184,18 @@ class Observer:
         )
         return run
 
-    def _limits_of(self, suite: Suite) -> tuple[dict[str, Step], Step]:
+    def _limits_of(self, suite: Suite) -> tuple[dict[str, PlannedCall], PlannedCall]:
         """Return the limits of each test, and those of a test that only a mutant brings about."""
         # Whichever test comes first pays for the session's fixtures and fills its caches.
         calls = [call for run in suite.runs.values() for call in run.sequence]
         steps = self._settings.step_limit + max((call["steps"] for call in calls), default=0)
         seconds = self._settings.time_limit + 2 * max((one["seconds"] for one in calls), default=0)
         return {
-            name: Step(
+            name: PlannedCall(
                 name, steps + STEP_FACTOR * one["steps"], seconds + TIME_FACTOR * one["seconds"]
             )
             for name, one in suite.results.items()
-        }, Step("", steps, seconds)
+        }, PlannedCall("", steps, seconds)
 
     def _with_import_errors(self, trial: Trial, run: WorldRun) -> WorldRun:
         """Count as failed each test that is missing because its file no longer loads."""

@@ -10,7 +10,7 @@ from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.replay.trust_rules import TrustLevel, trust_in_unsteady
 from mregtest.trace.comparison.varying_fields import Path, steady_part
 from mregtest.trace.lines import TraceLines, trace_hash
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worlds.world import World
 
 Tests = tuple[str, ...]
@@ -74,7 +74,7 @@ class Suite:
     def is_replayed(self, test: str) -> bool:
         return test in self.verdicts and self.verdicts[test].is_replayed
 
-    def doubt(self, test: str, calls: Sequence[StepResult]) -> None:
+    def doubt(self, test: str, calls: Sequence[CallResult]) -> None:
         """Trust a test less if these calls, which are of one world and no mutant, differ."""
         if len({call["outcome"] for call in calls}) > 1:
             self.doubts[test] = TrustLevel("left-out", "it fails by chance.")
@@ -92,11 +92,11 @@ class Suite:
         is_steady = self.trust_in(test).level != "outcome"
         return self.has_values and (is_steady or bool(self._varying(test)))
 
-    def compared_lines(self, call: StepResult) -> Iterable[bytes]:
+    def compared_lines(self, call: CallResult) -> Iterable[bytes]:
         """Return a call's trace, without the fields that differ within one world."""
         return self._steady_lines(call["hash"], self._varying(call["name"]))
 
-    def compared_hash(self, call: StepResult) -> str:
+    def compared_hash(self, call: CallResult) -> str:
         varying = self._varying(call["name"])
         return self._steady_hash(call["hash"], varying) if varying else call["hash"]
 
@@ -151,7 +151,7 @@ class Suite:
 
     def difference(
         self, test: str, run: WorldRun, control: WorldRun
-    ) -> tuple[StepResult | None, StepResult] | None:
+    ) -> tuple[CallResult | None, CallResult] | None:
         """Return the first call of a test that differs, in the control and in the run."""
         calls = run.calls.get(test, ())
         if test not in self.results and test not in control.calls:
@@ -159,7 +159,7 @@ class Suite:
         pairs = zip(control.calls.get(test, ()), calls, strict=False)
         return next((pair for pair in pairs if self.differs(*pair)), None)
 
-    def differs(self, was: StepResult, now: StepResult) -> bool:
+    def differs(self, was: CallResult, now: CallResult) -> bool:
         """Return True if a call differs from its control, as far as its test is trusted."""
         test = now["name"]
         if was["hash"] == now["hash"] or not self.trust_in(test).judges_mutants:

@@ -8,7 +8,7 @@ from mregtest.interpreter.rewriter import Function
 from mregtest.judge.noise import LOG_LINE, noise_kind
 from mregtest.mutants.mutant import LOCK_OPERATORS, Mutant
 from mregtest.mutants.source_map import MutantLocation, SourceMap, start_of
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 _AT_ONCE = "have two threads or tasks run it at once"
 _SECOND_CALL = "make a second call or object"
@@ -58,7 +58,7 @@ _WRITES_A_FILE = re.compile(r"\bopen\(.*'[wax][bt+]*'|\.write_(text|bytes)\(|\bc
 
 
 def lacks_threads(
-    mutant: Mutant, location: MutantLocation, calls: Mapping[str, StepResult]
+    mutant: Mutant, location: MutantLocation, calls: Mapping[str, CallResult]
 ) -> bool:
     """Return True if a mutant may add a race, and none of these calls could run into one."""
     if mutant.axes != ("schedule",):
@@ -69,7 +69,7 @@ def lacks_threads(
 
 
 def advice_for_survivor(
-    mutant: Mutant, location: MutantLocation, source_map: SourceMap, calls: Mapping[str, StepResult]
+    mutant: Mutant, location: MutantLocation, source_map: SourceMap, calls: Mapping[str, CallResult]
 ) -> str:
     """`calls` are those of the scenarios that ran the mutant's line, by name, the nearest first."""
     if noise_kind(mutant, location, source_map) == LOG_LINE:
@@ -88,7 +88,7 @@ def advice_for_survivor(
     return advice
 
 
-def _is_concurrent(call: StepResult, needs_threads: bool) -> bool:
+def _is_concurrent(call: CallResult, needs_threads: bool) -> bool:
     if call["python"] or "thread_use" in call or "schedule" in call.get("unvaried", ()):
         return True
     return "schedule" in call["touched"] and (call.get("threads", False) or not needs_threads)

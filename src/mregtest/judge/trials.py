@@ -9,7 +9,7 @@ from mregtest.judge.located import Clash, LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, spread, weight
 from mregtest.judge.suite import Suite, Tests
 from mregtest.replay.groups import WorldRun
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worker.protocol.source import file_of
 from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
@@ -46,8 +46,8 @@ class Catch(NamedTuple):
 
     trial: Trial
     test: str
-    was: StepResult | None  # Its call in the control. None if only the mutant brings it about.
-    now: StepResult
+    was: CallResult | None  # Its call in the control. None if only the mutant brings it about.
+    now: CallResult
 
     @property
     def stands(self) -> bool:
@@ -150,7 +150,7 @@ class Trials:
             self.on_catch(catch)
         return catch is not None
 
-    def _is_repeat(self, trial: Trial, call: StepResult) -> bool:
+    def _is_repeat(self, trial: Trial, call: CallResult) -> bool:
         """Note a call under one mutant. Return True if another trial has had one like it."""
         key = trial.mutants[0].id, trial.world, call["name"], call["hash"]
         return self._first_seen.setdefault(key, trial) != trial
@@ -313,7 +313,7 @@ class Trials:
             self.together(group)
 
 
-def _agree(suite: Suite, call: StepResult, again: StepResult) -> bool:
+def _agree(suite: Suite, call: CallResult, again: CallResult) -> bool:
     """Return False if two passes of a test that varies by chance differ from each other too."""
     is_by_chance = suite.trust_in(call["name"]).level == "outcome" and call["outcome"] == "passed"
     return not is_by_chance or suite.compared_hash(call) == suite.compared_hash(again)

@@ -10,7 +10,7 @@ from mregtest.project.settings import PYTEST_SUITE, Settings
 from mregtest.replay.command import replayed
 from mregtest.replay.scenario_entries import scenario_entry
 from mregtest.reports.progress import Progress
-from mregtest.worker.protocol.source import Source, covering_id, file_of
+from mregtest.worker.protocol.source import ScenarioSource, covering_id, file_of
 
 
 def find_causes(
@@ -26,7 +26,7 @@ def find_causes(
     left = [name for name in ids if (settings.root / file_of(name)).is_file()]
     while left:
         files = dict.fromkeys(str(settings.root / file_of(name)) for name in left)
-        source = Source(
+        source = ScenarioSource(
             kind="test",
             label=PYTEST_SUITE,
             cwd=str(settings.root),

@@ -17,7 +17,7 @@ from mregtest.replay.example_runner import ExampleRunner, distinct, key_of
 from mregtest.replay.groups import ScenarioGroup
 from mregtest.replay.verdicts import Inert, Survived, Unreached
 from mregtest.worker.protocol.examples import Example
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worlds.world import World
 
 _INPUTS = 200
@@ -86,7 +86,7 @@ class _ScenarioSearch:
         self._name = suite.source.full_name(self._description["name"])
         self._varies_seed = judging.config.settings.seed is None
         self._drawn: list[Example] = []
-        self._unmutated: dict[tuple[World, object], StepResult] = {}
+        self._unmutated: dict[tuple[World, object], CallResult] = {}
         self._replayed: dict[object, Proof] = {}
 
     def remark_on(self, located: LocatedMutant) -> _Remark:
@@ -139,7 +139,7 @@ class _ScenarioSearch:
                     yield smallest
             yield example
 
-    def _unmutated_results(self, world: World, examples: Sequence[Example]) -> list[StepResult]:
+    def _unmutated_results(self, world: World, examples: Sequence[Example]) -> list[CallResult]:
         new = [example for example in examples if (world, key_of(example)) not in self._unmutated]
         results = self._runner.results(world, new, "statements")
         for example, result in zip(new, results, strict=True):
@@ -206,7 +206,7 @@ class _ScenarioSearch:
         )
 
 
-def _pass_alike(results: Sequence[StepResult]) -> bool:
+def _pass_alike(results: Sequence[CallResult]) -> bool:
     first = results[0]["hash"]
     return all(result["outcome"] == "passed" and result["hash"] == first for result in results)
 

@@ -12,7 +12,7 @@ from mregtest.replay.verdicts import Errored, Stable, StateLeak, Unstable
 from mregtest.trace.comparison.divergence import first_divergence
 from mregtest.trace.lines import Divergence
 from mregtest.worker.protocol.examples import Example
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worlds.world import World
 
 _INPUTS = 50
@@ -41,11 +41,11 @@ def _across_inputs(runner: Runner, one: ReplayVerdict, axes: Sequence[str]) -> R
             return ReplayVerdict(scenario, Errored(str(error)))
 
 
-def _fails(result: StepResult) -> bool:
+def _fails(result: CallResult) -> bool:
     return result["outcome"] not in ("passed", "skipped") and not _is_unanswered(result)
 
 
-def _is_unanswered(result: StepResult) -> bool:
+def _is_unanswered(result: CallResult) -> bool:
     """Return True if the call made a request that its cassette does not hold.
 
     A cassette holds the requests of the simplest input, and may lack those of another.
@@ -76,7 +76,7 @@ class _InputCheck:
         """Return the verdict on these inputs. `ordinary` is the verdict on the simplest one."""
         examples = distinct(drawn)
 
-        def run_in(world: World) -> list[StepResult]:
+        def run_in(world: World) -> list[CallResult]:
             results = self._examples.results(world, examples)
             if world != self._plain:
                 self._examples.leave(world)
@@ -105,7 +105,7 @@ class _InputCheck:
         )
         return judge_stability(self._runner, [group], self._axes)[0]
 
-    def _divergence(self, first: StepResult, other: StepResult, world: World) -> Divergence | None:
+    def _divergence(self, first: CallResult, other: CallResult, world: World) -> Divergence | None:
         lines = self._runner.pool.workspace.trace_lines
         return first_divergence(lines(first["hash"]), lines(other["hash"]), run=world.index)
 
@@ -114,8 +114,8 @@ class _InputCheck:
         drawn: list[Example],
         example: Example,
         world: World,
-        first: StepResult,
-        other: StepResult,
+        first: CallResult,
+        other: CallResult,
     ) -> ReplayVerdict:
         """Shrink an input whose hash differs in `world`, and name the cause."""
 
@@ -147,7 +147,7 @@ class _InputCheck:
         divergence = self._divergence(first, other, world)
         return ReplayVerdict(self._scenario, Unstable(("unknown",), world, divergence, reason))
 
-    def _failing(self, drawn: list[Example], example: Example, result: StepResult) -> ReplayVerdict:
+    def _failing(self, drawn: list[Example], example: Example, result: CallResult) -> ReplayVerdict:
         """Shrink an input on which the scenario fails, and return the error."""
         details = {key_of(example): result["detail"]}
 

@@ -8,7 +8,7 @@ from mregtest.replay.cause_rules import Diagnosis, diagnose, instability_of
 from mregtest.replay.groups import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.schedule_counts import is_exact
-from mregtest.worker.protocol.requests import ForkPoint, Step
+from mregtest.worker.protocol.requests import ForkPoint, PlannedCall
 from mregtest.worlds.axes.address import fix_addresses
 from mregtest.worlds.world import World
 
@@ -89,7 +89,7 @@ class _ScenarioExperiments:
     def forked_hashes(self, world: World, point: ForkPoint, shakes: Sequence[int]) -> list[str]:
         group = self.runs.group
         spec = WorkerSpec(group.source, world, point)
-        request = replace(group.request, steps=(Step(self.name),))
+        request = replace(group.request, plan=(PlannedCall(self.name),))
         workers = self.runs.runner.pool.workers
         forks = [workers.run(spec, replace(request, shake=shake)) for shake in shakes]
         workers.close()

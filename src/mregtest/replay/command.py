@@ -22,7 +22,7 @@ from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import has_few_runs, survey
 from mregtest.reports.progress import Progress
 from mregtest.reports.schema import Report, is_failing
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 _NO_PACKAGE_WARNING = (
     "No package was found, so the traces of tests hold only their output and outcome. "
@@ -31,7 +31,7 @@ _NO_PACKAGE_WARNING = (
 
 
 def replay(
-    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+    settings: Settings, sources: Sequence[ScenarioSource], plugins: Plugins, progress: Progress
 ) -> Report:
     """Check that each scenario is stable, and that it matches its record if it has one."""
     with replayed(settings, sources, plugins, progress) as done:
@@ -40,7 +40,7 @@ def replay(
 
 
 def record(
-    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+    settings: Settings, sources: Sequence[ScenarioSource], plugins: Plugins, progress: Progress
 ) -> Report:
     """Store a record of each stable scenario. The others keep whatever record they had."""
     if settings.world is not None:
@@ -62,7 +62,7 @@ class Replayed:
 
 @contextmanager
 def replayed(
-    settings: Settings, sources: Sequence[Source], plugins: Plugins, progress: Progress
+    settings: Settings, sources: Sequence[ScenarioSource], plugins: Plugins, progress: Progress
 ) -> Iterator[Replayed]:
     """Run the stability check. Its workers and traces last until the `with` block ends."""
     packages = find_packages(settings.root, settings.packages)

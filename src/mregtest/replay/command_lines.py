@@ -9,7 +9,7 @@ from mregtest.project.files import shown_path
 from mregtest.project.settings import ENOUGH_RUNS, PYTEST_SUITE, Settings
 from mregtest.replay.groups import ReplayVerdict, ScenarioRuns
 from mregtest.replay.verdicts import Changed, Errored, StateLeak, Unstable
-from mregtest.worker.protocol.source import Source, file_of
+from mregtest.worker.protocol.source import ScenarioSource, file_of
 
 # A test's name has its addresses masked and its duplicates numbered. pytest knows no such name.
 _ALTERED_PARAMETERS = re.compile(r"\[.*0x.*\](#\d+)?$|#\d+$")
@@ -52,7 +52,7 @@ def may_agree_by_chance(verdict: Unstable, settings: Settings) -> bool:
     return bool(by_chance) or not verdict.repeatable
 
 
-def selection(settings: Settings, source: Source) -> tuple[str, ...]:
+def selection(settings: Settings, source: ScenarioSource) -> tuple[str, ...]:
     """Return the targets that select all the tests of a source again."""
     if not source.arguments and (settings.scenarios or settings.commands):
         return (PYTEST_SUITE,)
@@ -62,7 +62,7 @@ def selection(settings: Settings, source: Source) -> tuple[str, ...]:
     return tuple(shown_path(path, settings.root) + colons + node for path, colons, node in parts)
 
 
-def target_of_test(settings: Settings, source: Source, name: str) -> str:
+def target_of_test(settings: Settings, source: ScenarioSource, name: str) -> str:
     """Return the target that selects one test from the project's root.
 
     A test's name starts from pytest's `rootdir`, which need not be that root.

@@ -13,13 +13,13 @@ from mregtest.worker.protocol.examples import Example
 from mregtest.worker.protocol.requests import (
     DrawRequest,
     ForkPoint,
+    PlannedCall,
     ProbeLevel,
     ReplayRequest,
     Request,
     ScenarioInputs,
-    Step,
 )
-from mregtest.worker.protocol.results import RunResult, StepResult
+from mregtest.worker.protocol.results import CallResult, RunResult
 from mregtest.worlds.axes.address import fix_addresses
 from mregtest.worlds.world import World
 
@@ -85,21 +85,21 @@ class ExampleRunner:
         point: ForkPoint | None = None,
         load_seconds: float | None = None,
     ) -> RunResult:
-        """Run one request. If it has no steps, call the scenario as often as the world asks."""
+        """Run one request. If it has no plan, call the scenario as often as the world asks."""
         spec = WorkerSpec(self._group.source, world, point or self.point, probes)
-        full = replace(request, steps=request.steps or (Step(self._name),) * world.calls)
+        full = replace(request, plan=request.plan or (PlannedCall(self._name),) * world.calls)
         return self._slot(spec).run(spec, full, load_seconds=load_seconds)
 
     def results(
         self, world: World, examples: Sequence[Example], probes: ProbeLevel = "none"
-    ) -> list[StepResult]:
+    ) -> list[CallResult]:
         """Return the last call's result for each example. Without forks they share a process."""
-        found: list[StepResult] = []
+        found: list[CallResult] = []
         while len(found) < len(examples):
             batch = examples[len(found) :][: 1 if self.forks else None]
             calls = [example for example in batch for _ in range(world.calls)]
             inputs = replace(self.inputs, examples=tuple(calls))
-            request = ReplayRequest(inputs=inputs, steps=(Step(self._name),) * len(calls))
+            request = ReplayRequest(inputs=inputs, plan=(PlannedCall(self._name),) * len(calls))
             run_result = self.run(world, request, probes)
             done = run_result.results[world.calls - 1 :: world.calls]
             found += done
@@ -151,7 +151,7 @@ class ExampleRunner:
         source = replace(self._group.source, label=f"examples for {self._group.source.label}")
         spec = WorkerSpec(source, self._group.runs[0].world, self.point)
         request = DrawRequest(
-            inputs=self.inputs, steps=(Step(self._name),), count=count, draws_seeds=seeds
+            inputs=self.inputs, plan=(PlannedCall(self._name),), count=count, draws_seeds=seeds
         )
         run_result = self._slot(spec).run(spec, request, answer=answer)
         if problems := run_result.notes_of("cannot draw"):

@@ -10,7 +10,7 @@ from mregtest.replay.schedule_counts import FIRST_SCHEDULES, MOST_SCHEDULES, sch
 from mregtest.replay.verdicts import Stable, Unstable
 from mregtest.trace.comparison.divergence import first_divergence
 from mregtest.trace.lines import group_of
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 _BATCH = 12  # After each batch, a scenario that differed gets no more.
 
@@ -36,7 +36,7 @@ def with_further_schedules(
     return [threaded.get(judged.scenario.description["name"], judged) for judged in verdicts]
 
 
-def ordered_hash(workspace: Workspace, result: StepResult) -> str:
+def ordered_hash(workspace: Workspace, result: CallResult) -> str:
     """Return the hash of a call's trace without the events of its other threads.
 
     What a thread's calls return depends on the schedule even in correct code, so the further

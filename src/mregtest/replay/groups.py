@@ -6,8 +6,8 @@ from typing import Any
 
 from mregtest.replay.verdicts import ScenarioVerdict
 from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
-from mregtest.worker.protocol.results import Description, Finished, Loaded, StepResult
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.results import CallResult, Description, Finished, Loaded
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 
@@ -16,7 +16,7 @@ class WorldRun:
     """What some scenarios did in one world."""
 
     world: World
-    sequence: list[StepResult]  # In the order that they ran, later calls included.
+    sequence: list[CallResult]  # In the order that they ran, later calls included.
     loaded: Loaded | None
     finished: Finished | None
     log: str = ""
@@ -25,9 +25,9 @@ class WorldRun:
     interrupted: bool = False  # A scenario ended its process, and the rest ran in another.
 
     @cached_property
-    def calls(self) -> dict[str, list[StepResult]]:
+    def calls(self) -> dict[str, list[CallResult]]:
         """The results of each scenario, by its name."""
-        calls: dict[str, list[StepResult]] = {}
+        calls: dict[str, list[CallResult]] = {}
         for result in self.sequence:
             calls.setdefault(result["name"], []).append(result)
         return calls
@@ -37,7 +37,7 @@ class WorldRun:
 class ScenarioGroup:
     """Scenarios that run in one process: one declared scenario, or a selection of tests."""
 
-    source: Source
+    source: ScenarioSource
     scenarios: dict[str, Description]
     runs: list[WorldRun]  # The plain world comes first.
     inputs: ScenarioInputs
@@ -55,7 +55,7 @@ class ScenarioRuns:
 
     group: ScenarioGroup
     description: Description
-    results: list[StepResult]
+    results: list[CallResult]
 
     @property
     def name(self) -> str:

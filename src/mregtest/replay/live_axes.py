@@ -11,9 +11,9 @@ from dataclasses import replace
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.worker.protocol.requests import TIME_FACTOR, Step
-from mregtest.worker.protocol.results import StepResult
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.requests import TIME_FACTOR, PlannedCall
+from mregtest.worker.protocol.results import CallResult
+from mregtest.worker.protocol.source import ScenarioSource
 
 Axes = tuple[str, ...]
 
@@ -56,7 +56,9 @@ def _fewest_axes(
             return []
         source, world = source_for(group, names), failed.world.leaving_live(live)
         limits = {
-            name: Step(name, None, _SPARE_SECONDS + TIME_FACTOR * failed.calls[name][0]["seconds"])
+            name: PlannedCall(
+                name, None, _SPARE_SECONDS + TIME_FACTOR * failed.calls[name][0]["seconds"]
+            )
             for name in names
         }
         job = Job(source, world, (*names,), replace(group.request, calls=1))
@@ -71,12 +73,12 @@ def _fewest_axes(
     return {name: live for name, live in found.items() if live} | dict.fromkeys(left, axes)
 
 
-def source_for(group: ScenarioGroup, names: Sequence[str]) -> Source:
+def source_for(group: ScenarioGroup, names: Sequence[str]) -> ScenarioSource:
     """Return the source that loads little more than these scenarios of the group."""
     return replace(group.source, only_tests=(*names,) if group.source.kind == "test" else ())
 
 
-def _fails(call: StepResult) -> bool:
+def _fails(call: CallResult) -> bool:
     return call["outcome"] in ("failed", "died")
 
 

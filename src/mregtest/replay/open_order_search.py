@@ -14,7 +14,7 @@ from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Runner
 from mregtest.trace.comparison.open_orders import ThreadEvents, differing_groups, open_groups
 from mregtest.trace.lines import group_of, trace_hash
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 _WORLDS_CHECKED = 4
 
@@ -57,7 +57,7 @@ def _events_by_run(workspace: Workspace, test: str, runs: Sequence[WorldRun]) ->
     return found
 
 
-def leave_out(workspace: Workspace, calls: Iterable[StepResult], groups: frozenset[bytes]) -> None:
+def leave_out(workspace: Workspace, calls: Iterable[CallResult], groups: frozenset[bytes]) -> None:
     """Take these groups of events out of the traces of the calls."""
     for call in calls:
         lines = workspace.trace_lines(call["hash"])

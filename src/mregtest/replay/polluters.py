@@ -13,8 +13,8 @@ from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.replay.records import RecordStore
 from mregtest.replay.runs import Job, Runner
 from mregtest.replay.verdicts import Changed, Errored, StateLeak, Unstable
-from mregtest.worker.protocol.results import StepResult
-from mregtest.worker.protocol.source import Source, file_of
+from mregtest.worker.protocol.results import CallResult
+from mregtest.worker.protocol.source import ScenarioSource, file_of
 
 # Enough to find two polluters among thousands of tests. A test that fails by chance misleads the
 # bisection, which could then take one experiment for every test.
@@ -28,7 +28,7 @@ class _FailingTest:
     judged: ReplayVerdict
     runs: list[WorldRun]  # One run that fails, or two that differ.
     # Given the test's result in each of those worlds, it tells whether the failure is there.
-    is_shown_by: Callable[[list[StepResult]], bool]
+    is_shown_by: Callable[[list[CallResult]], bool]
 
     @property
     def name(self) -> str:
@@ -84,7 +84,7 @@ def _failure_of(runner: Runner, judged: ReplayVerdict) -> _FailingTest | None:
     return _FailingTest(judged, pair, lambda again: again[0]["hash"] != again[1]["hash"])
 
 
-def _source_of(runner: Runner, source: Source, targets: Sequence[str]) -> Source:
+def _source_of(runner: Runner, source: ScenarioSource, targets: Sequence[str]) -> ScenarioSource:
     """Return `source` with these targets, which are relative to the root, as its arguments."""
     arguments = (
         str(runner.settings.root / file_of(target)) + target[len(file_of(target)) :]

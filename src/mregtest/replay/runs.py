@@ -14,9 +14,15 @@ from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.project.settings import Settings
 from mregtest.replay.groups import WorldRun
 from mregtest.trace.lines import REFUSED_WRITE, event_line
-from mregtest.worker.protocol.requests import DescribeRequest, ForkPoint, ProbeLevel, Request, Step
-from mregtest.worker.protocol.results import RunResult, StepResult
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.requests import (
+    DescribeRequest,
+    ForkPoint,
+    PlannedCall,
+    ProbeLevel,
+    Request,
+)
+from mregtest.worker.protocol.results import CallResult, RunResult
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 _Item = TypeVar("_Item")
@@ -31,7 +37,7 @@ class Unswappable(Exception):
 class Job:
     """Some scenarios of one source, to be run in one world."""
 
-    source: Source
+    source: ScenarioSource
     world: World
     names: tuple[str, ...] | None  # None is every test.
     request: Request
@@ -43,7 +49,7 @@ class Order:
 
     spec: WorkerSpec
     job: Job
-    limits: Mapping[str, Step] | None = None  # By the scenario's name.
+    limits: Mapping[str, PlannedCall] | None = None  # By the scenario's name.
     load_seconds: float | None = None
     goes_on: bool = True  # If a scenario ends its process, the rest run in a new one.
 
@@ -88,10 +94,10 @@ class Runner:
         """Call `work` for each item, as many at a time as there can be runs."""
         return self.pool.map(work, items)
 
-    def describe(self, sources: Sequence[Source], world: World) -> list[RunResult]:
+    def describe(self, sources: Sequence[ScenarioSource], world: World) -> list[RunResult]:
         """Load each source and list its scenarios, without calling any."""
 
-        def load(source: Source) -> RunResult:
+        def load(source: ScenarioSource) -> RunResult:
             run_result = self.pool.workers.run(WorkerSpec(source, world), DescribeRequest())
             if run_result.loaded and run_result.loaded["usage"]:
                 raise UsageError(run_result.loaded["usage"])
@@ -157,12 +163,12 @@ class Runner:
         calls = job.request.calls or (job.world.calls if repeats else 1)
         request = replace(job.request, calls=calls)
         planned = None if job.names is None else list(job.names) * calls
-        sequence: list[StepResult] = []
+        sequence: list[CallResult] = []
         loaded, interrupted, started = None, False, monotonic()
         while True:
             if planned is not None:
-                steps = (limits[name] if limits else Step(name) for name in planned)
-                request = replace(request, steps=tuple(steps))
+                plan = (limits[name] if limits else PlannedCall(name) for name in planned)
+                request = replace(request, plan=tuple(plan))
             run_result = self.pool.workers.run(
                 order.spec, request, load_seconds=order.load_seconds, listener=self.listener
             )
@@ -197,8 +203,8 @@ class Runner:
         )
 
     def _with_refusals(
-        self, results: list[StepResult], planned: Sequence[str], refused: Mapping[int, str]
-    ) -> list[StepResult]:
+        self, results: list[CallResult], planned: Sequence[str], refused: Mapping[int, str]
+    ) -> list[CallResult]:
         """Replace the result of each call in which a mutant was refused a write."""
         paths = {name: path for at, path in refused.items() for name in planned[max(at, 0) :][:1]}
         if -1 in refused:
@@ -210,21 +216,21 @@ class Runner:
             for result in results
         ]
 
-    def _compact(self, result: StepResult) -> StepResult:
+    def _compact(self, result: CallResult) -> CallResult:
         """Make the result share its strings and probes with equal ones that came before."""
         self.seconds[result["name"]] += result["seconds"]
         for key in ("name", "hash", "outcome", "hits"):
             result[key] = self._interned.setdefault(result[key], result[key])  # type: ignore[typeddict-item]
         return result
 
-    def _cut_short(self, name: str, run_result: RunResult) -> StepResult:
+    def _cut_short(self, name: str, run_result: RunResult) -> CallResult:
         """Return the result of a call during which its process ended."""
         advice = " Raise `timeout` if it needs longer." if run_result.limit == "time" else ""
         detail = f"it {run_result.ending}.{advice}"
         result = self.stand_in(name, "died", detail, run_result.ending_trace)
         return {**result, "limit": run_result.limit or "", "at_load": run_result.position < 0}
 
-    def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> StepResult:
+    def stand_in(self, name: str, outcome: str, detail: str, trace: bytes) -> CallResult:
         """Return a result for a call that could not report its own."""
         return {
             "name": name,
@@ -242,7 +248,7 @@ class Runner:
             "leak": None,
         }
 
-    def last_call(self, run: WorldRun, name: str) -> StepResult:
+    def last_call(self, run: WorldRun, name: str) -> CallResult:
         """Return the call that is compared, or a stand-in if the scenario did not load."""
         if calls := run.calls.get(name):
             return calls[-1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 # These few show whether two threads touch the same data, and what one schedule costs.
 FIRST_SCHEDULES = 4
@@ -12,12 +12,12 @@ MOST_SCHEDULES = 150
 _ACCESSES_FOR_ALL = 500_000
 
 
-def is_exact(result: StepResult) -> bool:
+def is_exact(result: CallResult) -> bool:
     """Return True if nothing ran beside this call but threads that took turns."""
     return "schedule" not in result.get("unvaried", ()) and not result["python"]
 
 
-def schedules_for(first: Sequence[StepResult]) -> int:
+def schedules_for(first: Sequence[CallResult]) -> int:
     """Return how many schedules a scenario gets in all, given its calls in the first few."""
     uses = [result["thread_use"] for result in first if "thread_use" in result]
     if not any(use["conflicts"] for use in uses):

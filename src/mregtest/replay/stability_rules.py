@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from mregtest.replay.groups import ScenarioRuns
 from mregtest.replay.verdicts import Errored, ScenarioVerdict, Skipped, Stable, StateLeak
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 OVER_LIMIT = "it puts out more than the limit for one test, so only its outcome is compared."
 
@@ -77,5 +77,5 @@ def state_leaks(scenario: ScenarioRuns) -> list[str]:
     return [call["leak"] for call in calls if call["leak"]]
 
 
-def _completed(scenario: ScenarioRuns) -> list[StepResult]:
+def _completed(scenario: ScenarioRuns) -> list[CallResult]:
     return [result for result in scenario.results if result["outcome"] in ("passed", "failed")]

@@ -16,7 +16,7 @@ from mregtest.reports.progress import Progress
 from mregtest.worker.protocol.descriptions import describe
 from mregtest.worker.protocol.requests import ReplayRequest, ScenarioInputs
 from mregtest.worker.protocol.results import Description
-from mregtest.worker.protocol.source import Source, covering_id
+from mregtest.worker.protocol.source import ScenarioSource, covering_id
 from mregtest.worlds.world import World
 
 _FRESH_WORLDS = 4
@@ -67,7 +67,7 @@ def observed(runner: Runner, group: ScenarioGroup) -> list[ScenarioRuns]:
 class _Plan:
     """One group that is yet to be run."""
 
-    source: Source
+    source: ScenarioSource
     description: Description | None  # None is every test.
     worlds: list[World]
     inputs: ScenarioInputs
@@ -80,7 +80,7 @@ class _Plan:
 
 def survey(
     runner: Runner,
-    sources: Sequence[Source],
+    sources: Sequence[ScenarioSource],
     axes: Sequence[str],
     progress: Progress,
     *,
@@ -229,7 +229,7 @@ def _inputs(settings: Settings, seed: int) -> ScenarioInputs:
     return ScenarioInputs(default_seed=seed, samples_large_values=settings.samples_large_values)
 
 
-def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> list[_Plan]:
+def _plans(runner: Runner, sources: Sequence[ScenarioSource], axes: Sequence[str]) -> list[_Plan]:
     """Return a plan for each declared scenario, each command and each selection of tests."""
     settings = runner.settings
     declaring = [source for source in sources if source.kind not in ("test", "command")]
@@ -256,7 +256,7 @@ def _plans(runner: Runner, sources: Sequence[Source], axes: Sequence[str]) -> li
 
 
 def _plan(
-    settings: Settings, source: Source, description: Description, axes: Sequence[str]
+    settings: Settings, source: ScenarioSource, description: Description, axes: Sequence[str]
 ) -> _Plan:
     """Return the plan of one scenario that runs alone."""
     pin = [*source.pin, *description["pin"]]

@@ -12,7 +12,7 @@ from mregtest.interpreter.test_files import is_test_file
 from mregtest.project.files import shown_path
 from mregtest.project.settings import PYTEST_SUITE, Command, Settings
 from mregtest.trace.secrets.variables import ENVIRONMENT
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 _NAMED = re.compile(r"(?P<where>.+?)(?<!:):(?P<name>[^\W\d][\w.]*)")
 # This matches the `scenario` decorator, or a line that gives it another name.
@@ -27,7 +27,7 @@ def resolve(
     cwd: Path,
     targets: Sequence[str] = (),
     command: Command | None = None,
-) -> list[Source]:
+) -> list[ScenarioSource]:
     """Return the sources of these targets and this command.
 
     With neither, return those of the configured scenarios and commands, or else the pytest suite.
@@ -42,9 +42,9 @@ def resolve(
     return _merged(sources)
 
 
-def _merged(sources: list[Source]) -> list[Source]:
+def _merged(sources: list[ScenarioSource]) -> list[ScenarioSource]:
     """Join the sources of each scenario file into one, and all the tests into one."""
-    merged: dict[tuple[str, str], Source] = {}
+    merged: dict[tuple[str, str], ScenarioSource] = {}
     for source in sources:
         key = (source.kind, source.label)
         earlier = merged.setdefault(key, source)
@@ -55,11 +55,11 @@ def _merged(sources: list[Source]) -> list[Source]:
     return sorted(merged.values(), key=lambda source: source.kind == "test")
 
 
-def _tests(root: Path, arguments: tuple[str, ...]) -> Source:
-    return Source(kind="test", label=PYTEST_SUITE, cwd=str(root), arguments=arguments)
+def _tests(root: Path, arguments: tuple[str, ...]) -> ScenarioSource:
+    return ScenarioSource(kind="test", label=PYTEST_SUITE, cwd=str(root), arguments=arguments)
 
 
-def _source(settings: Settings, cwd: Path, target: str) -> Source:
+def _source(settings: Settings, cwd: Path, target: str) -> ScenarioSource:
     """Return the source of one target: a configured command, a scenario, or tests."""
     root = settings.root
     if target in settings.commands:
@@ -71,7 +71,7 @@ def _source(settings: Settings, cwd: Path, target: str) -> Source:
         where = named["where"]
         if not all(part.isidentifier() for part in where.split(".")):
             raise UsageError(f"{target!r} names no file or module. Write it as FILE.py:NAME.")
-        return Source(
+        return ScenarioSource(
             kind="function", label=where, cwd=str(cwd), target=where, arguments=(named["name"],)
         )
     written, separator, node = (named["where"] if named else target).partition("::")
@@ -79,7 +79,9 @@ def _source(settings: Settings, cwd: Path, target: str) -> Source:
     label = shown_path(path, root)
     if named or _declares_scenarios(path):
         names = (named["name"],) if named else (node,) if node else ()
-        return Source(kind="function", label=label, cwd=str(cwd), target=str(path), arguments=names)
+        return ScenarioSource(
+            kind="function", label=label, cwd=str(cwd), target=str(path), arguments=names
+        )
     return _tests(root, (f"{path}{separator}{node}",))
 
 
@@ -105,7 +107,7 @@ def _existing(settings: Settings, cwd: Path, written: str) -> Path:
     )
 
 
-def _typed_command(root: Path, cwd: Path, command: Command) -> Source:
+def _typed_command(root: Path, cwd: Path, command: Command) -> ScenarioSource:
     """Return the source of the command that follows `--` on the command line."""
     outputs = [word for output in command.output for word in ("--output", output)]
     # The label names the scenario's record, so it must not hold a secret that was typed.
@@ -115,7 +117,7 @@ def _typed_command(root: Path, cwd: Path, command: Command) -> Source:
 
 def _command(
     root: Path, cwd: Path, command: Command, label: str, selector: tuple[str, ...]
-) -> Source:
+) -> ScenarioSource:
     outputs = [(cwd / output).resolve() for output in command.output]
     for output in outputs:
         if root.is_relative_to(output) or cwd.is_relative_to(output):
@@ -123,7 +125,7 @@ def _command(
                 f"--output {output} holds the project itself. Name the files or the folder that "
                 "the command writes."
             )
-    return Source(
+    return ScenarioSource(
         kind="command",
         label=label,
         cwd=str(cwd),

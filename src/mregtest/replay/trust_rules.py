@@ -8,7 +8,7 @@ from mregtest.replay.stability_rules import OVER_LIMIT
 from mregtest.reports.schema import Trust
 from mregtest.trace.comparison.varying_fields import Path, varying_fields
 from mregtest.trace.lines import TraceLines
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def trust_after_repeats(
     return replace(trust_in_unsteady(unsteady, lines), reason=trust.reason)
 
 
-def trust_in_unsteady(worlds: Iterable[Sequence[StepResult]], lines: TraceLines) -> TrustLevel:
+def trust_in_unsteady(worlds: Iterable[Sequence[CallResult]], lines: TraceLines) -> TrustLevel:
     """Return the trust in a test whose calls, which are given by world, differ within one."""
     found = (varying_fields(map(lines, {call["hash"] for call in calls})) for calls in worlds)
     return TrustLevel("outcome", "its trace differs within one world.", frozenset().union(*found))

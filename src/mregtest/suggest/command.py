@@ -32,7 +32,7 @@ from mregtest.suggest.shrinking import shrunk
 from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.writing import adding, name_of, test_text
 from mregtest.trace.secrets.redaction import redacted_text
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 _NO_DRAFT = "no test that reaches it can be varied through the public interface."
 _NO_VARIANT = "no variant of its nearest tests shows it."
@@ -117,7 +117,7 @@ def _patch(tests: Sequence[NewTest]) -> Patch:
     return adding((test.draft, test.text) for test in tests)
 
 
-def _with(source: Source, tests: Sequence[NewTest]) -> Source:
+def _with(source: ScenarioSource, tests: Sequence[NewTest]) -> ScenarioSource:
     return replace(source, patched=_patch(tests).overlay)
 
 

@@ -21,10 +21,10 @@ from mregtest.worker.protocol.requests import (
     TIME_FACTOR,
     DescribeRequest,
     ForkPoint,
-    Step,
+    PlannedCall,
     TrialRequest,
 )
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worlds.world import World
 
 logger = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ class DraftRuns:
         notes = (note for note in self._suite.plain.notes if "call" in note)
         return [(self._drafts[note["draft"]], note["call"]) for note in notes]
 
-    def result(self, draft: Draft) -> StepResult | None:
+    def result(self, draft: Draft) -> CallResult | None:
         """Return how a draft ran in the plain world, unless it ended its process."""
         found = self._suite.results.get(self._tests.get(draft, ""))
         return found if found and found["outcome"] != "died" else None
@@ -157,7 +157,7 @@ class DraftRuns:
             Order(
                 self._spec(world),
                 Job(self._source, world, names, request),
-                {name: Step(name, _MOST_STEPS, self._seconds(name)) for name in names},
+                {name: PlannedCall(name, _MOST_STEPS, self._seconds(name)) for name in names},
             )
         )
 

@@ -11,37 +11,37 @@ from mregtest.trace.display import show
 from mregtest.trace.tree import Tree, quote, text_of
 
 # A name, an index or whole-number key, or the text of any other key. Only wildcards match the last.
-Step: TypeAlias = str | int | tuple[str]
-MEMBER: Step = ("*",)
+Segment: TypeAlias = str | int | tuple[str]
+MEMBER: Segment = ("*",)
 
 _NAME = r"""[^\s.\[\]"'*]+"""
 _TOKEN = (
     r"""(?P<dot>\.?)(?:(?P<name>[^\s.\[\]"']+(?:\ +[^\s.\[\]"']+)*)"""
     r"""|\[(?:(?P<index>\*|-?[0-9]+)|(?P<double>"(?:[^"\\]|\\.)*")|'(?P<single>[^']*)')\])"""
 )
-_ANY_DEPTH, _ANY_STEP, _ANY_INDEX = object(), object(), object()
-_REMEMBERED_STEPS = 4096
+_ANY_DEPTH, _ANY_SEGMENT, _ANY_INDEX = object(), object(), object()
+_REMEMBERED_SEGMENTS = 4096
 _LONGEST_NAME = 160
 
 
-def key_step(key: Tree) -> Step:
-    """Return the step that leads to a dictionary's value with this key."""
+def key_segment(key: Tree) -> Segment:
+    """Return the segment that leads to a dictionary's value with this key."""
     if (text := text_of(key)) is not None:
         return text
     return key if type(key) is int else (show(key, 60),)
 
 
-def format_path(event: str, steps: Iterable[Step]) -> str:
+def format_path(event: str, segments: Iterable[Segment]) -> str:
     bare = all(re.fullmatch(_NAME, part) for part in event.split("."))
-    return (event if bare else f"[{quote(event)}]") + "".join(map(_format_step, steps))
+    return (event if bare else f"[{quote(event)}]") + "".join(map(_format_segment, segments))
 
 
-def _format_step(step: Step) -> str:
-    if isinstance(step, str):
-        if len(step) > _LONGEST_NAME:
-            step = step[:_LONGEST_NAME] + "..."
-        return f".{step}" if re.fullmatch(_NAME, step) else f"[{quote(step)}]"
-    return f"[{step if isinstance(step, int) else step[0]}]"
+def _format_segment(segment: Segment) -> str:
+    if isinstance(segment, str):
+        if len(segment) > _LONGEST_NAME:
+            segment = segment[:_LONGEST_NAME] + "..."
+        return f".{segment}" if re.fullmatch(_NAME, segment) else f"[{quote(segment)}]"
+    return f"[{segment if isinstance(segment, int) else segment[0]}]"
 
 
 def parse_pattern(pattern: str) -> tuple[object, ...]:
@@ -57,7 +57,7 @@ def parse_pattern(pattern: str) -> tuple[object, ...]:
         except ValueError:
             raise _malformed(pattern, f"is malformed in {token[0]!r}") from None
         position = token.end()
-    if all(part is _ANY_DEPTH or part is _ANY_STEP for part in parts):
+    if all(part is _ANY_DEPTH or part is _ANY_SEGMENT for part in parts):
         raise _malformed(pattern, "names no field")
     return tuple(parts)
 
@@ -78,18 +78,18 @@ def _part(token: re.Match[str]) -> object:
     if (name := token["name"]) is None:
         return token["single"]
     if name in ("*", "**"):
-        return _ANY_STEP if name == "*" else _ANY_DEPTH
+        return _ANY_SEGMENT if name == "*" else _ANY_DEPTH
     if "**" in name:
         raise ValueError(name)
     return re.compile(".*".join(map(re.escape, name.split("*"))), re.S) if "*" in name else name
 
 
-def _matches(part: object, step: Step) -> bool:
+def _matches(part: object, segment: Segment) -> bool:
     if part is _ANY_INDEX:
-        return not isinstance(step, str)
+        return not isinstance(segment, str)
     if isinstance(part, re.Pattern):
-        return isinstance(step, str) and part.fullmatch(step) is not None
-    return part is _ANY_STEP or part == step
+        return isinstance(segment, str) and part.fullmatch(segment) is not None
+    return part is _ANY_SEGMENT or part == segment
 
 
 class FieldPosition:
@@ -103,24 +103,24 @@ class FieldPosition:
 
     def __init__(self, ignore: Ignore, progress: frozenset[tuple[int, int]], ignored: bool) -> None:
         self._ignore = ignore
-        self._next: dict[Step, FieldPosition | None] = {}
+        self._next: dict[Segment, FieldPosition | None] = {}
         self.progress = progress
         self.ignored = ignored
 
-    def step(self, step: Step) -> FieldPosition | None:
-        """Return the position one step further into the value."""
-        if type(step) is int and step not in self._ignore.indexes:
-            step = MEMBER
-        if step in self._next:
-            return self._next[step]
-        place = self._ignore.place(self._ignore.advance(self.progress, step))
-        if len(self._next) < _REMEMBERED_STEPS:
-            self._next[step] = place
+    def below(self, segment: Segment) -> FieldPosition | None:
+        """Return the position one segment further into the value."""
+        if type(segment) is int and segment not in self._ignore.indexes:
+            segment = MEMBER
+        if segment in self._next:
+            return self._next[segment]
+        place = self._ignore.place(self._ignore.advance(self.progress, segment))
+        if len(self._next) < _REMEMBERED_SEGMENTS:
+            self._next[segment] = place
         return place
 
 
 class Ignore:
-    """A set of `ignore` patterns, which are matched step by step while a value is encoded."""
+    """A set of `ignore` patterns, which are matched segment by segment while a value is encoded."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._texts = tuple(dict.fromkeys(patterns))
@@ -144,20 +144,20 @@ class Ignore:
         return self._events[name]
 
     def advance(
-        self, progress: Iterable[tuple[int, int]], step: Step
+        self, progress: Iterable[tuple[int, int]], segment: Segment
     ) -> frozenset[tuple[int, int]]:
-        """Return the progress of the patterns after one more step."""
+        """Return the progress of the patterns after one more segment."""
         after = []
         for number, done in progress:
             for part in self._patterns[number][done : done + 1]:
                 if part is _ANY_DEPTH:
                     after.append((number, done))
-                elif _matches(part, step):
+                elif _matches(part, segment):
                     after.append((number, done + 1))
         return self._skipping(after)
 
     def _skipping(self, progress: Iterable[tuple[int, int]]) -> frozenset[tuple[int, int]]:
-        """Return the progress, with what follows when a `**` stands for no step at all."""
+        """Return the progress, with what follows when a `**` stands for no segment at all."""
         found = set()
         for number, done in progress:
             found.add((number, done))

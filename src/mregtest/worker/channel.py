@@ -103,7 +103,7 @@ class Channel:
         return loads(b"".join(chunks))
 
     def at(self, position: int, seconds: float | None) -> None:
-        """Record which step is running, and how many seconds it may take.
+        """Record which call is running, and how many seconds it may take.
 
         This goes to the status file and not to the pipe, so that it does not wake the controller.
         """

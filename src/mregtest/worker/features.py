@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mregtest.trace.secrets.known import Secrets
     from mregtest.worker.protocol.examples import ActionSequences
     from mregtest.worker.protocol.experiments import Experiment
-    from mregtest.worker.protocol.requests import Step
+    from mregtest.worker.protocol.requests import PlannedCall
     from mregtest.worker.runtime import Runtime
     from mregtest.worker.session import Session
 
@@ -51,7 +51,10 @@ class Conformance(Protocol):
 
 class Explain(Protocol):
     def start_experiment(
-        self, runtime: Runtime, experiment: Experiment, before: list[Callable[[Step], None]] | None
+        self,
+        runtime: Runtime,
+        experiment: Experiment,
+        before: list[Callable[[PlannedCall], None]] | None,
     ) -> None: ...
 
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 from mregtest._scenario import ScenarioOptions
 from mregtest.mutants.swap import LiveCode
 from mregtest.worker import features
+from mregtest.worker.call_meter import CallMeter
 from mregtest.worker.channel import Channel
 from mregtest.worker.confinement.limits import limit_resources
 from mregtest.worker.fork_server import ForkServer, can_fork
@@ -18,7 +19,6 @@ from mregtest.worker.protocol.boot import Boot, read_request
 from mregtest.worker.protocol.requests import ForkPoint, Request, TrialRequest
 from mregtest.worker.request_settings import settings_for
 from mregtest.worker.runtime import Runtime
-from mregtest.worker.steps import StepTracker
 
 _STEPS_FOR_TEARDOWN = 100_000
 
@@ -48,7 +48,7 @@ class Session:
         self._has_request = False
         self._to_preload = boot.preload
         self.runtime = Runtime(boot, role="scenario", on_out_of_steps=self._out_of_steps)
-        self.steps = StepTracker(boot, channel, self.runtime)
+        self.meter = CallMeter(boot, channel, self.runtime)
         self.fork_server = ForkServer(channel, self.runtime.installed_world.fork)
         self.encoding_hook: Callable[[object], object | None] | None = None
         self.on_request: Callable[[], None] = lambda: None  # Called once `request` is the real one.
@@ -97,7 +97,7 @@ class Session:
         self._has_request = True
         # What the imports reached was not reached by any child's request.
         self.runtime.probes.hits.clear()
-        self.steps.hits.clear()
+        self.meter.hits.clear()
         self.fork_server.serve()
         if self.fork_server.is_child:
             self._apply_request()
@@ -129,7 +129,7 @@ class Session:
         self.on_request()
         if settings.experiment is not None:
             features.explain().start_experiment(
-                self.runtime, settings.experiment, self.steps.before_step
+                self.runtime, settings.experiment, self.meter.before_call
             )
 
     def _after_fork(self) -> None:
@@ -158,7 +158,7 @@ class Session:
         if not self.stopping:
             self.stopping = True
             self.runtime.events.trace = None
-            self.steps.read_journal()
+            self.meter.read_journal()
             self.channel.send("limit", limit)
         if not self.runtime.effects.needs_cleanup:
             self.finish()
@@ -172,7 +172,7 @@ class Session:
 
     def report(self) -> None:
         """Send the totals of the request, which tells the controller that the run is complete."""
-        self.channel.send("finished", self.steps.summary())
+        self.channel.send("finished", self.meter.summary())
 
     def finish(self) -> NoReturn:
         """Report, and end the process."""

@@ -32,7 +32,7 @@ _SQL = {
 
 
 class UnvariedUses:
-    """The axes that the running step has used out of the world's reach."""
+    """The axes that the running call has used out of the world's reach."""
 
     def __init__(self, world: InstalledWorld) -> None:
         self._world = world
@@ -60,7 +60,7 @@ class UnvariedUses:
                 self.on_use(axis)
 
     def axes(self, joined: int) -> list[str]:
-        """Return the axes, given how many of the step's processes have joined the world."""
+        """Return the axes, given how many of the call's processes have joined the world."""
         programs = self._programs + self._native.unjoined_programs
         out_of_reach = AXES_OF_OTHER_PROGRAMS if programs > joined else ()
         return sorted(self._axes.union(out_of_reach, self._native.axes(Field.UNVARIED)))

@@ -10,7 +10,7 @@ from mregtest.conformance.command import conform
 from mregtest.project.config import load_settings
 from mregtest.project.plugins import Plugins
 from mregtest.reports.progress import Silent
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 
 
 def test_a_list_of_actions_is_told_which_strategy_to_use():
@@ -19,6 +19,6 @@ def test_a_list_of_actions_is_told_which_strategy_to_use():
 
 
 def test_a_file_without_a_name_is_told_how_to_name_an_adapter(tmp_path):
-    source = Source(kind="function", label="tank.py", cwd=str(tmp_path), target="tank.py")
+    source = ScenarioSource(kind="function", label="tank.py", cwd=str(tmp_path), target="tank.py")
     with pytest.raises(UsageError, match=r"FILE\.py:NAME"):
         conform(load_settings(tmp_path, {}), [source], Plugins(tmp_path, []), Silent())

@@ -6,7 +6,7 @@ from mregtest.replay.groups import ScenarioGroup, ScenarioRuns, WorldRun
 from mregtest.replay.stability_rules import OVER_LIMIT, unused_patterns, verdict_if_runs_agree
 from mregtest.replay.verdicts import Errored, Skipped, Stable, StateLeak
 from mregtest.worker.protocol.requests import ScenarioInputs
-from mregtest.worker.protocol.source import Source
+from mregtest.worker.protocol.source import ScenarioSource
 from mregtest.worlds.world import World
 
 
@@ -19,7 +19,7 @@ def scenario(*calls, kind="function", ignore=()):
     """Return a scenario that made one of these calls in each world."""
     runs = [WorldRun(World(1, index), [result], None, None) for index, result in enumerate(calls)]
     description = {"name": "story", "ignore": list(ignore)}
-    source = Source(kind=kind, label="story.py", cwd=".")
+    source = ScenarioSource(kind=kind, label="story.py", cwd=".")
     group = ScenarioGroup(source, {"story": description}, runs, ScenarioInputs())
     return ScenarioRuns(group, description, list(calls))
 

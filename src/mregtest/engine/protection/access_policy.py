@@ -28,8 +28,8 @@ class AccessPolicy:
     places: Places
     own_ports: set[str]  # Those that the system has chosen for servers of this worker.
     become_alone: Callable[[], bool]  # False if another run of the project is under way.
-    position: Callable[[], int]  # Gives the step that is running.
-    on_shared: Callable[[], None]  # Called once for each step that touches something shared.
+    position: Callable[[], int]  # Gives the call that is running.
+    on_shared: Callable[[], None]  # Called once for each call that touches something shared.
     on_made: Callable[[str], None]  # Called with each temporary path that the run makes.
     stop_run: Callable[[], None]
 
@@ -37,7 +37,7 @@ class AccessPolicy:
     must_run_alone: bool = False
     needed_folder: str | None = None  # The kernel would not let it make a temporary file there.
     shared_positions: set[int] = field(default_factory=set)
-    refused: dict[int, str] = field(default_factory=dict)  # The first path of each step.
+    refused: dict[int, str] = field(default_factory=dict)  # The first path of each call.
     made: tuple[str, ...] = ()
 
     def allows(self, access: Access) -> bool:

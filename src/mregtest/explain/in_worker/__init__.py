@@ -14,12 +14,12 @@ from mregtest.worker.protocol.experiments import (
     Switching,
     ValueFollowing,
 )
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import PlannedCall
 from mregtest.worker.runtime import Runtime
 
 
 def start_experiment(
-    runtime: Runtime, experiment: Experiment, before: list[Callable[[Step], None]] | None
+    runtime: Runtime, experiment: Experiment, before: list[Callable[[PlannedCall], None]] | None
 ) -> None:
     """Install an experiment in this process. Call it before any of the user's code is loaded.
 

@@ -10,7 +10,7 @@ from mregtest.worker.channel import write_all
 from mregtest.worker.loader import Loader
 from mregtest.worker.protocol.boot import Boot
 from mregtest.worker.protocol.experiments import Experiment
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import PlannedCall
 from mregtest.worlds.installed_world import InstalledWorld
 
 _APPENDING = O_WRONLY | O_APPEND | getattr(os, "O_BINARY", 0)
@@ -29,7 +29,7 @@ class ExperimentContext:
         boot: Boot,
         installed_world: InstalledWorld,
         loader: Loader,
-        before_call: list[Callable[[Step], None]] | None = None,
+        before_call: list[Callable[[PlannedCall], None]] | None = None,
     ) -> None:
         self.experiment = experiment
         self.boot = boot

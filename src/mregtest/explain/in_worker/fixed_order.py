@@ -28,7 +28,7 @@ from mregtest.interpreter.library_files import is_suspect
 from mregtest.mutants.probes.instrumentation import Instruments, instrumented
 from mregtest.trace.encoding.addresses import ADDRESS
 from mregtest.worker.protocol.experiments import Ordering
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import PlannedCall
 
 _SETS = (set, frozenset, WeakSet)
 _MOST_SAMPLES = 50
@@ -81,10 +81,10 @@ class _OrderSites:
         self._sort_keys: set[tuple[object, ...]] = set()
         self._at_first_call: dict[str, tuple[Any, Any]] = {}
 
-    def before_call(self, step: Step) -> None:
+    def before_call(self, call: PlannedCall) -> None:
         """Give a repeated call the numbers of the first, so that they do not pass for state."""
-        if step.name in self._at_first_call or not self._at_first_call:
-            saved = self._at_first_call.setdefault(step.name, (self._numbers, self._counts))
+        if call.name in self._at_first_call or not self._at_first_call:
+            saved = self._at_first_call.setdefault(call.name, (self._numbers, self._counts))
             self._numbers, self._counts = saved[0].copy(), saved[1].copy()
 
     def _visit(

@@ -25,5 +25,5 @@ def install(context: ExperimentContext, method: LineReach) -> None:
             context.note("reached")
         return trace if lines else None
 
-    context.before_call.append(lambda step: trace_all_threads(trace))
+    context.before_call.append(lambda call: trace_all_threads(trace))
     trace_all_threads(trace)

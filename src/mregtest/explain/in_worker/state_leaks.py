@@ -13,7 +13,7 @@ from mregtest.interpreter.library_files import is_suspect
 from mregtest.trace.encoding.raw import SCALARS
 from mregtest.trace.state.snapshot import Snapshot, StateLocation, same_items, suspect_modules
 from mregtest.worker.protocol.experiments import StateRestoring
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import PlannedCall
 
 _MOST_WATCHED = 200
 _NOT_DATA = (type, ModuleType, FunctionType, CodeType, FrameType)
@@ -33,10 +33,10 @@ class _StateRestorer:
         self._calls: Counter[str] = Counter()
         self._round = 0
 
-    def before_call(self, step: Step) -> None:
+    def before_call(self, call: PlannedCall) -> None:
         """Save, restore or watch the state if this call begins a round."""
-        self._calls[step.name] += 1
-        if self._calls[step.name] <= self._round:
+        self._calls[call.name] += 1
+        if self._calls[call.name] <= self._round:
             return
         self._round += 1
         trace_all_threads(None)

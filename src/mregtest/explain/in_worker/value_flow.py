@@ -22,7 +22,7 @@ from mregtest.interpreter.builtin_namespace import wrap_builtin
 from mregtest.interpreter.library_files import is_library, is_suspect
 from mregtest.trace.encoding.raw import SCALARS, attributes_of
 from mregtest.worker.protocol.experiments import ValueFollowing
-from mregtest.worker.protocol.requests import Step
+from mregtest.worker.protocol.requests import PlannedCall
 from mregtest.worlds.axis_context import imports_under_way
 
 _MOST_VISITS = 40  # Of one statement in one call.
@@ -74,9 +74,9 @@ class _ValueTracer:
         self._steps = 0
         self._routes: set[int] = set()
 
-    def before_call(self, step: Step) -> None:
+    def before_call(self, call: PlannedCall) -> None:
         """Trace the coming call only if it is of the scenario that is being explained."""
-        wanted = step.name == self._scenario
+        wanted = call.name == self._scenario
         trace_all_threads(None)
         if wanted:
             self._counts.clear()

@@ -20,7 +20,7 @@ from mregtest.trace.comparison.folding import (
     unfolded_items,
 )
 from mregtest.trace.display import show
-from mregtest.trace.field_paths import Step, format_path, key_step
+from mregtest.trace.field_paths import Segment, format_path, key_segment
 from mregtest.trace.lines import Divergence, FoldedDivergence
 from mregtest.trace.private_names import readable, without_private_names
 from mregtest.trace.secrets.redaction import redacted, redacted_text
@@ -42,17 +42,17 @@ _WIDTH, _LEAD_IN, _LONGEST_SHOWN = 120, 30, 100_000
 
 
 class _Inside(NamedTuple):
-    """Two parts that hold the difference, and the steps that lead to them."""
+    """Two parts that hold the difference, and the segments that lead to them."""
 
-    steps: list[Step]
+    segments: list[Segment]
     expected: Tree
     actual: Tree
 
 
 class _Found(NamedTuple):
-    """The difference as text for each side, and the last steps that lead to it."""
+    """The difference as text for each side, and the last segments that lead to it."""
 
-    steps: list[Step]
+    segments: list[Segment]
     expected: str
     actual: str
 
@@ -103,29 +103,33 @@ def event_divergence(
         field = redacted_text(format_path(name, ()))
         return Divergence(run, event, field, _show_event(old), _show_event(new))
     # What differs is looked for in the redacted values first, so no part of a secret is shown.
-    steps, found = _descend(old[0], old[1], new[1], contents, redacts=True)
+    segments, found = _descend(old[0], old[1], new[1], contents, redacts=True)
     if found is None:
-        steps, _ = _descend(old[0], old[1], new[1], contents, redacts=False)
+        segments, _ = _descend(old[0], old[1], new[1], contents, redacts=False)
         found = _Found([], *HIDDEN_DIFFERENCE)
     kind = FoldedDivergence if isinstance(found, _FoundFolded) else Divergence
-    return kind(run, event, redacted_text(format_path(old[0], steps)), found.expected, found.actual)
+    return kind(
+        run, event, redacted_text(format_path(old[0], segments)), found.expected, found.actual
+    )
 
 
 def _descend(
     name: str, old: Tree, new: Tree, contents: Contents, *, redacts: bool
-) -> tuple[list[Step], _Found | None]:
+) -> tuple[list[Segment], _Found | None]:
     """Return the path to a difference, and its description unless redaction hides it."""
-    steps: list[Step] = []
+    segments: list[Segment] = []
     part: _Inside | _Found = _Inside([], old, new)
     while isinstance(part, _Inside):
         old, new = part.expected, part.actual
-        if redacts and not part.steps:  # These are the whole payloads, or what a digest stood for.
-            old, new = redacted(old, [name, *steps]), redacted(new, [name, *steps])
+        if (
+            redacts and not part.segments
+        ):  # These are the whole payloads, or what a digest stood for.
+            old, new = redacted(old, [name, *segments]), redacted(new, [name, *segments])
             if _same(old, new) and not _same(part.expected, part.actual):
-                return steps, None
+                return segments, None
         part = _unfold(old, new, contents) or _narrow(old, new)
-        steps += part.steps
-    return steps, part
+        segments += part.segments
+    return segments, part
 
 
 def _unfold(old: Tree, new: Tree, contents: Contents) -> _Inside | _Found | None:
@@ -290,16 +294,16 @@ def _in_entries(
         if left is None or right is None or not _same(left[0], right[0]):
             return _in_keys(old[index:], new[index:], "..., " if index else "")
         if not _same(left[1], right[1]):
-            return _Inside([key_step(left[0])], left[1], right[1])
+            return _Inside([key_segment(left[0])], left[1], right[1])
     return None
 
 
 def _in_keys(old: list[tuple[Tree, Tree]], new: list[tuple[Tree, Tree]], before: str) -> _Found:
     """Describe two lists of entries whose first keys differ: a missing key, or another order."""
     if old and dumps(old[0][0]) not in {dumps(key) for key, _ in new}:
-        return _Found([key_step(old[0][0])], show(old[0][1]), MISSING)
+        return _Found([key_segment(old[0][0])], show(old[0][1]), MISSING)
     if new and dumps(new[0][0]) not in {dumps(key) for key, _ in old}:
-        return _Found([key_step(new[0][0])], MISSING, show(new[0][1]))
+        return _Found([key_segment(new[0][0])], MISSING, show(new[0][1]))
     keys = [[key for key, _ in side] for side in (old, new)]
     orders = [text.removeprefix("[") for text in _shown_apart(*keys)]
     return _Found([], *(f"keys in the order [{before}{order}" for order in orders))

@@ -64,8 +64,8 @@ def _differing_parts(one: Tree, other: Tree, path: Path) -> Iterator[Path]:
     if not (left and is_alike):
         yield path
         return
-    for (step, old), (_, new) in zip(left, right, strict=True):
-        yield from _differing_parts(old, new, (*path, step))
+    for (segment, old), (_, new) in zip(left, right, strict=True):
+        yield from _differing_parts(old, new, (*path, segment))
 
 
 def _parts(tree: Tree) -> list[tuple[str, Tree]]:
@@ -81,5 +81,5 @@ def _without(tree: Tree, path: Path, varying: frozenset[Path]) -> Tree:
         return {"$ignored": None}
     if not any(other[: len(path)] == path for other in varying):
         return tree
-    parts = [(step, _without(part, (*path, step), varying)) for step, part in _parts(tree)]
+    parts = [(segment, _without(part, (*path, segment), varying)) for segment, part in _parts(tree)]
     return dict(parts) if type(tree) is dict else [part for _, part in parts] if parts else tree

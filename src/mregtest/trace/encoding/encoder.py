@@ -117,8 +117,8 @@ class LenientEncoder(_Events):
     def public_view(self, name: str, path: Sequence[str], value: object) -> Tree:
         """Return the tree of a value at this field of an event, without private attributes."""
         at = self._position(name)
-        for step in path:
-            at = at if at is None or at.ignored else at.step(step)
+        for segment in path:
+            at = at if at is None or at.ignored else at.below(segment)
         walk = self._walk(self._hook, self.shared, follows_objects=False, public_only=True)
         try:
             tree = _with_room(lambda: walk.element(value, at))

@@ -58,7 +58,7 @@ class FormatOneWalk(LenientWalk):
 
     def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
         kept = values[: self._kept(len(values))]
-        trees = [self.element(value, at and at.step(index)) for index, value in enumerate(kept)]
+        trees = [self.element(value, at and at.below(index)) for index, value in enumerate(kept)]
         return trees + [{"$cut": len(values) - len(kept)}] * (len(kept) < len(values))
 
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
@@ -68,7 +68,7 @@ class FormatOneWalk(LenientWalk):
         share, trees = left // max(len(values), 1), []
         for value in values:
             self.left = share
-            trees.append(self.element(value, at and at.step(MEMBER)))
+            trees.append(self.element(value, at and at.below(MEMBER)))
             left -= share - self.left
         self.left = left
         return sorted(trees, key=dumps)

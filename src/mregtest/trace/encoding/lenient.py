@@ -208,7 +208,7 @@ class LenientWalk(Walk):
         trees: list[Tree] = []
         for value in values[start : start + max(self.left, 0)]:
             if at is not None:
-                trees.append(self.element(value, at.step(start + len(trees))))
+                trees.append(self.element(value, at.below(start + len(trees))))
             elif id(type(value)) in _NUMBERS and _LEAST < value < _GREATEST:
                 trees.append(value)
                 continue
@@ -221,7 +221,7 @@ class LenientWalk(Walk):
 
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
         """Encode a set's members, sorted. None's encoding depends on those that came before it."""
-        place = at.step(MEMBER) if at is not None and values else None
+        place = at.below(MEMBER) if at is not None and values else None
         left, cost = self.left, len(values) + CONTAINER_COST
         follows_objects, self._follows_objects = self._follows_objects, False
         trees = []

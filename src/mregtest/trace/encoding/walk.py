@@ -13,7 +13,7 @@ from mregtest.trace.encoding.digests import Digests
 from mregtest.trace.encoding.kinds import handler_for
 from mregtest.trace.encoding.plain_classes import PlainClass
 from mregtest.trace.encoding.raw import Pairs, class_name
-from mregtest.trace.field_paths import MEMBER, FieldPosition, Step, format_path, key_step
+from mregtest.trace.field_paths import MEMBER, FieldPosition, Segment, format_path, key_segment
 from mregtest.trace.tree import Tree, dumps
 
 Hook = Callable[[object], object | None]
@@ -38,11 +38,11 @@ class Unencodable(UsageError):
     def __init__(self, problem: str) -> None:
         super().__init__(problem)
         self.event = "value"
-        self.steps: list[Step] = []
+        self.segments: list[Segment] = []
 
     @property
     def field(self) -> str:
-        return format_path(self.event, self.steps)
+        return format_path(self.event, self.segments)
 
     def __str__(self) -> str:
         field = self.field
@@ -212,9 +212,9 @@ class Walk:
         trees: list[Tree] = []
         try:
             for value in values[:]:
-                trees.append(self.element(value, at and at.step(len(trees))))
+                trees.append(self.element(value, at and at.below(len(trees))))
         except Unencodable as error:
-            error.steps.insert(0, len(trees))
+            error.segments.insert(0, len(trees))
             raise
         return trees
 
@@ -225,11 +225,11 @@ class Walk:
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
         """Encode a set's members, sorted."""
         self.spend(len(values) + CONTAINER_COST)
-        place = at.step(MEMBER) if at is not None and values else None
+        place = at.below(MEMBER) if at is not None and values else None
         try:
             return sorted((self.element(value, place) for value in values), key=dumps)
         except Unencodable as error:
-            error.steps.insert(0, MEMBER)
+            error.segments.insert(0, MEMBER)
             raise
 
     def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
@@ -240,14 +240,14 @@ class Walk:
 
     def entry(self, key: Any, value: object, at: FieldPosition | None) -> tuple[Tree, Tree] | None:
         """Encode a key and its value, or return None if that field is ignored."""
-        if at is not None and (at := at.step(_step_to(key))) is not None and at.ignored:
+        if at is not None and (at := at.below(_segment_to(key))) is not None and at.ignored:
             return None
         if type(key) is not str or not key.isidentifier():
             key = self.value(key, at)
         try:
             return key, self.value(value, at)
         except Unencodable as error:
-            error.steps.insert(0, key_step(key))
+            error.segments.insert(0, key_segment(key))
             raise
 
     @staticmethod
@@ -284,8 +284,8 @@ class Walk:
         return self.refuse(value)
 
 
-def _step_to(key: Any) -> Step:
-    """Return the step of a field path that leads to this key."""
+def _segment_to(key: Any) -> Segment:
+    """Return the segment of a field path that leads to this key."""
     if issubclass(type(key), str):
         return str.__str__(key)
     return key if type(key) is int else MEMBER

@@ -68,10 +68,10 @@ def redacted_bytes(data: bytes) -> bytes:
 
 
 def redacted(tree: Tree, names: Iterable[object] = ()) -> Tree:
-    """Return an encoded value without credentials. `names` are the steps of the path to it."""
+    """Return an encoded value without credentials. `names` are the segments of the path to it."""
     name = ""
-    for step in names:
-        name = _name_inside(name, step)
+    for segment in names:
+        name = _name_inside(name, segment)
     return _redacted(tree, name)
 
 

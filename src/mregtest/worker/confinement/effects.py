@@ -46,7 +46,7 @@ class Effects:
     """What the user's code in this process has done outside it."""
 
     def __init__(self, boot: Boot, *, asks: bool) -> None:
-        self.shared = False  # The current step has changed a shared file or used a server.
+        self.shared = False  # The current call has changed a shared file or used a server.
         self.needs_cleanup = False  # The user's teardown must run before the process ends.
         for event in ("socket.connect", *_PROGRAM_EVENTS):
             audit_hook.listen(event, self._note_outside_effect)
@@ -54,7 +54,7 @@ class Effects:
             _PermissionRequests(boot).install()
 
     def note_shared(self) -> None:
-        """Record that the current step used something that other workers may use too."""
+        """Record that the current call used something that other workers may use too."""
         self.shared = self.needs_cleanup = True
 
     def _note_outside_effect(self, arguments: tuple[Any, ...]) -> None:

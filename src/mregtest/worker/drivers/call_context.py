@@ -8,7 +8,7 @@ from mregtest._errors import UsageError
 from mregtest._scenario import ScenarioOptions
 from mregtest.trace.secrets.scrubbing import scrub_events
 from mregtest.worker import features
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worker.session import Session
 
 
@@ -50,7 +50,7 @@ def redacted_trace(options: ScenarioOptions, trace: Trace) -> Trace:
     return trace if options.cassette is None else _RedactedTrace(trace)
 
 
-def redacted_result(options: ScenarioOptions, result: StepResult) -> StepResult:
+def redacted_result(options: ScenarioOptions, result: CallResult) -> CallResult:
     """Return the result without any of a cassette's secrets in its messages."""
     if options.cassette is None:
         return result

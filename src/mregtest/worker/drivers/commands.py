@@ -23,7 +23,7 @@ from mregtest.worker.plugin_axes import load_plugins
 from mregtest.worker.protocol import WORKER_DIR_VARIABLE
 from mregtest.worker.protocol.boot import Boot, read_request
 from mregtest.worker.protocol.requests import TrialRequest
-from mregtest.worker.protocol.results import Finished, StepResult
+from mregtest.worker.protocol.results import CallResult, Finished
 from mregtest.worker.subprocesses import LINEAGE_VARIABLE, with_startup_folder
 from mregtest.worlds.native import Field, NativeState
 from mregtest.worlds.world import AXES_OF_OTHER_PROGRAMS
@@ -38,8 +38,8 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     channel.wait()
     request = read_request(boot.worker_dir)
     load_plugins(boot)
-    (step,) = request.steps or ()
-    channel.at(0, step.seconds)
+    (call,) = request.plan or ()
+    channel.at(0, call.seconds)
     if isinstance(request, TrialRequest):
         limit_resources(request.memory_limit)
 
@@ -69,8 +69,8 @@ def drive(boot: Boot, channel: Channel) -> NoReturn:
     unjoined = native.unjoined_programs if native.is_loaded else 1
     unvaried = {*entries.get("unvaried", ()), *native.axes(Field.UNVARIED)}
     unvaried.update(AXES_OF_OTHER_PROGRAMS if unjoined > pythons else ())
-    result: StepResult = {
-        "name": step.name,
+    result: CallResult = {
+        "name": call.name,
         "hash": recording.close(),
         "outcome": outcome,
         "detail": detail,

@@ -20,8 +20,8 @@ from mregtest.worker.drivers.scenario_module import import_target
 from mregtest.worker.drivers.watched_modules import Memoised, find_leak
 from mregtest.worker.protocol.descriptions import describe
 from mregtest.worker.protocol.examples import Example
-from mregtest.worker.protocol.requests import DescribeRequest, Step, TrialRequest
-from mregtest.worker.protocol.results import Description, StepResult
+from mregtest.worker.protocol.requests import DescribeRequest, PlannedCall, TrialRequest
+from mregtest.worker.protocol.results import CallResult, Description
 from mregtest.worker.session import ControllerDone, OutOfSteps, Session
 
 Scenario = Callable[..., Any]
@@ -31,7 +31,7 @@ ADAPTER_MEMBERS = ("actions", "apply", "snapshot", "reset")
 
 
 def drive(session: Session) -> NoReturn:
-    """Import the scenarios, run the steps of the request, and end the process."""
+    """Import the scenarios, run the calls of the request, and end the process."""
     target = session.boot.target
     scenarios: dict[str, Scenario] = {}
     problems, usage = {}, None
@@ -56,8 +56,8 @@ def drive(session: Session) -> NoReturn:
     session.serve_forks_at("warm")
     report_loading(session, loaded)
     if not problems:
-        for position, step in enumerate(session.request.steps or ()):
-            result = _ScenarioCall(session, scenarios[step.name], position).run(position, step)
+        for position, call in enumerate(session.request.plan or ()):
+            result = _ScenarioCall(session, scenarios[call.name], position).run(position, call)
             if session.stopping:
                 break
             session.channel.send("result", result)
@@ -169,14 +169,14 @@ class _ScenarioCall:
             ignore=[*session.boot.ignore, *self._options.ignore],
         )
 
-    def run(self, position: int, step: Step) -> StepResult:
+    def run(self, position: int, call: PlannedCall) -> CallResult:
         """Call the scenario, and return its outcome and the hash of its trace."""
         session = self._session
-        session.steps.begin(position, step)
+        session.meter.begin(position, call)
         outcome, detail, leak = "passed", "", None
         try:
             with call_context(session, self._options, self._emit):
-                self._perform(step.name, self._emit, self._record)
+                self._perform(call.name, self._emit, self._record)
         except MemoryError:
             session.stop_at_limit("memory")
         except (UsageError, Unencodable) as error:
@@ -185,12 +185,12 @@ class _ScenarioCall:
             outcome, detail = "failed", failure_text(error)
             self._emit_exception(error)
         if session.settings.watches_state and self._options.watch and outcome == "passed":
-            leak = self._find_leak(step)
+            leak = self._find_leak(call)
         if self._error_text is not None:
             outcome, detail = "error", self._error_text
         if not session.boot.values or outcome == "error":
             self._recording.add(self._encoder.event("outcome", outcome))
-        result = session.steps.result(step, self._recording.close(), outcome, detail, self._seed)
+        result = session.meter.result(call, self._recording.close(), outcome, detail, self._seed)
         unmatched = list(self._encoder.unmatched())
         return redacted_result(self._options, {**result, "unmatched": unmatched, "leak": leak})
 
@@ -251,13 +251,13 @@ class _ScenarioCall:
             self._error_text = error_text
             self._emit("exception", {"type": type(error).__qualname__})
 
-    def _find_leak(self, step: Step) -> str | None:
+    def _find_leak(self, call: PlannedCall) -> str | None:
         """Call the scenario again, and describe any state that its watched modules keep."""
 
         def call_again() -> None:
-            self._session.runtime.installed_world.begin(step.name)
+            self._session.runtime.installed_world.begin(call.name)
             with call_context(self._session, self._options, _discard):
-                self._perform(step.name, _discard, _discard)
+                self._perform(call.name, _discard, _discard)
 
         entry = getattr(inspect.unwrap(self._function), "__code__", None)
         try:

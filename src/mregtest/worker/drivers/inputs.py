@@ -26,7 +26,7 @@ _LABEL_WIDTH = 1000
 
 
 def input_for(session: Session, options: ScenarioOptions, position: int) -> object:
-    """Return the value of `run.input` for the step at this position."""
+    """Return the value of `run.input` for the call at this position."""
     if options.inputs is None:
         return None
     example = example_at(session, options, position)
@@ -35,7 +35,7 @@ def input_for(session: Session, options: ScenarioOptions, position: int) -> obje
 
 
 def example_at(session: Session, options: ScenarioOptions, position: int) -> Example:
-    """Return the example of the step at this position. A request to draw ends here."""
+    """Return the example of the call at this position. A request to draw ends here."""
     request = session.request
     if isinstance(request, DrawRequest):
         _draw(session, options.inputs, examples=request.count, seeds=request.draws_seeds)

@@ -19,9 +19,9 @@ def end_loading(
         features.cassettes().preload()
     runtime.installed_world.loaded()
     if session.boot.probes == "statements" and session.boot.fork_point == "never":
-        session.steps.libraries = runtime.loader.libraries()
+        session.meter.libraries = runtime.loader.libraries()
     steps = runtime.probes.steps
-    hits = sorted(session.steps.take_hits())
+    hits = sorted(session.meter.take_hits())
     return {
         "scenarios": scenarios,
         "problems": problems,
@@ -36,7 +36,7 @@ def report_loading(session: Session, loaded: Loaded) -> None:
 
     The process ends here if the request was only for that, or if its target is wrong.
     """
-    knows_scenarios = session.request.steps is not None
+    knows_scenarios = session.request.plan is not None
     has_error = bool(loaded["problems"] or loaded["usage"])
     if not knows_scenarios:
         session.channel.send("loaded", loaded)

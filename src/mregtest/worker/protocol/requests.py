@@ -21,7 +21,7 @@ ProbeLevel = Literal["none", "functions", "statements"]
 STEP_FACTOR, TIME_FACTOR = 20, 10
 
 
-class Step(NamedTuple):
+class PlannedCall(NamedTuple):
     """One call of one scenario, with its limits."""
 
     name: str
@@ -34,7 +34,7 @@ class ScenarioInputs:
     """What every run of a scenario is given, in every world and under every mutant."""
 
     default_seed: int = 0  # For a scenario with no seed of its own.
-    examples: tuple[Example, ...] = ()  # One for each step. The last serves all that follow.
+    examples: tuple[Example, ...] = ()  # One for each call. The last serves all that follow.
     action_sequences: ActionSequences | None = None  # For an adapter to play.
     checks_conformance: bool = False  # The sequences are checked as well as traced.
     sequences_to_draw: int | None = None  # If set, the scenario must be an adapter.
@@ -50,7 +50,7 @@ class Request:
     """What all requests have in common."""
 
     inputs: ScenarioInputs = field(default_factory=ScenarioInputs)
-    steps: tuple[Step, ...] | None = None  # None is every test, `calls` times over.
+    plan: tuple[PlannedCall, ...] | None = None  # None is every test, `calls` times over.
     calls: int | None = None  # None leaves the number to the world.
     shake: int = 0  # Above 0, the heap and the schedule are varied once more, in this way.
     schedule: Draw | None = None  # A further schedule, for a fork server of the plain world.
@@ -77,7 +77,7 @@ class TrialRequest(Request):
     memory_limit: int  # In MiB.
     load_steps: int  # The step limit of the imports.
     watches_state: bool = False
-    collects_all: bool = True  # If not, a fresh import collects little more than the steps.
+    collects_all: bool = True  # If not, a fresh import collects little more than the calls.
     known_tests: tuple[str, ...] = ()  # If given, any other test that is collected is run last.
 
 

@@ -44,13 +44,13 @@ class Loaded(TypedDict):
     hits: list[str]
 
 
-class StepResult(TypedDict):
+class CallResult(TypedDict):
     """What one call of one scenario did."""
 
     name: str
     hash: str
     # "passed", "failed" or "skipped"; "error" if mregtest refused the scenario; "died" if the
-    # process ended during the step; "absent" if the scenario did not load in this world;
+    # process ended during the call; "absent" if the scenario did not load in this world;
     # "refused" if a mutant was refused a write; "fault" if a mutant broke the worker.
     outcome: str
     detail: str  # Why it failed, or a remark on a pass.
@@ -85,7 +85,7 @@ class FixtureUse(TypedDict):
 
 
 class Finished(TypedDict):
-    """What is known once all the steps of a request have run."""
+    """What is known once all the calls of a request have run."""
 
     hits: list[str]  # The probes that the process reached.
     fixtures: NotRequired[list[FixtureUse]]
@@ -100,18 +100,18 @@ class RunResult:
     """All that came of one request."""
 
     loaded: Loaded | None = None
-    results: list[StepResult] = field(default_factory=list)
+    results: list[CallResult] = field(default_factory=list)
     limit: str | None = None  # The limit that stopped it: "steps", "time" or "memory".
     unswappable: bool = False  # The mutant can be loaded only by a fresh import.
     notes: list[Any] = field(default_factory=list)  # What a cassette or an adapter found.
     finished: Finished | None = None  # None if the process ended early.
-    position: int = -1  # The step that was running last. -1 is loading.
+    position: int = -1  # The call that was running last. -1 is loading.
     exit_code: int = 0
     log: str = ""  # The end of its output, if something went wrong.
-    shared_positions: set[int] = field(default_factory=set)  # The steps that must run alone.
+    shared_positions: set[int] = field(default_factory=set)  # The calls that must run alone.
     must_run_alone: bool = False  # It was stopped for that reason, and shows nothing.
     must_restart: bool = False  # It needs a worker that is set up otherwise, and shows nothing.
-    refused: dict[int, str] = field(default_factory=dict)  # By step: a path denied to the mutant.
+    refused: dict[int, str] = field(default_factory=dict)  # By call: a path denied to the mutant.
 
     def add_message(self, kind: str, body: Any) -> None:
         """Take in one message of the worker."""

@@ -8,7 +8,7 @@ Kind = Literal["function", "test", "command", "adapter"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Source:
+class ScenarioSource:
     """A file or module of scenarios, a selection of tests, or a command."""
 
     kind: Kind

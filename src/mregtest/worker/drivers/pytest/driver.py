@@ -28,8 +28,8 @@ from mregtest.worker.drivers.pytest.trace_factory import TraceFactory
 from mregtest.worker.drivers.pytest.traced_test import TracedTest
 from mregtest.worker.drivers.pytest.wide_fixtures import WideFixtures
 from mregtest.worker.protocol.descriptions import describe
-from mregtest.worker.protocol.requests import Step, TrialRequest
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.requests import PlannedCall, TrialRequest
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worker.session import Session
 
 _NO_OPTIONS = ScenarioOptions()
@@ -80,7 +80,7 @@ def _marker_options(item: pytest.Item) -> ScenarioOptions | None:
 
 
 class _Driver:
-    """The pytest plugin that replaces pytest's loop over the tests with the request's steps.
+    """The pytest plugin that replaces pytest's loop over the tests with the request's calls.
 
     The worker's warm fork point is just after collection. Its cold one is just before, unless it
     is to wait for the import of one file.
@@ -92,7 +92,7 @@ class _Driver:
         self._items: dict[str, pytest.Item] = {}
         self._options: dict[str, ScenarioOptions | None] = {}
         self._rerunner: Rerunner | None = None
-        self._first_results: dict[str, StepResult] = {}  # Kept only if tests run again.
+        self._first_results: dict[str, CallResult] = {}  # Kept only if tests run again.
         self._pollution: PollutionDetector | None = None
         self._trace_factory = TraceFactory(session)
         self._test: TracedTest | None = None
@@ -109,7 +109,7 @@ class _Driver:
     def _limit_collection(self) -> None:
         request = self._session.request
         if isinstance(request, TrialRequest) and not request.collects_all:
-            self._filter.keep_only([step.name for step in request.steps or ()])
+            self._filter.keep_only([call.name for call in request.plan or ()])
         elif tests := self._session.boot.only_tests:
             self._filter.keep_only(tests)
 
@@ -138,7 +138,7 @@ class _Driver:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        """Pass the warm fork point, run the steps, and report to the controller."""
+        """Pass the warm fork point, run the calls, and report to the controller."""
         self.started = True
         self._session.serve_forks_at("cold")
         try:
@@ -161,18 +161,18 @@ class _Driver:
         self._session.serve_forks_at("warm")
         report_loading(self._session, loaded)
 
-        steps = self._requested_steps()
+        calls = self._requested_calls()
         if self._session.settings.watches_state:
             self._pollution = PollutionDetector()
             plugins.register(self._pollution)
-        if self._session.request.steps is None:
+        if self._session.request.plan is None:
             plugins.register(FixtureCosts(self._session))
-        if len({step.name for step in steps}) < len(steps):
+        if len({call.name for call in calls}) < len(calls):
             self._rerunner = Rerunner(self._path)
             self._rerunner.empty_cached_properties(self._session.runtime.events)
         if self._session.fork_server.is_child:
             self._path.leave_fixtures_to_parent(session)
-        self._run(steps)
+        self._run(calls)
 
         if self._session.stopping:
             self._path.tear_down_all(session)
@@ -185,23 +185,23 @@ class _Driver:
     def _item_with_outputs(self) -> pytest.Item | None:
         return self._item if self._test is not None and self._test.has_parts else None
 
-    def _requested_steps(self) -> list[Step]:
-        """Return the steps of the request, or a step for each test if it lists none.
+    def _requested_calls(self) -> list[PlannedCall]:
+        """Return the calls of the request, or a call for each test if it lists none.
 
         A mutant can change which tests are collected. Tests that the baseline did not have are
         added at the end.
         """
         request = self._session.request
-        if request.steps is not None:
-            steps = list(request.steps)
+        if request.plan is not None:
+            calls = list(request.plan)
         else:
-            steps = [Step(name) for name in self._items] * (request.calls or 1)
+            calls = [PlannedCall(name) for name in self._items] * (request.calls or 1)
         if isinstance(request, TrialRequest) and request.known_tests:
             known = set(request.known_tests)
-            longest = max((step.seconds or 0 for step in steps), default=None)
+            longest = max((call.seconds or 0 for call in calls), default=None)
             new_tests = [name for name in self._items if name not in known]
-            steps += [Step(name, request.load_steps, longest) for name in new_tests]
-        return steps
+            calls += [PlannedCall(name, request.load_steps, longest) for name in new_tests]
+        return calls
 
     def _name_tests(self, items: list[pytest.Item]) -> None:
         """Give each test a name that is unique, and the same in every process."""
@@ -213,39 +213,43 @@ class _Driver:
             self._items[name] = item
             self._options[name] = _marker_options(item)
 
-    def _run(self, steps: list[Step]) -> None:
-        """Run the steps in order, and pass over any test that was not collected."""
-        found = [(at, step) for at, step in enumerate(steps) if step.name in self._items]
-        items = [self._items[step.name] for _, step in found]
-        for (position, step), following in zip(found, [*items[1:], None], strict=False):
-            result = self._run_one(position, step, following)
+    def _run(self, calls: list[PlannedCall]) -> None:
+        """Run the calls in order, and pass over any test that was not collected."""
+        found = [(at, call) for at, call in enumerate(calls) if call.name in self._items]
+        items = [self._items[call.name] for _, call in found]
+        for (position, call), following in zip(found, [*items[1:], None], strict=False):
+            result = self._run_one(position, call, following)
             if self._session.stopping:
                 return
             self._session.channel.send("result", result)
 
-    def _run_one(self, position: int, step: Step, following: pytest.Item | None) -> StepResult:
+    def _run_one(
+        self, position: int, call: PlannedCall, following: pytest.Item | None
+    ) -> CallResult:
         if self._rerunner is None:
-            return self._run_traced(position, step, following)
-        item = self._items[step.name]
+            return self._run_traced(position, call, following)
+        item = self._items[call.name]
         self._rerunner.prepare(item)
         # Such a run shows nothing, but pytest has kept the fixtures ready for it.
         is_used_up = self._rerunner.has_used_parameters(item)
-        result = self._run_traced(position, step, following)
-        first = self._first_results.setdefault(step.name, result)
+        result = self._run_traced(position, call, following)
+        first = self._first_results.setdefault(call.name, result)
         return first if is_used_up else result
 
-    def _run_traced(self, position: int, step: Step, following: pytest.Item | None) -> StepResult:
-        item = self._item = self._items[step.name]
+    def _run_traced(
+        self, position: int, call: PlannedCall, following: pytest.Item | None
+    ) -> CallResult:
+        item = self._item = self._items[call.name]
         self._path.forget_output(item)
-        options = self._options[step.name] or _NO_OPTIONS
+        options = self._options[call.name] or _NO_OPTIONS
         if self._pollution is not None:
             self._pollution.before_test()
         parameters = self._trace_factory.digest_of_parameters(item)
-        self._session.steps.begin(position, step)
+        self._session.meter.begin(position, call)
         self._trace_factory.ports.begin()
         fixture_events = self._wide_fixtures.start(item)
         test = self._test = TracedTest(
-            self._session, position, step, options, self._trace_factory, fixture_events
+            self._session, position, call, options, self._trace_factory, fixture_events
         )
         # With itself as the next item, pytest would not tear the test's own fixtures down.
         after = item.parent if following is item else following
@@ -298,7 +302,7 @@ class _Driver:
             def communicate(process: Any, *arguments: Any, **options: Any) -> Any:
                 output = usual(process, *arguments, **options)
                 is_tracing = self._session.runtime.events.trace is not None
-                if is_tracing and self._test and self._session.steps.read_journal():
+                if is_tracing and self._test and self._session.meter.read_journal():
                     self._test.trace_output(*output)
                 return output
 

@@ -13,7 +13,7 @@ class FixtureCosts:
     """A pytest plugin that adds each set-up of such a fixture to the totals of the run."""
 
     def __init__(self, session: Session) -> None:
-        self._steps = session.steps
+        self._meter = session.meter
         self._probes = session.runtime.probes
         self._effects = session.runtime.effects
 
@@ -26,9 +26,9 @@ class FixtureCosts:
         started = real.monotonic()
         try:
             value = yield
-            self._steps.read_journal()
+            self._meter.read_journal()
             is_for_all = fixturedef.scope == "session" and not fixturedef.params
-            self._steps.fixtures.append(
+            self._meter.fixtures.append(
                 {
                     "name": fixturedef.argname,
                     "seconds": real.monotonic() - started,

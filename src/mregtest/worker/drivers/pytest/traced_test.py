@@ -20,8 +20,8 @@ from mregtest.worker.drivers.call_context import call_context, redacted_result, 
 from mregtest.worker.drivers.error_summary import ContextFailure, failure_text
 from mregtest.worker.drivers.inputs import input_for
 from mregtest.worker.drivers.pytest.trace_factory import TraceFactory
-from mregtest.worker.protocol.requests import Step, TrialRequest
-from mregtest.worker.protocol.results import StepResult
+from mregtest.worker.protocol.requests import PlannedCall, TrialRequest
+from mregtest.worker.protocol.results import CallResult
 from mregtest.worker.session import Session
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
@@ -50,14 +50,14 @@ class TracedTest:
         self,
         session: Session,
         position: int,
-        step: Step,
+        call: PlannedCall,
         options: ScenarioOptions,
         factory: TraceFactory,
         fixture_events: FixtureEvents,
     ) -> None:
         self._session = session
         self._position = position
-        self._step = step
+        self._call = call
         self._options = options
         self._strict_encoder: Encoder | None = None
         self._outcome, self._detail = "passed", ""
@@ -66,7 +66,7 @@ class TracedTest:
         self._recording = Recording(session.boot.workspace)
         self._lines = redacted_trace(options, self._recording)
         self._fixture_events = fixture_events
-        self._new_trace = partial(factory.new_trace, step.name, options)
+        self._new_trace = partial(factory.new_trace, call.name, options)
         self._trace = self._new_trace(self._write)
         self._unseen: set[str] = set()
         self._has_threads = False
@@ -170,7 +170,7 @@ class TracedTest:
         self._detail = str(error) if refused else failure_text(error)
         self._last_event = {"failed": _failure_name(error)}
 
-    def close(self, out: str, err: str) -> StepResult:
+    def close(self, out: str, err: str) -> CallResult:
         """Finish the trace with what the test printed, and with its outcome."""
         session = self._session
         self.end_part()
@@ -186,7 +186,7 @@ class TracedTest:
         if self._outcome == "passed" and not self.has_own_reports:
             self._detail = _RAN_ELSEWHERE
         seed = session.seed_for(self._options)
-        result = session.steps.result(self._step, digest, self._outcome, self._detail, seed)
+        result = session.meter.result(self._call, digest, self._outcome, self._detail, seed)
         unmatched = set(self._trace.encoder.unmatched())
         if self._strict_encoder is not None:
             unmatched.intersection_update(self._strict_encoder.unmatched())

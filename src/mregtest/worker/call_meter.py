@@ -1,4 +1,4 @@
-"""Measures the steps of a request. A step is one call of one scenario or test."""
+"""Limits and measures each call of a scenario or test that a request plans."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,19 @@ from mregtest.interpreter import real
 from mregtest.worker.channel import Channel
 from mregtest.worker.journal import JournalReader
 from mregtest.worker.protocol.boot import Boot
-from mregtest.worker.protocol.requests import Step
-from mregtest.worker.protocol.results import Finished, FixtureUse, StepResult
+from mregtest.worker.protocol.requests import PlannedCall
+from mregtest.worker.protocol.results import CallResult, Finished, FixtureUse
 from mregtest.worker.runtime import Runtime
 
 
-class StepTracker:
-    """Resets the runtime as each step begins, and reads the step's result from it afterwards."""
+class CallMeter:
+    """Resets the runtime as each call begins, and reads the call's result from it afterwards."""
 
     def __init__(self, boot: Boot, channel: Channel, runtime: Runtime) -> None:
         self.name = ""  # Of the scenario that is running, or that ran last.
-        self.before_step: list[Callable[[Step], None]] = []
-        self.is_unanswered = False  # The step has made a request that its cassette lacks.
-        # These add up over all the steps. `Finished` explains them.
+        self.before_call: list[Callable[[PlannedCall], None]] = []
+        self.is_unanswered = False  # The call has made a request that its cassette lacks.
+        # These add up over all the calls. `Finished` explains them.
         self.hits: set[str] = set()
         self.fixtures: list[FixtureUse] = []
         self.libraries: list[str] = []
@@ -26,22 +26,22 @@ class StepTracker:
         self._runtime = runtime
         self._journal = JournalReader(boot.worker_dir)
         self._started_at = 0.0
-        self._pythons = 0  # How many of the step's processes have joined the world.
+        self._pythons = 0  # How many of the call's processes have joined the world.
 
-    def begin(self, position: int, step: Step) -> None:
-        """Start the step at this position of the request, under its limits."""
+    def begin(self, position: int, call: PlannedCall) -> None:
+        """Start the call at this position of the request, under its limits."""
         runtime = self._runtime
-        self.name = step.name
-        self._channel.at(position, step.seconds)
-        runtime.probes.allow(step.steps)
+        self.name = call.name
+        self._channel.at(position, call.seconds)
+        runtime.probes.allow(call.steps)
         runtime.unvaried.begin()
         runtime.effects.shared = False
         self.is_unanswered = False
         self._pythons = 0
-        runtime.installed_world.begin(step.name)
+        runtime.installed_world.begin(call.name)
         self._started_at = real.monotonic()
-        for listener in self.before_step:
-            listener(step)
+        for listener in self.before_call:
+            listener(call)
 
     def read_journal(self) -> bool:
         """Take in what other processes reported. Return True if one ran the code under audit."""
@@ -66,14 +66,16 @@ class StepTracker:
         self.hits |= hits
         return hits
 
-    def result(self, step: Step, digest: str, outcome: str, detail: str, seed: int) -> StepResult:
-        """End the step, and return what the driver saw of it along with what was measured."""
+    def result(
+        self, call: PlannedCall, digest: str, outcome: str, detail: str, seed: int
+    ) -> CallResult:
+        """End the call, and return what the driver saw of it along with what was measured."""
         runtime = self._runtime
         hits, schedule = self.take_hits(), runtime.installed_world.schedule
         if not schedule.is_exact():
             runtime.unvaried.note("schedule")
-        result: StepResult = {
-            "name": step.name,
+        result: CallResult = {
+            "name": call.name,
             "hash": digest,
             "outcome": outcome,
             "detail": detail,
@@ -97,7 +99,7 @@ class StepTracker:
         return result
 
     def summary(self) -> Finished:
-        """Return the totals of the request, with those of a step that has not ended."""
+        """Return the totals of the request, with those of a call that has not ended."""
         runtime = self._runtime
         return {
             "hits": [*self.hits, *runtime.probes.hits],
