@@ -187,6 +187,33 @@ def test_a_mutant_faces_the_tests_that_never_reach_it_as_under_the_reference(pro
     assert project.run("mutate", *OPTIONS, "--reference", expect=1).verdicts == result.verdicts
 
 
+def test_a_loop_in_a_group_does_not_cost_another_run_of_the_suite(project):
+    source = """
+        def climb(top):
+            level = 0
+            while level not in (top, 12):
+                level = min(level + (3 if top < 12 else 5), top)
+            return True
+
+        def least(items):
+            return sorted(items)[0]
+        """
+    # A mutant alone faces only the cheap tests, so the two costly ones are left to the group.
+    tests = """
+        import pytest, lib
+        def test_short(): assert lib.climb(10) and lib.least([1, 3, 2])
+        def test_far(): assert lib.climb(600_001)
+        @pytest.mark.parametrize("n", range(40))
+        def test_other(n): pass
+        def test_last(): assert lib.climb(600_000) and lib.least([2, 1])
+        """
+    result = project.write({"lib.py": source, "test_lib.py": tests}).run(
+        "mutate", "--operators", "drop-sort,drop-clamp", "--runs", 1, "-v", expect=0
+    )
+    assert result.verdicts == {"climb": "timeout", "least": "flagged"}
+    assert re.findall(r"(\S+ \S+) in world 1:0: 43 tests", result.output) == ["2 mutants"]
+
+
 @needs_fork
 def test_a_costly_session_fixture_is_set_up_once_for_all_forks(project):
     tests = """

@@ -62,9 +62,11 @@ class Table:
     hides: set[tuple[str, str]] = field(default_factory=set)
     clash: frozenset[str] = frozenset()  # Together, these change every test.
     has_forks: bool = True
+    skips_nearest: bool = False  # As for the mutants that the cache knows as misses.
+    slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
     trials: set[Trial] = field(default_factory=set)
 
-    def run(self, world, tests, mutants=(), chance=""):
+    def run(self, world, tests, mutants=(), chance="", *, is_hasty=False):
         ids = {one.id for one in mutants}
         running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
         calls = []
@@ -83,11 +85,13 @@ class Table:
             for function in (n for n, reaching in self.reach.items() if test in reaching):
                 hits += [f"a.py::f{function}", f"a.py:{2 * function + 2}:4"]
             dies = test not in self.flaky and any(kills for _, kills in shown)
+            is_stopped = is_hasty and any((one, test) in self.slowed for one in ids)
+            shown += [("stopped", False)] * is_stopped
             calls.append(
                 {
                     "name": test,
                     "hash": repr((shown, coin, self.depends_on.get(test) in tests[:position])),
-                    "outcome": "died" if dies else "passed",
+                    "outcome": "died" if dies else "failed" if is_stopped else "passed",
                     "hits": tuple(hits),
                     "steps": 1,
                     "seconds": 0.0,
@@ -100,9 +104,12 @@ class Table:
         return WorldRun(world, calls, None, None)
 
     def observe(self, trial):
+        if not self.slowed:
+            trial = trial._replace(is_hasty=False)
         self.trials.add(trial)
         chance = repr((trial.tests, [one.id for one in trial.mutants], trial[4:], trial.world))
-        return self.run(trial.world, trial.tests, () if trial.is_control else trial.mutants, chance)
+        mutants = () if trial.is_control else trial.mutants
+        return self.run(trial.world, trial.tests, mutants, chance, is_hasty=trial.is_hasty)
 
     def map(self, work, items):
         return list(map(work, items))
@@ -116,6 +123,7 @@ class Table:
     def judged(self, mutants, *, is_thorough=False):
         suite = suite_of(self.run(WORLDS[0], self.tests))
         judge = Judge([suite], self, Silent(), Estimate(1, 5, len(mutants), is_thorough))
+        judge.likely_misses |= {one.id for one in mutants if self.skips_nearest}
         judge.judge(mutants)
         return judge.trials.catches
 

@@ -89,15 +89,14 @@ class Observer:
         first, *others = trial.mutants
         loaded = None if others else first.location.function or first.source_map
         orders = trial.suite.group.inputs.open_orders
-        key = (
-            (trial._replace(mutants=()), loaded) if trial.is_control else trial,
-            (spec, contents_folder),
-            tuple(orders[test] for test in trial.tests if test in orders),
-        )
+        setting = spec, contents_folder, tuple(orders[t] for t in trial.tests if t in orders)
+        key = (trial._replace(mutants=()), loaded) if trial.is_control else trial, setting
         try:
             with self._locks[key]:
                 if key not in self._runs:
-                    self._runs[key] = self._run(trial, spec, contents_folder)
+                    run = self._runs[key] = self._run(trial, spec, contents_folder)
+                    if trial.is_hasty and not any(call.get("limit") for call in run.sequence):
+                        self._runs.setdefault((trial._replace(is_hasty=False), setting), run)
                 return self._runs[key]
         except Unswappable:
             self._need_an_import.add(trial.mutants)
@@ -164,7 +163,7 @@ class Observer:
         return self._with_import_errors(trial, run)
 
     def _send(self, trial: Trial, spec: WorkerSpec, request: TrialRequest) -> WorldRun:
-        limits, others = self._limits(trial.suite)
+        limits, others = self._limits(trial.suite, trial.is_hasty)
         order = Order(
             spec,
             Job(spec.source, trial.world, trial.tests, request),
@@ -184,15 +183,21 @@ class Observer:
         )
         return run
 
-    def _limits_of(self, suite: Suite) -> tuple[dict[str, PlannedCall], PlannedCall]:
+    def _limits_of(
+        self, suite: Suite, is_hasty: bool
+    ) -> tuple[dict[str, PlannedCall], PlannedCall]:
         """Return the limits of each test, and those of a test that only a mutant brings about."""
         # Whichever test comes first pays for the session's fixtures and fills its caches.
         calls = [call for run in suite.runs.values() for call in run.sequence]
         steps = self._settings.step_limit + max((call["steps"] for call in calls), default=0)
         seconds = self._settings.time_limit + 2 * max((one["seconds"] for one in calls), default=0)
+        spare = self._settings.step_limit if is_hasty else steps
         return {
             name: PlannedCall(
-                name, steps + STEP_FACTOR * one["steps"], seconds + TIME_FACTOR * one["seconds"]
+                name,
+                spare + STEP_FACTOR * one["steps"],
+                seconds + TIME_FACTOR * one["seconds"],
+                ends_run=not is_hasty,
             )
             for name, one in suite.results.items()
         }, PlannedCall("", steps, seconds)

@@ -196,7 +196,7 @@ class Judge:
         def try_world(position: int) -> None:
             try:
                 for trial in trials_in(worlds[position]):
-                    self._runs.observe(trial)
+                    self.trials.first_run(trial)
                 for earlier in done[:position]:
                     earlier.wait()
                 for trial in trials_in(worlds[position]):

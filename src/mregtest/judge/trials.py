@@ -32,6 +32,9 @@ class Trial(NamedTuple):
     is_control: bool = False  # The code is loaded as for these mutants, and is not changed.
     repeat: int = 0  # Tells equal trials apart. Each control has another heap and schedule.
     is_fresh: bool = False  # It needs an interpreter of its own, and no fork.
+    # A test that takes far more steps than usual fails early, and the run goes on. That only shows
+    # where to look, since the test may have come to an end.
+    is_hasty: bool = False
 
     def control(self, number: int = 1) -> Self:
         return self._replace(is_control=True, repeat=number)
@@ -81,18 +84,23 @@ class Trials:
             if self.keep(self._narrowed(trial, test), test) or self.keep(trial, test):
                 return
 
+    def first_run(self, trial: Trial) -> WorldRun:
+        """Run a group. On a large suite it is hasty, so that one loop does not cost a pass."""
+        is_hasty = len(trial.tests) > _FEW_TESTS and trial.tests == trial.suite.tests
+        return self._observe(trial._replace(is_hasty=is_hasty))
+
     def together(self, trial: Trial) -> None:
         """Try a group in one run, and find the mutant behind each difference."""
         if not (trial := self._uncaught(trial)).mutants or not trial.tests:
             return
-        suite, run = trial.suite, self._observe(trial)
+        suite, run = trial.suite, self.first_run(trial)
         changed = suite.differing(run, suite.guess(trial.world))
         if len(trial.tests) > _FEW_TESTS:
-            changed = self._left_unexplained(trial, changed)
-        if any(set(pair) <= set(trial.mutants) for pair in self.clashes):
-            for group in in_groups(trial.mutants, self.clashes):
-                self.together(trial._replace(mutants=group))
-            return
+            changed = self._left_unexplained(trial, run, changed)
+        if changed and len(groups := self._apart(trial)) > 1:
+            for group in groups:
+                self.together(group.up_to(changed[-1]))
+            changed = []
         if changed and self._uncaught(trial) == trial:
             if shown := self.noticing(trial):
                 self.doubt(trial._replace(tests=tuple(filterfalse(suite.is_replayed, shown))))
@@ -179,9 +187,9 @@ class Trials:
                 ):
                     suite.doubt(test, calls)
 
-    def _left_unexplained(self, trial: Trial, changed: list[str]) -> list[str]:
+    def _left_unexplained(self, trial: Trial, run: WorldRun, changed: list[str]) -> list[str]:
         """Blame mutants for the changed tests in short runs. Return those that are left."""
-        suite, run, guess = trial.suite, self._observe(trial), trial.suite.guess(trial.world)
+        suite, guess = trial.suite, trial.suite.guess(trial.world)
         most, explained = max(_FEW_TESTS, len(trial.tests) // 3), set[str]()
         sample = changed if len(changed) <= most else [*spread(suite, changed, _FEW_TESTS)]
         for earlier in (_no_more, _first_to_reach, _same_files):
@@ -195,16 +203,29 @@ class Trials:
                 odd = [t for t in sample if suite.difference(t, control, guess)]
                 odd += [t for t in sample if not suite.difference(t, again, control)]
                 self.doubt(short._replace(tests=suite.in_order(odd)))
-            explained.update(shown := self.noticing(short))
+            # A test that changes in another way here may also notice what earlier ones leave.
+            shown = self.noticing(short)
+            explained.update(
+                t
+                for t in shown
+                if not suite.difference(t, run, again) or suite.difference(t, control, guess)
+            )
             explained.update(
                 t for t in sample if _passes(t, control) and not suite.difference(t, run, control)
             )
             if shown:
                 self._blame(short)
-            if shown and len(changed) > most and self._note_clash(self._uncaught(short)):
+            if len(changed) > most and len(self._apart(short)) > 1:
                 break
             sample = [t for t in sample if t not in explained and suite.difference(t, run, guess)]
         return [t for t in changed if t not in explained and suite.difference(t, run, guess)]
+
+    def _apart(self, trial: Trial) -> list[Trial]:
+        """Return a trial for each part of the group in which no two mutants are known to clash."""
+        groups = map(set, in_groups(self._uncaught(trial).mutants, self.clashes))
+        return [
+            trial._replace(mutants=(*filter(own.__contains__, trial.mutants),)) for own in groups
+        ]
 
     def _note_clash(self, trial: Trial) -> bool:
         """Find two mutants that the tests notice only together. Return True if there are such."""
@@ -234,22 +255,40 @@ class Trials:
 
     def _blame(self, trial: Trial) -> None:
         """Find each mutant of the group that one of the tests notices, on as few as will do."""
-        while len((trial := self._uncaught(trial)).mutants) > 1:
-            if not (shown := self.noticing(trial)):
-                return
-            for short in self._shorter(trial, shown):
-                self._bisect(short, short.mutants)
-                if self._uncaught(trial) != trial:
-                    break
-            else:
-                return  # Only several mutants together make the difference.
-        if trial.mutants:
-            self.alone(trial)
+        for part in self._apart(trial):
+            if len(part.mutants) == 1:
+                self.alone(part)
+            elif shown := self.noticing(part):
+                # Most differences come from a mutant that the test itself runs, so all of those
+                # are followed up before the whole trial runs again.
+                found = [*map(self._follow_up, self._by_reach(part, shown))]
+                if any(found) or any(map(self._follow_up, self._shorter(part, shown))):
+                    self._blame(part)
+
+    def _by_reach(self, trial: Trial, shown: list[str]) -> list[Trial]:
+        """Return trials of one test each, with the mutants that ran in it or at import."""
+        suite, calls = trial.suite, self._observe(trial).calls
+        loaded = {one.id for one in trial.mutants if suite.is_reached_at_load([one.location.probe])}
+        tests: dict[_Group, str] = {}
+        for test in sorted(shown, key=lambda test: (cost(suite, test), weight(suite, test))):
+            hits = loaded.union(*(call["hits"] for call in calls[test]))
+            tests.setdefault(tuple(one for one in trial.mutants if one.id in hits), test)
+        return [trial._replace(tests=(test,), mutants=own) for own, test in tests.items() if own]
 
     def _shorter(self, trial: Trial, shown: list[str]) -> Iterator[Trial]:
         yield trial._replace(tests=spread(trial.suite, shown, _FEW_TESTS // 2))
         yield self._narrowed(trial, shown[0])
         yield trial
+
+    def _follow_up(self, trial: Trial) -> bool:
+        """Return True if one of the mutants is caught, or two clash, now or already."""
+        if self._apart(trial) != [trial]:
+            return True
+        if len(trial.mutants) == 1:
+            self.alone(trial)
+        else:
+            self._bisect(trial, trial.mutants)
+        return self._uncaught(trial) != trial or self._note_clash(trial)
 
     def _bisect(self, trial: Trial, suspects: _Group) -> None:
         """Halve the suspects of a group until each that shows is alone. All share one control."""

@@ -18,6 +18,8 @@ class CallMeter:
         self.name = ""  # Of the scenario that is running, or that ran last.
         self.before_call: list[Callable[[PlannedCall], None]] = []
         self.is_unanswered = False  # The call has made a request that its cassette lacks.
+        self.ends_run = True  # The run ends if the call runs out of steps.
+        self.is_out_of_steps = False
         # These add up over all the calls. `Finished` explains them.
         self.hits: set[str] = set()
         self.fixtures: list[FixtureUse] = []
@@ -36,7 +38,8 @@ class CallMeter:
         runtime.probes.allow(call.steps)
         runtime.unvaried.begin()
         runtime.effects.shared = False
-        self.is_unanswered = False
+        self.is_unanswered = self.is_out_of_steps = False
+        self.ends_run = call.ends_run
         self._pythons = 0
         runtime.installed_world.begin(call.name)
         self._started_at = real.monotonic()
@@ -92,6 +95,8 @@ class CallMeter:
         }
         if runtime.installed_world.native.has_mixed_clocks or "clock" in result["unvaried"]:
             result["mixed_clocks"] = True
+        if self.is_out_of_steps:
+            result["limit"] = "steps"
         if self.is_unanswered:
             result["unanswered"] = True
         if use := schedule.thread_use():

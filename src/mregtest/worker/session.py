@@ -167,7 +167,9 @@ class Session:
         if self.stopping:
             self.finish()  # The teardown has used up its steps too.
         self.runtime.probes.allow(_STEPS_FOR_TEARDOWN)
-        self.stop_at_limit("steps")
+        if self.meter.ends_run or self.meter.is_out_of_steps:
+            self.stop_at_limit("steps")
+        self.meter.is_out_of_steps = True
         raise OutOfSteps
 
     def report(self) -> None:

@@ -35,9 +35,9 @@ def tables(draw):
     hides = {pair for pair in draw(st.sets(st.tuples(ids, ids), max_size=4)) if len({*pair}) == 2}
     flaky, depends_on = draw(st.sets(some, max_size=3)), draw(st.dictionaries(some, some))
     clash = draw(st.frozensets(ids, max_size=3).filter(lambda some: len(some) != 1))
-    return Table(
-        tests, reach, effects, flaky, depends_on, hides, clash, draw(st.booleans())
-    ), mutants
+    flags, slowed = draw(st.tuples(st.booleans(), st.booleans())), st.tuples(ids, some)
+    rest = hides, clash, *flags, draw(st.sets(slowed, max_size=2))
+    return Table(tests, reach, effects, flaky, depends_on, *rest), mutants
 
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
@@ -72,6 +72,28 @@ def test_two_mutants_that_together_change_every_test_spoil_no_run_of_a_large_sui
     table = Table(tests, reach, {one.id: [] for one in mutants}, clash=frozenset({"m1", "m4"}))
     assert table.judged(mutants) == {}
     assert sorted(len(one.mutants) for one in table.trials if len(one.tests) > 64) == [1, LINES - 1]
+
+
+def test_a_test_that_notices_one_mutant_by_itself_and_another_after_earlier_tests_catches_both():
+    tests, mutants = (
+        [f"test_{n}.py::test_it" for n in range(120)],
+        [mutant_at(0, 0), mutant_at(1, 1)],
+    )
+    effects = {"m0": [Effect(tests[90])], "m1": [Effect(tests[90], after=tests[10])]}
+    table = Table(tests, {0: {tests[90]}, 1: {tests[10]}}, effects, skips_nearest=True)
+    assert table.judged(mutants).keys() == {"m0", "m1"}
+
+
+def test_a_difference_is_followed_up_on_its_own_test_with_the_mutants_that_ran_in_it():
+    tests = [f"test_a.py::test_{n}" for n in range(60)]
+    mutants = [mutant_at(n, n) for n in range(LINES)]
+    reach = {function: {tests[function // 2]} for function in range(LINES)}
+    effects = {f"m{n}": [Effect(tests[n // 2])] * (n % 2) for n in range(LINES)}
+    table = Table(tests, reach, effects, skips_nearest=True)
+    assert table.judged(mutants).keys() == {"m1", "m3", "m5"}
+    plain = [one for one in table.trials if one.world == WORLDS[0] and not one.is_control]
+    several = sorted((len(one.tests), len(one.mutants)) for one in plain if one.tests[1:])
+    assert several == [(3, 3), (3, LINES), (60, LINES)]
 
 
 def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():

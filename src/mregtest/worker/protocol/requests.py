@@ -27,6 +27,7 @@ class PlannedCall(NamedTuple):
     name: str
     steps: int | None = None
     seconds: float | None = None
+    ends_run: bool = True  # If not, a test that runs out of steps fails, and the next one starts.
 
 
 @dataclass(frozen=True, kw_only=True)

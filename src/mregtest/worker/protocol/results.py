@@ -69,7 +69,7 @@ class CallResult(TypedDict):
     threads: NotRequired[bool]  # A test's trace has events in no fixed order.
     thread_use: NotRequired[ThreadUse]  # Present if more than one thread had a turn.
     parameters: NotRequired[str]  # A digest of a test's parameters, if the request asked.
-    limit: NotRequired[str]  # The limit past which it died.
+    limit: NotRequired[str]  # The limit that stopped it.
     at_load: NotRequired[bool]  # It died before it began.
     unmatched: list[str]  # The `ignore` patterns that matched no field.
     leak: str | None  # The state that it left behind, if the request asked.

@@ -22,7 +22,7 @@ from mregtest.worker.drivers.inputs import input_for
 from mregtest.worker.drivers.pytest.trace_factory import TraceFactory
 from mregtest.worker.protocol.requests import PlannedCall, TrialRequest
 from mregtest.worker.protocol.results import CallResult
-from mregtest.worker.session import Session
+from mregtest.worker.session import OutOfSteps, Session
 
 _LINE_NUMBER = re.compile(r'(?<=\.py:)\d+|(?<=\.py", line )\d+')
 _RAN_ELSEWHERE = "a plugin runs it in another process, so only its outcome is compared."
@@ -176,6 +176,8 @@ class TracedTest:
         self.end_part()
         self._leave_call_context()
         self.trace_output(out, err)
+        if session.meter.is_out_of_steps:  # It may have passed, if only a thread was stopped.
+            self._outcome, self._last_event = "failed", {"failed": OutOfSteps.__name__}
         if self._trace.is_over_limit:
             self._recording.discard()
             self._lines = self._recording
