@@ -201,7 +201,7 @@ class Trials:
             again, control = self._observe(short), self._observe(short.control())
             if earlier is _no_more:
                 odd = [t for t in sample if suite.difference(t, control, guess)]
-                odd += [t for t in sample if not suite.difference(t, again, control)]
+                odd += [t for t in again.calls if not suite.difference(t, again, control)]
                 self.doubt(short._replace(tests=suite.in_order(odd)))
             # A test that changes in another way here may also notice what earlier ones leave.
             shown = self.noticing(short)
@@ -259,20 +259,27 @@ class Trials:
             if len(part.mutants) == 1:
                 self.alone(part)
             elif shown := self.noticing(part):
+                quick = tuple(test for test in shown if weight(part.suite, test) == 1)
+                if any(weight(part.suite, test) > 1 for test in part.tests) and quick:
+                    self._blame(part._replace(tests=quick))
                 # Most differences come from a mutant that the test itself runs, so all of those
                 # are followed up before the whole trial runs again.
                 found = [*map(self._follow_up, self._by_reach(part, shown))]
-                if any(found) or any(map(self._follow_up, self._shorter(part, shown))):
+                is_done = any(found) or self._apart(part) != [part]
+                if is_done or any(map(self._follow_up, self._shorter(part, shown))):
                     self._blame(part)
 
     def _by_reach(self, trial: Trial, shown: list[str]) -> list[Trial]:
-        """Return trials of one test each, with the mutants that ran in it or at import."""
-        suite, calls = trial.suite, self._observe(trial).calls
-        loaded = {one.id for one in trial.mutants if suite.is_reached_at_load([one.location.probe])}
+        """Return trials of one test each, with the mutants that it or an import reaches."""
+        suite, guess = trial.suite, trial.suite.guess(trial.world)
+        at_load = {m.id for m in trial.mutants if suite.is_reached_at_load([m.location.probe])}
         tests: dict[_Group, str] = {}
         for test in sorted(shown, key=lambda test: (cost(suite, test), weight(suite, test))):
-            hits = loaded.union(*(call["hits"] for call in calls[test]))
-            tests.setdefault(tuple(one for one in trial.mutants if one.id in hits), test)
+            # A test that ended its process could not report what it reached.
+            calls = (*self._observe(trial).calls[test], *guess.calls.get(test, ()))
+            hits = at_load.union(*(call["hits"] for call in calls))
+            own = (one for one in trial.mutants if one.id in hits or one.location.probe in hits)
+            tests.setdefault(tuple(own), test)
         return [trial._replace(tests=(test,), mutants=own) for own, test in tests.items() if own]
 
     def _shorter(self, trial: Trial, shown: list[str]) -> Iterator[Trial]:

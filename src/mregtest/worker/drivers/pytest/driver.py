@@ -196,6 +196,9 @@ class _Driver:
             calls = list(request.plan)
         else:
             calls = [PlannedCall(name) for name in self._items] * (request.calls or 1)
+        is_partial = isinstance(request, TrialRequest) and not request.collects_all
+        if is_partial and any(call.name not in self._items for call in calls):
+            return []  # The controller will ask again, with all tests collected.
         if isinstance(request, TrialRequest) and request.known_tests:
             known = set(request.known_tests)
             longest = max((call.seconds or 0 for call in calls), default=None)
