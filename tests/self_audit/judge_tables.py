@@ -63,6 +63,7 @@ class Table:
     clash: frozenset[str] = frozenset()  # Together, these change every test.
     has_forks: bool = True
     skips_nearest: bool = False  # As for the mutants that the cache knows as misses.
+    slow: set[str] = field(default_factory=set)
     slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
     trials: set[Trial] = field(default_factory=set)
 
@@ -94,7 +95,7 @@ class Table:
                     "outcome": "died" if dies else "failed" if is_stopped else "passed",
                     "hits": tuple(hits),
                     "steps": 1,
-                    "seconds": 0.0,
+                    "seconds": 0.2 if test in self.slow else 0.0,
                     "touched": [],
                     "python": False,
                 }

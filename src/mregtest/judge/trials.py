@@ -259,15 +259,23 @@ class Trials:
             if len(part.mutants) == 1:
                 self.alone(part)
             elif shown := self.noticing(part):
-                quick = tuple(test for test in shown if weight(part.suite, test) == 1)
-                if any(weight(part.suite, test) > 1 for test in part.tests) and quick:
+                slow = self._slow_tests(part)
+                quick = tuple(filterfalse(slow.__contains__, shown))
+                if quick and not slow.isdisjoint(part.tests):
                     self._blame(part._replace(tests=quick))
-                # Most differences come from a mutant that the test itself runs, so all of those
-                # are followed up before the whole trial runs again.
-                found = [*map(self._follow_up, self._by_reach(part, shown))]
+                singles = self._by_reach(part, [*filter(slow.__contains__, shown)])
+                found = [*map(self._follow_up, singles)]
                 is_done = any(found) or self._apart(part) != [part]
                 if is_done or any(map(self._follow_up, self._shorter(part, shown))):
                     self._blame(part)
+
+    def _slow_tests(self, trial: Trial) -> set[str]:
+        """Return the tests that cost more than a fork does, so that each is followed up alone."""
+        return {
+            call["name"]
+            for call in self._observe(trial).sequence
+            if weight(trial.suite, call["name"]) > 1 or call.get("limit")
+        }
 
     def _by_reach(self, trial: Trial, shown: list[str]) -> list[Trial]:
         """Return trials of one test each, with the mutants that it or an import reaches."""

@@ -36,7 +36,7 @@ def tables(draw):
     flaky, depends_on = draw(st.sets(some, max_size=3)), draw(st.dictionaries(some, some))
     clash = draw(st.frozensets(ids, max_size=3).filter(lambda some: len(some) != 1))
     flags, slowed = draw(st.tuples(st.booleans(), st.booleans())), st.tuples(ids, some)
-    rest = hides, clash, *flags, draw(st.sets(slowed, max_size=2))
+    rest = hides, clash, *flags, draw(st.sets(some)), draw(st.sets(slowed, max_size=2))
     return Table(tests, reach, effects, flaky, depends_on, *rest), mutants
 
 
@@ -84,12 +84,12 @@ def test_a_test_that_notices_one_mutant_by_itself_and_another_after_earlier_test
     assert table.judged(mutants).keys() == {"m0", "m1"}
 
 
-def test_a_difference_is_followed_up_on_its_own_test_with_the_mutants_that_ran_in_it():
+def test_a_slow_test_is_followed_up_alone_with_the_mutants_that_it_reaches():
     tests = [f"test_a.py::test_{n}" for n in range(60)]
     mutants = [mutant_at(n, n) for n in range(LINES)]
     reach = {function: {tests[function // 2]} for function in range(LINES)}
     effects = {f"m{n}": [Effect(tests[n // 2])] * (n % 2) for n in range(LINES)}
-    table = Table(tests, reach, effects, skips_nearest=True)
+    table = Table(tests, reach, effects, skips_nearest=True, slow=set(tests[:3]))
     assert table.judged(mutants).keys() == {"m1", "m3", "m5"}
     plain = [one for one in table.trials if one.world == WORLDS[0] and not one.is_control]
     several = sorted((len(one.tests), len(one.mutants)) for one in plain if one.tests[1:])
