@@ -279,12 +279,12 @@ class Trials:
 
     def _by_reach(self, trial: Trial, shown: list[str]) -> list[Trial]:
         """Return trials of one test each, with the mutants that it or an import reaches."""
-        suite, guess = trial.suite, trial.suite.guess(trial.world)
+        suite, run, guess = trial.suite, self._observe(trial), trial.suite.guess(trial.world)
         at_load = {m.id for m in trial.mutants if suite.is_reached_at_load([m.location.probe])}
         tests: dict[_Group, str] = {}
-        for test in sorted(shown, key=lambda test: (cost(suite, test), weight(suite, test))):
+        for test in _by_cost(suite, shown):
             # A test that ended its process could not report what it reached.
-            calls = (*self._observe(trial).calls[test], *guess.calls.get(test, ()))
+            calls = (*run.calls[test], *guess.calls.get(test, ()))
             hits = at_load.union(*(call["hits"] for call in calls))
             own = (one for one in trial.mutants if one.id in hits or one.location.probe in hits)
             tests.setdefault(tuple(own), test)
@@ -381,9 +381,13 @@ def _fails(test: str, run: WorldRun) -> bool:
     return test in run.calls and not _passes(test, run)
 
 
+def _by_cost(suite: Suite, tests: Sequence[str]) -> list[str]:
+    return sorted(tests, key=lambda test: (cost(suite, test), weight(suite, test)))
+
+
 def _cheapest(suite: Suite, tests: Sequence[str]) -> list[str]:
     """Return a few cheap tests, or else the least slow one."""
-    ranked = sorted(tests, key=lambda test: (cost(suite, test), weight(suite, test)))
+    ranked = _by_cost(suite, tests)
     return [test for test in ranked[:_WITNESSES_TO_TRY] if not cost(suite, test)] or ranked[:1]
 
 
