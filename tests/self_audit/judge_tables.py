@@ -47,7 +47,7 @@ class Effect:
     test: str
     after: str | None = None
     world: int | None = None
-    kills: bool = False
+    outcome: str = "passed"  # A test that does not pass shows no other mutant, and leaves nothing.
 
 
 @dataclass
@@ -65,34 +65,38 @@ class Table:
     skips_nearest: bool = False  # As for the mutants that the cache knows as misses.
     slow: set[str] = field(default_factory=set)
     slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
+    isolating: set[str] = field(default_factory=set)  # Mutants that end each dependence on a test.
     trials: set[Trial] = field(default_factory=set)
 
     def run(self, world, tests, mutants=(), chance="", *, is_hasty=False):
         ids = {one.id for one in mutants}
         running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
-        calls = []
+        is_isolated = any(one.id in self.isolating for one in running)
+        calls, passed = [], set()
         for position, test in enumerate(tests):
             shown = [
-                (one.id, effect.kills)
+                (one.id, "passed" if test in self.flaky else effect.outcome)
                 for one in running
                 for effect in self.effects[one.id]
                 if effect.test == test
-                and effect.after in (None, *tests[:position])
+                and effect.after in (None, *passed)
                 and effect.world in (None, world.index)
             ]
-            shown += [("clash", False)] * bool(self.clash and self.clash <= ids)
+            shown += [("clash", "passed")] * bool(self.clash and self.clash <= ids)
             coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
             hits = [one.id for one in running if test in self.reach[one.mutant.span.line // 2 - 1]]
             for function in (n for n, reaching in self.reach.items() if test in reaching):
                 hits += [f"a.py::f{function}", f"a.py:{2 * function + 2}:4"]
-            dies = test not in self.flaky and any(kills for _, kills in shown)
             is_stopped = is_hasty and any((one, test) in self.slowed for one in ids)
-            shown += [("stopped", False)] * is_stopped
+            shown += [("stopped", "failed")] * is_stopped
+            failure = next((one for one in shown if one[1] != "passed"), None)
+            depends = not is_isolated and self.depends_on.get(test) in tests[:position]
+            passed.update([] if failure else [test])
             calls.append(
                 {
                     "name": test,
-                    "hash": repr((shown, coin, self.depends_on.get(test) in tests[:position])),
-                    "outcome": "died" if dies else "failed" if is_stopped else "passed",
+                    "hash": repr(failure or (shown, coin, depends)),
+                    "outcome": failure[1] if failure else "passed",
                     "hits": tuple(hits),
                     "steps": 1,
                     "seconds": 0.2 if test in self.slow else 0.0,
@@ -100,7 +104,7 @@ class Table:
                     "python": False,
                 }
             )
-            if dies:
+            if calls[-1]["outcome"] == "died":
                 return WorldRun(world, calls, None, None, interrupted=True)
         return WorldRun(world, calls, None, None)
 

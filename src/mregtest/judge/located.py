@@ -38,6 +38,8 @@ class LocatedMutant:
         return {edit.start for edit in self.mutant.other_edits if edit.start == edit.end}
 
 
+# Mutants that are in place together.
+Group = tuple[LocatedMutant, ...]
 # Two mutants that change many tests when they are together, and none when they are apart.
 Clash = tuple[LocatedMutant, LocatedMutant]
 
@@ -48,9 +50,7 @@ def locate(mutant: Mutant, source_map: SourceMap) -> LocatedMutant:
     return LocatedMutant(mutant, source_map, location, site)
 
 
-def in_groups(
-    mutants: Iterable[LocatedMutant], clashes: Collection[Clash] = ()
-) -> list[tuple[LocatedMutant, ...]]:
+def in_groups(mutants: Iterable[LocatedMutant], clashes: Collection[Clash] = ()) -> list[Group]:
     """Divide the mutants into few groups, in each of which no two overlap or clash."""
     groups: list[dict[str, list[LocatedMutant]]] = []  # The members of each, by their file.
     for one in mutants:

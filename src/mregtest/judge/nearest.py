@@ -37,6 +37,10 @@ def weight(suite: Suite, test: str) -> int:
     return 1 if is_quick else _IN_OTHER_WORLDS
 
 
+def by_cost(suite: Suite, tests: Sequence[str]) -> list[str]:
+    return sorted(tests, key=lambda test: (cost(suite, test), weight(suite, test)))
+
+
 def spread(suite: Suite, tests: Sequence[str], most: int) -> Tests:
     """Return some cheap tests from all over these, or else the least slow one."""
     cheap = [test for test in tests if not cost(suite, test)]

@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from mregtest.engine.worker_process import WorkerFault
 from mregtest.engine.worker_spec import WorkerSpec
 from mregtest.judge.change_compiler import ChangeCompiler, control_for
-from mregtest.judge.located import LocatedMutant
+from mregtest.judge.located import Group, LocatedMutant
 from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
 from mregtest.mutants.change import Change
@@ -32,7 +32,6 @@ from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 logger = logging.getLogger(__name__)
 
-# A mutant may take this many times the steps and the seconds of the unmutated code.
 # A file with this many mutants at import gets a fork server that has done the imports before it.
 _IMPORTS_WORTH_A_WORKER = 12
 _EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
@@ -49,7 +48,7 @@ class Observer:
         self._settings = runner.settings
         self._runs: dict[Hashable, WorldRun] = {}
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
-        self._need_an_import: set[tuple[LocatedMutant, ...]] = set()
+        self._need_an_import: set[Group] = set()
         self._files_with_a_server: set[str] = set()
         self._changes = lru_cache(maxsize=256)(self._compile)
         self._limits = cache(self._limits_of)
@@ -118,7 +117,7 @@ class Observer:
             return replace(spec, fork_point="cold", fixtures=(), fork_file=file)
         return spec
 
-    def _compile(self, mutants: tuple[LocatedMutant, ...], is_tests: bool) -> list[Change]:
+    def _compile(self, mutants: Group, is_tests: bool) -> list[Change]:
         traces_calls = is_tests and self._settings.oracle == "trace"
         changes = self.compiler.for_swap(mutants, traces_calls=traces_calls)
         return (

@@ -6,10 +6,11 @@ from threading import Event
 from typing import Protocol, TypeVar
 
 from mregtest.judge.estimate import Estimate
-from mregtest.judge.located import LocatedMutant, in_groups
-from mregtest.judge.nearest import cost, nearest_tests, spread, tests_for_other_worlds
+from mregtest.judge.group_trials import GroupTrials
+from mregtest.judge.located import Group, LocatedMutant, in_groups
+from mregtest.judge.nearest import nearest_tests, spread, tests_for_other_worlds
 from mregtest.judge.suite import Suite, Tests
-from mregtest.judge.trials import Catch, Trial, Trials
+from mregtest.judge.trials import MANY_TESTS, Catch, Trial, Trials
 from mregtest.replay.groups import WorldRun
 from mregtest.reports.progress import Progress
 from mregtest.worlds.world import World
@@ -18,7 +19,6 @@ _Item = TypeVar("_Item")
 _Mutants = Sequence[LocatedMutant]
 
 _SAMPLE = 64
-_REPEATS = 6
 
 
 class Runs(Protocol):
@@ -58,6 +58,7 @@ class Judge:
         # For each mutant, how many tests of each suite it has faced in each world.
         self.faced: dict[str, dict[tuple[Suite, World], int]] = defaultdict(dict)
         self.past_plain_world: set[str] = set()
+        self._group_trials = GroupTrials(self.trials)
         self._suites = suites
         self._runs = runs
         self._progress = progress
@@ -113,14 +114,14 @@ class Judge:
             for group in self._groups([*tests])
         ]
 
-    def _groups(self, mutants: _Mutants) -> list[tuple[LocatedMutant, ...]]:
+    def _groups(self, mutants: _Mutants) -> list[Group]:
         if self._is_reference:
             return [(one,) for one in mutants]
-        return in_groups(mutants, self.trials.clashes)
+        return in_groups(mutants, self._group_trials.clashes)
 
     def _in_plain_world(self, suite: Suite, mutants: _Mutants) -> None:
         """Try each mutant alone on its nearest tests, and the rest together on all tests."""
-        world = suite.plain.world
+        world, together = suite.plain.world, self._group_trials.together
         mutants = self._to_try(suite, world, mutants)
 
         def try_nearest(one: LocatedMutant) -> None:
@@ -135,33 +136,21 @@ class Judge:
         self._progress.expect(*self._estimate.alone(suite, alone, has_forks=self._runs.has_forks))
         self._each("Trying each mutant", try_nearest, [] if self._is_reference else alone)
         trusted = [test for test in suite.tests if suite.trust_in(test).judges_mutants]
-        if len(trusted) > 4 * _SAMPLE and not self._is_reference:
+        if len(trusted) > MANY_TESTS and not self._is_reference:
             unsure: _Mutants = mutants
-            while unsure := self._with_unsteady_witness(suite, unsure):
+            while unsure := self.trials.drop_unsteady(suite, world, unsure):
                 self._each("Trying each mutant", try_nearest, unsure)
             # A mutant that changes most tests would spoil a whole pass for the rest of its group.
             sample = dict.fromkeys(self._left(mutants), spread(suite, trusted, _SAMPLE))
-            self._each("Trying a sample", self.trials.together, self._trials(suite, world, sample))
+            self._each("Trying a sample", together, self._trials(suite, world, sample))
         trials = self._trials(suite, world, dict.fromkeys(self._left(mutants), suite.tests))
         self._progress.expect(*self._estimate.together(suite, len(trials)))
         # A declared scenario has faced each of them alone.
         is_done = not suite.is_tests and not self._is_reference
-        self._each("Trying the rest together", self.trials.together, [] if is_done else trials)
+        self._each("Trying the rest together", together, [] if is_done else trials)
         for one in self._left(mutants):
             where = f"{one.id}  {one.mutant.operator}  {one.mutant.path}:{one.mutant.span.line}"
             self._progress.result(f"{where}  not caught by {suite.source.label} in the plain world")
-
-    def _with_unsteady_witness(self, suite: Suite, mutants: _Mutants) -> _Mutants:
-        """Repeat the witnesses, and drop the catches that fall. Later, they would cost a pass."""
-        catches = self.trials.catches
-        caught = [one for one in mutants if one.id in catches]
-        tests = (catches[one.id].test for one in caught)
-        cheap = suite.in_order(test for test in tests if not cost(suite, test))
-        self.trials.doubt(Trial(suite, suite.plain.world, cheap, (*caught[:1],)), _REPEATS)
-        fallen = [one for one in caught if not catches[one.id].stands]
-        for one in fallen:
-            del catches[one.id]
-        return fallen
 
     def _in_other_worlds(self, suite: Suite, left: _Mutants, mutants: _Mutants) -> _Mutants:
         """Replay the witnesses, and try the mutants that are left. Return those to judge anew."""
@@ -196,11 +185,11 @@ class Judge:
         def try_world(position: int) -> None:
             try:
                 for trial in trials_in(worlds[position]):
-                    self.trials.first_run(trial)
+                    self._group_trials.first_run(trial)
                 for earlier in done[:position]:
                     earlier.wait()
                 for trial in trials_in(worlds[position]):
-                    self.trials.together(trial)
+                    self._group_trials.together(trial)
             finally:
                 done[position].set()
 

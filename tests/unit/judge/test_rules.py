@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from mregtest.judge import nearest
 from mregtest.judge.located import in_groups, locate
 from mregtest.mutants.mutant import LineEdit
 from self_audit.judge_tables import LINES, SOURCE, WORLDS, Effect, Table, mutant_at, suite_of
+
+OUTCOMES = st.sampled_from(["passed", "failed", "died"])
 
 
 @st.composite
@@ -26,8 +29,8 @@ def tables(draw):
             st.sampled_from(sorted(reach[function])),
             st.sampled_from([None, None, 3]),
         )
-        direct = st.builds(Effect, reaching, st.none(), worlds, st.booleans())
-        later = st.builds(Effect, some, reaching, worlds, st.booleans()).filter(
+        direct = st.builds(Effect, reaching, st.none(), worlds, OUTCOMES)
+        later = st.builds(Effect, some, reaching, worlds, OUTCOMES).filter(
             lambda effect: tests.index(effect.after) < tests.index(effect.test)
         )
         effects[one.id] = draw(st.lists(direct | later, max_size=2)) if reach[function] else []
@@ -37,7 +40,9 @@ def tables(draw):
     clash = draw(st.frozensets(ids, max_size=3).filter(lambda some: len(some) != 1))
     flags, slowed = draw(st.tuples(st.booleans(), st.booleans())), st.tuples(ids, some)
     rest = hides, clash, *flags, draw(st.sets(some)), draw(st.sets(slowed, max_size=2))
-    return Table(tests, reach, effects, flaky, depends_on, *rest), mutants
+    reached = {one.id for one, function in zip(mutants, functions, strict=True) if reach[function]}
+    isolating = draw(st.sets(ids, max_size=1)) & reached
+    return Table(tests, reach, effects, flaky, depends_on, *rest, isolating), mutants
 
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
@@ -74,14 +79,30 @@ def test_two_mutants_that_together_change_every_test_spoil_no_run_of_a_large_sui
     assert sorted(len(one.mutants) for one in table.trials if len(one.tests) > 64) == [1, LINES - 1]
 
 
-def test_a_test_that_notices_one_mutant_by_itself_and_another_after_earlier_tests_catches_both():
-    tests, mutants = (
-        [f"test_{n}.py::test_it" for n in range(120)],
-        [mutant_at(0, 0), mutant_at(1, 1)],
-    )
-    effects = {"m0": [Effect(tests[90])], "m1": [Effect(tests[90], after=tests[10])]}
-    table = Table(tests, {0: {tests[90]}, 1: {tests[10]}}, effects, skips_nearest=True)
+MANY = [f"test_{n}.py::test_it" for n in range(120)]
+
+
+@pytest.mark.parametrize(
+    ("first", "depends_on"),
+    [
+        pytest.param(Effect(MANY[90]), {}, id="changes the same test"),
+        pytest.param(Effect(MANY[90], outcome="failed"), {}, id="fails the same test"),
+        pytest.param(Effect(MANY[90]), {MANY[90]: MANY[5]}, id="the order changes it too"),
+        pytest.param(Effect(MANY[10], outcome="failed"), {}, id="fails the earlier test"),
+    ],
+)
+def test_a_mutant_that_shows_only_after_an_earlier_test_is_not_hidden_by_another(first, depends_on):
+    mutants = [mutant_at(0, 0), mutant_at(1, 1)]
+    effects = {"m0": [first], "m1": [Effect(MANY[90], after=MANY[10])]}
+    reach = {0: {first.test}, 1: {MANY[10]}}
+    table = Table(MANY, reach, effects, depends_on=depends_on, skips_nearest=True)
     assert table.judged(mutants).keys() == {"m0", "m1"}
+
+
+def test_a_mutant_that_makes_a_test_do_in_its_suite_what_it_does_alone_is_caught():
+    depends_on = {MANY[90]: MANY[10]}
+    table = Table(MANY, {0: {MANY[10]}}, {"m0": []}, depends_on=depends_on, isolating={"m0"})
+    assert table.judged([mutant_at(0, 0)])["m0"].test == MANY[90]
 
 
 def test_a_slow_test_is_followed_up_alone_with_the_mutants_that_it_reaches():
@@ -93,7 +114,7 @@ def test_a_slow_test_is_followed_up_alone_with_the_mutants_that_it_reaches():
     assert table.judged(mutants).keys() == {"m1", "m3", "m5"}
     plain = [one for one in table.trials if one.world == WORLDS[0] and not one.is_control]
     several = sorted((len(one.tests), len(one.mutants)) for one in plain if one.tests[1:])
-    assert several == [(3, 3), (3, LINES), (60, LINES)]
+    assert several == [(3, 3), (3, LINES), (60, 3), (60, LINES)]
 
 
 def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
