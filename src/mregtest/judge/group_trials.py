@@ -27,54 +27,68 @@ class GroupTrials:
         return self._observe(trial._replace(is_hasty=is_hasty))
 
     def together(self, trial: Trial) -> None:
-        """Try a group until all that is left of it has had a run in which nothing shows.
-
-        A run with a catch clears no other mutant, since the caught one may have hidden it.
-        """
-        if (parts := self._apart(trial)) != [trial]:
-            for part in parts:
+        """Try a group until each of its mutants is caught or cleared."""
+        for part in self._apart(trial) if trial.tests else ():
+            if not self.clears(part):
                 self.together(part)
-            return
-        if not trial.tests:
-            return
+
+    def clears(self, trial: Trial) -> bool:
+        """Run a group and follow up what shows. Return False if the rest of it must run again.
+
+        A run with a catch or a clash clears no mutant, since that may have hidden it.
+        """
         run = self.first_run(trial)
         if len(trial.tests) > FEW_TESTS:
             self._blame_in_short_runs(trial, run)
-        if len(trial.tests) > MANY_TESTS:
-            self._trials.drop_unsteady(trial.suite, trial.world, trial.mutants)
+            self._rule_out_chance(trial, run)
         if not self._is_outdated(trial) and (changed := _changed(trial, run)):
             self._blame_in_order(trial, changed)
         if self._is_outdated(trial):
-            self.together(trial)
-        elif run.interrupted:  # A test ended the process, and no one mutant is to blame.
+            return False
+        if run.interrupted:  # A test ended the process, and no one mutant is to blame.
             self._try_after(trial, run.sequence[-1]["name"])
         else:
             self._try_hidden(trial, run)
+        return True
 
     def _blame_in_short_runs(self, trial: Trial, run: WorldRun) -> None:
         """Look for catches by the changed tests, first alone, and then after a few others."""
-        suite, guess = trial.suite, trial.suite.guess(trial.world)
-        most, changed = max(FEW_TESTS, len(trial.tests) // 3), _changed(trial, run)
-        left = changed if len(changed) <= most else [*spread(suite, changed, FEW_TESTS)]
-        for earlier in (_no_more, _first_to_reach, _same_files):
-            if not left or not (short := self._trials.uncaught(trial)).mutants:
-                break
-            short = short._replace(tests=suite.in_order([*left, *earlier(short, left)]))
-            if len(short.tests) > most:
-                continue
-            again, control = self._observe(short), self._observe(short.control())
-            if earlier is _no_more:
-                odd = [t for t in left if suite.difference(t, control, guess)]
-                odd += [t for t in again.calls if not suite.difference(t, again, control)]
-                self._trials.doubt(short._replace(tests=suite.in_order(odd)))
-            if shown := self._noticing(short):
-                self._blame(short)
-            if len(changed) > most and self._is_outdated(trial):
-                break
-            left = [t for t in left if t not in shown and suite.difference(t, run, guess)]
-        # What is still unexplained would cost several whole runs, and may be chance.
-        if not self._is_outdated(trial) and (left := _changed(trial, run)):
-            self._trials.doubt(trial._replace(tests=spread(suite, left, FEW_TESTS)), MANY_CONTROLS)
+        suite, changed = trial.suite, _changed(trial, run)
+        most = max(FEW_TESTS, len(trial.tests) // 3)
+        chosen = changed if len(changed) <= most else spread(suite, changed, FEW_TESTS)
+        slow = [test for test in by_cost(suite, chosen) if _is_slow(trial, run, test)]
+        quick = trial._replace(tests=tuple(filterfalse(slow.__contains__, chosen)))
+        self._doubt_odd_tests(quick)
+        left = set(quick.tests).difference(self._blame_all(quick))
+        for test in slow:
+            own = trial._replace(tests=(test,), mutants=_reached(trial, run, test), is_hasty=True)
+            self._blame_all(own)
+            if not own.mutants or not self._is_outdated(own):
+                left.add(test)
+        for earlier in (_first_to_reach, _same_files):
+            tests = [test for test in _changed(trial, run) if test in left]
+            if not tests or (len(changed) > most and self._is_outdated(trial)):
+                return
+            tests += earlier(self._trials.uncaught(trial), tests)
+            if len(longer := suite.in_order(tests)) <= most:
+                left -= self._blame_all(trial._replace(tests=longer))
+
+    def _doubt_odd_tests(self, trial: Trial) -> None:
+        """Repeat the changed tests that change with no mutant too, or do not change again."""
+        if trial.tests:
+            suite, control = trial.suite, self._observe(trial.control())
+            odd = set(trial.tests).difference(suite.differing(self._observe(trial), control))
+            odd.update(_changed(trial, control))
+            self._trials.doubt(trial._replace(tests=suite.in_order(odd)))
+
+    def _rule_out_chance(self, trial: Trial, run: WorldRun) -> None:
+        """Repeat the tests for whose sake the whole trial is about to run again."""
+        suite = trial.suite
+        if len(trial.tests) > MANY_TESTS:
+            self._trials.drop_unsteady(suite, trial.world, trial.mutants)
+        if not self._is_outdated(trial) and (changed := _changed(trial, run)):
+            few = trial._replace(tests=spread(suite, changed, FEW_TESTS))
+            self._trials.doubt(few, MANY_CONTROLS)
 
     def _blame_in_order(self, trial: Trial, changed: list[str]) -> None:
         """Look for catches by the changed tests, with all tests of the trial before them."""
@@ -85,7 +99,7 @@ class GroupTrials:
         # These passed in an interpreter of their own, and fail in every fork.
         control = self._observe(trial.control())
         if failing := [t for t in changed if t in control.calls and not passes(t, control)]:
-            self._blame(trial.up_to(failing[-1])._replace(is_fresh=trial.tests == suite.tests))
+            self._blame_all(trial.up_to(failing[-1])._replace(is_fresh=trial.tests == suite.tests))
 
     def _is_outdated(self, trial: Trial) -> bool:
         """Return True if one of the group is caught by now, or two are known to clash."""
@@ -111,57 +125,36 @@ class GroupTrials:
             self.clashes += ((first, others[-1]),)
         return is_clash
 
-    def _blame(self, trial: Trial) -> None:
-        """Find each mutant of the group that one of the tests notices, on as few as will do."""
-        for part in self._apart(trial):
-            if len(part.mutants) == 1:
-                self._trials.alone(part)
-            elif shown := self._noticing(part):
-                slow = self._slow_tests(part)
-                quick = tuple(filterfalse(slow.__contains__, shown))
-                if quick and not slow.isdisjoint(part.tests):
-                    self._blame(part._replace(tests=quick))
-                singles = self._by_reach(part, [*filter(slow.__contains__, shown)])
-                found = [*map(self._follow_up, singles)]
-                is_done = any(found) or self._is_outdated(part)
-                if is_done or any(map(self._follow_up, self._shorter(part, shown))):
-                    self._blame(part)
+    def _blame_all(self, trial: Trial) -> set[str]:
+        """Find each mutant of the group that the tests notice. Return the tests that did."""
+        shown = set[str]()
+        for part in self._apart(trial) if trial.tests else ():
+            shown.update(self._blame(part))
+            if self._is_outdated(part):
+                shown |= self._blame_all(part)
+        return shown
 
-    def _slow_tests(self, trial: Trial) -> set[str]:
-        """Return the tests that cost more than a fork does, so that each is followed up alone."""
-        return {
-            call["name"]
-            for call in self._observe(trial).sequence
-            if weight(trial.suite, call["name"]) > 1 or call.get("limit")
-        }
-
-    def _by_reach(self, trial: Trial, shown: list[str]) -> list[Trial]:
-        """Return trials of one test each, with the mutants that it or an import reaches."""
-        suite, run, guess = trial.suite, self._observe(trial), trial.suite.guess(trial.world)
-        at_load = {m.id for m in trial.mutants if suite.is_reached_at_load([m.location.probe])}
-        tests: dict[Group, str] = {}
-        for test in by_cost(suite, shown):
-            # A test that ended its process could not report what it reached.
-            calls = (*run.calls[test], *guess.calls.get(test, ()))
-            hits = at_load.union(*(call["hits"] for call in calls))
-            own = (one for one in trial.mutants if one.id in hits or one.location.probe in hits)
-            tests.setdefault(tuple(own), test)
-        return [trial._replace(tests=(test,), mutants=own) for own, test in tests.items() if own]
+    def _blame(self, trial: Trial) -> list[str]:
+        """Find a catch or a clash, on as few tests as will do. Return the tests that notice."""
+        shown = self._noticing(trial)
+        for shorter in self._shorter(trial, shown) if shown else ():
+            if self._follow_up(shorter):
+                break
+        return shown
 
     def _shorter(self, trial: Trial, shown: list[str]) -> Iterator[Trial]:
-        yield trial._replace(tests=spread(trial.suite, shown, FEW_TESTS // 2))
-        yield self._trials.narrowed(trial, shown[0])
+        if len(trial.mutants) > 1:
+            yield trial._replace(tests=spread(trial.suite, shown, FEW_TESTS // 2))
+            yield self._trials.narrowed(trial, shown[0])
         yield trial
 
     def _follow_up(self, trial: Trial) -> bool:
-        """Return True if one of the mutants is caught, or two clash, now or already."""
-        if self._is_outdated(trial):
-            return True
+        """Return True if one of the mutants is caught, or two clash."""
         if len(trial.mutants) == 1:
             self._trials.alone(trial)
         else:
             self._bisect(trial, trial.mutants)
-        return self._trials.uncaught(trial) != trial or self._note_clash(trial)
+        return self._is_outdated(trial) or self._note_clash(trial)
 
     def _bisect(self, trial: Trial, suspects: Group) -> None:
         """Halve the suspects of a group until each that shows is alone. All share one control."""
@@ -229,8 +222,22 @@ def _changed(trial: Trial, run: WorldRun) -> list[str]:
     return trial.suite.differing(run, trial.suite.guess(trial.world))
 
 
-def _no_more(trial: Trial, changed: Sequence[str]) -> Tests:
-    return ()
+def _is_slow(trial: Trial, run: WorldRun, test: str) -> bool:
+    """Return True for a test that costs more than a fork does, so that it is followed up alone."""
+    return weight(trial.suite, test) > 1 or bool(run.calls[test][0].get("limit"))
+
+
+def _reached(trial: Trial, run: WorldRun, test: str) -> Group:
+    """Return the mutants of the trial that the test or an import reaches."""
+    # A test that ended its process could not report what it reached.
+    calls = (*run.calls[test], *trial.suite.guess(trial.world).calls.get(test, ()))
+    hits = {hit for call in calls for hit in call["hits"]}
+    return tuple(
+        one
+        for one in trial.mutants
+        if hits & {one.id, one.location.probe}
+        or trial.suite.is_reached_at_load([one.location.probe])
+    )
 
 
 def _first_to_reach(trial: Trial, changed: Sequence[str]) -> Tests:

@@ -121,7 +121,7 @@ class Judge:
 
     def _in_plain_world(self, suite: Suite, mutants: _Mutants) -> None:
         """Try each mutant alone on its nearest tests, and the rest together on all tests."""
-        world, together = suite.plain.world, self._group_trials.together
+        world = suite.plain.world
         mutants = self._to_try(suite, world, mutants)
 
         def try_nearest(one: LocatedMutant) -> None:
@@ -142,15 +142,27 @@ class Judge:
                 self._each("Trying each mutant", try_nearest, unsure)
             # A mutant that changes most tests would spoil a whole pass for the rest of its group.
             sample = dict.fromkeys(self._left(mutants), spread(suite, trusted, _SAMPLE))
-            self._each("Trying a sample", together, self._trials(suite, world, sample))
-        trials = self._trials(suite, world, dict.fromkeys(self._left(mutants), suite.tests))
-        self._progress.expect(*self._estimate.together(suite, len(trials)))
-        # A declared scenario has faced each of them alone.
-        is_done = not suite.is_tests and not self._is_reference
-        self._each("Trying the rest together", together, [] if is_done else trials)
+            trials = self._trials(suite, world, sample)
+            self._each("Trying a sample", self._group_trials.together, trials)
+        self._on_all_tests(suite, mutants)
         for one in self._left(mutants):
             where = f"{one.id}  {one.mutant.operator}  {one.mutant.path}:{one.mutant.span.line}"
             self._progress.result(f"{where}  not caught by {suite.source.label} in the plain world")
+
+    def _on_all_tests(self, suite: Suite, mutants: _Mutants) -> None:
+        """Try the mutants in groups, which are made anew for those that a pass did not clear."""
+        cleared = set[LocatedMutant]()
+
+        def try_group(trial: Trial) -> None:
+            if self._group_trials.clears(trial):
+                cleared.update(trial.mutants)
+
+        while left := [one for one in self._left(mutants) if one not in cleared]:
+            trials = self._trials(suite, suite.plain.world, dict.fromkeys(left, suite.tests))
+            self._progress.expect(*self._estimate.together(suite, len(trials)))
+            if not suite.is_tests and not self._is_reference:
+                return  # A declared scenario has faced each of them alone.
+            self._each("Trying the rest together", try_group, trials)
 
     def _in_other_worlds(self, suite: Suite, left: _Mutants, mutants: _Mutants) -> _Mutants:
         """Replay the witnesses, and try the mutants that are left. Return those to judge anew."""

@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     is_hasty: bool = False
 
     def control(self, number: int = 1) -> Self:
-        return self._replace(is_control=True, repeat=number)
+        return self._replace(is_control=True, repeat=number, is_hasty=False)
 
     def up_to(self, test: str) -> Self:
         is_known = test in self.tests
@@ -68,6 +68,7 @@ class Trials:
 
     def alone(self, trial: Trial) -> None:
         """Try one mutant. A witness that needs few tests before it is preferred."""
+        trial = trial._replace(is_hasty=False)
         suite, run = trial.suite, self.observe(trial)
         for test in _cheapest(suite, suite.differing(run, suite.guess(trial.world)))[:1]:
             self._is_repeat(trial, run.calls[test][0])

@@ -113,8 +113,17 @@ def test_a_slow_test_is_followed_up_alone_with_the_mutants_that_it_reaches():
     table = Table(tests, reach, effects, skips_nearest=True, slow=set(tests[:3]))
     assert table.judged(mutants).keys() == {"m1", "m3", "m5"}
     plain = [one for one in table.trials if one.world == WORLDS[0] and not one.is_control]
-    several = sorted((len(one.tests), len(one.mutants)) for one in plain if one.tests[1:])
-    assert several == [(3, 3), (3, LINES), (60, 3), (60, LINES)]
+    sizes = {(len(one.tests), len(one.mutants)) for one in plain}
+    assert sizes == {(1, 1), (1, 2), (60, 3), (60, LINES)}
+
+
+def test_what_is_left_of_two_groups_shares_one_run_of_the_suite():
+    mutants = [mutant_at(0, 0), mutant_at(1, 1), mutant_at(2, 0), mutant_at(3, 1)]
+    effects = {"m0": [Effect(MANY[0])], "m1": [], "m2": [], "m3": [Effect(MANY[0])]}
+    table = Table(MANY, {0: {MANY[0]}, 1: {MANY[0]}}, effects, skips_nearest=True)
+    assert table.judged(mutants).keys() == {"m0", "m3"}
+    whole = {tuple(m.id for m in one.mutants) for one in table.trials if one.tests == (*MANY,)}
+    assert whole == {("m0", "m1"), ("m2", "m3"), ("m1", "m2")}
 
 
 def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
