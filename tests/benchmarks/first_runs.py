@@ -18,11 +18,13 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from measuring import JOBS, against, measure, print_table
-from subjects import FIRST_RUN_SUBJECTS, FOLDER, QUICK_SUBJECTS, environment_in
+from subjects import FIRST_RUN_SUBJECTS, FOLDER, NETWORKX, QUICK_SUBJECTS, environment_in
 
 from mregtest.reports.schema import CAUGHT, MISSED
 
-MOST_SECONDS = "1800"
+MOST_SECONDS = "7200"
+# networkx takes longer than all the others together, so it runs only when it is named.
+SUBJECTS = FIRST_RUN_SUBJECTS | {NETWORKX.name: NETWORKX}
 SAMPLE = 4
 # The ids of the mutants that commit b9fc63e caught, which tried each miss in every world.
 CATCHES = json.loads(Path(__file__).with_name("catches.json").read_bytes())
@@ -88,22 +90,24 @@ def first_run(subject, root, report, sample):
     report.unlink(missing_ok=True)
     output = report.with_suffix(".txt")
     limited = ["timeout", MOST_SECONDS, *command]
-    cpu = measure(limited, root, exit_codes=range(256), variables=variables, output=output).cpu
+    cost = measure(limited, root, exit_codes=range(256), variables=variables, output=output)
     if not report.exists():
         has_none = "no operator matches" in output.read_text()
-        return [subject, "no mutants" if has_none else "no", *[""] * 6], has_none, None
+        return [subject, "no mutants" if has_none else "no", *[""] * 7], has_none, None
     found = json.loads(report.read_bytes())
     has_result, mutants = found["exit_code"] in (0, 1), found["mutants"]
     wrong, checked = wrong_verdicts(root, variables, mutants, sample)
     caught = {mutant["id"] for mutant in mutants if mutant["verdict"] in CAUGHT}
     earlier = CATCHES.get(subject.name, [])
-    lost, limit = sorted(set(earlier) - caught), 20 * pytest + 15
+    lost, cpu = sorted(set(earlier) - caught), cost.cpu
+    limit = 10 * pytest if subject is NETWORKX else 20 * pytest + 15
     row = [
         subject,
         f"{len(caught)} of {len(mutants)}" if has_result else f"exit code {found['exit_code']}",
         f"{pytest:.1f} s",
         against(f"{cpu:.0f} s", f"{limit:.0f} s", met=cpu <= limit),
         f"{cpu / pytest:.1f}x",
+        f"{cost.pss:.0f} MB",
         sum(entry["verdict"] in ("unstable", "state-leak") for entry in found["scenarios"]),
         " ".join([f"{len(lost)} of {len(earlier)}", *lost]),
         " ".join([f"{len(wrong)} of {checked}", *wrong]),
@@ -113,7 +117,7 @@ def first_run(subject, root, report, sample):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(FIRST_RUN_SUBJECTS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SUBJECTS))
     parser.add_argument("--quick", action="store_true", help="six small packages")
     parser.add_argument("--sample", type=int, default=SAMPLE, help="verdicts to check in each")
     parser.add_argument("--reports", type=Path, default=FOLDER, help="for reports and output")
@@ -122,12 +126,12 @@ def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
     results = []
     for name in options.names or (QUICK_SUBJECTS if options.quick else FIRST_RUN_SUBJECTS):
-        subject, report = FIRST_RUN_SUBJECTS[name], options.reports.resolve() / f"{name}.json"
+        subject, report = SUBJECTS[name], options.reports.resolve() / f"{name}.json"
         with tempfile.TemporaryDirectory() as scratch:
             root = with_environment(subject, Path(scratch))
             results.append(first_run(subject, root, report, options.sample))
         print(*results[-1][0], sep=" | ", file=sys.stderr, flush=True)
-    header = ["Package", "Caught", "pytest", "CPU", "Times pytest", "Tests that vary"]
+    header = ["Package", "Caught", "pytest", "CPU", "Times pytest", "Peak PSS", "Tests that vary"]
     print_table([*header, "Lost catches", "Wrong verdicts"], [row for row, _, _ in results])
     if multiples := [multiple for _, _, multiple in results if multiple]:
         mean = geometric_mean(multiples)
