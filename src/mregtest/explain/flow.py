@@ -33,7 +33,7 @@ class _ValuePair(NamedTuple):
         return self.other[:1]
 
 
-class _StepPair(NamedTuple):
+class _ExecutionPair(NamedTuple):
     """One execution of a statement in both runs, reduced to what differs."""
 
     stack: Stack  # Of this execution, in the other run.
@@ -41,7 +41,7 @@ class _StepPair(NamedTuple):
     made: list[_ValuePair]  # The outputs that differ and were not among the inputs.
     forks: bool  # The runs go on to different statements.
     number: int
-    since: int  # The steps with numbers between the two ran inside this one.
+    since: int  # The executions with numbers between the two ran inside this one.
 
 
 def stacks_of_difference(
@@ -51,11 +51,13 @@ def stacks_of_difference(
 
     The likeliest is where it begins or, with `paths`, where a path becomes part of other text.
     """
-    steps = _aligned(plain, other)
-    chain = _chain(steps)
-    stacks = [step.stack for step in chain]
+    executions = _aligned(plain, other)
+    chain = _chain(executions)
+    stacks = [execution.stack for execution in chain]
     if paths and chain:
-        embedding = (step for step in chain if any(value.kind == "s" for value in step.made))
+        embedding = (
+            execution for execution in chain if any(value.kind == "s" for value in execution.made)
+        )
         stacks.insert(0, next(embedding, chain[-1]).stack)
     elif chain and not chain[0].inputs:
         # Equal values gave another result, so a caller may have left out an argument.
@@ -64,19 +66,21 @@ def stacks_of_difference(
 
 
 def _numbered(notes: Sequence[Note]) -> Iterator[tuple[tuple[Any, ...], Note]]:
-    """Yield the steps of the imports and the last call, keyed by place and visit number."""
+    """Yield the executions of the imports and the last call, keyed by place and visit number."""
     calls = [index for index, note in enumerate(notes) if note["kind"] == "call"]
     counts: Counter[tuple[Any, ...]] = Counter()
     for note in [*notes[: calls[0]], *notes[calls[-1] :]] if calls else notes:
-        if note["kind"] == "step":
+        if note["kind"] == "execution":
             place = tuple(note["place"])
             counts[place] += 1
             yield (*place, counts[place]), note
 
 
-def _successors(steps: dict[tuple[Any, ...], Note]) -> dict[tuple[Any, ...], object]:
-    """Return the place of the step that follows each step."""
-    return {key: after and after[:3] for key, after in zip_longest(steps, list(steps)[1:])}
+def _successors(executions: dict[tuple[Any, ...], Note]) -> dict[tuple[Any, ...], object]:
+    """Return the place of the execution that follows each execution."""
+    return {
+        key: after and after[:3] for key, after in zip_longest(executions, list(executions)[1:])
+    }
 
 
 def _differing(plain: dict[str, str], other: dict[str, str]) -> list[_ValuePair]:
@@ -84,13 +88,13 @@ def _differing(plain: dict[str, str], other: dict[str, str]) -> list[_ValuePair]
     return [value for value in values if value.plain != value.other.replace("!", "")]
 
 
-def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_StepPair]:
-    """Pair each step of the other run with the same visit of that place in the plain run."""
+def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_ExecutionPair]:
+    """Pair each execution of the other run with the same visit of that place in the plain run."""
     plain, other = dict(_numbered(plain_notes)), dict(_numbered(other_notes))
     plain_next, other_next = _successors(plain), _successors(other)
     routes = {note["route"]: note for note in other_notes if note["kind"] == "route"}
     stack_of = cache(lambda route, place: stack_in(routes.get(route, {"stack": [place]})))
-    steps = []
+    executions = []
     for key, note in other.items():
         plain_note = plain.get(key) or ({**note, "outputs": {}} if key[2] == "<raise>" else None)
         if plain_note is not None:
@@ -103,55 +107,65 @@ def _aligned(plain_notes: Sequence[Note], other_notes: Sequence[Note]) -> list[_
             forks = plain_next.get(key) != other_next[key]
             # The run can end before the thread that first took a route has noted it.
             stack = stack_of(note.get("route"), key[:2])
-            steps.append(_StepPair(stack, inputs, made, forks, note["number"], note["since"]))
-    return steps
+            executions.append(
+                _ExecutionPair(stack, inputs, made, forks, note["number"], note["since"])
+            )
+    return executions
 
 
-def _chain(steps: Sequence[_StepPair]) -> list[_StepPair]:
-    """Return the steps that lead from where the difference begins to where it is last seen."""
+def _chain(executions: Sequence[_ExecutionPair]) -> list[_ExecutionPair]:
+    """Return the executions that lead from where the difference begins to where it is last seen."""
     origins: dict[_ValuePair, int] = {}
-    for index, step in enumerate(steps):
-        for value in [*step.inputs, *step.made]:
+    for index, execution in enumerate(executions):
+        for value in [*execution.inputs, *execution.made]:
             origins.setdefault(value, index)
-    chain, current = [], _last_difference(steps, range(len(steps)))
+    chain, current = [], _last_difference(executions, range(len(executions)))
     while current is not None:
-        chain.append(steps[current])
-        current = _predecessor(steps, origins, current)
+        chain.append(executions[current])
+        current = _predecessor(executions, origins, current)
     return chain[::-1]
 
 
 def _predecessor(
-    steps: Sequence[_StepPair], origins: dict[_ValuePair, int], current: int
+    executions: Sequence[_ExecutionPair], origins: dict[_ValuePair, int], current: int
 ) -> int | None:
-    """Return the index of the step from which the current one got its difference, if any."""
-    step = steps[current]
-    known = [value for value in step.inputs if origins[value] < current]
+    """Return the index of the execution from which the current one got its difference, if any."""
+    execution = executions[current]
+    known = [value for value in execution.inputs if origins[value] < current]
     source = max(
         known, key=lambda value: (value.marked, value.kind != "c", origins[value]), default=None
     )
-    # What the step called may have changed a value in place, and returned nothing.
-    inside = [index for index in range(current) if step.since < steps[index].number < step.number]
+    # What the execution called may have changed a value in place, and returned nothing.
+    inside = [
+        index
+        for index in range(current)
+        if execution.since < executions[index].number < execution.number
+    ]
     marked = source is not None and source.marked
     changers = [
-        index for index in inside if any(value.marked or not marked for value in steps[index].made)
+        index
+        for index in inside
+        if any(value.marked or not marked for value in executions[index].made)
     ]
-    changer = _last_difference(steps, changers)
+    changer = _last_difference(executions, changers)
     if source is not None and (changer is None or origins[source] in inside):
         return origins[source]
-    if changer is None and step.inputs:  # It was made on a branch that only one run took.
-        return next((index for index in reversed(range(current)) if steps[index].forks), None)
+    if changer is None and execution.inputs:  # It was made on a branch that only one run took.
+        return next((index for index in reversed(range(current)) if executions[index].forks), None)
     return changer
 
 
-def _last_difference(steps: Sequence[_StepPair], among: Sequence[int]) -> int | None:
-    """Return the index of the last step that differs. Steps with marked values are preferred."""
+def _last_difference(executions: Sequence[_ExecutionPair], among: Sequence[int]) -> int | None:
+    """Return the index of the last execution that differs, if possible with marked values."""
 
     def weight(index: int) -> tuple[bool, bool, int]:
-        values = [*steps[index].inputs, *steps[index].made]
+        values = [*executions[index].inputs, *executions[index].made]
         # With no value to go by, the first fork is the one that explains the rest.
         return any(value.marked for value in values), bool(values), index if values else -index
 
     differences = [
-        index for index in among if steps[index].inputs or steps[index].made or steps[index].forks
+        index
+        for index in among
+        if executions[index].inputs or executions[index].made or executions[index].forks
     ]
     return max(differences, key=weight, default=None)

@@ -46,7 +46,7 @@ def _with_fewest_switches(
     unstable: UnstableScenario, world: World
 ) -> tuple[World, ExperimentResult]:
     """Return the failing schedule with the fewest switches, of this one and some that follow."""
-    worlds = [replace(world, index=world.index + step) for step in range(_SCHEDULES_COMPARED)]
+    worlds = [replace(world, index=world.index + offset) for offset in range(_SCHEDULES_COMPARED)]
     usual = unstable.run_one(world, Switching()).hash
     runs = list(zip(worlds, unstable.run(worlds, Switching(makes_all=True)), strict=True))
     failing = [pair for pair in runs if pair[1].hash != usual] or runs[:1]

@@ -77,10 +77,10 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
         tests = [test for test in tests if touched(test) and cost(suite, test) <= 1]
     tests.sort(key=lambda test: (touched(test).isdisjoint(axes or ()), not touched(test)))
     tests.sort(key=partial(weight, suite))
-    # One that misses the line here may run it in another world, so both kinds get their turn.
+    # One that misses the line here may run it in another world, so both kinds are taken.
     by_line = sorted(tests, key=lambda test: test not in on_its_line)
-    in_turn = chain.from_iterable(zip(by_line, tests, strict=True))
-    return _few(suite, in_turn, _IN_OTHER_WORLDS)
+    interleaved = chain.from_iterable(zip(by_line, tests, strict=True))
+    return _few(suite, interleaved, _IN_OTHER_WORLDS)
 
 
 def _few(suite: Suite, tests: Iterable[str], most: int) -> list[str]:
@@ -104,8 +104,8 @@ def ranked(suite: Suite, one: LocatedMutant, tests: Iterable[str]) -> list[str]:
     cases = defaultdict(list)
     for test in sorted(filter(suite.results.__contains__, tests), key=rank):
         cases[test.partition("[")[0]].append(test)
-    turns = {test: turn for own in cases.values() for turn, test in enumerate(own)}
-    return sorted(turns, key=turns.__getitem__)
+    places = {test: place for own in cases.values() for place, test in enumerate(own)}
+    return sorted(places, key=places.__getitem__)
 
 
 @cache

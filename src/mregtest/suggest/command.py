@@ -106,7 +106,9 @@ def suggest(config: MutationConfig, ids: Sequence[str]) -> Suggestions:
 
 def _written(leads: Sequence[Lead], taken: set[str]) -> list[NewTest]:
     """Return a test for each lead, and only one for those that have become the same."""
-    unique = {(one.draft.origin.parent, one.draft.steps, one.draft.checks): one for one in leads}
+    unique = {
+        (one.draft.origin.parent, one.draft.statements, one.draft.checks): one for one in leads
+    }
     names = ((one, name_of(one.draft, taken)) for one in unique.values())
     return [
         NewTest(one.draft, name, test_text(one.draft, name, one.expected)) for one, name in names
@@ -162,9 +164,9 @@ def _likely_trials(
     proof: Proof, leads: Sequence[Lead], tests: Sequence[NewTest]
 ) -> Iterator[Trial]:
     """Yield for each mutant the test of its lead, in the world in which the lead showed it."""
-    ids = {(test.draft.steps, test.draft.checks): test.id for test in tests}
+    ids = {(test.draft.statements, test.draft.checks): test.id for test in tests}
     for suite, lead in product(proof.baseline.suites, leads):
-        own = ids[lead.draft.steps, lead.draft.checks]
+        own = ids[lead.draft.statements, lead.draft.checks]
         for case in [name for name in suite.tests if name.partition("[")[0] == own][:1]:
             for one, world in lead.mutants.items():
                 yield Trial(suite, world, (case,), (one,))

@@ -14,8 +14,8 @@ from mregtest.judge.suite import Suite
 from mregtest.judge.trials import Trial
 from mregtest.replay.groups import ScenarioGroup, WorldRun
 from mregtest.replay.runs import Job, Order, Runner
-from mregtest.suggest.draft_steps import parsed, target_of
 from mregtest.suggest.drafts import Draft
+from mregtest.suggest.statements import parsed, target_of
 from mregtest.suggest.writing import adding, function_text
 from mregtest.worker.protocol.requests import (
     TIME_FACTOR,
@@ -29,8 +29,8 @@ from mregtest.worlds.world import World
 
 logger = logging.getLogger(__name__)
 
-# The text of a literal, by the number of steps that had run and the expression that then had it.
-# After the last step, the number is 0 for what only a look at all the variables finds.
+# The text of a literal, by how many statements had run and the expression that then had it.
+# After the last statement, the number is 0 for what only a look at all the variables finds.
 Values = dict[tuple[int, str], str]
 
 _OBSERVE, _WATCH = helper_name("observe"), helper_name("watch")
@@ -84,7 +84,7 @@ class DraftRuns:
         plain.notes += (note for run in runs for note in run.notes)
         self.plain = self._values(plain)
         self._notes = defaultdict(list)
-        for note in (note for note in plain.notes if note.get("steps")):
+        for note in (note for note in plain.notes if note.get("statements")):
             self._notes[self._drafts[note["draft"]]].append(note)
         group = ScenarioGroup(self._source, {}, [plain], self._inputs)
         self._suite = Suite(group, tests.worlds, runner.pool.workspace.trace_lines)
@@ -92,7 +92,7 @@ class DraftRuns:
 
     @property
     def calls(self) -> list[tuple[Draft, list[str]]]:
-        """Each plain call that was noted: the watched function, the module and the steps."""
+        """Each plain call that was noted: the watched function, the module and the statements."""
         notes = (note for note in self._suite.plain.notes if "call" in note)
         return [(self._drafts[note["draft"]], note["call"]) for note in notes]
 
@@ -106,9 +106,11 @@ class DraftRuns:
         return bool(result and (probe in result["hits"] or self._suite.is_reached_at_load([probe])))
 
     def containers(self, draft: Draft) -> frozenset[str]:
-        """Return the steps of a draft that gave a list, a dict or the like."""
+        """Return the statements of a draft that gave a list, a dict or the like."""
         notes = self._notes[draft]
-        return frozenset(draft.steps[note["steps"] - 1] for note in notes if note["container"])
+        return frozenset(
+            draft.statements[note["statements"] - 1] for note in notes if note["container"]
+        )
 
     def unmutated(self, world: World, drafts: Sequence[Draft]) -> dict[Draft, Values]:
         runs = (self._run(world, self._names(batch)) for batch in self._batches(drafts))
@@ -166,20 +168,20 @@ class DraftRuns:
         found: dict[Draft, Values] = {self._by_test[test]: {} for test in run.calls}
         for note in (note for note in run.notes if "values" in note):
             own = found.setdefault(self._drafts[note["draft"]], {})
-            own |= {(note["steps"], key): text for key, text in note["values"]}
+            own |= {(note["statements"], key): text for key, text in note["values"]}
         return found
 
 
 def _observing(draft: Draft, number: int, watched: Collection[str]) -> Iterator[str]:
-    """Yield the steps of a draft, with a call after each that notes what it gave."""
+    """Yield the statements of a draft, with a call after each that notes what it gave."""
     if watched:
         yield f"with {_WATCH}({number}, __file__, {sorted(watched)}):"
-    for count, step in enumerate(draft.steps, start=1):
-        if not draft.checks and isinstance(parsed(step), ast.Expr):
-            yield f"{_OBSERVE}({number}, {count}, dict(result=({step})), consumes=True)"
+    for count, statement in enumerate(draft.statements, start=1):
+        if not draft.checks and isinstance(parsed(statement), ast.Expr):
+            yield f"{_OBSERVE}({number}, {count}, dict(result=({statement})), consumes=True)"
             continue
-        yield step
-        if not draft.checks and (name := target_of(step)):
+        yield statement
+        if not draft.checks and (name := target_of(statement)):
             yield f"{_OBSERVE}({number}, {count}, dict({name}={name}))"
     values = f"{{{draft.checks!r}: {draft.checks}}}" if draft.checks else "locals()"
     yield f"{_OBSERVE}({number}, 0, {values}, consumes=True, asks={not draft.checks})"
@@ -193,4 +195,4 @@ def _compiles(draft: Draft) -> bool:
     except (SyntaxError, ValueError):
         return False
     # With a `yield`, pytest would refuse the whole file.
-    return not any(step.startswith(("yield", "(yield")) for step in draft.steps)
+    return not any(statement.startswith(("yield", "(yield")) for statement in draft.statements)

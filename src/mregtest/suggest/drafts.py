@@ -8,12 +8,14 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from mregtest.interpreter.rewriter import Function
-from mregtest.suggest.draft_steps import bound_in, calls_in, names_in, parsed, target_of
 from mregtest.suggest.source_tests import Origin
+from mregtest.suggest.statements import bound_in, calls_in, names_in, parsed, target_of
 
-RESULTS = "results = [future.result() for future in futures]"  # The step that follows two threads.
+RESULTS = (
+    "results = [future.result() for future in futures]"  # The statement that follows two threads.
+)
 
-_MOST_STEPS = 30
+_MOST_STATEMENTS = 30
 _LONGEST_CONSTANT = 600
 _PRIVATE = re.compile(r"(^|\.)_(?!_\w+__$)")
 _ASSERTS = re.compile(r"assert|check_|fail")
@@ -22,23 +24,23 @@ _EXPECTS_AN_ERROR = re.compile(r"(?i)raises|warns|logs")
 
 @dataclass(frozen=True)
 class Draft:
-    """The steps of a possible test."""
+    """The statements of a possible test."""
 
     origin: Origin
-    steps: tuple[str, ...]
+    statements: tuple[str, ...]
     subject: str = ""  # The function that it is about, and what it checks. They make its name.
     purpose: str = "gives_the_expected_value"
     imports: frozenset[str] = frozenset()
     checks: str = ""  # The expression that it asserts on, once that is chosen.
     is_direct: bool = False  # It is one call of a public function, and needs no fixture.
-    # The steps that are known to give a list, a dict or the like.
+    # The statements that are known to give a list, a dict or the like.
     containers: frozenset[str] = field(default=frozenset(), compare=False)
     words: frozenset[str] = field(default=frozenset(), compare=False)  # Those of the mutant.
     empties_a_result: bool = False  # That may be the package's own state.
 
     @property
     def size(self) -> int:
-        return sum(len(step) + 20 for step in self.steps) + len(self.checks)
+        return sum(len(statement) + 20 for statement in self.statements) + len(self.checks)
 
     @property
     def has_threads(self) -> bool:
@@ -55,41 +57,49 @@ def drafts_of(origin: Origin, case: int) -> Iterator[Draft]:
         for one in node.names
         if _PRIVATE.search(one.name)
     }
-    body = [pair for pair in _steps(origin.node.body) if _is_public(parsed(pair[0]), private)]
-    steps = [(step, False) for step in parameters] + body
-    steps = [(step, False) for step in _constants(origin, [step for step, _ in steps])] + steps
-    local = set(origin.fixtures).union(*(bound_in(parsed(step)) for step, _ in steps))
+    body = [pair for pair in _statements(origin.node.body) if _is_public(parsed(pair[0]), private)]
+    statements = [(statement, False) for statement in parameters] + body
+    statements = [
+        (statement, False)
+        for statement in _constants(origin, [statement for statement, _ in statements])
+    ] + statements
+    local = set(origin.fixtures).union(
+        *(bound_in(parsed(statement)) for statement, _ in statements)
+    )
     names = [
-        {name for name in names_in(parsed(step)) if name in local or "." in name}
-        for step, _ in steps
+        {name for name in names_in(parsed(statement)) if name in local or "." in name}
+        for statement, _ in statements
     ]
     groups = _groups(names)
-    checked = [group for group in groups if any(steps[at][1] for at in group)] or [set()]
-    shared = set(range(len(steps))).difference(*checked)
+    checked = [group for group in groups if any(statements[at][1] for at in group)] or [set()]
+    shared = set(range(len(statements))).difference(*checked)
     for group in checked:
-        own = without_unused([steps[at][0] for at in sorted(group | shared)])
-        if 0 < len(own) <= _MOST_STEPS:
+        own = without_unused([statements[at][0] for at in sorted(group | shared)])
+        if 0 < len(own) <= _MOST_STATEMENTS:
             yield Draft(origin, own, next(filter(None, map(subject_of, reversed(own))), ""))
 
 
 def with_setup(draft: Draft) -> Draft:
-    """Return the draft with the steps in front by which its fixtures build what it reads."""
+    """Return the draft with the statements in front by which its fixtures build what it reads."""
     setup = [] if draft.is_direct else draft.origin.setup
-    built = set().union(*(bound_in(parsed(step)) for step in setup))
-    wanted = set().union(*(names_in(parsed(step)) for step in draft.steps))
+    built = set().union(*(bound_in(parsed(statement)) for statement in setup))
+    wanted = set().union(*(names_in(parsed(statement)) for statement in draft.statements))
     kept: list[str] = []
-    for step in reversed(setup):
-        names = names_in(parsed(step))
+    for statement in reversed(setup):
+        names = names_in(parsed(statement))
         if any(name in built or "." in name for name in names & wanted):
-            kept.insert(0, step)
+            kept.insert(0, statement)
             wanted |= names
-    is_new = not set(kept) & set(draft.steps) and len(kept) + len(draft.steps) <= _MOST_STEPS
-    return replace(draft, steps=(*kept, *draft.steps)) if is_new else draft
+    is_new = (
+        not set(kept) & set(draft.statements)
+        and len(kept) + len(draft.statements) <= _MOST_STATEMENTS
+    )
+    return replace(draft, statements=(*kept, *draft.statements)) if is_new else draft
 
 
-def subject_of(step: str) -> str:
-    """Return the name of the function that a step is about, or nothing if it calls none."""
-    for call in calls_in(step):
+def subject_of(statement: str) -> str:
+    """Return the name of the function that a statement is about, or nothing if it calls none."""
+    for call in calls_in(statement):
         name = getattr(call.func, "attr", None) or getattr(call.func, "id", "list")
         if isinstance(getattr(call.func, "value", None), ast.Constant):
             continue  # As in `", ".join(...)`.
@@ -98,8 +108,8 @@ def subject_of(step: str) -> str:
     return ""
 
 
-def _steps(body: Sequence[ast.stmt]) -> Iterator[tuple[str, bool]]:
-    """Yield each step, and whether it comes from an assertion."""
+def _statements(body: Sequence[ast.stmt]) -> Iterator[tuple[str, bool]]:
+    """Yield each statement, and whether it comes from an assertion."""
     for node in body:
         if (operands := _asserted(node)) is not None:
             yield from ((ast.unparse(ast.Expr(one)), True) for one in operands)
@@ -108,13 +118,13 @@ def _steps(body: Sequence[ast.stmt]) -> Iterator[tuple[str, bool]]:
             if _EXPECTS_AN_ERROR.search(header):
                 yield ast.unparse(node), True
             else:
-                yield from ((header, False), *_steps(node.body))
+                yield from ((header, False), *_statements(node.body))
         elif isinstance(node, ast.For) and (first := _first_item(node)):
             yield f"{ast.unparse(node.target)} = {ast.unparse(first)}", False
-            yield from _steps(node.body)
+            yield from _statements(node.body)
         elif not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant):
-            step = ast.unparse(_WithoutAssertions().generic_visit(deepcopy(node)))
-            yield step, step != ast.unparse(node) or isinstance(node, ast.With)
+            statement = ast.unparse(_WithoutAssertions().generic_visit(deepcopy(node)))
+            yield statement, statement != ast.unparse(node) or isinstance(node, ast.With)
 
 
 def _first_item(loop: ast.For) -> ast.expr | None:
@@ -184,9 +194,9 @@ def _is_public(statement: ast.stmt, private: set[str]) -> bool:
     return True
 
 
-def _constants(origin: Origin, steps: Sequence[str]) -> Iterator[str]:
-    """Yield a copy of each constant of the module that the steps read, so that it can vary."""
-    trees = [parsed(step) for step in steps]
+def _constants(origin: Origin, statements: Sequence[str]) -> Iterator[str]:
+    """Yield a copy of each constant of the module that the statements read, so that it can vary."""
+    trees = [parsed(statement) for statement in statements]
     read = set().union(*map(names_in, trees)).difference(origin.fixtures, *map(bound_in, trees))
     for name, value in origin.module.assigned.items():
         if name in read and not names_in(value) and len(ast.unparse(value)) < _LONGEST_CONSTANT:
@@ -194,7 +204,7 @@ def _constants(origin: Origin, steps: Sequence[str]) -> Iterator[str]:
 
 
 def _groups(names: Sequence[set[str]]) -> list[set[int]]:
-    """Return the positions of the steps that are linked by their names."""
+    """Return the positions of the statements that are linked by their names."""
     groups: list[set[int]] = []
     for at, own in enumerate(names):
         linked = [group for group in groups if any(own & names[other] for other in group)]
@@ -202,13 +212,13 @@ def _groups(names: Sequence[set[str]]) -> list[set[int]]:
     return groups
 
 
-def without_unused(steps: Sequence[str], checks: str = "") -> tuple[str, ...]:
+def without_unused(statements: Sequence[str], checks: str = "") -> tuple[str, ...]:
     """Drop each plain value that nothing later reads, as an expected value now is."""
     kept: list[str] = []
-    for step in reversed(steps):
-        node, later = parsed(step), filter(None, (*kept, checks))
+    for statement in reversed(statements):
+        node, later = parsed(statement), filter(None, (*kept, checks))
         is_plain_function = isinstance(node, Function) and not node.decorator_list
-        name = getattr(node, "name", None) if is_plain_function else target_of(step)
-        if not name or subject_of(step) or any(name in names_in(parsed(one)) for one in later):
-            kept.insert(0, step)
+        name = getattr(node, "name", None) if is_plain_function else target_of(statement)
+        if not name or subject_of(statement) or any(name in names_in(parsed(one)) for one in later):
+            kept.insert(0, statement)
     return (*kept,)

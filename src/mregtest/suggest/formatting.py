@@ -3,21 +3,21 @@
 import ast
 import re
 
-from mregtest.suggest.draft_steps import opens_block, parsed
+from mregtest.suggest.statements import opens_block, parsed
 
 _WIDTH = 88
 _INDENT = "    "
 _STRING = re.compile(r'''"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\'''')
 
 
-def laid_out(step: str, margin: int, quote: str) -> str:
-    """Return a step for a file that has this quote, where `margin` columns lie before it."""
+def laid_out(statement: str, margin: int, quote: str) -> str:
+    """Return a statement for a file that has this quote, where `margin` columns lie before it."""
 
     def requoted(found: re.Match[str]) -> str:
         text = found[0]
         return text if {"'", '"'} & {*text[1:-1]} else quote + text[1:-1] + quote
 
-    text = step if opens_block(step) else _statement(parsed(step), _WIDTH - margin)
+    text = statement if opens_block(statement) else _statement(parsed(statement), _WIDTH - margin)
     return _STRING.sub(requoted, text)
 
 

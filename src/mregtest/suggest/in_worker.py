@@ -83,7 +83,7 @@ class _Observer:
     def observe(
         self,
         draft: int,
-        steps: int,
+        statements: int,
         variables: Mapping[str, object],
         *,
         consumes: bool = False,
@@ -103,7 +103,9 @@ class _Observer:
                     parts = self._parts(name, value, depth, consumes, asks)
                     queue += ((*part, depth + 1) for part in parts)
         container = any(isinstance(one, _CONTAINERS) for one in variables.values())
-        self._send({"draft": draft, "steps": steps, "values": found, "container": container})
+        self._send(
+            {"draft": draft, "statements": statements, "values": found, "container": container}
+        )
 
     def _parts(
         self, name: str, value: Any, depth: int, consumes: bool, asks: bool
@@ -249,7 +251,7 @@ def _archive_parts(stream: str, file: Path) -> Iterator[_Part]:
 
 
 def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
-    """Return the module and the steps that repeat a call, if it is public and has plain values."""
+    """Return the module and the statements that repeat a public call with plain values."""
     code, parts = frame.f_code, frame.f_globals["__name__"].split(".")
     function = frame.f_globals.get(code.co_name)
     modules = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
@@ -257,7 +259,7 @@ def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
     module = next((m for m in public if vars(sys.modules[m]).get(code.co_name) is function), None)
     if module is None or not isinstance(function, FunctionType):
         return None
-    steps, arguments, is_named = [], [], False
+    statements, arguments, is_named = [], [], False
     for parameter in inspect.signature(function).parameters.values():
         name, value = parameter.name, frame.f_locals.get(parameter.name)
         prefix = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(parameter.kind.name)
@@ -266,15 +268,15 @@ def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
             continue
         text = literal(value, _LONGEST_ARGUMENT) and repr(value)
         if isinstance(value, io.TextIOBase):
-            steps.append(f"{name} = io.StringIO()")
+            statements.append(f"{name} = io.StringIO()")
             text = name
         elif isinstance(value, str | Path) and Path(value).is_relative_to(test_folder):
             below = Path(value).relative_to(test_folder).as_posix()
-            steps.append(f"{name} = Path(__file__).parent / {below!r}")
+            statements.append(f"{name} = Path(__file__).parent / {below!r}")
             text = name if isinstance(value, Path) else f"str({name})"
         if not text or ENVIRONMENT.scrub(text) != text:
             return None
         is_named |= parameter.default is not parameter.empty
         is_named |= parameter.kind is parameter.KEYWORD_ONLY
         arguments.append((prefix or f"{name}=" * is_named) + text)
-    return [module, *steps, f"{code.co_name}({', '.join(arguments)})"]
+    return [module, *statements, f"{code.co_name}({', '.join(arguments)})"]

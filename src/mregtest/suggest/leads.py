@@ -14,7 +14,6 @@ from mregtest.judge.suite import Suite
 from mregtest.replay.runs import Runner
 from mregtest.reports.progress import Progress
 from mregtest.suggest.draft_runs import DraftRuns, Values
-from mregtest.suggest.draft_steps import parsed
 from mregtest.suggest.drafts import Draft, drafts_of
 from mregtest.suggest.races import (
     calls_in_thread,
@@ -24,7 +23,8 @@ from mregtest.suggest.races import (
     race_variants,
 )
 from mregtest.suggest.source_tests import Origins
-from mregtest.suggest.variants import in_turn, variants_of, with_method
+from mregtest.suggest.statements import parsed
+from mregtest.suggest.variants import interleaved, variants_of, with_method
 from mregtest.worlds.world import World
 
 _NEAREST_TESTS = 16
@@ -113,21 +113,23 @@ class LeadSearch:
                 self._neighbours[one] = [*islice(self._drafts(_users(suite, one)), _NEIGHBOURS)]
             if not (is_race(one) and any(calls_method(draft, one) for draft in near[one])):
                 calling = (with_method(one, draft) for draft in near[one][:_BASES_OF_A_METHOD])
-                near[one][:0] = islice(in_turn(calling), _MOST_TO_REACH // 2)
+                near[one][:0] = islice(interleaved(calling), _MOST_TO_REACH // 2)
         watched = {one.mutant.function for one in mutants if not is_race(one)}
-        runs = DraftRuns(self._runner, self._suite, in_turn(near.values()), watched)
+        runs = DraftRuns(self._runner, self._suite, interleaved(near.values()), watched)
         direct = defaultdict(list)
-        for draft, (function, module, *steps) in runs.calls:
-            name = steps[-1].partition("(")[0]
+        for draft, (function, module, *statements) in runs.calls:
+            name = statements[-1].partition("(")[0]
             imports = frozenset({f"from {module} import {name}", *_STANDARD_IMPORTS})
             if known := draft.origin.module.name_for(module):
-                steps[-1], imports = f"{known}.{steps[-1]}", frozenset(_STANDARD_IMPORTS)
-            new = Draft(draft.origin, (*steps,), name, imports=imports, is_direct=True)
-            if self._may_write(steps[-1]) and name not in draft.origin.module.assigned:
+                statements[-1], imports = f"{known}.{statements[-1]}", frozenset(_STANDARD_IMPORTS)
+            new = Draft(draft.origin, (*statements,), name, imports=imports, is_direct=True)
+            if self._may_write(statements[-1]) and name not in draft.origin.module.assigned:
                 direct[function].append((new, draft))
         found = {}
         for one, own in near.items():
-            calls = {new.steps: (new, old) for new, old in direct[one.mutant.function]}.values()
+            calls = {
+                new.statements: (new, old) for new, old in direct[one.mutant.function]
+            }.values()
             kinds = [[(old, old) for old in own], sorted(calls, key=lambda pair: -pair[0].size)]
             usable = (
                 [
@@ -138,7 +140,7 @@ class LeadSearch:
                 ]
                 for kind in kinds
             )
-            found[one] = [*islice(in_turn(usable), _MOST_BASES)]
+            found[one] = [*islice(interleaved(usable), _MOST_BASES)]
         return found
 
     def _drafts(self, tests: Iterable[str]) -> Iterator[Draft]:
@@ -150,7 +152,7 @@ class LeadSearch:
             if suite.trust_in(test).judges_mutants and (origin := self._origins.of(test))
             if cost(suite, test) <= 1 and not suite.results[test]["shared"]
         )
-        return in_turn(islice(usable, _NEAREST_TESTS))
+        return interleaved(islice(usable, _NEAREST_TESTS))
 
     def _variants(
         self, one: LocatedMutant, bases: Sequence[tuple[Draft, float]], unchanged: Sequence[Draft]
@@ -238,7 +240,7 @@ class LeadSearch:
                 own = {key: was[key] for key in was if key in steady[draft]}
                 if lead := self._best(draft, own, alone):
                     name = one.mutant.function.rpartition(".")[2]
-                    is_called = name.isidentifier() and f"{name}(" in " ".join(draft.steps)
+                    is_called = name.isidentifier() and f"{name}(" in " ".join(draft.statements)
                     named = replace(lead.draft, subject=name if is_called else draft.subject)
                     return [Lead(named, lead.expected, {one: world})]
         return []
@@ -246,7 +248,7 @@ class LeadSearch:
     def _best(self, draft: Draft, was: Values, now: Values) -> Lead | None:
         """Return the smallest assertion that holds for `was`, and not for `now`."""
         changed = [key for key in was if was[key] != now.get(key)]
-        # If no value differs, the mutant has raised an error, and its step is the one to assert on.
+        # If no value differs, the mutant has raised an error, so that statement is asserted on.
         first = min((count for count, _ in changed if count), default=0)
         changed = [key for key in changed if key in now] or [k for k in changed if k[0] == first]
         leads = (Lead(_up_to(draft, *key), was[key]) for key in changed)
@@ -256,7 +258,7 @@ class LeadSearch:
     def _note_suspects(
         self, runs: DraftRuns, steady: Mapping[Draft, Values], unchanged: Sequence[Draft]
     ) -> None:
-        """Note the variants in which a step gives another result in another world."""
+        """Note the variants in which a statement gives another result in another world."""
         varying = {}
         for draft in (draft for draft in steady if not draft.has_threads):
             plain = runs.plain[draft].items()
@@ -278,16 +280,16 @@ def _users(suite: Suite, one: LocatedMutant) -> Iterator[str]:
         if names.intersection(_ATTRIBUTE.findall(ast.unparse(function.node)) if names else ())
     ]
     users.sort(key=len)
-    return in_turn(users)
+    return interleaved(users)
 
 
 def _up_to(draft: Draft, count: int, expression: str) -> Draft:
-    """Return the draft that ends with an assertion after this many steps, or with 0 after all."""
-    steps = [*draft.steps[: count or None]]
-    if count and isinstance(parsed(steps[-1]), ast.Expr):
-        steps[-1] = f"result = {steps[-1]}"
+    """Return the draft with an assertion after this many statements, or with 0 after all."""
+    statements = [*draft.statements[: count or None]]
+    if count and isinstance(parsed(statements[-1]), ast.Expr):
+        statements[-1] = f"result = {statements[-1]}"
     imports = draft.imports | _STANDARD_IMPORTS
-    return replace(draft, steps=(*steps,), checks=expression, imports=imports)
+    return replace(draft, statements=(*statements,), checks=expression, imports=imports)
 
 
 def _cost(lead: Lead) -> int:

@@ -124,7 +124,7 @@ def numbers(bounds: Sequence[float]) -> Edit:
     def edit(node: ast.expr) -> Iterator[str]:
         match node:
             case ast.Constant(int() | float() as old) if not isinstance(old, bool):
-                near = (bound + step for bound in bounds for step in (1, -1))
+                near = (bound + offset for bound in bounds for offset in (1, -1))
                 for new in dict.fromkeys([*near, (old or 1) * _LARGE, -old or -1, 0]):
                     yield from [ast.unparse(ast.Constant(new))] * (new != old)
 

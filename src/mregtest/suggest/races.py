@@ -9,7 +9,8 @@ from itertools import chain
 
 from mregtest.judge.located import LocatedMutant
 from mregtest.mutants.mutant import LOCK_OPERATORS
-from mregtest.suggest.draft_steps import (
+from mregtest.suggest.drafts import RESULTS, Draft, subject_of
+from mregtest.suggest.statements import (
     calls_in,
     expression_of,
     names_in,
@@ -18,13 +19,12 @@ from mregtest.suggest.draft_steps import (
     value_of,
     with_node,
 )
-from mregtest.suggest.drafts import RESULTS, Draft, subject_of
-from mregtest.suggest.variants import calling_steps, variant_with
+from mregtest.suggest.variants import calling_statements, variant_with
 
 _REMOVES = re.compile("del|remove|pop|clear|discard|reset")
 _ADDS = re.compile("set|add|put|append|insert|update|register")
 _WRITES = re.compile(f"inc|{_ADDS.pattern}|{_REMOVES.pattern}")
-_FAR = 100  # More steps than any draft has.
+_FAR = 100  # More statements than any draft has.
 _THREADS = "from concurrent.futures import ThreadPoolExecutor"
 
 
@@ -39,68 +39,84 @@ def race_variants(
 
     The other calls come from the draft itself, and then from the `others`.
     """
-    known = dict.fromkeys(step for draft in others for _, step in calling_steps(draft))
+    known = dict.fromkeys(
+        statement for draft in others for _, statement in calling_statements(draft)
+    )
     for draft in drafts:
-        calls = [(at, step) for at, step in calling_steps(draft) if "await " not in step]
+        calls = [
+            (at, statement)
+            for at, statement in calling_statements(draft)
+            if "await " not in statement
+        ]
         own = [pair for pair in calls if subject_of(pair[1]) == _method_of(one)] or calls[:1]
-        for at, step in sorted(own, key=lambda pair: _since_a_write(draft, pair[0]))[:1]:
-            bound = set().union(*(names_in(parsed(earlier)) for earlier in draft.steps[: at + 1]))
+        for at, statement in sorted(own, key=lambda pair: _since_a_write(draft, pair[0]))[:1]:
+            bound = set().union(
+                *(names_in(parsed(earlier)) for earlier in draft.statements[: at + 1])
+            )
             found = [other for before, other in calls if before < at]
             found += [other for other in known if names_in(parsed(other)) <= bound]
-            usable = [expression_of(x) for x in found if receiver_of(x) == receiver_of(step)]
+            usable = [expression_of(x) for x in found if receiver_of(x) == receiver_of(statement)]
             yield from _pairs(draft, at, usable)
 
 
 def _pairs(draft: Draft, at: int, calls: Sequence[str]) -> Iterator[Draft]:
-    """Race a step with itself, with a write of its key, and with a call that removes data.
+    """Race a statement with itself, with a write of its key, and with a call that removes data.
 
     The first may lose an update. The others may come between a check and the use of its result.
     """
-    step = expression_of(draft.steps[at])
+    statement = expression_of(draft.statements[at])
     writes = [call for call in calls if _ADDS.match(subject_of(call))]
-    write = next(filter(None, chain(map(partial(_with_key_of, step), writes), writes)), "")
-    owner = step.partition(f"{subject_of(step)}(")[0]
+    write = next(filter(None, chain(map(partial(_with_key_of, statement), writes), writes)), "")
+    owner = statement.partition(f"{subject_of(statement)}(")[0]
     removals = [call for call in calls if _REMOVES.match(subject_of(call))]
     removals.sort(key=lambda call: (not call.startswith(owner), len(call)))
-    is_read = not _WRITES.match(subject_of(step))
+    is_read = not _WRITES.match(subject_of(statement))
     # A read of a key that is not there returns early.
-    before = [write] * (is_read and bool(write) and write not in draft.steps[:at])
-    for other in dict.fromkeys(filter(None, ["" if is_read else step, write, *removals[:1]])):
-        submits = ", ".join(map(_submitted, (step, other)))
+    before = [write] * (is_read and bool(write) and write not in draft.statements[:at])
+    for other in dict.fromkeys(filter(None, ["" if is_read else statement, write, *removals[:1]])):
+        submits = ", ".join(map(_submitted, (statement, other)))
         threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"
         new = variant_with(draft, at, "from_two_threads", *before, threads, RESULTS)
-        steps = new.steps[: at + len(before) + 2]
-        yield replace(new, steps=steps, imports=draft.imports | {_THREADS})
+        statements = new.statements[: at + len(before) + 2]
+        yield replace(new, statements=statements, imports=draft.imports | {_THREADS})
 
 
-def _with_key_of(step: str, write: str) -> str:
-    """Return a call such as `set("a", 1)` with the first argument of a step, if both have one."""
-    match value_of(step), value_of(write):
+def _with_key_of(statement: str, write: str) -> str:
+    """Return a call such as `set("a", 1)` with a statement's first argument, if both have one."""
+    match value_of(statement), value_of(write):
         case ast.Call(args=[key, *_]), ast.Call(args=[old, _, *_]):
             return with_node(write, old, ast.unparse(key))
     return ""
 
 
 def _since_a_write(draft: Draft, at: int) -> int:
-    """Return how many steps lie between one step and the last call before it that adds data."""
-    writes = [n for n, step in enumerate(draft.steps[:at]) if _ADDS.match(subject_of(step))]
+    """Return how far a statement lies after the last call that adds data."""
+    writes = [
+        n for n, statement in enumerate(draft.statements[:at]) if _ADDS.match(subject_of(statement))
+    ]
     return at - writes[-1] if writes else _FAR
 
 
 def distance_from_a_write(one: LocatedMutant, draft: Draft) -> int:
     """Return how closely a call of the mutated method follows a write, whose data it then uses."""
-    own = (at for at, step in enumerate(draft.steps) if subject_of(step) == _method_of(one))
+    own = (
+        at
+        for at, statement in enumerate(draft.statements)
+        if subject_of(statement) == _method_of(one)
+    )
     return min((_since_a_write(draft, at) for at in own), default=2 * _FAR)
 
 
 def calls_method(draft: Draft, one: LocatedMutant) -> bool:
-    return _method_of(one) in map(subject_of, draft.steps)
+    return _method_of(one) in map(subject_of, draft.statements)
 
 
 def calls_in_thread(draft: Draft, one: LocatedMutant) -> bool:
     """Return True if one of a draft's threads calls a method of the mutated one's name."""
     name = re.escape(_method_of(one))
-    return any(re.search(rf"pool\.submit\([^,]*\.{name}\b", step) for step in draft.steps)
+    return any(
+        re.search(rf"pool\.submit\([^,]*\.{name}\b", statement) for statement in draft.statements
+    )
 
 
 def _method_of(one: LocatedMutant) -> str:

@@ -1,4 +1,4 @@
-"""Takes from each lead the steps and the items that it does not need."""
+"""Takes from each lead the statements and the items that it does not need."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,9 +12,9 @@ from mregtest.suggest.variants import edits_of
 
 # Loads some drafts, and gives their runs and the values that are the same in two worlds.
 Load = Callable[[Sequence[Draft]], tuple[DraftRuns, Mapping[Draft, Values]]]
-_Cut = tuple[int, str]  # A step's position and its shorter text, or nothing to drop it.
+_Cut = tuple[int, str]  # A statement's position and its shorter text, or nothing to drop it.
 
-_CUTS_OF_A_STEP = 8
+_CUTS_OF_A_STATEMENT = 8
 _TO_CONFIRM = 3
 
 
@@ -35,16 +35,20 @@ def shrunk(leads: Sequence[Lead], load: Load) -> list[Lead]:
 
 
 def _cuts(draft: Draft) -> Iterator[_Cut]:
-    for at, step in enumerate(draft.steps):
-        if "futures" not in step:
+    for at, statement in enumerate(draft.statements):
+        if "futures" not in statement:
             yield at, ""
-            yield from ((at, new) for new in islice(edits_of(step, shortened), _CUTS_OF_A_STEP))
+            yield from (
+                (at, new) for new in islice(edits_of(statement, shortened), _CUTS_OF_A_STATEMENT)
+            )
 
 
 def _cut(draft: Draft, cuts: Iterable[_Cut]) -> Draft:
-    steps = dict(enumerate(draft.steps)) | dict(cuts)
+    statements = dict(enumerate(draft.statements)) | dict(cuts)
     return replace(
-        draft, steps=without_unused([*filter(None, steps.values())], draft.checks) or draft.steps
+        draft,
+        statements=without_unused([*filter(None, statements.values())], draft.checks)
+        or draft.statements,
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mregtest.explain.patches import SourceFile
 from mregtest.interpreter.rewriter import Function
-from mregtest.suggest.draft_steps import bound_in, names_in
+from mregtest.suggest.statements import bound_in, names_in
 
 _SETUP_METHODS = ("setUp", "setup_method")
 
@@ -69,7 +69,9 @@ class Origin:
     @cached_property
     def fixtures(self) -> list[str]:
         """The arguments of the function that no `parametrize` fills, `self` among them."""
-        filled = set().union(*(bound_in(ast.parse(step)) for step in self.parameters(0) or ()))
+        filled = set().union(
+            *(bound_in(ast.parse(statement)) for statement in self.parameters(0) or ())
+        )
         return [one.arg for one in self.node.args.args if one.arg not in filled]
 
     @cached_property
@@ -78,17 +80,17 @@ class Origin:
 
     @cached_property
     def setup(self) -> list[str]:
-        """The steps of its `setUp` method, and of those of its fixtures that need nothing else."""
-        steps = []
+        """The statements of its `setUp` method, and of its fixtures that need nothing else."""
+        statements = []
         for name in (*_SETUP_METHODS, *self.fixtures):
             node = next(filter(None, (_child(scope, name) for scope in self.scopes)), None)
             if isinstance(node, ast.FunctionDef) and _is_plain_setup(node):
-                steps += _setup_steps(node)
-        return steps
+                statements += _setup_statements(node)
+        return statements
 
     def parameters(self, case: int) -> list[str] | None:
         """Return the assignments that give one case its parameters, or None if code makes them."""
-        steps = []
+        statements = []
         # The topmost decorator's values change most often from case to case.
         for call in filter(_parametrizes, self.node.decorator_list):
             match call:
@@ -102,8 +104,8 @@ class Origin:
             case, index = divmod(case, len(cases))
             if not (assignments := [*_assignments(names, cases[index])]):
                 return None
-            steps += assignments
-        return steps
+            statements += assignments
+        return statements
 
 
 def _is_plain_setup(node: ast.FunctionDef) -> bool:
@@ -114,20 +116,20 @@ def _is_plain_setup(node: ast.FunctionDef) -> bool:
     return node.name in _SETUP_METHODS or (is_fixture and needs_nothing)
 
 
-def _setup_steps(node: ast.FunctionDef) -> list[str]:
+def _setup_statements(node: ast.FunctionDef) -> list[str]:
     """Return a function's statements, with a variable of its name for what it gives."""
-    steps = []
-    for statement in node.body:
-        match statement:
+    statements = []
+    for child in node.body:
+        match child:
             case ast.Return(ast.expr() as value):
-                steps.append(f"{node.name} = {ast.unparse(value)}")
+                statements.append(f"{node.name} = {ast.unparse(value)}")
             case ast.Global() | ast.Expr(ast.Constant()):
                 pass
-            case _ if any(isinstance(one, ast.Return | ast.Yield) for one in ast.walk(statement)):
+            case _ if any(isinstance(one, ast.Return | ast.Yield) for one in ast.walk(child)):
                 return []  # It has a teardown, or more than one result.
             case _:
-                steps.append(ast.unparse(statement))
-    return [step for step in steps if step != f"{node.name} = {node.name}"]
+                statements.append(ast.unparse(child))
+    return [statement for statement in statements if statement != f"{node.name} = {node.name}"]
 
 
 def _parametrizes(decorator: ast.expr) -> bool:

@@ -8,7 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from mregtest.explain.patches import Edit, Patch
-from mregtest.suggest.draft_steps import (
+from mregtest.suggest.drafts import RESULTS, Draft
+from mregtest.suggest.formatting import laid_out
+from mregtest.suggest.source_tests import Origin, TestModule
+from mregtest.suggest.statements import (
     bound_in,
     names_in,
     opens_block,
@@ -16,20 +19,17 @@ from mregtest.suggest.draft_steps import (
     target_of,
     value_of,
 )
-from mregtest.suggest.drafts import RESULTS, Draft
-from mregtest.suggest.formatting import laid_out
-from mregtest.suggest.source_tests import Origin, TestModule
 
 _INDENT = "    "
 _WAITING = "for future in futures:\n    future.result()"
 
 
 def function_text(draft: Draft, name: str, body: Iterable[str]) -> str:
-    """Return a function that is like the draft's origin, with these steps."""
+    """Return a function that is like the draft's origin, with these statements."""
     origin, lines, depth = draft.origin, [], 1
-    for step in body:
-        lines.append(textwrap.indent(step, _INDENT * depth))
-        depth += opens_block(step.rpartition("\n")[2])
+    for statement in body:
+        lines.append(textwrap.indent(statement, _INDENT * depth))
+        depth += opens_block(statement.rpartition("\n")[2])
     decorators = [] if draft.is_direct else origin.decorators
     keyword = "async def" if isinstance(origin.node, ast.AsyncFunctionDef) else "def"
     header = f"{'def' if draft.is_direct else keyword} {name}({', '.join(_fixtures(draft))}):"
@@ -37,24 +37,26 @@ def function_text(draft: Draft, name: str, body: Iterable[str]) -> str:
 
 
 def _fixtures(draft: Draft) -> list[str]:
-    """Return the fixtures that the steps name, and those that work without being named."""
+    """Return the fixtures that the statements name, and those that work without being named."""
     origin = draft.origin
     if not draft.is_direct and any("mark." not in one for one in origin.decorators):
         return origin.fixtures  # Such a decorator may pass arguments by position.
-    used = set().union(*(names_in(parsed(step)) for step in (*draft.steps, draft.checks or "0")))
+    used = set().union(
+        *(names_in(parsed(statement)) for statement in (*draft.statements, draft.checks or "0"))
+    )
     if draft.is_direct:
         return [*origin.fixtures[: "::" in origin.parent], *used & {"tmp_path"}]
-    used -= set(_made_anew(draft.steps))
+    used -= set(_made_anew(draft.statements))
     kept = [name for name in origin.fixtures if name in used or name not in origin.names]
     return [*dict.fromkeys([*kept, *used & {"monkeypatch"}])]
 
 
-def _made_anew(steps: Sequence[str]) -> Iterator[str]:
-    """Yield the variables that the steps assign before they read them."""
+def _made_anew(statements: Sequence[str]) -> Iterator[str]:
+    """Yield the variables that the statements assign before they read them."""
     read: set[str] = set()
-    for step in steps:
-        read |= names_in(value_of(step) or parsed(step))
-        if (name := target_of(step)) and name not in read:
+    for statement in statements:
+        read |= names_in(value_of(statement) or parsed(statement))
+        if (name := target_of(statement)) and name not in read:
             yield name
 
 
@@ -64,7 +66,7 @@ def name_of(draft: Draft, taken: set[str]) -> str:
     own = draft.origin.node.name
     subject = subject or own.removeprefix("test").strip("_")
     purpose = draft.purpose
-    if " ".join((*draft.steps, draft.checks)).count(f"{draft.subject}(") < 2:
+    if " ".join((*draft.statements, draft.checks)).count(f"{draft.subject}(") < 2:
         purpose = purpose.removeprefix("called_again_")  # Shrinking has left one of the calls.
     stem = "_".join(filter(None, ["test" if own[:4] == "test" else own, subject, purpose]))
     names = (stem, *(f"{stem}_{number}" for number in range(2, 999)))
@@ -75,27 +77,31 @@ def name_of(draft: Draft, taken: set[str]) -> str:
 
 def test_text(draft: Draft, name: str, expected: str) -> str:
     """Return the finished test, which asserts that `draft.checks` has the expected value."""
-    steps, checks = [*draft.steps], draft.checks
-    if target_of(steps[-1]) == checks and (value := value_of(steps[-1])):
-        steps, checks = steps[:-1], f"({ast.unparse(value)})"
-    for at, step in enumerate(steps):
-        if (name_given := target_of(step)) and not _is_read(name_given, [*steps[at + 1 :], checks]):
-            is_waiting = step == RESULTS
-            steps[at] = _WAITING if is_waiting else ast.unparse(value_of(step) or parsed(step))
+    statements, checks = [*draft.statements], draft.checks
+    if target_of(statements[-1]) == checks and (value := value_of(statements[-1])):
+        statements, checks = statements[:-1], f"({ast.unparse(value)})"
+    for at, statement in enumerate(statements):
+        if (name_given := target_of(statement)) and not _is_read(
+            name_given, [*statements[at + 1 :], checks]
+        ):
+            is_waiting = statement == RESULTS
+            statements[at] = (
+                _WAITING if is_waiting else ast.unparse(value_of(statement) or parsed(statement))
+            )
     comparison = "is" if expected in ("None", "True", "False") else "=="
-    steps.append(ast.unparse(parsed(f"assert {checks} {comparison} {expected}")))
+    statements.append(ast.unparse(parsed(f"assert {checks} {comparison} {expected}")))
     text = draft.origin.module.file.text
     quote = "'" if text.count("'") > text.count('"') - 3 * text.count('"""') else '"'
     body, margin = [], draft.origin.node.col_offset + len(_INDENT)
-    for step in steps:
-        body.append(laid_out(step, margin, quote))
-        body += [""] * step.startswith(("def ", "async def ", "class ", "@"))
-        margin += len(_INDENT) * opens_block(step)
+    for statement in statements:
+        body.append(laid_out(statement, margin, quote))
+        body += [""] * statement.startswith(("def ", "async def ", "class ", "@"))
+        margin += len(_INDENT) * opens_block(statement)
     return function_text(draft, name, body)
 
 
-def _is_read(name: str, steps: Sequence[str]) -> bool:
-    return any(name in names_in(parsed(step)) for step in steps)
+def _is_read(name: str, statements: Sequence[str]) -> bool:
+    return any(name in names_in(parsed(statement)) for statement in statements)
 
 
 def adding(functions: Iterable[tuple[Draft, str]]) -> Patch:

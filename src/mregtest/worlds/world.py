@@ -66,11 +66,11 @@ class Draw:
 
     def pick(self, values: Sequence[_T]) -> _T:
         """Return one of the values: the first in the plain world, and each in turn in others."""
-        turn = self.index % len(values)
-        if turn == 0:
+        position = self.index % len(values)
+        if position == 0:
             return values[0]
         start = Draw(self.axis, self.seed, 0).number("turn")
-        return values[1 + (start + turn) % (len(values) - 1)]
+        return values[1 + (start + position) % (len(values) - 1)]
 
 
 @dataclass(frozen=True, slots=True)

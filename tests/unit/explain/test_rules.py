@@ -78,8 +78,8 @@ def test_only_the_projects_own_files_may_be_written(project, path, is_own):
 
 def test_a_line_whose_callers_were_never_noted_is_still_a_site():
     def notes(value):
-        step = {"kind": "step", "place": ["race.py", 7, ""], "number": 1, "since": 0}
-        return [{**step, "inputs": {}, "outputs": {"total": value}}]
+        execution = {"kind": "execution", "place": ["race.py", 7, ""], "number": 1, "since": 0}
+        return [{**execution, "inputs": {}, "outputs": {"total": value}}]
 
     assert stacks_of_difference(notes("s1"), notes("s2"), paths=False) == [
         (SourceLine(realpath("race.py"), 7),)

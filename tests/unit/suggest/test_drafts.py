@@ -35,7 +35,7 @@ def test_assertions_that_share_no_variable_give_a_draft_each(drafts):
             assert cache.keys()[0] == expected and not cache._hidden
             assert sorted(other("x")) == ["x"]
         """
-    assert [draft.steps for draft in drafts(source)] == [
+    assert [draft.statements for draft in drafts(source)] == [
         ("seed(1)", "cache.add(1)", "cache.keys()"),
         ("seed(1)", "other('x')"),
     ]
@@ -51,13 +51,13 @@ def test_parameters_and_constants_become_variables(drafts):
             check(f(ROWS, a, b))
         """
     (draft,) = drafts(source, case=1)
-    assert draft.steps == ("ROWS = [1, 2]", "a = 2", "b = 3", "check(f(ROWS, a, b))")
+    assert draft.statements == ("ROWS = [1, 2]", "a = 2", "b = 3", "check(f(ROWS, a, b))")
     assert draft.origin.fixtures == ["fixture"]
     assert drafts(source.replace("[(3, 4), (5, 6)]", "cases()")) == []
 
 
 @pytest.mark.parametrize(
-    ("step", "edit", "first"),
+    ("statement", "edit", "first"),
     [
         ("f('é', [1, 2])", literals.reordered, "f('é', [2, 1])"),
         ("f(a=1, b=2)", literals.reordered, "f(b=2, a=1)"),
@@ -70,8 +70,8 @@ def test_parameters_and_constants_become_variables(drafts):
         ),
     ],
 )
-def test_one_literal_is_changed_at_a_time(step, edit, first):
-    assert next(edits_of(step, edit)) == first
+def test_one_literal_is_changed_at_a_time(statement, edit, first):
+    assert next(edits_of(statement, edit)) == first
 
 
 def test_a_method_goes_into_its_class_with_its_imports(drafts):
@@ -90,8 +90,8 @@ def test_a_method_goes_into_its_class_with_its_imports(drafts):
             kind = "till"'''
     (draft,) = drafts(source, "TestTill::test_a")
     imports = frozenset({"import io", "import json", "import os"})
-    steps = (draft.steps[0], "result = till.total(io, json)")
-    draft = replace(draft, steps=steps, checks="result", imports=imports)
+    statements = (draft.statements[0], "result = till.total(io, json)")
+    draft = replace(draft, statements=statements, checks="result", imports=imports)
     text = writing.test_text(draft, writing.name_of(draft, set()), "'a'")
     ((_, patched),) = writing.adding([(draft, text)]).overlay
     assert patched.startswith('"""About."""\nimport json\nimport io\n\nimport shop\n')
@@ -106,7 +106,7 @@ def test_a_method_goes_into_its_class_with_its_imports(drafts):
 def test_a_new_test_has_the_tabs_of_its_origin_and_follows_its_last_comment(drafts):
     source = "def test_a():\n\tassert f(1)\n\t# More to come.\n"
     (draft,) = drafts(source)
-    text = writing.test_text(replace(draft, steps=("x = f(2)",), checks="x"), "test_b", "2")
+    text = writing.test_text(replace(draft, statements=("x = f(2)",), checks="x"), "test_b", "2")
     ((_, patched),) = writing.adding([(draft, text)]).overlay
     assert patched == source + "\n\ndef test_b():\n\tassert f(2) == 2\n"
 
@@ -147,7 +147,7 @@ def test_a_copy_of_a_fixture_takes_its_place_once_it_is_varied(drafts):
         """
     (draft,) = drafts(source)
     whole = with_setup(draft)
-    assert whole.steps == ("rows = [1, 2]", "table = Table(rows)", "table.dump(server)")
+    assert whole.statements == ("rows = [1, 2]", "table = Table(rows)", "table.dump(server)")
     assert writing.function_text(whole, "test_b", []) == "def test_b(server):"
     assert with_setup(whole) == whole
 
@@ -165,7 +165,10 @@ def test_only_the_part_of_setup_that_a_test_reads_is_copied(drafts):
                 assert self.table.dump()
         """
     (draft,) = drafts(source, "TestIt::test_a")
-    assert with_setup(draft).steps[:-1] == ("self.rows = [1, 2]", "self.table = Table(self.rows)")
+    assert with_setup(draft).statements[:-1] == (
+        "self.rows = [1, 2]",
+        "self.table = Table(self.rows)",
+    )
 
 
 @pytest.mark.parametrize(
@@ -179,10 +182,12 @@ def test_a_call_races_with_itself_a_write_of_its_key_and_a_removal(
     drafts, method, set_up, partners
 ):
     own = drafts(f"def test_a(cache):\n    cache.set('a', 1)\n    assert cache.{method}('b')")
-    others = [replace(own[0], steps=("cache.size()", "cache.delete(unknown)", "cache.clear()"))]
+    others = [
+        replace(own[0], statements=("cache.size()", "cache.delete(unknown)", "cache.clear()"))
+    ]
     mutant = SimpleNamespace(mutant=SimpleNamespace(function=f"Cache.{method}"))
     variants = list(race_variants(own, mutant, others))
-    assert {variant.steps[-3] for variant in variants} == {set_up}
-    assert [variant.steps[-2].partition("futures = ")[2] for variant in variants] == [
+    assert {variant.statements[-3] for variant in variants} == {set_up}
+    assert [variant.statements[-2].partition("futures = ")[2] for variant in variants] == [
         f"[pool.submit(cache.{method}, 'b'), pool.submit({partner})]" for partner in partners
     ]

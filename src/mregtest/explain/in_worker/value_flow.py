@@ -40,7 +40,7 @@ class _Visit:
 
     statement: Statement
     noted: bool  # False once the statement has run too often.
-    since: int  # How many steps had been noted when it began.
+    since: int  # How many executions had been noted when it began.
     inputs: dict[str, str] = field(default_factory=dict)
     calls: int = 0
     route: int = 0  # The checksum of its stack.
@@ -58,7 +58,7 @@ def _look_up(frame: FrameType, name: tuple[str, ...]) -> object:
 
 
 class _ValueTracer:
-    """A trace function that writes a "step" note for each statement and each call from one."""
+    """A trace function that notes each execution of a statement, and each call from one."""
 
     def __init__(self, context: ExperimentContext, method: ValueFollowing) -> None:
         self._context = context
@@ -71,7 +71,7 @@ class _ValueTracer:
         # A `with` or `finally` runs between a return statement and the return itself.
         self._returning: dict[FrameType, _Visit] = {}
         self._counts: Counter[tuple[str, int]] = Counter()
-        self._steps = 0
+        self._executions = 0
         self._routes: set[int] = set()
 
     def before_call(self, call: PlannedCall) -> None:
@@ -147,7 +147,7 @@ class _ValueTracer:
             result = {"<result>": self._encoded(argument)} if returning and returning.noted else {}
             self._leave(frame, result if returning is visit else {})
             if result and returning and returning is not visit:
-                self._note(frame, replace(returning, since=self._steps), "<return>", result)
+                self._note(frame, replace(returning, since=self._executions), "<return>", result)
             if result and (found := self._caller(frame)):
                 found[1].inputs[f"<result {found[1].calls}>"] = result["<result>"]
         elif visit is not None and visit.noted and argument[0] is not StopIteration:
@@ -161,7 +161,7 @@ class _ValueTracer:
         place = (frame.f_code.co_filename, statement.line)
         # Another thread may raise the shared count before this method ends.
         count = self._counts[place] = self._counts[place] + 1
-        visit = self._visits[frame] = _Visit(statement, count <= _MOST_VISITS, self._steps)
+        visit = self._visits[frame] = _Visit(statement, count <= _MOST_VISITS, self._executions)
         if visit.noted:
             before = self._values(frame, statement)
             read = {".".join(name) for name in statement.read}
@@ -179,11 +179,11 @@ class _ValueTracer:
             self._note(frame, visit, "", {**self._values(frame, visit.statement), **result})
 
     def _note(self, frame: FrameType, visit: _Visit, part: str, outputs: dict[str, str]) -> None:
-        """Note a step. `part` names the function that it calls, or is empty at its end."""
-        self._steps += 1
+        """Note an execution. `part` names the function that it calls, or is empty at its end."""
+        self._executions += 1
         self._context.note(
-            "step",
-            number=self._steps,
+            "execution",
+            number=self._executions,
             since=visit.since,
             route=visit.route,
             place=(portable(frame.f_code.co_filename), visit.statement.line, part),

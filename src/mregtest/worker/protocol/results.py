@@ -55,7 +55,7 @@ class CallResult(TypedDict):
     outcome: str
     detail: str  # Why it failed, or a remark on a pass.
     seed: int
-    steps: int  # The calls and loop turns that it took in the code under audit.
+    steps: int  # The calls and rounds of loops that it took in the code under audit.
     seconds: float
     hits: Sequence[str]  # The probes that it reached.
     touched: list[str]  # The axes that it consulted.

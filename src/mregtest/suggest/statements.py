@@ -1,6 +1,6 @@
-"""Reads and edits the steps of a draft.
+"""Reads and edits the statements of a draft.
 
-A step is the text of one statement. One that ends in a colon opens a `with` around all that follow.
+Each is kept as text. One that ends in a colon opens a `with` around all that follow.
 """
 
 import ast
@@ -11,19 +11,19 @@ from functools import lru_cache
 from mregtest.interpreter.rewriter import Function
 
 
-def opens_block(step: str) -> bool:
-    return step.endswith(":")
+def opens_block(statement: str) -> bool:
+    return statement.endswith(":")
 
 
 @lru_cache(maxsize=4096)
-def parsed(step: str) -> ast.stmt:
-    """Return a step's tree, which is shared and must not be changed."""
-    return ast.parse(step + " pass" * opens_block(step)).body[0]
+def parsed(statement: str) -> ast.stmt:
+    """Return a statement's tree, which is shared and must not be changed."""
+    return ast.parse(statement + " pass" * opens_block(statement)).body[0]
 
 
-def with_node(step: str, node: ast.expr, text: str) -> str:
-    """Return the step with other text in the place of one node of its tree."""
-    lines = step.encode().split(b"\n")
+def with_node(statement: str, node: ast.expr, text: str) -> str:
+    """Return the statement with other text in the place of one node of its tree."""
+    lines = statement.encode().split(b"\n")
     before = [*lines[: node.lineno - 1], lines[node.lineno - 1][: node.col_offset]]
     last = node.end_lineno or node.lineno
     after = [lines[last - 1][node.end_col_offset :], *lines[last:]]
@@ -51,33 +51,33 @@ def _is_path(node: ast.AST) -> bool:
     return False
 
 
-def value_of(step: str) -> ast.expr | None:
-    """Return what a step computes, if it is an expression or an assignment."""
-    node = parsed(step)
+def value_of(statement: str) -> ast.expr | None:
+    """Return what a statement computes, if it is an expression or an assignment."""
+    node = parsed(statement)
     return node.value if isinstance(node, ast.Expr | ast.Assign) else None
 
 
-def expression_of(step: str) -> str:
-    """Return what a step computes, without the name that it gives to that."""
-    value = value_of(step)
-    return ast.unparse(value) if value else step
+def expression_of(statement: str) -> str:
+    """Return what a statement computes, without the name that it gives to that."""
+    value = value_of(statement)
+    return ast.unparse(value) if value else statement
 
 
-def receiver_of(step: str) -> str:
-    """Return the variable on which a step makes its calls."""
-    found = re.search(r"(?:self\.)?\w+(?=\.)", expression_of(step))
+def receiver_of(statement: str) -> str:
+    """Return the variable on which a statement makes its calls."""
+    found = re.search(r"(?:self\.)?\w+(?=\.)", expression_of(statement))
     return found[0] if found else ""
 
 
-def calls_in(step: str) -> list[ast.Call]:
-    """Return the calls that a step makes itself, the outermost first."""
-    value = value_of(step)
+def calls_in(statement: str) -> list[ast.Call]:
+    """Return the calls that a statement makes itself, the outermost first."""
+    value = value_of(statement)
     return [node for node in ast.walk(value) if isinstance(node, ast.Call)] if value else []
 
 
-def target_of(step: str) -> str | None:
-    """Return the one name that a step assigns, if it is such an assignment."""
-    match parsed(step):
+def target_of(statement: str) -> str | None:
+    """Return the one name that a statement assigns, if it is such an assignment."""
+    match parsed(statement):
         case ast.Assign(targets=[ast.Name(name)]):
             return name
     return None
@@ -104,8 +104,8 @@ def bound_in(node: ast.AST) -> set[str]:
     return set().union(*map(bound_in, ast.iter_child_nodes(node)))
 
 
-def renamed(step: str, names: Mapping[str, str]) -> str:
-    tree = ast.parse(step)
+def renamed(statement: str, names: Mapping[str, str]) -> str:
+    tree = ast.parse(statement)
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = names.get(node.id, node.id)
