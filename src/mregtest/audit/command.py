@@ -14,30 +14,30 @@ from mregtest.audit.budget import (
     judge_until,
     most_urgent_first,
 )
-from mregtest.audit.gate_findings import add_gate_failures, add_weakened_tests
-from mregtest.audit.history import History, unchecked_warning
+from mregtest.audit.gate_findings import with_gate_failures
+from mregtest.audit.history import History
 from mregtest.audit.stability_check import (
-    add_causes,
-    add_stability,
     check_stability,
-    require_acceptance,
+    requiring_acceptance,
+    with_causes,
+    with_stability,
 )
 from mregtest.audit.tests_to_replay import replay_changed_tests, replay_share
 from mregtest.gate.check import check_gate
-from mregtest.gate.coverage import add_gate_summary
+from mregtest.gate.coverage import with_gate_summary
 from mregtest.gate.lock_file import read_lock
 from mregtest.judge.config import MutationConfig
 from mregtest.judge.decisions import Decisions
 from mregtest.judge.judging import Judging, RunnerFor, open_judging, same_runner
 from mregtest.mutate.accepted import read_accepted
 from mregtest.mutate.lookup import remember_mutants
-from mregtest.mutate.report import build_report, mark_as_interrupted
+from mregtest.mutate.report import as_interrupted, build_report
 from mregtest.mutate.search import search_misses
 from mregtest.mutate.selection import Selection, find_mutants
 from mregtest.project.git import checkout_of
 from mregtest.project.settings import Settings
-from mregtest.reports.schema import Report
-from mregtest.reports.scoring import score, score_audit
+from mregtest.reports.schema import Report, with_warnings
+from mregtest.reports.scoring import scored, scored_audit
 
 Traces = Callable[[str], Path]  # Returns the file of the trace that has this hash.
 
@@ -49,8 +49,10 @@ class Evidence(Protocol):
     def files(self) -> Sequence[str]:
         """The files that it writes or needs, which make no checkout dirty."""
 
-    def check(self, report: Report, traces: Traces, unchecked: Sequence[str]) -> list[str]:
-        """Fail a scored report that falls short, and return why. `unchecked` are earlier misses."""
+    def checked(
+        self, report: Report, traces: Traces, unchecked: Sequence[str]
+    ) -> tuple[Report, list[str]]:
+        """Return the report, failed if it falls short, and why. `unchecked` are earlier misses."""
 
     def write(
         self, report: Report, traces: Traces, obstacles: list[str], config: MutationConfig
@@ -105,32 +107,28 @@ def audit(
             unrun = len(selection.mutants) - len(decisions.verdicts)
 
         report = build_report("audit", config, selection, baseline, decisions)
-        add_gate_summary(report, settings)
-        add_stability(report, checked_scenarios, config, baseline)
-        add_causes(config, baseline, report, accepted)
-        selection.apply_accepted(report, accepted, settings.root, baseline)
-        require_acceptance(report)
+        report = with_gate_summary(report, settings)
+        report = with_stability(report, checked_scenarios, config, baseline)
+        report = with_causes(report, config, baseline, accepted)
+        report = selection.with_accepted(report, accepted, settings.root, baseline)
+        report = requiring_acceptance(report)
         if lock and checked_gate:
-            add_gate_failures(report, checked_gate)
-            add_weakened_tests(report, judging, lock)
-        history.add_what_was_known(report)
+            report = with_gate_failures(report, checked_gate, judging, lock)
+        report = history.with_what_was_known(report)
         stalled = bool(unrun) and (late or has_no_new_verdict(report))
-        report["warnings"] += [STALLED_WARNING] * stalled
-        score_audit(report, stalled=stalled)
+        report = scored_audit(with_warnings(report, [STALLED_WARNING] * stalled), stalled=stalled)
 
-        unchecked = history.describe(report, checkout, fresh_seed, unrun, stalled=stalled)
-        if not settings.shard:
-            report["warnings"] += unchecked_warning(unchecked)
+        report, unchecked = history.described(report, checkout, fresh_seed, unrun, stalled=stalled)
         traces = judging.pool.workspace.trace_path
-        obstacles = packet.check(report, traces, unchecked) if packet else []
-        report["argv"] = list(argv)
-        report["timings"]["total"] = round(monotonic() - started, 3)
+        report, obstacles = packet.checked(report, traces, unchecked) if packet else (report, [])
+        timings = report["timings"] | {"total": round(monotonic() - started, 3)}
+        report = report | {"argv": list(argv), "timings": timings}
 
         # A disk that filled up during the night must not cost the user the report as well.
         remember_mutants(config.cache, report, config, judged=True)
         failures, line = [], ""
         try:
-            _add_to_history(config, history, report)
+            report = _add_to_history(config, history, report)
         except UsageError as error:
             failures.append(f"this audit was not kept in the history: {error}")
         try:
@@ -168,16 +166,15 @@ def _interrupted_report(judging: Judging, selection: Selection) -> Report:
     """Return what was judged before Ctrl-C. It is no audit, so the history does not get it."""
     config, decisions = judging.config, judging.decisions_so_far(selection.mutants)
     report = build_report("mutate", config, selection, judging.baseline, decisions)
-    selection.apply_accepted(report, read_accepted(config.settings), config.settings.root, None)
-    add_gate_summary(report, config.settings)
-    score(report)
-    mark_as_interrupted(report)
+    accepted = read_accepted(config.settings)
+    report = selection.with_accepted(report, accepted, config.settings.root, None)
+    report = as_interrupted(scored(with_gate_summary(report, config.settings)))
     remember_mutants(config.cache, report, config, judged=True)
     return report
 
 
-def _add_to_history(config: MutationConfig, history: History, report: Report) -> None:
+def _add_to_history(config: MutationConfig, history: History, report: Report) -> Report:
     if config.settings.shard:
         config.progress.note("A shard is not kept in the history until `mregtest merge`.")
-    else:
-        history.add(report)
+        return report
+    return history.add(report)

@@ -18,7 +18,16 @@ from mregtest.project.git import Checkout
 from mregtest.project.settings import Settings
 from mregtest.reports.progress_bar import print_note
 from mregtest.reports.reading import parse_report
-from mregtest.reports.schema import CAUGHT, MISSED, MissEntry, MutantEntry, Report, TrendEntry
+from mregtest.reports.schema import (
+    CAUGHT,
+    MISSED,
+    AuditEntry,
+    MissEntry,
+    MutantEntry,
+    Report,
+    TrendEntry,
+    with_warnings,
+)
 from mregtest.reports.scoring import blocks_audit
 from mregtest.trace.secrets.variables import ENVIRONMENT
 
@@ -65,10 +74,12 @@ class History:
             ledger[mutant["id"]] = known._replace(code=code, changed=changed)
         return ledger
 
-    def add_what_was_known(self, report: Report) -> None:
-        """Mark the earlier misses that were not judged, and the tests that have begun to fail."""
+    def with_what_was_known(self, report: Report) -> Report:
+        """Return the report with the earlier misses that it did not judge, and new failures."""
         ledger, points = self.ledger(report), self.points()
-        for mutant in report["mutants"]:
+        mutants = [mutant.copy() for mutant in report["mutants"]]
+        scenarios = [entry.copy() for entry in report["scenarios"]]
+        for mutant in mutants:
             known = ledger[mutant["id"]]
             if (
                 mutant["verdict"] is None
@@ -77,7 +88,7 @@ class History:
             ):
                 mutant["known_miss"] = True
                 mutant["reason"] = f"it was missed in audit {known.checked}, and not judged since."
-        failing = list(filter(blocks_audit, report["scenarios"]))
+        failing = list(filter(blocks_audit, scenarios))
         if points and failing:
             last = self.report(points[-1]["id"])
             stable = {entry["name"] for entry in last["scenarios"] if entry["verdict"] == "stable"}
@@ -86,8 +97,9 @@ class History:
                     was = f"It was stable in audit {points[-1]['id']}."
                     reason = entry["reason"] and entry["reason"].removesuffix(".") + "."
                     entry["reason"] = " ".join(filter(None, [reason, was]))
+        return report | {"mutants": mutants, "scenarios": scenarios}
 
-    def describe(
+    def described(
         self,
         report: Report,
         checkout: Checkout,
@@ -95,10 +107,10 @@ class History:
         unrun: int,
         *,
         stalled: bool,
-    ) -> list[str]:
-        """Fill in the `audit` field of a scored report, by comparing it with the ledger.
+    ) -> tuple[Report, list[str]]:
+        """Return a scored report with its `audit` field, which compares it with the ledger.
 
-        Returns the ids of the earlier misses that are neither accepted nor checked.
+        With it come the ids of the earlier misses that are neither accepted nor checked.
         """
         points, ledger = self.points(), self.ledger(report)
         summary = report["summary"]
@@ -125,7 +137,7 @@ class History:
                 fixed.append(_miss(mutant))
             elif now is None and before == "missed" and "accepted_as" not in mutant:
                 unchecked.append(mutant["id"])
-        report["audit"] = {
+        audit: AuditEntry = {
             "id": point["id"],
             "time": point["time"],
             "commit": checkout.commit,
@@ -138,10 +150,11 @@ class History:
             "stalled": stalled,
             "trend": [*points, point][-_TREND_LENGTH:],
         }
-        return unchecked
+        warnings = () if "shard" in report else _unchecked_warning(unchecked)
+        return with_warnings(report, warnings) | {"audit": audit}, unchecked
 
-    def add(self, report: Report) -> None:
-        """Store a report that `describe` has filled in, and update the ledger."""
+    def add(self, report: Report) -> Report:
+        """Store a report that is `described`, and update the ledger. Return it as it is stored."""
         audit, ledger = report["audit"], self.ledger(report)
         for mutant in report["mutants"]:
             outcome = _outcome(mutant)
@@ -157,11 +170,13 @@ class History:
             if self._file.execute("SELECT report FROM audits WHERE id = ?", row[:1]) == [(stored,)]:
                 break
             # An audit that ran at the same time has taken this number.
-            audit["id"] += 1
-            point["id"] = audit["id"]
+            point = point | {"id": audit["id"] + 1}
+            audit = audit | {"id": point["id"], "trend": [*audit["trend"][:-1], point]}
+            report = report | {"audit": audit}
         # Only the newest ledger is ever read.
         older = "UPDATE audits SET ledger = NULL WHERE id < ? AND ledger IS NOT NULL"
         self._file.execute(older, [audit["id"]])
+        return report
 
     def _unpacked(self, packed: bytes) -> bytes:
         try:
@@ -192,7 +207,7 @@ def stored_report(settings: Settings, number: str | None) -> Report:
     return History(settings.state_folder).report(int(number or numbers[-1]))
 
 
-def unchecked_warning(misses: Sequence[str]) -> list[str]:
+def _unchecked_warning(misses: Sequence[str]) -> list[str]:
     """Return a list with the warning about these unchecked misses, or an empty one."""
     if not misses:
         return []

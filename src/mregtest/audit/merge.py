@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from mregtest._errors import UsageError
-from mregtest.audit.history import History, unchecked_warning
+from mregtest.audit.history import History
 from mregtest.mutate.lookup import open_cache, remember_mutants
 from mregtest.project.git import Checkout
 from mregtest.project.settings import Settings
 from mregtest.reports.reading import Malformed
 from mregtest.reports.schema import MutantEntry, Report, ScenarioEntry, is_failing
-from mregtest.reports.scoring import blocks_audit, score, score_audit
+from mregtest.reports.scoring import blocks_audit, scored, scored_audit
 
 _MOST_NAMED = 10
 # Two reports that agree in these fields come from the same run of the shards.
@@ -36,19 +36,18 @@ def merge(
     """
     shards = _complete_set(given, settings.fail_under)
     reports = [shard.report for shard in shards]
-    report = _combined(reports)
-    report["argv"] = list(argv)
+    report = _combined(reports) | {"argv": list(argv)}
     if settings.fail_under is not None:
-        report["settings"]["fail_under"] = settings.fail_under
+        report["settings"] = report["settings"] | {"fail_under": settings.fail_under}
     unchecked: list[str] = []
     if "audit" in reports[0]:
         stalled = any(one["audit"].get("stalled", False) for one in reports)
-        score_audit(report, stalled=stalled)
         history = History(settings.state_folder)
-        unchecked = _describe(history, report, reports, stalled=stalled)
-        _add_if_new(history, report)
+        report = scored_audit(report, stalled=stalled)
+        report, unchecked = _described(history, report, reports, stalled=stalled)
+        report = _add_if_new(history, report)
     else:
-        score(report)
+        report = scored(report)
     with open_cache(settings) as cache:
         remember_mutants(cache, report, judged=True)
     return report, unchecked
@@ -143,8 +142,12 @@ def _combined(shards: Sequence[Report]) -> Report:
         stage: max(shard["timings"].get(stage, 0) for shard in shards)
         for stage in report["timings"]
     }
-    _combine_mutants(report, shards)
-    _combine_scenarios(report, shards)
+    report["mutants"], report["sources"] = _combined_mutants(shards, report["settings"]["packages"])
+    report["scenarios"] = [*map(_combined_scenario, _entries_by_name(shards).values())]
+    report["warnings"] += [
+        f"{name} has another hash in another shard, so it depends on the machine or the path."
+        for name in split_scenarios(shards)
+    ]
     if "gate" in report:
         unguarded = {
             mutant for one in shards if "gate" in one for mutant in one["gate"]["unguarded"]
@@ -157,15 +160,17 @@ def _combined(shards: Sequence[Report]) -> Report:
     return report
 
 
-def _combine_mutants(report: Report, shards: Sequence[Report]) -> None:
-    """Put the mutants of all shards into `report`, in the order of an unsharded run."""
+def _combined_mutants(
+    shards: Sequence[Report], packages: Sequence[str]
+) -> tuple[list[MutantEntry], dict[str, str]]:
+    """Return the mutants of all shards in the order of an unsharded run, and their sources."""
     placed: dict[int, MutantEntry] = {}
     paths: dict[str, str] = {}
     texts: dict[str, str] = {}
     for shard in shards:
         for position, mutant in zip(shard["shard"]["positions"], shard["mutants"], strict=True):
             own = mutant["path"]
-            path = paths.setdefault(_portable(own, report["settings"]["packages"]), own)
+            path = paths.setdefault(_portable(own, packages), own)
             placed[position] = {
                 **mutant,
                 "path": path,
@@ -177,8 +182,7 @@ def _combine_mutants(report: Report, shards: Sequence[Report]) -> None:
     ids = {mutant["id"] for mutant in placed.values()}
     if sorted(placed) != list(range(total)) or len(ids) < total:
         raise Malformed("a shard", "together they do not hold each mutant once")
-    report["mutants"] = [placed[position] for position in range(total)]
-    report["sources"] = dict(sorted(texts.items()))
+    return [placed[position] for position in range(total)], dict(sorted(texts.items()))
 
 
 def _portable(path: str, packages: Sequence[str]) -> str:
@@ -192,25 +196,18 @@ def _portable(path: str, packages: Sequence[str]) -> str:
     return "/" + "/".join(parts[next(starts, 0) :])
 
 
-def _combine_scenarios(report: Report, shards: Sequence[Report]) -> None:
-    """Put into `report` the worst verdict of each scenario, with the worlds of all shards.
+def _combined_scenario(entries: Sequence[ScenarioEntry]) -> ScenarioEntry:
+    """Return the worst verdict of a scenario, with the worlds of all shards.
 
     A shard replays the tests that its own mutants need, so only some shards may have a verdict.
     """
-    report["scenarios"] = []
-    for entries in _entries_by_name(shards).values():
-        worst = deepcopy(_worst(entries))
-        runs = dict(zip(worst["worlds"], worst["hashes"], strict=True))
-        for entry in entries:
-            if worst["verdict"] != "stable" or entry["hashes"][:1] == worst["hashes"][:1]:
-                for world, digest in zip(entry["worlds"], entry["hashes"], strict=True):
-                    runs.setdefault(world, digest)
-        worst["worlds"], worst["hashes"] = list(runs), list(runs.values())
-        report["scenarios"].append(worst)
-    report["warnings"] += [
-        f"{name} has another hash in another shard, so it depends on the machine or the path."
-        for name in split_scenarios(shards)
-    ]
+    worst = _worst(entries)
+    runs = dict(zip(worst["worlds"], worst["hashes"], strict=True))
+    for entry in entries:
+        if worst["verdict"] != "stable" or entry["hashes"][:1] == worst["hashes"][:1]:
+            for world, digest in zip(entry["worlds"], entry["hashes"], strict=True):
+                runs.setdefault(world, digest)
+    return worst | {"worlds": list(runs), "hashes": list(runs.values())}
 
 
 def _entries_by_name(shards: Sequence[Report]) -> dict[str, list[ScenarioEntry]]:
@@ -243,24 +240,20 @@ def split_scenarios(shards: Sequence[Report]) -> list[str]:
     )
 
 
-def _describe(
+def _described(
     history: History, report: Report, shards: Sequence[Report], *, stalled: bool
-) -> list[str]:
-    """Fill in `audit`, and return the earlier misses that are neither accepted nor checked."""
+) -> tuple[Report, list[str]]:
+    """Return the report with its `audit` field, and the earlier misses that it did not check."""
     audits = [shard["audit"] for shard in shards]
     first = audits[0]
     # Outside git `dirty` is None, and that is kept.
     dirty = any(audit["dirty"] for audit in audits) or first["dirty"]
     checkout = Checkout(first["commit"], dirty)
     unrun = sum(audit["unrun"] for audit in audits)
-    unchecked = history.describe(
-        report, checkout, first["fresh_world_seed"], unrun, stalled=stalled
-    )
-    report["warnings"] += unchecked_warning(unchecked)
-    return unchecked
+    return history.described(report, checkout, first["fresh_world_seed"], unrun, stalled=stalled)
 
 
-def _add_if_new(history: History, report: Report) -> None:
+def _add_if_new(history: History, report: Report) -> Report:
     """Add the audit to the history, unless the same shards were the last to be merged.
 
     Users merge again to get another format, and that is no new audit.
@@ -269,6 +262,5 @@ def _add_if_new(history: History, report: Report) -> None:
     if points:
         last = history.report(points[-1]["id"])
         if all(last.get(part) == report.get(part) for part in _SAME_AUDIT):
-            report["audit"] = last["audit"]
-            return
-    history.add(report)
+            return report | {"audit": last["audit"]}
+    return history.add(report)

@@ -19,7 +19,7 @@ from mregtest.replay.scenario_entries import FEW_RUNS_WARNING, blank_entry, scen
 from mregtest.replay.stability import judge_stability
 from mregtest.replay.survey import only
 from mregtest.replay.verdicts import Unstable
-from mregtest.reports.schema import Report, ScenarioEntry, is_failing
+from mregtest.reports.schema import Report, ScenarioEntry, is_failing, with_warnings
 
 
 def check_stability(config: MutationConfig, baseline: Baseline) -> dict[str, ScenarioEntry]:
@@ -47,10 +47,10 @@ def check_stability(config: MutationConfig, baseline: Baseline) -> dict[str, Sce
     return {verdict.scenario.name: scenario_entry(settings, verdict) for verdict in verdicts}
 
 
-def add_causes(
-    config: MutationConfig, baseline: Baseline, report: Report, accepted: AcceptedFile
-) -> None:
-    """Find the cause of each unstable test. The baseline does not seek it."""
+def with_causes(
+    report: Report, config: MutationConfig, baseline: Baseline, accepted: AcceptedFile
+) -> Report:
+    """Return the report with the cause of each unstable test. The baseline does not seek it."""
     entries = {
         entry["name"]: entry
         for entry in report["scenarios"]
@@ -62,16 +62,23 @@ def add_causes(
     groups = [only(group, entries) for group in replays.values()]
     for verdict in judge_stability(baseline.runner, groups, config.plugins.axes):
         found = scenario_entry(config.settings, verdict)
-        entry = entries[found["name"]]
-        entry["causes"], entry["divergence"] = found["causes"], found["divergence"]
-        entry["reproduce"] = found["reproduce"]
+        entries[found["name"]] = entries[found["name"]] | {
+            "causes": found["causes"],
+            "divergence": found["divergence"],
+            "reproduce": found["reproduce"],
+        }
+    return report | {"scenarios": [entries.get(one["name"], one) for one in report["scenarios"]]}
 
 
-def require_acceptance(report: Report) -> None:
-    """Make each failing test that is not accepted fail the audit."""
-    for entry in report["scenarios"]:
-        if entry["kind"] == "test" and is_failing(entry):
-            entry.setdefault("accepted", None)
+def requiring_acceptance(report: Report) -> Report:
+    """Return a report in which each failing test that is not accepted fails the audit."""
+    scenarios = [
+        one | {"accepted": one.get("accepted")}
+        if one["kind"] == "test" and is_failing(one)
+        else one
+        for one in report["scenarios"]
+    ]
+    return report | {"scenarios": scenarios}
 
 
 def _is_test(verdict: ReplayVerdict) -> bool:
@@ -95,48 +102,39 @@ def _copy_traces(verdicts: Sequence[ReplayVerdict], source: WorkerPool, target: 
         target.workspace.store_trace(source.workspace.trace_path(digest).read_bytes())
 
 
-def add_stability(
+def with_stability(
     report: Report, checked: dict[str, ScenarioEntry], config: MutationConfig, baseline: Baseline
-) -> None:
-    """Put into an audit's report what `check_stability` found, and what it could not check."""
-    _replace_entries(report, checked)
-    _warn_of_few_runs(report)
-    _add_uncollected_files(report, config, baseline)
+) -> Report:
+    """Return an audit's report with what `check_stability` found, and what it could not check."""
+    scenarios = [_as_checked(entry, checked.get(entry["name"])) for entry in report["scenarios"]]
+    report = report | {"scenarios": scenarios}
+    if any(fixed_runs(report, entry) < ENOUGH_RUNS for entry in scenarios if entry["verdict"]):
+        report = with_warnings(report, [FEW_RUNS_WARNING]) | {"few_runs": True}
+    # A refused baseline has failed the audit already, with an exit code of its own.
+    return report if baseline.refusal() else _with_uncollected_files(report, config, baseline)
 
 
-def _replace_entries(report: Report, checked: dict[str, ScenarioEntry]) -> None:
-    """Replace the baseline's entry of each scenario that was checked."""
-    for position, entry in enumerate(report["scenarios"]):
-        if final := checked.get(entry["name"]):
-            # No lower level of trust excuses a test that is meant to be deterministic.
-            is_unexcused = final["kind"] == "test" and is_failing(final)
-            final["trust"] = None if is_unexcused else entry["trust"]
-            final["reason"] = final["reason"] or entry["reason"]
-            report["scenarios"][position] = final
+def _as_checked(entry: ScenarioEntry, checked: ScenarioEntry | None) -> ScenarioEntry:
+    """Return what takes the place of the baseline's entry of a scenario."""
+    if checked is None:
+        return entry
+    # No lower level of trust excuses a test that is meant to be deterministic.
+    trust = None if checked["kind"] == "test" and is_failing(checked) else entry["trust"]
+    return checked | {"trust": trust, "reason": checked["reason"] or entry["reason"]}
 
 
-def _add_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+def _with_uncollected_files(report: Report, config: MutationConfig, baseline: Baseline) -> Report:
     """List each file whose tests were not collected as a scenario that cannot run.
 
-    It may hold a test that must be stable, so it fails the audit. A refused baseline has
-    failed it already, with an exit code of its own.
+    It may hold a test that must be stable, so it fails the audit.
     """
-    root = config.settings.root
-    if baseline.refusal() is None:
-        files = uncollected_files(baseline.groups)
-        report["scenarios"] += [
-            {**blank_entry(shown_path(file, root), "test", "error"), "reason": reason}
-            for file, reason in files.items()
-        ]
-        report["warnings"] = [text for text in report["warnings"] if text not in files.values()]
-
-
-def _warn_of_few_runs(report: Report) -> None:
-    replayed = [scenario for scenario in report["scenarios"] if scenario["verdict"]]
-    few = any(fixed_runs(report, scenario) < ENOUGH_RUNS for scenario in replayed)
-    if few and not report["few_runs"]:
-        report["few_runs"] = True
-        report["warnings"].append(FEW_RUNS_WARNING)
+    files = uncollected_files(baseline.groups)
+    entries = [
+        blank_entry(shown_path(file, config.settings.root), "test", "error") | {"reason": reason}
+        for file, reason in files.items()
+    ]
+    warnings = [text for text in report["warnings"] if text not in files.values()]
+    return report | {"scenarios": [*report["scenarios"], *entries], "warnings": warnings}
 
 
 def fixed_runs(report: Report, scenario: ScenarioEntry) -> int:

@@ -51,9 +51,9 @@ def runner_for(config: MutationConfig) -> RunnerFor:
 def command(list_only: bool, **options: Any) -> int:
     """Inject regressions into a package, and require each to be flagged."""
     with config_from(options) as config:
-        from mregtest.gate.coverage import add_gate_summary
+        from mregtest.gate.coverage import with_gate_summary
         from mregtest.mutate.command import list_mutants, mutate
 
         report = list_mutants(config) if list_only else mutate(config, runner_for(config))
-        add_gate_summary(report, config.settings)
+        report = with_gate_summary(report, config.settings)
     return deliver(report, config.settings, config.plugins)

@@ -136,8 +136,9 @@ def deliver(report: Report, settings: Settings, plugins: Plugins) -> int:
 
     The files come first, so that a closed pipe or a broken plugin loses no result.
     """
-    report["argv"] = report["argv"] or sys.argv[1:]
-    report["timings"].setdefault("total", round(monotonic() - _STARTED, 3))
+    total = report["timings"].get("total", round(monotonic() - _STARTED, 3))
+    timings = report["timings"] | {"total": total}
+    report = report | {"argv": report["argv"] or sys.argv[1:], "timings": timings}
     report = ENVIRONMENT.scrub_document(report)  # A secret may have been typed as an argument.
     try:
         write_outputs(report, settings.outputs)

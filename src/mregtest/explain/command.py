@@ -1,6 +1,6 @@
 """The `explain` command."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -13,7 +13,7 @@ from mregtest.explain.patch_tester import PatchTester
 from mregtest.explain.patches import Patch, SourceFile
 from mregtest.explain.repairs import repair
 from mregtest.explain.site_finder import locate
-from mregtest.explain.sites import SiteFinding, SourceLine, Stack, distinct
+from mregtest.explain.sites import SiteFinding, Stack, distinct
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
 from mregtest.project.settings import Settings
@@ -22,7 +22,14 @@ from mregtest.replay.groups import ScenarioRuns
 from mregtest.replay.loading import uncollected_files
 from mregtest.replay.record_changes import against_records
 from mregtest.reports.progress import Progress
-from mregtest.reports.schema import FrameEntry, Report, ScenarioEntry, is_failing
+from mregtest.reports.schema import (
+    FrameEntry,
+    Report,
+    ScenarioEntry,
+    SiteEntry,
+    is_failing,
+    with_warnings,
+)
 from mregtest.worker.protocol.source import ScenarioSource
 
 
@@ -34,6 +41,15 @@ class _Explanation:
     stacks: list[Stack]
     remarks: list[str]
     patch: Patch = field(default_factory=Patch)  # Empty unless it passed its tests.
+
+
+@dataclass(frozen=True)
+class _Applied:
+    """What came of writing the patches."""
+
+    remarks: Mapping[str, str] = field(default_factory=dict)  # By the scenario's name.
+    warnings: Sequence[str] = ()
+    fixed: Collection[str] = ()  # The scenarios whose patches were written.
 
 
 def explain(
@@ -51,28 +67,34 @@ def explain(
     with replayed(settings, sources, plugins, progress) as done:
         judged = against_records(done.runner, done.judged)
         report = replay_report("explain", done, judged)
-        entries = zip(judged, report["scenarios"], strict=True)
-        to_explain = [(judgement, entry) for judgement, entry in entries if entry["causes"]]
+        root, entries = settings.root, {entry["name"]: entry for entry in report["scenarios"]}
+        to_explain = [one for one in judged if entries[one.scenario.name]["causes"]]
         tester = PatchTester(done.runner, plugins.axes)
-        patched: list[tuple[ScenarioRuns, ScenarioEntry, Patch]] = []
+        texts: dict[str, str] = {}
+        patched: list[tuple[ScenarioRuns, Patch]] = []
         if to_explain:
             progress.stage("Explaining", len(to_explain))
-        for judgement, entry in to_explain:
+        for judgement in to_explain:
+            name = judgement.scenario.name
+            causes = entries[name]["causes"]
             try:
-                unstable = UnstableScenario(done.runner, judgement, entry["causes"], plugins.axes)
-                explanation = _explain(unstable, entry["causes"], tester)
+                unstable = UnstableScenario(done.runner, judgement, causes, plugins.axes)
+                explanation = _explain(unstable, causes, tester)
             except Exception as error:  # The verdict is already known, and must still be reported.
-                explanation = _failed_search(entry["causes"], error)
-            _add_to_report(explanation, entry, report, done.runner.pool)
+                explanation = _failed_search(causes, error)
+            entries[name] = _explained(entries[name], explanation, root)
+            texts |= _texts_of(explanation, done.runner.pool)
             if explanation.patch:
-                patched.append((judgement.scenario, entry, explanation.patch))
+                patched.append((judgement.scenario, explanation.patch))
             progress.advance()
-        if apply and (fixed := _apply(patched, tester, report, settings.root)):
-            left = [
-                entry for entry in report["scenarios"] if is_failing(entry) and entry not in fixed
-            ]
+        applied = _apply(patched, tester, root) if apply else _Applied()
+        for name, remark in applied.remarks.items():
+            entries[name] = _with_remarks(entries[name], remark)
+        if applied.fixed:
+            left = [one for one in entries if is_failing(entries[one]) and one not in applied.fixed]
             report["exit_code"] = int(bool(left or uncollected_files(done.groups)))
-        return report
+        report["scenarios"], report["sources"] = [*entries.values()], texts
+        return with_warnings(report, applied.warnings)
 
 
 def _explain(
@@ -125,66 +147,61 @@ def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
     return distinct(stack for _, stack in sorted(ranks, key=lambda pair: pair[0]))
 
 
-def _add_to_report(
-    explanation: _Explanation, entry: ScenarioEntry, report: Report, pool: WorkerPool
-) -> None:
-    """Fill in a scenario's entry, and add the text of the files that it names to the report."""
+def _explained(entry: ScenarioEntry, explanation: _Explanation, root: Path) -> ScenarioEntry:
+    def site(places: Stack) -> SiteEntry:
+        stack: list[FrameEntry] = [
+            {"path": shown_path(place.path, root), "line": place.line} for place in places
+        ]
+        return {"path": stack[0]["path"], "line": stack[0]["line"], "stack": stack}
+
+    return _with_remarks(entry, *explanation.remarks) | {
+        "causes": explanation.causes,
+        "sites": [*map(site, explanation.stacks)],
+        "patch": explanation.patch.diff(root) or None,
+    }
+
+
+def _texts_of(explanation: _Explanation, pool: WorkerPool) -> dict[str, str]:
+    """Return the text of each file that an explanation names, by its path in the report."""
     root, at_start = pool.config.settings.root, pool.workspace.copy.at_start
-
-    def frame(place: SourceLine) -> FrameEntry:
-        path = shown_path(place.path, root)
-        if path not in report["sources"] and (file := SourceFile.read(place.path, at_start)):
-            report["sources"][path] = file.text
-        return {"path": path, "line": place.line}
-
-    entry["causes"] = explanation.causes
-    entry["sites"] = [
-        {"path": stack[0]["path"], "line": stack[0]["line"], "stack": stack}
-        for stack in ([*map(frame, places)] for places in explanation.stacks)
-    ]
-    entry["patch"] = explanation.patch.diff(root) or None
-    _remark(entry, *explanation.remarks)
+    paths = dict.fromkeys(place.path for stack in explanation.stacks for place in stack)
+    files = {path: SourceFile.read(path, at_start) for path in paths}
+    return {shown_path(path, root): file.text for path, file in files.items() if file}
 
 
-def _remark(entry: ScenarioEntry, *sentences: str) -> None:
-    """Append sentences to an entry's reason."""
-    entry["reason"] = " ".join(filter(None, [entry["reason"], *sentences])) or None
+def _with_remarks(entry: ScenarioEntry, *sentences: str) -> ScenarioEntry:
+    return entry | {"reason": " ".join(filter(None, [entry["reason"], *sentences])) or None}
 
 
 def _apply(
-    patched: Sequence[tuple[ScenarioRuns, ScenarioEntry, Patch]],
-    tester: PatchTester,
-    report: Report,
-    root: Path,
-) -> list[ScenarioEntry]:
-    """Write the patches that change only the project's files, and return their scenarios' entries.
+    patched: Sequence[tuple[ScenarioRuns, Patch]], tester: PatchTester, root: Path
+) -> _Applied:
+    """Write the patches that change only the project's files.
 
     The patches are tested once more together, since that is how they are written.
     """
-    own = []
-    for scenario, entry, patch in patched:
+    own, remarks = [], {}
+    for scenario, patch in patched:
         foreign = sorted(file.path for file in patch.files if not is_project_file(file.path, root))
         if foreign:
-            _remark(
-                entry,
+            remarks[scenario.name] = (
                 f"The patch was not written, since {shown_path(foreign[0], root)} is installed or "
-                "outside the project. Apply it to that package's source, or send it upstream.",
+                "outside the project. Apply it to that package's source, or send it upstream."
             )
         else:
-            own.append((scenario, entry, patch))
-    whole = reduce(Patch.__or__, (patch for _, _, patch in own), Patch())
+            own.append((scenario, patch))
+    whole = reduce(Patch.__or__, (patch for _, patch in own), Patch())
     if not whole:
-        report["warnings"].append("There is no patch to apply, so nothing was written.")
-        return []
-    for scenario, _, _ in own:
+        return _Applied(remarks, ["There is no patch to apply, so nothing was written."])
+    for scenario, _ in own:
         if objection := tester.objection(scenario, whole):
-            report["warnings"].append(
+            warning = (
                 f"Nothing was written: for {scenario.name}, all the patches as one {objection}. "
                 "Apply them one scenario at a time."
             )
-            return []
+            return _Applied(remarks, [warning])
     whole.write()
-    for _, entry, patch in own:
+    for scenario, patch in own:
         paths = sorted(shown_path(file.path, root) for file in patch.files)
-        _remark(entry, f"The patch was written to {', '.join(paths)}.")
-    return [entry for _, entry, _ in own]
+        remarks[scenario.name] = f"The patch was written to {', '.join(paths)}."
+    return _Applied(remarks, fixed=[scenario.name for scenario, _ in own])

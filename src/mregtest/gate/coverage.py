@@ -6,7 +6,7 @@ from mregtest._errors import BaselineError, UsageError
 from mregtest.gate.lock import GateLock
 from mregtest.gate.lock_file import read_lock
 from mregtest.project.settings import Settings
-from mregtest.reports.schema import CAUGHT, GateSummary, MutantEntry, Report
+from mregtest.reports.schema import CAUGHT, GateSummary, MutantEntry, Report, with_warnings
 
 
 def gate_summary(lock: GateLock | None, mutants: Sequence[MutantEntry]) -> GateSummary:
@@ -22,13 +22,12 @@ def gate_summary(lock: GateLock | None, mutants: Sequence[MutantEntry]) -> GateS
     }
 
 
-def add_gate_summary(report: Report, settings: Settings) -> None:
-    """Say what the score rests on, in a report of a run that got as far as its baseline."""
+def with_gate_summary(report: Report, settings: Settings) -> Report:
+    """Return the report with what its score rests on, if the run got as far as its baseline."""
     if not (report["scenarios"] or report["exit_code"] == BaselineError.exit_code):
-        return
+        return report
     try:
         lock = read_lock(settings)
     except UsageError as error:  # The verdicts do not rest on the lock, and must not be lost.
-        report["warnings"].append(str(error))
-        lock = None
-    report["gate"] = gate_summary(lock, report["mutants"])
+        report, lock = with_warnings(report, [str(error)]), None
+    return report | {"gate": gate_summary(lock, report["mutants"])}

@@ -14,7 +14,7 @@ from mregtest.replay.command_lines import explain_command
 from mregtest.replay.further_schedules import ordered_hash, with_further_schedules
 from mregtest.replay.groups import ReplayVerdict, ScenarioGroup, WorldRun
 from mregtest.replay.loading import nothing_to_run
-from mregtest.replay.open_order_search import leave_out, without_open_orders
+from mregtest.replay.open_order_search import without_events, without_open_orders
 from mregtest.replay.polluters import with_polluters
 from mregtest.replay.runs import Job, Order, Runner
 from mregtest.replay.schedule_counts import FIRST_SCHEDULES
@@ -96,7 +96,8 @@ class Baseline:
                 group = without_open_orders(
                     self.runner, with_runs(suite.group, [suite.plain, *runs])
                 )
-                suite.group, suite.verdicts = group, {}
+                suite.take_group(group)
+                suite.verdicts = {}
                 self.observer.collected.pop(suite, None)
                 self._judge_replayed(suite, group, self.runner)
 
@@ -138,9 +139,10 @@ class Baseline:
         group = replace(suite.group, source=source, runs=[plain, *runs], whole=False)
         group = without_open_orders(runner, only(group, set(tests) - failing))
         orders = {**suite.group.inputs.open_orders, **group.inputs.open_orders}
-        for test, left_out in group.inputs.open_orders.items():
-            leave_out(runner.pool.workspace, suite.plain.calls[test], left_out)
-        suite.group = replace(suite.group, inputs=replace(suite.group.inputs, open_orders=orders))
+        if found := group.inputs.open_orders:
+            runs = [without_events(runner.pool.workspace, run, found) for run in suite.group.runs]
+            inputs = replace(suite.group.inputs, open_orders=orders)
+            suite.take_group(replace(suite.group, runs=runs, inputs=inputs))
         self._judge_replayed(suite, group, runner)
         return failing
 

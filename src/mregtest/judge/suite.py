@@ -36,21 +36,25 @@ class Suite:
         self.has_values = has_values
         self._lines = lines
         self._steady_hash = cache(lambda *key: trace_hash(b"".join(self._steady_lines(*key))))
-        self.group = group
         self.source = group.source
         self.is_tests = group.source.kind == "test"
         self.worlds = worlds
-        self.plain = group.runs[0]
-        self.results = {name: calls[0] for name, calls in self.plain.calls.items()}
+        self.runs: dict[World, WorldRun] = {}
+        self.take_group(group)
         self.tests = tuple(name for name, one in self.results.items() if one["outcome"] != "died")
         self.fixtures = self.plain.finished.get("fixtures", []) if self.plain.finished else []
         self.trust: dict[str, TrustLevel] = {}
         self.doubts: dict[str, TrustLevel] = {}  # Less trust, since two controls have differed.
         self.verdicts: dict[str, ReplayVerdict] = {}
-        self.runs: dict[World, WorldRun] = {}
         self._positions = {name: position for position, name in enumerate(self.results)}
         self._reach: dict[World, dict[str, list[str]]] = {}
         self.add_runs(group.runs)
+
+    def take_group(self, group: ScenarioGroup) -> None:
+        """Take in the runs of the whole suite. Later ones may differ only in traces and worlds."""
+        self.group, self.plain = group, group.runs[0]
+        self.results = {name: calls[0] for name, calls in self.plain.calls.items()}
+        self.runs[self.plain.world] = self.plain
 
     def add_runs(self, runs: Iterable[WorldRun]) -> None:
         """Take in runs with no mutant. Their calls replace earlier ones of the same tests."""

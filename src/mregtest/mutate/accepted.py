@@ -15,7 +15,15 @@ from mregtest.mutants.source_map import SourceMap
 from mregtest.mutate.accepted_matching import Accepted, match_accepted, surroundings_of
 from mregtest.project.files import check_format, read_text, write_file
 from mregtest.project.settings import Settings
-from mregtest.reports.schema import CAUGHT, MISSED, MutantEntry, Report, ScenarioEntry, is_failing
+from mregtest.reports.schema import (
+    CAUGHT,
+    MISSED,
+    MutantEntry,
+    Report,
+    ScenarioEntry,
+    is_failing,
+    with_warnings,
+)
 from mregtest.worker.protocol.source import covering_id, file_of
 
 ACCEPTED_FORMAT = 3
@@ -121,7 +129,7 @@ def as_entries(mutants: Iterable[MutantEntry], sources: Mapping[str, str]) -> li
     ]
 
 
-def apply_accepted(
+def with_accepted(
     report: Report,
     accepted: AcceptedFile,
     root: Path,
@@ -129,8 +137,8 @@ def apply_accepted(
     sources: Mapping[str, str],
     searched: Collection[str],
     agreeing: Collection[str] = (),
-) -> None:
-    """Mark the report's accepted misses and tests, and list the stale entries.
+) -> Report:
+    """Return the report with its accepted misses and tests marked, and the stale entries listed.
 
     `searched` holds the files that were searched for mutants, and `found` every mutant in them,
     whether this run took it or not. The `agreeing` tests gave one trace with nothing held still.
@@ -149,7 +157,8 @@ def apply_accepted(
     stale = {entry.id for entry in unmatched if is_gone(entry)}
     # A new name can bring a mutant of another operator to an expression that is accepted.
     by_place = {_place(one): matches.sure[one["id"]] for one in found if one["id"] in matches.sure}
-    for mutant in report["mutants"]:
+    mutants = [mutant.copy() for mutant in report["mutants"]]
+    for mutant in mutants:
         similar = matches.unsure.get(mutant["id"]) or by_place.get(_place(mutant))
         if entry := matches.sure.get(mutant["id"]):
             mutant["accepted_as"] = entry.id
@@ -162,7 +171,13 @@ def apply_accepted(
             if mutant["id"] in matches.unsure:  # Accepting it then replaces that entry.
                 mutant["resembles"] = similar.id
             mutant["reason"] = f"{mutant['reason']} {_offer(mutant, similar)}"
-    report["stale_accepted"] = sorted(stale | _mark_tests(report, accepted, root, agreeing))
+    scenarios, stale_tests = _marked_tests(report["scenarios"], accepted, root, agreeing)
+    lacks_causes = any(one.causes is None for one in accepted.tests.values())
+    return with_warnings(report, [_NO_CAUSES] * lacks_causes) | {
+        "mutants": mutants,
+        "scenarios": scenarios,
+        "stale_accepted": sorted(stale | stale_tests),
+    }
 
 
 def _place(mutant: MutantEntry) -> tuple[str, int, int]:
@@ -177,12 +192,12 @@ def _offer(mutant: MutantEntry, entry: Accepted) -> str:
     )
 
 
-def _mark_tests(
-    report: Report, accepted: AcceptedFile, root: Path, agreeing: Collection[str]
-) -> set[str]:
-    """Give each accepted test its reason, and return the entries whose tests are gone or sound."""
-    seen, needed = set(), set()
-    for scenario in report["scenarios"]:
+def _marked_tests(
+    given: Iterable[ScenarioEntry], accepted: AcceptedFile, root: Path, agreeing: Collection[str]
+) -> tuple[list[ScenarioEntry], set[str]]:
+    """Return the scenarios with why each is accepted, and the entries that no test needs."""
+    scenarios, seen, needed = [one.copy() for one in given], set(), set()
+    for scenario in scenarios:
         name = covering_id(scenario["name"], accepted.tests) if scenario["kind"] == "test" else None
         if name is None or not (scenario["hashes"] and scenario["verdict"]):
             continue
@@ -202,6 +217,5 @@ def _mark_tests(
             only = f"it is accepted only for {old}, and not for {new}."
             reason = scenario["reason"] or ""
             scenario["reason"] = f"{only} {reason[:1].upper()}{reason[1:]}".strip()
-    report["warnings"] += [_NO_CAUSES] * any(one.causes is None for one in accepted.tests.values())
     gone = {name for name in accepted.tests if not (root / file_of(name)).exists()}
-    return (seen | gone) - needed
+    return scenarios, (seen | gone) - needed

@@ -10,11 +10,11 @@ from mregtest.judge.judging import Judging, RunnerFor, ignored_mutants, open_jud
 from mregtest.mutate.accepted import read_accepted
 from mregtest.mutate.costs import note_what_cost_most
 from mregtest.mutate.lookup import remember_mutants
-from mregtest.mutate.report import build_report, mark_as_interrupted
+from mregtest.mutate.report import as_interrupted, build_report
 from mregtest.mutate.search import search_misses
 from mregtest.mutate.selection import Selection, find_mutants
 from mregtest.reports.schema import Report
-from mregtest.reports.scoring import score
+from mregtest.reports.scoring import scored
 
 
 def mutate(
@@ -50,10 +50,9 @@ def mutate(
         decisions = judging.decisions_so_far(mutants) if judging else decisions
     baseline = judging.baseline if judging else None
     report = build_report("mutate", config, selection, baseline, decisions)
-    selection.apply_accepted(report, accepted, settings.root, baseline)
-    score(report)
+    report = scored(selection.with_accepted(report, accepted, settings.root, baseline))
     if is_interrupted:
-        mark_as_interrupted(report)
+        report = as_interrupted(report)
     if baseline:
         note_what_cost_most(config.progress, baseline, monotonic() - started)
     remember_mutants(config.cache, report, config, judged=True)

@@ -19,7 +19,7 @@ from mregtest.replay.loading import uncollected_files
 from mregtest.replay.mutant_entries import mutant_entry
 from mregtest.replay.scenario_entries import FEW_RUNS_WARNING, new_report, scenario_entry
 from mregtest.replay.survey import has_few_runs
-from mregtest.reports.schema import MISSED, MutantEntry, Report
+from mregtest.reports.schema import MISSED, MutantEntry, Report, ScenarioEntry, with_warnings
 from mregtest.worker.protocol.source import file_of
 from mregtest.worlds.environment import missing_axes
 
@@ -50,7 +50,10 @@ def build_report(
     if baseline is not None or decisions.verdicts:
         report["work"] = {kind: decisions.work[kind] for kind in ("run", "cached", "pruned")}
     if baseline is not None:
-        _add_scenarios(report, config, baseline)
+        report["scenarios"] = [*_scenario_entries(config, baseline)]
+        runs = [len(suite.worlds) for suite in baseline.suites]
+        report["few_runs"] = has_few_runs(config.settings, runs)
+        report["warnings"] += [FEW_RUNS_WARNING] * report["few_runs"]
         report["warnings"] += _warnings(config, baseline)
         if refusal := baseline.refusal():
             report["warnings"].append(f"No usable baseline: {refusal}")
@@ -77,7 +80,7 @@ def _entry(mutant: Mutant, config: MutationConfig, decisions: Decisions) -> Muta
     return entry
 
 
-def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -> None:
+def _scenario_entries(config: MutationConfig, baseline: Baseline) -> Iterator[ScenarioEntry]:
     levels = baseline.trust
     for verdict in baseline.verdicts:
         entry = scenario_entry(config.settings, verdict)
@@ -85,12 +88,7 @@ def _add_scenarios(report: Report, config: MutationConfig, baseline: Baseline) -
         entry["trust"], entry["reason"] = trust.level, trust.reason or entry["reason"]
         if not verdict.is_replayed and trust.level == "trace":
             entry["trust"] = None  # One world earns no trust.
-        report["scenarios"].append(entry)
-    report["few_runs"] = has_few_runs(
-        config.settings, [len(suite.worlds) for suite in baseline.suites]
-    )
-    if report["few_runs"]:
-        report["warnings"].append(FEW_RUNS_WARNING)
+        yield entry
 
 
 def _warnings(config: MutationConfig, baseline: Baseline) -> Iterator[str]:
@@ -110,14 +108,14 @@ def _warnings(config: MutationConfig, baseline: Baseline) -> Iterator[str]:
         yield f"This system cannot vary {', '.join(missing)}."
 
 
-def mark_as_interrupted(report: Report) -> None:
-    """Say in a scored report that Ctrl-C cut it short."""
+def as_interrupted(report: Report) -> Report:
+    """Return a scored report that says that Ctrl-C cut it short."""
     unjudged = sum(mutant["verdict"] is None for mutant in report["mutants"])
-    report["exit_code"] = INTERRUPTED
-    report["warnings"].append(
+    warning = (
         f"The run was interrupted, and {unjudged} mutants have no verdict. The others may not have "
         "faced every world, and their tests may not have been replayed. Run again to resume."
     )
+    return with_warnings(report, [warning]) | {"exit_code": INTERRUPTED}
 
 
 def _plan_digest(report: Report, config: MutationConfig, selection: Selection) -> str:

@@ -10,7 +10,7 @@ from mregtest.judge.baseline import Baseline
 from mregtest.judge.config import MutationConfig
 from mregtest.mutants.discovery import Discovery, discover
 from mregtest.mutants.mutant import Mutant
-from mregtest.mutate.accepted import AcceptedFile, apply_accepted
+from mregtest.mutate.accepted import AcceptedFile, with_accepted
 from mregtest.project.files import shown_path
 from mregtest.project.plugins import Plugins
 from mregtest.project.settings import Settings
@@ -34,15 +34,15 @@ class Selection:
     def mutants(self) -> list[Mutant]:
         return [self.in_scope[position] for position in self.positions]
 
-    def apply_accepted(
+    def with_accepted(
         self, report: Report, accepted: AcceptedFile, root: Path, baseline: Baseline | None
-    ) -> None:
-        """Mark the accepted misses and tests of a report on these mutants."""
+    ) -> Report:
+        """Return a report on these mutants with its accepted misses and tests marked."""
         found = (
             [mutant_entry(mutant) for mutant in self.discovery.mutants] if accepted.misses else []
         )
         agreeing = baseline.agreeing_tests() if baseline and accepted.tests else ()
-        apply_accepted(
+        return with_accepted(
             report, accepted, root, found, self.discovery.sources, self.searched, agreeing
         )
 

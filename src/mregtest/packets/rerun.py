@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mregtest._errors import UsageError
-from mregtest.audit.stability_check import add_stability, check_stability
+from mregtest.audit.stability_check import check_stability, with_stability
 from mregtest.judge.config import MutationConfig, open_config
 from mregtest.judge.decisions import Decisions
 from mregtest.judge.judging import open_judging
@@ -113,8 +113,7 @@ def _report_on(config: MutationConfig, ids: set[str]) -> Report:
         checked_scenarios = check_stability(config, baseline)
         decisions = judging.judge(chosen) if baseline.refusal() is None else Decisions()
         report = build_report("audit", config, selection, baseline, decisions)
-        add_stability(report, checked_scenarios, config, baseline)
-    return report
+        return with_stability(report, checked_scenarios, config, baseline)
 
 
 def _failed_claims(packet: Verified, again: Report) -> Iterator[str]:

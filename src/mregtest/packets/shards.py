@@ -59,7 +59,7 @@ def merge_into(
     try:
         with tempfile.TemporaryDirectory(prefix="mregtest-") as folder:
             traces = _unpack_traces(shards, Path(folder)).__getitem__
-            obstacles = packet.check(report, traces, unchecked, known)
+            report, obstacles = packet.checked(report, traces, unchecked, known)
             provenance = _merged_provenance(report, provenances)
             line = packet.write_with(report, traces, obstacles, provenance)
     except UsageError as error:

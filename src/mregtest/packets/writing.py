@@ -23,7 +23,7 @@ from mregtest.packets.claims import (
 from mregtest.packets.envelope import seal
 from mregtest.packets.provenance import Provenance, Recipe, provenance_of, sha256_of
 from mregtest.project.files import replacing, write_file
-from mregtest.reports.schema import MISSED, Report
+from mregtest.reports.schema import MISSED, Report, with_warnings
 from mregtest.trace.secrets.variables import ENVIRONMENT
 
 if TYPE_CHECKING:
@@ -39,10 +39,10 @@ class Packet:
     files: tuple[str, ...]  # The packet, its digest and the keys.
     recipe: Recipe | None = None  # That of an audit. A merge takes those of its shards.
 
-    def check(
+    def checked(
         self, report: Report, traces: Traces, unchecked: Sequence[str], known: Sequence[str] = ()
-    ) -> list[str]:
-        """Return the obstacles to a seal, and fail the report with them if one was asked for."""
+    ) -> tuple[Report, list[str]]:
+        """Return the report and the obstacles to a seal. They fail it if one was asked for."""
         obstacles = [*known, *unmet_conditions(report)]
         if unchecked:
             obstacles.append(f"misses of earlier audits were not checked again ({len(unchecked)})")
@@ -51,9 +51,9 @@ class Packet:
         except Rejected as rejection:
             obstacles.append(str(rejection))
         if self.key and obstacles:
-            report["warnings"].append(f"The packet is not sealed: {'; '.join(obstacles)}.")
-            report["exit_code"] = report["exit_code"] or 1
-        return obstacles
+            report = with_warnings(report, [f"The packet is not sealed: {'; '.join(obstacles)}."])
+            report = report | {"exit_code": report["exit_code"] or 1}
+        return report, obstacles
 
     def write(
         self, report: Report, traces: Traces, obstacles: list[str], config: MutationConfig

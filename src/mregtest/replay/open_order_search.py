@@ -6,7 +6,7 @@ plain schedule too, as through a set's order, stay.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mregtest.engine.workspace import Workspace
@@ -39,9 +39,8 @@ def without_open_orders(runner: Runner, group: ScenarioGroup) -> ScenarioGroup:
         again = _events_by_run(workspace, test, runs)
         if found := open_groups(events, plain_twice=again[:2], plain_schedule=again[2:]):
             orders[test] = found
-            for run in group.runs:
-                leave_out(workspace, run.calls.get(test, ()), found)
-    return replace(group, inputs=replace(group.inputs, open_orders=orders))
+    runs = [without_events(workspace, run, orders) for run in group.runs]
+    return replace(group, runs=runs, inputs=replace(group.inputs, open_orders=orders))
 
 
 def _events_by_run(workspace: Workspace, test: str, runs: Sequence[WorldRun]) -> list[ThreadEvents]:
@@ -57,9 +56,15 @@ def _events_by_run(workspace: Workspace, test: str, runs: Sequence[WorldRun]) ->
     return found
 
 
-def leave_out(workspace: Workspace, calls: Iterable[CallResult], groups: frozenset[bytes]) -> None:
-    """Take these groups of events out of the traces of the calls."""
-    for call in calls:
+def without_events(
+    workspace: Workspace, run: WorldRun, groups: Mapping[str, frozenset[bytes]]
+) -> WorldRun:
+    """Return the run with some groups of events gone from the trace of each of these tests."""
+
+    def without(call: CallResult) -> CallResult:
         lines = workspace.trace_lines(call["hash"])
-        kept = b"".join(line for line in lines if group_of(line) not in groups)
-        call["hash"] = workspace.store_trace(kept)
+        kept = b"".join(line for line in lines if group_of(line) not in groups[call["name"]])
+        return call | {"hash": workspace.store_trace(kept)}
+
+    calls = [without(call) if call["name"] in groups else call for call in run.sequence]
+    return replace(run, sequence=calls)

@@ -9,7 +9,7 @@ import msgspec
 
 from mregtest._errors import UsageError
 from mregtest.project.files import check_format, read_text
-from mregtest.reports.schema import REPORT_FORMAT, Report
+from mregtest.reports.schema import REPORT_FORMAT, MutantEntry, Report, ScenarioEntry
 
 _T = TypeVar("_T")
 _LARGEST_NUMBER = 1e18
@@ -46,21 +46,25 @@ def parse_report(text: str | bytes, what: Path | str) -> Report:
         if len(scenario["hashes"]) != len(scenario["worlds"]):
             raise Malformed(what, f"{scenario['name']} has not one hash for each world")
     if report["version"].startswith(("0.1.", "0.2.")):
-        _add_fields_of_0_3(report)
+        scenarios = [*map(_scenario_as_of_0_3, report["scenarios"])]
+        mutants = [*map(_mutant_as_of_0_3, report["mutants"])]
+        return report | {"scenarios": scenarios, "mutants": mutants}
     return report
 
 
-def _add_fields_of_0_3(report: Report) -> None:
-    """Migrate a report that gave these facts only in the words of its reasons."""
-    for scenario in report["scenarios"]:
-        if "In some worlds only" in (scenario["reason"] or ""):
-            scenario["flaky"] = True
-    for mutant in report["mutants"]:
-        reason = mutant["reason"] or ""
-        if mutant["verdict"] == "ignored" and reason.startswith("accepted: "):
-            mutant["accepted"] = reason.removeprefix("accepted: ")
-        elif reason.startswith("no test shares this object"):
-            mutant["needs_threads"] = True
+def _scenario_as_of_0_3(scenario: ScenarioEntry) -> ScenarioEntry:
+    """Migrate an entry that gave a fact only in the words of its reason."""
+    is_flaky = "In some worlds only" in (scenario["reason"] or "")
+    return scenario | {"flaky": True} if is_flaky else scenario
+
+
+def _mutant_as_of_0_3(mutant: MutantEntry) -> MutantEntry:
+    reason = mutant["reason"] or ""
+    if mutant["verdict"] == "ignored" and reason.startswith("accepted: "):
+        return mutant | {"accepted": reason.removeprefix("accepted: ")}
+    if reason.startswith("no test shares this object"):
+        return mutant | {"needs_threads": True}
+    return mutant
 
 
 def parse(text: str | bytes, shape: type[_T], newest: int | None, what: Path | str) -> _T:

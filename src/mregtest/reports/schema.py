@@ -1,7 +1,7 @@
 """The JSON report. Every other output format is drawn from it and from nothing else."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal, NotRequired, TypedDict
 
 REPORT_FORMAT = 1
@@ -246,6 +246,11 @@ def summarise(mutants: Collection[MutantEntry]) -> Summary:
         "missed": missed,
         "score": 100 * caught / (caught + missed) if caught + missed else None,
     }
+
+
+def with_warnings(report: Report, warnings: Iterable[str]) -> Report:
+    """Return the report with those of these warnings that it lacks."""
+    return report | {"warnings": [*dict.fromkeys([*report["warnings"], *warnings])]}
 
 
 def is_failing(scenario: ScenarioEntry) -> bool:

@@ -4,18 +4,18 @@ from mregtest._errors import BaselineError, MregtestError
 from mregtest.reports.schema import Report, ScenarioEntry, is_failing, summarise
 
 
-def score(report: Report) -> None:
-    """Fill in the summary and the exit code from the mutants. A refused baseline stays refused."""
-    summary = report["summary"] = summarise(report["mutants"])
-    threshold = report["settings"]["fail_under"]
+def scored(report: Report) -> Report:
+    """Return the report with its summary and exit code. A refused baseline stays refused."""
+    summary, threshold = summarise(report["mutants"]), report["settings"]["fail_under"]
     if report["exit_code"] == BaselineError.exit_code:
-        return
-    if summary["verdicts"]["error"]:
-        report["exit_code"] = MregtestError.exit_code
+        exit_code = BaselineError.exit_code
+    elif summary["verdicts"]["error"]:
+        exit_code = MregtestError.exit_code
     elif threshold is None:
-        report["exit_code"] = int(summary["missed"] > 0)
+        exit_code = int(summary["missed"] > 0)
     else:
-        report["exit_code"] = int(summary["score"] is not None and summary["score"] < threshold)
+        exit_code = int(summary["score"] is not None and summary["score"] < threshold)
+    return report | {"summary": summary, "exit_code": exit_code}
 
 
 def blocks_audit(scenario: ScenarioEntry) -> bool:
@@ -30,13 +30,12 @@ def blocks_audit(scenario: ScenarioEntry) -> bool:
     return is_failing(scenario) and (scenario["verdict"] == "changed" or not excused)
 
 
-def score_audit(report: Report, *, stalled: bool = False) -> None:
+def scored_audit(report: Report, *, stalled: bool = False) -> Report:
     """Score an audit. A scenario that blocks it gives exit code 1, even if no baseline was left.
 
     So does a budget that was too small to make progress, which `stalled` says.
     """
-    blocked = stalled or any(map(blocks_audit, report["scenarios"]))
-    if blocked:
-        report["exit_code"] = 1
-    score(report)
-    report["exit_code"] = report["exit_code"] or int(blocked)
+    if not (stalled or any(map(blocks_audit, report["scenarios"]))):
+        return scored(report)
+    report = scored(report | {"exit_code": 1})
+    return report | {"exit_code": report["exit_code"] or 1}
