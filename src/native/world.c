@@ -34,6 +34,7 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <sys/utsname.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { CLOCK = 1, ENTROPY = 2, DIR_ORDER = 4, HOST = 8 };
@@ -415,8 +416,14 @@ static void note_unsorted_walk(bool is_unsorted) {
     if (world && is_unsorted) world->unvaried |= DIR_ORDER;
 }
 
-/* From <linux/futex.h>, which a compiler for musl often lacks. */
-enum { FUTEX_COMMAND = 0x7f, FUTEX_WAIT_UNTIL = 9 };
+/* From <linux/futex.h> and <linux/magic.h>, which a compiler for musl often lacks. */
+enum { FUTEX_COMMAND = 0x7f, FUTEX_WAIT_UNTIL = 9, PROC_FILE_SYSTEM = 0x9fa0 };
+
+/* Its order is fixed. Some builds of Python list /proc/self/fd each time that they start a program. */
+static bool is_in_proc(int folder) {
+    struct statfs status;
+    return !fstatfs(folder, &status) && status.f_type == PROC_FILE_SYSTEM;
+}
 
 /* Rust asks for entropy in this way, C++ waits for a future, and libuv reads the status of a file. */
 long syscall(long number, ...) {
@@ -431,7 +438,7 @@ long syscall(long number, ...) {
     long result = NEXT(syscall)(number, a[0], a[1], a[2], has_deadline ? (long)deadline.time : a[3], a[4], a[5]);
     if (deadline.waited && result < 0 && errno == ETIMEDOUT) wait_until(deadline.waited);
     if (number == SYS_statx && !result) age_statx((void *)a[4], CALLER);
-    if (number == SYS_getdents64) note_unsorted_walk(true);
+    if (number == SYS_getdents64 && result > 0) note_unsorted_walk(!is_in_proc(a[0]));
     if (number == SYS_getrandom) overwrite((void *)a[0], result, CALLER);
     return result;
 }

@@ -1,5 +1,6 @@
 """The worlds reach SQLite and other programs, and a report names what they do not reach."""
 
+import os
 import re
 import socket
 import subprocess
@@ -67,6 +68,22 @@ def test_a_command_gets_the_clock_and_a_static_one_is_named(project):
     assert (dated["causes"], dated["unvaried"]) == (["clock"], [])
     static = project.run("replay", "--runs", 2, "--", "sh", "-c", "./nothing; true", expect=0)
     assert static.scenario["unvaried"] == ["clock", "dir-order", "entropy", "host"]
+
+
+def test_a_listing_by_system_call_is_unvaried_unless_it_is_of_open_files(project):
+    source = """
+        import ctypes, os, pytest
+
+        @pytest.mark.parametrize("folder", [".", "/proc/self/fd"], ids=["own", "proc"])
+        def test_list(folder):
+            number = {"x86_64": 217, "aarch64": 61}[os.environ["MACHINE"]]
+            buffer = ctypes.create_string_buffer(4096)
+            assert ctypes.CDLL(None).syscall(number, os.open(folder, os.O_RDONLY), buffer, 4096) > 0
+        """
+    project.write({"test_it.py": source})
+    result = project.run("replay", "pytest", "--runs", 1, env={"MACHINE": os.uname().machine})
+    unvaried = {name: entry["unvaried"] for name, entry in result.scenarios.items()}
+    assert unvaried == {"test_list[own]": ["dir-order"], "test_list[proc]": []}
 
 
 def test_no_predictable_bytes_go_through_a_connection_that_leaves_the_machine(project):
