@@ -187,6 +187,17 @@ def test_a_mutant_faces_the_tests_that_never_reach_it_as_under_the_reference(pro
     assert project.run("mutate", *OPTIONS, "--reference", expect=1).verdicts == result.verdicts
 
 
+def test_a_mutant_that_only_does_more_work_is_not_stopped_by_the_clock(project):
+    source = """
+        def spin(rounds):
+            for _ in range(min(rounds, 1)):
+                sum(range(3_000_000))
+        """
+    project.write({"lib.py": source, "test_lib.py": "import lib\ndef test_it(): lib.spin(16)"})
+    options = "--operators", "drop-clamp", "--runs", 1, "--time-limit", 0.1
+    assert project.run("mutate", *options, expect=1).verdicts == {"spin": "survived"}
+
+
 def test_a_loop_in_a_group_does_not_cost_another_run_of_the_suite(project):
     source = """
         def climb(top):

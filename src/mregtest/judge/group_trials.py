@@ -5,7 +5,7 @@ from itertools import filterfalse
 
 from mregtest._bisection import smallest
 from mregtest.judge.located import Clash, Group, LocatedMutant, in_groups
-from mregtest.judge.nearest import by_cost, spread, weight
+from mregtest.judge.nearest import by_cost, cost, spread, weight
 from mregtest.judge.suite import Tests
 from mregtest.judge.trials import FEW_TESTS, MANY_CONTROLS, MANY_TESTS, Trial, Trials, passes
 from mregtest.replay.groups import WorldRun
@@ -69,7 +69,8 @@ class GroupTrials:
             tests = [test for test in _changed(trial, run) if test in left]
             if not tests or (len(changed) > most and self._is_outdated(trial)):
                 return
-            tests += earlier(self._trials.uncaught(trial), tests)
+            before = earlier(self._trials.uncaught(trial), tests)
+            tests += [test for test in before if not cost(suite, test)]
             if len(longer := suite.in_order(tests)) <= most:
                 left -= self._blame_all(trial._replace(tests=longer))
 

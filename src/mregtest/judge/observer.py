@@ -32,6 +32,8 @@ from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 logger = logging.getLogger(__name__)
 
+# A call that takes steps must run out of them before its time is up, since only steps repeat.
+_CALL_TIME_FACTOR = 2 * STEP_FACTOR
 # A file with this many mutants at import gets a fork server that has done the imports before it.
 _IMPORTS_WORTH_A_WORKER = 12
 _EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
@@ -195,7 +197,7 @@ class Observer:
             name: PlannedCall(
                 name,
                 spare + STEP_FACTOR * one["steps"],
-                seconds + TIME_FACTOR * one["seconds"],
+                seconds + _CALL_TIME_FACTOR * one["seconds"],
                 ends_run=not is_hasty,
             )
             for name, one in suite.results.items()
