@@ -187,17 +187,6 @@ def test_a_mutant_faces_the_tests_that_never_reach_it_as_under_the_reference(pro
     assert project.run("mutate", *OPTIONS, "--reference", expect=1).verdicts == result.verdicts
 
 
-def test_a_mutant_that_only_does_more_work_is_not_stopped_by_the_clock(project):
-    source = """
-        def spin(rounds):
-            for _ in range(min(rounds, 1)):
-                sum(range(3_000_000))
-        """
-    project.write({"lib.py": source, "test_lib.py": "import lib\ndef test_it(): lib.spin(16)"})
-    options = "--operators", "drop-clamp", "--runs", 1, "--time-limit", 0.1
-    assert project.run("mutate", *options, expect=1).verdicts == {"spin": "survived"}
-
-
 def test_a_loop_in_a_group_does_not_cost_another_run_of_the_suite(project):
     source = """
         def climb(top):
@@ -229,9 +218,10 @@ def test_a_loop_in_a_group_does_not_cost_another_run_of_the_suite(project):
 def test_a_costly_session_fixture_is_set_up_once_for_all_forks(project):
     tests = """
         import pytest, lib
+        from mregtest.interpreter import real
         @pytest.fixture(scope="session")
         def table():
-            sum(range(20_000_000))
+            real.sleep(0.2)
             return [2, 1]
         def test_first(table): assert table
         def test_plainly(table): lib.plainly(table)

@@ -28,8 +28,6 @@ from mregtest.replay.survey import survey
 from mregtest.replay.targets import resolve
 from mregtest.reports.progress import Silent
 from mregtest.worker.protocol.requests import (
-    STEP_FACTOR,
-    TIME_FACTOR,
     ForkPoint,
     PlannedCall,
     ReplayRequest,
@@ -41,7 +39,7 @@ from mregtest.worlds.world import World
 
 _T = TypeVar("_T")
 
-# An entry may take this many times its usual steps and seconds, and some more.
+# An entry may take this long on top of a multiple of its usual time.
 _SPARE_SECONDS = 20
 _TRACES_IN_MEMORY = 64
 
@@ -153,9 +151,9 @@ class EntryRuns:
         tests, limits = (*entry.after, scenario.called), None
         # Where there is no fork, an entry also pays for its slow fixtures.
         if entry.guards and not entry.fixtures:
-            steps = settings.step_limit + STEP_FACTOR * entry.steps
-            seconds = _SPARE_SECONDS + TIME_FACTOR * entry.seconds
-            limits = {test: PlannedCall(test, steps, seconds) for test in tests}
+            allowance = PlannedCall("", settings.step_limit, _SPARE_SECONDS)
+            call = allowance.plus_usual(entry.steps, entry.seconds)
+            limits = {test: call._replace(name=test) for test in tests}
         order = Order(spec, Job(scenario.source, world, tests, request), limits, goes_on=False)
         return self._once(name, (world, calls), lambda: self._runner.run_on(order))
 

@@ -32,8 +32,6 @@ from mregtest.worlds.world import FIRST_FURTHER_SCHEDULE, World
 
 logger = logging.getLogger(__name__)
 
-# A call that takes steps must run out of them before its time is up, since only steps repeat.
-_CALL_TIME_FACTOR = 2 * STEP_FACTOR
 # A file with this many mutants at import gets a fork server that has done the imports before it.
 _IMPORTS_WORTH_A_WORKER = 12
 _EXCEPTION_NAME = re.compile(r"^(?:E\s+)?([A-Za-z_][\w.]*(?:Error|Exception|Exit|Warning))\b", re.M)
@@ -193,13 +191,9 @@ class Observer:
         steps = self._settings.step_limit + max((call["steps"] for call in calls), default=0)
         seconds = self._settings.time_limit + 2 * max((one["seconds"] for one in calls), default=0)
         spare = self._settings.step_limit if is_hasty else steps
+        allowance = PlannedCall("", spare, seconds, ends_run=not is_hasty)
         return {
-            name: PlannedCall(
-                name,
-                spare + STEP_FACTOR * one["steps"],
-                seconds + _CALL_TIME_FACTOR * one["seconds"],
-                ends_run=not is_hasty,
-            )
+            name: allowance._replace(name=name).plus_usual(one["steps"], one["seconds"])
             for name, one in suite.results.items()
         }, PlannedCall("", steps, seconds)
 

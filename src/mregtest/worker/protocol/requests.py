@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from mregtest.mutants.change import Change
 from mregtest.worker.protocol.examples import ActionSequences, Example
@@ -17,7 +17,7 @@ ForkPoint = Literal["never", "cold", "warm"]
 # a mutant.
 ProbeLevel = Literal["none", "functions", "statements"]
 
-# A call may take this many times its usual steps and seconds, beside a fixed allowance.
+# Code may take this many times its usual steps and seconds, beside a fixed allowance.
 STEP_FACTOR, TIME_FACTOR = 20, 10
 
 
@@ -28,6 +28,14 @@ class PlannedCall(NamedTuple):
     steps: int | None = None
     seconds: float | None = None
     ends_run: bool = True  # If not, a test that runs out of steps fails, and the next one starts.
+
+    def plus_usual(self, steps: int, seconds: float) -> Self:
+        """Return these limits, raised for a call that takes this much with no mutant."""
+        # A call that takes steps must run out of them before its time is up: only steps repeat.
+        return self._replace(
+            steps=(self.steps or 0) + STEP_FACTOR * steps,
+            seconds=(self.seconds or 0) + 2 * STEP_FACTOR * seconds,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
