@@ -2,13 +2,11 @@
 
 import re
 from _thread import LockType, RLock
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import repeat
 from opcode import opmap
-from operator import is_, itemgetter
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mregtest.trace.encoding import raw
 from mregtest.trace.encoding.addresses import are_ids
@@ -16,7 +14,6 @@ from mregtest.trace.encoding.plain_classes import is_of_a_library, is_service
 from mregtest.trace.private_names import marked_if_private, without_private_names
 from mregtest.trace.tree import Tree, dumps
 
-_NAME = itemgetter(0)
 _STORE_ATTR = opmap["STORE_ATTR"]
 # In a value or a container, other numbers are its content.
 _NAME_OF_A_TALLY = re.compile(r"counter|hash|creation")
@@ -32,12 +29,20 @@ class _Bookkeeping(NamedTuple):
     hides_services: bool = True  # Those in its other private attributes.
 
 
-class _Order(NamedTuple):
-    """The positions of those attributes of an object that a trace holds, in its order."""
+class Part(NamedTuple):
+    """Some of an object's attributes, in the order of the trace."""
+
+    positions: list[int]
+    # Each one's key in the trace, and its position. None if some name is no identifier.
+    keyed: list[tuple[str, int]] | None
+
+
+class Order(NamedTuple):
+    """Which attributes of an object a trace holds, by their positions."""
 
     every: list[int]
-    public: list[int]
-    private: list[int]
+    public: Part
+    private: Part
     doubtful: list[int]  # Their values decide whether they are bookkeeping.
 
 
@@ -50,45 +55,35 @@ def public_attributes(value: object, attributes: raw.Pairs) -> raw.Pairs:
 
 def without_bookkeeping(value: object, attributes: raw.Pairs) -> raw.Pairs:
     """Return the attributes that a trace holds, sorted by name."""
-    order = _order(_bookkeeping(type(value)), attributes, only_public=False)
-    return [attributes[index] for index in order.every]
+    return [attributes[index] for index in order_of(value, attributes).every]
 
 
-def public_and_private(
+def order_of(
     value: object, attributes: raw.Pairs, *, only_public: bool = False, keeps_all: bool = False
-) -> tuple[raw.Pairs, raw.Pairs]:
-    """Divide the attributes that a trace holds. With `keeps_all`, none counts as bookkeeping."""
+) -> Order:
+    """Leave out caches, a library's own counters and deadlines, and its services if private.
+
+    With `keeps_all`, no attribute counts as bookkeeping.
+    """
     kind = _bookkeeping(type(value))
     if keeps_all:
         kind = _Bookkeeping(frozenset(), frozenset(), frozenset(), kind.exposed, False)
-    _, public, private, _ = _order(kind, attributes, only_public)
-    at = attributes.__getitem__
-    return [*map(at, public)], [*map(at, private)]
-
-
-def _order(kind: _Bookkeeping, attributes: raw.Pairs, only_public: bool) -> _Order:
-    """Leave out caches, a library's own counters and deadlines, and its services if private."""
-    names = tuple(map(_NAME, attributes))
     # Hashing any other name could run the user's code.
-    arrange = _order_of_names if are_text(names) else _order_of_names.__wrapped__
-    order = arrange(kind, names, only_public, ())
-    if order.doubtful and (
-        dropped := [at for at in order.doubtful if _is_bookkeeping(kind, *attributes[at])]
-    ):
-        return arrange(kind, names, only_public, tuple(dropped))
-    return order
-
-
-def are_text(names: Iterable[object]) -> bool:
-    return all(map(is_, map(type, names), repeat(str)))
+    names = tuple([name if type(name) is str else None for name, _ in attributes])
+    order = _order_of_names(kind, names, only_public, ())
+    dropped: tuple[int, ...] = ()
+    for at in order.doubtful:
+        if _is_bookkeeping(kind, *attributes[at]):
+            dropped += (at,)
+    return _order_of_names(kind, names, only_public, dropped) if dropped else order
 
 
 @lru_cache(maxsize=4096)
 def _order_of_names(
-    kind: _Bookkeeping, names: tuple[Any, ...], only_public: bool, dropped: tuple[int, ...]
-) -> _Order:
+    kind: _Bookkeeping, names: tuple[str | None, ...], only_public: bool, dropped: tuple[int, ...]
+) -> Order:
     """Work out what the names alone decide, which is the same for most objects of a class."""
-    named = {at: name for at, name in enumerate(names) if type(name) is str}
+    named = {at: name for at, name in enumerate(names) if name is not None}
     every = [
         at
         for at in range(len(names))
@@ -107,7 +102,13 @@ def _order_of_names(
         or (kind.hides_services and hidden.get(at, "")[:1] == "_")
     ]
     left = set(every).difference(private)
-    return _Order(every, [at for at in every if at in left], private, doubtful)
+
+    def part(positions: list[int]) -> Part:
+        if not all(named.get(at, "").isidentifier() for at in positions):
+            return Part(positions, None)
+        return Part(positions, [(marked_if_private(named[at]), at) for at in positions])
+
+    return Order(every, part([at for at in every if at in left]), part(private), doubtful)
 
 
 def _is_bookkeeping(kind: _Bookkeeping, name: str, item: object) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 from blake3 import blake3
 
 from mregtest.trace.encoding.addresses import without_addresses
+from mregtest.trace.encoding.kinds import format_one_handler_for
 from mregtest.trace.encoding.lenient import WHOLE_OBJECTS, WHOLE_TEXT, LenientWalk
 from mregtest.trace.encoding.plain_classes import PlainClass
 from mregtest.trace.encoding.raw import Pairs, attribute_reader, class_name
@@ -25,7 +26,7 @@ class FormatOneWalk(LenientWalk):
     """One pass over the payload of one event, in format 1."""
 
     deepest = 39
-    is_format_one = True
+    handler_for = staticmethod(format_one_handler_for)
     record = Walk.record
 
     def name(self, name: str) -> str:

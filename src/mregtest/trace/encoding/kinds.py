@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
-from weakref import ref
 
 from mregtest.interpreter.pytest_names import PYTEST_PACKAGE
 from mregtest.trace.encoding import raw, scientific, standard, tables
@@ -34,19 +33,16 @@ _NAMESPACES = {
 _FIRST_FAMILIES = standard.FAMILIES | scientific.FAMILIES  # All that format 1 knows.
 _FAMILIES = _FIRST_FAMILIES | standard.ITERATORS | tables.FAMILIES
 
-# The key holds the class's id, because a metaclass may define `__hash__`. The reference is weak,
-# because a test may wait for a class to be freed.
-_handlers: dict[tuple[int, bool], tuple[Handler, ref[type]]] = {}
 
-
-def handler_for(cls: type, format_one: bool) -> Handler:
+@raw.once_for_each_class
+def handler_for(cls: type) -> Handler:
     """Return the function that encodes instances of `cls`."""
-    key = id(cls), format_one
-    known = _handlers.get(key)
-    if known is None or known[1]() is not cls:
-        families = _FIRST_FAMILIES if format_one else _FAMILIES
-        known = _handlers[key] = (_choose(cls, families), ref(cls))
-    return known[0]
+    return _choose(cls, _FAMILIES)
+
+
+@raw.once_for_each_class
+def format_one_handler_for(cls: type) -> Handler:
+    return _choose(cls, _FIRST_FAMILIES)
 
 
 def _choose(cls: type, families: dict[str, standard.Reader]) -> Handler:

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 from weakref import ref
 
 from mregtest.trace.encoding.addresses import ADDRESSES, SHORTEST_ID, without_addresses, without_ids
 from mregtest.trace.encoding.attributes import (
-    are_text,
+    Order,
+    Part,
     holds_a_lock,
     in_order_of_values,
-    public_and_private,
+    order_of,
     public_attributes,
 )
 from mregtest.trace.encoding.digests import Digests
@@ -47,12 +47,10 @@ _SOME_ID = ("id", "...")  # It is no string, so that several such keys stay apar
 # An object of this many values is encoded once in an event, however much refers to it.
 _LARGE_OBJECT = 200
 
-# Numbers in this range are written as they are. No infinity or NaN is in it.
-# The classes go by their ids, since comparing them could run a metaclass's code.
-_NUMBERS = frozenset(map(id, (int, float, bool)))
-_LEAST, _GREATEST = -1e300, 1e300
-
-_Names = tuple[str, ...]
+# Numbers in these ranges are written as they are, and need no further look. No infinity, NaN or
+# address is in them.
+_GREATEST_FLOAT = 1e300
+_GREATEST_INT = min(ADDRESSES.start, 2**30) - 1
 
 # Encodes the items of a container from an index on, until the event is full. It returns their
 # trees, and the index of the first item that it left.
@@ -158,6 +156,9 @@ class LenientWalk(Walk):
         """Go on as if the hook had passed."""
 
     def text(self, value: str) -> Tree:
+        # Text that is shorter than an `id()`, and has no space, has nothing to mask.
+        if len(value) < SHORTEST_ID and value.isascii() and " " not in value:
+            return value
         value = without_addresses(value)
         if self._services and self.shared.is_narrow:
             value = without_ids(value)
@@ -209,7 +210,9 @@ class LenientWalk(Walk):
         for value in values[start : start + max(self.left, 0)]:
             if at is not None:
                 trees.append(self.element(value, at.below(start + len(trees))))
-            elif id(type(value)) in _NUMBERS and _LEAST < value < _GREATEST:
+            elif (type(value) is int and 0 <= value < _GREATEST_INT) or (
+                type(value) is float and -_GREATEST_FLOAT < value < _GREATEST_FLOAT
+            ):
                 trees.append(value)
                 continue
             else:
@@ -238,9 +241,12 @@ class LenientWalk(Walk):
 
     def mapping(self, pairs: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
         if at is None and len(pairs) <= _FEW_ENTRIES and self.left > 0:
-            tree = self._by_name(pairs, _plain_keys)
-            if tree is not None:
-                return tree
+            for key, _ in pairs:
+                if type(key) is not str or not key.isidentifier():
+                    break
+            else:
+                self.left -= len(pairs) + CONTAINER_COST
+                return {key: self.value(value, None) for key, value in pairs}
         entries, end = self._some_entries(pairs, 0, at)
         if end == len(pairs):
             return self.as_object(entries)
@@ -252,41 +258,15 @@ class LenientWalk(Walk):
         is_id = type(key) is int and (self._objects or self.is_in_object) and key in ADDRESSES
         return _SOME_ID if is_id else key
 
-    def _by_name(
-        self, pairs: Pairs, keys_of: Callable[[_Names], _Names | None]
-    ) -> dict[str, Tree] | None:
-        """Encode pairs whose keys are all names, as most are, in few steps. Others give None."""
-        names, values = zip(*pairs, strict=True) if pairs else ((), ())
-        if not are_text(names) or (keys := keys_of(names)) is None:
-            return None
-        self.left -= len(pairs) + CONTAINER_COST
-        return dict(zip(keys, self._each(values), strict=True))
-
-    def _each(self, values: Iterable[Any]) -> list[Tree]:
-        """Encode values in which no field is ignored. The most common take no further call."""
-        trees: list[Tree] = []
-        for value in values:
-            kind = type(value)
-            if kind is str:
-                # Text that is shorter than an `id()`, and has no space, has nothing to mask.
-                is_word = len(value) < SHORTEST_ID and value.isascii() and " " not in value
-                trees.append(value if is_word else self.text(value))
-            elif value is None or (id(kind) in _NUMBERS and _LEAST < value < _GREATEST):
-                trees.append(value)
-            elif kind is list and not value and len(self.open) <= self.deepest:
-                self.left -= CONTAINER_COST
-                trees.append([])
-            else:
-                trees.append(self.value(value, None))
-        return trees
-
     def _some_entries(
         self, pairs: Pairs, start: int, at: FieldPosition | None
     ) -> tuple[list[Tree], int]:
         entries, end = [], start
         for key, value in pairs[start : start + max(self.left, 0)]:
             end += 1
-            if entry := self.entry(self._unless_an_id(key), value, at):
+            if at is None and type(key) is int and 0 <= key < _GREATEST_INT:
+                entries.append((key, self.value(value, None)))
+            elif entry := self.entry(self._unless_an_id(key), value, at):
                 entries.append(entry)
             if self.left < 0:
                 break
@@ -302,8 +282,6 @@ class LenientWalk(Walk):
         return head
 
     def _fields(self, fields: Pairs, at: FieldPosition | None) -> dict[str, Tree]:
-        if at is None and (named := self._by_name(fields, _field_keys)) is not None:
-            return named
         self.left -= len(fields) + CONTAINER_COST
         entries = [entry for name, value in fields if (entry := self.entry(name, value, at))]
         tree = self.as_object(entries)
@@ -325,8 +303,8 @@ class LenientWalk(Walk):
         self._objects += 1
         try:
             if self.shared.is_narrow:
-                parts = public_and_private(value, fields, only_public=only_public)
-                return self._in_two_parts(head, *parts, at)
+                order = order_of(value, fields, only_public=only_public)
+                return self._in_two_parts(head, fields, order, at)
             return self.record(
                 head, public_attributes(value, fields) if only_public else fields, at
             )
@@ -338,22 +316,47 @@ class LenientWalk(Walk):
     ) -> Tree:
         if not self.shared.is_narrow:
             return self.record(head, fields, at)
-        return self._in_two_parts(head, *public_and_private(value, fields, keeps_all=True), at)
+        return self._in_two_parts(head, fields, order_of(value, fields, keeps_all=True), at)
 
     def _in_two_parts(
-        self, head: dict[str, Tree], public: Pairs, private: Pairs, at: FieldPosition | None
+        self, head: dict[str, Tree], fields: Pairs, order: Order, at: FieldPosition | None
     ) -> Tree:
-        self.record(head, public, at)
-        if not private:
+        if order.public.positions:
+            self._add_part(head, fields, order.public, at)
+        if not order.private.positions:
             return head
         was_private, self._is_private = self._is_private, True
         try:
-            tree = self.record({}, private, at)
+            tree = self._add_part({}, fields, order.private, at)
         finally:
             self._is_private = was_private
         if "$fields" in tree and "$fields" in head:  # Both are folded.
             tree = {"$fields": [head["$fields"], tree["$fields"]]}
         return head | in_order_of_values(tree)
+
+    def _add_part(
+        self, tree: dict[str, Tree], fields: Pairs, part: Part, at: FieldPosition | None
+    ) -> Tree:
+        """Do what `record` does. Most of a trace passes here, so the usual values take no call."""
+        if at is not None or part.keyed is None or self.left < 0:
+            return self.record(tree, [fields[position] for position in part.positions], at)
+        self.left -= len(part.keyed) + CONTAINER_COST
+        for key, position in part.keyed:
+            value = fields[position][1]
+            kind = type(value)
+            if (
+                value is None
+                or kind is bool
+                or (kind is int and 0 <= value < _GREATEST_INT)
+                or (kind is float and -_GREATEST_FLOAT < value < _GREATEST_FLOAT)
+            ):
+                tree[key] = value
+            elif kind is list and not value and len(self.open) <= self.deepest:
+                self.left -= CONTAINER_COST
+                tree[key] = []
+            else:
+                tree[key] = self.text(value) if kind is str else self.value(value, None)
+        return tree
 
     def plain_object(self, kind: PlainClass, value: object, at: FieldPosition | None) -> Tree:
         if type(value) is HashedData:
@@ -405,12 +408,3 @@ class LenientWalk(Walk):
             return False
         self._shown[identity] = value
         return True
-
-
-def _plain_keys(names: _Names) -> _Names | None:
-    return names if all(map(str.isidentifier, names)) else None
-
-
-@lru_cache(maxsize=4096)
-def _field_keys(names: _Names) -> _Names | None:
-    return _plain_keys(names) and tuple(map(marked_if_private, names))

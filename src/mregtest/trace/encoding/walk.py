@@ -76,7 +76,7 @@ class Walk:
     lenient = False
     listed_elements = 1_000_000  # A larger array of numbers is written as a digest.
     deepest = MAX_DEPTH
-    is_format_one = False
+    handler_for = staticmethod(handler_for)
 
     def __init__(self, hook: Hook | None) -> None:
         self._hook = hook
@@ -121,10 +121,10 @@ class Walk:
         """Encode a value that is no built-in scalar or container, asking the plugins first."""
         try:
             if self._hook is None or (substitute := self._call_hook(self._hook, value)) is None:
-                return handler_for(type(value), self.is_format_one)(self, value, at)
+                return self.handler_for(type(value))(self, value, at)
             # Asking again about the same type would never end.
             if type(substitute) is type(value):
-                return handler_for(type(value), self.is_format_one)(self, substitute, at)
+                return self.handler_for(type(value))(self, substitute, at)
             name = self.name(class_name(type(value)))
             return {"$custom": name, "$value": self.value(substitute, at)}
         except (Unencodable, RecursionError):
