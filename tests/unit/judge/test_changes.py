@@ -57,6 +57,12 @@ def test_each_mutant_of_a_group_is_marked_on_the_lines_that_it_has_moved_to():
     assert change.marks == {3: "0", 4: "0", 5: "1"}
 
 
+def test_the_imports_of_a_group_are_in_the_order_of_their_names():
+    imports = tuple(f"import {name}" for name in ("os", "random", "sys", "time", "uuid"))
+    located = locate(replace(MUTANT, imports=imports[::-1]), SourceMap("a.py", SOURCE))
+    assert ChangeCompiler({"/a.py": "a.py"}).for_import(located).imports == imports
+
+
 def test_a_removed_statement_leaves_one_that_can_carry_its_mark():
     source = SourceMap("a.py", "def f(x):\n    x.sort()\n    return x\n")
     removal = replace(MUTANT, span=Span(2, 4, 2, 12), original="x.sort()", replacement="")

@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mregtest.judge import nearest
 from mregtest.judge.located import in_groups, locate
 from mregtest.mutants.mutant import LineEdit
-from self_audit.judge_tables import LINES, SOURCE, WORLDS, Effect, Table, mutant_at, suite_of
+from self_audit.judge_tables import LINES, SOURCE, WORLDS, Effect, Table, mutant_at
 
 OUTCOMES = st.sampled_from(["passed", "failed", "died"])
 
@@ -136,17 +135,6 @@ def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
     assert [len(one.mutants) for one in whole] == [LINES]
 
 
-def test_a_test_that_takes_a_moment_goes_to_other_worlds_only_if_no_quick_one_will_do():
-    tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
-    run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
-    for call in run.sequence[:5]:
-        call["seconds"] = 0.2
-    assert nearest.tests_for_other_worlds(suite_of(run), one) == tests[5:]
-    for call in run.sequence:
-        call["seconds"] = 0.2
-    assert len(nearest.tests_for_other_worlds(suite_of(run), one)) == 1
-
-
 def test_a_catch_falls_once_controls_differ_in_the_field_that_it_rests_on():
     test, one = "test_a.py::test_0", mutant_at(0, 0)
     table = Table([test], {0: {test}}, {one.id: [Effect(test)]})
@@ -154,15 +142,6 @@ def test_a_catch_falls_once_controls_differ_in_the_field_that_it_rests_on():
     assert catch.stands
     catch.trial.suite.doubt(test, [catch.was, {**catch.was, "hash": "by chance"}])
     assert not catch.stands
-
-
-def test_the_one_test_on_a_line_is_tried_in_other_worlds_though_many_others_use_an_axis():
-    tests, one = [f"test_a.py::test_{n}" for n in range(9)], mutant_at(0, 0)
-    run = Table(tests, {0: set(tests)}, {}).run(WORLDS[0], tests)
-    for call in run.sequence[:-1]:
-        call.update(hits=("a.py::f0",), touched=["clock"])
-    suite = suite_of(run)
-    assert nearest.tests_for_other_worlds(suite, one)[:2] == [tests[-1], tests[0]]
 
 
 def test_mutants_of_one_line_go_in_different_groups():

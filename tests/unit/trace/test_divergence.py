@@ -46,6 +46,11 @@ def difference(old, new):
             ("result", "line 2, column 3: 'two\\n'", "line 2, column 3: 'twin\\n'"),
         ),
         (b"\0a", b"\0b", ("result", "offset 1: b'\\x00a'", "offset 1: b'\\x00b'")),
+        (
+            b"\0a23456789",
+            b"\0b23456789",
+            ("result", "offset 1: b'\\x00a23456789'", "offset 1: b'\\x00b23456789'"),
+        ),
     ],
 )
 def test_the_field_and_both_values_are_named(old, new, expected):
@@ -106,6 +111,7 @@ def test_inside_an_archive_the_member_is_named(pack):
     assert "member 'a', time: 2021" in against({"a": b"1", "b": b"1\n2"}, year=2021)
     assert "member 'b', content: line 2, column 1: '3'" in against({"a": b"1", "b": b"1\n3"})
     assert "member 'b': missing" in against({"a": b"1"})
+    assert "member 'a': missing" in against(dict.fromkeys("zyxwvu", b"1"))
 
 
 def test_the_time_in_a_gzip_header_is_named():

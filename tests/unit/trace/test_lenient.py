@@ -52,6 +52,14 @@ def test_a_deep_object_shows_its_public_attributes_once_in_a_test():
     assert second["inner"]["inner"] == {"$object": "Node"}
 
 
+def test_format_2_holds_slots_in_their_declared_order():
+    instance = type("Pair", (), {"__slots__": ("second", "first")})()
+    instance.first, instance.second = 1, 2
+    encoder = LenientEncoder()
+    encoder.shared = SharedState(trace_format=2)
+    assert list(json.loads(encoder.event("return", instance))[1]) == ["$object", "second", "first"]
+
+
 def test_private_names_are_marked_and_count_in_no_hash():
     def line(kind, method, first, second, value=1):
         instance = type(kind, (), {"__slots__": (first, second)})()

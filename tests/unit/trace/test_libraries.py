@@ -73,3 +73,7 @@ def test_a_column_can_be_named_and_ignored():
     frames = [pd.DataFrame({"id": [1, 2], "took": [0.5, took]}) for took in (1.0, 2.0)]
     assert event_divergence(*map(line, frames), run=1, event=0).field == "result.took[1]"
     assert line(frames[0], ignore=["took"]) == line(frames[1], ignore=["took"])
+
+
+def test_an_interval_is_its_two_ends_and_then_its_closed_side():
+    assert line(pd.Interval(0, 1)).endswith(b'{"$interval":[0,1,"right"]}]\n')
