@@ -21,11 +21,6 @@ class GroupTrials:
         self._observe = trials.observe
         self._noticing = trials.noticing
 
-    def first_run(self, trial: Trial) -> WorldRun:
-        """Run a group. On a large suite it is hasty, so that one loop does not cost a pass."""
-        is_hasty = len(trial.tests) > FEW_TESTS and trial.tests == trial.suite.tests
-        return self._observe(trial._replace(is_hasty=is_hasty))
-
     def together(self, trial: Trial) -> None:
         """Try a group until each of its mutants is caught or cleared."""
         for part in self._apart(trial) if trial.tests else ():
@@ -37,11 +32,14 @@ class GroupTrials:
 
         A run with a catch or a clash clears no mutant, since that may have hidden it.
         """
-        run = self.first_run(trial)
+        run, trial = self._observe(trial), trial._replace(is_hasty=False)
         if len(trial.tests) > FEW_TESTS:
             self._blame_in_short_runs(trial, run)
             self._rule_out_chance(trial, run)
-        if not self._is_outdated(trial) and (changed := _changed(trial, run)):
+        if self._is_outdated(trial):
+            return False
+        run = self._observe(trial)  # This is the same run, unless haste stopped a test in it.
+        if changed := _changed(trial, run):
             self._blame_in_order(trial, changed)
         if self._is_outdated(trial):
             return False

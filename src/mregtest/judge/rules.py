@@ -10,7 +10,7 @@ from mregtest.judge.group_trials import GroupTrials
 from mregtest.judge.located import Group, LocatedMutant, in_groups
 from mregtest.judge.nearest import nearest_tests, spread, tests_for_other_worlds
 from mregtest.judge.suite import Suite, Tests
-from mregtest.judge.trials import MANY_TESTS, Catch, Trial, Trials
+from mregtest.judge.trials import FEW_TESTS, MANY_TESTS, Catch, Trial, Trials
 from mregtest.replay.groups import WorldRun
 from mregtest.reports.progress import Progress
 from mregtest.worlds.world import World
@@ -152,9 +152,11 @@ class Judge:
     def _on_all_tests(self, suite: Suite, mutants: _Mutants) -> None:
         """Try the mutants in groups, which are made anew for those that a pass did not clear."""
         cleared = set[LocatedMutant]()
+        # The first passes find the mutants that loop. Later, haste would only stop slow tests.
+        is_hasty = len(suite.tests) > FEW_TESTS
 
         def try_group(trial: Trial) -> None:
-            if self._group_trials.clears(trial):
+            if self._group_trials.clears(trial._replace(is_hasty=is_hasty)):
                 cleared.update(trial.mutants)
 
         while left := [one for one in self._left(mutants) if one not in cleared]:
@@ -163,6 +165,7 @@ class Judge:
             if not suite.is_tests and not self._is_reference:
                 return  # A declared scenario has faced each of them alone.
             self._each("Trying the rest together", try_group, trials)
+            is_hasty = False
 
     def _in_other_worlds(self, suite: Suite, left: _Mutants, mutants: _Mutants) -> _Mutants:
         """Replay the witnesses, and try the mutants that are left. Return those to judge anew."""
@@ -197,7 +200,7 @@ class Judge:
         def try_world(position: int) -> None:
             try:
                 for trial in trials_in(worlds[position]):
-                    self._group_trials.first_run(trial)
+                    self.trials.observe(trial)
                 for earlier in done[:position]:
                     earlier.wait()
                 for trial in trials_in(worlds[position]):

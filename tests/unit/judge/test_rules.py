@@ -125,6 +125,16 @@ def test_what_is_left_of_two_groups_shares_one_run_of_the_suite():
     assert whole == {("m0", "m1"), ("m2", "m3"), ("m1", "m2")}
 
 
+@pytest.mark.parametrize("effects", [[], [Effect(MANY[0])]], ids=["no catch", "beside a catch"])
+def test_a_mutant_that_only_slows_a_test_is_stopped_in_one_run_of_the_suite(effects):
+    mutants, reach = [mutant_at(0, 0), mutant_at(1, 1)], {0: {MANY[0]}, 1: {MANY[9]}}
+    table = Table(
+        MANY, reach, {"m0": effects, "m1": []}, skips_nearest=True, slowed={("m1", MANY[9])}
+    )
+    assert len(table.judged(mutants)) == len(effects)
+    assert sorted(one.is_hasty for one in table.trials if one.tests == (*MANY,)) == [False, True]
+
+
 def test_a_flaky_witness_is_found_out_before_a_large_suite_is_run():
     tests = [f"test_a.py::test_{n}" for n in range(300)]
     mutants = [mutant_at(n, n) for n in range(LINES)]
