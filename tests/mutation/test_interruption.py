@@ -46,11 +46,11 @@ def slow(project):
     )
 
 
-def start(project, *arguments):
+def start(project, *arguments, command="mutate"):
     temporary = project.root.parent / "tmp"
     temporary.mkdir(exist_ok=True)
     return subprocess.Popen(
-        [*MREGTEST, "mutate", *ISOLATION, *map(str, arguments)],
+        [*MREGTEST, command, *ISOLATION, *map(str, arguments)],
         cwd=project.root,
         env=environment(TMPDIR=str(temporary)),
         stdout=subprocess.DEVNULL,
@@ -113,6 +113,25 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(slow, number):
     resumed = slow.run("mutate", expect=1, env={"TMPDIR": str(slow.root.parent / "tmp")})
     assert list(resumed.verdicts.values()) == ["survived", "flagged"] * (FUNCTIONS // 2)
     assert resumed.report["work"]["cached"] >= 1
+
+
+def test_an_audit_that_is_stopped_while_it_finds_causes_reports_its_mutants(project):
+    tests = """
+        import time, lib
+        from mregtest.interpreter import real
+        def test_rank(): assert lib.rank([2, 1]) == [1, 2]
+        def test_now():
+            lib.rank([time.time()])
+            real.sleep(0.3)
+        """
+    project.write({"lib.py": "def rank(items): return sorted(items)", "test_lib.py": tests})
+    options = "--operators", "drop-sort", "--runs", 2, "--json", "../partial.json"
+    process = start(project, *options, command="audit")
+    assert any("Finding the causes" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    partial = json.loads((project.root.parent / "partial.json").read_text())
+    assert (process.returncode, partial["mutants"][0]["verdict"]) == (130, "flagged")
 
 
 @pytest.mark.thorough

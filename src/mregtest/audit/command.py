@@ -98,22 +98,22 @@ def audit(
             (replay_share if is_whole else replay_changed_tests)(config, baseline)
         checked_scenarios = check_stability(config, baseline)
         decisions, unrun, late = Decisions(), 0, False
-        if baseline.refusal() is None:
-            late = settings.budget is not None and monotonic() > started + settings.budget
-            try:
+        try:
+            if baseline.refusal() is None:
+                late = settings.budget is not None and monotonic() > started + settings.budget
                 decisions = _judge_in_budget(judging, selection, history, started)
-            except KeyboardInterrupt:
-                return AuditResult(_interrupted_report(judging, selection))
-            unrun = len(selection.mutants) - len(decisions.verdicts)
+                unrun = len(selection.mutants) - len(decisions.verdicts)
+            report = build_report("audit", config, selection, baseline, decisions)
+            report = with_gate_summary(report, settings)
+            report = with_stability(report, checked_scenarios, config, baseline)
+            report = with_causes(report, config, baseline, accepted)
+            report = selection.with_accepted(report, accepted, settings.root, baseline)
+            report = requiring_acceptance(report)
+            if lock and checked_gate:
+                report = with_gate_failures(report, checked_gate, judging, lock)
+        except KeyboardInterrupt:
+            return AuditResult(_interrupted_report(judging, selection))
 
-        report = build_report("audit", config, selection, baseline, decisions)
-        report = with_gate_summary(report, settings)
-        report = with_stability(report, checked_scenarios, config, baseline)
-        report = with_causes(report, config, baseline, accepted)
-        report = selection.with_accepted(report, accepted, settings.root, baseline)
-        report = requiring_acceptance(report)
-        if lock and checked_gate:
-            report = with_gate_failures(report, checked_gate, judging, lock)
         report = history.with_what_was_known(report)
         stalled = bool(unrun) and (late or has_no_new_verdict(report))
         report = scored_audit(with_warnings(report, [STALLED_WARNING] * stalled), stalled=stalled)

@@ -60,7 +60,10 @@ def with_causes(
     tests = [one.scenario for one in baseline.verdicts if _is_test(one)]
     replays = {id(one.group): one.group for one in tests if one.name in entries}
     groups = [only(group, entries) for group in replays.values()]
+    if groups:
+        config.progress.stage("Finding the causes of unstable tests", len(entries))
     for verdict in judge_stability(baseline.runner, groups, config.plugins.axes):
+        config.progress.advance()
         found = scenario_entry(config.settings, verdict)
         entries[found["name"]] = entries[found["name"]] | {
             "causes": found["causes"],
