@@ -1,4 +1,4 @@
-"""What a package does only the first time, as a way to save work, is no difference."""
+"""What a package does only the first time, or whenever the collector runs, is no difference."""
 
 import pytest
 
@@ -249,3 +249,26 @@ def test_what_only_the_first_run_does_is_no_state_leak_unless_it_changes_a_resul
         "test_greet": "stable",
         "test_count": "state-leak",
     }
+
+
+def test_a_tests_own_callback_for_the_collector_is_no_output(project):
+    library = """
+        def pairs(count, hear):
+            found = [[n, n] for n in range(count)]
+            hear(len(found))
+            return count
+        """
+    tests = """
+        import gc, lib
+        def note(phase, info): pass
+        def hear(count): pass
+        def test_pairs():
+            gc.callbacks.append(note)
+            lib.pairs(5000, hear)
+            assert gc.callbacks.pop() is note
+        """
+    project.write({"lib.py": library, "test_lib.py": tests})
+    project.run("record", "pytest", "--runs", 4, expect=0)
+    project.edit("lib.py", "hear(len(found))", "hear(0)")
+    changed = project.run("replay", "pytest", "--runs", 1, expect=1).scenarios["test_pairs"]
+    assert changed["divergence"]["field"] == "call.hear.count"

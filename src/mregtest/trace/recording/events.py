@@ -29,6 +29,7 @@ class _ThreadState(threading.local):
 
     is_main = False  # It is the one in which tests run.
     is_paused = False
+    was_paused = False  # Before the collection that it is making.
     origin: Origin | None = None
     results = 0  # How many calls into the package have given a result.
 
@@ -42,12 +43,19 @@ class Events:
         self.tasks = Tasks(callers)
         self.thread = _ThreadState()
         self.thread.is_main = True
-        self.is_collecting = False
         gc.callbacks.append(self._on_collection)
 
     def _on_collection(self, phase: str, info: object) -> None:
-        # Finalisers and weak reference callbacks run whenever the collector happens to.
-        self.is_collecting = phase == "start"
+        # Finalisers and callbacks run whenever the collector happens to.
+        thread = self.thread
+        if phase == "start":
+            thread.was_paused, thread.is_paused = thread.is_paused, True
+        else:
+            gc.callbacks.append(self._after_collection)  # So it is called after the test's own.
+
+    def _after_collection(self, phase: str, info: object) -> None:
+        gc.callbacks.remove(self._after_collection)
+        self.thread.is_paused = self.thread.was_paused
 
     def active_trace(self) -> TestTrace | None:
         """Return the trace that this thread's events go to, if there is one.
@@ -55,7 +63,7 @@ class Events:
         A thread that is older than the test has no fixed place in it, and is not traced.
         """
         trace, thread = self.trace, self.thread
-        if trace is None or thread.is_paused or self.is_collecting or not trace.is_open:
+        if trace is None or thread.is_paused or not trace.is_open:
             return None
         if thread.is_main or (thread.origin is not None and thread.origin.trace is trace):
             return trace
