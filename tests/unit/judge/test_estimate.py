@@ -23,3 +23,14 @@ def test_a_mutant_alone_costs_its_forks_and_a_few_tests(size, calls):
 def test_each_other_world_replays_a_share_of_the_suite_that_grows_up_to_a_quarter(mutants, share):
     estimate = Estimate(jobs=1, worlds=10, mutants=mutants, is_thorough=False)
     assert estimate.replay(suite_of_size(100))[0] == pytest.approx(9 * share * 20)
+
+
+def test_a_suite_with_no_test_has_an_estimate():
+    estimate = Estimate(jobs=1, worlds=1, mutants=1, is_thorough=False)
+    assert estimate.first_pass(0, tests=0) == pytest.approx(0.08)
+    assert estimate.alone(suite_of_size(0), [], has_forks=True) == (0, 0)
+
+
+def test_many_mutants_are_taken_to_fit_in_three_groups():
+    estimate = Estimate(jobs=1, worlds=1, mutants=1000, is_thorough=False)
+    assert estimate.alone(suite_of_size(100), [], has_forks=True)[1] == pytest.approx(3 * 20)

@@ -3,6 +3,9 @@
 from dataclasses import replace
 
 from mregtest.judge import nearest
+from mregtest.judge.located import locate
+from mregtest.mutants.mutant import Span
+from mregtest.mutants.source_map import SourceMap
 from self_audit.judge_tables import WORLDS, Table, mutant_at, suite_of
 
 MUTANT = mutant_at(0, 0)
@@ -29,6 +32,16 @@ def test_a_spread_takes_quick_tests_at_even_steps():
 def test_one_case_of_each_test_comes_before_the_second_case_of_any():
     tests = [f"test_a.py::test_{name}[{case}]" for name in "ab" for case in (0, 1)]
     assert nearest.nearest_tests(suite_with(tests=tests), MUTANT) == tests[::2] + tests[1::2]
+
+
+def test_a_row_of_a_table_faces_the_tests_that_name_it_in_a_few_files():
+    row = replace(MUTANT.mutant, function="<module>", span=Span(1, 7, 1, 14), original='"apple"')
+    one = locate(row, SourceMap("a.py", 'ROW = ["apple", "pear"]\n'))
+    cases = "plum", "pear", "apple-pear", "pear", "pear", "pear"
+    tests = [f"test_{n}.py::test_it[{case}]" for n, case in enumerate(cases)]
+    run = Table(tests, {}, {}).run(WORLDS[0], tests)
+    suite = suite_of(replace(run, loaded={"hits": [one.location.probe]}))
+    assert nearest.nearest_tests(suite, one) == [tests[n] for n in (2, 1, 3)]
 
 
 def test_a_test_that_takes_a_moment_goes_to_other_worlds_only_if_no_quick_one_will_do():

@@ -8,9 +8,10 @@ import zipfile
 import pytest
 
 from mregtest.trace.comparison import contents
+from mregtest.trace.comparison.constants import drifted_constants
 from mregtest.trace.comparison.divergence import event_divergence, first_divergence
 from mregtest.trace.encoding import Encoder
-from mregtest.trace.lines import Divergence
+from mregtest.trace.lines import Divergence, event_line
 
 event = Encoder().event
 Item = dataclasses.make_dataclass("Item", ["id"])
@@ -125,3 +126,8 @@ def test_a_damaged_or_huge_archive_gives_an_offset(monkeypatch):
     monkeypatch.setattr(contents, "MAX_UNPACKED", 1000)
     packed = (gzip.compress(bytes(5000) + end, mtime=0) for end in (b"a", b"b"))
     assert difference(*packed)[1].startswith("offset ")
+
+
+def test_the_constants_that_drifted_are_named_in_order():
+    old, new = ([event_line("constants", dict.fromkeys("edcba", value))] for value in (1, 2))
+    assert drifted_constants(old, new) == "The constants 'a', 'b', 'c', 'd', 'e' drifted"

@@ -366,3 +366,9 @@ def test_a_librarys_value_keeps_its_numbers_but_not_the_ids_of_its_parts():
 
 def test_a_librarys_object_that_holds_a_lock_is_only_a_name():
     assert tree(Field(3, lock=threading.Lock())) == {"$object": "Field"}
+
+
+def test_containers_that_come_once_an_event_is_full_are_folded_whole():
+    found = tree({"large": list(range(40_000)), "items": [1, 2, 3], "entries": {1: 2, 3: 4}})
+    assert [one["$cut"] for one in found["items"]] == [3]
+    assert [one["$cut"] for one, _ in found["entries"]["$dict"]] == [2]

@@ -20,6 +20,7 @@ def test_a_draw_depends_on_its_world_and_axis_alone():
 def test_worlds_are_equal_whatever_order_they_were_built_in():
     world = World(1, 2, live=("host",))
     assert world.pinning(BUILT_IN_AXES).pinned == tuple(sorted({*BUILT_IN_AXES} - {"host"}))
+    assert world.leaving_live(BUILT_IN_AXES).live == tuple(sorted(BUILT_IN_AXES))
     assert world.borrowing({"path": 0, "clock": 0}) == world.borrowing({"clock": 0, "path": 0})
 
 
