@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _BAR_SECONDS = 0.5  # How often the bar is redrawn.
 _LINE_SECONDS = 10.0
+_SILENT_SECONDS = 60.0  # A longer silence looks like a hang, and some CI services end such a job.
 _SHORT_SECONDS = 5.0  # Work that takes less needs no results before its report.
 
 
@@ -36,6 +37,7 @@ class ProgressDisplay:
         self._expected: tuple[float, float] | None = None
         self._share = 0.0  # Of the whole run, as the bar shows it. It never falls.
         self._written: tuple[str, int] | None = None  # The label and count last printed.
+        self._written_at = self._opened
 
     def stage(self, label: str, total: int) -> None:
         """Begin a stage of `total` steps. A total of 0 means that the number is unknown."""
@@ -68,14 +70,15 @@ class ProgressDisplay:
             self.note(text)
 
     def draw(self) -> None:
-        """Redraw the bar, or without one, print a line if there has been progress."""
+        """Redraw the bar, or without one, print a line after progress or a long silence."""
         with self._lock:
             if not self._label:
                 return
+            state, now = (self._label, self._done), self._clock()
             if self._bar:
                 self._draw_bar()
-            elif self._written != (self._label, self._done):
-                self._written = (self._label, self._done)
+            elif self._written != state or now - self._written_at >= _SILENT_SECONDS:
+                self._written, self._written_at = state, now
                 _write(f"{self._label}: {self._status()}")
 
     def close(self) -> None:
@@ -88,12 +91,17 @@ class ProgressDisplay:
     def _seconds_left(self) -> float | None:
         """Return the time until the run ends, or if nothing was expected, until the stage does."""
         seconds, later = self._expected or (None, 0)
-        to_do = 1 - min(1, self._done / self._total) if self._total else 1
         # The pace counts from the first step, which may be start-up or a batch from the cache.
         if self._first and self._first[1] < self._done < self._total:
             pace = (self._clock() - self._first[0]) / (self._done - self._first[1])
-            seconds = pace * self._total
-        return None if seconds is None else seconds * to_do + later
+            return pace * (self._total - self._done) + later
+        if seconds is None:
+            return None
+        if 0 < self._total <= self._done:
+            return later
+        # A stage that takes longer than expected is taken to be two thirds done.
+        spent = self._clock() - self._started
+        return max(seconds - spent, spent / 2) + later
 
     def _status(self) -> str:
         """Return the count and the time left, or the time spent if the total is unknown."""

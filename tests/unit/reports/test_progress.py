@@ -35,6 +35,20 @@ def test_time_left_includes_the_stages_to_come(capsys):
     assert capsys.readouterr().err == "Mutants: 0/10, 2m 00s left\n"
 
 
+def test_a_stage_with_no_finished_step_counts_down_and_gives_a_line_each_minute(capsys):
+    clock = [0]
+    shown = ProgressDisplay(bar=False, clock=lambda: clock[0])
+    shown.expect(180, 60)
+    shown.stage("Groups", 2)
+    for clock[0] in (30, 60, 90, 600):
+        shown.draw()
+    assert capsys.readouterr().err.splitlines() == [
+        "Groups: 0/2, 4m 00s left",
+        "Groups: 0/2, 3m 00s left",
+        "Groups: 0/2, 6m 00s left",
+    ]
+
+
 def test_the_bar_keeps_notes_as_text_and_gives_the_cursor_back(capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
