@@ -123,7 +123,8 @@ def main():
     parser.add_argument("--reports", type=Path, default=FOLDER, help="for reports and output")
     options = parser.parse_args()
     os.environ.pop("VIRTUAL_ENV", None)  # It would be taken for the project's.
-    FOLDER.mkdir(parents=True, exist_ok=True)
+    for folder in (FOLDER, options.reports):
+        folder.mkdir(parents=True, exist_ok=True)
     results = []
     for name in options.names or (QUICK_SUBJECTS if options.quick else FIRST_RUN_SUBJECTS):
         subject, report = SUBJECTS[name], options.reports.resolve() / f"{name}.json"
