@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
+from mregtest._interleaving import interleaved
 from mregtest.engine.pool import WorkerPool
 from mregtest.explain.advice import advice, general_advice
 from mregtest.explain.experiment_runs import UnstableScenario
@@ -112,7 +113,8 @@ def _explain(
         findings = locate(unstable, causes, thorough=thorough)
         axes = {site.axis for finding in findings.values() for site in finding.faulty_sites}
         named = sorted({*findings, *axes})
-        stacks = _interleaved([finding.stacks for finding in findings.values()])
+        # The likeliest site of each cause comes before the second of any.
+        stacks = distinct(interleaved(finding.stacks for finding in findings.values()))
         patches = [repair(finding.faulty_sites, at_start) for finding in findings.values()]
         if not all(patches):
             break
@@ -139,12 +141,6 @@ def _failed_search(causes: Sequence[str], error: Exception) -> _Explanation:
     last_line = str(error).strip().rpartition("\n")[2]
     failure = f"The search for sites failed ({type(error).__name__}: {last_line})."
     return _Explanation([*causes], [], [failure, *map(general_advice, causes)])
-
-
-def _interleaved(rankings: Sequence[Sequence[Stack]]) -> list[Stack]:
-    """Merge rankings so that the likeliest site of each cause precedes the second of any."""
-    ranks = [(rank, stack) for ranking in rankings for rank, stack in enumerate(ranking)]
-    return distinct(stack for _, stack in sorted(ranks, key=lambda pair: pair[0]))
 
 
 def _explained(entry: ScenarioEntry, explanation: _Explanation, root: Path) -> ScenarioEntry:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 
+from mregtest._interleaving import interleaved
 from mregtest.judge.located import LocatedMutant, in_groups
 from mregtest.judge.nearest import cost, nearest_tests, ranked
 from mregtest.judge.suite import Suite
@@ -24,7 +25,7 @@ from mregtest.suggest.races import (
 )
 from mregtest.suggest.source_tests import Origins
 from mregtest.suggest.statements import parsed
-from mregtest.suggest.variants import interleaved, variants_of, with_method
+from mregtest.suggest.variants import variants_of, with_method
 from mregtest.worlds.world import World
 
 _NEAREST_TESTS = 16

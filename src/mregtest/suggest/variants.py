@@ -2,13 +2,14 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, product
 from typing import Any, TypeVar
 
+from mregtest._interleaving import interleaved
 from mregtest.judge.located import LocatedMutant
 from mregtest.suggest import literals
 from mregtest.suggest.drafts import Draft, subject_of, with_setup
@@ -34,17 +35,6 @@ _PART = re.compile(r"\b[a-z]\w*\.[a-z]\w*(?=\.\w+\()")  # As `cache.stats` in `c
 _FILES = ("b.txt", "c.txt", "a.txt", "z/e.txt", "y/d.txt", "x/f.txt")
 _MOST_HINTS = 3
 _MOST_USES = 6
-
-
-def interleaved(iterables: Iterable[Iterable[_T]]) -> Iterator[_T]:
-    """Yield the first item of each, then the second of each, and so on."""
-    left = [*map(iter, iterables)]
-    while left:
-        for one in left[:]:
-            try:
-                yield next(one)
-            except StopIteration:
-                left.remove(one)
 
 
 def variants_of(
