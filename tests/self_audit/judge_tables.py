@@ -67,6 +67,8 @@ class Table:
     slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
     isolating: set[str] = field(default_factory=set)  # Mutants that end each dependence on a test.
     trials: set[Trial] = field(default_factory=set)
+    collected: set[str] = field(default_factory=set)  # In the other worlds.
+    replayed: set[str] = field(default_factory=set)
 
     def run(self, world, tests, mutants=(), chance="", *, is_hasty=False):
         ids = {one.id for one in mutants}
@@ -119,7 +121,11 @@ class Table:
     def map(self, work, items):
         return list(map(work, items))
 
-    def replay(self, suite, needed, wanted, *, imports):
+    def collect(self, suite, tests, *, imports):
+        self.collected.update(tests)
+
+    def replay(self, suite, needed, wanted):
+        self.replayed.update(needed, wanted)
         suite.trust |= dict.fromkeys(self.flaky & {*needed, *wanted}, TrustLevel("outcome"))
 
     def schedules(self, suite, tests):

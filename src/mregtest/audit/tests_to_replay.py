@@ -45,7 +45,7 @@ def replay_changed_tests(config: MutationConfig, baseline: Baseline) -> None:
 def _replay(
     config: MutationConfig, baseline: Baseline, suite: Suite, tests: Collection[str]
 ) -> None:
-    baseline.replay(suite, tests, (), imports=False)
+    baseline.replay(suite, tests, ())
     baseline.schedules(suite, tests)
     # A record holds the trace that a test has among all the others.
     records = RecordStore(config.settings.replays_folder)

@@ -101,30 +101,32 @@ class Baseline:
                 self.observer.collected.pop(suite, None)
                 self._judge_replayed(suite, group, self.runner)
 
-    def replay(
-        self, suite: Suite, needed: Collection[str], wanted: Collection[str], *, imports: bool
-    ) -> None:
-        """Replay tests apart from their suite. If a `needed` one fails so, more tests join it.
+    def collect(self, suite: Suite, tests: Collection[str], *, imports: bool = False) -> None:
+        """Have the other worlds collect these tests too. With `imports`, they fork before that.
 
-        With `imports`, the mutants that follow need a fresh import in each world.
+        A test that they have not collected yet costs a new worker in each.
         """
+        known, _, point = self.observer.collected.get(suite, (frozenset[str](), (), "warm"))
+        if len(suite.group.runs) < len(suite.worlds) and not known.issuperset(tests):
+            point = "cold" if imports and not suite.costly_fixtures else point
+            every = known.union(tests)
+            self.observer.collected[suite] = every, suite.in_order(every), point
+
+    def replay(self, suite: Suite, needed: Collection[str], wanted: Collection[str]) -> None:
+        """Replay tests apart from their suite. If a `needed` one fails so, more tests join it."""
         waiting = {name for name, verdict in suite.verdicts.items() if not verdict.is_replayed}
         needed = waiting.intersection(needed)
         tests = suite.in_order(waiting.intersection([*needed, *wanted]))
         if not tests:
             return
-        known, _, _ = self.observer.collected.get(suite, (frozenset[str](), (), ""))
-        collected = suite.in_order([*tests, *known.intersection(wanted)])
-        failing = needed & self._replay_apart(suite, collected, imports=imports)
-        if files := set(map(file_of, failing)):
+        if files := set(map(file_of, needed & self._replay_apart(suite, tests))):
             more = [test for test in suite.tests if file_of(test) in files]
-            if needed & self._replay_apart(suite, suite.in_order([*tests, *more]), imports=imports):
+            if needed & self._replay_apart(suite, suite.in_order([*tests, *more])):
                 self.complete()
 
-    def _replay_apart(self, suite: Suite, tests: tuple[str, ...], *, imports: bool) -> set[str]:
+    def _replay_apart(self, suite: Suite, tests: tuple[str, ...]) -> set[str]:
         """Replay these tests, and return those that have another outcome without the rest."""
-        is_cold = imports and not suite.costly_fixtures
-        self.observer.collected[suite] = frozenset(tests), tests, "cold" if is_cold else "warm"
+        self.collect(suite, tests)
         source, runner = replace(suite.source, only_tests=tests), self._forking(suite)
         jobs = [Job(source, world, tests, suite.group.request) for world in suite.worlds]
         self._progress.stage("Replaying the tests that verdicts rest on", len(jobs) - 1)
@@ -193,7 +195,7 @@ class Baseline:
         threaded = [
             one for one in tests if one in suite.verdicts and "thread_use" in suite.results[one]
         ]
-        self.replay(suite, (), threaded, imports=False)
+        self.replay(suite, (), threaded)
         new: dict[int, list[ReplayVerdict]] = {}
         for test in suite.in_order(threaded):
             verdict = suite.verdicts[test]

@@ -31,9 +31,10 @@ class Runs(Protocol):
     def map(self, work: Callable[[_Item], object], items: Iterable[_Item]) -> object:
         """Call `work` for each item, side by side."""
 
-    def replay(
-        self, suite: Suite, needed: Collection[str], wanted: Collection[str], *, imports: bool
-    ) -> None:
+    def collect(self, suite: Suite, tests: Collection[str], *, imports: bool) -> None:
+        """Have the other worlds collect these tests, and with `imports`, fork before they do."""
+
+    def replay(self, suite: Suite, needed: Collection[str], wanted: Collection[str]) -> None:
         """Run tests in every world with no mutant, and update the suite's trust in them."""
 
     def schedules(self, suite: Suite, tests: Collection[str]) -> Mapping[str, int]:
@@ -176,9 +177,15 @@ class Judge:
         }
         left = [one for one in left if chosen[one]]
         wanted = set() if is_whole else set().union(*chosen.values())
+        catches = self._catches_in(suite, mutants)
+        # A catch is likely to fall if its control has differed from the first pass.
+        unsure = [catch.trial.mutants[0] for catch in catches if not catch.is_usual]
+        later = [test for one in unsure for test in tests_for_other_worlds(suite, one)]
+        witnesses = [catch.test for catch in catches]
         imports = any(suite.is_reached_at_load([one.location.probe]) for one in left)
+        self._runs.collect(suite, {*wanted, *witnesses, *later}, imports=imports)
         self._progress.expect(*self._estimate.replay(suite))
-        dropped = self._replay(suite, mutants, wanted, imports=imports)
+        dropped = self._replay(suite, mutants, wanted)
 
         def trials_in(world: World) -> list[Trial]:
             tests = {one: chosen[one] for one in self._to_try(suite, world, self._left(left))}
@@ -188,7 +195,7 @@ class Judge:
         self._in_turn(trials_in, suite.worlds[1:] if left else [])
         racing = [one for one in self._left(left) if (one.mutant.axes or ())[:1] == ("schedule",)]
         self._in_further_schedules(suite, racing)
-        return [*dropped, *self._replay(suite, mutants, (), imports=False)]
+        return [*dropped, *self._replay(suite, mutants, ())]
 
     def _in_turn(self, trials_in: Callable[[World], list[Trial]], worlds: list[World]) -> None:
         """Run the worlds side by side, and follow up their differences one world at a time.
@@ -210,14 +217,14 @@ class Judge:
 
         self._each("Trying other worlds", try_world, range(len(worlds)))
 
-    def _replay(
-        self, suite: Suite, mutants: _Mutants, wanted: Collection[str], *, imports: bool
-    ) -> _Mutants:
+    def _catches_in(self, suite: Suite, mutants: _Mutants) -> list[Catch]:
+        found = (self.trials.catches.get(one.id) for one in mutants)
+        return [catch for catch in found if catch and catch.trial.suite is suite]
+
+    def _replay(self, suite: Suite, mutants: _Mutants, wanted: Collection[str]) -> _Mutants:
         """Replay the tests that catches rest on. Drop each catch that no longer stands."""
-        catches = self.trials.catches
-        own = [catches[one.id] for one in mutants if one.id in catches]
-        own = [catch for catch in own if catch.trial.suite is suite]
-        self._runs.replay(suite, {catch.test for catch in own}, wanted, imports=imports)
+        catches, own = self.trials.catches, self._catches_in(suite, mutants)
+        self._runs.replay(suite, {catch.test for catch in own}, wanted)
 
         def check(catch: Catch) -> None:
             if again := self.trials.confirmed(catch.trial, catch.test):

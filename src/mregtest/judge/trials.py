@@ -51,6 +51,11 @@ class Catch(NamedTuple):
     now: CallResult
 
     @property
+    def is_usual(self) -> bool:
+        """Whether its control gave what the first pass did."""
+        return self.was is None or self.was["hash"] == self.trial.suite.results[self.test]["hash"]
+
+    @property
     def stands(self) -> bool:
         """False once later controls have shown that the witness differs so by chance."""
         return self.was is None or self.trial.suite.differs(self.was, self.now)

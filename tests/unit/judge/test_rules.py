@@ -154,6 +154,16 @@ def test_a_catch_falls_once_controls_differ_in_the_field_that_it_rests_on():
     assert not catch.stands
 
 
+@pytest.mark.parametrize("is_usual", [True, False])
+def test_the_other_worlds_collect_what_a_mutant_needs_if_its_catch_is_likely_to_fall(is_usual):
+    first, witness, other = tests = [f"test_a.py::test_{n}" for n in range(3)]
+    one, depends_on = mutant_at(0, 0), {} if is_usual else {witness: first}
+    table = Table(tests, {0: {witness, other}}, {one.id: [Effect(witness)]}, depends_on=depends_on)
+    assert table.judged([one])[one.id].test == witness
+    assert table.replayed == {witness}
+    assert table.collected == ({witness} if is_usual else {witness, other})
+
+
 def test_mutants_of_one_line_go_in_different_groups():
     a, b, c = mutant_at(0, 1), mutant_at(1, 1), mutant_at(2, 2)
     assert in_groups([a, b, c]) == [(a, c), (b,)]
