@@ -24,7 +24,7 @@ class Proof:
         self.baseline = Baseline(runner, groups, axes, Silent())
         self.stable: set[str] = set()
         for suite in self.baseline.suites:
-            self.baseline.replay(suite, (), suite.tests, imports=False)
+            self.baseline.replay(suite, (), suite.tests)
             self.baseline.schedules(suite, suite.tests)
             for name, judged in suite.verdicts.items():
                 passes = all(call["outcome"] == "passed" for call in judged.scenario.results)
