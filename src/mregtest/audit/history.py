@@ -26,6 +26,7 @@ from mregtest.reports.schema import (
     MutantEntry,
     Report,
     TrendEntry,
+    with_remarks,
     with_warnings,
 )
 from mregtest.reports.scoring import blocks_audit
@@ -77,26 +78,24 @@ class History:
     def with_what_was_known(self, report: Report) -> Report:
         """Return the report with the earlier misses that it did not judge, and new failures."""
         ledger, points = self.ledger(report), self.points()
-        mutants = [mutant.copy() for mutant in report["mutants"]]
-        scenarios = [entry.copy() for entry in report["scenarios"]]
-        for mutant in mutants:
+
+        def with_earlier_miss(mutant: MutantEntry) -> MutantEntry:
             known = ledger[mutant["id"]]
-            if (
-                mutant["verdict"] is None
-                and known.outcome == "missed"
-                and "accepted_as" not in mutant
-            ):
-                mutant["known_miss"] = True
-                mutant["reason"] = f"it was missed in audit {known.checked}, and not judged since."
-        failing = list(filter(blocks_audit, scenarios))
-        if points and failing:
+            if mutant["verdict"] or known.outcome != "missed" or "accepted_as" in mutant:
+                return mutant
+            reason = f"it was missed in audit {known.checked}, and not judged since."
+            return mutant | {"known_miss": True, "reason": reason}
+
+        scenarios = report["scenarios"]
+        if points and any(map(blocks_audit, scenarios)):
             last = self.report(points[-1]["id"])
             stable = {entry["name"] for entry in last["scenarios"] if entry["verdict"] == "stable"}
-            for entry in failing:
-                if entry["name"] in stable:
-                    was = f"It was stable in audit {points[-1]['id']}."
-                    reason = entry["reason"] and entry["reason"].removesuffix(".") + "."
-                    entry["reason"] = " ".join(filter(None, [reason, was]))
+            was = f"It was stable in audit {points[-1]['id']}."
+            scenarios = [
+                with_remarks(one, was) if blocks_audit(one) and one["name"] in stable else one
+                for one in scenarios
+            ]
+        mutants = [with_earlier_miss(mutant) for mutant in report["mutants"]]
         return report | {"mutants": mutants, "scenarios": scenarios}
 
     def described(

@@ -29,6 +29,7 @@ from mregtest.reports.schema import (
     ScenarioEntry,
     SiteEntry,
     is_failing,
+    with_remarks,
     with_warnings,
 )
 from mregtest.worker.protocol.source import ScenarioSource
@@ -71,7 +72,7 @@ def explain(
         root, entries = settings.root, {entry["name"]: entry for entry in report["scenarios"]}
         to_explain = [one for one in judged if entries[one.scenario.name]["causes"]]
         tester = PatchTester(done.runner, plugins.axes)
-        texts: dict[str, str] = {}
+        stacks: list[Stack] = []
         patched: list[tuple[ScenarioRuns, Patch]] = []
         if to_explain:
             progress.stage("Explaining", len(to_explain))
@@ -84,17 +85,18 @@ def explain(
             except Exception as error:  # The verdict is already known, and must still be reported.
                 explanation = _failed_search(causes, error)
             entries[name] = _explained(entries[name], explanation, root)
-            texts |= _texts_of(explanation, done.runner.pool)
+            stacks += explanation.stacks
             if explanation.patch:
                 patched.append((judgement.scenario, explanation.patch))
             progress.advance()
+        texts = _texts_of(stacks, done.runner.pool)
         applied = _apply(patched, tester, root) if apply else _Applied()
         for name, remark in applied.remarks.items():
-            entries[name] = _with_remarks(entries[name], remark)
+            entries[name] = with_remarks(entries[name], remark)
+        report = report | {"scenarios": [*entries.values()], "sources": texts}
         if applied.fixed:
             left = [one for one in entries if is_failing(entries[one]) and one not in applied.fixed]
-            report["exit_code"] = int(bool(left or uncollected_files(done.groups)))
-        report["scenarios"], report["sources"] = [*entries.values()], texts
+            report = report | {"exit_code": int(bool(left or uncollected_files(done.groups)))}
         return with_warnings(report, applied.warnings)
 
 
@@ -150,23 +152,19 @@ def _explained(entry: ScenarioEntry, explanation: _Explanation, root: Path) -> S
         ]
         return {"path": stack[0]["path"], "line": stack[0]["line"], "stack": stack}
 
-    return _with_remarks(entry, *explanation.remarks) | {
+    return with_remarks(entry, *explanation.remarks) | {
         "causes": explanation.causes,
         "sites": [*map(site, explanation.stacks)],
         "patch": explanation.patch.diff(root) or None,
     }
 
 
-def _texts_of(explanation: _Explanation, pool: WorkerPool) -> dict[str, str]:
-    """Return the text of each file that an explanation names, by its path in the report."""
+def _texts_of(stacks: Sequence[Stack], pool: WorkerPool) -> dict[str, str]:
+    """Return the text of each file that the stacks name, by its path in the report."""
     root, at_start = pool.config.settings.root, pool.workspace.copy.at_start
-    paths = dict.fromkeys(place.path for stack in explanation.stacks for place in stack)
+    paths = dict.fromkeys(place.path for stack in stacks for place in stack)
     files = {path: SourceFile.read(path, at_start) for path in paths}
     return {shown_path(path, root): file.text for path, file in files.items() if file}
-
-
-def _with_remarks(entry: ScenarioEntry, *sentences: str) -> ScenarioEntry:
-    return entry | {"reason": " ".join(filter(None, [entry["reason"], *sentences])) or None}
 
 
 def _apply(

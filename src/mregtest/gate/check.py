@@ -27,7 +27,7 @@ from mregtest.replay.scenario_entries import blank_entry, new_report
 from mregtest.replay.survey import check_axes
 from mregtest.replay.verdicts import Changed, Errored
 from mregtest.reports.progress import Silent
-from mregtest.reports.schema import Report, ScenarioEntry, is_failing
+from mregtest.reports.schema import Report, ScenarioEntry, is_failing, with_warnings
 from mregtest.trace.lines import TEST_TRACE_FORMAT
 
 _EARLIER_FORMAT = (
@@ -53,8 +53,9 @@ def check_gate(
     with _opened(settings, lock) as check:
         check.run(names or sorted(lock.entries), proves_all=proves_all)
         report = check.report("gate check")
-    report["warnings"] += [_EARLIER_FORMAT] * any(not one.code for one in lock.entries.values())
-    return report
+    if all(entry.code for entry in lock.entries.values()):
+        return report
+    return with_warnings(report, [_EARLIER_FORMAT])
 
 
 def accept_gate(settings: Settings, lock: GateLock) -> Report:
@@ -64,11 +65,14 @@ def accept_gate(settings: Settings, lock: GateLock) -> Report:
         changed = check.renew_pins()
         check.run(sorted(entries), proves_all=True)
         report = check.report("gate accept")
-        if report["exit_code"] == 0:
-            write_lock(settings, replace(lock, entries=check.proved_entries()))
-            for entry in report["scenarios"]:
-                entry["reason"] = "its new value is stored." if entry["name"] in changed else None
-    return report
+        if report["exit_code"] != 0:
+            return report
+        write_lock(settings, replace(lock, entries=check.proved_entries()))
+    scenarios = [
+        entry | {"reason": "its new value is stored." if entry["name"] in changed else None}
+        for entry in report["scenarios"]
+    ]
+    return report | {"scenarios": scenarios}
 
 
 def _in_present_format(entry: GateEntry) -> GateEntry:

@@ -253,5 +253,13 @@ def with_warnings(report: Report, warnings: Iterable[str]) -> Report:
     return report | {"warnings": [*dict.fromkeys([*report["warnings"], *warnings])]}
 
 
+def with_remarks(scenario: ScenarioEntry, *sentences: str) -> ScenarioEntry:
+    """Return the scenario with these sentences after its reason."""
+    if not sentences:
+        return scenario
+    reason = [scenario["reason"].removesuffix(".") + "."] if scenario["reason"] else []
+    return scenario | {"reason": " ".join([*reason, *sentences])}
+
+
 def is_failing(scenario: ScenarioEntry) -> bool:
     return scenario["verdict"] in FAILING_SCENARIO_VERDICTS
