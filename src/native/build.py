@@ -19,7 +19,7 @@ IN_WHEEL = "mregtest/worlds/libworld.so"
 def link_options(*, is_glibc: bool) -> list[str]:
     """Return the options that leave each symbol, with no version, to the program's C library."""
     # Before glibc 2.34, `dlsym` lay in a library that not every program loads.
-    libdl = ["-Wl,--no-as-needed", "-l:libdl.so.2"] * is_glibc
+    libdl = ["-Wl,--no-as-needed", "-l:libdl.so.2"] if is_glibc else []
     return ["-shared", "-fPIC", "-nodefaultlibs", *SOURCES, *libdl, "-lgcc"]
 
 

@@ -116,7 +116,9 @@ def audit(
 
         report = history.with_what_was_known(report)
         stalled = bool(unrun) and (late or has_no_new_verdict(report))
-        report = scored_audit(with_warnings(report, [STALLED_WARNING] * stalled), stalled=stalled)
+        if stalled:
+            report = with_warnings(report, [STALLED_WARNING])
+        report = scored_audit(report, stalled=stalled)
 
         report, unchecked = history.described(report, checkout, fresh_seed, unrun, stalled=stalled)
         traces = judging.pool.workspace.trace_path

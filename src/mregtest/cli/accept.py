@@ -55,8 +55,11 @@ def command(ids: tuple[str, ...], everything: bool, reason: str, prune: bool) ->
         click.echo(printable(f"{entry.id}  {entry.operator}  {entry.path}  {entry.function}"))
     for name, test in entries.tests.items():
         click.echo(printable(f"{name}  {', '.join(test.causes or ())}".rstrip()))
-    counts = [counted(len(entries.misses), "miss", "misses")] * bool(entries.misses)
-    counts += [counted(len(entries.tests), "test")] * bool(entries.tests)
+    counts = []
+    if entries.misses:
+        counts.append(counted(len(entries.misses), "miss", "misses"))
+    if entries.tests:
+        counts.append(counted(len(entries.tests), "test"))
     what, file = " and ".join(counts), shown_path(settings.accepted_file, settings.root)
     done = f"Removed {what} from {file}." if prune else f"Accepted {what} in {file}."
     click.echo(printable(f"{done} Commit that file."))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from mregtest._shortening import first_lines
 from mregtest.packets.archive import Rejected
 from mregtest.packets.verification import Verified, verify
 from mregtest.reports.findings import counted
@@ -31,7 +32,7 @@ def command(packet: str, key: str, again: bool) -> int:
             failures = rerun(verified, Path.cwd(), shown)
         if failures:
             heading = "the seal holds, but the rerun does not bear the packet out:"
-            raise Rejected("\n  ".join([heading, *_shortened(failures)]))
+            raise Rejected("\n  ".join([heading, *first_lines(failures, _MOST_SHOWN)]))
         click.echo("Rerun: each scenario has its hash again, and each caught mutant is caught.")
     click.echo(printable(f"Verified {packet}."))
     return 0
@@ -42,6 +43,7 @@ def _summary(verified: Verified) -> list[str]:
     claims, provenance = verified.claims, verified.provenance
     packages = ", ".join(verified.report["settings"]["packages"])
     commit = f", commit {provenance['commit']}" if provenance["commit"] else ""
+    limits = verified.report["warnings"] + provenance["not_established"]
     return [
         f"Audit of {packages} at {provenance['time']}{commit}",
         f"SHA-256: {verified.sha256}",
@@ -49,16 +51,5 @@ def _summary(verified: Verified) -> list[str]:
         f"The evidence shows {counted(len(claims['stable']), 'stable scenario')}, "
         f"{counted(len(claims['flagged']), 'flagged mutant')} and no miss that is not accepted.",
         "Not established:",
-        *(
-            f"  {limit}"
-            for limit in _shortened(verified.report["warnings"] + provenance["not_established"])
-        ),
+        *(f"  {limit}" for limit in first_lines(limits, _MOST_SHOWN)),
     ]
-
-
-def _shortened(lines: list[str]) -> list[str]:
-    """Return the first lines, and a count of the rest."""
-    more = len(lines) - _MOST_SHOWN
-    if more <= 0:
-        return lines
-    return [*lines[:_MOST_SHOWN], f"and {more:,} more"]

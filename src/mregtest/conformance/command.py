@@ -52,7 +52,8 @@ def conform(
         report["warnings"] += pool.workspace.warnings()
     report["settings"]["runs"] = len(worlds)
     report["few_runs"] = settings.world is None and len(worlds) < ENOUGH_RUNS
-    report["warnings"] += [FEW_RUNS_WARNING] * report["few_runs"]
+    if report["few_runs"]:
+        report["warnings"].append(FEW_RUNS_WARNING)
     report["exit_code"] = int(any(check["passed"] is False for check in report["checks"]))
     return report
 

@@ -16,6 +16,7 @@ from typing import Self
 from blake3 import blake3
 
 from mregtest._errors import MregtestError, UsageError
+from mregtest._shortening import first_names
 from mregtest.engine.cleanup import WORKERS_FOLDER, CleanupProcess
 from mregtest.engine.copy.project_copy import ProjectCopy
 from mregtest.engine.locked_folder import locked_folder
@@ -120,8 +121,7 @@ class Workspace:
         if not landlock.is_available():
             yield _NOT_CONFINED
         if edited := [shown_path(path, self._root) for path in self.copy.edited_files()]:
-            more = len(edited) - _MOST_NAMED_FILES
-            names = ", ".join(edited[:_MOST_NAMED_FILES]) + f" and {more} more" * (more > 0)
+            names = first_names(edited, _MOST_NAMED_FILES)
             yield f"{names} changed during the run. This report is about the files as they were."
 
     def cancel(self) -> None:

@@ -99,7 +99,8 @@ class Choice:
             total += 10 ** ceil(log10(call["seconds"])) / 3 if call["seconds"] > 0.1 else 0
             total += call["steps"] / 1e6 + _PER_PROBE * len(call["hits"])
             doubts = "schedule" in call["touched"], call["python"], call["shared"]
-            total += _MAY_BE_UNSTEADY * bool(any(doubts) or call.get("unvaried"))
+            if any(doubts) or call.get("unvaried"):
+                total += _MAY_BE_UNSTEADY
         return total
 
     def _find_catches(self, mutant: str) -> None:

@@ -67,7 +67,7 @@ def _fault_in(entry: GateEntry) -> str | None:
     if not (entry.worlds and all(map(_WORLD.fullmatch, entry.worlds)) and used <= {*entry.worlds}):
         return "no valid worlds"
     keys = [key for stored in entry.stored.values() for key in stored.fields]
-    paths = [key.partition(" ")[2] * bool(_EVENT.match(key)) for key in keys]
+    paths = [key.partition(" ")[2] if _EVENT.match(key) else "" for key in keys]
     if not all(map(segments_of, [*paths, *(one.pin.field for one in entry.guards if one.pin)])):
         return "a field with no valid path"
     is_valid = all(_LINES.fullmatch(guard.lines) for guard in entry.guards)
@@ -79,7 +79,7 @@ def _migrated(name: str, table: dict[str, Any], version: int) -> dict[str, Any]:
     table = {"trace_format": 2, "samples": False, "pin": [], **table}
     varies, kind = table.pop("varies", False), table.get("kind", "test")
     table["guards"] = [{**guard, "compares": not varies} for guard in table.get("guards", ())]
-    table["pin"] = [*dict.fromkeys([*table["pin"], *["state"] * varies])]
+    table["pin"] = [*dict.fromkeys([*table["pin"], "state"] if varies else table["pin"])]
     table["may_fail"] = kind == "command" and "stored" in table
     if version == 1:
         traces = msgspec.convert(

@@ -203,8 +203,8 @@ class Prover:
         else:
             failure = None
             proof.notes.append(f"the code of {guard} has changed, so it cannot be proved.")
-            # What it has pinned is still worth keeping.
-            proof.guards += [replace(guard, among=0, lines="")] * bool(guard.world)
+            if guard.world:  # What it has pinned is still worth keeping.
+                proof.guards.append(replace(guard, among=0, lines=""))
         proof.failure = proof.failure or one.moved or failure
 
     def _failure(

@@ -82,7 +82,7 @@ class GateSources:
         source_map, own = self._source_map(mutant.path), self.lines_of(mutant.path, mutant.function)
         after = splice(source_map.source, mutant.span, mutant.replacement).split("\n")
         growth, end = len(after) - len(source_map.lines), mutant.span.end_line
-        numbers = {n + growth * (n > end) for n in own if not mutant.span.line <= n <= end}
+        numbers = {n + growth if n > end else n for n in own if not mutant.span.line <= n <= end}
         numbers.update(range(mutant.span.line, end + growth + 1))
         lines = mutated_lines(
             self._text(mutant.path, mutant.function), [after[n - 1] for n in sorted(numbers)]

@@ -139,8 +139,10 @@ def _users(suite: Suite, one: LocatedMutant) -> Iterator[str]:
     using, following = [], []
     for function in source_map.functions:
         text = "\n".join(source_map.lines[function.lines[0] - 1 : function.lines[1]])
-        using += [function.probe] * any(name in text for name in names)
-        following += [function.probe] * (function.lines[1] >= line)
+        if any(name in text for name in names):
+            using.append(function.probe)
+        if function.lines[1] >= line:
+            following.append(function.probe)
     every = [function.probe for function in source_map.functions]
     for probes in (using, following[:3], every):
         yield from ranked(suite, one, suite.reaching(probes))[: 4 * _NEAREST]

@@ -174,7 +174,7 @@ class Observer:
         run = self._runner.run_on(order)
         logger.info(
             "%s%s in world %s: %d tests, fork point %s%s, %.2f s",
-            "the control of " * trial.is_control,
+            "the control of " if trial.is_control else "",
             f"{len(trial.mutants)} mutants" if trial.mutants[1:] else trial.mutants[0].id,
             *(trial.world, len(trial.tests), spec.fork_point),
             "".join(f" after {fixture}" for fixture in spec.fixtures),

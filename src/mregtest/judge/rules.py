@@ -80,7 +80,8 @@ class Judge:
             for one in every:
                 if one.id in catches and not catches[one.id].stands:
                     del catches[one.id]
-                    dropped += [one] * (one not in dropped)
+                    if one not in dropped:
+                        dropped.append(one)
             self.past_plain_world.difference_update(one.id for one in dropped)
             mutants = dropped
 

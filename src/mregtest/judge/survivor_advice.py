@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
+from mregtest._shortening import first_names
 from mregtest.interpreter.rewriter import Function
 from mregtest.judge.noise import LOG_LINE, noise_kind
 from mregtest.mutants.mutant import LOCK_OPERATORS, Mutant
@@ -78,10 +79,9 @@ def advice_for_survivor(
         return "no test shares this object between threads or tasks; add one that does."
     if not calls:
         return "no scenario notices this change; add one whose output depends on this line."
-    first, *others = calls
-    names = f"{first} and {len(others)} more" if others else first
+    first = next(iter(calls))
     step = step_to_take(mutant, location, source_map)
-    advice = f"{names} ran this line and noticed nothing; {step}."
+    advice = f"{first_names([*calls])} ran this line and noticed nothing; {step}."
     unseen = calls[first].get("unseen")
     if unseen and mutant.axes != ("schedule",):
         advice += f" If that is a {' or '.join(sorted(unseen))}, add a mregtest_encode hook for it."

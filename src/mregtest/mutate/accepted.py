@@ -172,8 +172,9 @@ def with_accepted(
                 mutant["resembles"] = similar.id
             mutant["reason"] = f"{mutant['reason']} {_offer(mutant, similar)}"
     scenarios, stale_tests = _marked_tests(report["scenarios"], accepted, root, agreeing)
-    lacks_causes = any(one.causes is None for one in accepted.tests.values())
-    return with_warnings(report, [_NO_CAUSES] * lacks_causes) | {
+    if any(one.causes is None for one in accepted.tests.values()):
+        report = with_warnings(report, [_NO_CAUSES])
+    return report | {
         "mutants": mutants,
         "scenarios": scenarios,
         "stale_accepted": sorted(stale | stale_tests),

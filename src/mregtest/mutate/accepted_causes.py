@@ -41,4 +41,5 @@ def find_causes(
                 causes.get(covering_id(entry["name"], before) or "", set()).update(causes_of(entry))
         left = [name for name in left if causes[name].difference(before[name]) & {*plugins.axes}]
     failing = {covering_id(test, causes) for test in run.failing_tests}
-    return {name: (*sorted(causes[name] or ["unknown"] * (name in failing)),) for name in ids}
+    unknown = {name: ("unknown",) for name in ids if name in failing}
+    return {name: tuple(sorted(causes[name])) or unknown.get(name, ()) for name in ids}

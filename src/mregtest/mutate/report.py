@@ -53,7 +53,8 @@ def build_report(
         report["scenarios"] = [*_scenario_entries(config, baseline)]
         runs = [len(suite.worlds) for suite in baseline.suites]
         report["few_runs"] = has_few_runs(config.settings, runs)
-        report["warnings"] += [FEW_RUNS_WARNING] * report["few_runs"]
+        if report["few_runs"]:
+            report["warnings"].append(FEW_RUNS_WARNING)
         report["warnings"] += _warnings(config, baseline)
         if refusal := baseline.refusal():
             report["warnings"].append(f"No usable baseline: {refusal}")
@@ -85,10 +86,9 @@ def _scenario_entries(config: MutationConfig, baseline: Baseline) -> Iterator[Sc
     for verdict in baseline.verdicts:
         entry = scenario_entry(config.settings, verdict)
         trust = levels[entry["name"]]
-        entry["trust"], entry["reason"] = trust.level, trust.reason or entry["reason"]
-        if not verdict.is_replayed and trust.level == "trace":
-            entry["trust"] = None  # One world earns no trust.
-        yield entry
+        # One world earns no trust.
+        level = trust.level if verdict.is_replayed or trust.level != "trace" else None
+        yield entry | {"trust": level, "reason": trust.reason or entry["reason"]}
 
 
 def _warnings(config: MutationConfig, baseline: Baseline) -> Iterator[str]:

@@ -9,6 +9,7 @@ from mregtest.replay.groups import ReplayVerdict, ScenarioRuns
 from mregtest.replay.runs import Runner
 from mregtest.replay.stability import judge_stability
 from mregtest.replay.verdicts import Errored, Stable, StateLeak, Unstable
+from mregtest.reports.findings import counted
 from mregtest.trace.comparison.divergence import first_divergence
 from mregtest.trace.lines import Divergence
 from mregtest.worker.protocol.examples import Example
@@ -56,7 +57,7 @@ def _is_unanswered(result: CallResult) -> bool:
 def _with_the_input(example: Example) -> str:
     """Return the opening of a reason that names an input."""
     shown = example["shown"]
-    return f"With the input {shown[:_SHOWN_WIDTH]}{'...' * (len(shown) > _SHOWN_WIDTH)}"
+    return f"With the input {shown[:_SHOWN_WIDTH]}{'...' if len(shown) > _SHOWN_WIDTH else ''}"
 
 
 class _InputCheck:
@@ -93,7 +94,7 @@ class _InputCheck:
                 return self._failing(drawn, example, first)
         unanswered = sum(_is_unanswered(first) for _, first, *_ in rows)
         checked = len(examples) - unanswered
-        reason = f"also checked with {checked} drawn input{'s' * (checked != 1)}."
+        reason = f"also checked with {counted(checked, 'drawn input')}."
         if unanswered:
             reason += f" {unanswered} more could not be, as the cassette lacks their requests."
         return ReplayVerdict(self._scenario, Stable(ordinary.reason or reason))

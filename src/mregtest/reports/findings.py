@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal
 
+from mregtest._shortening import first_names
 from mregtest.reports.schema import (
     FrameEntry,
     MutantEntry,
@@ -173,7 +174,7 @@ def advice_for_failing(group: Sequence[ScenarioEntry]) -> str:
 
 def same_cause_sentence(group: list[ScenarioEntry]) -> str:
     others = [entry["name"] for entry in group[1:]]
-    return f"{counted(len(others), 'more test')} with the same cause: {named(others)}"
+    return f"{counted(len(others), 'more test')} with the same cause: {first_names(others)}"
 
 
 def excused(report: Report) -> set[str]:
@@ -259,15 +260,11 @@ def remarks_on_stable(report: Report) -> list[str]:
             sentence = unvaried_sentence(entry)
             for remark in filter(None, (sentence and f"unvaried {sentence}.", entry["reason"])):
                 names[remark].append(entry["name"])
-    return [f"{named(scenarios)}: {remark}" for remark, scenarios in names.items()]
-
-
-def named(scenarios: list[str]) -> str:
-    """Return the first of some names, and how many more there are."""
-    return scenarios[0] + f" and {len(scenarios) - 1:,} more" * (len(scenarios) > 1)
+    return [f"{first_names(scenarios)}: {remark}" for remark, scenarios in names.items()]
 
 
 def notices(report: Report) -> list[str]:
     """Return the report's warnings, and one for its stale accepted misses."""
-    stale = ", ".join(report["stale_accepted"])
-    return report["warnings"] + [f"accepted, but now gone or caught: {stale}"] * bool(stale)
+    if stale := ", ".join(report["stale_accepted"]):
+        return [*report["warnings"], f"accepted, but now gone or caught: {stale}"]
+    return [*report["warnings"]]

@@ -15,6 +15,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from mregtest._shortening import first_names
 from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import scenario_diagnosis
 from mregtest.reports.misses import misses, next_step, suggestion
@@ -39,7 +40,9 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters.update(percent=findings.percent, number="{:,}".format)
+    environment.filters.update(
+        percent=findings.percent, first_names=first_names, number="{:,}".format
+    )
     style = _assets(_STYLES)
     script = f'"use strict";\n{_assets(_SCRIPTS)}'
     data = json.dumps(_data(report), separators=(",", ":")).replace("<", "\\u003c")

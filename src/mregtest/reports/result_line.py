@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from mregtest._shortening import first_names
 from mregtest.reports.findings import (
     NO_BASELINE,
     NOT_REPLAYED,
@@ -9,7 +10,6 @@ from mregtest.reports.findings import (
     failing_scenarios,
     having,
     judged_share,
-    named,
     only_lists,
     percent,
 )
@@ -75,7 +75,9 @@ def _failing_phrase(failing: list[ScenarioEntry]) -> str:
     for entry in failing:
         verbs = _FAILING_VERBS.get(entry["verdict"] or "", ("fails", "fail"))
         by_verbs.setdefault(verbs, []).append(entry["name"])
-    return "; ".join(f"{named(names)} {verbs[len(names) > 1]}" for verbs, names in by_verbs.items())
+    return "; ".join(
+        f"{first_names(names)} {verbs[len(names) > 1]}" for verbs, names in by_verbs.items()
+    )
 
 
 def gate_sentence(report: Report) -> str | None:

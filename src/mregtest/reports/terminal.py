@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from mregtest._shortening import first_names
 from mregtest.reports import findings, result_line
 from mregtest.reports.diagnosis import draw_mutant, draw_scenario
 from mregtest.reports.findings import counted, percent, place
@@ -158,7 +159,7 @@ def _draw_tests_together(screen: Screen, tests: list[ScenarioEntry]) -> None:
     if missing := sorted({axis for entry in tests for axis in entry["missing_axes"]}):
         screen.field("not varied", ", ".join(missing))
     for sentence, entries in findings.unvaried(tests).items():
-        names = findings.named([entry["name"] for entry in entries])
+        names = first_names([entry["name"] for entry in entries])
         screen.field("unvaried", (sentence, "yellow"), f", in {names}")
     if tried := [count for entry in tests if (count := entry.get("schedules"))]:
         screen.field("schedules", f"{sum(tried):,} more tried, on {counted(len(tried), 'test')}")

@@ -148,7 +148,8 @@ def _prove(
             catch = catches.get(one.id)
             if catch and (test := by_id.get(catch.test.partition("[")[0])):
                 found.tests[test].append(one.mutant)
-                found.need_gate.update([one.id] * _shows_by_luck(proof, catch, one))
+                if _shows_by_luck(proof, catch, one):
+                    found.need_gate.add(one.id)
     verdicts = {one.scenario.name: one.verdict for one in proof.baseline.verdicts}
     unsteady = {name.partition("[")[0] for name in verdicts if name not in proof.stable}
     for name, verdict in verdicts.items():

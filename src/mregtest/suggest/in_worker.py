@@ -65,7 +65,7 @@ def literal(value: Any, room: int = _LONGEST_LITERAL) -> str | None:
             room -= len(items[-1]) + 2
         inside = ", ".join(sorted(items) if kind in (set, dict) else items)
         if kind is tuple:
-            return f"({inside}{',' * (len(items) == 1)})"
+            return f"({inside},)" if len(items) == 1 else f"({inside})"
         return f"[{inside}]" if kind is list else f"{{{inside}}}" if items else repr(value)
     is_scalar = value is None or kind is bool or (kind in (int, float) and abs(value) < 1e300)
     if (is_scalar and not math.isnan(value or 0)) or (kind in (str, bytes) and len(value) < room):
@@ -139,7 +139,8 @@ class _Observer:
         elif isinstance(value, Iterator) and not isinstance(value, Sized):
             if consumes and not isinstance(value, io.IOBase):
                 items = [*islice(value, _MOST_ITEMS)]
-                yield from [(f"list({name})", items.copy)] * (len(items) < _MOST_ITEMS)
+                if len(items) < _MOST_ITEMS:
+                    yield f"list({name})", items.copy
         elif isinstance(value, type | FunctionType):
             yield f"{name}.__name__", _getter(getattr, value, "__name__")
         elif not isinstance(value, ModuleType | int | float | set | frozenset | None):
@@ -278,5 +279,6 @@ def _plain_call(frame: FrameType, test_folder: str) -> list[str] | None:
             return None
         is_named |= parameter.default is not parameter.empty
         is_named |= parameter.kind is parameter.KEYWORD_ONLY
-        arguments.append((prefix or f"{name}=" * is_named) + text)
+        keyword = f"{name}=" if is_named else ""
+        arguments.append((prefix or keyword) + text)
     return [module, *statements, f"{code.co_name}({', '.join(arguments)})"]

@@ -113,7 +113,7 @@ def shortened(node: ast.expr) -> Iterator[str]:
     """Drop half of the items, or one."""
     items = items_of(node) or []
     half = len(items) // 2
-    fewer = [items[:half], items[half:]] * (half > 1)
+    fewer = [items[:half], items[half:]] if half > 1 else []
     fewer += [items[:at] + items[at + 1 :] for at in range(len(items))][:: 1 + len(items) // 5]
     yield from (_with_items(node, own) for own in fewer if own or isinstance(node, ast.Call))
 
@@ -126,7 +126,8 @@ def numbers(bounds: Sequence[float]) -> Edit:
             case ast.Constant(int() | float() as old) if not isinstance(old, bool):
                 near = (bound + offset for bound in bounds for offset in (1, -1))
                 for new in dict.fromkeys([*near, (old or 1) * _LARGE, -old or -1, 0]):
-                    yield from [ast.unparse(ast.Constant(new))] * (new != old)
+                    if new != old:
+                        yield ast.unparse(ast.Constant(new))
 
     return edit
 

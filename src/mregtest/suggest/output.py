@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
 
+from mregtest._shortening import first_lines
 from mregtest.mutants.mutant import Mutant
 from mregtest.reports.findings import counted
 from mregtest.suggest.command import Suggestions
@@ -17,15 +18,16 @@ def suggestion_lines(found: Suggestions, *, is_applied: bool) -> Iterator[str]:
     for test, mutants in found.tests.items():
         yield test.id
         for mutant in mutants:
-            only_gate = "  (only other worlds or schedules are sure to show it)"
-            yield f"  catches {_described(mutant)}{only_gate * (mutant.id in found.need_gate)}"
+            line = f"  catches {_described(mutant)}"
+            if mutant.id in found.need_gate:
+                line += "  (only other worlds or schedules are sure to show it)"
+            yield line
     by_reason = defaultdict(list)
     for mutant, reason in found.left.items():
         by_reason[reason].append(mutant)
     for reason, mutants in by_reason.items():
         yield f"\nNo test for {counted(len(mutants), 'miss', 'misses')}: {reason}"
-        yield from (f"  {_described(mutant)}" for mutant in mutants[:_MOST_LISTED])
-        yield from [f"  and {len(mutants) - _MOST_LISTED} more"] * (len(mutants) > _MOST_LISTED)
+        yield from (f"  {line}" for line in first_lines([*map(_described, mutants)], _MOST_LISTED))
     for test, reason in found.bugs.items():
         yield f"\nA real bug: with no mutant, this variant is unstable: {reason}\n"
         yield indent(test.text, "    ")

@@ -72,7 +72,7 @@ def _pairs(draft: Draft, at: int, calls: Sequence[str]) -> Iterator[Draft]:
     removals.sort(key=lambda call: (not call.startswith(owner), len(call)))
     is_read = not _WRITES.match(subject_of(statement))
     # A read of a key that is not there returns early.
-    before = [write] * (is_read and bool(write) and write not in draft.statements[:at])
+    before = [write] if is_read and write and write not in draft.statements[:at] else []
     for other in dict.fromkeys(filter(None, ["" if is_read else statement, write, *removals[:1]])):
         submits = ", ".join(map(_submitted, (statement, other)))
         threads = f"with ThreadPoolExecutor(2) as pool:\n    futures = [{submits}]"

@@ -18,7 +18,7 @@ def opens_block(statement: str) -> bool:
 @lru_cache(maxsize=4096)
 def parsed(statement: str) -> ast.stmt:
     """Return a statement's tree, which is shared and must not be changed."""
-    return ast.parse(statement + " pass" * opens_block(statement)).body[0]
+    return ast.parse(f"{statement} pass" if opens_block(statement) else statement).body[0]
 
 
 def with_node(statement: str, node: ast.expr, text: str) -> str:

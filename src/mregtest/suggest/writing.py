@@ -95,8 +95,10 @@ def test_text(draft: Draft, name: str, expected: str) -> str:
     body, margin = [], draft.origin.node.col_offset + len(_INDENT)
     for statement in statements:
         body.append(laid_out(statement, margin, quote))
-        body += [""] * statement.startswith(("def ", "async def ", "class ", "@"))
-        margin += len(_INDENT) * opens_block(statement)
+        if statement.startswith(("def ", "async def ", "class ", "@")):
+            body.append("")
+        if opens_block(statement):
+            margin += len(_INDENT)
     return function_text(draft, name, body)
 
 
@@ -157,4 +159,4 @@ def _missing(module: TestModule, imports: Sequence[str]) -> Iterator[str]:
 def _insertion(module: TestModule, line: int, text: str) -> Edit:
     lines = module.lines
     offset = min(sum(len(one) + 1 for one in lines[:line]), len(module.file.text))
-    return Edit(module.file.path, offset, offset, "\n" * (line == len(lines)) + text)
+    return Edit(module.file.path, offset, offset, f"\n{text}" if line == len(lines) else text)

@@ -60,7 +60,8 @@ def _split_command_line(arguments: Sequence[str]) -> tuple[list[str], list[str]]
         if match is None or match[0] == "-":
             return None
         flags += match["flags"]
-        options += [f"-{match['flags']}"] * bool(match["flags"])
+        if match["flags"]:
+            options.append(f"-{match['flags']}")
         rest[:0] = filter(None, [match["value"]])
         if match["valued"] in ("c", "m"):
             kind = f"-{match['valued']}"

@@ -92,7 +92,8 @@ class _ValueTracer:
         else:
             scalar = kind in SCALARS or kind in (StringIO, BytesIO)
             letter = "s" if scalar or self._path_within_text.search(text) else "c"
-        return f"{letter}{'!' * bool(self._mark and self._mark in text)}{checksum(text)}"
+        marked = "!" if self._mark and self._mark in text else ""
+        return f"{letter}{marked}{checksum(text)}"
 
     def _values(self, frame: FrameType, statement: Statement) -> dict[str, str]:
         """Return the present value of each variable that the statement mentions."""

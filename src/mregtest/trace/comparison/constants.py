@@ -17,4 +17,5 @@ def drifted_constants(expected: Iterable[bytes], actual: Iterable[bytes]) -> str
     """Return the start of a sentence that names the constants which differ, or None."""
     old, new = constants_in(expected), constants_in(actual)
     names = [repr(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
-    return f"The constant{'s' * (len(names) > 1)} {', '.join(names)} drifted" if names else None
+    noun = "constants" if len(names) > 1 else "constant"
+    return f"The {noun} {', '.join(names)} drifted" if names else None

@@ -38,7 +38,8 @@ def first_difference(old: AnyStr, new: AnyStr) -> int:
 def _around(content: AnyStr, offset: int, start: int, reach: int) -> str:
     """Return the content from `start` to a little after `offset`, with dots where it is cut."""
     end = offset + reach
-    return f"{'...' * (start > 0)}{content[start:end]!r}{'...' * (end < len(content))}"
+    before, after = "..." if start > 0 else "", "..." if end < len(content) else ""
+    return f"{before}{content[start:end]!r}{after}"
 
 
 def text_difference(old: str, new: str) -> tuple[str, str]:
@@ -53,7 +54,7 @@ def text_difference(old: str, new: str) -> tuple[str, str]:
         start = max(line_start, offset - _AROUND)
         rest = text[offset : offset + _AROUND]
         end = offset + (rest.find("\n") + 1 or len(rest))
-        shown = f"{'...' * (start > line_start)}{text[start:end]!r}"
+        shown = f"{'...' if start > line_start else ''}{text[start:end]!r}"
         if offset == len(text):
             shown += " and no more"
         elif end < len(text) and text[end - 1] != "\n":

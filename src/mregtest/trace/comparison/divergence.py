@@ -229,7 +229,7 @@ def _shown_apart(old: Tree, new: Tree) -> tuple[str, str]:
     if start < _WIDTH - 2 * _LEAD_IN:
         return show(old, _WIDTH), show(new, _WIDTH)
     one, other = (
-        f"...{text[start:][:_WIDTH]}{'...' * (len(text) > start + _WIDTH)}" for text in texts
+        f"...{text[start:][:_WIDTH]}{'...' if len(text) > start + _WIDTH else ''}" for text in texts
     )
     return one, other
 

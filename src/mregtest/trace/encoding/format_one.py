@@ -60,7 +60,7 @@ class FormatOneWalk(LenientWalk):
     def items(self, values: Sequence[Any], at: FieldPosition | None) -> list[Tree]:
         kept = values[: self._kept(len(values))]
         trees = [self.element(value, at and at.below(index)) for index, value in enumerate(kept)]
-        return trees + [{"$cut": len(values) - len(kept)}] * (len(kept) < len(values))
+        return [*trees, {"$cut": len(values) - len(kept)}] if len(kept) < len(values) else trees
 
     def members(self, values: list[Any], at: FieldPosition | None) -> list[Tree]:
         if len(values) > max(self.left, 0):

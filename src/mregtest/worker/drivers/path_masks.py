@@ -52,7 +52,9 @@ def masked_paths(boot: Boot) -> Callable[[bytes], bytes]:
     """
     root = boot.copy.outside(boot.root)
     below = rb"(?:[/\\]+tmp(?:[/\\]+pytest(?:-again\d+)?)?[/\\]+[\w.-]+)?"
-    masks = [_Mask(boot.scratch, b"<tmp>", below), *[_Mask(root, b"<root>")] * (len(root) > 4)]
+    masks = [_Mask(boot.scratch, b"<tmp>", below)]
+    if len(root) > 4:
+        masks.append(_Mask(root, b"<root>"))
     hide = _without_own_folders(boot)
 
     def mask(line: bytes) -> bytes:

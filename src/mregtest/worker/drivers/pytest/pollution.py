@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from mregtest._shortening import first_names
 from mregtest.interpreter.library_files import is_library
 from mregtest.interpreter.pytest_names import is_builtin_fixture
 from mregtest.trace.state.fingerprints import module_state
@@ -51,8 +52,7 @@ class PollutionDetector:
             for name in sorted(before.keys() | after.keys())
             if before.get(name, _ABSENT) != after.get(name, _ABSENT)
         ]
-        more = f" and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
-        return ", ".join(changed[:_MOST_NAMED]) + more or None
+        return first_names(changed, _MOST_NAMED) or None
 
     def _state(self) -> _State:
         state: _State = {}
