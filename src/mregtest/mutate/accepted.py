@@ -215,7 +215,9 @@ def _marked_tests(
         else:
             old = ", ".join(test.causes) or "no cause"
             new = ", ".join(cause for cause in found if cause not in test.causes)
-            only = f"it is accepted only for {old}, and not for {new}."
+            # `mutate` looks for no causes, so there the unknown one may be the accepted one.
+            now = "this run has not found its cause" if new == "unknown" else f"not for {new}"
+            only = f"it is accepted only for {old}, and {now}."
             reason = scenario["reason"] or ""
             scenario["reason"] = f"{only} {reason[:1].upper()}{reason[1:]}".strip()
     gone = {name for name in accepted.tests if not (root / file_of(name)).exists()}
