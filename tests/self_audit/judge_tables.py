@@ -66,11 +66,13 @@ class Table:
     slow: set[str] = field(default_factory=set)
     slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
     isolating: set[str] = field(default_factory=set)  # Mutants that end each dependence on a test.
+    fails_in_forks: set[str] = field(default_factory=set)
+    threaded: dict[str, int] = field(default_factory=dict)  # How many further schedules it passes.
     trials: set[Trial] = field(default_factory=set)
     collected: set[str] = field(default_factory=set)  # In the other worlds.
     replayed: set[str] = field(default_factory=set)
 
-    def run(self, world, tests, mutants=(), chance="", *, is_hasty=False):
+    def run(self, world, tests, mutants=(), chance="", *, is_hasty=False, is_fork=False):
         ids = {one.id for one in mutants}
         running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
         is_isolated = any(one.id in self.isolating for one in running)
@@ -84,13 +86,16 @@ class Table:
                 and effect.after in (None, *passed)
                 and effect.world in (None, world.index)
             ]
-            shown += [("clash", "passed")] * bool(self.clash and self.clash <= ids)
+            if is_fork and test in self.fails_in_forks:
+                shown = [("fork", "failed")]
+            if self.clash and self.clash <= ids:
+                shown.append(("clash", "passed"))
             coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
             hits = [one.id for one in running if test in self.reach[one.mutant.span.line // 2 - 1]]
             for function in (n for n, reaching in self.reach.items() if test in reaching):
                 hits += [f"a.py::f{function}", f"a.py:{2 * function + 2}:4"]
-            is_stopped = is_hasty and any((one, test) in self.slowed for one in ids)
-            shown += [("stopped", "failed")] * is_stopped
+            if is_hasty and any((one, test) in self.slowed for one in ids):
+                shown.append(("stopped", "failed"))
             failure = next((one for one in shown if one[1] != "passed"), None)
             depends = not is_isolated and self.depends_on.get(test) in tests[:position]
             passed.update([] if failure else [test])
@@ -102,7 +107,7 @@ class Table:
                     "hits": tuple(hits),
                     "steps": 1,
                     "seconds": 0.2 if test in self.slow else 0.0,
-                    "touched": [],
+                    "touched": ["schedule"] if test in self.threaded else [],
                     "python": False,
                 }
             )
@@ -116,7 +121,8 @@ class Table:
         self.trials.add(trial)
         chance = repr((trial.tests, [one.id for one in trial.mutants], trial[4:], trial.world))
         mutants = () if trial.is_control else trial.mutants
-        return self.run(trial.world, trial.tests, mutants, chance, is_hasty=trial.is_hasty)
+        how = {"is_hasty": trial.is_hasty, "is_fork": not trial.is_fresh}
+        return self.run(trial.world, trial.tests, mutants, chance, **how)
 
     def map(self, work, items):
         return list(map(work, items))
@@ -129,14 +135,17 @@ class Table:
         suite.trust |= dict.fromkeys(self.flaky & {*needed, *wanted}, TrustLevel("outcome"))
 
     def schedules(self, suite, tests):
-        return {}
+        return {test: count for test, count in self.threaded.items() if test in tests}
 
     def judged(self, mutants, *, is_thorough=False):
+        return self.judge_after(mutants, is_thorough=is_thorough).trials.catches
+
+    def judge_after(self, mutants, *, is_thorough=False):
         suite = suite_of(self.run(WORLDS[0], self.tests))
         judge = Judge([suite], self, Silent(), Estimate(1, 5, len(mutants), is_thorough))
         judge.likely_misses |= {one.id for one in mutants if self.skips_nearest}
         judge.judge(mutants)
-        return judge.trials.catches
+        return judge
 
     def by_brute_force(self, mutants, worlds):
         """The mutants that some steady test notices, when each faces the whole suite alone."""

@@ -90,3 +90,10 @@ def test_tasks_share_the_lock_of_an_async_with_but_not_that_of_a_plain_one():
 
     assert advice("with lock: work()").startswith("no test shares this object")
     assert "run it at once" in advice("async with lock: work()")
+
+
+def test_the_types_that_a_trace_could_not_read_are_named_in_order():
+    calls = {"test_a": {"unseen": ["e.E", "d.D", "c.C"]}, "test_b": {}}
+    advice = advice_for_survivor(*located("return min(x, 8)"), calls)
+    assert advice.startswith("test_a and 1 more ran this line")
+    assert advice.endswith("If that is a c.C or d.D or e.E, add a mregtest_encode hook for it.")

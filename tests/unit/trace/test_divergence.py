@@ -1,3 +1,4 @@
+import bz2
 import dataclasses
 import gzip
 import io
@@ -126,6 +127,18 @@ def test_a_damaged_or_huge_archive_gives_an_offset(monkeypatch):
     monkeypatch.setattr(contents, "MAX_UNPACKED", 1000)
     packed = (gzip.compress(bytes(5000) + end, mtime=0) for end in (b"a", b"b"))
     assert difference(*packed)[1].startswith("offset ")
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [zipped, lambda files: gzip.decompress(tarred(files)), lambda files: bz2.compress(files["a"])],
+    ids=["zip", "tar", "bzip2"],
+)
+def test_each_archive_is_unpacked_up_to_the_limit(pack, monkeypatch):
+    monkeypatch.setattr(contents, "MAX_UNPACKED", 1000)
+    data = pack({"a": bytes(5000)})
+    for _ in range(2):
+        assert [member.content for member in contents.archive_members(data)] == [bytes(1000)]
 
 
 def test_the_constants_that_drifted_are_named_in_order():

@@ -16,6 +16,7 @@ import pytest
 
 from mregtest.trace.comparison.divergence import event_divergence
 from mregtest.trace.encoding import LenientEncoder
+from mregtest.trace.encoding.addresses import ADDRESSES
 from mregtest.trace.encoding.digests import Digests
 from mregtest.trace.encoding.lenient import OverLimit, SharedState
 from mregtest.trace.lines import Divergence, FoldedDivergence, trace_hash
@@ -50,6 +51,7 @@ def test_a_deep_object_shows_its_public_attributes_once_in_a_test():
     first, second = (json.loads(encoder.event("return", value))[1] for _ in range(2))
     assert first["inner"]["inner"] == {"$object": "Node", "inner": 1}
     assert second["inner"]["inner"] == {"$object": "Node"}
+    assert tree(value) == first  # Another test has an encoder of its own.
 
 
 def test_format_2_holds_slots_in_their_declared_order():
@@ -295,22 +297,22 @@ def test_a_large_object_that_much_refers_to_reads_as_its_copies_would():
 
 
 def test_ids_are_masked_only_where_an_object_uses_them_as_keys():
-    def registry(*members):
-        return Node([{id(member): member.inner for member in members}, set(map(id, members))])
+    one, two, again = ADDRESSES[:3]
+    numbers = {one: 1, two: 2, again: 1}
 
-    one, two, again = Node(1), Node(2), Node(1)
+    def registry(*ids):
+        return Node([{key: numbers[key] for key in ids}, set(ids)])
+
     assert tree(registry(one, two)) == tree(registry(again, two))
     assert tree(registry(one, two)) != tree(registry(two, one))
     assert tree(registry(one, again)) != tree(registry(one))
-    assert tree({id(one): 1}) != tree({id(again): 1})
-    assert tree(Node(id(one))) != tree(Node(id(again)))
+    assert tree({one: 1}) != tree({again: 1})
+    assert tree(Node(one)) != tree(Node(again))
 
 
 def test_ids_are_masked_as_keys_in_the_attributes_of_a_new_object():
-    members = Node(), Node(), Node()
-
     def events(function):
-        values = ({"by_id": {id(member): 1}} for member in members)
+        values = ({"by_id": {key: 1}} for key in ADDRESSES[:3])
         return {LenientEncoder().call_event("return", function, value) for value in values}
 
     assert len(events("Registry.__init__")) == 1
