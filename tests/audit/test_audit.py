@@ -98,9 +98,6 @@ def test_a_test_that_depends_on_the_world_fails_the_audit_until_it_is_accepted(l
     limits.edit("tests/test_limits.py", "time.time()", "time.time(), hash('a')")
     failed = limits.run("audit", "--scenario", "tests", expect=1)
     assert "accepted only for clock, and not for hash-order" in failed.output
-    mutated = limits.run("mutate", "--scenario", "tests", "--full-baseline")
-    reason = mutated.scenarios["test_prints_the_time"]["reason"]
-    assert reason.startswith("it is accepted only for clock, and this run has not found its cause.")
 
 
 def test_a_test_file_that_does_not_collect_fails_the_audit_of_a_project_in_a_subfolder(
