@@ -66,13 +66,14 @@ class Table:
     slow: set[str] = field(default_factory=set)
     slowed: set[tuple[str, str]] = field(default_factory=set)  # A mutant, and a test that it slows.
     isolating: set[str] = field(default_factory=set)  # Mutants that end each dependence on a test.
+    shaken: set[str] = field(default_factory=set)  # All other schedules give one other trace.
     fails_in_forks: set[str] = field(default_factory=set)
     threaded: dict[str, int] = field(default_factory=dict)  # How many further schedules it passes.
     trials: set[Trial] = field(default_factory=set)
     collected: set[str] = field(default_factory=set)  # In the other worlds.
     replayed: set[str] = field(default_factory=set)
 
-    def run(self, world, tests, mutants=(), chance="", *, is_hasty=False, is_fork=False):
+    def run(self, world, tests, mutants=(), chance="", *, is_hasty=False, is_fork=False, shake=0):
         ids = {one.id for one in mutants}
         running = [one for one in mutants if not any((a, one.id) in self.hides for a in ids)]
         is_isolated = any(one.id in self.isolating for one in running)
@@ -88,6 +89,8 @@ class Table:
             ]
             if is_fork and test in self.fails_in_forks:
                 shown = [("fork", "failed")]
+            if shake and test in self.shaken:
+                shown.append(("shaken", "passed"))
             if self.clash and self.clash <= ids:
                 shown.append(("clash", "passed"))
             coin = zlib.crc32(f"{chance}{test}".encode()) % 3 if test in self.flaky else 0
@@ -122,6 +125,7 @@ class Table:
         chance = repr((trial.tests, [one.id for one in trial.mutants], trial[4:], trial.world))
         mutants = () if trial.is_control else trial.mutants
         how = {"is_hasty": trial.is_hasty, "is_fork": not trial.is_fresh}
+        how["shake"] = trial.repeat if trial.is_control else 0
         return self.run(trial.world, trial.tests, mutants, chance, **how)
 
     def map(self, work, items):

@@ -77,7 +77,7 @@ def _difference(local: Runner, remote: RemoteRunner, group: ScenarioGroup) -> st
 
     differing = [name for name in ours.calls if not agrees(name, theirs)]
     if differing and source.kind == "test":
-        (repeats,) = local.run_shaken([replace(job, names=(*ours.calls,))], 2, lambda: None)
+        (repeats,) = local.run_shaken([replace(job, names=(*ours.calls,))], [1, 2], lambda: None)
         differing = [name for name in differing if all(agrees(name, run) for run in repeats)]
     return _differs(source.full_name(differing[0]), "differs there") if differing else None
 

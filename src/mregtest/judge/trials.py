@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     tests: Tests
     mutants: Group
     is_control: bool = False  # The code is loaded as for these mutants, and is not changed.
-    repeat: int = 0  # Tells equal trials apart. Each control has another heap and schedule.
+    repeat: int = 0  # Tells equal trials apart. Above 0, a control has another heap and schedule.
     is_fresh: bool = False  # It needs an interpreter of its own, and no fork.
     # A test that takes far more steps than usual fails early, and the run goes on. That only shows
     # where to look, since the test may have come to an end.
@@ -153,8 +153,10 @@ class Trials:
     def doubt(self, trial: Trial, controls: int = 2) -> None:
         """Trust less each test that differs from one control to another."""
         suite, runs = trial.suite, []
-        for number in range(1, 1 + controls) if suite.is_tests else ():
-            if number > 2 and all(test in suite.doubts for test in trial.tests):
+        # Control 0 has the heap and schedule of a mutant's run. All the others may differ from it.
+        numbers = [1, 0, *range(2, controls)][:controls]
+        for number in numbers if suite.is_tests else ():
+            if number > 1 and all(test in suite.doubts for test in trial.tests):
                 return
             runs += [self.observe(trial.control(number))] if trial.tests else []
             for test in trial.tests:

@@ -107,7 +107,7 @@ def _not_shown_alone(runner: Runner, failures: list[_FailingTest]) -> list[_Fail
             calls = (failure.name,) * len(run.calls[failure.name])
             jobs.append((failure.name, Job(source, run.world, calls, group.request)))
     jobs.sort(key=lambda entry: (entry[1].source.arguments, entry[1].world.index))
-    runs = runner.run_shaken([job for _, job in jobs], 1, lambda: None)
+    runs = runner.run_shaken([job for _, job in jobs], [1], lambda: None)
     alone = {(name, job.world): run for (name, job), (run,) in zip(jobs, runs, strict=True)}
     return [
         failure

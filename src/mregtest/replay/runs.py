@@ -135,15 +135,14 @@ class Runner:
         return [self.run([job])[0] for job in jobs]
 
     def run_shaken(
-        self, jobs: Sequence[Job], times: int, on_done: Callable[[], None]
+        self, jobs: Sequence[Job], shakes: Sequence[int], on_done: Callable[[], None]
     ) -> list[list[WorldRun]]:
-        """Run each job several times, with another heap and schedule each time."""
+        """Run each job once for each shake. Every one but 0 gives another heap and schedule."""
         point: ForkPoint = "warm" if self.settings.isolation == "fork" else "never"
 
         def work(job: Job) -> list[WorldRun]:
             repeats = [
-                replace(job, request=replace(job.request, shake=shake, calls=1))
-                for shake in range(1, times + 1)
+                replace(job, request=replace(job.request, shake=shake, calls=1)) for shake in shakes
             ]
             runs = [self._run(repeat, point=point) for repeat in repeats]
             on_done()

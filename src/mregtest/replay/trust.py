@@ -12,7 +12,7 @@ from mregtest.reports.progress import Progress
 
 logger = logging.getLogger(__name__)
 
-_REPEATS = 6  # Of a test that varies, in each of two worlds.
+_REPEATS = 6  # Of a test that varies, in each of two worlds. The first is not shaken.
 
 
 def trust_in_group(
@@ -26,7 +26,7 @@ def trust_in_group(
         worlds = [group.runs[0].world, group.runs[-1].world]
         progress.stage("Repeating tests that vary", len(worlds))
         jobs = [Job(group.source, world, varying, group.request) for world in worlds]
-        repeats = runner.run_shaken(jobs, _REPEATS, progress.advance)
+        repeats = runner.run_shaken(jobs, range(_REPEATS), progress.advance)
         lines = runner.pool.workspace.trace_lines
         trust |= {test: trust_after_repeats(test, group.runs, repeats, lines) for test in varying}
     for test in trust.keys() & polluted.keys():

@@ -40,3 +40,17 @@ def test_a_judge_knows_which_of_its_own_mutants_are_past_the_plain_world():
     for one in (mutant_at(0, 0), mutant_at(1, 0)):
         table = Table(TESTS[:1], {0: {TESTS[0]}}, {one.id: []})
         assert table.judge_after([one]).past_plain_world == {one.id}
+
+
+def test_a_test_that_differs_only_from_controls_with_other_schedules_catches_nothing():
+    first, witness, other = tests = TESTS[:3]
+    # Apart from the first test it has another trace, so every run of it alone looks changed.
+    table = Table(
+        tests,
+        {0: {witness}, 1: {witness, other}},
+        {"m0": [], "m1": [Effect(other)]},
+        depends_on={witness: first},
+        shaken={witness},
+    )
+    catches = table.judged([mutant_at(0, 0), mutant_at(1, 1)])
+    assert {mutant: catch.test for mutant, catch in catches.items()} == {"m1": other}
