@@ -1,4 +1,9 @@
-from mregtest.trace.encoding.addresses import _addresses_near, name_without_addresses
+from mregtest.trace.encoding.addresses import ADDRESSES, _addresses_near, name_without_addresses
+
+
+def test_the_id_of_a_real_object_counts_as_an_address():
+    instances = [type("Node", (), {})() for _ in range(3)]
+    assert all(id(instance) in ADDRESSES for instance in instances)
 
 
 def test_off_linux_only_numbers_near_a_known_object_count_as_addresses():
