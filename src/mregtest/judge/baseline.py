@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from mregtest.judge.observer import Observer
+from mregtest.judge.observer import ALL_TESTS, Observer
 from mregtest.judge.suite import Suite
 from mregtest.replay.command_lines import explain_command
 from mregtest.replay.further_schedules import ordered_hash, with_further_schedules
@@ -106,7 +106,7 @@ class Baseline:
 
         A test that they have not collected yet costs a new worker in each.
         """
-        known, _, point = self.observer.collected.get(suite, (frozenset[str](), (), "warm"))
+        known, _, point = self.observer.collected.get(suite, ALL_TESTS)
         if len(suite.group.runs) < len(suite.worlds) and not known.issuperset(tests):
             point = "cold" if imports and not suite.costly_fixtures else point
             every = known.union(tests)

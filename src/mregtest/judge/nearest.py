@@ -5,8 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import accumulate, chain
+from itertools import accumulate
 
+from mregtest._interleaving import interleaved
 from mregtest.judge.located import LocatedMutant
 from mregtest.judge.suite import Suite, Tests
 from mregtest.worker.protocol.source import file_of
@@ -79,8 +80,7 @@ def tests_for_other_worlds(suite: Suite, one: LocatedMutant) -> list[str]:
     tests.sort(key=partial(weight, suite))
     # One that misses the line here may run it in another world, so both kinds are taken.
     by_line = sorted(tests, key=lambda test: test not in on_its_line)
-    interleaved = chain.from_iterable(zip(by_line, tests, strict=True))
-    return _few(suite, interleaved, _IN_OTHER_WORLDS)
+    return _few(suite, interleaved([by_line, tests]), _IN_OTHER_WORLDS)
 
 
 def _few(suite: Suite, tests: Iterable[str], most: int) -> list[str]:

@@ -66,7 +66,7 @@ class Observer:
 
     def spec(self, suite: Suite, world: World, tests: Iterable[str]) -> WorkerSpec:
         """Return the fork server for some tests, if they need no fresh import."""
-        source, (names, in_order, point) = suite.source, self.collected.get(suite, _ALL_TESTS)
+        source, (names, in_order, point) = suite.source, self.collected.get(suite, ALL_TESTS)
         if 0 < world.index < FIRST_FURTHER_SCHEDULE and names.issuperset(tests):
             source = replace(source, only_tests=in_order)
         else:
@@ -212,5 +212,5 @@ class Observer:
         return replace(run, sequence=run.sequence + failed)
 
 
-_ALL_TESTS: tuple[frozenset[str], tuple[str, ...], ForkPoint] = frozenset(), (), "warm"
+ALL_TESTS: tuple[frozenset[str], tuple[str, ...], ForkPoint] = frozenset(), (), "warm"
 _NO_LOAD: Loaded = {"scenarios": [], "problems": {}, "usage": None, "steps": 0, "hits": []}
